@@ -1,0 +1,32 @@
+#pragma once
+
+#include "wire/byte_stream.hh"
+
+namespace trunkline::nic {
+
+/// Told that a stream has news: bytes to read, room to write, an end, or its release. It is called
+/// from inside the driver's poll, so it should only note that there is work.
+class Waker {
+public:
+    virtual void wake() = 0;
+
+protected:
+    ~Waker() = default;
+};
+
+/// A byte stream that one worker drives, on io_uring or on DPDK.
+///
+/// Its memory is reserved and freed on another thread. In between, its worker calls start(), uses
+/// it, calls close(), and keeps it until is_released().
+class Stream : public wire::ByteStream {
+public:
+    virtual void start(Waker& waker) = 0;
+
+    /// Ends the stream at once. Bytes that were flushed go out only if that needs no waiting.
+    virtual void close() = 0;
+
+    /// True once the stream is closed and neither the kernel nor the driver refers to it.
+    virtual bool is_released() const = 0;
+};
+
+} // namespace trunkline::nic

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "wire/bytes.hh"
+
+#include <optional>
+
+namespace trunkline::wire {
+
+inline constexpr std::size_t body_bytes_max = 64 * mib;
+/// All that comes before the body: header, expiry, topic and properties.
+inline constexpr std::size_t head_bytes_max = 32 * kib;
+inline constexpr std::size_t frame_bytes_max = head_bytes_max + body_bytes_max;
+inline constexpr std::uint8_t priority_max = 9;
+inline constexpr std::uint8_t priority_default = 4;
+
+/// The start of every frame. After it come the expiry (if flagged), the topic and the properties.
+/// The body starts at `head_bytes`, so a later version can add fields before it.
+struct FrameHeader {
+    static constexpr std::uint8_t text = 1U << 0U;
+    static constexpr std::uint8_t expires = 1U << 1U;
+
+    std::uint32_t body_bytes;
+    std::int32_t key_hash;
+    std::uint16_t head_bytes;
+    std::uint16_t properties_bytes;
+    std::uint8_t topic_bytes;
+    std::uint8_t flags;
+    std::uint8_t priority;
+    std::uint8_t reserved;
+
+    std::size_t frame_bytes() const { return std::size_t{head_bytes} + body_bytes; }
+    std::size_t topic_offset() const {
+        return sizeof(FrameHeader) + ((flags & expires) != 0 ? sizeof(std::uint64_t) : 0);
+    }
+    bool is_consistent() const {
+        return topic_bytes > 0 && topic_offset() + topic_bytes + properties_bytes <= head_bytes &&
+               head_bytes <= head_bytes_max && body_bytes <= body_bytes_max &&
+               priority <= priority_max;
+    }
+};
+static_assert(sizeof(FrameHeader) == 16);
+
+/// What a publisher says about a frame.
+struct FrameFields {
+    std::string_view topic;
+    std::int32_t key_hash = 0;
+    Bytes properties;
+    std::uint64_t expires_at_ms = 0; // Wall clock; 0 is never.
+    std::uint8_t priority = priority_default;
+    bool text = false;
+
+    std::size_t head_bytes() const;
+
+    /// Writes head_bytes() bytes and returns where the body goes. The caller has checked the
+    /// limits.
+    std::byte* write_head(std::byte* to, std::size_t body_bytes) const;
+};
+
+/// A frame in someone else's memory. Only its head need be there, except for body().
+class Frame {
+public:
+    /// For memory that has been through parse() before.
+    explicit Frame(const std::byte* start) : start_(start), header_(load<FrameHeader>(start)) {}
+
+    /// Nothing, unless `input` starts with a whole, consistent head.
+    static std::optional<Frame> parse(Bytes input) {
+        if (input.size() < sizeof(FrameHeader)) {
+            return std::nullopt;
+        }
+        const Frame frame(input.data());
+        if (!frame.header_.is_consistent() || frame.header_.head_bytes > input.size()) {
+            return std::nullopt;
+        }
+        return frame;
+    }
+
+    std::size_t size() const { return header_.frame_bytes(); }
+    std::size_t head_bytes() const { return header_.head_bytes; }
+    std::size_t body_bytes() const { return header_.body_bytes; }
+    std::int32_t key_hash() const { return header_.key_hash; }
+    std::uint8_t priority() const { return header_.priority; }
+    bool is_text() const { return (header_.flags & FrameHeader::text) != 0; }
+    bool can_expire() const { return (header_.flags & FrameHeader::expires) != 0; }
+    std::uint64_t expires_at_ms() const {
+        return can_expire() ? load<std::uint64_t>(start_ + sizeof(FrameHeader)) : 0;
+    }
+    std::string_view topic() const {
+        return text_of({start_ + header_.topic_offset(), header_.topic_bytes});
+    }
+    Bytes properties() const {
+        return {start_ + header_.topic_offset() + header_.topic_bytes, header_.properties_bytes};
+    }
+    Bytes body() const { return {start_ + header_.head_bytes, header_.body_bytes}; }
+
+private:
+    const std::byte* start_;
+    FrameHeader header_;
+};
+
+} // namespace trunkline::wire

@@ -1,0 +1,11 @@
+wire_lib = static_library(
+  'wire',
+  'frame.cc',
+  'local_socket.cc',
+  'mapping.cc',
+  'properties.cc',
+  'socket_stream.cc',
+  'topic.cc',
+  include_directories: root,
+)
+wire = declare_dependency(link_with: wire_lib, include_directories: root)

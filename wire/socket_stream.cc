@@ -1,0 +1,54 @@
+#include "wire/socket_stream.hh"
+
+#include <sys/socket.h>
+
+#include <cassert>
+#include <cerrno>
+
+namespace trunkline::wire {
+
+SocketStream::SocketStream(Descriptor socket, std::size_t send_buffer_bytes)
+    : socket_(std::move(socket)),
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(send_buffer_bytes)),
+      capacity_(send_buffer_bytes) {}
+
+std::size_t SocketStream::read(MutableBytes into) {
+    if (into.empty()) {
+        return 0;
+    }
+    const ssize_t received = ::recv(fd(), into.data(), into.size(), MSG_DONTWAIT);
+    if (received > 0) {
+        return static_cast<std::size_t>(received);
+    }
+    if (received == 0) {
+        end_reason_ = closed_by_peer;
+    } else if (errno != EAGAIN) {
+        end_reason_ = ::strerrordesc_np(errno);
+    }
+    return 0;
+}
+
+void SocketStream::write(Bytes bytes) {
+    assert(bytes.size() <= writable());
+    store(buffer_.get() + end_, bytes);
+    end_ += bytes.size();
+}
+
+void SocketStream::flush() {
+    if (!has_unsent()) {
+        return;
+    }
+    const ssize_t sent =
+        ::send(fd(), buffer_.get() + begin_, end_ - begin_, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent >= 0) {
+        begin_ += static_cast<std::size_t>(sent);
+    } else if (errno != EAGAIN) {
+        end_reason_ = ::strerrordesc_np(errno);
+        begin_ = end_;
+    }
+    if (begin_ == end_) {
+        begin_ = end_ = 0;
+    }
+}
+
+} // namespace trunkline::wire

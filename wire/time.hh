@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+
+namespace trunkline {
+
+/// Every timer uses the monotonic clock, so a step of the wall clock moves nothing.
+using Clock = std::chrono::steady_clock;
+using Time = Clock::time_point;
+using Duration = Clock::duration;
+
+inline constexpr Time never = Time::max();
+
+/// Milliseconds since 1970, for the one thing that hosts must agree on: when a frame expires.
+inline std::uint64_t wall_clock_ms() {
+    const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+    return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
+}
+
+} // namespace trunkline

@@ -1,0 +1,62 @@
+#include "wire/topic.hh"
+
+#include <boost/locale/utf.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <limits>
+#include <stdexcept>
+
+namespace trunkline::wire {
+
+std::string_view topic_error(std::string_view topic) {
+    if (topic.empty() || topic.size() > topic_bytes_max) {
+        return "a topic's name must have 1 to 255 bytes";
+    }
+    if (std::ranges::any_of(topic, [](unsigned char c) { return c < ' ' || c == 0x7f; })) {
+        return "a topic's name cannot hold control characters";
+    }
+    // Refused rather than taken literally: ActiveMQ users would expect them to match.
+    if (topic.find_first_of("*>,") != std::string_view::npos) {
+        return "a topic's name cannot hold '*', '>' or ',': there are no wildcards or lists";
+    }
+    return {};
+}
+
+std::optional<std::uint32_t> shard_in_topic(std::string_view topic) {
+    const std::size_t dot = global_topic.size();
+    if (!topic.starts_with(global_topic) || topic.size() <= dot + 1 || topic[dot] != '.') {
+        return std::nullopt;
+    }
+    // A number too large to parse leaves this value, which no gateway has as a shard.
+    std::uint32_t shard = std::numeric_limits<std::uint32_t>::max();
+    if (std::from_chars(topic.begin() + dot + 1, topic.end(), shard).ptr != topic.end()) {
+        return std::nullopt;
+    }
+    return shard;
+}
+
+std::int32_t hash_shard_key(std::string_view key) {
+    namespace utf = boost::locale::utf;
+    std::uint32_t hash = 0;
+    for (const char* next = key.begin(); next != key.end();) {
+        const utf::code_point character = utf::utf_traits<char>::decode(next, key.end());
+        if (character == utf::illegal || character == utf::incomplete) {
+            throw std::invalid_argument("a shard key must be UTF-8");
+        }
+        std::array<char16_t, 2> units{};
+        std::for_each(units.begin(), utf::utf_traits<char16_t>::encode(character, units.begin()),
+                      [&](char16_t unit) { hash = 31 * hash + unit; });
+    }
+    return static_cast<std::int32_t>(hash);
+}
+
+Scope scope_of(std::string_view topic) {
+    if (topic == "agent.event") {
+        return Scope::gateway;
+    }
+    return topic == "region.event" ? Scope::region : Scope::global;
+}
+
+} // namespace trunkline::wire
