@@ -1,5 +1,8 @@
 wire_lib = static_library(
   'wire',
+  'buffer.cc',
+  'buffer_pool.cc',
+  'bundle.cc',
   'frame.cc',
   'local_socket.cc',
   'mapping.cc',

@@ -1,0 +1,178 @@
+#pragma once
+
+// What travels on a lane: a header, its legs, and a payload that relays never read.
+// Each part states its own length, so a later version can add fields at the end of any of them.
+
+#include "wire/buffer.hh"
+
+#include <algorithm>
+#include <array>
+#include <compare>
+#include <optional>
+
+namespace trunkline::wire {
+
+/// One life of a gateway process: random, and never 0.
+using RunId = std::uint64_t;
+
+/// 256 KiB of bodies and room for heads, so that a 256 KiB body does not span two bundles.
+inline constexpr std::size_t payload_bytes_max = 260 * kib;
+inline constexpr std::size_t waypoints_max = 16;
+inline constexpr std::uint8_t ttl_initial = 32;
+
+enum class Tier : std::uint8_t { liveness, control, telemetry, bulk };
+
+enum class BundleKind : std::uint8_t {
+    heartbeat = 0, // A prefix alone. It shows that the lane works.
+    data = 1,      // Whole frames, part of one frame, or nothing but the news of a gap.
+    probe = 2,     // The legs of a data bundle without one: asks for an acknowledgement.
+    ack = 3,       // From a flow's destination to its origin.
+};
+
+/// Enough to find the end of a bundle of any kind.
+struct BundlePrefix {
+    static constexpr std::uint8_t frame_began_earlier = 1U << 0U;
+    static constexpr std::uint8_t frame_ends_later = 1U << 1U;
+    static constexpr std::uint8_t marked = 1U << 2U; // It met a queue at a relay.
+
+    std::uint32_t payload_bytes;
+    std::uint16_t header_bytes; // From the start of this prefix to the payload.
+    BundleKind kind;
+    std::uint8_t flags;
+
+    bool is_consistent() const {
+        return header_bytes >= sizeof(BundlePrefix) && payload_bytes <= payload_bytes_max;
+    }
+};
+static_assert(sizeof(BundlePrefix) == 8);
+
+/// With the runs at its two ends, this names a flow.
+struct FlowLabel {
+    std::uint64_t tenant = 0; // 0 is the one space that all share when names have no tenant.
+    std::uint16_t shard = 0;  // The origin's.
+    Tier tier = Tier::bulk;
+
+    auto operator<=>(const FlowLabel&) const = default;
+};
+
+struct BundleHeader {
+    BundlePrefix prefix;
+    RunId source;
+    std::uint64_t tenant;
+    std::uint16_t shard;
+    Tier tier;
+    std::uint8_t ttl;
+    std::uint16_t legs_offset;
+    std::uint16_t leg_count;
+
+    FlowLabel label() const { return {tenant, shard, tier}; }
+};
+static_assert(sizeof(BundleHeader) == 32);
+
+/// After it come `fields_bytes` of DataFields or AckFields, then the waypoints.
+struct LegHeader {
+    RunId destination;
+    std::uint16_t leg_bytes;
+    std::uint16_t fields_bytes;
+    std::uint8_t waypoint_count;
+    std::uint8_t reserved[3];
+};
+static_assert(sizeof(LegHeader) == 16);
+
+/// What a bundle costs in credit. The constant stands for the bookkeeping, so that credit bounds
+/// the number of bundles too.
+inline constexpr std::size_t charge_for(std::size_t payload_bytes) {
+    return payload_bytes + 512;
+}
+
+/// What an origin may send before it has heard from the destination, or after `credit_lifetime`.
+inline constexpr std::size_t credit_initial = 2 * charge_for(payload_bytes_max);
+
+struct DataFields {
+    std::uint64_t sequence;
+    std::uint64_t oldest;       // The origin holds nothing below this: don't wait for it.
+    std::uint64_t first_frame;  // How many frames the flow had before, shed ones included.
+    std::uint64_t transmission; // Rises with each bundle and probe sent, resends too.
+    std::uint32_t held;         // The charge of all that the origin holds: its demand for credit.
+    std::uint32_t need;         // The credit without which bundle `sequence` cannot leave.
+};
+static_assert(sizeof(DataFields) == 40);
+
+struct AckFields {
+    /// Bundles that arrived early, counted from `next`.
+    struct Range {
+        std::uint32_t offset;
+        std::uint32_t count;
+    };
+
+    std::uint64_t serial;       // Acknowledgements can overtake each other.
+    std::uint64_t next;         // Everything below this has arrived.
+    std::uint64_t transmission; // The highest seen.
+    std::uint32_t credit;       // The charge that the origin may send, from `next` on.
+    std::uint32_t marks;        // Marked bundles so far; it wraps.
+    std::array<Range, 8> ranges; // Lowest first; unused ones are zero.
+};
+static_assert(sizeof(AckFields) == 96);
+
+/// One destination of a bundle.
+struct Leg {
+    RunId destination = 0;
+    Bytes fields;
+    Bytes waypoints; // The runs of the relays still to pass, nearest first.
+
+    /// Fields that the sender's version lacks read as zero.
+    template <WireStruct Fields>
+    Fields read() const {
+        Fields value{};
+        store(reinterpret_cast<std::byte*>(&value),
+              fields.first(std::min(fields.size(), sizeof value)));
+        return value;
+    }
+
+    std::size_t size() const { return sizeof(LegHeader) + fields.size() + waypoints.size(); }
+};
+
+/// A checked header in someone else's memory.
+class BundleView {
+public:
+    static std::optional<BundleView> parse(Bytes header);
+
+    const BundleHeader& header() const { return header_; }
+
+    template <typename Visit>
+    void for_each_leg(Visit visit) const {
+        ByteReader reader(legs_);
+        for (unsigned i = 0; i < header_.leg_count; ++i) {
+            visit(*read_leg(reader));
+        }
+    }
+
+private:
+    BundleView(const BundleHeader& header, Bytes legs) : header_(header), legs_(legs) {}
+    static std::optional<Leg> read_leg(ByteReader& reader);
+
+    BundleHeader header_;
+    Bytes legs_;
+};
+
+/// What the sender of a bundle chooses.
+struct Envelope {
+    BundleKind kind;
+    RunId source;
+    FlowLabel label;
+    std::uint8_t flags = 0;
+    std::uint8_t ttl = ttl_initial;
+};
+
+std::size_t header_bytes_for(std::span<const Leg> legs);
+
+/// `to` has header_bytes_for(legs) bytes.
+void write_header(MutableBytes to, const Envelope& envelope, std::span<const Leg> legs,
+                  std::size_t payload_bytes);
+
+struct Bundle {
+    BufferRef header;
+    Slice payload;
+};
+
+} // namespace trunkline::wire
