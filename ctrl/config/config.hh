@@ -1,0 +1,109 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace trunkline::ctrl {
+
+/// An address to dial. The host is a name or an IP address, without brackets.
+struct HostPort {
+    std::string host;
+    std::uint16_t port = 0;
+
+    /// `host:port`, with an IPv6 address in brackets.
+    std::string to_string() const {
+        const bool ipv6 = host.find(':') != std::string::npos;
+        return (ipv6 ? '[' + host + ']' : host) + ':' + std::to_string(port);
+    }
+    bool operator==(const HostPort&) const = default;
+};
+
+enum class PollMode : std::uint8_t { adaptive, busy };
+
+/// A gateway's settings, one member per key of docs/configuration.md. The defaults are in the table
+/// of keys, not here: `load_config({}, {}, nullptr)` returns them.
+struct Config {
+    std::string regionname; ///< Empty: from the certificate.
+    std::string agentname;  ///< Empty: from the certificate.
+    bool is_global{};
+    std::vector<HostPort> regional_peers;
+    std::optional<HostPort> global_controller_host;
+    std::string discovery_secret_global;
+
+    std::string tls_ca; ///< The three paths are all set or all empty.
+    std::string tls_cert;
+    std::string tls_key;
+    std::uint64_t tls_rekey_records{};
+
+    std::string bind_address; ///< All four hold an IP address, without brackets.
+    std::string broker_bind_address;
+    std::string admin_bind_address;
+    std::string client_bind_address;
+    std::uint16_t broker_port{}; ///< 0 turns a listener off.
+    std::uint16_t admin_port{};
+    std::uint16_t client_port{};
+    std::string state_dir; ///< Empty: the usual runtime folder.
+
+    unsigned workers{};
+    std::vector<unsigned> worker_cores; ///< One per worker.
+    unsigned control_core{};
+    PollMode poll_mode{};
+    std::size_t worker_memory_bytes{};
+
+    std::uint16_t dataplane_shards{};
+    bool dataplane_parallel_connections{};
+    unsigned broker_bridge_prefetch_data{};
+    std::size_t flow_window_bytes{};
+    std::chrono::milliseconds unreachable_after{};
+    std::chrono::milliseconds dataplane_session_wait{};
+    std::chrono::milliseconds link_timeout{};
+    std::chrono::milliseconds handshake_timeout{};
+    std::chrono::milliseconds redial_max{};
+
+    std::chrono::milliseconds subscribe_timeout{};
+    std::size_t subscriber_buffer_bytes{};
+    std::chrono::milliseconds subscriber_stall{};
+    std::size_t subscriber_stall_min_bytes{};
+    unsigned clients_max{};
+    unsigned subscriptions_max{};
+
+    std::string log_level;
+
+    std::string dpdk_device; ///< Empty: DPDK is off.
+    std::uint32_t dpdk_ip{}; ///< From `dpdk_address`, in host order.
+    std::uint8_t dpdk_prefix_length{};
+    std::uint32_t dpdk_router{}; ///< In host order; 0 for none.
+    std::uint16_t dpdk_udp_port{};
+    std::uint16_t dpdk_vlan{};
+    std::uint16_t dpdk_mtu{};
+    std::uint16_t dpdk_queues{};         ///< 0: automatic.
+    std::optional<bool> dpdk_huge_pages; ///< Empty: automatic.
+    std::size_t dpdk_window_bytes{};
+    std::vector<std::string> dpdk_eal_args;
+
+    bool operator==(const Config&) const = default;
+};
+
+/// A reason not to start. The message says where the setting came from and what is allowed.
+class ConfigError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+struct LoadedConfig {
+    Config config;
+    std::vector<std::string> warnings;
+};
+
+/// `defines` (each `key=value`, from -D) beat the CRESCO_ variables of `environment` (as `environ`,
+/// or null), which beat the file. Cores are chosen from the calling thread's affinity mask, so call
+/// this before pinning. Throws ConfigError.
+LoadedConfig load_config(const std::optional<std::string>& file,
+                         const std::vector<std::string>& defines, char** environment);
+
+} // namespace trunkline::ctrl
