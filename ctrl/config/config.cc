@@ -1,0 +1,136 @@
+#include "ctrl/config/config.hh"
+
+#include "ctrl/config/cores.hh"
+#include "ctrl/config/settings.hh"
+
+#include <algorithm>
+#include <array>
+
+namespace trunkline::ctrl {
+namespace {
+
+void check_tls(const Config& config, const Settings& settings) {
+    constexpr std::array files{"tls_ca", "tls_cert", "tls_key"};
+    const auto is_set = [&](const char* key) { return settings.has(key); };
+    const auto* const missing = std::ranges::find_if_not(files, is_set);
+    if (missing == files.end()) {
+        return;
+    }
+    if (const auto* const given = std::ranges::find_if(files, is_set); given != files.end()) {
+        throw settings.error(*given, "is set but " + std::string(*missing) +
+                                         " is not; set tls_ca, tls_cert and tls_key, or none");
+    }
+    const std::string problem = "needs tls_ca, tls_cert and tls_key; `trunkline cert` makes them";
+    for (const char* key : {"regional_peers", "global_controller_host"}) {
+        if (settings.has(key)) {
+            throw settings.error(key, problem);
+        }
+    }
+    if (config.client_port != 0) {
+        throw settings.error("client_port", problem);
+    }
+}
+
+void check_dpdk(const Config& config, const Settings& settings) {
+    if (!settings.has("dpdk_address")) {
+        if (settings.has("dpdk_device")) {
+            throw settings.error("dpdk_device", "needs dpdk_address, such as 192.0.2.10/24");
+        }
+        return;
+    }
+    const std::uint32_t netmask = ~std::uint32_t{0} << (32 - config.dpdk_prefix_length);
+    const std::uint32_t difference = config.dpdk_router ^ config.dpdk_ip;
+    if (config.dpdk_router != 0 && (difference == 0 || (difference & netmask) != 0)) {
+        throw settings.error("dpdk_router", "must be another address in dpdk_address's network");
+    }
+}
+
+/// As `taskset -c` takes them: 0-3,8.
+std::string format_cores(std::span<const unsigned> cores) {
+    std::string list;
+    for (std::size_t first = 0, last = 0; first < cores.size(); first = ++last) {
+        while (last + 1 < cores.size() && cores[last + 1] == cores[last] + 1) {
+            ++last;
+        }
+        list.append(first == 0 ? "" : ",").append(std::to_string(cores[first]));
+        if (last > first) {
+            list.append("-").append(std::to_string(cores[last]));
+        }
+    }
+    return list;
+}
+
+void resolve_cores(Config& config, const Settings& settings) {
+    const std::vector<unsigned> allowed = allowed_cores();
+    const auto check = [&](const char* key, unsigned core) {
+        if (!std::ranges::binary_search(allowed, core)) {
+            throw settings.error(
+                key, "names core " + std::to_string(core) +
+                         ", which this process may not use; allowed: " + format_cores(allowed));
+        }
+    };
+
+    CoreRequest request{.worker_cores = config.worker_cores, .shards = config.dataplane_shards};
+    if (settings.has("workers")) {
+        request.workers = config.workers;
+    }
+    if (settings.has("control_core")) {
+        check("control_core", config.control_core);
+        request.control_core = config.control_core;
+    }
+    const std::size_t listed = config.worker_cores.size();
+    if (listed > workers_max || (listed > 0 && request.workers.value_or(listed) != listed)) {
+        const std::string workers = request.workers ? std::to_string(config.workers)
+                                                    : "at most " + std::to_string(workers_max);
+        throw settings.error("worker_cores", "needs one core per worker: it lists " +
+                                                 std::to_string(listed) + ", and workers is " +
+                                                 workers);
+    }
+    for (const unsigned core : config.worker_cores) {
+        check("worker_cores", core);
+    }
+
+    CorePlan plan = plan_cores(request, allowed);
+    config.workers = plan.worker_cores.size();
+    config.worker_cores = std::move(plan.worker_cores);
+    config.control_core = plan.control_core;
+}
+
+void resolve_bind_addresses(Config& config) {
+    for (std::string* address :
+         {&config.broker_bind_address, &config.admin_bind_address, &config.client_bind_address}) {
+        if (address->empty()) {
+            *address = config.bind_address;
+        }
+    }
+}
+
+} // namespace
+
+LoadedConfig load_config(const std::optional<std::string>& file,
+                         const std::vector<std::string>& defines, char** environment) {
+    Settings settings;
+    if (file) {
+        settings.add_file(*file);
+    }
+    settings.add_environment(environment);
+    settings.add_defines(defines);
+
+    Config config = settings.to_config();
+    try {
+        check_tls(config, settings);
+        check_dpdk(config, settings);
+        resolve_cores(config, settings);
+    } catch (const ConfigError& error) {
+        // A key that is missing is often one that was misspelt.
+        std::string message = error.what();
+        for (const std::string& warning : settings.warnings()) {
+            message.append("\nnote: ").append(warning);
+        }
+        throw ConfigError(message);
+    }
+    resolve_bind_addresses(config);
+    return {std::move(config), settings.warnings()};
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace trunkline::ctrl {
+
+/// Linux can be built for up to 8,192 cores.
+inline constexpr unsigned core_max = 8191;
+
+/// What the user asked for. If both are given, `worker_cores` has `workers` entries.
+struct CoreRequest {
+    std::optional<unsigned> workers;
+    std::vector<unsigned> worker_cores;
+    std::optional<unsigned> control_core;
+    unsigned shards = 1;
+};
+
+struct CorePlan {
+    std::vector<unsigned> worker_cores;
+    unsigned control_core = 0;
+
+    bool operator==(const CorePlan&) const = default;
+};
+
+/// The calling thread's affinity mask, in ascending order.
+std::vector<unsigned> allowed_cores();
+
+/// Fills in what the request leaves open, keeping workers off the control core where it can.
+CorePlan plan_cores(const CoreRequest& request, std::span<const unsigned> allowed);
+
+} // namespace trunkline::ctrl

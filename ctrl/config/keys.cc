@@ -1,0 +1,119 @@
+#include "ctrl/config/keys.hh"
+
+#include "ctrl/config/cores.hh"
+#include "ctrl/config/syntax.hh"
+#include "ctrl/config/text.hh"
+#include "wire/topic.hh"
+
+#include <algorithm>
+#include <type_traits>
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace syntax;
+
+constexpr std::uint16_t default_peer_port = 32010;
+
+/// `target` is a member of Config, or a function that stores a value in several.
+template <typename Target, typename T>
+Key key(std::string_view name, Target target, std::string_view default_value, Syntax<T> syntax) {
+    const auto assign = [target, parse = syntax.parse](Config& config, std::string_view text) {
+        const std::optional<T> value = parse(text);
+        if (!value) {
+            return false;
+        }
+        if constexpr (std::is_member_pointer_v<Target>) {
+            config.*target = *value;
+        } else {
+            target(config, *value);
+        }
+        return true;
+    };
+    return {name, default_value, std::move(syntax.allowed), assign};
+}
+
+void store_dpdk_address(Config& config, Ipv4Interface address) {
+    config.dpdk_ip = address.ip;
+    config.dpdk_prefix_length = address.prefix_length;
+}
+
+} // namespace
+
+// NOLINTNEXTLINE(readability-function-size): a table, with no logic.
+std::span<const Key> config_keys() {
+    using C = Config;
+    static const std::vector<Key> keys{
+        key("regionname", &C::regionname, "", name("-.")),
+        key("agentname", &C::agentname, "", name("-._")),
+        key("is_global", &C::is_global, "false", boolean()),
+        key("regional_peers", &C::regional_peers, "", host_ports(default_peer_port)),
+        key("global_controller_host", &C::global_controller_host, "", host_port(default_peer_port)),
+        key("discovery_secret_global", &C::discovery_secret_global, "",
+            line("text without control characters")),
+
+        key("tls_ca", &C::tls_ca, "", line("a path")),
+        key("tls_cert", &C::tls_cert, "", line("a path")),
+        key("tls_key", &C::tls_key, "", line("a path")),
+        key("tls_rekey_records", &C::tls_rekey_records, "8388608", number(16, 8388608)),
+
+        key("bind_address", &C::bind_address, "127.0.0.1", ip_address()),
+        key("broker_bind_address", &C::broker_bind_address, "", ip_address()),
+        key("admin_bind_address", &C::admin_bind_address, "", ip_address()),
+        key("client_bind_address", &C::client_bind_address, "", ip_address()),
+        key("broker_port", &C::broker_port, "32010", number(0, 65535)),
+        key("admin_port", &C::admin_port, "9464", number(0, 65535)),
+        key("client_port", &C::client_port, "0", number(0, 65535)),
+        key("state_dir", &C::state_dir, "", line("a path")),
+        key("log_level", &C::log_level, "info", log_level()),
+
+        key("workers", &C::workers, "", number(1, workers_max)),
+        key("worker_cores", &C::worker_cores, "", cores(core_max)),
+        key("control_core", &C::control_core, "", number(0, core_max)),
+        key("poll_mode", &C::poll_mode, "adaptive", poll_mode()),
+        key("worker_memory_bytes", &C::worker_memory_bytes, "768 MiB", bytes(640 * MiB, 64 * GiB)),
+
+        key("dataplane_shards", &C::dataplane_shards, "4", number(1, wire::shards_max)),
+        key("dataplane_parallel_connections", &C::dataplane_parallel_connections, "true",
+            boolean()),
+        key("broker_bridge_prefetch_data", &C::broker_bridge_prefetch_data, "4", number(1, 1024)),
+        key("flow_window_bytes", &C::flow_window_bytes, "32 MiB", bytes(MiB, GiB)),
+        key("unreachable_after_ms", &C::unreachable_after, "2000", milliseconds(1)),
+        key("dataplane_session_wait_sec", &C::dataplane_session_wait, "30", seconds(0)),
+        key("link_timeout_ms", &C::link_timeout, "3000", milliseconds(100)),
+        key("handshake_timeout_ms", &C::handshake_timeout, "5000", milliseconds(1)),
+        key("redial_max_ms", &C::redial_max, "5000", milliseconds(1)),
+
+        key("subscribe_timeout_ms", &C::subscribe_timeout, "5000", milliseconds(1)),
+        key("subscriber_buffer_bytes", &C::subscriber_buffer_bytes, "32 MiB", bytes(64 * KiB, GiB)),
+        key("subscriber_stall_ms", &C::subscriber_stall, "10000", milliseconds(1)),
+        key("subscriber_stall_min_bytes", &C::subscriber_stall_min_bytes, "1 MiB", bytes(1, GiB)),
+        key("clients_max", &C::clients_max, "1024", number(1, 65535)),
+        key("subscriptions_max", &C::subscriptions_max, "16384", number(1, 1048576)),
+
+        key("dpdk_device", &C::dpdk_device, "", dpdk_device()),
+        key("dpdk_address", store_dpdk_address, "", ipv4_interface()),
+        key("dpdk_router", &C::dpdk_router, "", ipv4_address()),
+        key("dpdk_udp_port", &C::dpdk_udp_port, "32010", number(1, 65535)),
+        key("dpdk_vlan", &C::dpdk_vlan, "0", number(0, 4094)),
+        key("dpdk_mtu", &C::dpdk_mtu, "1500", number(1280, 9000)),
+        key("dpdk_queues", &C::dpdk_queues, "0", number(0, workers_max)),
+        key("dpdk_huge_pages", &C::dpdk_huge_pages, "auto", boolean_or_auto()),
+        key("dpdk_window_bytes", &C::dpdk_window_bytes, "32 MiB", bytes(256 * KiB, GiB)),
+        key("dpdk_eal_args", &C::dpdk_eal_args, "", arguments()),
+    };
+    return keys;
+}
+
+const Key* find_key(std::string_view name) {
+    const auto keys = config_keys();
+    const auto found = std::ranges::find(keys, name, &Key::name);
+    return found == keys.end() ? nullptr : &*found;
+}
+
+const Key& nearest_key(std::string_view name) {
+    return *std::ranges::min_element(
+        config_keys(), {}, [&](const Key& known) { return text::edit_distance(name, known.name); });
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "ctrl/config/keys.hh"
+
+#include <map>
+
+namespace trunkline::ctrl {
+
+/// The value that each key was last given, and where. Sources are added weakest first. Every value
+/// is checked as it comes, even one that a later source overrides. Throws ConfigError.
+class Settings {
+public:
+    void add_file(const std::string& path);
+    void add_environment(char** environment);
+    void add_defines(const std::vector<std::string>& defines);
+
+    /// The given values over the table's defaults.
+    Config to_config() const;
+    const std::vector<std::string>& warnings() const { return warnings_; }
+
+    /// Whether the key was given a value that is not empty.
+    bool has(std::string_view key) const;
+    /// An error that starts with where the key was given.
+    ConfigError error(std::string_view key, const std::string& problem) const;
+
+private:
+    enum class Source : std::uint8_t { file, environment, define };
+    struct Given {
+        Source source;
+        std::string origin;
+        std::string value;
+    };
+
+    /// Warns if there is no such key.
+    const Key* look_up(std::string_view name, const std::string& origin);
+    void set(const Key& key, Given given);
+
+    std::map<std::string_view, Given> given_;
+    std::vector<std::string> warnings_;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "ctrl/config/config.hh"
+
+#include <functional>
+#include <string_view>
+
+/// The kinds of value that a key can take.
+namespace trunkline::ctrl::syntax {
+
+inline constexpr std::uint64_t KiB = 1024;
+inline constexpr std::uint64_t MiB = 1024 * KiB;
+inline constexpr std::uint64_t GiB = 1024 * MiB;
+
+/// A parser, and the words that tell a user what it accepts.
+template <typename T>
+struct Syntax {
+    std::string allowed;
+    std::function<std::optional<T>(std::string_view)> parse;
+};
+
+struct Ipv4Interface {
+    std::uint32_t ip = 0;
+    std::uint8_t prefix_length = 0;
+};
+
+Syntax<std::uint64_t> number(std::uint64_t min, std::uint64_t max);
+Syntax<std::uint64_t> bytes(std::uint64_t min, std::uint64_t max);
+/// Both go up to a day.
+Syntax<std::chrono::milliseconds> milliseconds(std::uint64_t min);
+Syntax<std::chrono::milliseconds> seconds(std::uint64_t min);
+Syntax<std::vector<unsigned>> cores(unsigned max);
+
+Syntax<bool> boolean();
+Syntax<std::optional<bool>> boolean_or_auto();
+Syntax<PollMode> poll_mode();
+Syntax<std::string> log_level();
+
+Syntax<std::string> name(std::string_view punctuation);
+Syntax<std::string> line(std::string allowed);
+Syntax<std::vector<std::string>> arguments();
+
+Syntax<std::string> ip_address();
+Syntax<std::uint32_t> ipv4_address();
+Syntax<Ipv4Interface> ipv4_interface();
+Syntax<HostPort> host_port(std::uint16_t default_port);
+Syntax<std::vector<HostPort>> host_ports(std::uint16_t default_port);
+Syntax<std::string> dpdk_device();
+
+} // namespace trunkline::ctrl::syntax
