@@ -1,0 +1,39 @@
+#pragma once
+
+#include "wire/counter.hh"
+
+#include <string_view>
+
+namespace trunkline::nic::reliable {
+
+/// Why a datagram was not taken.
+enum class Drop : std::uint8_t {
+    malformed,
+    wrong_lane,
+    unknown_packet_type,
+    unknown_frame_type,
+    duplicate,
+    implausible_number, // Further ahead than the peer could have sent.
+    unsent_acknowledged,
+    beyond_window,
+    too_many_holes,
+    after_end,
+    count
+};
+
+std::string_view name_of(Drop drop);
+
+/// One per worker, shared by its connections.
+struct Counters {
+    Counter packets_sent;
+    Counter packets_received;
+    Counter packets_lost;
+    Counter spurious_losses; // Counted as lost, then acknowledged after all.
+    Counter bytes_resent;
+    Counter probe_timeouts;
+    Counter rebindings;
+    Counter mtu_black_holes;
+    CounterSet<Drop> drops;
+};
+
+} // namespace trunkline::nic::reliable
