@@ -1,20 +1,28 @@
 #pragma once
 
 #include "nic/address.hh"
+#include "nic/reliable/ack_tracker.hh"
 #include "nic/reliable/counters.hh"
-#include "nic/reliable/packet.hh"
+#include "nic/reliable/path_validator.hh"
+#include "nic/reliable/receive_buffer.hh"
+#include "nic/reliable/receive_window.hh"
+#include "nic/reliable/sender.hh"
 #include "wire/byte_stream.hh"
-#include "wire/time.hh"
 
 namespace trunkline::nic::reliable {
 
 struct Settings {
-    std::uint64_t local_id = 0; // Random; packets to us carry it.
+    /// Packets to us carry this. Each end draws its own, and they are exchanged inside TLS.
+    std::uint64_t local_id = 0;
     std::uint64_t remote_id = 0;
-    std::optional<UdpAddress> remote;      // Known to the dialling end only.
-    std::size_t datagram_bytes_max = 1472; // What the local port's MTU allows as UDP payload.
+    /// Known to the dialling end only. The other learns it from the first packet.
+    std::optional<UdpAddress> remote;
+    /// What the local port's MTU allows as UDP payload.
+    std::size_t datagram_bytes_max = 1472;
+    /// Bounds the send buffer, and the receive buffer.
     std::size_t window_bytes_max = 32 * mib;
-    std::uint64_t seed = 0; // For challenges; from a CSPRNG.
+    /// For challenges. Take it from a CSPRNG.
+    std::uint64_t seed = 0;
 };
 
 struct Transmit {
@@ -22,27 +30,73 @@ struct Transmit {
     UdpAddress to;
 };
 
+/// A reliable byte stream over datagrams, as a state machine that is told the time.
+///
+/// After start(), each turn of its driver calls handle_datagram() for a burst of packets and
+/// handle_timeout() if next_deadline() has come, lets the application read and write, and calls
+/// poll_transmit() until that yields nothing. One acknowledgement then answers the whole burst.
+///
+/// Silence never ends it; that is for its owner to judge.
 class Connection final : public wire::ByteStream {
 public:
+    /// Reserves all memory. Throws std::invalid_argument for a size out of range, and
+    /// std::system_error.
     Connection(const Settings& settings, Counters& counters);
 
     void start(Time now);
     void handle_datagram(Time now, UdpAddress from, Bytes datagram);
     void handle_timeout(Time now);
+
+    /// Writes the next UDP payload into `out`, if one is due and `out` has room for
+    /// `datagram_bytes_max`.
     std::optional<Transmit> poll_transmit(Time now, MutableBytes out);
+
+    /// `never` if no timer runs. It may be in the past.
     Time next_deadline() const;
+
+    /// Discards what is unsent. The next poll_transmit() yields one reset packet.
     void close();
 
-    bool is_established() const;
-    bool has_readable() const;
-    std::size_t datagram_bytes() const;
-    Duration min_rtt() const;
+    /// Whether packets have passed both ways. What is written before then waits.
+    bool is_established() const { return sender_.is_established(); }
+    bool has_readable() const { return received_.has_readable(); }
+    /// The path's MTU as far as it is known, as UDP payload.
+    std::size_t datagram_bytes() const { return sender_.datagram_bytes(); }
+    /// The windowed minimum, once established.
+    Duration min_rtt() const { return sender_.rtt().min(); }
 
-    std::size_t read(MutableBytes into) override;
+    std::size_t read(MutableBytes into) override { return received_.read(into); }
     std::size_t writable() const override;
     void write(Bytes bytes) override;
-    void flush() override;
-    std::string_view end_reason() const override;
+    /// Has nothing to do: poll_transmit() holds back no bytes in the hope of more.
+    void flush() override {}
+    std::string_view end_reason() const override { return end_reason_; }
+
+private:
+    bool has_ended() const { return !end_reason_.empty(); }
+    void end_with_reset(std::string_view reason);
+
+    std::optional<Drop> receive(Time now, UdpAddress from, Bytes datagram);
+    std::optional<Drop> check(const Packet& packet) const;
+    void follow_peer(Time now, UdpAddress from, const Packet& packet);
+
+    std::optional<Transmit> write_reset(MutableBytes out);
+    Transmit write_token(FrameType type, PathValidator::Token token, MutableBytes out) const;
+    std::optional<Transmit> write_to_peer(Time now, MutableBytes out);
+    void write_ack(Time now, PacketWriter& writer);
+
+    Settings settings_;
+    Counters& counters_;
+    std::string_view end_reason_;
+    bool is_reset_due_ = false;
+    bool has_new_data_ = false;
+    unsigned implausible_acks_ = 0; // In a row.
+    std::optional<PathValidator::Token> response_due_;
+    Sender sender_;
+    ReceiveBuffer received_;
+    ReceiveWindow window_;
+    AckTracker arrivals_;
+    PathValidator path_;
 };
 
 } // namespace trunkline::nic::reliable

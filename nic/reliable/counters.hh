@@ -16,7 +16,6 @@ enum class Drop : std::uint8_t {
     implausible_number, // Further ahead than the peer could have sent.
     unsent_acknowledged,
     beyond_window,
-    too_many_holes,
     after_end,
     count
 };

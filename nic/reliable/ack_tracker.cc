@@ -1,0 +1,72 @@
+#include "nic/reliable/ack_tracker.hh"
+
+#include <algorithm>
+#include <limits>
+
+namespace trunkline::nic::reliable {
+namespace {
+
+/// A lost packet's number is never used again, so its hole stays. Each range is repeated often
+/// enough to outlast lost acknowledgements, and then left out to keep them short.
+constexpr unsigned reports_max = 16;
+
+std::uint32_t saturate(std::uint64_t value) {
+    return std::min<std::uint64_t>(value, std::numeric_limits<std::uint32_t>::max());
+}
+
+} // namespace
+
+bool AckTracker::add_out_of_order(Time now, std::uint64_t number) {
+    std::size_t above = count_;
+    while (above > 0 && runs_[above - 1].numbers.begin > number) {
+        --above;
+    }
+    if (above > 0 && number < runs_[above - 1].numbers.end) {
+        return false;
+    }
+    if (above == count_) {
+        highest_arrived_at_ = now;
+    }
+
+    Range joined{number, number + 1};
+    if (above < count_ && runs_[above].numbers.begin == joined.end) {
+        joined.end = runs_[above].numbers.end;
+        erase(above);
+    }
+    if (above > 0 && runs_[above - 1].numbers.end == joined.begin) {
+        joined.begin = runs_[above - 1].numbers.begin;
+        erase(--above);
+    }
+    std::shift_right(runs_.begin() + above, runs_.begin() + ++count_, 1);
+    runs_[above] = {joined};
+    if (count_ > ack_ranges_max) {
+        erase(0);
+    }
+    return true;
+}
+
+void AckTracker::erase(std::size_t index) {
+    std::shift_left(runs_.begin() + index, runs_.begin() + count_--, 1);
+}
+
+void AckTracker::write_ack(Time now, std::uint64_t offset_received, std::uint64_t offset_limit,
+                           PacketWriter& writer) {
+    const std::uint64_t end = number_end();
+    std::array<AckRange, ack_ranges_max> ranges;
+    std::size_t range_count = 0;
+    for (std::size_t i = count_; i-- > 0;) {
+        Run& run = runs_[i];
+        const AckRange range{saturate(end - run.numbers.begin), saturate(end - run.numbers.end)};
+        if (range.end_back == 0 ||
+            (run.reports < reports_max && range.begin_back > range.end_back)) {
+            ranges[range_count++] = range;
+            ++run.reports;
+        }
+    }
+    const auto delay = std::max(now - highest_arrived_at_, Duration::zero());
+    const std::uint32_t delay_us = end == 0 ? 0 : saturate(delay / std::chrono::microseconds(1));
+    writer.add_ack({offset_received, offset_limit, end, delay_us, 0}, {ranges.data(), range_count});
+    is_ack_due_ = false;
+}
+
+} // namespace trunkline::nic::reliable

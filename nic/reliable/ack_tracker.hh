@@ -1,0 +1,47 @@
+#pragma once
+
+#include "nic/reliable/packet.hh"
+#include "wire/time.hh"
+
+#include <array>
+
+namespace trunkline::nic::reliable {
+
+/// Which packets have arrived: the newest ranges of their numbers.
+class AckTracker {
+public:
+    /// One more than the highest number that arrived.
+    std::uint64_t number_end() const { return count_ == 0 ? 0 : runs_[count_ - 1].numbers.end; }
+    bool is_ack_due() const { return is_ack_due_; }
+
+    /// Returns false for a number known to have arrived before.
+    bool add(Time now, std::uint64_t number) {
+        is_ack_due_ = true;
+        if (count_ == 0 || number != number_end()) [[unlikely]] {
+            return add_out_of_order(now, number);
+        }
+        ++runs_[count_ - 1].numbers.end;
+        runs_[count_ - 1].reports = 0;
+        highest_arrived_at_ = now;
+        return true;
+    }
+
+    void write_ack(Time now, std::uint64_t offset_received, std::uint64_t offset_limit,
+                   PacketWriter& writer);
+
+private:
+    struct Run {
+        Range numbers;
+        unsigned reports = 0; // Since it last changed.
+    };
+
+    bool add_out_of_order(Time now, std::uint64_t number);
+    void erase(std::size_t index);
+
+    std::size_t count_ = 0;
+    bool is_ack_due_ = false;
+    Time highest_arrived_at_;
+    std::array<Run, ack_ranges_max + 1> runs_; // Oldest first. The spare is for an insertion.
+};
+
+} // namespace trunkline::nic::reliable

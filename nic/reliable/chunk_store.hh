@@ -1,0 +1,61 @@
+#pragma once
+
+#include "wire/mapping.hh"
+
+#include <algorithm>
+#include <vector>
+
+namespace trunkline::nic::reliable {
+
+/// Holds a sliding stretch of a stream, addressed by offset.
+///
+/// A ring would walk through all its memory however little it held. Here the chunk released last
+/// is used next, so a short path keeps to a few chunks that stay in the cache.
+class ChunkStore {
+public:
+    explicit ChunkStore(std::size_t capacity_bytes);
+
+    /// The bytes must lie within the capacity, counted from the offset last released.
+    void write(std::uint64_t offset, Bytes bytes) {
+        while (!bytes.empty()) {
+            std::byte*& chunk = slots_[slot_of(offset)];
+            if (chunk == nullptr) {
+                chunk = free_[--free_count_];
+            }
+            const std::size_t start = offset % chunk_bytes;
+            const std::size_t count = std::min(bytes.size(), chunk_bytes - start);
+            std::memcpy(chunk + start, bytes.data(), count);
+            bytes = bytes.subspan(count);
+            offset += count;
+        }
+    }
+
+    /// The bytes must have been written, and not released.
+    void read(std::uint64_t offset, MutableBytes into) const {
+        while (!into.empty()) {
+            const std::size_t start = offset % chunk_bytes;
+            const std::size_t count = std::min(into.size(), chunk_bytes - start);
+            std::memcpy(into.data(), slots_[slot_of(offset)] + start, count);
+            into = into.subspan(count);
+            offset += count;
+        }
+    }
+
+    /// Gives up the bytes below `offset`, all of which must have been written.
+    void release(std::uint64_t offset);
+
+private:
+    static constexpr std::size_t chunk_bytes = 32 * kib;
+
+    std::size_t slot_of(std::uint64_t offset) const {
+        return (offset / chunk_bytes) & (slots_.size() - 1);
+    }
+
+    std::vector<std::byte*> free_;
+    std::size_t free_count_;
+    std::vector<std::byte*> slots_;
+    std::uint64_t first_chunk_offset_ = 0;
+    wire::Mapping memory_;
+};
+
+} // namespace trunkline::nic::reliable

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "nic/reliable/chunk_store.hh"
+#include "nic/reliable/packet.hh"
+
+namespace trunkline::nic::reliable {
+
+/// Puts a stream's bytes back in order.
+///
+/// Bytes beyond a hole are noted in a bitmap, so any number of holes costs the same. Bytes that
+/// arrive in order never touch it.
+class ReceiveBuffer {
+public:
+    explicit ReceiveBuffer(std::size_t capacity_bytes);
+
+    /// The bytes must end within the capacity, counted from offset_read().
+    void insert(std::uint64_t offset, Bytes bytes) {
+        if (offset == received_ && highest_ == received_) [[likely]] {
+            store_.write(offset, bytes);
+            received_ += bytes.size();
+            highest_ = received_;
+        } else {
+            insert_out_of_order(offset, bytes);
+        }
+    }
+
+    std::size_t read(MutableBytes into);
+
+    bool has_readable() const { return read_ < received_; }
+    std::uint64_t offset_read() const { return read_; }
+    std::uint64_t offset_received() const { return received_; }
+    std::uint64_t offset_highest() const { return highest_; }
+
+private:
+    void insert_out_of_order(std::uint64_t offset, Bytes bytes);
+    void mark(Range offsets);
+    void advance_over_marks();
+    std::uint64_t& word_of(std::uint64_t offset);
+
+    std::uint64_t read_ = 0;
+    std::uint64_t received_ = 0;
+    std::uint64_t highest_ = 0;
+    ChunkStore store_;
+    wire::Mapping marks_; // A ring of one bit per byte; clear below `received_`.
+};
+
+} // namespace trunkline::nic::reliable

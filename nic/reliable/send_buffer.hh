@@ -1,0 +1,60 @@
+#pragma once
+
+#include "nic/reliable/chunk_store.hh"
+#include "nic/reliable/packet.hh"
+#include "nic/reliable/ring.hh"
+
+namespace trunkline::nic::reliable {
+
+/// The bytes that were written and have not yet arrived in order, and which of them go out next.
+class SendBuffer {
+public:
+    /// As TCP_NOTSENT_LOWAT: what waits here can no longer be overtaken by something more urgent.
+    static constexpr std::size_t unsent_bytes_max = 128 * kib;
+
+    explicit SendBuffer(std::size_t capacity_bytes);
+
+    std::size_t writable() const {
+        return std::min(capacity_bytes_ - (written_ - received_),
+                        unsent_bytes_max - (written_ - sent_));
+    }
+
+    void write(Bytes bytes) {
+        store_.write(written_, bytes);
+        written_ += bytes.size();
+    }
+
+    bool has_lost() const { return !lost_.empty(); }
+    bool has_sendable() const { return has_lost() || sent_ < std::min(written_, limit_); }
+    bool is_blocked_by_peer() const { return sent_ == limit_ && written_ > sent_; }
+    Range outstanding() const { return {received_, sent_}; }
+    std::uint64_t limit() const { return limit_; }
+
+    Range take_unsent(std::size_t bytes_max) {
+        const Range taken{sent_, std::min({sent_ + bytes_max, written_, limit_})};
+        sent_ = taken.end;
+        return taken;
+    }
+
+    /// Only if has_lost().
+    Range take_lost(std::size_t bytes_max);
+
+    void copy(std::uint64_t offset, MutableBytes into) const { store_.read(offset, into); }
+    void mark_lost(Range offsets);
+
+    /// `received` must not exceed what was sent. Stale values do no harm.
+    void handle_progress(std::uint64_t received, std::uint64_t limit);
+
+private:
+    void skip_received();
+
+    std::uint64_t received_ = 0;
+    std::uint64_t sent_ = 0;
+    std::uint64_t written_ = 0;
+    std::uint64_t limit_ = window_bytes_min;
+    std::size_t capacity_bytes_;
+    ChunkStore store_;
+    Ring<Range> lost_; // The front one is never empty, nor below `received_`.
+};
+
+} // namespace trunkline::nic::reliable
