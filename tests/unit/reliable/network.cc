@@ -1,0 +1,212 @@
+#include "tests/unit/reliable/network.hh"
+
+#include "tests/unit/reliable/allocations.hh"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <iostream>
+
+namespace trunkline::nic::reliable {
+namespace {
+
+constexpr std::size_t record_bytes = 16 * kib;
+constexpr std::size_t ip_and_udp_bytes = 28;
+constexpr std::size_t burst_packets = 64;
+
+/// Up to a record of the stream that is sent to a lane id. Its period is prime, so that it lines
+/// up with no buffer.
+Bytes stream_at(std::uint64_t lane_id, std::uint64_t offset, std::size_t count) {
+    constexpr std::size_t period = 100'003;
+    static const std::vector<std::byte> pattern = [] {
+        std::vector<std::byte> bytes(period + record_bytes);
+        std::mt19937 random;
+        for (std::size_t i = 0; i < bytes.size(); ++i) {
+            bytes[i] = i < period ? static_cast<std::byte>(random()) : bytes[i - period];
+        }
+        return bytes;
+    }();
+    return Bytes(pattern).subspan((lane_id % period + offset) % period, count);
+}
+
+void read_and_write(Host& host) {
+    std::array<std::byte, record_bytes> record;
+    while (host.is_reading && host.connection.has_readable()) {
+        const std::size_t count = host.connection.read(record);
+        const Bytes expected = stream_at(host.local_id, host.bytes_read, count);
+        host.has_read_wrong_bytes |= std::memcmp(record.data(), expected.data(), count) != 0;
+        host.bytes_read += count;
+    }
+    while (host.bytes_written < host.bytes_to_write && host.connection.end_reason().empty()) {
+        const std::size_t count = std::min(record_bytes, host.bytes_to_write - host.bytes_written);
+        if (count > host.connection.writable()) {
+            break;
+        }
+        host.connection.write(stream_at(host.remote_id, host.bytes_written, count));
+        host.bytes_written += count;
+    }
+    host.connection.flush();
+}
+
+bool can_write(const Host& host) {
+    const std::size_t count = std::min(record_bytes, host.bytes_to_write - host.bytes_written);
+    return count > 0 && count <= host.connection.writable() && host.connection.end_reason().empty();
+}
+
+std::uint64_t chosen_seed() {
+    const char* text = std::getenv("TRUNKLINE_TEST_SEED");
+    return text != nullptr ? std::stoull(text) : 1;
+}
+
+} // namespace
+
+Host::Host(const Settings& settings, UdpAddress own_address, Link& uplink)
+    : connection(settings, counters), address(own_address), link(uplink),
+      local_id(settings.local_id), remote_id(settings.remote_id) {}
+
+Network::Network() : seed_(chosen_seed()), random_(seed_) {
+    stream_at(0, 0, 0); // Builds the pattern before allocations are counted.
+}
+
+/// What must hold in every scenario.
+Network::~Network() {
+    for (const Host& host : hosts_) {
+        EXPECT_FALSE(host.has_read_wrong_bytes);
+        EXPECT_EQ(host.allocations, 0);
+    }
+    if (testing::Test::HasFailure()) {
+        std::cout << "Replay with TRUNKLINE_TEST_SEED=" << seed_ << '\n';
+    }
+}
+
+Lane Network::add_lane(Settings settings) {
+    const auto port = static_cast<std::uint16_t>(1000 + hosts_.size());
+    const UdpAddress listening{0xc0000202, port};
+    settings.local_id = random_();
+    settings.remote_id = random_();
+    settings.remote = listening;
+    settings.seed = random_();
+    Host& dialler = hosts_.emplace_back(settings, UdpAddress{0xc0000201, port}, forth);
+
+    std::swap(settings.local_id, settings.remote_id);
+    settings.remote.reset();
+    settings.seed = random_();
+    Host& listener = hosts_.emplace_back(settings, listening, back);
+
+    dialler.connection.start(now_);
+    listener.connection.start(now_);
+    return {dialler, listener};
+}
+
+bool Network::run_until(const std::function<bool()>& condition, Duration limit) {
+    const Time end = now_ + limit;
+    // The test may have touched any connection since the last run.
+    for (Host& host : hosts_) {
+        if (now_ >= host.paused_until) {
+            take_turn(host);
+        }
+    }
+    while (!condition()) {
+        Time next = on_wire_.empty() ? never : on_wire_.begin()->first;
+        for (const Host& host : hosts_) {
+            next = std::min(next, next_turn_of(host));
+        }
+        if (next > end) {
+            now_ = end;
+            return false;
+        }
+        now_ = std::max(now_, next);
+        while (!on_wire_.empty() && on_wire_.begin()->first <= now_) {
+            deliver(std::move(on_wire_.extract(on_wire_.begin()).mapped()));
+        }
+        for (Host& host : hosts_) {
+            if (next_turn_of(host) <= now_) {
+                take_turn(host);
+            }
+        }
+    }
+    return true;
+}
+
+void Network::run_for(Duration duration) {
+    run_until([] { return false; }, duration);
+}
+
+double Network::measure_bits_per_s(const Host& host, Duration duration) {
+    const std::uint64_t before = host.bytes_read;
+    run_for(duration);
+    return 8.0 * static_cast<double>(host.bytes_read - before) / (duration / 1.0s);
+}
+
+void Network::deliver(Datagram datagram) {
+    for (Host& host : hosts_) {
+        if (host.address == datagram.to && host.ring.size() < host.ring_packets) {
+            host.ring.push_back(std::move(datagram));
+            return;
+        }
+    }
+}
+
+Time Network::next_turn_of(const Host& host) const {
+    const bool has_work = !host.ring.empty() || can_write(host) ||
+                          (host.is_reading && host.connection.has_readable());
+    const Time deadline = host.connection.next_deadline();
+    if (!has_work && deadline == never) {
+        return never;
+    }
+    return std::max(
+        {has_work ? now_ : deadline + host.timer_lateness, host.next_turn_at, host.paused_until});
+}
+
+void Network::take_turn(Host& host) {
+    host.next_turn_at = now_ + host.turn;
+    std::uint64_t allocations_before = allocation_count();
+    for (std::size_t i = 0; i < burst_packets && !host.ring.empty(); ++i) {
+        host.connection.handle_datagram(now_, host.ring.front().from, host.ring.front().bytes);
+        host.ring.pop_front();
+    }
+    if (host.connection.next_deadline() <= now_) {
+        host.connection.handle_timeout(now_);
+    }
+    read_and_write(host);
+
+    std::array<std::byte, 9000> out;
+    while (const auto sent = host.connection.poll_transmit(now_, out)) {
+        host.allocations += allocation_count() - allocations_before;
+        transmit(host.link, {host.address, sent->to, {out.begin(), out.begin() + sent->bytes}});
+        allocations_before = allocation_count();
+    }
+    host.allocations += allocation_count() - allocations_before;
+}
+
+void Network::transmit(Link& link, Datagram datagram) {
+    if ((link.filter && !link.filter(datagram)) ||
+        datagram.bytes.size() > link.datagram_bytes_max ||
+        link.busy_until > now_ + link.queue_max) {
+        return;
+    }
+    const double bits = 8.0 * static_cast<double>(datagram.bytes.size() + ip_and_udp_bytes);
+    link.busy_until = std::max(link.busy_until, now_) +
+                      std::chrono::ceil<Duration>(1.0s * bits / link.bits_per_s);
+    if (chance(link.loss)) {
+        return;
+    }
+    const auto arrival = [&] {
+        const Time due = link.busy_until + link.delay;
+        return chance(link.reordering) ? due + Duration(random_() % link.held_max.count()) : due;
+    };
+    if (chance(link.duplication)) {
+        on_wire_.emplace(arrival(), datagram);
+    }
+    on_wire_.emplace(arrival(), std::move(datagram));
+}
+
+bool Network::chance(double probability) {
+    return probability > 0 && std::bernoulli_distribution(probability)(random_);
+}
+
+void report(std::string_view what, double value) {
+    std::cout << "[ measured ] " << what << ": " << value << '\n';
+}
+
+} // namespace trunkline::nic::reliable

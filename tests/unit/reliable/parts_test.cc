@@ -1,0 +1,150 @@
+#include "tests/unit/reliable/allocations.hh"
+#include "tests/unit/reliable/network.hh"
+
+#include <gtest/gtest.h>
+
+#include <sys/resource.h>
+
+namespace trunkline::nic::reliable {
+namespace {
+
+long page_faults() {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+}
+
+// Network checks in every scenario that connections allocate nothing; this shows that it could
+// tell.
+TEST(Allocations, AreCounted) {
+    Counters counters;
+    const std::uint64_t before = allocation_count();
+    const Connection connection({}, counters);
+    EXPECT_GT(allocation_count(), before);
+}
+
+TEST(ChunkStore, TouchesNoMoreMemoryThanItHolds) {
+    ChunkStore store(32 * mib);
+    const std::vector<std::byte> record(16 * kib);
+    const long faults_before = page_faults();
+    for (std::uint64_t offset = 0; offset < 64 * mib; offset += record.size()) {
+        store.write(offset, record);
+        store.release(offset - std::min(offset, 256 * kib));
+    }
+    EXPECT_LT(page_faults() - faults_before, 200); // The whole store is 8,192 pages.
+}
+
+TEST(Ring, KeepsPositionsAsItWidens) {
+    Ring<std::uint64_t> ring(64);
+    while (!ring.is_full()) {
+        ring.push(ring.end_position());
+        ring.push(ring.end_position());
+        if (!ring.is_full()) {
+            ring.pop();
+        }
+        for (std::uint64_t i = ring.front_position(); i < ring.end_position(); ++i) {
+            ASSERT_EQ(ring[i], i);
+        }
+    }
+    EXPECT_EQ(ring.end_position() - ring.front_position(), 64);
+}
+
+TEST(ReceiveBuffer, TakesAHoleAtEveryOtherByteOfAFullWindow) {
+    ReceiveBuffer buffer(window_bytes_min);
+    std::vector<std::byte> sent(window_bytes_min);
+    std::vector<std::byte> read(window_bytes_min);
+    std::mt19937 random;
+    for (std::uint64_t start = 0; start < 3 * sent.size(); start += sent.size()) {
+        std::ranges::generate(sent, [&] { return static_cast<std::byte>(random()); });
+        for (const std::size_t first : {1, 0}) {
+            EXPECT_FALSE(buffer.has_readable());
+            for (std::size_t i = first; i < sent.size(); i += 2) {
+                buffer.insert(start + i, Bytes(sent).subspan(i, 1));
+            }
+        }
+        ASSERT_EQ(buffer.read(read), sent.size());
+        EXPECT_TRUE(read == sent);
+    }
+}
+
+TEST(SendBuffer, ForgetsNoLossWhenThereAreTooManyToList) {
+    SendBuffer buffer(window_bytes_min);
+    buffer.write(std::vector<std::byte>(2000));
+    buffer.take_unsent(2000);
+    for (std::uint64_t offset = 0; offset < 2000; offset += 2) {
+        buffer.mark_lost({offset, offset + 1});
+    }
+    std::vector<bool> resent(2000);
+    while (buffer.has_lost()) {
+        resent[buffer.take_lost(1).begin] = true;
+    }
+    for (std::size_t offset = 0; offset < 2000; offset += 2) {
+        ASSERT_TRUE(resent[offset]) << offset;
+    }
+}
+
+std::vector<Range> reported_by(AckTracker& tracker) {
+    std::array<std::byte, datagram_bytes_base> out;
+    PacketWriter writer(out, 0, PacketType::unnumbered, 0);
+    tracker.write_ack({}, 0, 0, writer);
+    Packet packet;
+    EXPECT_EQ(packet.parse(Bytes(out).first(writer.size())), std::nullopt);
+    std::vector<Range> ranges(packet.ack->range_count());
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+        ranges[i] = packet.ack->range(i);
+    }
+    return ranges;
+}
+
+TEST(AckTracker, JoinsRangesAndStopsRepeatingOldOnes) {
+    AckTracker tracker;
+    for (const std::uint64_t number : {1, 5, 3, 9, 4, 0}) {
+        EXPECT_TRUE(tracker.add({}, number));
+    }
+    EXPECT_FALSE(tracker.add({}, 4));
+    for (int i = 0; i < 16; ++i) {
+        EXPECT_EQ(reported_by(tracker), (std::vector<Range>{{9, 10}, {3, 6}, {0, 2}}));
+    }
+    EXPECT_EQ(reported_by(tracker), (std::vector<Range>{{9, 10}}));
+    tracker.add({}, 2);
+    EXPECT_EQ(reported_by(tracker), (std::vector<Range>{{9, 10}, {0, 6}}));
+
+    for (std::uint64_t number = 100; number <= 1000; number += 2) {
+        tracker.add({}, number);
+    }
+    const std::vector<Range> ranges = reported_by(tracker);
+    EXPECT_EQ(ranges.size(), ack_ranges_max);
+    EXPECT_EQ(ranges.front(), (Range{1000, 1001}));
+}
+
+TEST(Rtt, FollowsALongerRouteButNotTheHostsOwnQueue) {
+    Rtt rtt;
+    Time now;
+    const auto sample_for = [&](Duration duration, Duration sample) {
+        for (const Time end = now + duration; now < end; now += 100ms) {
+            rtt.add_sample(now, sample, {});
+        }
+    };
+    sample_for(1s, 30us);
+    sample_for(11s, 1ms);
+    EXPECT_EQ(rtt.min(), 1ms);
+    EXPECT_EQ(rtt.of_path(), 30us);
+    sample_for(11s, 50ms);
+    EXPECT_EQ(rtt.min(), 50ms);
+    EXPECT_EQ(rtt.of_path(), 50ms - host_delay_max);
+}
+
+TEST(Cubic, CutsOncePerRoundTripAndUndoesASpuriousCut) {
+    Cubic cubic;
+    const std::size_t initial = cubic.window_bytes();
+    EXPECT_TRUE(cubic.handle_lost(2, 10));
+    EXPECT_FALSE(cubic.handle_lost(5, 10));
+    cubic.handle_spurious_loss(2);
+    EXPECT_NEAR(cubic.window_bytes(), 0.7 * initial, 1);
+    cubic.handle_spurious_loss(5);
+    EXPECT_EQ(cubic.window_bytes(), initial);
+    EXPECT_TRUE(cubic.is_in_slow_start());
+}
+
+} // namespace
+} // namespace trunkline::nic::reliable
