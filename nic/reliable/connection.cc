@@ -77,34 +77,34 @@ Time Connection::next_deadline() const {
 }
 
 void Connection::handle_datagram(Time now, UdpAddress from, Bytes datagram) {
-    const std::optional<Drop> drop = receive(now, from, datagram);
-    if (!drop) [[likely]] {
-        counters_.packets_received.add();
-        return;
+    Packet packet;
+    if (const auto flaw = packet.parse(datagram)) {
+        drop(*flaw);
+    } else if (const auto objection = check(packet)) {
+        drop(*objection);
+    } else {
+        accept(now, from, packet);
     }
-    counters_.drops[*drop].add();
-    if (drop == Drop::unsent_acknowledged && ++implausible_acks_ == implausible_acks_max) {
+}
+
+void Connection::drop(Drop reason) {
+    counters_.drops[reason].add();
+    if (reason == Drop::unsent_acknowledged && ++implausible_acks_ == implausible_acks_max) {
         end_with_reset("the other end keeps acknowledging what was never sent");
     }
 }
 
-std::optional<Drop> Connection::receive(Time now, UdpAddress from, Bytes datagram) {
-    Packet packet;
-    if (const auto drop = packet.parse(datagram)) {
-        return drop;
-    }
-    if (const auto drop = check(packet)) {
-        return drop;
-    }
-    if (packet.type == PacketType::reset) {
-        end_reason_ = wire::closed_by_peer;
-        return std::nullopt;
-    }
+void Connection::accept(Time now, UdpAddress from, const Packet& packet) {
     if (from != path_.peer() || packet.challenge || packet.response) [[unlikely]] {
         follow_peer(now, from, packet);
     }
     if (packet.type == PacketType::numbered && !arrivals_.add(now, packet.number)) {
-        return Drop::duplicate;
+        drop(Drop::duplicate);
+        return;
+    }
+    counters_.packets_received.add();
+    if (packet.type == PacketType::reset) {
+        end_reason_ = wire::closed_by_peer;
     }
     if (packet.ack) {
         implausible_acks_ = 0;
@@ -114,11 +114,10 @@ std::optional<Drop> Connection::receive(Time now, UdpAddress from, Bytes datagra
         received_.insert(packet.offset, packet.data);
         has_new_data_ = true;
     }
-    return std::nullopt;
 }
 
 /// Comes before any change of state, so that a packet is taken whole or not at all.
-std::optional<Drop> Connection::check(const Packet& packet) const {
+inline std::optional<Drop> Connection::check(const Packet& packet) const {
     if (packet.lane_id != settings_.local_id ||
         (packet.type == PacketType::reset && packet.reset_by != settings_.remote_id)) {
         return Drop::wrong_lane;
@@ -161,20 +160,21 @@ std::optional<Transmit> Connection::poll_transmit(Time now, MutableBytes out) {
     if (out.size() < settings_.datagram_bytes_max) {
         return std::nullopt;
     }
-    std::optional<Transmit> transmit;
     if (has_ended()) {
-        transmit = write_reset(out);
-    } else if (response_due_) {
-        transmit = write_token(FrameType::response, *std::exchange(response_due_, {}), out);
-    } else if (now >= path_.challenge_at()) {
-        transmit = write_token(FrameType::challenge, path_.take_challenge(now, sender_.rtt()), out);
-    } else if (path_.peer()) {
-        transmit = write_to_peer(now, out);
+        return write_reset(out);
     }
-    if (transmit) {
-        counters_.packets_sent.add();
+    if (response_due_) {
+        return write_token(FrameType::response, *std::exchange(response_due_, {}), out);
     }
-    return transmit;
+    if (now >= path_.challenge_at()) {
+        return write_token(FrameType::challenge, path_.take_challenge(now, sender_.rtt()), out);
+    }
+    return path_.peer() ? write_to_peer(now, out) : std::nullopt;
+}
+
+Transmit Connection::finish(const PacketWriter& writer, UdpAddress to) {
+    counters_.packets_sent.add();
+    return {writer.size(), to};
 }
 
 std::optional<Transmit> Connection::write_reset(MutableBytes out) {
@@ -183,14 +183,13 @@ std::optional<Transmit> Connection::write_reset(MutableBytes out) {
     }
     PacketWriter writer(out, settings_.remote_id, PacketType::reset, sender_.next_number());
     writer.add_reset(settings_.local_id);
-    return Transmit{writer.size(), *path_.peer()};
+    return finish(writer, *path_.peer());
 }
 
-Transmit Connection::write_token(FrameType type, PathValidator::Token token,
-                                 MutableBytes out) const {
+Transmit Connection::write_token(FrameType type, PathValidator::Token token, MutableBytes out) {
     PacketWriter writer(out, settings_.remote_id, PacketType::unnumbered, sender_.next_number());
     writer.add_token(type, token.value);
-    return {writer.size(), token.address};
+    return finish(writer, token.address);
 }
 
 std::optional<Transmit> Connection::write_to_peer(Time now, MutableBytes out) {
@@ -214,7 +213,7 @@ std::optional<Transmit> Connection::write_to_peer(Time now, MutableBytes out) {
     if (due != Due::nothing) {
         sender_.send(now, due, writer);
     }
-    return Transmit{writer.size(), *path_.peer()};
+    return finish(writer, *path_.peer());
 }
 
 void Connection::write_ack(Time now, PacketWriter& writer) {

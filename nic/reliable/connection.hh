@@ -76,14 +76,16 @@ private:
     bool has_ended() const { return !end_reason_.empty(); }
     void end_with_reset(std::string_view reason);
 
-    std::optional<Drop> receive(Time now, UdpAddress from, Bytes datagram);
     std::optional<Drop> check(const Packet& packet) const;
+    void drop(Drop reason);
+    void accept(Time now, UdpAddress from, const Packet& packet);
     void follow_peer(Time now, UdpAddress from, const Packet& packet);
 
     std::optional<Transmit> write_reset(MutableBytes out);
-    Transmit write_token(FrameType type, PathValidator::Token token, MutableBytes out) const;
+    Transmit write_token(FrameType type, PathValidator::Token token, MutableBytes out);
     std::optional<Transmit> write_to_peer(Time now, MutableBytes out);
     void write_ack(Time now, PacketWriter& writer);
+    Transmit finish(const PacketWriter& writer, UdpAddress to);
 
     Settings settings_;
     Counters& counters_;

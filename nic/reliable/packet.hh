@@ -92,6 +92,9 @@ struct Packet {
     std::optional<std::uint64_t> response;
     std::uint64_t reset_by = 0;
 
+    /// Spelt out because GCC clears a defaulted one whole, with a slow `rep stos`.
+    Packet() : ack(std::nullopt) {}
+
     /// Fills in a fresh Packet, or says what is wrong with the datagram.
     std::optional<Drop> parse(Bytes datagram);
 };
