@@ -1,0 +1,219 @@
+#include "tls/authority.hh"
+
+#include "tls/pem.hh"
+#include "tls/random.hh"
+#include "wire/descriptor.hh"
+
+#include <fcntl.h>
+#include <openssl/pem.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+
+namespace trunkline::tls {
+namespace {
+
+namespace fs = std::filesystem;
+using WallClock = std::chrono::system_clock;
+
+constexpr std::string_view cannot_make = "cannot make a certificate";
+
+struct Credentials {
+    Owned<X509> certificate;
+    Owned<EVP_PKEY> key;
+};
+
+Credentials start_certificate(WallClock::time_point issued_at, int days) {
+    if (days < 1 || days > days_max) {
+        throw std::invalid_argument("a certificate lasts 1 to " + std::to_string(days_max) +
+                                    " days");
+    }
+    Credentials made;
+    made.certificate.reset(require(X509_new(), cannot_make));
+    made.key.reset(require(EVP_EC_gen("P-256"), "cannot make a key"));
+    X509* certificate = made.certificate.get();
+    require(X509_set_version(certificate, X509_VERSION_3), cannot_make);
+    require(ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), random_u64() | 1U),
+            cannot_make);
+    require(X509_set_pubkey(certificate, made.key.get()), cannot_make);
+    // Valid from the day before, so that a host whose clock is behind accepts it.
+    std::time_t time = WallClock::to_time_t(issued_at);
+    require(X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, &time), cannot_make);
+    require(X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, &time), cannot_make);
+    return made;
+}
+
+void add_to_subject(X509& certificate, int nid, const std::string& text) {
+    require(X509_NAME_add_entry_by_NID(X509_get_subject_name(&certificate), nid, MBSTRING_UTF8,
+                                       reinterpret_cast<const unsigned char*>(text.c_str()), -1, -1,
+                                       0),
+            cannot_make);
+}
+
+/// An extension in the syntax of openssl.cnf.
+struct Extension {
+    int nid;
+    std::string value;
+};
+
+void sign(X509& certificate, const Credentials& issuer, std::vector<Extension> extensions) {
+    require(X509_set_issuer_name(&certificate, X509_get_subject_name(issuer.certificate.get())),
+            cannot_make);
+    X509V3_CTX context{};
+    X509V3_set_ctx(&context, issuer.certificate.get(), &certificate, nullptr, nullptr, 0);
+    extensions.push_back({NID_subject_key_identifier, "hash"});
+    for (const auto& [nid, value] : extensions) {
+        const Owned<X509_EXTENSION> extension(
+            require(X509V3_EXT_nconf_nid(nullptr, &context, nid, value.c_str()), cannot_make));
+        require(X509_add_ext(&certificate, extension.get(), -1), cannot_make);
+    }
+    require(X509_sign(&certificate, issuer.key.get(), EVP_sha256()), cannot_make);
+}
+
+/// The check also keeps a host from adding entries of its own to the list.
+std::string alternative_name(const std::string& host) {
+    const auto consists_of = [&](std::string_view punctuation) {
+        return !host.empty() && std::ranges::all_of(host, [&](unsigned char c) {
+            return std::isalnum(c) != 0 || punctuation.find(static_cast<char>(c)) != host.npos;
+        });
+    };
+    ASN1_OCTET_STRING* address = consists_of(".:") ? a2i_IPADDRESS(host.c_str()) : nullptr;
+    if (address != nullptr) {
+        ASN1_OCTET_STRING_free(address);
+        return "IP:" + host;
+    }
+    if (consists_of(".-_*") && host.size() <= 253) {
+        return "DNS:" + host;
+    }
+    throw std::invalid_argument("a host must be one DNS name or IP address, without a port");
+}
+
+std::vector<Extension> extensions_for(const CertificateRequest& request) {
+    const bool is_gateway = request.identity.is_gateway;
+    std::vector<Extension> extensions = {
+        {NID_basic_constraints, "critical,CA:FALSE"},
+        {NID_key_usage, "critical,digitalSignature"},
+        {NID_ext_key_usage, is_gateway ? "serverAuth,clientAuth" : "clientAuth"},
+        {NID_authority_key_identifier, "keyid,issuer"},
+    };
+    if (is_gateway) {
+        std::string names = "DNS:localhost,IP:127.0.0.1,IP:::1,URI:";
+        names += gateway_uri;
+        for (const std::string& host : request.hosts) {
+            names.append(",").append(alternative_name(host));
+        }
+        extensions.push_back({NID_subject_alt_name, names});
+    } else if (!request.hosts.empty()) {
+        throw std::invalid_argument("only a gateway's certificate names hosts");
+    }
+    return extensions;
+}
+
+/// A file that is written under another name, so that its own is never seen half written.
+class PendingFile {
+public:
+    PendingFile(const std::string& path, mode_t mode)
+        : path_(path), draft_(path + "." + std::to_string(random_u64())),
+          file_(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {
+        check(static_cast<bool>(file_));
+    }
+    ~PendingFile() { ::unlink(draft_.c_str()); }
+
+    template <typename WritePem>
+    void write(WritePem write_pem) {
+        const Owned<BIO> bio(require(BIO_new_fd(file_.get(), BIO_NOCLOSE), cannot_make));
+        check(write_pem(bio.get()) == 1 && ::fsync(file_.get()) == 0);
+    }
+
+    void commit(bool replace) const {
+        check((replace ? ::rename : ::link)(draft_.c_str(), path_.c_str()) == 0);
+    }
+
+private:
+    void check(bool succeeded) const {
+        if (!succeeded) {
+            throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
+        }
+    }
+
+    std::string path_;
+    std::string draft_;
+    wire::Descriptor file_;
+};
+
+void save(const Credentials& made, const Files& files, bool replace) {
+    PendingFile key(files.key, 0600);
+    key.write([&](BIO* to) {
+        return PEM_write_bio_PrivateKey(to, made.key.get(), nullptr, nullptr, 0, nullptr, nullptr);
+    });
+    PendingFile certificate(files.cert, 0644);
+    certificate.write([&](BIO* to) { return PEM_write_bio_X509(to, made.certificate.get()); });
+    key.commit(replace);
+    certificate.commit(replace);
+}
+
+Files files_of(const fs::path& dir, const std::string& name) {
+    return {.ca = dir / "ca.pem", .cert = dir / (name + ".pem"), .key = dir / (name + ".key")};
+}
+
+void require_absent(const Files& files, std::string_view advice) {
+    for (const std::string& path : {files.cert, files.key}) {
+        if (std::error_code ignored; fs::exists(fs::symlink_status(path, ignored))) {
+            throw std::runtime_error(path + " exists already: " + std::string(advice));
+        }
+    }
+}
+
+Credentials load_authority(const std::string& dir) {
+    const Files files = files_of(dir, "ca");
+    if (std::error_code error; !fs::exists(files.cert, error) && !error) {
+        throw std::runtime_error(files.cert + " does not exist: run `trunkline cert init` first");
+    }
+    Credentials authority{.certificate = std::move(read_certificates(files.cert).front())};
+    authority.key = read_key(files.key, *authority.certificate, files.cert);
+    if (X509_cmp_current_time(X509_get0_notAfter(authority.certificate.get())) < 0) {
+        throw std::runtime_error(files.cert + " has expired, so nobody would accept what it signs");
+    }
+    return authority;
+}
+
+} // namespace
+
+std::string create_authority(const std::string& dir, int days) {
+    const Files files = files_of(dir, "ca");
+    require_absent(files, "a CA is never replaced, since its certificates would stop working");
+    const Credentials made = start_certificate(WallClock::now(), days);
+    // A name of its own tells it from other meshes' authorities in a bundle.
+    add_to_subject(*made.certificate, NID_commonName,
+                   "Trunkline CA " + std::to_string(random_u64()));
+    sign(*made.certificate, made,
+         {{NID_basic_constraints, "critical,CA:TRUE"},
+          {NID_key_usage, "critical,keyCertSign,cRLSign"}});
+    if (std::error_code error; !fs::create_directories(dir, error) && error) {
+        throw std::system_error(error, "cannot create " + dir);
+    }
+    save(made, files, false);
+    return files.ca;
+}
+
+Files issue_certificate(const std::string& dir, const CertificateRequest& request) {
+    const Identity& identity = request.identity;
+    if (const std::string_view error = identity_error(identity); !error.empty()) {
+        throw std::invalid_argument(std::string(error));
+    }
+    const std::vector<Extension> extensions = extensions_for(request);
+    const Credentials made = start_certificate(request.issued_at, request.days);
+    Files files = files_of(dir, identity.node());
+    if (!request.force) {
+        require_absent(files, "use --force to replace it");
+    }
+    add_to_subject(*made.certificate, NID_organizationName, identity.tenant);
+    add_to_subject(*made.certificate, NID_organizationalUnitName, identity.region);
+    add_to_subject(*made.certificate, NID_commonName, identity.agent);
+    sign(*made.certificate, load_authority(dir), extensions);
+    save(made, files, request.force);
+    return files;
+}
+
+} // namespace trunkline::tls

@@ -1,0 +1,53 @@
+#include "tls/certificate.hh"
+
+namespace trunkline::tls {
+namespace {
+
+std::string subject_field(const X509& certificate, int nid, std::string_view meaning) {
+    const X509_NAME* subject = X509_get_subject_name(&certificate);
+    const int index = X509_NAME_get_index_by_NID(subject, nid, -1);
+    if (index < 0 || X509_NAME_get_index_by_NID(subject, nid, index) >= 0) {
+        throw std::runtime_error(std::string("the subject must have exactly one ") +
+                                 OBJ_nid2sn(nid) + ", which names the " + std::string(meaning));
+    }
+    unsigned char* text = nullptr;
+    const int size =
+        ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+    const Owned<unsigned char> owner(text);
+    require(size >= 0, "the subject is not text");
+    return {text, text + size};
+}
+
+bool has_gateway_uri(const X509& certificate) {
+    const Owned<GENERAL_NAMES> names(static_cast<GENERAL_NAMES*>(
+        X509_get_ext_d2i(&certificate, NID_subject_alt_name, nullptr, nullptr)));
+    for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+        const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), i);
+        if (name->type != GEN_URI) {
+            continue;
+        }
+        const ASN1_STRING* uri = name->d.uniformResourceIdentifier;
+        const auto* text = reinterpret_cast<const char*>(ASN1_STRING_get0_data(uri));
+        if (std::string_view(text, ASN1_STRING_length(uri)) == gateway_uri) {
+            return true;
+        }
+    }
+    return false;
+}
+
+} // namespace
+
+Identity identity_in(const X509& certificate) {
+    Identity identity{
+        .region = subject_field(certificate, NID_organizationalUnitName, "region"),
+        .agent = subject_field(certificate, NID_commonName, "agent"),
+        .tenant = subject_field(certificate, NID_organizationName, "tenant"),
+        .is_gateway = has_gateway_uri(certificate),
+    };
+    if (const std::string_view error = identity_error(identity); !error.empty()) {
+        throw std::runtime_error(std::string(error));
+    }
+    return identity;
+}
+
+} // namespace trunkline::tls

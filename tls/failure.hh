@@ -1,0 +1,17 @@
+#pragma once
+
+// Why a session failed, in an operator's words. The texts are static, so a worker may ask.
+
+#include <string_view>
+
+namespace trunkline::tls {
+
+inline constexpr std::string_view not_a_gateway = "the peer's certificate is not a gateway's";
+
+/// For an X509_V_ERR code from checking the peer's chain.
+std::string_view explain_certificate_error(int code);
+
+/// For a code from OpenSSL's error queue.
+std::string_view explain_protocol_error(unsigned long code);
+
+} // namespace trunkline::tls

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tls/openssl.hh"
+#include "wire/byte_stream.hh"
+
+namespace trunkline::tls {
+
+/// Lets OpenSSL read and write a byte stream. It never reports an end: ask the stream for that.
+Owned<BIO> make_stream_bio(wire::ByteStream& stream);
+
+void set_stream(BIO& bio, wire::ByteStream& stream);
+
+} // namespace trunkline::tls
