@@ -1,0 +1,41 @@
+#pragma once
+
+#include "nic/reliable/connection.hh"
+#include "wire/counter.hh"
+
+#include <string_view>
+
+namespace trunkline::nic::dpdk {
+
+enum class Drop : std::uint8_t {
+    malformed,        // Truncated, or its lengths disagree.
+    other_vlan,       // Tagged for another VLAN, or not tagged for ours.
+    other_host,       // For another MAC or IP address.
+    other_protocol,   // Not ARP, an ICMP echo request or UDP over IPv4.
+    fragment,         // Lanes never fragment.
+    bad_checksum,     // Damaged on the way.
+    partial_checksum, // The sender left the UDP checksum to an offload that never ran.
+    unknown_lane,     // No open lane has this id on this UDP port.
+    hand_off_full,    // The ring to the lane's worker was full.
+    no_route,         // Off the subnet, and there is no router.
+    no_neighbour,     // The next hop has not answered ARP.
+    transmit_full,    // No room for an ARP or ICMP packet. Lanes wait instead.
+    link_down,        // Was waiting to be sent when the link went down.
+    count
+};
+
+std::string_view name_of(Drop drop);
+
+/// One worker's figures. Packets and bytes are Ethernet frames, counted by the worker that takes
+/// them from the device or gives them to it.
+struct Counters {
+    Counter packets_in;
+    Counter bytes_in;
+    Counter packets_out;
+    Counter bytes_out;
+    Counter hand_offs; // Packets passed to another worker, received or to be sent.
+    CounterSet<Drop> drops;
+    reliable::Counters reliable;
+};
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "nic/dpdk/log.hh"
+#include "nic/dpdk/queue.hh"
+#include "nic/dpdk/settings.hh"
+
+namespace trunkline::nic::dpdk {
+
+/// A DPDK Ethernet port that carries lanes over UDP/IPv4.
+///
+/// DPDK starts once in a process's life, so there is one Port or RawPort. Make it on the main
+/// thread before the workers start, and destroy it after they have left their queues. It starts
+/// threads of its own, which inherit the caller's CPU affinity and signal mask.
+class Port {
+public:
+    /// `wake_worker(i)` ends worker i's sleep; it must be cheap, and safe on any worker.
+    /// Throws std::runtime_error, naming the remedy.
+    Port(const Settings& settings, unsigned workers, LogFunction log,
+         std::function<void(unsigned)> wake_worker);
+    ~Port();
+
+    Queue& queue(unsigned worker);
+
+    // The rest may be called on any thread.
+
+    UdpAddress address() const;
+    bool is_up() const;
+    std::string driver() const;
+    unsigned hardware_queues() const;
+
+    /// Whether `ip` is on the port's subnet or behind its router.
+    bool has_route_to(std::uint32_t ip) const;
+
+    /// Packet buffers in the pool. An idle port that has fewer free than it had before leaks.
+    std::size_t buffers_free() const;
+    std::size_t buffers_total() const;
+
+    /// Packets that the device dropped because its receive ring was full or had no buffer.
+    std::uint64_t packets_missed() const;
+
+    /// A random id with `id % workers == worker`, so that steering needs no table.
+    std::uint64_t new_lane_id(unsigned worker);
+
+private:
+    struct Parts;
+    std::unique_ptr<Parts> parts_;
+};
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "nic/address.hh"
+#include "nic/dpdk/counters.hh"
+#include "nic/stream.hh"
+#include "wire/time.hh"
+
+#include <memory>
+#include <optional>
+
+namespace trunkline::nic::dpdk {
+
+/// A lane's reliable stream. Only its worker may ask these.
+class LaneStream : public Stream {
+public:
+    /// Packets have passed both ways.
+    virtual bool is_established() const = 0;
+    /// The path's MTU, as UDP payload.
+    virtual std::size_t datagram_bytes() const = 0;
+    virtual Duration min_rtt() const = 0;
+};
+
+/// One worker's share of the port, whether or not the device has a hardware queue for it.
+///
+/// Each turn of the worker's loop calls receive(), runs the users of the streams that woke, and
+/// calls transmit(). A port gives no interrupt, so an idle worker must still take a turn every few
+/// milliseconds, even if it has no lane: it may be the one that receives for the others.
+class Queue {
+public:
+    /// On the worker, before and after its loop.
+    virtual void enter_thread() = 0;
+    virtual void leave_thread() = 0;
+
+    /// Takes a few bursts and hand-offs, runs due timers, wakes streams. Returns the work done.
+    virtual std::size_t receive(Time now) = 0;
+
+    /// Sends a few bursts, from each lane in turn. Returns the work done.
+    virtual std::size_t transmit(Time now) = 0;
+
+    /// The worker sleeps until this at most. It may lie in the past.
+    virtual Time next_deadline() const = 0;
+
+    /// Called off the worker; only reserves memory. `local_id` comes from Port::new_lane_id() for
+    /// this worker, and only the dialling end knows `remote`. Stream::start() joins the queue.
+    virtual std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
+                                                    std::optional<UdpAddress> remote) = 0;
+
+    /// Any thread.
+    virtual const Counters& counters() const = 0;
+
+protected:
+    ~Queue() = default;
+};
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "wire/bytes.hh"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace trunkline::nic::dpdk {
+
+/// Each field's comment starts with its config key. Addresses are in host order.
+struct Settings {
+    /// dpdk_device: a PCI address, or a virtual device such as
+    /// `net_memif0,role=server,socket=/run/link.sock` or `net_af_xdp0,iface=eth1`.
+    std::string device;
+    std::uint32_t ip = 0;            // dpdk_address
+    std::uint8_t prefix_length = 24; // dpdk_address
+    std::uint32_t router_ip = 0;     // dpdk_router; 0 is none.
+    std::uint16_t udp_port = 32010;  // dpdk_udp_port
+    std::uint16_t vlan = 0;          // dpdk_vlan; 0 is untagged.
+    std::uint16_t mtu = 1500;        // dpdk_mtu
+    /// dpdk_queues; 0 is one per worker as far as the device has them, and one on memif, whose
+    /// two ends must agree.
+    unsigned queues = 0;
+    std::optional<bool> huge_pages;          // dpdk_huge_pages; unset is on for PCI only.
+    std::size_t window_bytes_max = 32 * mib; // dpdk_window_bytes
+    std::vector<std::string> eal_arguments;  // dpdk_eal_args
+};
+
+/// Throws std::runtime_error, naming the key, if a value cannot work. It touches no device.
+void validate(const Settings& settings);
+
+} // namespace trunkline::nic::dpdk
