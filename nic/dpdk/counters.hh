@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nic/reliable/connection.hh"
+#include "nic/reliable/counters.hh"
 #include "wire/counter.hh"
 
 #include <string_view>
@@ -20,7 +20,7 @@ enum class Drop : std::uint8_t {
     no_route,         // Off the subnet, and there is no router.
     no_neighbour,     // The next hop has not answered ARP.
     transmit_full,    // No room for an ARP or ICMP packet. Lanes wait instead.
-    link_down,        // Was waiting to be sent when the link went down.
+    link_down,        // Was waiting to be sent while the link was down.
     count
 };
 

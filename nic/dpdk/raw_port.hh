@@ -12,14 +12,17 @@ namespace trunkline::nic::dpdk {
 class RawPort {
 public:
     /// Needs no address in `settings`. Throws std::runtime_error.
-    RawPort(const Settings& settings, LogFunction log);
+    RawPort(const Settings& settings, const LogFunction& log);
     ~RawPort();
 
     bool is_up() const;
 
-    /// Sends up to one burst from the front of `bytes`, and returns how many bytes the device
-    /// took: 0 while its ring is full or the link is down.
+    /// Takes up to one burst from the front of `bytes`, and returns how many bytes. What the ring
+    /// has no room for is kept, and until that has left, send() takes nothing.
     std::size_t send(Bytes bytes);
+
+    /// Retries what was kept, and returns whether all has left. Needed after the last send().
+    bool flush();
 
     /// Copies out payloads in the order they came, and returns how many bytes: 0 if none waits.
     std::size_t receive(MutableBytes into);

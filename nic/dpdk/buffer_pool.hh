@@ -1,0 +1,67 @@
+#pragma once
+
+#include "wire/bytes.hh"
+
+#include <rte_mbuf.h>
+
+#include <functional>
+#include <memory>
+
+namespace trunkline::nic::dpdk {
+
+/// Packets move in bursts of at most this many.
+inline constexpr std::size_t burst_packets = 32;
+
+using Burst = std::array<rte_mbuf*, burst_packets>;
+using Packets = std::span<rte_mbuf*>;
+
+inline std::byte* data_of(rte_mbuf* packet) {
+    return static_cast<std::byte*>(packet->buf_addr) + packet->data_off;
+}
+
+/// A packet always fits one buffer, so a longer chain shows as a truncated frame.
+inline Bytes frame_of(rte_mbuf* packet) {
+    return {data_of(packet), packet->data_len};
+}
+
+inline void set_size(rte_mbuf* packet, std::size_t bytes) {
+    packet->data_len = static_cast<std::uint16_t>(bytes);
+    packet->pkt_len = packet->data_len;
+}
+
+inline void free_packets(Packets packets) {
+    rte_pktmbuf_free_bulk(packets.data(), static_cast<unsigned>(packets.size()));
+}
+
+/// The port's packet buffers.
+class BufferPool {
+public:
+    /// A thread's cache holds up to one and a half times this.
+    static constexpr unsigned cache_buffers = 256;
+
+    struct Shape {
+        std::size_t buffers;
+        std::size_t frame_bytes;
+        int numa_node;
+        bool is_for_dma;
+    };
+
+    /// Throws std::runtime_error.
+    explicit BufferPool(const Shape& shape);
+
+    rte_mempool* get() const { return pool_.get(); }
+    std::size_t free_count() const { return rte_mempool_avail_count(get()); }
+    std::size_t total_count() const { return pool_->size; }
+
+    /// Runs `attempt`, and if it fails takes back the buffers that it did not return. No other
+    /// thread may be using the pool.
+    bool reclaim_on_failure(const std::function<bool()>& attempt) const;
+
+    /// Empties the calling thread's cache into the pool.
+    void flush_cache() const { rte_mempool_cache_flush(nullptr, get()); }
+
+private:
+    std::unique_ptr<rte_mempool, void (*)(rte_mempool*)> pool_;
+};
+
+} // namespace trunkline::nic::dpdk

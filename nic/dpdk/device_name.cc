@@ -1,0 +1,122 @@
+#include "nic/dpdk/device_name.hh"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <stdexcept>
+
+namespace trunkline::nic::dpdk {
+namespace {
+
+[[noreturn]] void refuse(const std::string& why) {
+    throw std::runtime_error("dpdk_device: " + why);
+}
+
+std::string_view trimmed(std::string_view text) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+    return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+/// Removes and returns what precedes the first `separator`.
+std::string_view take_until(std::string_view& text, char separator) {
+    const std::string_view field = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(field.size() + 1, text.size()));
+    return trimmed(field);
+}
+
+bool is_pci_address(std::string_view name) {
+    std::string shape(name);
+    std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, '0');
+    return shape == "00:00.0" || shape == "0000:00:00.0" || shape == "00000:00:00.0";
+}
+
+DeviceKind kind_of(const std::string& name) {
+    if (is_pci_address(name)) {
+        return DeviceKind::pci;
+    }
+    if (name.starts_with("net_memif")) {
+        return DeviceKind::memif;
+    }
+    if (name.starts_with("net_af_xdp")) {
+        return DeviceKind::af_xdp;
+    }
+    if (name.starts_with("net_af_packet")) {
+        return DeviceKind::af_packet;
+    }
+    if (name.starts_with("net_")) {
+        return DeviceKind::other_virtual;
+    }
+    refuse("'" + name +
+           "' is neither a PCI address, such as 0000:3b:00.0, nor a virtual device; for a kernel "
+           "interface write net_af_xdp0,iface=NAME");
+}
+
+} // namespace
+
+DeviceName::DeviceName(std::string_view text)
+    : name_(take_until(text, ',')), kind_(kind_of(name_)) {
+    while (!text.empty()) {
+        std::string_view option = take_until(text, ',');
+        if (!option.empty()) {
+            const std::string_view key = take_until(option, '=');
+            options_.emplace_back(key, trimmed(option));
+        }
+    }
+    if (kind_ == DeviceKind::memif) {
+        check_memif_options();
+    } else if (is_kernel_interface()) {
+        check_interface_options();
+    }
+}
+
+std::optional<std::string> DeviceName::option(std::string_view key) const {
+    const auto found = std::ranges::find(options_, key, &decltype(options_)::value_type::first);
+    return found == options_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string DeviceName::text() const {
+    std::string text = name_;
+    for (const auto& [key, value] : options_) {
+        text.append(",").append(key).append(value.empty() ? "" : "=").append(value);
+    }
+    return text;
+}
+
+// Given one unknown key, the driver silently ignores all the others.
+void DeviceName::check_memif_options() const {
+    static constexpr auto keys = std::to_array<std::string_view>(
+        {"role", "socket", "socket-abstract", "id", "bsize", "rsize", "mac", "secret"});
+    for (const auto& [key, value] : options_) {
+        if (std::ranges::find(keys, key) == keys.end()) {
+            refuse("memif option '" + key +
+                   "' is not one of role, socket, socket-abstract, id, bsize, rsize, mac, secret");
+        }
+        if (value.empty()) {
+            refuse("memif option '" + key + "' has no value");
+        }
+        if (std::ranges::count(options_, key, &decltype(options_)::value_type::first) > 1) {
+            refuse("memif option '" + key + "' is given twice");
+        }
+    }
+    if (const auto role = option("role"); role && role != "server" && role != "client") {
+        refuse("role is server or client");
+    }
+    if (const auto abstract = option("socket-abstract");
+        abstract && abstract != "yes" && abstract != "no") {
+        refuse("socket-abstract is yes or no");
+    }
+    if (option("socket").value_or("").size() > 106) {
+        refuse("the memif socket's name is longer than 106 bytes");
+    }
+}
+
+void DeviceName::check_interface_options() const {
+    if (option("iface").value_or("").empty()) {
+        refuse("name the kernel interface, as in " + name_ + ",iface=eth1");
+    }
+    if (option("busy_budget") == "0") {
+        refuse("with busy_budget=0 the driver blocks a worker for up to a second; leave it out");
+    }
+}
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace trunkline::nic::dpdk {
+
+enum class DeviceKind : std::uint8_t { pci, memif, af_xdp, af_packet, other_virtual };
+
+/// The value of dpdk_device, taken apart: `name[,key=value]...`.
+class DeviceName {
+public:
+    /// Throws std::runtime_error.
+    explicit DeviceName(std::string_view text);
+
+    DeviceKind kind() const { return kind_; }
+    const std::string& name() const { return name_; }
+    std::optional<std::string> option(std::string_view key) const;
+
+    /// Whether the device is a kernel interface that stays under its own driver.
+    bool is_kernel_interface() const {
+        return kind_ == DeviceKind::af_xdp || kind_ == DeviceKind::af_packet;
+    }
+
+    /// As DPDK takes it.
+    std::string text() const;
+
+private:
+    void check_memif_options() const;
+    void check_interface_options() const;
+
+    std::string name_;
+    DeviceKind kind_;
+    std::vector<std::pair<std::string, std::string>> options_;
+};
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,156 @@
+#include "nic/dpdk/eal.hh"
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <mutex>
+#include <stdexcept>
+
+namespace trunkline::nic::dpdk {
+namespace {
+
+// DPDK has one log for the process, and its interrupt thread outlives every object of ours.
+std::mutex log_mutex;
+LogFunction log_function;
+thread_local bool is_quiet = false;
+
+LogLevel level_of(std::string_view line) {
+    // The memif driver warns that it cannot serve secondary processes, of which there are none.
+    const bool is_expected = is_quiet || line.find("register mp action") != line.npos;
+    const int level = rte_log_cur_msg_loglevel();
+    if (is_expected || level > static_cast<int>(RTE_LOG_WARNING)) {
+        return LogLevel::debug;
+    }
+    return level == static_cast<int>(RTE_LOG_WARNING) ? LogLevel::warning : LogLevel::error;
+}
+
+ssize_t write_log(void* /*cookie*/, const char* data, std::size_t size) {
+    const std::lock_guard lock(log_mutex);
+    for (std::string_view rest(data, size); log_function && !rest.empty();) {
+        const std::string_view line = rest.substr(0, rest.find('\n'));
+        rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+        if (!line.empty()) {
+            log_function(level_of(line), line);
+        }
+    }
+    return static_cast<ssize_t>(size);
+}
+
+/// One lcore on all the CPUs that this thread may use. DPDK then starts no worker thread, and
+/// pins this one to where it already is.
+std::string main_lcore_argument() {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    ::sched_getaffinity(0, sizeof cpus, &cpus);
+    std::string list;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+        if (CPU_ISSET(cpu, &cpus)) {
+            list.append(list.empty() ? "" : ",").append(std::to_string(cpu));
+        }
+    }
+    return "--lcores=0@(" + list + ")";
+}
+
+std::vector<std::string> arguments_for(const Settings& settings, const DeviceName& device,
+                                       std::size_t memory_bytes) {
+    std::vector<std::string> arguments{"trunkline", main_lcore_argument(), "--no-telemetry",
+                                       "--file-prefix=trunkline-" + std::to_string(::getpid())};
+    std::string device_text = device.text();
+    if (uses_huge_pages(settings, device)) {
+        arguments.emplace_back("--in-memory");
+    } else {
+        arguments.insert(arguments.end(),
+                         {"--no-huge", "--no-shconf", "-m", std::to_string(memory_bytes / mib)});
+        // A NIC cannot take a buffer that straddles two small pages.
+        if (device.kind() == DeviceKind::af_xdp && !device.option("force_copy")) {
+            device_text += ",force_copy=1";
+        }
+    }
+    if (device.kind() == DeviceKind::pci) {
+        arguments.insert(arguments.end(), {"-a", device_text});
+    } else {
+        arguments.insert(arguments.end(), {"--no-pci", "--vdev", device_text});
+    }
+    arguments.insert(arguments.end(), settings.eal_arguments.begin(), settings.eal_arguments.end());
+    return arguments;
+}
+
+/// DPDK makes these two folders even when told to keep no files. Only empty ones go.
+void remove_runtime_folders() {
+    const std::filesystem::path folder = rte_eal_get_runtime_dir();
+    if (::rmdir(folder.c_str()) == 0) {
+        ::rmdir(folder.parent_path().c_str());
+    }
+}
+
+std::string remedy_for(int error, const Settings& settings, const DeviceName& device) {
+    if (error == EALREADY) {
+        return "a process can have only one DPDK port";
+    }
+    if ((error == EACCES || error == ENOMEM) && uses_huge_pages(settings, device)) {
+        return "reserve huge pages (sysctl vm.nr_hugepages=512), or set dpdk_huge_pages=false";
+    }
+    return settings.eal_arguments.empty() ? "check dpdk_device"
+                                          : "check dpdk_eal_args and dpdk_device";
+}
+
+} // namespace
+
+Eal::Eal(const Settings& settings, const DeviceName& device, std::size_t memory_bytes,
+         const LogFunction& log)
+    : log_route_(log) {
+    std::vector<std::string> arguments = arguments_for(settings, device, memory_bytes);
+    std::vector<char*> argv;
+    argv.reserve(arguments.size() + 1);
+    for (std::string& argument : arguments) {
+        argv.push_back(argument.data());
+    }
+    argv.push_back(nullptr);
+
+    const int argc = static_cast<int>(arguments.size());
+    const int taken = rte_eal_init(argc, argv.data());
+    const int error = rte_errno;
+    remove_runtime_folders();
+    if (taken < 0) {
+        throw std::runtime_error(std::string("DPDK cannot start (") + rte_strerror(error) +
+                                 "): " + remedy_for(error, settings, device));
+    }
+    if (taken != argc - 1) {
+        throw std::runtime_error(std::string("dpdk_eal_args: '") + argv[taken + 1] +
+                                 "' is not an option of DPDK");
+    }
+}
+
+Eal::LogRoute::LogRoute(const LogFunction& log) {
+    static FILE* const stream = ::fopencookie(nullptr, "w", {.write = write_log});
+    const std::lock_guard lock(log_mutex);
+    if (log_function) {
+        throw std::runtime_error("a process can have only one DPDK port");
+    }
+    log_function = log;
+    rte_openlog_stream(stream);
+}
+
+Eal::LogRoute::~LogRoute() {
+    const std::lock_guard lock(log_mutex);
+    log_function = nullptr;
+}
+
+QuietAttempt::QuietAttempt() {
+    is_quiet = true;
+}
+
+QuietAttempt::~QuietAttempt() {
+    is_quiet = false;
+}
+
+bool uses_huge_pages(const Settings& settings, const DeviceName& device) {
+    return settings.huge_pages.value_or(device.kind() == DeviceKind::pci);
+}
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,69 @@
+#include "nic/dpdk/egress.hh"
+
+namespace trunkline::nic::dpdk {
+namespace {
+
+std::size_t bytes_in(Packets packets) {
+    std::size_t bytes = 0;
+    for (const rte_mbuf* packet : packets) {
+        bytes += packet->pkt_len;
+    }
+    return bytes;
+}
+
+} // namespace
+
+Egress::Egress(Device& device, const HandOff& hand_off, unsigned worker, Counters& counters)
+    : device_(device), hand_off_(hand_off), worker_(worker), counters_(counters) {
+    for (unsigned other = hand_off.queues(); other < hand_off.workers(); ++other) {
+        if (hand_off.sender_for(other) == worker) {
+            sources_.push_back(&hand_off.outbound(other));
+        }
+    }
+    staged_.reserve(own_packets_max + sources_.size() * burst_packets);
+}
+
+void Egress::collect() {
+    for (const PacketRing* source : sources_) {
+        Burst burst;
+        staged_.insert(staged_.end(), burst.begin(), burst.begin() + source->pop(burst));
+    }
+}
+
+std::size_t Egress::flush() {
+    if (staged_.empty()) {
+        return 0;
+    }
+    if (!device_.link().is_up()) [[unlikely]] {
+        discard();
+        return 0;
+    }
+    const std::size_t sent = hand_off_.has_queue(worker_) ? send_to_device() : send_to_worker();
+    staged_.erase(staged_.begin(), staged_.begin() + static_cast<std::ptrdiff_t>(sent));
+    return sent;
+}
+
+void Egress::discard() {
+    counters_.drops[Drop::link_down].add(staged_.size());
+    free_packets(staged_);
+    staged_.clear();
+}
+
+std::size_t Egress::send_to_device() {
+    const std::size_t bytes = bytes_in(staged_); // Sent packets are no longer ours to read.
+    const std::size_t sent = device_.transmit(worker_, staged_);
+    counters_.packets_out.add(sent);
+    counters_.bytes_out.add(bytes - bytes_in(Packets(staged_).subspan(sent)));
+    return sent;
+}
+
+std::size_t Egress::send_to_worker() {
+    const std::size_t sent = hand_off_.outbound(worker_).push(staged_);
+    if (sent != 0) {
+        counters_.hand_offs.add(sent);
+        hand_off_.wake(hand_off_.sender_for(worker_));
+    }
+    return sent;
+}
+
+} // namespace trunkline::nic::dpdk

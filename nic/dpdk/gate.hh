@@ -1,0 +1,51 @@
+#pragma once
+
+#include "wire/bytes.hh"
+
+#include <atomic>
+#include <thread>
+#include <vector>
+
+namespace trunkline::nic::dpdk {
+
+/// Lets one thread keep the workers off the device for a while. A worker never waits: it passes,
+/// at the price of one atomic exchange per burst, or it is turned away.
+///
+/// Each side sets its own flag and then reads the other's, in sequentially consistent order, so at
+/// least one of them sees the other.
+class Gate {
+public:
+    explicit Gate(unsigned queues) : flags_(queues) {}
+
+    /// Returns what `burst` does, or 0 without calling it if the gate is closed.
+    template <typename Burst>
+    std::size_t pass(unsigned queue, Burst burst) {
+        std::atomic<bool>& is_inside = flags_[queue].is_inside;
+        is_inside.store(true);
+        const std::size_t packets = is_open_.load() ? burst() : 0;
+        is_inside.store(false, std::memory_order_release);
+        return packets;
+    }
+
+    void open() { is_open_.store(true); }
+
+    /// Returns once no worker is inside.
+    void close() {
+        is_open_.store(false);
+        for (const Flag& flag : flags_) {
+            while (flag.is_inside.load()) {
+                std::this_thread::yield();
+            }
+        }
+    }
+
+private:
+    struct alignas(cache_line_bytes) Flag {
+        std::atomic<bool> is_inside{false};
+    };
+
+    std::vector<Flag> flags_;
+    std::atomic<bool> is_open_{false};
+};
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,29 @@
+#include "nic/dpdk/hand_off.hh"
+
+#include <cstdlib>
+
+namespace trunkline::nic::dpdk {
+
+PacketRing::PacketRing(unsigned slots)
+    : ring_(static_cast<rte_ring*>(
+                std::aligned_alloc(alignof(rte_ring), rte_ring_get_memsize(slots))),
+            std::free) {
+    if (!ring_ ||
+        rte_ring_init(ring_.get(), "hand-off", slots, RING_F_SP_ENQ | RING_F_SC_DEQ) != 0) {
+        throw std::bad_alloc();
+    }
+}
+
+HandOff::HandOff(unsigned workers, unsigned queues, std::function<void(unsigned)> wake_worker)
+    : workers_(workers), queues_(queues), wake_worker_(std::move(wake_worker)) {
+    const unsigned inbound_slots =
+        std::max<unsigned>(std::bit_floor(inbound_packets / queues), 2 * burst_packets);
+    for (unsigned i = 0; i < workers * queues; ++i) {
+        inbound_.emplace_back(inbound_slots);
+    }
+    for (unsigned worker = queues; worker < workers; ++worker) {
+        outbound_.emplace_back(outbound_packets);
+    }
+}
+
+} // namespace trunkline::nic::dpdk

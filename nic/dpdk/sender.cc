@@ -1,0 +1,152 @@
+#include "nic/dpdk/sender.hh"
+
+namespace trunkline::nic::dpdk {
+namespace {
+
+constexpr Duration arp_wait_max = std::chrono::seconds(1);
+constexpr std::uint64_t checksum_flags =
+    RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_UDP_CKSUM;
+
+} // namespace
+
+Sender::Sender(const Interface& interface, std::size_t mtu, const BufferPool& pool, Egress& egress,
+               Counters& counters)
+    : interface_(interface), mtu_(mtu), link_bytes_(link_header_bytes(interface)),
+      header_bytes_(UdpTemplate::header_bytes(interface)),
+      frame_flags_(interface.offloads.vlan_tag ? RTE_MBUF_F_TX_VLAN : 0),
+      datagram_flags_(frame_flags_ | (interface.offloads.checksums ? checksum_flags : 0)),
+      pool_(pool.get()), egress_(egress), counters_(counters) {
+    waiting_.reserve(waiting_packets_max);
+}
+
+std::optional<std::size_t> Sender::take_burst(reliable::Connection& connection,
+                                              std::uint16_t from_port, Time now) {
+    // Buffers are taken raw and set up only when used: most turns of a receiver send one packet.
+    // Each datagram may bring an ARP request with it, hence twice the room.
+    Burst burst;
+    void** const buffers = reinterpret_cast<void**>(burst.data());
+    if (egress_.room() < 2 * burst.size() ||
+        rte_mempool_get_bulk(pool_, buffers, burst.size()) != 0) {
+        return std::nullopt;
+    }
+    std::optional<Route> route;
+    std::size_t used = 0;
+    for (; used < burst.size(); ++used) {
+        rte_mbuf* const packet = burst[used];
+        rte_pktmbuf_reset_headroom(packet);
+        const auto datagram =
+            connection.poll_transmit(now, {data_of(packet) + header_bytes_, datagram_bytes_max()});
+        if (!datagram) {
+            break;
+        }
+        if (!route || route->to != datagram->to) {
+            route = route_to(datagram->to, from_port, now);
+        }
+        send_datagram(packet, datagram->bytes, *route, now);
+    }
+    rte_mempool_put_bulk(pool_, buffers + used, burst.size() - used);
+    return used;
+}
+
+void Sender::announce() {
+    send_frame([&](std::byte* to) { return build_arp_request(interface_, interface_.ip, to); });
+}
+
+void Sender::answer(const Arp& request) {
+    send_frame([&](std::byte* to) { return build_arp_reply(interface_, request, to); });
+}
+
+void Sender::answer(const EchoRequest& request) {
+    if (sizeof(Ipv4Header) + sizeof(IcmpHeader) + request.body.size() > mtu_) {
+        counters_.drops[Drop::fragment].add();
+        return;
+    }
+    send_frame([&](std::byte* to) { return build_echo_reply(interface_, request, to); });
+}
+
+void Sender::learn(const Arp& arp, Time now) {
+    neighbours_.learn(arp, now);
+    handle_timeout(now);
+}
+
+void Sender::handle_timeout(Time now) {
+    std::erase_if(waiting_, [&](const Waiting& waiting) { return release(waiting, now); });
+    retry_at_ = waiting_.empty() ? never : now + Neighbours::ask_interval;
+}
+
+void Sender::discard_waiting() {
+    for (const Waiting& waiting : waiting_) {
+        drop(waiting.packet, Drop::no_neighbour);
+    }
+    waiting_.clear();
+    retry_at_ = never;
+}
+
+Sender::Route Sender::route_to(UdpAddress to, std::uint16_t from_port, Time now) {
+    const auto next_hop = interface_.next_hop(to.ip);
+    const auto mac = next_hop ? resolve(*next_hop, now) : std::nullopt;
+    return {to, next_hop, mac.has_value(), {interface_, mac.value_or(Mac{}), from_port, to}};
+}
+
+std::optional<Mac> Sender::resolve(std::uint32_t ip, Time now) {
+    const Neighbours::Answer answer = neighbours_.resolve(ip, now);
+    if (answer.should_ask) {
+        send_frame([&](std::byte* to) { return build_arp_request(interface_, ip, to); });
+    }
+    return answer.mac;
+}
+
+void Sender::send_datagram(rte_mbuf* packet, std::size_t payload_bytes, const Route& route,
+                           Time now) {
+    route.headers.stamp(data_of(packet), payload_bytes);
+    set_size(packet, header_bytes_ + payload_bytes);
+    packet->ol_flags = datagram_flags_;
+    packet->packet_type = 0;
+    packet->vlan_tci = interface_.vlan;
+    packet->tx_offload = rte_mbuf_tx_offload(link_bytes_, sizeof(Ipv4Header), 0, 0, 0, 0, 0);
+
+    if (route.is_resolved) [[likely]] {
+        egress_.add(packet);
+    } else if (!route.next_hop) {
+        drop(packet, Drop::no_route);
+    } else if (waiting_.size() == waiting_packets_max) {
+        drop(packet, Drop::no_neighbour);
+    } else {
+        waiting_.push_back({packet, *route.next_hop, now + arp_wait_max});
+        retry_at_ = std::min(retry_at_, now + Neighbours::ask_interval);
+    }
+}
+
+/// Returns whether the packet's wait is over.
+bool Sender::release(const Waiting& waiting, Time now) {
+    if (const auto mac = resolve(waiting.next_hop, now); mac && egress_.room() != 0) {
+        store(data_of(waiting.packet) + offsetof(EthernetHeader, to), *mac);
+        egress_.add(waiting.packet);
+        return true;
+    }
+    if (now >= waiting.expiry) {
+        drop(waiting.packet, Drop::no_neighbour);
+        return true;
+    }
+    return false;
+}
+
+void Sender::drop(rte_mbuf* packet, Drop reason) {
+    counters_.drops[reason].add();
+    rte_pktmbuf_free(packet);
+}
+
+template <typename Build>
+void Sender::send_frame(Build build) {
+    rte_mbuf* const packet = egress_.room() != 0 ? rte_pktmbuf_alloc(pool_) : nullptr;
+    if (packet == nullptr) {
+        counters_.drops[Drop::transmit_full].add();
+        return;
+    }
+    set_size(packet, build(data_of(packet)));
+    packet->ol_flags = frame_flags_;
+    packet->vlan_tci = interface_.vlan;
+    egress_.add(packet);
+}
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "nic/dpdk/build.hh"
+#include "nic/dpdk/egress.hh"
+#include "nic/dpdk/neighbours.hh"
+#include "nic/reliable/connection.hh"
+
+namespace trunkline::nic::dpdk {
+
+/// Turns one worker's datagrams and replies into frames for its Egress, and finds their next hops.
+class Sender {
+public:
+    /// Datagrams that may wait for ARP, so that a new lane does not begin with a loss.
+    static constexpr std::size_t waiting_packets_max = 128;
+
+    Sender(const Interface& interface, std::size_t mtu, const BufferPool& pool, Egress& egress,
+           Counters& counters);
+
+    std::size_t datagram_bytes_max() const { return mtu_ - sizeof(Ipv4Header) - sizeof(UdpHeader); }
+
+    /// Takes up to a burst of datagrams from `connection`, and returns how many. Nothing means
+    /// that it could not be asked, for lack of room or of buffers.
+    std::optional<std::size_t> take_burst(reliable::Connection& connection, std::uint16_t from_port,
+                                          Time now);
+
+    void announce();
+    void answer(const Arp& request);
+    void answer(const EchoRequest& request);
+    void learn(const Arp& arp, Time now);
+
+    /// Sends, asks again for, or gives up on the datagrams that wait for ARP.
+    void handle_timeout(Time now);
+    Time next_deadline() const { return retry_at_; }
+
+    void discard_waiting();
+
+private:
+    /// Where a run of datagrams goes. With no MAC yet, the template holds a blank.
+    struct Route {
+        UdpAddress to;
+        std::optional<std::uint32_t> next_hop;
+        bool is_resolved;
+        UdpTemplate headers;
+    };
+
+    struct Waiting {
+        rte_mbuf* packet;
+        std::uint32_t next_hop;
+        Time expiry;
+    };
+
+    Route route_to(UdpAddress to, std::uint16_t from_port, Time now);
+    std::optional<Mac> resolve(std::uint32_t ip, Time now);
+    void send_datagram(rte_mbuf* packet, std::size_t payload_bytes, const Route& route, Time now);
+    bool release(const Waiting& waiting, Time now);
+    void drop(rte_mbuf* packet, Drop reason);
+
+    template <typename Build>
+    void send_frame(Build build);
+
+    const Interface interface_;
+    const std::size_t mtu_;
+    const std::size_t link_bytes_;
+    const std::size_t header_bytes_;
+    const std::uint64_t frame_flags_;
+    const std::uint64_t datagram_flags_;
+    rte_mempool* const pool_;
+    Egress& egress_;
+    Counters& counters_;
+    Neighbours neighbours_;
+    std::vector<Waiting> waiting_; // Never grows past what is reserved.
+    Time retry_at_ = never;
+};
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,332 @@
+#include "nic/dpdk/worker_queue.hh"
+
+#include "nic/dpdk/random.hh"
+
+#include <rte_lcore.h>
+#include <rte_prefetch.h>
+
+namespace trunkline::nic::dpdk {
+namespace {
+
+constexpr std::size_t bursts_per_call = 8;
+constexpr std::size_t timers_per_call = 64;
+constexpr std::size_t prefetch_distance = 3;
+constexpr unsigned dial_port_first = 49152;
+constexpr unsigned dial_port_count = 16384;
+
+/// A switch may still be discarding frames when the link has just come up (RFC 5227 repeats too).
+constexpr Duration second_announcement_after = std::chrono::seconds(2);
+
+std::uint16_t stripped_tag_of(const rte_mbuf& packet) {
+    return (packet.ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0 ? packet.vlan_tci : 0;
+}
+
+bool has_verified_checksum(const rte_mbuf& packet) {
+    return (packet.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+}
+
+} // namespace
+
+WorkerQueue::WorkerQueue(const Settings& settings, const Interface& interface, Device& device,
+                         const HandOff& hand_off, unsigned worker)
+    : interface_(interface), udp_port_(settings.udp_port),
+      window_bytes_max_(settings.window_bytes_max), device_(device), hand_off_(hand_off),
+      worker_(worker), egress_(device, hand_off, worker, counters_),
+      sender_(interface, settings.mtu, device.pool(), egress_, counters_),
+      outboxes_(hand_off.workers()), dials_(secure_random()) {}
+
+void WorkerQueue::enter_thread() {
+    // An lcore id gives the thread its cache of buffers. Past DPDK's limit it works without one.
+    if (rte_lcore_id() == LCORE_ID_ANY) {
+        rte_thread_register();
+    }
+    now_ = Clock::now();
+}
+
+void WorkerQueue::leave_thread() {
+    egress_.collect();
+    egress_.flush();
+    egress_.discard();
+    sender_.discard_waiting();
+    if (rte_lcore_id() != LCORE_ID_ANY && rte_lcore_id() != rte_get_main_lcore()) {
+        device_.pool().flush_cache();
+        rte_thread_unregister();
+    }
+}
+
+std::size_t WorkerQueue::receive(Time now) {
+    now_ = now;
+    std::size_t work = receive_from_device();
+    work += receive_from_workers();
+    // Timers come last: an acknowledgement that was waiting may have cancelled one.
+    return work + run_timers();
+}
+
+std::size_t WorkerQueue::transmit(Time now) {
+    now_ = now;
+    is_held_back_ = false;
+    announce_if_due();
+    std::size_t work = egress_.flush();
+    for (std::size_t round = 0; round < bursts_per_call && egress_.is_empty(); ++round) {
+        egress_.collect();
+        if (serve_lanes() == 0 && egress_.is_empty()) {
+            break;
+        }
+        work += egress_.flush();
+    }
+    is_held_back_ = is_held_back_ || !egress_.is_empty();
+    return work;
+}
+
+Time WorkerQueue::next_deadline() const {
+    // Nothing tells when a full ring has room again, so that is left to the worker's naps.
+    if (!is_held_back_ && (schedule_.has_line() || !egress_.is_empty())) {
+        return now_;
+    }
+    return std::min({schedule_.next_deadline(), sender_.next_deadline(), announce_at_});
+}
+
+std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
+                                                     std::uint64_t remote_id,
+                                                     std::optional<UdpAddress> remote) {
+    // A port for each dialled lane lets RSS and ECMP spread them. No two workers share one.
+    std::uint16_t local_port = udp_port_;
+    if (remote) {
+        const unsigned workers = hand_off_.workers();
+        const std::uint64_t slot = dials_.fetch_add(1) % (dial_port_count / workers);
+        local_port = static_cast<std::uint16_t>(dial_port_first + slot * workers + worker_);
+    }
+    const reliable::Settings settings{.local_id = local_id,
+                                      .remote_id = remote_id,
+                                      .remote = remote,
+                                      .datagram_bytes_max = sender_.datagram_bytes_max(),
+                                      .window_bytes_max = window_bytes_max_,
+                                      .seed = secure_random()};
+    return std::make_unique<Lane>(*this, settings, local_port, counters_.reliable);
+}
+
+bool WorkerQueue::join(Lane& lane) {
+    if (!schedule_.add(lane)) {
+        return false;
+    }
+    lane.connection().start(now_);
+    schedule_.line_up(lane);
+    return true;
+}
+
+void WorkerQueue::leave(Lane& lane) {
+    for (std::size_t round = 0; round < bursts_per_call && egress_.is_empty(); ++round) {
+        const auto taken = sender_.take_burst(lane.connection(), lane.local_port(), now_);
+        egress_.flush();
+        if (taken != burst_packets) {
+            break;
+        }
+    }
+    lane.connection().close();
+    sender_.take_burst(lane.connection(), lane.local_port(), now_);
+    egress_.flush();
+    schedule_.remove(lane);
+}
+
+std::size_t WorkerQueue::receive_from_device() {
+    std::size_t total = 0;
+    for (std::size_t round = 0; hand_off_.has_queue(worker_) && round < bursts_per_call; ++round) {
+        Burst burst;
+        const Packets packets = Packets(burst).first(device_.receive(worker_, burst));
+        if (packets.empty()) {
+            break;
+        }
+        std::size_t bytes = 0;
+        for (const rte_mbuf* packet : packets) {
+            bytes += packet->pkt_len;
+        }
+        counters_.packets_in.add(packets.size());
+        counters_.bytes_in.add(bytes);
+        handle_burst(packets, Source::device);
+        total += packets.size();
+        if (packets.size() < burst.size()) {
+            break;
+        }
+    }
+    return total;
+}
+
+std::size_t WorkerQueue::receive_from_workers() {
+    const std::size_t rounds = std::max<std::size_t>(bursts_per_call / hand_off_.queues(), 1);
+    std::size_t total = 0;
+    for (unsigned queue = 0; queue < hand_off_.queues(); ++queue) {
+        for (std::size_t round = 0; queue != worker_ && round < rounds; ++round) {
+            Burst burst;
+            const std::size_t count = hand_off_.inbound(queue, worker_).pop(burst);
+            if (count == 0) {
+                break;
+            }
+            handle_burst(Packets(burst).first(count), Source::worker);
+            total += count;
+        }
+    }
+    return total;
+}
+
+void WorkerQueue::handle_burst(Packets packets, Source source) {
+    std::size_t spent = 0;
+    for (std::size_t i = 0; i < packets.size(); ++i) {
+        if (i + prefetch_distance < packets.size()) {
+            rte_prefetch0(data_of(packets[i + prefetch_distance]));
+        }
+        if (handle_packet(packets[i], source)) {
+            packets[spent++] = packets[i];
+        }
+    }
+    free_packets(packets.first(spent));
+    last_lane_ = nullptr;
+    if (std::exchange(has_outboxed_, false)) {
+        for (unsigned worker = 0; worker < outboxes_.size(); ++worker) {
+            flush_outbox(worker);
+        }
+    }
+}
+
+/// Returns false if the packet now belongs to another worker.
+bool WorkerQueue::handle_packet(rte_mbuf* packet, Source source) {
+    const Packet parsed = parse(interface_, frame_of(packet), stripped_tag_of(*packet));
+    if (const auto* datagram = std::get_if<Datagram>(&parsed)) [[likely]] {
+        const auto id = reliable::lane_id_of(datagram->payload());
+        const bool is_shared = source == Source::device && hand_off_.workers() > 1;
+        if (const unsigned owner = id && is_shared ? *id % hand_off_.workers() : worker_;
+            owner != worker_) {
+            pass_on(owner, packet);
+            return false;
+        }
+        handle_datagram(*datagram, has_verified_checksum(*packet));
+    } else if (const auto* arp = std::get_if<Arp>(&parsed)) {
+        handle_arp(*arp, packet, source);
+    } else if (const auto* echo = std::get_if<EchoRequest>(&parsed)) {
+        sender_.answer(*echo);
+    } else {
+        counters_.drops[std::get<Drop>(parsed)].add();
+    }
+    return true;
+}
+
+void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
+    if (const auto fault = is_verified ? std::nullopt : checksum_fault(interface_, datagram)) {
+        counters_.drops[*fault].add();
+        return;
+    }
+    const auto id = reliable::lane_id_of(datagram.payload());
+    Lane* lane = last_lane_;
+    if (lane == nullptr || lane->id != id) {
+        lane = id ? static_cast<Lane*>(schedule_.find(*id)) : nullptr;
+    }
+    if (lane == nullptr || lane->local_port() != datagram.to_port) {
+        counters_.drops[Drop::unknown_lane].add();
+        return;
+    }
+    lane->connection().handle_datagram(now_, datagram.from, datagram.payload());
+    if (lane != std::exchange(last_lane_, lane)) {
+        schedule_.line_up(*lane);
+        lane->wake();
+    }
+}
+
+void WorkerQueue::handle_arp(const Arp& arp, rte_mbuf* packet, Source source) {
+    if (source == Source::device) {
+        if (arp.is_request && arp.is_for_us) {
+            sender_.answer(arp);
+        }
+        // Whichever worker asked, the reply lands on any queue, and each has its own cache.
+        for (unsigned worker = 0; worker < hand_off_.workers(); ++worker) {
+            if (worker == worker_) {
+                continue;
+            }
+            if (rte_mbuf* copy = rte_pktmbuf_copy(packet, packet->pool, 0, packet->data_len)) {
+                pass_on(worker, copy);
+            } else {
+                counters_.drops[Drop::hand_off_full].add();
+            }
+        }
+    }
+    sender_.learn(arp, now_);
+}
+
+void WorkerQueue::pass_on(unsigned worker, rte_mbuf* packet) {
+    // Each packet of a burst adds at most one to an outbox.
+    Outbox& outbox = outboxes_[worker];
+    outbox.packets[outbox.count++] = packet;
+    has_outboxed_ = true;
+}
+
+void WorkerQueue::flush_outbox(unsigned worker) {
+    Outbox& outbox = outboxes_[worker];
+    const Packets packets = Packets(outbox.packets).first(std::exchange(outbox.count, 0));
+    if (packets.empty()) {
+        return;
+    }
+    // Waiting for one slow worker would stop the lanes of all the others.
+    const std::size_t taken = hand_off_.inbound(worker_, worker).push(packets);
+    counters_.hand_offs.add(taken);
+    counters_.drops[Drop::hand_off_full].add(packets.size() - taken);
+    free_packets(packets.subspan(taken));
+    hand_off_.wake(worker);
+}
+
+std::size_t WorkerQueue::run_timers() {
+    if (now_ >= sender_.next_deadline()) {
+        sender_.handle_timeout(now_);
+    }
+    // A lane gets its next deadline after its turn, so one that cannot send does not spin.
+    std::size_t fired = 0;
+    for (; fired < timers_per_call; ++fired) {
+        auto* const lane = static_cast<Lane*>(schedule_.take_due(now_));
+        if (lane == nullptr) {
+            break;
+        }
+        lane->connection().handle_timeout(now_);
+        schedule_.line_up(*lane);
+        if (!lane->end_reason().empty()) {
+            lane->wake();
+        }
+    }
+    return fired;
+}
+
+/// Neighbours may hold the MAC address of the process that had our IP address before.
+void WorkerQueue::announce_if_due() {
+    if (worker_ != 0) {
+        return;
+    }
+    if (const std::uint32_t changes = device_.link().changes(); changes != link_changes_) {
+        link_changes_ = changes;
+        announce_at_ = never;
+        if (device_.link().is_up()) {
+            sender_.announce();
+            announce_at_ = now_ + second_announcement_after;
+        }
+    } else if (now_ >= announce_at_) {
+        sender_.announce();
+        announce_at_ = never;
+    }
+}
+
+/// Gives lanes their turns, of up to a burst each, until a burst has come together.
+std::size_t WorkerQueue::serve_lanes() {
+    std::size_t packets = 0;
+    while (packets < burst_packets && schedule_.has_line()) {
+        auto& lane = static_cast<Lane&>(*schedule_.first_in_line());
+        const auto taken = sender_.take_burst(lane.connection(), lane.local_port(), now_);
+        if (!taken) {
+            is_held_back_ = true;
+            break;
+        }
+        schedule_.end_turn();
+        if (*taken == burst_packets) {
+            schedule_.line_up(lane);
+        }
+        schedule_.set_deadline(lane, lane.connection().next_deadline());
+        packets += *taken;
+    }
+    return packets;
+}
+
+} // namespace trunkline::nic::dpdk

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "nic/dpdk/lane.hh"
+#include "nic/dpdk/sender.hh"
+
+namespace trunkline::nic::dpdk {
+
+/// One worker's loop over the port: packets in to their lanes, and lanes in turn to the device.
+class alignas(cache_line_bytes) WorkerQueue final : public Queue {
+public:
+    /// The most buffers that one worker and its rings hold.
+    static constexpr std::size_t buffers_max = HandOff::inbound_packets +
+                                               HandOff::outbound_packets + Egress::own_packets_max +
+                                               Sender::waiting_packets_max + 4 * burst_packets;
+
+    WorkerQueue(const Settings& settings, const Interface& interface, Device& device,
+                const HandOff& hand_off, unsigned worker);
+
+    void enter_thread() override;
+    void leave_thread() override;
+    std::size_t receive(Time now) override;
+    std::size_t transmit(Time now) override;
+    Time next_deadline() const override;
+    std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
+                                            std::optional<UdpAddress> remote) override;
+    const Counters& counters() const override { return counters_; }
+
+    // For lanes.
+
+    /// False if another lane has its id.
+    bool join(Lane& lane);
+    void line_up(Lane& lane) { schedule_.line_up(lane); }
+    /// Sends what needs no waiting, closes the connection and forgets the lane.
+    void leave(Lane& lane);
+
+private:
+    enum class Source : std::uint8_t { device, worker };
+
+    /// Packets of the current burst that belong to one other worker.
+    struct Outbox {
+        Burst packets;
+        std::size_t count = 0;
+    };
+
+    std::size_t receive_from_device();
+    std::size_t receive_from_workers();
+    void handle_burst(Packets packets, Source source);
+    bool handle_packet(rte_mbuf* packet, Source source);
+    void handle_datagram(const Datagram& datagram, bool is_verified);
+    void handle_arp(const Arp& arp, rte_mbuf* packet, Source source);
+    void pass_on(unsigned worker, rte_mbuf* packet);
+    void flush_outbox(unsigned worker);
+    std::size_t run_timers();
+    void announce_if_due();
+    std::size_t serve_lanes();
+
+    const Interface interface_;
+    const std::uint16_t udp_port_;
+    const std::size_t window_bytes_max_;
+    Device& device_;
+    const HandOff& hand_off_;
+    const unsigned worker_;
+
+    Counters counters_;
+    Egress egress_;
+    Sender sender_;
+    Schedule schedule_;
+    std::vector<Outbox> outboxes_;
+    bool has_outboxed_ = false;
+    Lane* last_lane_ = nullptr; // Of this burst, whose packets mostly come in runs.
+    bool is_held_back_ = false; // A ring is full or the pool is empty.
+    Time now_;
+    std::uint32_t link_changes_ = 0;
+    Time announce_at_ = never;
+    std::atomic<std::uint64_t> dials_;
+};
+
+} // namespace trunkline::nic::dpdk
