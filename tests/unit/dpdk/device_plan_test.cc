@@ -1,0 +1,60 @@
+#include "nic/dpdk/device_plan.hh"
+
+#include <gtest/gtest.h>
+
+namespace trunkline::nic::dpdk {
+namespace {
+
+struct DevicePlanTest : testing::Test {
+    DevicePlanTest() {
+        info.max_rx_queues = info.max_tx_queues = 4;
+        info.max_mtu = UINT16_MAX;
+        info.max_rx_pktlen = 9728;
+    }
+
+    DevicePlan plan(unsigned workers, const char* device = "0000:3b:00.0") const {
+        return plan_device(settings, DeviceName(device), workers, info);
+    }
+
+    Settings settings;
+    rte_eth_dev_info info{};
+};
+
+TEST_F(DevicePlanTest, UsesWhatACapableNicOffers) {
+    info.rx_offload_capa = info.tx_offload_capa = info.flow_type_rss_offloads = UINT64_MAX;
+    settings.vlan = 7;
+    settings.mtu = 9000;
+    const DevicePlan planned = plan(3);
+    const rte_eth_conf& configuration = planned.configuration;
+    EXPECT_TRUE(planned.offloads.checksums && planned.offloads.vlan_tag);
+    EXPECT_EQ(configuration.rxmode.mtu, 9000U);
+    EXPECT_EQ(configuration.rxmode.mq_mode, RTE_ETH_MQ_RX_RSS);
+    EXPECT_TRUE(configuration.rx_adv_conf.rss_conf.rss_hf & RTE_ETH_RSS_NONFRAG_IPV4_UDP);
+    EXPECT_TRUE(configuration.txmode.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE);
+    EXPECT_FALSE(configuration.rxmode.offloads & RTE_ETH_RX_OFFLOAD_SCATTER);
+}
+
+TEST_F(DevicePlanTest, AsksAPlainDeviceForNothing) {
+    info.tx_offload_capa = RTE_ETH_TX_OFFLOAD_UDP_CKSUM; // Without IPv4's.
+    settings.vlan = 7;
+    const DevicePlan planned = plan(3);
+    EXPECT_FALSE(planned.offloads.checksums || planned.offloads.vlan_tag);
+    EXPECT_EQ(planned.configuration.rxmode.offloads | planned.configuration.txmode.offloads, 0U);
+    EXPECT_EQ(planned.configuration.rxmode.mq_mode, RTE_ETH_MQ_RX_NONE);
+}
+
+TEST_F(DevicePlanTest, GivesEachWorkerAQueueWhileTheyLast) {
+    EXPECT_EQ(plan(3).queues, 3);
+    EXPECT_EQ(plan(6).queues, 4);
+    EXPECT_EQ(plan(3, "net_memif0").queues, 1);
+    settings.queues = 2;
+    EXPECT_EQ(plan(3, "net_memif0").queues, 2);
+    EXPECT_THROW(plan(1), std::runtime_error);
+}
+
+TEST_F(DevicePlanTest, RefusesToLeaveAKernelQueueUnread) {
+    EXPECT_THROW(plan(3, "net_af_xdp0,iface=a,queue_count=4"), std::runtime_error);
+}
+
+} // namespace
+} // namespace trunkline::nic::dpdk
