@@ -66,7 +66,10 @@ bool Cubic::handle_lost(std::uint64_t number, std::uint64_t next_number) {
 }
 
 void Cubic::handle_spurious_loss(std::uint64_t number) {
-    if (number < first_lost_ || losses_since_cut_ == 0 || --losses_since_cut_ > 0) {
+    if (number < first_lost_ || losses_since_cut_ == 0) {
+        return;
+    }
+    if (--losses_since_cut_ > 0) {
         return;
     }
     if (state_.window < state_before_cut_.window) {

@@ -36,10 +36,11 @@ struct PacketHeader {
 };
 static_assert(sizeof(PacketHeader) == 16);
 
-enum class FrameType : std::uint16_t { data = 1, ack, challenge, response, padding };
+enum class FrameType : std::uint8_t { data = 1, ack, challenge, response, padding };
 
 struct FrameHeader {
     FrameType type;
+    std::uint8_t reserved;
     std::uint16_t body_bytes;
 };
 static_assert(sizeof(FrameHeader) == 4);
@@ -138,7 +139,8 @@ private:
     std::size_t frame_room() const { return end_ - next_ - sizeof(FrameHeader); }
 
     std::byte* add_frame(FrameType type, std::size_t body_bytes) {
-        std::byte* body = store(next_, FrameHeader{type, static_cast<std::uint16_t>(body_bytes)});
+        std::byte* body =
+            store(next_, FrameHeader{type, 0, static_cast<std::uint16_t>(body_bytes)});
         next_ = body + body_bytes;
         return body;
     }

@@ -135,7 +135,8 @@ void Network::run_for(Duration duration) {
 double Network::measure_bits_per_s(const Host& host, Duration duration) {
     const std::uint64_t before = host.bytes_read;
     run_for(duration);
-    return 8.0 * static_cast<double>(host.bytes_read - before) / (duration / 1.0s);
+    return 8.0 * static_cast<double>(host.bytes_read - before) /
+           std::chrono::duration<double>(duration).count();
 }
 
 void Network::deliver(Datagram datagram) {
