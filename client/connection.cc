@@ -1,0 +1,157 @@
+#include "client/connection.hh"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+namespace trunkline::client {
+namespace {
+
+using wire::RecordKind;
+
+constexpr std::size_t send_buffer_bytes = 128 * kib;
+/// From this size on, a body goes from the caller's memory straight to the local socket.
+constexpr std::size_t direct_bytes_min = 32 * kib;
+
+constexpr std::string_view not_the_protocol = "the other end does not speak the client protocol";
+
+} // namespace
+
+Connection::Connection(const Endpoint& endpoint, wire::ConnectionRole role, Waiter& waiter,
+                       Time deadline)
+    : waiter_(waiter), socket_(endpoint.dial(waiter, deadline), send_buffer_bytes) {
+    if (endpoint.tls() != nullptr) {
+        shake_hands(endpoint, deadline);
+    }
+    greet(endpoint, role, deadline);
+}
+
+void Connection::shake_hands(const Endpoint& endpoint, Time deadline) {
+    tls_.emplace(*endpoint.tls(), tls::Role::dialler, socket_);
+    while (!tls_->handshake()) {
+        if (!end_reason().empty() || !wait(POLLIN, deadline)) {
+            fail_to_open(endpoint);
+        }
+    }
+}
+
+void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, Time deadline) {
+    request(RecordKind::hello, wire::client_protocol_version, static_cast<std::uint8_t>(role),
+            bytes_of(wire::client_magic));
+    const std::optional<Record> answer = await_answer(deadline);
+    if (!answer) {
+        fail_to_open(endpoint);
+    }
+    if (answer->header.kind == RecordKind::error) {
+        endpoint.fail(ErrorCode::refused, text_of(answer->body));
+    }
+    ByteReader body(answer->body);
+    const auto welcome = body.read<wire::Welcome>();
+    gateway_ = {std::string(body.text(welcome.node_bytes)), welcome.shards};
+    if (answer->header.kind != RecordKind::welcome || !body.ok() || welcome.shards == 0) {
+        endpoint.fail(ErrorCode::refused, not_the_protocol);
+    }
+    if (answer->header.id != wire::client_protocol_version) {
+        endpoint.fail(ErrorCode::refused, "it speaks another version of the client protocol");
+    }
+}
+
+void Connection::fail_to_open(const Endpoint& endpoint) const {
+    const std::string_view reason = end_reason();
+    if (reason.empty()) {
+        endpoint.fail(ErrorCode::unreachable, "it did not answer in time");
+    }
+    const bool just_closed = reason == socket_.end_reason() || reason == wire::closed_by_peer;
+    endpoint.fail(just_closed ? ErrorCode::unreachable : ErrorCode::refused, reason);
+}
+
+Bytes Connection::write(Bytes bytes) {
+    return write_backlog() ? write_to_stream(bytes) : bytes;
+}
+
+Bytes Connection::write_to_stream(Bytes bytes) {
+    wire::ByteStream& to = stream();
+    while (!bytes.empty() && to.end_reason().empty()) {
+        const bool is_direct = !tls_ && bytes.size() >= direct_bytes_min;
+        if (is_direct || to.writable() == 0) {
+            to.flush();
+            if (socket_.has_unsent()) {
+                break;
+            }
+        }
+        if (is_direct) {
+            const ssize_t sent = ::send(socket_.fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+            if (sent >= 0 || errno == EAGAIN) {
+                return bytes.subspan(std::max<ssize_t>(sent, 0));
+            }
+            // The stream meets the same error when it next sends, and records it.
+        }
+        const std::size_t count = std::min(bytes.size(), to.writable());
+        to.write(bytes.first(count));
+        bytes = bytes.subspan(count);
+    }
+    return bytes;
+}
+
+bool Connection::write_backlog() {
+    if (backlog_.empty()) {
+        return true;
+    }
+    const Bytes rest = write_to_stream(Bytes(backlog_).subspan(backlog_written_));
+    backlog_written_ = backlog_.size() - rest.size();
+    if (!rest.empty()) {
+        return false;
+    }
+    backlog_ = std::vector<std::byte>(); // It may have held most of a large frame.
+    backlog_written_ = 0;
+    return true;
+}
+
+void Connection::enqueue(Bytes bytes) {
+    backlog_.insert(backlog_.end(), bytes.begin(), bytes.end());
+}
+
+void Connection::request(RecordKind kind, std::uint32_t id, std::uint8_t flags, Bytes body) {
+    const wire::RecordHeader header{static_cast<std::uint32_t>(body.size()), id, kind, flags, 0};
+    enqueue(object_bytes(header));
+    enqueue(body);
+}
+
+bool Connection::send() {
+    const bool is_written = write_backlog();
+    stream().flush();
+    return is_written && !socket_.has_unsent() && end_reason().empty();
+}
+
+bool Connection::wait(short events, Time deadline) {
+    const int room = socket_.has_unsent() || !backlog_.empty() ? POLLOUT : 0;
+    return waiter_.wait(socket_.fd(), static_cast<short>(events | room), deadline);
+}
+
+std::optional<Record> Connection::await_answer(Time deadline) {
+    do {
+        send();
+        const bool has_read = read();
+        while (std::optional<Record> record = next_record()) {
+            const RecordKind kind = record->header.kind;
+            if (kind == RecordKind::welcome || kind == RecordKind::done ||
+                kind == RecordKind::error) {
+                return record;
+            }
+        }
+        if (!has_read && (!end_reason().empty() || !wait(POLLIN, deadline))) {
+            break;
+        }
+    } while (Clock::now() < deadline);
+    return std::nullopt;
+}
+
+std::string_view Connection::end_reason() const {
+    if (reader_.is_broken()) {
+        return not_the_protocol;
+    }
+    return tls_ ? tls_->end_reason() : socket_.end_reason();
+}
+
+} // namespace trunkline::client

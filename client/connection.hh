@@ -1,0 +1,62 @@
+#pragma once
+
+#include "client/dial.hh"
+#include "client/record_reader.hh"
+#include "tls/session.hh"
+#include "wire/socket_stream.hh"
+
+namespace trunkline::client {
+
+struct GatewayInfo {
+    std::string node;
+    std::uint16_t shards = 0;
+};
+
+/// One socket to a gateway, from its greeting to its end. Only the constructor and the calls that
+/// take a deadline block.
+class Connection {
+public:
+    Connection(const Endpoint& endpoint, wire::ConnectionRole role, Waiter& waiter, Time deadline);
+
+    const GatewayInfo& gateway() const { return gateway_; }
+
+    /// Takes as much as it can, and returns the rest. It may keep bytes until send().
+    Bytes write(Bytes bytes);
+
+    /// Copies all of `bytes` to go out ahead of later writes.
+    void enqueue(Bytes bytes);
+    void request(wire::RecordKind kind, std::uint32_t id, std::uint8_t flags = 0, Bytes body = {});
+
+    /// True once the kernel has everything.
+    bool send();
+
+    /// Reads once, and says whether anything came. Take every record before reading again.
+    bool read() { return reader_.read_from(stream()); }
+    std::optional<Record> next_record() { return reader_.next(); }
+
+    /// Waits for poll(2) events, or for room if send() left something. False at the deadline.
+    bool wait(short events, Time deadline);
+
+    /// The next `welcome`, `done` or `error`. Nothing at the deadline or the connection's end.
+    std::optional<Record> await_answer(Time deadline);
+
+    std::string_view end_reason() const;
+
+private:
+    wire::ByteStream& stream() { return tls_ ? static_cast<wire::ByteStream&>(*tls_) : socket_; }
+    Bytes write_to_stream(Bytes bytes);
+    bool write_backlog();
+    void shake_hands(const Endpoint& endpoint, Time deadline);
+    void greet(const Endpoint& endpoint, wire::ConnectionRole role, Time deadline);
+    [[noreturn]] void fail_to_open(const Endpoint& endpoint) const;
+
+    Waiter& waiter_;
+    wire::SocketStream socket_;
+    std::optional<tls::Session> tls_;
+    RecordReader reader_;
+    std::vector<std::byte> backlog_;
+    std::size_t backlog_written_ = 0;
+    GatewayInfo gateway_;
+};
+
+} // namespace trunkline::client

@@ -1,0 +1,133 @@
+#include "client/dial.hh"
+
+#include "wire/local_socket.hh"
+
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/un.h>
+
+#include <charconv>
+#include <cstring>
+
+namespace trunkline::client {
+namespace {
+
+constexpr int socket_type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+std::pair<std::string, std::string> split_address(const std::string& address) {
+    const std::size_t colon = address.rfind(':');
+    std::string host = address.substr(0, colon);
+    const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
+    const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
+    if (is_bracketed) {
+        host = host.substr(1, host.size() - 2);
+    }
+    std::uint16_t number = 0;
+    const char* end = port.data() + port.size();
+    if (std::from_chars(port.data(), end, number).ptr != end || number == 0 || host.empty() ||
+        (!is_bracketed && host.find(':') != std::string::npos)) {
+        throw std::invalid_argument("a gateway's address is HOST:PORT or [IPv6]:PORT, not " +
+                                    address);
+    }
+    return {host, port};
+}
+
+void tune(int fd) {
+    const auto set = [fd](int level, int option, int value) {
+        ::setsockopt(fd, level, option, &value, sizeof value);
+    };
+    set(IPPROTO_TCP, TCP_NODELAY, 1);
+    // A subscriber sends nothing, so only keepalives tell it that the gateway's host is gone.
+    set(SOL_SOCKET, SO_KEEPALIVE, 1);
+    set(IPPROTO_TCP, TCP_KEEPIDLE, 10);
+    set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    set(IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+/// Returns an errno value.
+int connect_to(int fd, const addrinfo& address, Waiter& waiter, Time deadline) {
+    if (::connect(fd, address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) {
+        return errno;
+    }
+    int error = ETIMEDOUT;
+    if (socklen_t size = sizeof error; waiter.wait(fd, POLLOUT, deadline)) {
+        ::getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);
+    }
+    return error;
+}
+
+} // namespace
+
+Endpoint::Endpoint(const Options& options) {
+    const tls::Files files{options.tls_ca, options.tls_cert, options.tls_key};
+    if (options.address.empty()) {
+        if (!files.ca.empty() || !files.cert.empty() || !files.key.empty()) {
+            throw std::invalid_argument("TLS files need an address to connect to");
+        }
+        name_ = options.socket_path.empty() ? wire::default_socket_path() : options.socket_path;
+        return;
+    }
+    if (!options.socket_path.empty()) {
+        throw std::invalid_argument("give a socket path or an address, not both");
+    }
+    name_ = options.address;
+    std::tie(host_, port_) = split_address(options.address);
+    try {
+        tls_.emplace(files);
+    } catch (const std::runtime_error& error) {
+        throw Error(ErrorCode::bad_credentials, error.what());
+    }
+}
+
+wire::Descriptor Endpoint::dial(Waiter& waiter, Time deadline) const {
+    return tls_ ? dial_tcp(waiter, deadline) : dial_local(waiter, deadline);
+}
+
+void Endpoint::fail(ErrorCode code, std::string_view reason) const {
+    throw Error(code, ("cannot connect to the gateway at " + name_).append(": ").append(reason));
+}
+
+wire::Descriptor Endpoint::dial_local(Waiter& waiter, Time deadline) const {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    if (name_.size() >= sizeof address.sun_path) {
+        fail(ErrorCode::unreachable, "a socket's path can have at most 107 bytes");
+    }
+    name_.copy(address.sun_path, name_.size());
+    wire::Descriptor socket(::socket(AF_UNIX, socket_type, 0));
+    while (!socket ||
+           ::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
+        const int error = errno;
+        if (error != EAGAIN || Clock::now() >= deadline) {
+            const bool is_absent = error == ENOENT || error == ECONNREFUSED;
+            fail(ErrorCode::unreachable, std::string(::strerrordesc_np(error)) +
+                                             (is_absent ? " (is trunklined running?)" : ""));
+        }
+        // The listener's backlog is full, and poll cannot wait for room in it.
+        waiter.sleep_until(deadline_in(Timeout(5)));
+    }
+    return socket;
+}
+
+wire::Descriptor Endpoint::dial_tcp(Waiter& waiter, Time deadline) const {
+    const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (const int error = ::getaddrinfo(host_.c_str(), port_.c_str(), &hints, &found); error != 0) {
+        fail(ErrorCode::unreachable, ::gai_strerror(error));
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
+    int error = 0;
+    for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+        // An address that swallows packets must leave time for the next.
+        const Time share = address->ai_next ? deadline - (deadline - Clock::now()) / 2 : deadline;
+        wire::Descriptor socket(::socket(address->ai_family, socket_type, 0));
+        error = socket ? connect_to(socket.get(), *address, waiter, share) : errno;
+        if (error == 0) {
+            tune(socket.get());
+            return socket;
+        }
+    }
+    fail(ErrorCode::unreachable, ::strerrordesc_np(error));
+}
+
+} // namespace trunkline::client

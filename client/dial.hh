@@ -1,0 +1,33 @@
+#pragma once
+
+#include "client/waiter.hh"
+#include "tls/context.hh"
+
+namespace trunkline::client {
+
+/// Where the gateway is, and how to get a socket to it.
+class Endpoint {
+public:
+    /// Checks the options and loads the TLS files.
+    explicit Endpoint(const Options& options);
+
+    /// A connected socket that does not block.
+    wire::Descriptor dial(Waiter& waiter, Time deadline) const;
+
+    /// Null for the local socket.
+    const tls::Context* tls() const { return tls_ ? &*tls_ : nullptr; }
+
+    /// Throws the error for a failed attempt to connect.
+    [[noreturn]] void fail(ErrorCode code, std::string_view reason) const;
+
+private:
+    wire::Descriptor dial_local(Waiter& waiter, Time deadline) const;
+    wire::Descriptor dial_tcp(Waiter& waiter, Time deadline) const;
+
+    std::string name_; // The socket's path, or host:port.
+    std::string host_;
+    std::string port_;
+    std::optional<tls::Context> tls_;
+};
+
+} // namespace trunkline::client

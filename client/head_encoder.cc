@@ -1,0 +1,74 @@
+#include "client/head_encoder.hh"
+
+#include "wire/client_protocol.hh"
+#include "wire/frame.hh"
+#include "wire/properties.hh"
+#include "wire/time.hh"
+#include "wire/topic.hh"
+
+#include <algorithm>
+
+namespace trunkline::client {
+namespace {
+
+void require(bool holds, const char* rule) {
+    if (!holds) {
+        throw std::invalid_argument(rule);
+    }
+}
+
+} // namespace
+
+std::optional<std::uint32_t> check_topic(std::string_view topic, std::uint16_t shards) {
+    if (const std::string_view error = wire::topic_error(topic); !error.empty()) {
+        throw std::invalid_argument(std::string(error));
+    }
+    const std::optional<std::uint32_t> shard = wire::shard_in_topic(topic);
+    if (shard && *shard >= shards) {
+        throw std::invalid_argument(std::string(topic) +
+                                    " does not exist: the gateway's shards are 0 to " +
+                                    std::to_string(shards - 1));
+    }
+    return shard;
+}
+
+Bytes HeadEncoder::encode(std::string_view topic, std::size_t body_bytes,
+                          const PublishOptions& options, std::uint16_t shards) {
+    const std::optional<std::uint32_t> shard = check_topic(topic, shards);
+    require(!shard || !options.key, "a topic that names a shard cannot have a key as well");
+    require(body_bytes <= body_bytes_max, "a frame's body can have at most 64 MiB");
+    require(options.priority >= 0 && options.priority <= wire::priority_max,
+            "a priority must be 0 to 9");
+    const auto life_ms = options.time_to_live.count();
+    require(life_ms >= 0, "a time to live cannot be negative");
+
+    constexpr const char* head_limit = "a frame's topic and properties can take at most 32 KiB";
+    properties_.clear();
+    for (auto next = options.properties.begin(); next != options.properties.end(); ++next) {
+        if (std::ranges::find(options.properties.begin(), next, next->name, &Property::name) !=
+            next) {
+            throw std::invalid_argument(std::string(next->name) + " is given twice as a property");
+        }
+        wire::append_property(properties_, {next->name, next->value});
+        require(properties_.size() <= wire::head_bytes_max, head_limit);
+    }
+    const wire::FrameFields fields{
+        .topic = shard ? wire::global_topic : topic,
+        .key_hash = options.key ? wire::hash_shard_key(*options.key)
+                                : static_cast<std::int32_t>(shard.value_or(0)),
+        .properties = properties_,
+        .expires_at_ms = life_ms > 0 ? wall_clock_ms() + static_cast<std::uint64_t>(life_ms) : 0,
+        .priority = static_cast<std::uint8_t>(options.priority),
+        .text = options.text,
+    };
+    require(fields.head_bytes() <= wire::head_bytes_max, head_limit);
+
+    const wire::RecordHeader header{
+        .body_bytes = static_cast<std::uint32_t>(fields.head_bytes() + body_bytes),
+        .kind = wire::RecordKind::publish};
+    head_.resize(sizeof header + fields.head_bytes());
+    fields.write_head(store(head_.data(), header), body_bytes);
+    return head_;
+}
+
+} // namespace trunkline::client

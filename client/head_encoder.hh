@@ -1,0 +1,25 @@
+#pragma once
+
+#include "wire/bytes.hh"
+
+#include <trunkline/client.hh>
+
+namespace trunkline::client {
+
+/// The shard that a topic names, if any. Throws std::invalid_argument for a topic that a gateway
+/// with this many shards cannot have.
+std::optional<std::uint32_t> check_topic(std::string_view topic, std::uint16_t shards);
+
+/// Checks and encodes all of a `publish` record that comes before the body.
+class HeadEncoder {
+public:
+    /// The result is valid until the next call. Throws std::invalid_argument.
+    Bytes encode(std::string_view topic, std::size_t body_bytes, const PublishOptions& options,
+                 std::uint16_t shards);
+
+private:
+    std::vector<std::byte> properties_;
+    std::vector<std::byte> head_;
+};
+
+} // namespace trunkline::client

@@ -1,0 +1,150 @@
+#include "client/inbox.hh"
+
+#include "wire/frame.hh"
+
+namespace trunkline::client {
+namespace {
+
+bool are_whole_frames(Bytes rest) {
+    while (!rest.empty()) {
+        const std::optional<wire::Frame> frame = wire::Frame::parse(rest);
+        if (!frame || frame->size() > rest.size()) {
+            return false;
+        }
+        rest = rest.subspan(frame->size());
+    }
+    return true;
+}
+
+std::optional<Gap> parse_gap(const Record& record) {
+    ByteReader body(record.body);
+    const auto notice = body.read<wire::GapNotice>();
+    Gap gap{.subscription = SubscriptionId{record.header.id},
+            .origin = std::string(body.text(notice.origin_bytes))};
+    switch (notice.cause) {
+    case wire::GapCause::too_slow:
+        gap.cause = GapCause::too_slow;
+        gap.frames = notice.frames;
+        break;
+    case wire::GapCause::shed:
+        gap.cause = GapCause::shed;
+        gap.frames = notice.frames;
+        break;
+    case wire::GapCause::origin_lost:
+        gap.cause = GapCause::origin_lost;
+        break;
+    }
+    return body.ok() ? std::optional(gap) : std::nullopt;
+}
+
+} // namespace
+
+Inbox::Entry& Inbox::add(std::uint32_t id, std::string_view topic, WhenBehind when_behind) {
+    Entry& entry = entries_[id];
+    entry.topic = topic;
+    entry.when_behind = when_behind;
+    return entry;
+}
+
+bool Inbox::accept(Record record) {
+    const std::uint32_t id = record.header.id;
+    const auto found = entries_.find(id);
+    if (found == entries_.end()) {
+        return true;
+    }
+    Entry& entry = found->second;
+    const std::size_t bytes = record.body.size();
+    switch (record.header.kind) {
+    case wire::RecordKind::deliver:
+        if (!are_whole_frames(record.body)) {
+            return false;
+        }
+        note_in_force(id, entry);
+        push({id, bytes, std::move(record)});
+        break;
+    case wire::RecordKind::gap:
+        if (std::optional<Gap> gap = parse_gap(record)) {
+            note_in_force(id, entry);
+            push({id, bytes, std::move(*gap)});
+            break;
+        }
+        return false;
+    case wire::RecordKind::done:
+        note_in_force(id, entry);
+        if (!entry.answer) {
+            entry.answer.emplace(std::string(text_of(record.body)));
+        }
+        break;
+    case wire::RecordKind::error:
+        end(id, entry, text_of(record.body));
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+void Inbox::note_connection_lost(const std::string& reason) {
+    for (auto& [id, entry] : entries_) {
+        if (entry.has_started && !entry.gap_reason) {
+            entry.gap_reason = reason;
+        }
+    }
+}
+
+/// The gap waits until now so that a program which fetches what it missed misses nothing more.
+void Inbox::note_in_force(std::uint32_t id, Entry& entry) {
+    entry.has_started = true;
+    if (entry.gap_reason) {
+        push({id, 0,
+              Gap{.subscription = SubscriptionId{id},
+                  .cause = GapCause::reconnected,
+                  .reason = *entry.gap_reason}});
+        entry.gap_reason.reset();
+    }
+}
+
+void Inbox::end(std::uint32_t id, Entry& entry, std::string_view reason) {
+    const Error error(ErrorCode::refused,
+                      ("cannot subscribe to " + entry.topic).append(": ").append(reason));
+    if (entry.answer) {
+        push({id, 0, error});
+    } else {
+        entry.answer.emplace(error);
+    }
+}
+
+void Inbox::push(Item item) {
+    if (next_ > queue_.size() / 2) {
+        queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(next_));
+        next_ = 0;
+    }
+    item.bytes += sizeof item;
+    bytes_ += item.bytes;
+    queue_.push_back(std::move(item));
+}
+
+std::optional<Event> Inbox::pop() {
+    while (current_.body.empty() || !entries_.contains(current_.header.id)) {
+        current_ = {};
+        if (next_ == queue_.size()) {
+            return std::nullopt;
+        }
+        Item item = std::move(queue_[next_++]);
+        bytes_ -= item.bytes;
+        if (auto* record = std::get_if<Record>(&item.content)) {
+            current_ = std::move(*record);
+        } else if (entries_.contains(item.id)) {
+            if (auto* gap = std::get_if<Gap>(&item.content)) {
+                return std::move(*gap);
+            }
+            remove(item.id);
+            throw std::get<Error>(item.content);
+        }
+    }
+    const std::byte* frame = current_.body.data();
+    current_.body = current_.body.subspan(wire::Frame(frame).size());
+    return Message(SubscriptionId{current_.header.id}, frame);
+}
+
+} // namespace trunkline::client

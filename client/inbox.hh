@@ -1,0 +1,59 @@
+#pragma once
+
+#include "client/record_reader.hh"
+
+#include <trunkline/client.hh>
+
+#include <map>
+
+namespace trunkline::client {
+
+/// The subscriptions, and what has arrived for them in order. It outlives connections.
+class Inbox {
+public:
+    struct Entry {
+        std::string topic;
+        WhenBehind when_behind = WhenBehind::wait;
+        /// The gateway's first answer: who has not confirmed, or why it refused.
+        std::optional<std::variant<std::string, Error>> answer;
+        bool has_started = false;
+        /// Why the connection ended, until the subscription is in force again.
+        std::optional<std::string> gap_reason;
+    };
+
+    explicit Inbox(std::size_t bytes_max) : bytes_max_(bytes_max) {}
+
+    Entry& add(std::uint32_t id, std::string_view topic, WhenBehind when_behind);
+    bool remove(std::uint32_t id) { return entries_.erase(id) > 0; }
+    const std::map<std::uint32_t, Entry>& entries() const { return entries_; }
+
+    /// Takes a record if it is about a subscription. False if it is malformed.
+    bool accept(Record record);
+    void note_connection_lost(const std::string& reason);
+
+    bool is_full() const { return bytes_ > bytes_max_; }
+
+    /// Releases the last message and gives the next event. Throws for a subscription that ended.
+    std::optional<Event> pop();
+
+private:
+    struct Item {
+        std::uint32_t id = 0;
+        std::size_t bytes = 0;
+        std::variant<Record, Gap, Error> content;
+    };
+
+    void push(Item item);
+    void note_in_force(std::uint32_t id, Entry& entry);
+    void end(std::uint32_t id, Entry& entry, std::string_view reason);
+
+    std::map<std::uint32_t, Entry> entries_;
+    /// Not a deque, which allocates as it moves along.
+    std::vector<Item> queue_;
+    std::size_t next_ = 0;
+    Record current_; // Its body is the frames not yet given out.
+    std::size_t bytes_ = 0;
+    std::size_t bytes_max_;
+};
+
+} // namespace trunkline::client

@@ -1,0 +1,213 @@
+#pragma once
+
+// The client library of the Trunkline gateway. C++20; link with `pkg-config --libs trunkline`.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#define TRUNKLINE_API __attribute__((visibility("default")))
+
+namespace trunkline::client {
+
+using Timeout = std::chrono::milliseconds;
+inline constexpr Timeout forever = Timeout::max();
+
+inline constexpr std::size_t body_bytes_max = std::size_t{64} << 20U;
+
+/// Later versions may add codes.
+enum class ErrorCode : std::uint8_t {
+    unreachable,     ///< No connection could be made, or made again in time.
+    bad_credentials, ///< A TLS file cannot be used.
+    refused,         ///< The gateway said no, or one side did not accept the other's certificate.
+    connection_lost, ///< Frames may not have arrived, because the connection broke.
+    timed_out,
+    interrupted, ///< By a signal handler or by Client::interrupt().
+    queue_full,  ///< The answer is behind deliveries that have no room: call receive().
+};
+
+/// Every failure but a wrong argument, which is std::invalid_argument. The client stays usable.
+class TRUNKLINE_API Error : public std::runtime_error {
+public:
+    Error(ErrorCode code, const std::string& reason);
+    ~Error() override;
+
+    ErrorCode code() const noexcept { return code_; }
+
+private:
+    ErrorCode code_;
+};
+
+struct Options {
+    /// The gateway's local socket. With neither this nor `address`, the usual places are tried.
+    std::string socket_path{};
+
+    /// `host:port` or `[IPv6]:port`, for mutual TLS with these three PEM files.
+    std::string address{};
+    std::string tls_ca{};
+    std::string tls_cert{};
+    std::string tls_key{};
+
+    /// For one attempt, handshakes included.
+    Timeout connect_timeout = std::chrono::seconds(5);
+    /// How long to keep trying after a connection is lost. Zero never reconnects.
+    Timeout reconnect_timeout = std::chrono::seconds(30);
+    /// How much is kept for receive() while other calls wait.
+    std::size_t receive_queue_bytes = 2 * body_bytes_max;
+};
+
+/// The property types of JMS.
+using PropertyValue = std::variant<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
+                                   float, double, std::string_view>;
+
+struct Property {
+    std::string_view name;
+    PropertyValue value;
+
+    bool operator==(const Property&) const = default;
+};
+
+struct PublishOptions {
+    /// UTF-8. Frames with the same key stay in order, as do those with none.
+    std::optional<std::string_view> key{};
+    std::vector<Property> properties{};
+    /// 0 to 9.
+    int priority = 4;
+    /// Zero is no limit.
+    std::chrono::milliseconds time_to_live{0};
+    /// Tells subscribers that the body is text.
+    bool text = false;
+    /// Lets this frame wait for later ones, to share a system call. It leaves at the latest with
+    /// the next flush(), publish() without `more`, or receive() that finds nothing queued.
+    bool more = false;
+};
+
+enum class SubscriptionId : std::uint32_t {};
+
+enum class WhenBehind : std::uint8_t {
+    wait, ///< Publishers are slowed.
+    drop, ///< Frames are dropped, and a Gap says so.
+};
+
+struct SubscribeOptions {
+    WhenBehind when_behind = WhenBehind::wait;
+    Timeout timeout = std::chrono::seconds(30);
+};
+
+struct Subscription {
+    SubscriptionId id{};
+    /// Gateways that did not confirm in time. What they publish just now may be missed.
+    std::vector<std::string> unconfirmed{};
+};
+
+/// A frame, read where it lies. It and its views are valid until the client's next receive(), so
+/// they can be passed to publish().
+class TRUNKLINE_API Message {
+public:
+    SubscriptionId subscription() const noexcept { return subscription_; }
+    std::string_view topic() const noexcept;
+    std::span<const std::byte> body() const noexcept;
+    /// The body as characters, whether or not is_text().
+    std::string_view text() const noexcept;
+    bool is_text() const noexcept;
+    std::int32_t key_hash() const noexcept;
+    int priority() const noexcept;
+    /// Milliseconds since 1970, if the frame has a time to live.
+    std::optional<std::uint64_t> expires_at_ms() const noexcept;
+    std::optional<PropertyValue> property(std::string_view name) const;
+    std::vector<Property> properties() const;
+
+private:
+    friend class Inbox;
+    Message(SubscriptionId subscription, const std::byte* frame)
+        : subscription_(subscription), frame_(frame) {}
+
+    SubscriptionId subscription_;
+    const std::byte* frame_;
+};
+
+enum class GapCause : std::uint8_t {
+    unknown,     ///< The gateway is newer than this library.
+    too_slow,    ///< The subscription chose `drop` and fell behind.
+    shed,        ///< The origin could not reach this gateway.
+    origin_lost, ///< The origin stopped, or was cut off for too long.
+    reconnected, ///< The client lost its connection. The subscription is in force again.
+};
+
+/// The enumerator's name.
+TRUNKLINE_API std::string_view to_string(GapCause cause) noexcept;
+
+/// A subscription has, or may have, missed frames at this point.
+struct Gap {
+    SubscriptionId subscription{};
+    GapCause cause = GapCause::unknown;
+    /// Exact for `too_slow`. For `shed` it counts all topics, so it is an upper bound.
+    std::optional<std::uint64_t> frames{};
+    /// The gateway that the frames came from, if they came from one.
+    std::string origin{};
+    /// For `reconnected`, why the connection ended.
+    std::string reason{};
+};
+
+using Event = std::variant<Message, Gap>;
+
+class Session;
+
+/// A connection to a gateway, for one thread at a time. It starts no thread and raises no signal,
+/// so it sends, reads and reconnects only during calls. An attempt to reconnect can make a call
+/// outlast its own timeout, by up to `connect_timeout`.
+class TRUNKLINE_API Client {
+public:
+    /// Connects, with one attempt.
+    explicit Client(const Options& options = {});
+    Client(Client&& other) noexcept;
+    Client& operator=(Client&& other) noexcept;
+    /// Does not wait: call flush() first.
+    ~Client();
+
+    /// Blocks while the gateway pushes back. If it throws, the frame was not published.
+    /// The topic `global.event.k` chooses shard k of `global.event`, in place of a key.
+    void publish(std::string_view topic, std::span<const std::byte> body,
+                 const PublishOptions& options = {});
+    void publish(std::string_view topic, std::string_view body, const PublishOptions& options = {});
+
+    /// Returns once every destination gateway has all that was published. A failure is reported
+    /// once, and concerns frames since the flush before. After `timed_out`, `interrupted` or
+    /// `queue_full` their fate is still open, and another flush() goes on waiting.
+    void flush(Timeout timeout = forever);
+
+    Subscription subscribe(std::string_view topic, const SubscribeOptions& options = {});
+
+    /// Does not wait. Nothing more is received for the subscription, not even what is queued.
+    void unsubscribe(SubscriptionId id);
+
+    /// Nothing, if the time ran out or the wait was interrupted. Throws `refused` for a
+    /// subscription that the gateway has ended or would not restore.
+    std::optional<Event> receive(Timeout timeout = forever);
+
+    /// The gateway's status as JSON. It takes a connection of its own, so no data delays it.
+    std::string status(Timeout timeout = std::chrono::seconds(10));
+
+    /// Ends the current wait, or else the next. Safe in a signal handler and from any thread.
+    void interrupt() noexcept;
+
+    /// False from when a call finds the connection lost until one has made it again.
+    bool is_connected() const noexcept;
+
+    /// The gateway's node id and shard count, as of the latest connection.
+    std::string gateway() const;
+    unsigned shards() const noexcept;
+
+private:
+    std::unique_ptr<Session> session_;
+};
+
+} // namespace trunkline::client

@@ -1,0 +1,30 @@
+client_include = include_directories('include')
+
+client_lib = shared_library(
+  'trunkline',
+  'client.cc',
+  'connection.cc',
+  'dial.cc',
+  'head_encoder.cc',
+  'inbox.cc',
+  'message.cc',
+  'record_reader.cc',
+  'session.cc',
+  'waiter.cc',
+  include_directories: client_include,
+  dependencies: [wire, tls],
+  gnu_symbol_visibility: 'inlineshidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+client = declare_dependency(link_with: client_lib, include_directories: client_include)
+
+install_headers('include/trunkline/client.hh', subdir: 'trunkline')
+import('pkgconfig').generate(
+  name: 'trunkline',
+  description: 'Client library for the Trunkline publish/subscribe gateway',
+  libraries: ['-L${libdir}', '-ltrunkline'],
+)

@@ -1,0 +1,75 @@
+#include "wire/frame.hh"
+#include "wire/properties.hh"
+
+#include <trunkline/client.hh>
+
+namespace trunkline::client {
+
+static_assert(std::is_same_v<PropertyValue, wire::PropertyValue>);
+static_assert(body_bytes_max == wire::body_bytes_max);
+
+std::string_view Message::topic() const noexcept {
+    return wire::Frame(frame_).topic();
+}
+
+Bytes Message::body() const noexcept {
+    return wire::Frame(frame_).body();
+}
+
+std::string_view Message::text() const noexcept {
+    return text_of(body());
+}
+
+bool Message::is_text() const noexcept {
+    return wire::Frame(frame_).is_text();
+}
+
+std::int32_t Message::key_hash() const noexcept {
+    return wire::Frame(frame_).key_hash();
+}
+
+int Message::priority() const noexcept {
+    return wire::Frame(frame_).priority();
+}
+
+std::optional<std::uint64_t> Message::expires_at_ms() const noexcept {
+    const wire::Frame frame(frame_);
+    return frame.can_expire() ? std::optional(frame.expires_at_ms()) : std::nullopt;
+}
+
+std::optional<PropertyValue> Message::property(std::string_view name) const {
+    wire::PropertyReader reader(wire::Frame(frame_).properties());
+    while (const auto next = reader.next()) {
+        if (next->name == name) {
+            return next->value;
+        }
+    }
+    return std::nullopt;
+}
+
+std::vector<Property> Message::properties() const {
+    std::vector<Property> all;
+    wire::PropertyReader reader(wire::Frame(frame_).properties());
+    while (const auto next = reader.next()) {
+        all.push_back({next->name, next->value});
+    }
+    return all;
+}
+
+std::string_view to_string(GapCause cause) noexcept {
+    switch (cause) {
+    case GapCause::too_slow:
+        return "too_slow";
+    case GapCause::shed:
+        return "shed";
+    case GapCause::origin_lost:
+        return "origin_lost";
+    case GapCause::reconnected:
+        return "reconnected";
+    case GapCause::unknown:
+        break;
+    }
+    return "unknown";
+}
+
+} // namespace trunkline::client

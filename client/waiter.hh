@@ -1,0 +1,32 @@
+#pragma once
+
+#include "wire/descriptor.hh"
+#include "wire/time.hh"
+
+#include <trunkline/client.hh>
+
+#include <atomic>
+
+namespace trunkline::client {
+
+/// `never` for a timeout too long for the clock.
+Time deadline_in(Timeout timeout);
+
+/// Where the library blocks, so that one place deals with deadlines and interruptions.
+class Waiter {
+public:
+    Waiter();
+
+    /// Waits for poll(2) events. False at the deadline; throws Error if interrupted.
+    bool wait(int fd, short events, Time deadline);
+    void sleep_until(Time deadline) { wait(-1, 0, deadline); }
+
+    void interrupt() noexcept;
+    void throw_if_interrupted();
+
+private:
+    std::atomic<bool> is_interrupted_{false};
+    wire::Descriptor wakeup_;
+};
+
+} // namespace trunkline::client
