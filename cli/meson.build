@@ -1,0 +1,21 @@
+trunkline = executable(
+  'trunkline',
+  'cert.cc',
+  'output.cc',
+  'property_flag.cc',
+  'pub.cc',
+  'status.cc',
+  'sub.cc',
+  'text.cc',
+  'trunkline.cc',
+  dependencies: [
+    client,
+    tls,
+    openssl,
+    dependency('CLI11', include_type: 'system'),
+    dependency('nlohmann_json', include_type: 'system'),
+  ],
+  # The work is done in the library, and CLI11 takes far longer to compile at -O3.
+  override_options: ['optimization=1'],
+  install: true,
+)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <string_view>
+
+namespace trunkline::cli {
+
+/// Standard output, buffered until flush(). Unlike stdio it tells a reader that left, which is no
+/// error, from a failed write, which throws std::system_error.
+class Output {
+public:
+    void write(std::string_view text);
+    void flush();
+
+    /// Discards the rest, ending a write that a signal interrupts. Safe in a signal handler.
+    void abandon() { is_open_ = false; }
+    bool is_open() const { return is_open_; }
+
+private:
+    void write_through(std::string_view text);
+
+    std::string buffer_;
+    std::atomic<bool> is_open_{true};
+};
+
+/// Writes and flushes.
+void print(std::string_view text);
+
+} // namespace trunkline::cli

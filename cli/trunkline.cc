@@ -1,0 +1,186 @@
+// The flags of `trunkline`. Only this file includes CLI11, which is slow to compile.
+
+#include "cli/text.hh"
+#include "cli/verbs.hh"
+#include "wire/topic.hh"
+
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+
+namespace trunkline::cli {
+namespace {
+
+constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
+
+/// CLI11 alone would read 010 as eight, and a number that is too large as the largest.
+CLI::Validator whole_number(std::int64_t least, std::int64_t most = no_limit) {
+    const auto check = [=](std::string& text) -> std::string {
+        std::int64_t number = 0;
+        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+        if (error != std::errc() || *end != '\0' || number < least || number > most) {
+            const std::string top = most == no_limit ? "2^63 - 1" : std::to_string(most);
+            return text + " is not a whole number from " + std::to_string(least) + " to " + top;
+        }
+        text = std::to_string(number);
+        return {};
+    };
+    return {check, ""};
+}
+
+template <typename Number>
+CLI::Option* add_number(CLI::App& verb, const char* name, Number& number, const char* help,
+                        std::int64_t least, std::int64_t most = no_limit) {
+    return verb.add_option(name, number, help)
+        ->transform(whole_number(least, most))
+        ->type_name("N");
+}
+
+void add_topic(CLI::App& verb, std::string& topic) {
+    topic = wire::global_topic;
+    verb.add_option("TOPIC", topic, "The topic; global.event.K is shard K of global.event")
+        ->capture_default_str()
+        ->check([](const std::string& name) { return std::string(wire::topic_error(name)); });
+}
+
+class CommandLine {
+public:
+    CommandLine() {
+        app_.set_version_flag("--version", "trunkline " TRUNKLINE_VERSION);
+        app_.fallthrough(); // So that the flags below may follow the verb too.
+        app_.require_subcommand(0, 1);
+        add_gateway_flags();
+        add_cert();
+        add_pub();
+        add_sub();
+        add_status();
+    }
+
+    int run(int argc, char** argv) {
+        try {
+            app_.parse(argc, argv);
+        } catch (const CLI::Success& request) {
+            return app_.exit(request);
+        } catch (const CLI::ParseError& error) {
+            throw std::invalid_argument(std::string(error.what()) + " (try --help)");
+        }
+        if (app_.get_subcommands().empty()) {
+            std::cerr << app_.help();
+            return exit_usage;
+        }
+        return exit_status_;
+    }
+
+private:
+    void add_gateway_flags() {
+        const auto not_empty = [](const std::string& text) {
+            return std::string(text.empty() ? "cannot be empty" : "");
+        };
+        auto* socket =
+            app_.add_option("--socket", gateway_.socket_path, "The gateway's local socket");
+        socket->type_name("PATH")->check(not_empty);
+        auto* connect = app_.add_option("--connect", gateway_.address, "Use TCP and mutual TLS");
+        connect->type_name("HOST:PORT")->check(not_empty)->excludes(socket);
+        for (CLI::Option* file :
+             {app_.add_option("--tls-ca", gateway_.tls_ca, "The CA to trust"),
+              app_.add_option("--tls-cert", gateway_.tls_cert, "This client's certificate"),
+              app_.add_option("--tls-key", gateway_.tls_key, "Its key")}) {
+            connect->needs(file->type_name("FILE")->needs(connect));
+        }
+        app_.add_option_function<std::int64_t>(
+                "--reconnect-ms",
+                [this](std::int64_t ms) { gateway_.reconnect_timeout = client::Timeout(ms); },
+                "How long to try to get a lost connection back")
+            ->transform(whole_number(0))
+            ->type_name("N")
+            ->default_str(std::to_string(gateway_.reconnect_timeout.count()));
+    }
+
+    void add_cert() {
+        CLI::App& cert = *app_.add_subcommand("cert", "Make certificates")->require_subcommand(1);
+
+        CLI::App& init = *cert.add_subcommand("init", "Create a CA: DIR/ca.pem and DIR/ca.key");
+        init.add_option("DIR", dir_, "The CA's folder")->required();
+        add_number(init, "--days", authority_days_, "How long it is valid", 1, tls::days_max)
+            ->capture_default_str();
+        init.callback([this] { exit_status_ = cert_init(dir_, authority_days_); });
+
+        CLI::App& issue = *cert.add_subcommand("issue", "Write DIR/REGION_AGENT.pem and .key");
+        tls::Identity& identity = request_.identity;
+        identity.tenant = tls::default_tenant;
+        issue.add_option("DIR", dir_, "The CA's folder")->required();
+        issue.add_option("--region", identity.region, "The holder's region")->required();
+        issue.add_option("--agent", identity.agent, "Its name in that region")->required();
+        issue.add_option("--tenant", identity.tenant, "Its tenant")->capture_default_str();
+        issue.add_flag("--gateway", identity.is_gateway, "It may form links and serve clients");
+        issue
+            .add_option("--host", request_.hosts, "A gateway's DNS name or IP address; repeatable")
+            ->allow_extra_args(false);
+        add_number(issue, "--days", request_.days, "How long it is valid", 1, tls::days_max)
+            ->capture_default_str();
+        issue.add_flag("--force", request_.force, "Replace this node's certificate and key");
+        issue.callback([this] { exit_status_ = cert_issue(dir_, request_); });
+    }
+
+    void add_pub() {
+        CLI::App& verb =
+            *app_.add_subcommand("pub", "Publish standard input, a text frame per line");
+        add_topic(verb, pub_.topic);
+        auto* chunk =
+            add_number(verb, "--chunk", pub_.chunk_bytes, "Binary frames of up to N bytes instead",
+                       1, client::body_bytes_max);
+        verb.add_flag("--whole", pub_.whole, "One binary frame instead")->excludes(chunk);
+        verb.add_option_function<std::string>(
+            "--key", [this](const std::string& key) { pub_.key = key; }, "The shard key");
+        verb.add_option("--property", pub_.properties,
+                        "Repeatable. Types: string (default), bool, byte, short, int, long, float, "
+                        "double")
+            ->type_name("NAME[:TYPE]=VALUE")
+            ->allow_extra_args(false);
+        add_number(verb, "--priority", pub_.priority, "0 to 9", 0, 9)->capture_default_str();
+        add_number(verb, "--ttl-ms", pub_.ttl_ms, "Time to live; 0 is no limit", 0);
+        verb.callback([this] { exit_status_ = pub(gateway_, pub_); });
+    }
+
+    void add_sub() {
+        CLI::App& verb = *app_.add_subcommand("sub", "Write a topic's frames to standard output");
+        add_topic(verb, sub_.topic);
+        auto* raw = verb.add_flag("--raw", sub_.raw, "Add no newline to text frames");
+        verb.add_flag("--json", sub_.as_json, "One object per frame or gap")->excludes(raw);
+        verb.add_flag("--drop", sub_.drop, "When behind, miss frames rather than slow publishers");
+        add_number(verb, "--count", sub_.count, "Stop after N frames", 1);
+        add_number(verb, "--bytes", sub_.bytes, "Stop once bodies add up to N bytes", 1);
+        add_number(verb, "--timeout-ms", sub_.timeout_ms, "Stop after this much silence", 1);
+        verb.callback([this] { exit_status_ = sub(gateway_, sub_); });
+    }
+
+    void add_status() {
+        CLI::App& verb = *app_.add_subcommand("status", "Show workers, links and subscriptions");
+        verb.add_flag("--json", as_json_, "Print the gateway's JSON");
+        verb.callback([this] { exit_status_ = status(gateway_, as_json_); });
+    }
+
+    CLI::App app_{"Publish to, subscribe from and inspect a Trunkline gateway.", "trunkline"};
+    client::Options gateway_;
+    bool as_json_ = false;
+    std::string dir_;
+    int authority_days_ = tls::authority_days_default;
+    tls::CertificateRequest request_;
+    PubArguments pub_;
+    SubArguments sub_;
+    int exit_status_ = exit_success;
+};
+
+} // namespace
+} // namespace trunkline::cli
+
+int main(int argc, char** argv) {
+    namespace cli = trunkline::cli;
+    try {
+        return cli::CommandLine().run(argc, argv);
+    } catch (const std::exception& error) {
+        cli::tell(std::string("trunkline: ") + error.what());
+        const bool is_usage = dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
+        return is_usage ? cli::exit_usage : cli::exit_failure;
+    }
+}

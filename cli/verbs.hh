@@ -1,0 +1,44 @@
+#pragma once
+
+// The verbs of `trunkline`. Each returns the exit status, or throws: std::invalid_argument for
+// wrong usage, anything else for a failure.
+
+#include "tls/authority.hh"
+
+#include <trunkline/client.hh>
+
+namespace trunkline::cli {
+
+inline constexpr int exit_success = 0;
+inline constexpr int exit_failure = 1;
+inline constexpr int exit_usage = 2;
+
+int cert_init(const std::string& dir, int days);
+int cert_issue(const std::string& dir, const tls::CertificateRequest& request);
+
+struct PubArguments {
+    std::string topic;
+    std::size_t chunk_bytes = 0; // 0 cuts the input into lines.
+    bool whole = false;
+    std::optional<std::string> key;
+    std::vector<std::string> properties;
+    int priority = client::PublishOptions{}.priority;
+    std::int64_t ttl_ms = 0;
+};
+int pub(const client::Options& gateway, const PubArguments& arguments);
+
+/// A limit of 0 is no limit.
+struct SubArguments {
+    std::string topic;
+    bool raw = false;
+    bool as_json = false;
+    bool drop = false;
+    std::int64_t count = 0;
+    std::int64_t bytes = 0;
+    std::int64_t timeout_ms = 0;
+};
+int sub(const client::Options& gateway, const SubArguments& arguments);
+
+int status(const client::Options& gateway, bool as_json);
+
+} // namespace trunkline::cli
