@@ -1,0 +1,15 @@
+test(
+  'client',
+  executable(
+    'client_test',
+    'client_test.cc',
+    'command_line_test.cc',
+    'reconnect_test.cc',
+    'scripted_gateway.cc',
+    dependencies: [client, tls, threads, gtest, gmock],
+    override_options: ['optimization=0'],
+  ),
+  env: {'TRUNKLINE': trunkline.full_path()},
+  depends: trunkline,
+  timeout: 120,
+)

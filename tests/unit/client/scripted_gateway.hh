@@ -1,0 +1,77 @@
+#pragma once
+
+#include "tests/unit/tls/fixtures.hh"
+#include "wire/client_protocol.hh"
+#include "wire/socket_stream.hh"
+
+#include <gmock/gmock.h>
+#include <trunkline/client.hh>
+
+#include <functional>
+#include <thread>
+
+namespace trunkline::client {
+
+using wire::RecordKind;
+
+struct Request {
+    wire::RecordHeader header{};
+    std::string body;
+};
+
+/// The gateway's end of one connection. Its calls block, and throw if the client is gone.
+class Peer {
+public:
+    Peer(wire::Descriptor socket, const tls::Context* context);
+
+    /// Answers the hello as east_gw, with 4 shards.
+    void welcome(wire::ConnectionRole role = wire::ConnectionRole::data);
+    Request next();
+    Request expect(RecordKind kind);
+    /// Expects a request, says `done`, and returns the request's id.
+    std::uint32_t confirm(RecordKind kind);
+    void send(RecordKind kind, std::uint32_t id, std::string_view body = {});
+    void send_bytes(Bytes bytes);
+    std::string read_bytes(std::size_t count);
+    void await_close();
+
+private:
+    void wait(short events);
+    wire::ByteStream& stream();
+
+    wire::SocketStream socket_;
+    std::optional<tls::Session> tls_;
+};
+
+std::string frame_of(std::string_view body);
+
+enum class Transport : std::uint8_t { local, tls };
+
+/// Plays the gateway's part from a script, on a thread of its own.
+class ScriptedGateway : public testing::TestWithParam<Transport> {
+protected:
+    ScriptedGateway();
+    void TearDown() override { finish(); }
+
+    void play(std::function<void()> script);
+    void finish();
+    std::unique_ptr<Peer> accept();
+    std::unique_ptr<Peer> admit(); // Accepts and welcomes.
+    void stop_listening() { listener_ = {}; }
+
+    tls::TestAuthority authority;
+    Options options;
+
+private:
+    std::optional<tls::Context> context_;
+    wire::Descriptor listener_;
+    std::thread thread_;
+};
+
+inline constexpr Timeout patience = std::chrono::seconds(20);
+
+std::string next_text(Client& client);
+Gap next_gap(Client& client);
+void expect_error(ErrorCode code, const char* words, const std::function<void()>& call);
+
+} // namespace trunkline::client
