@@ -3,6 +3,8 @@
 #include "nic/dpdk/headers.hh"
 #include "wire/time.hh"
 
+#include <rte_dev.h>
+
 #include <net/if.h>
 #include <sys/socket.h>
 
@@ -14,7 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint16_t ring_descriptors = 2048;
-constexpr Duration busy_queue_wait = 5s;
+constexpr int busy_queue_retries = 12; // With growing pauses, 3.9 s in all.
+constexpr Duration busy_queue_pause = 50ms;
 
 [[noreturn]] void refuse(const std::string& why) {
     throw std::runtime_error("dpdk_device: " + why);
@@ -28,7 +31,8 @@ bool may_busy_poll() {
 }
 
 /// What has to be so before DPDK probes the device.
-DeviceName prepared(DeviceName device) {
+DeviceName prepared(const Settings& settings) {
+    DeviceName device(settings.device);
     if (device.kind() == DeviceKind::memif) {
         MemifSocket(device).remove_if_stale();
     }
@@ -38,6 +42,10 @@ DeviceName prepared(DeviceName device) {
     if (device.kind() == DeviceKind::af_xdp && !may_busy_poll()) {
         refuse("af_xdp needs Linux 5.11 or later, and root or CAP_NET_ADMIN, CAP_NET_RAW, CAP_BPF "
                "and CAP_IPC_LOCK");
+    }
+    // A NIC cannot take a buffer that straddles two small pages.
+    if (device.kind() == DeviceKind::af_xdp && !uses_huge_pages(settings, device)) {
+        device.add_unless_given("force_copy", "1");
     }
     return device;
 }
@@ -51,9 +59,9 @@ std::string_view remedy_for(DeviceKind kind) {
         return "check that no other server has this socket, that its folder exists and is "
                "writable, and that librte-net-memif23 is installed";
     case DeviceKind::af_xdp:
-        return "check that no other process has this queue of the interface, that the interface "
-               "has no foreign XDP program (`ip link set dev NAME xdp off`), that the gateway "
-               "runs as root, and that librte-net-af-xdp23 is installed";
+        return "check that no other process has this queue of the interface, that queue_count "
+               "is within `ethtool -l`, that the interface has no foreign XDP program (`ip link "
+               "set dev NAME xdp off`), and that librte-net-af-xdp23 is installed";
     case DeviceKind::af_packet:
         return "run as root or with CAP_NET_RAW, and install librte-net-af-packet23";
     case DeviceKind::other_virtual:
@@ -101,7 +109,7 @@ bool uses_dma(const DeviceName& device) {
 
 Device::Device(const Settings& settings, unsigned workers, std::size_t buffers_per_worker,
                const LogFunction& log)
-    : name_(prepared(DeviceName(settings.device))),
+    : name_(prepared(settings)),
       eal_(settings, name_,
            64 * mib + 2 * buffer_count(workers, workers, buffers_per_worker) *
                           buffer_frame_bytes(settings, name_),
@@ -114,9 +122,9 @@ Device::Device(const Settings& settings, unsigned workers, std::size_t buffers_p
                  uses_huge_pages(settings, name_) ? rte_eth_dev_socket_id(port_id_) : SOCKET_ID_ANY,
              .is_for_dma = uses_dma(name_)}),
       gate_(plan_.queues) {
-    check(rte_eth_dev_configure(port_id_, plan_.queues, plan_.queues, &plan_.configuration),
-          "configure");
-    set_up_queues();
+    if (name_.kind() != DeviceKind::af_xdp || !set_up_when_free()) {
+        check(set_up_queues(), "set up");
+    }
     rte_ether_addr address{};
     check(rte_eth_macaddr_get(port_id_, &address), "read the MAC address of");
     mac_ = std::to_array(address.addr_bytes);
@@ -143,36 +151,43 @@ void Device::refresh() {
     }
 }
 
-void Device::set_up_queues() {
+int Device::set_up_queues() {
     std::uint16_t rx_descriptors = ring_descriptors;
     std::uint16_t tx_descriptors = ring_descriptors;
-    check(rte_eth_dev_adjust_nb_rx_tx_desc(port_id_, &rx_descriptors, &tx_descriptors),
-          "size the rings of");
-    for (std::uint16_t queue = 0; queue < plan_.queues; ++queue) {
-        set_up_receive_queue(queue, rx_descriptors);
-        check(rte_eth_tx_queue_setup(port_id_, queue, tx_descriptors, pool_.get()->socket_id,
-                                     nullptr),
-              "set up a transmit queue of");
+    int result = rte_eth_dev_configure(port_id_, plan_.queues, plan_.queues, &plan_.configuration);
+    if (result == 0) {
+        result = rte_eth_dev_adjust_nb_rx_tx_desc(port_id_, &rx_descriptors, &tx_descriptors);
     }
-}
-
-void Device::set_up_receive_queue(std::uint16_t queue, std::uint16_t descriptors) {
-    const auto set_up = [&] {
-        return rte_eth_rx_queue_setup(port_id_, queue, descriptors, pool_.get()->socket_id, nullptr,
-                                      pool_.get());
-    };
-    // The kernel frees a dead process's AF_XDP queue a little later, and says EBUSY until then.
-    // The driver hides the cause, and loses a ring's worth of buffers with each failure.
-    if (name_.kind() == DeviceKind::af_xdp) {
-        const QuietAttempt quiet;
-        for (const Time deadline = Clock::now() + busy_queue_wait; Clock::now() < deadline;) {
-            if (pool_.reclaim_on_failure([&] { return set_up() == 0; })) {
-                return;
-            }
-            std::this_thread::sleep_for(100ms);
+    const int node = pool_.get()->socket_id;
+    for (std::uint16_t queue = 0; result == 0 && queue < plan_.queues; ++queue) {
+        // Only a busy first queue can be tried again, and the kernel frees them one by one.
+        if (queue != 0 && name_.kind() == DeviceKind::af_xdp) {
+            std::this_thread::sleep_for(2 * busy_queue_pause);
+        }
+        result =
+            rte_eth_rx_queue_setup(port_id_, queue, rx_descriptors, node, nullptr, pool_.get());
+        if (result == 0) {
+            result = rte_eth_tx_queue_setup(port_id_, queue, tx_descriptors, node, nullptr);
         }
     }
-    check(set_up(), "set up a receive queue of");
+    return result;
+}
+
+/// The kernel frees a dead process's AF_XDP queue a little later, and says EBUSY until then. The
+/// driver hides the cause, loses a ring's worth of buffers, and leaves a port that can be neither
+/// set up again nor closed, so each retry gets a new port.
+bool Device::set_up_when_free() {
+    const QuietAttempt quiet;
+    for (int retry = 1; retry <= busy_queue_retries; ++retry) {
+        if (pool_.reclaim_on_failure([&] { return set_up_queues() == 0; })) {
+            return true;
+        }
+        std::this_thread::sleep_for(retry * busy_queue_pause);
+        const std::string suffix = "_retry" + std::to_string(retry);
+        check(rte_dev_probe(name_.text(suffix).c_str()), "reopen");
+        check(rte_eth_dev_get_port_by_name((name_.name() + suffix).c_str(), &port_id_), "reopen");
+    }
+    return false;
 }
 
 void Device::start(std::uint16_t vlan) {

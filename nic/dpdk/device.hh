@@ -43,14 +43,14 @@ public:
     std::uint64_t packets_missed() const { return packets_missed_.get(); }
 
 private:
-    void set_up_queues();
-    void set_up_receive_queue(std::uint16_t queue, std::uint16_t descriptors);
+    int set_up_queues();
+    bool set_up_when_free();
     void start(std::uint16_t vlan);
     void check(int result, std::string_view step) const;
 
     const DeviceName name_;
     const Eal eal_;
-    const std::uint16_t port_id_;
+    std::uint16_t port_id_;
     const rte_eth_dev_info info_;
     const DevicePlan plan_;
     const BufferPool pool_;

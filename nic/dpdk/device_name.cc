@@ -74,8 +74,14 @@ std::optional<std::string> DeviceName::option(std::string_view key) const {
     return found == options_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::string DeviceName::text() const {
-    std::string text = name_;
+void DeviceName::add_unless_given(std::string_view key, std::string_view value) {
+    if (!option(key)) {
+        options_.emplace_back(key, value);
+    }
+}
+
+std::string DeviceName::text(std::string_view suffix) const {
+    std::string text = name_ + std::string(suffix);
     for (const auto& [key, value] : options_) {
         text.append(",").append(key).append(value.empty() ? "" : "=").append(value);
     }

@@ -26,8 +26,10 @@ public:
         return kind_ == DeviceKind::af_xdp || kind_ == DeviceKind::af_packet;
     }
 
-    /// As DPDK takes it.
-    std::string text() const;
+    void add_unless_given(std::string_view key, std::string_view value);
+
+    /// As DPDK takes it. `suffix` goes on the name, to make a second device of the same kind.
+    std::string text(std::string_view suffix = {}) const;
 
 private:
     void check_memif_options() const;

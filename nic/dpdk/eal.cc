@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <mutex>
 #include <stdexcept>
@@ -19,11 +20,16 @@ std::mutex log_mutex;
 LogFunction log_function;
 thread_local bool is_quiet = false;
 
+/// Complaints about secondary processes and runtime files, neither of which is used.
+bool is_beside_the_point(std::string_view line) {
+    static constexpr auto phrases = std::to_array<std::string_view>(
+        {"register mp action", "EAL: Error creating '", "No DPDK runtime directory"});
+    return std::ranges::any_of(phrases, [&](auto each) { return line.find(each) != line.npos; });
+}
+
 LogLevel level_of(std::string_view line) {
-    // The memif driver warns that it cannot serve secondary processes, of which there are none.
-    const bool is_expected = is_quiet || line.find("register mp action") != line.npos;
     const int level = rte_log_cur_msg_loglevel();
-    if (is_expected || level > static_cast<int>(RTE_LOG_WARNING)) {
+    if (is_quiet || is_beside_the_point(line) || level > static_cast<int>(RTE_LOG_WARNING)) {
         return LogLevel::debug;
     }
     return level == static_cast<int>(RTE_LOG_WARNING) ? LogLevel::warning : LogLevel::error;
@@ -60,21 +66,16 @@ std::vector<std::string> arguments_for(const Settings& settings, const DeviceNam
                                        std::size_t memory_bytes) {
     std::vector<std::string> arguments{"trunkline", main_lcore_argument(), "--no-telemetry",
                                        "--file-prefix=trunkline-" + std::to_string(::getpid())};
-    std::string device_text = device.text();
     if (uses_huge_pages(settings, device)) {
         arguments.emplace_back("--in-memory");
     } else {
         arguments.insert(arguments.end(),
                          {"--no-huge", "--no-shconf", "-m", std::to_string(memory_bytes / mib)});
-        // A NIC cannot take a buffer that straddles two small pages.
-        if (device.kind() == DeviceKind::af_xdp && !device.option("force_copy")) {
-            device_text += ",force_copy=1";
-        }
     }
     if (device.kind() == DeviceKind::pci) {
-        arguments.insert(arguments.end(), {"-a", device_text});
+        arguments.insert(arguments.end(), {"-a", device.text()});
     } else {
-        arguments.insert(arguments.end(), {"--no-pci", "--vdev", device_text});
+        arguments.insert(arguments.end(), {"--no-pci", "--vdev", device.text()});
     }
     arguments.insert(arguments.end(), settings.eal_arguments.begin(), settings.eal_arguments.end());
     return arguments;

@@ -7,6 +7,10 @@ bool is_unicast(const Mac& mac) {
     return (mac[0] & 1) == 0;
 }
 
+bool is_mac(Bytes field, const Mac& mac) {
+    return std::memcmp(field.data(), mac.data(), sizeof mac) == 0;
+}
+
 Packet parse_arp(const Interface& interface, Bytes bytes) {
     if (bytes.size() < sizeof(ArpHeader)) {
         return Drop::malformed;
@@ -54,7 +58,7 @@ Packet parse_udp(std::uint32_t from_ip, Bytes bytes) {
     return Datagram{{from_ip, udp.from_port}, udp.to_port, bytes.first(udp.total_bytes)};
 }
 
-Packet parse_ipv4(const Interface& interface, const Mac& from_mac, Bytes bytes) {
+Packet parse_ipv4(const Interface& interface, Bytes from_mac, Bytes bytes) {
     if (bytes.size() < sizeof(Ipv4Header)) {
         return Drop::malformed;
     }
@@ -85,7 +89,7 @@ Packet parse_ipv4(const Interface& interface, const Mac& from_mac, Bytes bytes) 
         return parse_udp(ip.from, body);
     }
     if (ip.protocol == ip_protocol_icmp) {
-        return parse_icmp(from_mac, ip.from, body);
+        return parse_icmp(load<Mac>(from_mac.data()), ip.from, body);
     }
     return Drop::other_protocol;
 }
@@ -93,23 +97,28 @@ Packet parse_ipv4(const Interface& interface, const Mac& from_mac, Bytes bytes) 
 } // namespace
 
 Packet parse(const Interface& interface, Bytes frame, std::uint16_t stripped_tag) {
+    // Fields are read in place. Copying the 14-byte header takes overlapping stores, and the loads
+    // that stalled on them were 9% of a receiver's time.
     ByteReader reader(frame);
-    const auto ethernet = reader.read<EthernetHeader>();
-    VlanHeader vlan{stripped_tag, ethernet.type};
-    if (ethernet.type == ether_type_vlan && stripped_tag == 0) {
-        vlan = reader.read<VlanHeader>();
+    const Bytes to_mac = reader.take(sizeof(Mac));
+    const Bytes from_mac = reader.take(sizeof(Mac));
+    std::uint16_t type = reader.read<Be16>();
+    std::uint16_t tag = stripped_tag;
+    if (type == ether_type_vlan && stripped_tag == 0) {
+        tag = reader.read<Be16>();
+        type = reader.read<Be16>();
     }
     if (!reader.ok()) {
         return Drop::malformed;
     }
-    if ((vlan.tag & vlan_id_mask) != interface.vlan) {
+    if ((tag & vlan_id_mask) != interface.vlan) {
         return Drop::other_vlan;
     }
-    const bool is_to_us = std::memcmp(frame.data(), interface.mac.data(), sizeof(Mac)) == 0;
-    if (is_to_us && vlan.type == ether_type_ipv4) [[likely]] {
-        return parse_ipv4(interface, ethernet.from, reader.rest());
+    const bool is_to_us = is_mac(to_mac, interface.mac);
+    if (is_to_us && type == ether_type_ipv4) [[likely]] {
+        return parse_ipv4(interface, from_mac, reader.rest());
     }
-    if (vlan.type == ether_type_arp && (is_to_us || ethernet.to == broadcast_mac)) {
+    if (type == ether_type_arp && (is_to_us || is_mac(to_mac, broadcast_mac))) {
         return parse_arp(interface, reader.rest());
     }
     return is_to_us ? Drop::other_protocol : Drop::other_host;

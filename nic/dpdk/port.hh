@@ -13,7 +13,8 @@ namespace trunkline::nic::dpdk {
 /// threads of its own, which inherit the caller's CPU affinity and signal mask.
 class Port {
 public:
-    /// `wake_worker(i)` ends worker i's sleep; it must be cheap, and safe on any worker.
+    /// `wake_worker(i)` ends worker i's sleep, or prevents the one it is about to begin. It must be
+    /// cheap, and safe on any worker.
     /// Throws std::runtime_error, naming the remedy.
     Port(const Settings& settings, unsigned workers, LogFunction log,
          std::function<void(unsigned)> wake_worker);

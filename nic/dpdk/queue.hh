@@ -23,8 +23,7 @@ public:
 /// One worker's share of the port, whether or not the device has a hardware queue for it.
 ///
 /// Each turn of the worker's loop calls receive(), runs the users of the streams that woke, and
-/// calls transmit(). A port gives no interrupt, so an idle worker must still take a turn every few
-/// milliseconds, even if it has no lane: it may be the one that receives for the others.
+/// calls transmit(). Between turns it may sleep as next_deadline() and needs_polling() allow.
 class Queue {
 public:
     /// On the worker, before and after its loop.
@@ -39,6 +38,11 @@ public:
 
     /// The worker sleeps until this at most. It may lie in the past.
     virtual Time next_deadline() const = 0;
+
+    /// Whether the worker must also take a turn every few milliseconds, with or without lanes: it
+    /// has a hardware queue, which gives no interrupt, or waits for room in a ring. Otherwise
+    /// `wake_worker` tells it of all that arrives.
+    virtual bool needs_polling() const = 0;
 
     /// Called off the worker; only reserves memory. `local_id` comes from Port::new_lane_id() for
     /// this worker, and only the dialling end knows `remote`. Stream::start() joins the queue.

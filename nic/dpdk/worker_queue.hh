@@ -21,6 +21,7 @@ public:
     std::size_t receive(Time now) override;
     std::size_t transmit(Time now) override;
     Time next_deadline() const override;
+    bool needs_polling() const override { return hand_off_.has_queue(worker_) || is_held_back_; }
     std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
                                             std::optional<UdpAddress> remote) override;
     const Counters& counters() const override { return counters_; }

@@ -86,8 +86,17 @@ public:
         thread_ = std::jthread([this, &queue](const std::stop_token& stop) { run(queue, stop); });
     }
 
-    void stop() { thread_ = {}; }
-    void wake() { sleeper_.notify_one(); }
+    void stop() {
+        thread_.request_stop();
+        wake();
+        thread_.join();
+    }
+
+    void wake() {
+        const std::lock_guard lock(mutex_);
+        is_woken_ = true;
+        sleeper_.notify_one();
+    }
 
     void open(std::unique_ptr<Stream> stream, std::uint64_t to_write) {
         post([this, stream = stream.release(), to_write] {
@@ -107,6 +116,7 @@ private:
     void post(std::function<void()> task) {
         const std::lock_guard lock(mutex_);
         tasks_.push_back(std::move(task));
+        sleeper_.notify_one();
     }
 
     void close_transfers() {
@@ -134,10 +144,14 @@ private:
             std::unique_lock lock(mutex_);
             for (const auto& task : std::exchange(tasks_, {})) {
                 task();
+                busy_at = now;
             }
             if (now - busy_at > 100us) {
-                const Duration nap = std::min<Duration>((now - busy_at) / 4, 4ms);
-                sleeper_.wait_until(lock, std::min(now + nap, queue.next_deadline()));
+                const Duration nap =
+                    queue.needs_polling() ? std::min<Duration>((now - busy_at) / 4, 4ms) : 1h;
+                sleeper_.wait_until(lock, std::min(now + nap, queue.next_deadline()), [&] {
+                    return std::exchange(is_woken_, false) || !tasks_.empty();
+                });
             }
         }
         close_transfers();
@@ -146,6 +160,7 @@ private:
 
     std::mutex mutex_;
     std::condition_variable sleeper_;
+    bool is_woken_ = false;
     std::vector<std::function<void()>> tasks_;
     std::list<Transfer> transfers_;
     std::jthread thread_;
