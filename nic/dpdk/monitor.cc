@@ -9,6 +9,7 @@ namespace trunkline::nic::dpdk {
 namespace {
 
 constexpr auto interval = std::chrono::milliseconds(200);
+constexpr auto link_patience = std::chrono::seconds(10);
 
 struct Advice {
     Drop drop;
@@ -29,6 +30,7 @@ constexpr auto advice = std::to_array<Advice>({
 
 Monitor::Monitor(Device& device, std::vector<const Counters*> counters, LogFunction log)
     : device_(device), counters_(std::move(counters)), log_(std::move(log)),
+      link_due_at_(Clock::now() + link_patience),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Monitor::run(const std::stop_token& stop) {
@@ -46,6 +48,15 @@ void Monitor::run(const std::stop_token& stop) {
 
 void Monitor::report_link() {
     const std::uint32_t changes = device_.link().changes();
+    if (changes == 0 && Clock::now() >= link_due_at_) {
+        link_due_at_ = never;
+        log_(LogLevel::warning,
+             device_.name().name() + ": the link has not come up; " +
+                 (device_.name().kind() == DeviceKind::memif
+                      ? "the other end needs the other role, and the same socket, socket-abstract, "
+                        "id, secret and dpdk_queues"
+                      : "check the cable and the switch port"));
+    }
     if (std::exchange(link_changes_, changes) == changes) {
         return;
     }

@@ -2,6 +2,7 @@
 
 #include "nic/dpdk/counters.hh"
 #include "nic/dpdk/log.hh"
+#include "wire/time.hh"
 
 #include <thread>
 #include <vector>
@@ -24,6 +25,7 @@ private:
     Device& device_;
     const std::vector<const Counters*> counters_;
     const LogFunction log_;
+    Time link_due_at_;
     std::uint32_t link_changes_ = 0;
     std::array<bool, CounterSet<Drop>::size> is_reported_{};
     std::jthread thread_;

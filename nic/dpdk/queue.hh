@@ -26,7 +26,7 @@ public:
 /// calls transmit(). Between turns it may sleep as next_deadline() and needs_polling() allow.
 class Queue {
 public:
-    /// On the worker, before and after its loop.
+    /// On the worker, before and after its loop. Leaving closes the streams that are still open.
     virtual void enter_thread() = 0;
     virtual void leave_thread() = 0;
 

@@ -37,6 +37,8 @@ public:
         return found == by_id_.end() ? nullptr : &*found;
     }
 
+    Scheduled* any() { return by_id_.empty() ? nullptr : &*by_id_.begin(); }
+
     /// Puts the lane at the back of the line, unless it has a place already.
     void line_up(Scheduled& lane) {
         if (!lane.in_line.is_linked()) {

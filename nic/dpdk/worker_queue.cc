@@ -44,6 +44,9 @@ void WorkerQueue::enter_thread() {
 }
 
 void WorkerQueue::leave_thread() {
+    while (Scheduled* lane = schedule_.any()) {
+        static_cast<Lane*>(lane)->close();
+    }
     egress_.collect();
     egress_.flush();
     egress_.discard();

@@ -190,6 +190,8 @@ TEST_F(Memif, EndsWithDifferentWorkerCountsShareTwoQueues) {
     const auto server = start("server", {{"workers", 3}, {"queues", 2}});
     const auto client = start("client", {{"workers", 2}, {"queues", 2}});
     transfer(*server, *client, 6, 4 * mib);
+
+    EXPECT_EQ(client->finish(), 0); // With its lanes still open.
 }
 
 TEST_F(Memif, AFullRingHoldsBackAndDropsNothing) {

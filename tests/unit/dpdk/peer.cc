@@ -154,7 +154,6 @@ private:
                 });
             }
         }
-        close_transfers();
         queue.leave_thread();
     }
 
