@@ -9,7 +9,7 @@ trunkline = executable(
   'text.cc',
   'trunkline.cc',
   dependencies: [
-    client,
+    client_static,
     tls,
     openssl,
     dependency('CLI11', include_type: 'system'),

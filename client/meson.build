@@ -22,6 +22,13 @@ client_lib = shared_library(
 )
 client = declare_dependency(link_with: client_lib, include_directories: client_include)
 
+# The same code for this project's own programs, which then run wherever they are copied.
+client_static = declare_dependency(
+  link_with: static_library('client', objects: client_lib.extract_all_objects(recursive: false)),
+  include_directories: client_include,
+  dependencies: tls,
+)
+
 install_headers('include/trunkline/client.hh', subdir: 'trunkline')
 import('pkgconfig').generate(
   name: 'trunkline',
