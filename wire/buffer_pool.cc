@@ -14,7 +14,8 @@ BufferPool::BufferPool(std::size_t bytes) : memory_(bytes), slabs_(bytes / slab_
 BufferRef BufferPool::allocate(std::size_t capacity) {
     assert(capacity <= capacity_max);
     const std::size_t blocks_that_fit = slab_bytes / (capacity + cache_line_bytes);
-    const unsigned size_class = std::min<unsigned>(std::bit_width(blocks_that_fit), size_classes) - 1;
+    const unsigned size_class =
+        std::min<unsigned>(std::bit_width(blocks_that_fit), size_classes) - 1;
     SlabList& part_used = part_used_[size_class];
     if (part_used.empty()) {
         if (empty_.empty()) {
@@ -38,9 +39,10 @@ BufferRef BufferPool::allocate(std::size_t capacity) {
     if (slab.is_full()) {
         part_used.pop_front();
     }
-    return new (block) Buffer{.data = block + cache_line_bytes,
-                              .capacity = static_cast<std::uint32_t>(block_bytes - cache_line_bytes),
-                              .owner = this};
+    return new (block)
+        Buffer{.data = block + cache_line_bytes,
+               .capacity = static_cast<std::uint32_t>(block_bytes - cache_line_bytes),
+               .owner = this};
 }
 
 BufferRef BufferPool::allocate_chain(std::size_t size, std::size_t segment_bytes) {

@@ -7,6 +7,7 @@
 #include <boost/intrusive/list.hpp>
 
 #include <array>
+#include <utility>
 #include <vector>
 
 namespace trunkline::wire {

@@ -105,11 +105,11 @@ struct AckFields {
         std::uint32_t count;
     };
 
-    std::uint64_t serial;       // Acknowledgements can overtake each other.
-    std::uint64_t next;         // Everything below this has arrived.
-    std::uint64_t transmission; // The highest seen.
-    std::uint32_t credit;       // The charge that the origin may send, from `next` on.
-    std::uint32_t marks;        // Marked bundles so far; it wraps.
+    std::uint64_t serial;        // Acknowledgements can overtake each other.
+    std::uint64_t next;          // Everything below this has arrived.
+    std::uint64_t transmission;  // The highest seen.
+    std::uint32_t credit;        // The charge that the origin may send, from `next` on.
+    std::uint32_t marks;         // Marked bundles so far; it wraps.
     std::array<Range, 8> ranges; // Lowest first; unused ones are zero.
 };
 static_assert(sizeof(AckFields) == 96);

@@ -28,6 +28,8 @@ enum class RecordKind : std::uint8_t {
     error = 66,   // id: the request, or 0 if the connection is closing. Body: the reason.
     deliver = 67, // id: the subscription. Body: one or more whole frames.
     gap = 68,     // id: the subscription. Body: GapNotice, then the origin's node id.
+
+    link_message = 128, // Between gateways, which frame their control messages the same way.
 };
 
 /// A data connection belongs to a worker and stops being read while its publisher is slowed. A

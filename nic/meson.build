@@ -1,0 +1,3 @@
+subdir('reliable')
+subdir('dpdk')
+subdir('uring')

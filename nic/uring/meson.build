@@ -1,0 +1,7 @@
+uring_lib = static_library(
+  'uring_stream',
+  'ring.cc',
+  'stream.cc',
+  dependencies: [wire, dependency('liburing', include_type: 'system')],
+)
+uring = declare_dependency(link_with: uring_lib, dependencies: wire)

@@ -1,0 +1,162 @@
+#include "nic/uring/stream.hh"
+
+#include <liburing.h>
+
+#include <algorithm>
+#include <cassert>
+
+namespace trunkline::nic::uring {
+namespace {
+
+constexpr std::size_t buffer_ring_bytes = 4 * kib;
+
+} // namespace
+
+Stream::Stream(Ring& ring, wire::Descriptor socket, Sizes sizes)
+    : ring_(ring), socket_(std::move(socket)), sizes_(sizes),
+      memory_(buffer_ring_bytes + sizes.receive_bytes + 2 * sizes.send_bytes),
+      filling_(memory_.data() + buffer_ring_bytes + sizes.receive_bytes),
+      spare_(filling_ + sizes.send_bytes) {}
+
+void Stream::start(Waker& waker) {
+    waker_ = &waker;
+    for (std::uint16_t id = 0; id < receive_buffers; ++id) {
+        provide(id);
+    }
+    group_ = ring_.add_buffer_group(memory_.data(), receive_buffers);
+    if (!group_) {
+        end_reason_ = errno == ENOMEM ? "io_uring is out of locked memory: raise ulimit -l"
+                                      : ::strerrordesc_np(errno);
+        waker.wake();
+    }
+    resume_receiving();
+}
+
+MutableBytes Stream::receive_buffer(std::uint16_t id) const {
+    const std::size_t size = sizes_.receive_bytes / receive_buffers;
+    return {memory_.data() + buffer_ring_bytes + id * size, size};
+}
+
+void Stream::provide(std::uint16_t id) {
+    auto* ring = reinterpret_cast<io_uring_buf_ring*>(memory_.data());
+    const MutableBytes buffer = receive_buffer(id);
+    io_uring_buf_ring_add(ring, buffer.data(), buffer.size(), id,
+                          io_uring_buf_ring_mask(receive_buffers), 0);
+    io_uring_buf_ring_advance(ring, 1);
+}
+
+void Stream::resume_receiving() {
+    if (receiving_ || closed_ || !end_reason_.empty() || received_count_ > receive_buffers / 2) {
+        return;
+    }
+    io_uring_sqe& request = ring_.request(&receive_);
+    io_uring_prep_recv_multishot(&request, socket_.get(), nullptr, 0, 0);
+    request.flags |= IOSQE_BUFFER_SELECT;
+    request.buf_group = *group_;
+    receiving_ = true;
+}
+
+void Stream::on_received(int result, std::uint32_t flags) {
+    if (result > 0) {
+        const auto id = static_cast<std::uint16_t>(flags >> IORING_CQE_BUFFER_SHIFT);
+        received_[(first_received_ + received_count_++) % receive_buffers] = {
+            id, receive_buffer(id).first(result)};
+    } else if (result == -ENOBUFS) {
+        ++buffer_shortages_;
+    } else if (end_reason_.empty()) {
+        end_reason_ = result == 0 ? wire::closed_by_peer : ::strerrordesc_np(-result);
+    }
+    if ((flags & IORING_CQE_F_MORE) == 0) {
+        receiving_ = false;
+        resume_receiving();
+        release_if_quiet();
+    }
+    waker_->wake();
+}
+
+std::size_t Stream::read(MutableBytes into) {
+    std::size_t copied = 0;
+    while (received_count_ > 0 && copied < into.size()) {
+        Received& first = received_[first_received_];
+        const std::size_t count = std::min(first.unread.size(), into.size() - copied);
+        store(into.data() + copied, first.unread.first(count));
+        copied += count;
+        first.unread = first.unread.subspan(count);
+        if (first.unread.empty()) {
+            provide(first.buffer_id);
+            first_received_ = (first_received_ + 1) % receive_buffers;
+            --received_count_;
+            resume_receiving();
+        }
+    }
+    return copied;
+}
+
+void Stream::write(Bytes bytes) {
+    assert(bytes.size() <= writable());
+    if (!send_failed_ && !closed_) {
+        store(filling_ + filled_, bytes);
+        filled_ += bytes.size();
+    }
+}
+
+void Stream::flush() {
+    flush_wanted_ = filled_ > 0 && !closed_;
+    if (flush_wanted_ && sending_.empty()) {
+        sending_ = {filling_, std::exchange(filled_, 0)};
+        std::swap(filling_, spare_);
+        flush_wanted_ = false;
+        send();
+    }
+}
+
+void Stream::send() {
+    io_uring_prep_send(&ring_.request(&send_), socket_.get(), sending_.data(), sending_.size(),
+                       MSG_NOSIGNAL);
+}
+
+void Stream::on_sent(int result, std::uint32_t /*flags*/) {
+    // A failed send does not end the stream: the peer may have written before it closed, and the
+    // receive side reports the end after those bytes.
+    if (result <= 0 || closed_) {
+        send_failed_ = true;
+        sending_ = {};
+        filled_ = 0;
+        release_if_quiet();
+    } else if (sending_ = sending_.subspan(result); !sending_.empty()) {
+        send();
+        return;
+    } else if (flush_wanted_) {
+        flush();
+    } else if (filled_ == 0) {
+        std::swap(filling_, spare_); // The buffer just sent is the one in cache.
+    }
+    waker_->wake();
+}
+
+void Stream::close() {
+    if (std::exchange(closed_, true)) {
+        return;
+    }
+    if (receiving_) {
+        io_uring_prep_cancel(&ring_.request(nullptr), static_cast<Operation*>(&receive_), 0);
+    }
+    if (!sending_.empty()) {
+        io_uring_prep_cancel(&ring_.request(nullptr), static_cast<Operation*>(&send_), 0);
+    }
+    release_if_quiet();
+}
+
+// Until both requests have completed, the kernel may still use the buffers and the descriptor.
+void Stream::release_if_quiet() {
+    if (!closed_ || receiving_ || !sending_.empty() || !socket_) {
+        return;
+    }
+    if (group_) {
+        ring_.remove_buffer_group(*group_);
+    }
+    socket_ = {};
+    waker_->wake();
+}
+
+} // namespace trunkline::nic::uring

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "nic/stream.hh"
+#include "nic/uring/ring.hh"
+#include "wire/mapping.hh"
+
+#include <array>
+
+namespace trunkline::nic::uring {
+
+/// A connected socket on a worker's ring.
+///
+/// It receives by multishot into provided buffers of its own. When they are all full the kernel
+/// ends the request and TCP pushes back, so a stream that is not being read starves no other. It
+/// sends from two buffers, one filling while the kernel has the other, one request at a time.
+class Stream final : public nic::Stream {
+public:
+    struct Sizes {
+        std::size_t receive_bytes; // In all.
+        std::size_t send_bytes;    // For each of the two buffers.
+    };
+
+    Stream(Ring& ring, wire::Descriptor socket, Sizes sizes);
+
+    std::size_t read(MutableBytes into) override;
+    std::size_t writable() const override { return sizes_.send_bytes - filled_; }
+    void write(Bytes bytes) override;
+    void flush() override;
+    std::string_view end_reason() const override { return end_reason_; }
+
+    void start(Waker& waker) override;
+    void close() override;
+    bool is_released() const override { return !socket_; }
+
+    /// True when the kernel has taken all that was flushed.
+    bool is_drained() const { return sending_.empty(); }
+
+    /// How often the kernel found no free buffer.
+    std::uint64_t buffer_shortages() const { return buffer_shortages_; }
+
+private:
+    static constexpr unsigned receive_buffers = 8;
+
+    template <void (Stream::*handler)(int, std::uint32_t)>
+    struct Completion final : Operation {
+        explicit Completion(Stream& owner) : stream(owner) {}
+        void complete(int result, std::uint32_t flags) override {
+            (stream.*handler)(result, flags);
+        }
+        Stream& stream;
+    };
+    struct Received {
+        std::uint16_t buffer_id;
+        Bytes unread;
+    };
+
+    MutableBytes receive_buffer(std::uint16_t id) const;
+    void provide(std::uint16_t id);
+    void resume_receiving();
+    void on_received(int result, std::uint32_t flags);
+    void send();
+    void on_sent(int result, std::uint32_t flags);
+    void release_if_quiet();
+
+    Ring& ring_;
+    wire::Descriptor socket_;
+    Sizes sizes_;
+    wire::Mapping memory_; // The buffer ring's page, the receive buffers, the send buffers.
+    Waker* waker_ = nullptr;
+    std::string_view end_reason_;
+    bool closed_ = false;
+
+    Completion<&Stream::on_received> receive_{*this};
+    std::optional<std::uint16_t> group_;
+    std::array<Received, receive_buffers> received_{};
+    unsigned first_received_ = 0;
+    unsigned received_count_ = 0;
+    bool receiving_ = false;
+    std::uint64_t buffer_shortages_ = 0;
+
+    Completion<&Stream::on_sent> send_{*this};
+    std::byte* filling_;
+    std::byte* spare_;
+    std::size_t filled_ = 0;
+    Bytes sending_;
+    bool flush_wanted_ = false;
+    bool send_failed_ = false;
+};
+
+} // namespace trunkline::nic::uring
