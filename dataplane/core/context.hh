@@ -1,0 +1,45 @@
+#pragma once
+
+#include "dataplane/core/job.hh"
+#include "dataplane/core/mailroom.hh"
+#include "dataplane/core/notices.hh"
+#include "dataplane/core/settings.hh"
+
+namespace trunkline::dataplane {
+
+/// A worker's memory, all reserved before it starts.
+struct Memory {
+    explicit Memory(std::size_t frame_bytes);
+
+    /// Two pools, so that frames waiting to leave never keep arriving ones out. With one, two
+    /// gateways sending to each other could each wait for the other for ever.
+    wire::BufferPool published;
+    wire::BufferPool received;
+    wire::BufferPool headers;
+
+    /// List and map nodes.
+    std::pmr::memory_resource* nodes() { return &node_pool_; }
+
+private:
+    wire::Mapping node_space_;
+    std::pmr::monotonic_buffer_resource node_arena_;
+    std::pmr::unsynchronized_pool_resource node_pool_;
+};
+
+/// What all the stages on one worker share.
+struct Context {
+    Context(const Settings& worker_settings, unsigned worker_index, Crossbar& crossbar,
+            MessageHandler& handler, NoticeSink& notices);
+
+    const Settings settings;
+    const unsigned worker;
+    Time now{}; // Read once per poll.
+    const ForwardingTable* table = nullptr;
+    Memory memory;
+    Scheduler scheduler;
+    Mailroom mail;
+    NoticeSink& control;
+    WorkerCounters counters;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,83 @@
+#pragma once
+
+// What the stages of the data plane send each other. A message takes the same form whether its
+// receiver is on this worker or on another.
+
+#include "dataplane/core/table.hh"
+#include "wire/client_protocol.hh"
+#include "wire/time.hh"
+
+#include <variant>
+
+namespace trunkline::dataplane {
+
+struct Gap {
+    wire::GapCause cause;
+    std::uint64_t frames; // 0 if unknown.
+    NodeName origin;
+};
+
+enum class FlushOutcome : std::uint8_t { confirmed, unreachable, lost };
+
+namespace message {
+
+/// Ingress to the shard's worker. Answered by Dispatched.
+struct Publish {
+    std::uint16_t shard;
+    Batch batch;
+    Time sealed_at;
+};
+struct Dispatched {
+    std::uint16_t shard;
+};
+
+/// Ingress to the shard's worker, behind the batches that it covers. Answered by Flushed.
+struct Flush {
+    std::uint16_t shard;
+    TaskId publisher;
+    Time since; // The first unconfirmed frame was published no earlier.
+};
+struct Flushed {
+    TaskId publisher;
+    FlushOutcome outcome;
+    NodeName gateway; // The one at fault.
+};
+
+/// The shard's worker to a worker with subscribers. Answered by Delivered.
+struct Deliver {
+    std::uint16_t shard;
+    std::variant<Batch, Gap> item;
+    bool memory_is_short = false; // At the sender, whose buffer the subscribers will hold.
+};
+struct Delivered {
+    std::uint16_t shard;
+};
+
+/// A flow's worker to a lane's. Answered by Transmitted once the bundle has left the lane's ring;
+/// an urgent one goes ahead of the ring and gets no answer.
+struct Transmit {
+    TaskId lane;
+    wire::Bundle bundle;
+    bool is_urgent = false;
+};
+struct Transmitted {
+    TaskId lane;
+};
+
+/// A lane's worker to the worker of the bundle's shard.
+struct Arrived {
+    wire::Bundle bundle;
+};
+
+/// A buffer that crossed to another worker goes home.
+struct Returned {
+    wire::Buffer* buffer;
+};
+
+} // namespace message
+
+using Message = std::variant<message::Returned, message::Publish, message::Dispatched,
+                             message::Flush, message::Flushed, message::Deliver, message::Delivered,
+                             message::Transmit, message::Transmitted, message::Arrived>;
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "wire/bundle.hh"
+#include "wire/time.hh"
+
+namespace trunkline::dataplane {
+
+/// The part of the configuration that workers read. docs/configuration.md explains each.
+struct Settings {
+    wire::RunId run = 0;
+    unsigned workers = 1;
+    std::uint16_t shards = 4;
+    bool busy_poll = false;
+    std::size_t memory_bytes = 768 * mib;
+    std::size_t prefetch_bundles = 4;
+    std::size_t flow_window_bytes = 32 * mib;
+    std::size_t subscriber_buffer_bytes = 32 * mib;
+    std::size_t subscriber_stall_min_bytes = mib;
+    std::size_t subscriptions_max = 16384;
+    Duration subscriber_stall = std::chrono::seconds(10);
+    Duration session_wait = std::chrono::seconds(30);
+    Duration link_timeout = std::chrono::seconds(3);
+
+    unsigned owner_of(std::size_t shard_or_lane) const { return shard_or_lane % workers; }
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "dataplane/core/notices.hh"
+#include "dataplane/core/settings.hh"
+#include "wire/descriptor.hh"
+
+#include <functional>
+
+namespace trunkline::nic::dpdk {
+class Port;
+}
+namespace trunkline::nic::uring {
+class Ring;
+}
+
+namespace trunkline::dataplane {
+
+class Crossbar;
+class Pipeline;
+class Task;
+
+/// The workers, as the control core sees them. Unless a method says otherwise, only the control
+/// core's thread may call it.
+class Dataplane {
+public:
+    using Done = std::function<void()>;
+
+    explicit Dataplane(const Settings& settings);
+    ~Dataplane();
+
+    /// One core for each worker. `port` may be null, and must outlive this object.
+    void start(const std::vector<unsigned>& cores, nic::dpdk::Port* port);
+    void stop();
+
+    /// Runs `work` on a worker and then `done` here. Both are freed here too, with all they hold.
+    void submit(unsigned worker, std::function<void(Pipeline&)> work, Done done = {});
+    void submit_to_all(const std::function<void(Pipeline&)>& work, Done done = {});
+
+    /// `done` runs when every worker forwards by the new table.
+    void install(const std::shared_ptr<const ForwardingTable>& table, Done done);
+
+    /// Hands a task to the worker that it was built for. `retired` runs before it is freed.
+    void adopt(std::shared_ptr<Task> task, std::function<void(const Task&)> retired);
+    void close(TaskId id, std::string reason);
+
+    /// An eventfd. When it is readable, call take_reports().
+    int report_signal() const { return report_signal_.get(); }
+    void take_reports(const std::function<void(unsigned worker, const Notice&)>& on_notice);
+
+    // Any thread may use these, to build a task or to read counters.
+    const Settings& settings() const { return settings_; }
+    TaskId new_task_id() { return ++last_task_id_; }
+    Pipeline& pipeline(unsigned worker) const;
+    nic::uring::Ring& ring(unsigned worker) const;
+    std::size_t mail_depth(unsigned worker) const;
+    void wake(unsigned worker) const;
+
+private:
+    struct Slot;
+    struct Adopted {
+        std::shared_ptr<Task> task;
+        unsigned worker;
+        std::function<void(const Task&)> retired;
+    };
+
+    void retire(TaskId id);
+
+    Settings settings_;
+    wire::Descriptor report_signal_;
+    std::unique_ptr<Crossbar> crossbar_;
+    std::vector<std::unique_ptr<Slot>> slots_;
+    std::map<TaskId, Adopted> tasks_;
+    std::atomic<TaskId> last_task_id_{0};
+};
+
+} // namespace trunkline::dataplane

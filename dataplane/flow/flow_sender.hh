@@ -1,0 +1,108 @@
+#pragma once
+
+#include "dataplane/core/batch.hh"
+#include "dataplane/flow/credit_pool.hh"
+
+#include <list>
+#include <memory_resource>
+
+namespace trunkline::dataplane {
+
+/// The origin's end of a flow: keeps each bundle until the destination has it.
+///
+/// Bundles and probes are numbered as they leave, and an acknowledgement echoes the highest number
+/// seen. A path keeps order, so whatever left before that and has not arrived is lost. A timeout
+/// therefore sends only a small probe, and a slow path causes no resends.
+class FlowSender {
+public:
+    /// What flush needs to know about a batch.
+    struct Mark {
+        std::uint64_t ordinal; // Its place among the shard's batches.
+        Time sealed_at;
+    };
+
+    /// A bundle or probe that is due to leave.
+    struct Departure {
+        wire::BundleKind kind;
+        std::uint8_t flags = 0;
+        wire::DataFields fields;
+        wire::Slice payload;
+        bool is_resend = false;
+    };
+
+    FlowSender(Time now, std::pmr::memory_resource* memory);
+
+    void push(const Batch& batch, Mark mark, Time now);
+
+    /// Counts frames that will never be sent, so that the destination learns of the gap.
+    void skip(std::uint32_t frames);
+
+    /// Lets go of everything. Returns how many frames that was.
+    std::uint64_t abandon();
+
+    /// All that is unacknowledged must go again: it may have died with the old path.
+    void on_path_change();
+
+    /// Returns false if the acknowledgement is of bundles that were never sent.
+    bool on_ack(const wire::AckFields& ack, Time now);
+
+    /// What should leave next. It changes nothing until commit().
+    std::optional<Departure> peek(Time now);
+    void commit(const Departure& departure, Time now);
+
+    bool is_empty() const { return held_.empty(); }
+    std::size_t memory_bytes() const { return memory_bytes_; }
+
+    /// True when enough waits to keep a lane busy. More would only add delay.
+    bool is_backed_up() const;
+
+    /// True if it holds any batch up to `ordinal` that may have been sealed at `since` or later.
+    bool holds(std::uint64_t ordinal, Time since) const {
+        return !held_.empty() && held_.front().ordinal <= ordinal && newest_seal_ >= since;
+    }
+    Time newest_seal() const { return newest_seal_; }
+
+private:
+    struct Held {
+        wire::Slice payload;
+        std::uint64_t sequence;
+        std::uint64_t offset; // The charge of all bundles before it.
+        std::uint64_t first_frame;
+        std::uint64_t ordinal;
+        std::uint64_t transmission = 0; // 0 while it waits to leave.
+        std::uint32_t need;             // Its charge; for a frame's first part, the whole frame's.
+        std::uint32_t frames;           // Those that end in it.
+        std::uint32_t memory_bytes;
+        std::uint8_t flags;
+        std::uint8_t sends = 0; // Stops counting at 2.
+    };
+    using Cursor = std::pmr::list<Held>::iterator;
+
+    Held& append(wire::Slice payload, std::uint64_t ordinal);
+    void pop_front();
+    void find_losses(const wire::AckFields& ack);
+    wire::DataFields fields_for(const Held& held) const;
+    Duration probe_delay() const;
+
+    std::pmr::list<Held> held_;
+    Cursor cursor_ = held_.end(); // Nothing before it waits to leave.
+    std::size_t memory_bytes_ = 0;
+    std::uint64_t next_sequence_;
+    std::uint64_t first_unsent_;
+    std::uint64_t next_offset_ = 0;
+    std::uint64_t next_frame_ = 0;
+    std::uint64_t next_transmission_;
+    std::uint64_t offset_limit_ = 0;
+    std::uint64_t last_ack_serial_ = 0;
+    std::uint64_t need_told_for_ = 0; // The sequence number of the last probe.
+    bool has_untold_gap_ = false;
+    Time newest_seal_{};
+
+    Time last_sent_{};
+    unsigned probes_since_progress_ = 0;
+    Duration round_trip_{};
+    std::uint64_t timed_transmission_ = 0;
+    Time timed_since_{};
+};
+
+} // namespace trunkline::dataplane

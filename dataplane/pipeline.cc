@@ -1,0 +1,146 @@
+#include "dataplane/pipeline.hh"
+
+#include "dataplane/lane.hh"
+#include "wire/overloaded.hh"
+
+namespace trunkline::dataplane {
+
+Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar,
+                   NoticeSink& notices)
+    : context_(settings, worker, crossbar, *this, notices), ingress_(context_), outlets_(context_),
+      fanout_(context_), terminus_(context_, fanout_, outlets_), subscriptions_(context_),
+      lanes_(context_.memory.nodes()) {
+    auto table = std::make_shared<ForwardingTable>();
+    table->by_worker.assign(settings.workers, std::make_shared<InterestSet>());
+    table_ = std::move(table);
+    context_.table = table_.get();
+    for (unsigned shard = worker; shard < settings.shards; shard += settings.workers) {
+        origins_.emplace_back(context_, fanout_, outlets_, static_cast<std::uint16_t>(shard));
+    }
+}
+
+std::size_t Pipeline::poll(Time now) {
+    context_.now = now;
+    std::size_t work = context_.mail.receive();
+    work += context_.scheduler.run();
+    // Timers come last, so that after a long pause what has arrived is read before it is missed.
+    if (now >= next_tick_) {
+        next_tick_ = now + tick_interval;
+        tick();
+    }
+    return work;
+}
+
+void Pipeline::tick() {
+    context_.counters.last_tick_ns.set(context_.now.time_since_epoch() /
+                                       std::chrono::nanoseconds(1));
+    ingress_.on_tick();
+    for (Origin& origin : origins_) {
+        origin.on_tick();
+    }
+    terminus_.on_tick();
+    for (Task& task : tasks_) {
+        if (task.state_ == Task::State::open) {
+            task.tick();
+        }
+    }
+}
+
+void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
+    table_.swap(table);
+    context_.table = table_.get();
+    outlets_.on_new_table();
+    for (Origin& origin : origins_) {
+        origin.on_new_table();
+    }
+    terminus_.on_new_table();
+}
+
+void Pipeline::adopt(Task& task) {
+    tasks_.push_back(task);
+    task.start();
+    task.wake();
+}
+
+void Pipeline::add_lane(Lane& lane) {
+    lanes_.emplace(lane.id(), &lane);
+}
+
+void Pipeline::remove_lane(Lane& lane) {
+    lanes_.erase(lane.id());
+}
+
+bool Pipeline::holds_frames() const {
+    return ingress_.holds_frames() || std::ranges::any_of(origins_, &Origin::holds_frames);
+}
+
+void Pipeline::handle(unsigned from, Message&& message) {
+    using namespace message;
+    std::visit(Overloaded{
+                   [](Returned& returned) { wire::intrusive_ptr_release(returned.buffer); },
+                   [&](Publish& publish) {
+                       origin_of(publish.shard).on_publish(from, std::move(publish));
+                   },
+                   [&](Dispatched& dispatched) { ingress_.on_dispatched(dispatched); },
+                   [&](Flush& flush) { origin_of(flush.shard).on_flush(from, flush); },
+                   [&](Flushed& flushed) { ingress_.on_flushed(flushed); },
+                   [&](Deliver& deliver) { subscriptions_.on_deliver(from, std::move(deliver)); },
+                   [&](Delivered& delivered) { fanout_.on_delivered(from, delivered); },
+                   [&](Transmit& request) { transmit(from, std::move(request)); },
+                   [&](Transmitted& transmitted) { outlets_.on_transmitted(transmitted); },
+                   [&](Arrived& arrived) { route(std::move(arrived.bundle)); },
+               },
+               message);
+}
+
+// A closed lane gives no answer, so its senders wait for the next table and waste nothing on it.
+void Pipeline::transmit(unsigned from, message::Transmit&& transmit) {
+    if (const auto found = lanes_.find(transmit.lane); found != lanes_.end()) {
+        found->second->on_transmit(from, std::move(transmit));
+    } else {
+        context_.counters.bundle_drops[BundleDrop::lane_closed].add();
+    }
+}
+
+void Pipeline::on_arrival(wire::Bundle bundle) {
+    const auto header = ByteReader(bundle.header->bytes()).read<wire::BundleHeader>();
+    const unsigned owner = context_.settings.owner_of(header.shard);
+    if (context_.mail.is_congested(owner)) {
+        context_.counters.bundle_drops[BundleDrop::queue_full].add();
+    } else {
+        context_.mail.post(owner, message::Arrived{std::move(bundle)});
+    }
+}
+
+void Pipeline::route(wire::Bundle bundle) {
+    const auto kind = load<wire::BundlePrefix>(bundle.header->data).kind;
+    if (kind > wire::BundleKind::ack) {
+        context_.counters.bundle_drops[BundleDrop::unknown_kind].add();
+        return;
+    }
+    const auto view = wire::BundleView::parse(bundle.header->bytes());
+    if (!view) {
+        context_.counters.bundle_drops[BundleDrop::malformed].add();
+        return;
+    }
+    view->for_each_leg([&](const wire::Leg& leg) {
+        if (leg.destination == context_.settings.run) {
+            end_leg(view->header(), leg, bundle);
+        } else {
+            context_.counters.bundle_drops[BundleDrop::no_route].add();
+        }
+    });
+}
+
+void Pipeline::end_leg(const wire::BundleHeader& header, const wire::Leg& leg,
+                       wire::Bundle& bundle) {
+    if (header.prefix.kind != wire::BundleKind::ack) {
+        terminus_.on_leg(header, leg.read<wire::DataFields>(), std::move(bundle.payload.buffer));
+    } else if (header.shard < context_.settings.shards) {
+        origin_of(header.shard).on_ack(header.source, leg.read<wire::AckFields>());
+    } else {
+        context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
+    }
+}
+
+} // namespace trunkline::dataplane

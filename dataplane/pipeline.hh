@@ -1,0 +1,68 @@
+#pragma once
+
+#include "dataplane/stages/ingress.hh"
+#include "dataplane/stages/origin.hh"
+#include "dataplane/stages/subscriptions.hh"
+#include "dataplane/stages/terminus.hh"
+#include "dataplane/task.hh"
+
+namespace trunkline::dataplane {
+
+class Lane;
+
+/// All of one worker's forwarding. It is told the time, and touches no socket and no thread.
+///
+///     Publisher -> Ingress -> Origin -> Outlets -> Lane ~~~> Lane -> Terminus
+///                               |                                      |
+///     Subscriber <- Subscriptions <- Fanout <--------------------------+
+///
+/// Ingress, Fanout, Outlets and a lane's arrivals can each cross to another worker.
+class Pipeline final : private MessageHandler {
+public:
+    static constexpr Duration tick_interval = std::chrono::milliseconds(20);
+
+    Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar, NoticeSink& notices);
+
+    /// Handles mail, runs the jobs that are ready, and then the timers. Returns the work done.
+    std::size_t poll(Time now);
+    bool has_work() const { return context_.scheduler.has_work() || context_.mail.has_mail(); }
+    Time next_tick() const { return next_tick_; }
+
+    /// Takes `table`, and leaves the old one in its place to be freed elsewhere.
+    void install(std::shared_ptr<const ForwardingTable>& table);
+
+    void adopt(Task& task);
+    void add_lane(Lane& lane);
+    void remove_lane(Lane& lane);
+    void on_arrival(wire::Bundle bundle);
+
+    /// True if a stop now would lose frames that were published here.
+    bool holds_frames() const;
+
+    Context& context() { return context_; }
+    const Context& context() const { return context_; }
+    Ingress& ingress() { return ingress_; }
+    Subscriptions& subscriptions() { return subscriptions_; }
+
+private:
+    void handle(unsigned from, Message&& message) override;
+    void route(wire::Bundle bundle);
+    void end_leg(const wire::BundleHeader& header, const wire::Leg& leg, wire::Bundle& bundle);
+    void transmit(unsigned from, message::Transmit&& transmit);
+    Origin& origin_of(std::uint16_t shard) { return origins_[shard / context_.settings.workers]; }
+    void tick();
+
+    Context context_;
+    std::shared_ptr<const ForwardingTable> table_;
+    Ingress ingress_;
+    Outlets outlets_;
+    Fanout fanout_;
+    std::deque<Origin> origins_;
+    Terminus terminus_;
+    Subscriptions subscriptions_;
+    std::pmr::map<TaskId, Lane*> lanes_;
+    IntrusiveList<Task, &Task::adopted_> tasks_;
+    Time next_tick_{};
+};
+
+} // namespace trunkline::dataplane

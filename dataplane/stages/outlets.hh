@@ -1,0 +1,34 @@
+#pragma once
+
+#include "dataplane/core/context.hh"
+
+namespace trunkline::dataplane {
+
+/// This worker's right to send on lanes, its own and other workers'. It may have
+/// `prefetch_bundles` committed to each lane and not yet sent.
+class Outlets {
+public:
+    explicit Outlets(Context& context) : context_(context), outlets_(context.memory.nodes()) {}
+
+    /// If there is no room, `job` is woken when there may be.
+    bool has_room(LaneRef lane, Job& job);
+
+    /// False if there is no memory for the header. An acknowledgement needs no room.
+    bool send(LaneRef lane, const wire::Envelope& envelope, std::span<const wire::Leg> legs,
+              wire::Slice payload);
+
+    void on_transmitted(const message::Transmitted& transmitted);
+    void on_new_table();
+
+private:
+    struct Outlet {
+        std::size_t committed = 0;
+        bool is_in_table = true;
+        WaitList waiting;
+    };
+
+    Context& context_;
+    std::pmr::map<TaskId, Outlet> outlets_;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "dataplane/stages/subscription.hh"
+
+namespace trunkline::dataplane {
+
+class Subscriptions;
+
+/// One client's way out: its subscriptions, served in turn. It wakes the client's job on news.
+class Subscriber {
+public:
+    Subscriber(Subscriptions& subscriptions, TaskId id, Job& job);
+
+    /// Returns why not, or nothing. Success is announced later, by Delivery::Confirmed.
+    std::string_view subscribe(std::uint32_t id, std::string_view topic,
+                               wire::WhenBehind when_behind);
+    void unsubscribe(std::uint32_t id);
+
+    std::optional<Delivery> next();
+
+    /// Tells it how much the client has taken, and asks whether that is too little for one that
+    /// slows others.
+    void note_read(std::size_t bytes) { read_bytes_ += bytes; }
+    bool has_stalled();
+
+    /// On the worker, when the client goes.
+    void close();
+
+private:
+    friend class Subscription;
+    friend class Subscriptions;
+
+    void note_news(Subscription& subscription);
+    void note_slowing(Job* inbox);
+    void note_room() { slowed_.wake_all(); }
+
+    Subscriptions& subscriptions_;
+    TaskId id_;
+    Job& job_;
+    IntrusiveList<Subscription, &Subscription::has_news> with_news_;
+    WaitList slowed_;
+    std::optional<Time> slowing_since_;
+    std::size_t read_bytes_ = 0; // Since then.
+};
+
+} // namespace trunkline::dataplane

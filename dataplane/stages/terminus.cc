@@ -1,0 +1,107 @@
+#include "dataplane/stages/terminus.hh"
+
+namespace trunkline::dataplane {
+namespace {
+
+constexpr std::size_t flows_max = 65536;
+
+} // namespace
+
+Terminus::Flow::Flow(Terminus& terminus, const Destination& from, wire::FlowLabel label)
+    : Job(terminus.context_.scheduler),
+      receiver(terminus.credit_, terminus.context_.settings.flow_window_bytes,
+               terminus.context_.counters.bundle_drops, terminus.context_.memory.nodes()),
+      origin(&from), terminus_(terminus), label_(label), origin_name_(from.name) {}
+
+void Terminus::Flow::run() {
+    while (receiver.front() != nullptr && deliver(*receiver.front())) {
+        receiver.pop();
+    }
+    if (origin != nullptr && origin->reach == Reach::routed && receiver.is_ack_due()) {
+        acknowledge();
+    }
+}
+
+bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
+    Fanout& fanout = terminus_.fanout_;
+    if (ready.frames_missed > 0) {
+        if (!fanout.has_room_for_gap(label_.shard, *this)) {
+            return false;
+        }
+        fanout.send(label_.shard, Gap{wire::GapCause::shed, ready.frames_missed, origin_name_});
+        return true;
+    }
+    if (!fanout.has_room(label_.shard, ready.batch, *this)) {
+        return false;
+    }
+    // Every subscription here is in the shared space, so a tenant's frames match none.
+    if (label_.tenant != 0 || !fanout.send(label_.shard, ready.batch)) {
+        terminus_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(ready.batch.frames);
+    }
+    if (origin != nullptr) {
+        Volume& received = (*origin->traffic)[label_.shard].received;
+        received.frames.add(ready.batch.frames);
+        received.bytes.add(ready.batch.body_bytes);
+    }
+    return true;
+}
+
+void Terminus::Flow::acknowledge() {
+    Context& context = terminus_.context_;
+    const wire::AckFields fields = receiver.take_ack();
+    const wire::Leg leg{origin->run, object_bytes(fields)};
+    if (!terminus_.outlets_.send(origin->lane_for(label_.shard),
+                                 {wire::BundleKind::ack, context.settings.run, label_}, {&leg, 1},
+                                 {})) {
+        context.counters.bundle_drops[BundleDrop::queue_full].add();
+    }
+}
+
+Terminus::Terminus(Context& context, Fanout& fanout, Outlets& outlets)
+    : context_(context), fanout_(fanout), outlets_(outlets),
+      credit_(context.memory.received.total_bytes()), flows_(context.memory.nodes()) {}
+
+void Terminus::on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
+                      wire::BufferRef payload) {
+    const FlowKey key{header.source, header.label()};
+    const Destination* origin = context_.table->find(header.source);
+    if (origin == nullptr || (flows_.size() >= flows_max && !flows_.contains(key))) {
+        context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
+        return;
+    }
+    Flow& flow = flows_.try_emplace(key, *this, *origin, key.label).first->second;
+    if (header.prefix.kind == wire::BundleKind::probe) {
+        flow.receiver.on_probe(fields, context_.now);
+    } else {
+        flow.receiver.on_data(fields, header.prefix.flags, std::move(payload), context_.now);
+    }
+    flow.wake();
+}
+
+void Terminus::on_new_table() {
+    for (auto& [key, flow] : flows_) {
+        flow.origin = context_.table->find(key.origin);
+        if (flow.origin == nullptr || flow.origin->reach == Reach::abandoned) {
+            flow.receiver.abandon();
+        }
+        flow.wake();
+    }
+}
+
+void Terminus::on_tick() {
+    for (auto next = flows_.begin(); next != flows_.end();) {
+        Flow& flow = next->second;
+        // Frames that were acknowledged are still delivered after their origin has gone.
+        if (flow.origin == nullptr && flow.receiver.front() == nullptr) {
+            next = flows_.erase(next);
+            continue;
+        }
+        flow.receiver.on_tick(context_.now);
+        if (flow.receiver.waits_for_credit()) {
+            flow.wake();
+        }
+        ++next;
+    }
+}
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "dataplane/flow/flow_receiver.hh"
+#include "dataplane/stages/fanout.hh"
+#include "dataplane/stages/outlets.hh"
+
+namespace trunkline::dataplane {
+
+/// The flows that end on this worker. It feeds their frames to the subscribers, and acknowledges.
+class Terminus {
+public:
+    Terminus(Context& context, Fanout& fanout, Outlets& outlets);
+
+    /// For a data bundle or a probe whose leg ends here.
+    void on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
+                wire::BufferRef payload);
+    void on_new_table();
+    void on_tick();
+
+private:
+    struct FlowKey {
+        wire::RunId origin;
+        wire::FlowLabel label;
+
+        auto operator<=>(const FlowKey&) const = default;
+    };
+
+    class Flow final : public Job {
+    public:
+        Flow(Terminus& terminus, const Destination& origin, wire::FlowLabel label);
+
+        FlowReceiver receiver;
+        const Destination* origin; // Null once its run is over and only the leftovers remain.
+
+    private:
+        void run() override;
+        bool deliver(const FlowReceiver::Ready& ready);
+        void acknowledge();
+
+        Terminus& terminus_;
+        wire::FlowLabel label_;
+        NodeName origin_name_;
+    };
+
+    Context& context_;
+    Fanout& fanout_;
+    Outlets& outlets_;
+    CreditPool credit_;
+    std::pmr::map<FlowKey, Flow> flows_;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,127 @@
+#include "dataplane/worker.hh"
+
+#include "tls/pools.hh"
+#include "wire/thread.hh"
+
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+namespace trunkline::dataplane {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A sleep and a wake-up cost about this much, so spinning longer would gain nothing.
+constexpr Duration spin_time = 50us;
+
+/// A DPDK port gives no interrupt, so the worker naps: the longer it has been quiet, the longer.
+constexpr Duration nap_min = 50us;
+constexpr Duration nap_max = 4ms;
+constexpr int quiet_time_per_nap = 4;
+
+constexpr std::size_t commands_per_poll_max = 16;
+constexpr unsigned long timer_slack_ns = 1000;
+
+} // namespace
+
+Worker::Worker(const Settings& settings, unsigned index, Crossbar& crossbar, int report_signal)
+    : pipeline_(settings, index, crossbar, *this),
+      reporter_(reports_, pipeline_.context().memory.nodes()), report_signal_(report_signal) {}
+
+void Worker::start(unsigned core, nic::dpdk::Queue* queue) {
+    queue_ = queue;
+    thread_ = std::thread([this, core] {
+        wire::pin_this_thread({&core, 1});
+        wire::name_this_thread("worker-" + std::to_string(pipeline_.context().worker));
+        ::prctl(PR_SET_TIMERSLACK, timer_slack_ns);
+        tls::stock_thread_local_pool();
+        ring_.enter_thread();
+        if (queue_ != nullptr) {
+            queue_->enter_thread();
+        }
+        loop();
+        if (queue_ != nullptr) {
+            queue_->leave_thread();
+        }
+    });
+}
+
+void Worker::stop() {
+    if (thread_.joinable()) {
+        should_stop_.store(true);
+        ring_.interrupt();
+        thread_.join();
+    }
+}
+
+// With the fence in rest(): either this sees the flag, or the worker sees the work.
+void Worker::wake() {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (is_asleep_.load(std::memory_order_relaxed) && is_asleep_.exchange(false)) {
+        ring_.interrupt();
+    }
+}
+
+void Worker::loop() {
+    Context& context = pipeline_.context();
+    Time now = Clock::now();
+    Time last_work = now;
+    while (!should_stop_.load(std::memory_order_relaxed)) {
+        const bool worked = poll(now) > 0;
+        const Time began = std::exchange(now, Clock::now());
+        if (worked) {
+            context.counters.busy_ns.add((now - began) / 1ns);
+            last_work = now;
+        } else if (!context.settings.busy_poll && now - last_work >= spin_time) {
+            rest(now, now - last_work);
+            now = Clock::now();
+        }
+    }
+}
+
+std::size_t Worker::poll(Time now) {
+    std::size_t work = ring_.poll() + run_commands(now);
+    if (queue_ != nullptr) {
+        work += queue_->receive(now);
+    }
+    work += pipeline_.poll(now);
+    if (queue_ != nullptr) {
+        work += queue_->transmit(now);
+    }
+    has_unsent_ = pipeline_.context().mail.flush();
+    if (reporter_.flush()) {
+        ::eventfd_write(report_signal_, 1);
+    }
+    has_unsent_ |= reporter_.backlog() > 0;
+    return work;
+}
+
+std::size_t Worker::run_commands(Time now) {
+    std::size_t count = 0;
+    for (Command* command = nullptr; count < commands_per_poll_max && commands_.try_pop(command);
+         ++count) {
+        pipeline_.context().now = now;
+        command->run(pipeline_);
+        reporter_.send(command);
+    }
+    return count;
+}
+
+void Worker::rest(Time now, Duration quiet_for) {
+    Time until = pipeline_.next_tick();
+    if (has_unsent_ || (queue_ != nullptr && queue_->needs_polling())) {
+        until = std::min(until, now + std::clamp(quiet_for / quiet_time_per_nap, nap_min, nap_max));
+    }
+    is_asleep_.store(true, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (queue_ != nullptr) {
+        until = std::min(until, queue_->next_deadline());
+    }
+    if (until > now && !pipeline_.has_work() && commands_.depth() == 0) {
+        pipeline_.context().counters.sleeps.add();
+        ring_.sleep(until - now);
+    }
+    is_asleep_.store(false, std::memory_order_relaxed);
+}
+
+} // namespace trunkline::dataplane
