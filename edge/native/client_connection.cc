@@ -1,0 +1,356 @@
+#include "edge/native/client_connection.hh"
+
+#include "wire/overloaded.hh"
+#include "wire/properties.hh"
+
+namespace trunkline::edge::native {
+namespace {
+
+using dataplane::Eviction;
+using wire::RecordHeader;
+using wire::RecordKind;
+
+constexpr nic::uring::Stream::Sizes stream_sizes{.receive_bytes = 256 * kib,
+                                                 .send_bytes = 128 * kib};
+constexpr std::size_t input_bytes = 64 * kib;
+constexpr std::size_t output_bytes = sizeof(RecordHeader) + wire::request_bytes_max;
+constexpr std::size_t read_bytes_per_poll_max = 256 * kib;
+
+/// A larger frame is read straight into a buffer of its own.
+constexpr std::size_t staged_frame_bytes_max = 48 * kib;
+
+} // namespace
+
+ClientConnection::ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
+                                   nic::uring::Ring& ring, wire::Descriptor socket,
+                                   std::unique_ptr<tls::Session> session)
+    : Task(pipeline, id), stream_(ring, std::move(socket), stream_sizes),
+      session_(std::move(session)),
+      io_(session_ ? static_cast<wire::ByteStream&>(*session_) : stream_),
+      publisher_(pipeline.ingress(), id, *this), subscriber_(pipeline.subscriptions(), id, *this),
+      memory_(input_bytes + output_bytes), input_(memory_.data(), input_bytes),
+      output_(memory_.data() + input_bytes, output_bytes) {
+    if (session_) {
+        session_->move_to(stream_);
+    }
+}
+
+void ClientConnection::start() {
+    stream_.start(*this);
+}
+
+void ClientConnection::serve() {
+    read_records();
+    write_records();
+    if (was_evicted() && !reply_ && unwritten_head_.empty() && stream_.is_drained()) {
+        close(eviction_reason_.view());
+    }
+}
+
+void ClientConnection::tick() {
+    const dataplane::Context& worker = context();
+    if (was_evicted()) {
+        if (worker.now >= *linger_until_) {
+            close(eviction_reason_.view());
+        }
+    } else if (subscriber_.has_stalled()) {
+        evict(Eviction::stalled_subscriber,
+              "too slow: it held publishers back, and read less than subscriber_stall_min_bytes in "
+              "subscriber_stall_ms");
+    } else if (gathering_ != nullptr &&
+               worker.now - last_gathered_ > worker.settings.session_wait) {
+        evict(Eviction::stalled_publisher,
+              "it stopped in the middle of a frame for dataplane_session_wait_sec");
+    }
+}
+
+void ClientConnection::stop() {
+    publisher_.close();
+    subscriber_.close();
+    unwritten_frames_ = {};
+    stream_.close();
+}
+
+// The connection stays until the client has been sent the reason, which for a stalled one may take
+// a while. It holds nobody back meanwhile.
+void ClientConnection::evict(Eviction cause, std::string_view reason) {
+    context().counters.evictions[cause].add();
+    publisher_.close();
+    subscriber_.close();
+    gathering_ = nullptr;
+    eviction_reason_.append(reason);
+    reply_ = Reply{RecordKind::error, 0, eviction_reason_};
+    linger_until_ = context().now + context().settings.session_wait;
+    wake();
+}
+
+ClientConnection::Step ClientConnection::refuse(std::string_view reason) {
+    evict(Eviction::malformed, reason);
+    return Step::must_wait;
+}
+
+void ClientConnection::read_records() {
+    read_budget_ = read_bytes_per_poll_max;
+    while (was_evicted()) {
+        if (read(input_) == 0) {
+            return;
+        }
+    }
+    Step step = Step::taken;
+    while (step == Step::taken || (step == Step::needs_input && fill_input() > 0)) {
+        step = is_gathering_ ? gather() : take_record();
+    }
+}
+
+std::size_t ClientConnection::read(MutableBytes into) {
+    if (read_budget_ == 0) {
+        yield();
+        return 0;
+    }
+    const std::size_t count = io_.read(into);
+    read_budget_ -= std::min(count, read_budget_);
+    if (count == 0 && !io_.end_reason().empty()) {
+        close(was_evicted() ? eviction_reason_.view() : io_.end_reason());
+    }
+    return count;
+}
+
+std::size_t ClientConnection::fill_input() {
+    const std::size_t kept = unparsed_.size();
+    if (kept > 0 && unparsed_.data() != input_.data()) {
+        std::memmove(input_.data(), unparsed_.data(), kept);
+    }
+    const std::size_t count = read(input_.subspan(kept));
+    unparsed_ = input_.first(kept + count);
+    return count;
+}
+
+ClientConnection::Step ClientConnection::take_record() {
+    if (unparsed_.size() < sizeof(RecordHeader)) {
+        return Step::needs_input;
+    }
+    const auto header = load<RecordHeader>(unparsed_.data());
+    const Bytes available = unparsed_.subspan(sizeof header);
+    if (header.kind == RecordKind::publish) {
+        return take_frame(header, available);
+    }
+    if (header.body_bytes > wire::request_bytes_max || header.id == 0) {
+        return refuse("malformed record: a request has an id other than 0, and at most 32 KiB");
+    }
+    if (available.size() < header.body_bytes) {
+        return Step::needs_input;
+    }
+    const Step step = take_request(header, available.first(header.body_bytes));
+    if (step == Step::taken) {
+        unparsed_ = available.subspan(header.body_bytes);
+    }
+    return step;
+}
+
+ClientConnection::Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
+    const std::size_t size = header.body_bytes;
+    if (size < sizeof(wire::FrameHeader) || size > wire::frame_bytes_max) {
+        return refuse("malformed frame: it has a head of up to 32 KiB and a body of up to 64 MiB");
+    }
+    if (available.size() < std::min(size, wire::head_bytes_max)) {
+        return Step::needs_input;
+    }
+    const auto frame = wire::Frame::parse(available);
+    if (const std::string_view fault = frame ? fault_in(*frame, size) : "malformed frame head";
+        !fault.empty()) {
+        return refuse(fault);
+    }
+
+    if (size > staged_frame_bytes_max) {
+        gathering_ = publisher_.begin_frame(size);
+        if (gathering_ == nullptr) {
+            return Step::must_wait;
+        }
+        const Bytes start = available.first(std::min(available.size(), size));
+        store(gathering_->data, start);
+        is_gathering_ = true;
+        gathered_bytes_ = start.size();
+        last_gathered_ = context().now;
+        unparsed_ = available.subspan(start.size());
+        return Step::taken;
+    }
+    if (available.size() < size) {
+        return Step::needs_input;
+    }
+    const MutableBytes room = publisher_.append(frame->key_hash(), size);
+    if (room.empty()) {
+        return Step::must_wait;
+    }
+    store(room.data(), available.first(size));
+    unparsed_ = available.subspan(size);
+    return Step::taken;
+}
+
+std::string_view ClientConnection::fault_in(const wire::Frame& frame, std::size_t record_bytes) {
+    if (frame.size() != record_bytes) {
+        return "malformed frame: its size differs from its record's";
+    }
+    if (!frame.properties().empty() && !wire::are_valid_properties(frame.properties())) {
+        return "malformed frame properties";
+    }
+    if (frame.topic() != checked_topic_.view()) {
+        if (const std::string_view error = wire::topic_error(frame.topic()); !error.empty()) {
+            return error;
+        }
+        if (wire::shard_in_topic(frame.topic())) {
+            return "a frame for global.event.k has the topic global.event and the key hash k";
+        }
+        checked_topic_ = dataplane::TopicName(frame.topic());
+    }
+    return {};
+}
+
+ClientConnection::Step ClientConnection::gather() {
+    while (gathering_ != nullptr) {
+        if (gathered_bytes_ == gathering_->size) {
+            gathering_ = gathering_->next.get();
+            gathered_bytes_ = 0;
+        } else if (const std::size_t count = read(
+                       {gathering_->data + gathered_bytes_, gathering_->size - gathered_bytes_})) {
+            gathered_bytes_ += count;
+            last_gathered_ = context().now;
+        } else {
+            return Step::must_wait;
+        }
+    }
+    is_gathering_ = !publisher_.end_frame();
+    return is_gathering_ ? Step::must_wait : Step::taken;
+}
+
+ClientConnection::Step ClientConnection::take_request(const RecordHeader& header, Bytes body) {
+    if (header.kind == RecordKind::flush) {
+        if (publisher_.is_flushing() || !publisher_.begin_flush()) {
+            return Step::must_wait;
+        }
+        flush_id_ = header.id;
+        return Step::taken;
+    }
+    if (reply_) {
+        return Step::must_wait;
+    }
+    if (context().control.is_congested()) {
+        yield();
+        return Step::must_wait;
+    }
+
+    std::string_view error = "this gateway does not take that request on a data connection";
+    if (header.kind == RecordKind::subscribe) {
+        ByteReader reader(body);
+        const std::string_view topic = reader.text(reader.read<std::uint8_t>());
+        // Further fields would narrow the subscription, so they cannot be ignored.
+        const bool is_understood = reader.ok() && reader.rest().empty() &&
+                                   wire::WhenBehind{header.flags} <= wire::WhenBehind::drop;
+        error = is_understood
+                    ? subscriber_.subscribe(header.id, topic, wire::WhenBehind{header.flags})
+                    : "this gateway does not understand the subscription's terms";
+    } else if (header.kind == RecordKind::unsubscribe) {
+        subscriber_.unsubscribe(header.id);
+        reply_ = Reply{RecordKind::done, header.id};
+        return Step::taken;
+    }
+    if (!error.empty()) {
+        reply_ = Reply{RecordKind::error, header.id, Reason(error)};
+    }
+    return Step::taken;
+}
+
+void ClientConnection::write_records() {
+    std::size_t total = 0;
+    while (!unwritten_head_.empty() || unwritten_frames_.buffer || begin_record()) {
+        Bytes& part = unwritten_head_.empty() ? unwritten_frames_.bytes : unwritten_head_;
+        const std::size_t count = std::min(part.size(), io_.writable());
+        if (count == 0) {
+            break;
+        }
+        io_.write(part.first(count));
+        part = part.subspan(count);
+        total += count;
+        if (unwritten_frames_.buffer && unwritten_frames_.bytes.empty()) {
+            unwritten_frames_ = wire::Slice::whole(unwritten_frames_.buffer->next);
+        }
+    }
+    if (total > 0) {
+        io_.flush();
+        subscriber_.note_read(total);
+    }
+}
+
+void ClientConnection::collect_flush_result() {
+    const auto flushed = publisher_.take_flush_result();
+    if (!flushed) {
+        return;
+    }
+    const std::string_view gateway = flushed->gateway.view();
+    switch (flushed->outcome) {
+    case dataplane::FlushOutcome::confirmed:
+        reply_ = Reply{RecordKind::done, flush_id_};
+        break;
+    case dataplane::FlushOutcome::unreachable:
+        reply_ = Reply{RecordKind::error,
+                       flush_id_,
+                       {"gateway ", gateway,
+                        " is unreachable; its frames are kept for dataplane_session_wait_sec"}};
+        break;
+    case dataplane::FlushOutcome::lost:
+        reply_ =
+            Reply{RecordKind::error,
+                  flush_id_,
+                  {"frames for gateway ", gateway, " were lost: it stopped or was unreachable"}};
+        break;
+    }
+}
+
+bool ClientConnection::begin_record() {
+    using dataplane::Delivery;
+    if (!reply_) {
+        collect_flush_result();
+    }
+    if (reply_) {
+        begin_record(reply_->kind, reply_->id, {bytes_of(reply_->text.view())});
+        reply_.reset();
+        wake(); // A request may be waiting for the reply's place.
+        return true;
+    }
+    std::optional<Delivery> delivery = subscriber_.next();
+    if (!delivery) {
+        return false;
+    }
+    const std::uint32_t id = delivery->subscription;
+    std::visit(Overloaded{
+                   [&](Delivery::Frames& frames) {
+                       begin_record(RecordKind::deliver, id, {}, frames.bytes);
+                       unwritten_frames_ = std::move(frames.slice);
+                   },
+                   [&](const dataplane::Gap& gap) {
+                       const Bytes origin = bytes_of(gap.origin.view());
+                       const wire::GapNotice notice{gap.frames, gap.cause,
+                                                    static_cast<std::uint8_t>(origin.size())};
+                       begin_record(RecordKind::gap, id, {object_bytes(notice), origin});
+                   },
+                   [&](const Delivery::Confirmed& confirmed) {
+                       begin_record(RecordKind::done, id,
+                                    {bytes_of(confirmed.unconfirmed_gateways)});
+                   },
+               },
+               delivery->item);
+    return true;
+}
+
+void ClientConnection::begin_record(RecordKind kind, std::uint32_t id,
+                                    std::initializer_list<Bytes> body, std::size_t more_bytes) {
+    std::byte* const body_start = output_.data() + sizeof(RecordHeader);
+    std::byte* end = body_start;
+    for (const Bytes part : body) {
+        end = store(end, part);
+    }
+    store(output_.data(),
+          RecordHeader{static_cast<std::uint32_t>(end - body_start + more_bytes), id, kind});
+    unwritten_head_ = {output_.data(), end};
+}
+
+} // namespace trunkline::edge::native

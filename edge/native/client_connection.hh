@@ -1,0 +1,78 @@
+#pragma once
+
+#include "dataplane/pipeline.hh"
+#include "nic/uring/stream.hh"
+#include "tls/session.hh"
+#include "wire/mapping.hh"
+
+namespace trunkline::edge::native {
+
+/// A client that speaks wire/client_protocol.hh, after its hello has been answered.
+class ClientConnection final : public dataplane::Task {
+public:
+    /// `session` is null on the local socket.
+    ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
+                     wire::Descriptor socket, std::unique_ptr<tls::Session> session);
+
+    /// True if the gateway ended the connection, and not the client.
+    bool was_evicted() const { return linger_until_.has_value(); }
+
+private:
+    struct Reply {
+        wire::RecordKind kind;
+        std::uint32_t id;
+        Reason text;
+    };
+    /// What became of a record. One that must wait is tried again when the task is woken.
+    enum class Step : std::uint8_t { taken, needs_input, must_wait };
+
+    void start() override;
+    void serve() override;
+    void tick() override;
+    void stop() override;
+    bool is_released() const override { return stream_.is_released(); }
+
+    void read_records();
+    std::size_t read(MutableBytes into);
+    std::size_t fill_input();
+    Step take_record();
+    Step take_frame(const wire::RecordHeader& header, Bytes available);
+    Step take_request(const wire::RecordHeader& header, Bytes body);
+    std::string_view fault_in(const wire::Frame& frame, std::size_t record_bytes);
+    Step gather();
+    Step refuse(std::string_view reason);
+    void evict(dataplane::Eviction cause, std::string_view reason);
+
+    void write_records();
+    bool begin_record();
+    void begin_record(wire::RecordKind kind, std::uint32_t id, std::initializer_list<Bytes> body,
+                      std::size_t more_bytes = 0);
+    void collect_flush_result();
+
+    nic::uring::Stream stream_;
+    std::unique_ptr<tls::Session> session_;
+    wire::ByteStream& io_; // The session if there is one, or else the stream.
+    dataplane::Publisher publisher_;
+    dataplane::Subscriber subscriber_;
+    wire::Mapping memory_;
+
+    MutableBytes input_;
+    Bytes unparsed_;
+    std::size_t read_budget_ = 0;
+    dataplane::TopicName checked_topic_;
+    bool is_gathering_ = false;
+    wire::Buffer* gathering_ = nullptr; // The part of a large frame being filled.
+    std::size_t gathered_bytes_ = 0;    // In that part.
+    Time last_gathered_{};
+    std::uint32_t flush_id_ = 0;
+
+    MutableBytes output_;
+    Bytes unwritten_head_;
+    wire::Slice unwritten_frames_;
+    std::optional<Reply> reply_;
+
+    Reason eviction_reason_;
+    std::optional<Time> linger_until_;
+};
+
+} // namespace trunkline::edge::native
