@@ -1,5 +1,7 @@
-trunkline = executable(
-  'trunkline',
+cli11 = dependency('CLI11', include_type: 'system')
+
+cli_lib = static_library(
+  'cli',
   'cert.cc',
   'output.cc',
   'property_flag.cc',
@@ -8,14 +10,7 @@ trunkline = executable(
   'sub.cc',
   'text.cc',
   'trunkline.cc',
-  dependencies: [
-    client_static,
-    tls,
-    openssl,
-    dependency('CLI11', include_type: 'system'),
-    dependency('nlohmann_json', include_type: 'system'),
-  ],
+  dependencies: [client_static, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
   override_options: ['optimization=1'],
-  install: true,
 )

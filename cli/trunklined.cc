@@ -1,0 +1,91 @@
+#include "ctrl/gateway.hh"
+#include "ctrl/startup.hh"
+
+#include <getopt.h>
+#include <unistd.h>
+
+#include <array>
+#include <iostream>
+
+namespace {
+
+using namespace trunkline;
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+constexpr std::string_view usage = R"(Usage: trunklined [-c FILE] [-Dkey=value]... [--check]
+
+Runs a Trunkline gateway in the foreground, until SIGINT or SIGTERM.
+
+  -c, --config FILE  An INI file, with the keys under [general]
+  -Dkey=value        Sets a key. It beats CRESCO_<key> in the environment, which beats the file
+      --check        Checks the settings and certificates, and exits; a warning fails it
+      --version      Prints the version
+  -h, --help         Prints this
+)";
+
+struct Flags {
+    std::optional<std::string> file;
+    std::vector<std::string> defines;
+    bool only_check = false;
+};
+
+int run(const Flags& flags) {
+    ctrl::LoadedConfig loaded = ctrl::load_config(flags.file, flags.defines, environ);
+    for (const std::string& warning : loaded.warnings) {
+        std::cerr << "trunklined: warning: " << warning << '\n';
+    }
+    if (!flags.only_check) {
+        ctrl::Gateway(std::move(loaded.config)).run();
+        return 0;
+    }
+    ctrl::check(loaded.config);
+    if (!loaded.warnings.empty()) {
+        return exit_failure;
+    }
+    std::cout << "The settings are valid.\n";
+    return 0;
+}
+
+} // namespace
+
+int main(int argc, char** argv) try {
+    ctrl::prepare_process();
+    constexpr std::array<option, 5> options{{{"config", required_argument, nullptr, 'c'},
+                                             {"check", no_argument, nullptr, 'k'},
+                                             {"version", no_argument, nullptr, 'v'},
+                                             {"help", no_argument, nullptr, 'h'}}};
+    Flags flags;
+    for (int flag = 0;
+         (flag = ::getopt_long(argc, argv, "c:D:h", options.data(), nullptr)) != -1;) {
+        switch (flag) {
+        case 'c':
+            flags.file = optarg;
+            break;
+        case 'D':
+            flags.defines.emplace_back(optarg);
+            break;
+        case 'k':
+            flags.only_check = true;
+            break;
+        case 'v':
+            std::cout << "trunklined " TRUNKLINE_VERSION "\n";
+            return 0;
+        case 'h':
+            std::cout << usage;
+            return 0;
+        default:
+            std::cerr << usage;
+            return exit_usage;
+        }
+    }
+    if (optind < argc) {
+        std::cerr << "trunklined: unexpected argument " << argv[optind] << '\n' << usage;
+        return exit_usage;
+    }
+    return run(flags);
+} catch (const std::exception& error) {
+    std::cerr << "trunklined: " << error.what() << '\n';
+    return exit_failure;
+}

@@ -1,0 +1,101 @@
+#include "ctrl/admin/http_server.hh"
+
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+
+namespace trunkline::ctrl {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using boost::system::error_code;
+
+constexpr std::size_t sessions_max = 128;
+constexpr Duration request_timeout = std::chrono::seconds(10);
+
+} // namespace
+
+struct HttpServer::Shared {
+    CounterSet<Refusal>& refusals;
+    Handler handler;
+    std::size_t sessions = 0;
+};
+
+/// One request and its response. Closing after each keeps idle connections from using up the limit.
+class HttpServer::Session : public std::enable_shared_from_this<Session> {
+public:
+    Session(Loop& loop, wire::Descriptor socket, std::shared_ptr<Shared> shared)
+        : socket_(loop.asio(), {AF_INET, IPPROTO_TCP}, socket.release()), deadline_(loop),
+          shared_(std::move(shared)) {
+        ++shared_->sessions;
+    }
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+    ~Session() { --shared_->sessions; }
+
+    void start() {
+        deadline_.set(request_timeout, [this] { socket_.close(); });
+        http::async_read(socket_, buffer_, request_,
+                         [self = shared_from_this()](error_code error, std::size_t) {
+                             self->on_request(error);
+                         });
+    }
+
+private:
+    void on_request(error_code error) {
+        if (error) {
+            const bool is_malformed =
+                error.category() == make_error_code(http::error::bad_method).category() &&
+                error != http::error::end_of_stream;
+            shared_->refusals[is_malformed ? Refusal::malformed : Refusal::incomplete].add();
+            respond({400, plain_text, error.message() + "\n"});
+        } else if (request_.method() != http::verb::get && request_.method() != http::verb::head) {
+            response_.set(http::field::allow, "GET, HEAD");
+            respond({405, plain_text, "only GET and HEAD\n"});
+        } else {
+            const std::string_view target = request_.target();
+            shared_->handler(target.substr(0, target.find('?')),
+                             [self = shared_from_this()](HttpResponse response) {
+                                 self->respond(std::move(response));
+                             });
+        }
+    }
+
+    void respond(HttpResponse response) {
+        response_.result(response.status);
+        response_.set(http::field::content_type, response.content_type);
+        response_.set("X-Content-Type-Options", "nosniff");
+        response_.keep_alive(false);
+        response_.content_length(response.body.size());
+        if (request_.method() != http::verb::head) {
+            response_.body() = std::move(response.body);
+        }
+        http::async_write(socket_, response_,
+                          [self = shared_from_this()](error_code, std::size_t) {});
+    }
+
+    asio::generic::stream_protocol::socket socket_;
+    Timer deadline_;
+    std::shared_ptr<Shared> shared_;
+    boost::beast::flat_buffer buffer_;
+    http::request<http::empty_body> request_;
+    http::response<http::string_body> response_;
+};
+
+HttpServer::HttpServer(Loop& loop, wire::Descriptor listener, CounterSet<Refusal>& refusals,
+                       Handler handler)
+    : shared_(std::make_shared<Shared>(refusals, std::move(handler))),
+      acceptor_(loop, std::move(listener), [this, &loop](Socket socket) {
+          if (shared_->sessions < sessions_max) {
+              std::make_shared<Session>(loop, std::move(socket.descriptor), shared_)->start();
+          } else {
+              shared_->refusals[Refusal::limit].add();
+          }
+      }) {}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,211 @@
+#include "ctrl/host.hh"
+#include "ctrl/status.hh"
+#include "dataplane/pipeline.hh"
+#include "nic/dpdk/port.hh"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+namespace trunkline::ctrl {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+Labels operator+(Labels labels, const Labels& more) {
+    labels.insert(labels.end(), more.begin(), more.end());
+    return labels;
+}
+
+/// Gathers samples by name. A name that ends in `_total` is a counter, and any other a gauge.
+class Scrape {
+public:
+    template <typename Number>
+    void add(std::string_view name, std::string_view help, Labels labels, Number value) {
+        prometheus::MetricFamily& family = families_[name];
+        if (family.name.empty()) {
+            family = {"trunkline_" + std::string(name), std::string(help),
+                      name.ends_with("_total") ? prometheus::MetricType::Counter
+                                               : prometheus::MetricType::Gauge};
+        }
+        prometheus::ClientMetric& sample = family.metric.emplace_back();
+        sample.label = std::move(labels);
+        sample.counter.value = sample.gauge.value = static_cast<double>(value);
+    }
+
+    template <typename Reason>
+    void add_by_reason(std::string_view name, std::string_view help, const Labels& labels,
+                       const CounterSet<Reason>& counters) {
+        counters.for_each([&](Reason reason, std::uint64_t value) {
+            add(name, help, labels + Labels{{"reason", std::string(name_of(reason))}}, value);
+        });
+    }
+
+    std::string text() && {
+        std::vector<prometheus::MetricFamily> families;
+        families.reserve(families_.size());
+        for (auto& [name, family] : families_) {
+            families.push_back(std::move(family));
+        }
+        return prometheus::TextSerializer().Serialize(families);
+    }
+
+private:
+    std::map<std::string_view, prometheus::MetricFamily> families_;
+};
+
+double seconds(Duration duration) {
+    return std::chrono::duration<double>(duration).count();
+}
+
+void add_worker(Scrape& scrape, const Labels& labels, const dataplane::Context& worker) {
+    const dataplane::WorkerCounters& counters = worker.counters;
+    for (const auto& [stage, volume] :
+         {std::pair{"published", &counters.published}, {"delivered", &counters.delivered}}) {
+        const Labels staged = labels + Labels{{"stage", stage}};
+        scrape.add("frames_total", "Frames taken from publishers and given to subscribers.", staged,
+                   volume->frames.get());
+        scrape.add("frame_bytes_total", "Body bytes of those frames.", staged, volume->bytes.get());
+    }
+    scrape.add_by_reason("frames_dropped_total", "Frames that somebody did not get.", labels,
+                         counters.frame_drops);
+    scrape.add_by_reason("bundles_dropped_total",
+                         "Bundles thrown away, which their flows send again.", labels,
+                         counters.bundle_drops);
+    scrape.add_by_reason("clients_evicted_total", "Clients that the gateway disconnected.", labels,
+                         counters.evictions);
+    scrape.add("gaps_total", "Gap notices given to subscribers.", labels, counters.gaps.get());
+    scrape.add("tls_key_updates_total", "Changes of sending key on lanes.", labels,
+               counters.key_updates.get());
+    scrape.add("ring_depth", "Bundles committed to the worker's lanes and not yet sent.", labels,
+               counters.ring_depth.get());
+    scrape.add("worker_busy_seconds_total", "Time spent in polls that found work.", labels,
+               seconds(std::chrono::nanoseconds(counters.busy_ns.get())));
+    scrape.add("worker_sleeps_total", "Times that the worker went to sleep.", labels,
+               counters.sleeps.get());
+    for (const auto& [name, pool] : {std::pair{"published", &worker.memory.published},
+                                     {"received", &worker.memory.received},
+                                     {"headers", &worker.memory.headers}}) {
+        const Labels pooled = labels + Labels{{"pool", name}};
+        scrape.add("pool_used_bytes", "Buffer memory in use.", pooled, pool->used_bytes());
+        scrape.add("pool_size_bytes", "Buffer memory in all.", pooled, pool->total_bytes());
+    }
+}
+
+void add_dpdk_queue(Scrape& scrape, const Labels& labels, const nic::dpdk::Counters& counters) {
+    const auto add_direction = [&](const char* direction, const Counter& packets,
+                                   const Counter& bytes) {
+        const Labels directed = labels + Labels{{"direction", direction}};
+        scrape.add("dpdk_packets_total", "Ethernet frames on the DPDK port.", directed,
+                   packets.get());
+        scrape.add("dpdk_bytes_total", "Bytes of those frames.", directed, bytes.get());
+    };
+    add_direction("sent", counters.packets_out, counters.bytes_out);
+    add_direction("received", counters.packets_in, counters.bytes_in);
+    scrape.add("dpdk_hand_offs_total", "Packets passed to another worker.", labels,
+               counters.hand_offs.get());
+    constexpr std::string_view drops_help =
+        "Packets that the port or a lane's stream did not take.";
+    scrape.add_by_reason("dpdk_packets_dropped_total", drops_help,
+                         labels + Labels{{"layer", "port"}}, counters.drops);
+    const nic::reliable::Counters& stream = counters.reliable;
+    scrape.add_by_reason("dpdk_packets_dropped_total", drops_help,
+                         labels + Labels{{"layer", "stream"}}, stream.drops);
+    scrape.add("dpdk_packets_lost_total", "Sent packets that were declared lost.", labels,
+               stream.packets_lost.get());
+    scrape.add("dpdk_resent_bytes_total", "Stream bytes sent again.", labels,
+               stream.bytes_resent.get());
+    scrape.add("dpdk_probe_timeouts_total", "Acknowledgements that were overdue.", labels,
+               stream.probe_timeouts.get());
+    scrape.add("dpdk_rebindings_total", "Times that a lane followed its peer to a new address.",
+               labels, stream.rebindings.get());
+    scrape.add("dpdk_mtu_black_holes_total", "Times that a lane had to shrink its packets.", labels,
+               stream.mtu_black_holes.get());
+}
+
+void add_dpdk_port(Scrape& scrape, const nic::dpdk::Port& port) {
+    scrape.add("dpdk_port_up", "Whether the DPDK port has a link.", {}, port.is_up());
+    scrape.add("dpdk_buffers_free", "Packet buffers not in use.", {}, port.buffers_free());
+    scrape.add("dpdk_packets_missed_total", "Packets that the device had no room for.", {},
+               port.packets_missed());
+}
+
+void add_link(Scrape& scrape, const Status::Link& link) {
+    const Labels labels{{"peer", link.peer}};
+    scrape.add("link_up", "Whether the link and all its lanes are up.", labels, link.state == "up");
+    for (const char* transport : {"dpdk", "uring"}) {
+        scrape.add("link_lanes", "Lanes that are up.", labels + Labels{{"transport", transport}},
+                   std::ranges::count(link.lanes, transport, &Status::Lane::transport));
+    }
+    for (const auto& [direction, bytes] :
+         {std::pair{"sent", link.bytes_sent}, {"received", link.bytes_received}}) {
+        scrape.add("link_bytes_total", "Bytes on the link's lanes, before encryption.",
+                   labels + Labels{{"direction", direction}}, bytes);
+    }
+    if (link.round_trip) {
+        scrape.add("link_rtt_seconds", "The link's round-trip time.", labels,
+                   seconds(*link.round_trip));
+    }
+}
+
+void add_traffic(Scrape& scrape, const Status::Traffic& traffic, std::size_t own_shards) {
+    for (std::size_t shard = 0; shard < traffic.shards->size(); ++shard) {
+        const dataplane::ShardTraffic& counters = (*traffic.shards)[shard];
+        if (shard >= own_shards && counters.received.frames.get() == 0) {
+            continue;
+        }
+        const Labels labels{{"peer", traffic.peer}, {"shard", std::to_string(shard)}};
+        for (const auto& [direction, volume] :
+             {std::pair{"sent", &counters.sent}, {"received", &counters.received}}) {
+            const Labels directed = labels + Labels{{"direction", direction}};
+            scrape.add("flow_frames_total", "Frames to and from a gateway, by the origin's shard.",
+                       directed, volume->frames.get());
+            scrape.add("flow_bytes_total", "Body bytes of those frames.", directed,
+                       volume->bytes.get());
+        }
+        scrape.add("flow_bundles_resent_total",
+                   "Bundles sent again after a loss or a change of path.", labels,
+                   counters.bundles_resent.get());
+    }
+}
+
+} // namespace
+
+std::string render_metrics(const Host& host, const Status& status) {
+    Scrape scrape;
+    scrape.add("info", "Which gateway this is.",
+               {{"node", host.identity.node()}, {"version", TRUNKLINE_VERSION}}, 1);
+    scrape.add("uptime_seconds", "Time since the start.", {}, seconds(status.uptime));
+    scrape.add("subscriptions", "Subscriptions of this gateway's clients.", {},
+               status.subscriptions.size());
+    for (const auto& [port, refusals] : {std::pair{"broker", &host.refusals.broker},
+                                         {"client", &host.refusals.client},
+                                         {"admin", &host.refusals.admin}}) {
+        scrape.add_by_reason("connections_refused_total", "Connections that were turned away.",
+                             {{"port", port}}, *refusals);
+    }
+    for (unsigned worker = 0; worker < host.config.workers; ++worker) {
+        // Workers may share a core, so the core alone would not tell their series apart.
+        const Labels labels{{"core", std::to_string(host.config.worker_cores[worker])},
+                            {"worker", std::to_string(worker)}};
+        add_worker(scrape, labels, host.dataplane.pipeline(worker).context());
+        scrape.add("clients", "Data connections of clients.", labels,
+                   status.clients_by_worker[worker]);
+        scrape.add("worker_queue_depth", "Messages on their way from other workers.", labels,
+                   host.dataplane.mail_depth(worker));
+        if (host.dpdk != nullptr) {
+            add_dpdk_queue(scrape, labels, host.dpdk->queue(worker).counters());
+        }
+    }
+    if (host.dpdk != nullptr) {
+        add_dpdk_port(scrape, *host.dpdk);
+    }
+    for (const Status::Link& link : status.links) {
+        add_link(scrape, link);
+    }
+    for (const Status::Traffic& traffic : status.traffic) {
+        add_traffic(scrape, traffic, host.config.dataplane_shards);
+    }
+    return std::move(scrape).text();
+}
+
+} // namespace trunkline::ctrl

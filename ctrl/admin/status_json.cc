@@ -1,0 +1,113 @@
+#include "ctrl/host.hh"
+#include "ctrl/status.hh"
+#include "dataplane/pipeline.hh"
+#include "nic/dpdk/port.hh"
+
+#include <arpa/inet.h>
+#include <nlohmann/json.hpp>
+
+namespace trunkline::ctrl {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double milliseconds(Duration duration) {
+    return static_cast<double>(duration / std::chrono::microseconds(1)) / 1000;
+}
+
+std::string_view transport_of(const std::vector<Status::Lane>& lanes) {
+    if (lanes.empty()) {
+        return "none";
+    }
+    const std::string_view first = lanes.front().transport;
+    return std::ranges::count(lanes, first, &Status::Lane::transport) == std::ssize(lanes)
+               ? first
+               : "mixed";
+}
+
+Json json_of(const Status::Link& link) {
+    Json lanes = Json::array();
+    for (const Status::Lane& lane : link.lanes) {
+        lanes.push_back(
+            {{"index", lane.index}, {"transport", lane.transport}, {"worker", lane.worker}});
+    }
+    return {{"peer", link.peer},
+            {"state", link.state},
+            {"address", link.address},
+            {"dialled", link.was_dialled},
+            {"transport", transport_of(link.lanes)},
+            {"transport_note", link.transport_note},
+            {"rtt_ms", link.round_trip ? Json(milliseconds(*link.round_trip)) : Json()},
+            {"lanes", lanes},
+            {"lanes_wanted", link.lanes_wanted},
+            {"bytes_sent", link.bytes_sent},
+            {"bytes_received", link.bytes_received},
+            {"last_error", link.last_error}};
+}
+
+Json json_of(const Status::Dial& dial) {
+    return {{"target", dial.target},
+            {"state", dial.state},
+            {"peer", dial.peer},
+            {"failures", dial.failures},
+            {"retry_in_ms", dial.retry_in / std::chrono::milliseconds(1)},
+            {"last_error", dial.last_error}};
+}
+
+Json json_of(const Status::Subscription& subscription) {
+    return {{"client", subscription.client},
+            {"topic", subscription.topic},
+            {"when_behind", subscription.drops ? "drop" : "wait"},
+            {"behind_bytes", subscription.behind_bytes},
+            {"slowing", subscription.is_slowing}};
+}
+
+template <typename Item>
+Json json_of(const std::vector<Item>& items) {
+    Json list = Json::array();
+    for (const Item& item : items) {
+        list.push_back(json_of(item));
+    }
+    return list;
+}
+
+Json json_of(const nic::dpdk::Port& port) {
+    const in_addr ip{htonl(port.address().ip)};
+    std::array<char, INET_ADDRSTRLEN> text{};
+    ::inet_ntop(AF_INET, &ip, text.data(), text.size());
+    return {{"driver", port.driver()},
+            {"address", HostPort{text.data(), port.address().port}.to_string()},
+            {"up", port.is_up()}};
+}
+
+} // namespace
+
+std::string render_json(const Host& host, const Status& status) {
+    Json workers = Json::array();
+    for (unsigned worker = 0; worker < host.config.workers; ++worker) {
+        const dataplane::WorkerCounters& counters =
+            host.dataplane.pipeline(worker).context().counters;
+        workers.push_back({{"worker", worker},
+                           {"core", host.config.worker_cores[worker]},
+                           {"clients", status.clients_by_worker[worker]},
+                           {"frames_published", counters.published.frames.get()},
+                           {"frames_delivered", counters.delivered.frames.get()},
+                           {"busy_s", static_cast<double>(counters.busy_ns.get()) / 1e9}});
+    }
+    const Json json = {{"node", host.identity.node()},
+                       {"region", host.identity.region},
+                       {"agent", host.identity.agent},
+                       {"version", TRUNKLINE_VERSION},
+                       {"is_global", host.config.is_global},
+                       {"uptime_s", status.uptime / std::chrono::seconds(1)},
+                       {"shards", host.config.dataplane_shards},
+                       {"dpdk", host.dpdk != nullptr ? json_of(*host.dpdk) : Json()},
+                       {"workers", workers},
+                       {"links", json_of(status.links)},
+                       {"dials", json_of(status.dials)},
+                       {"subscriptions", json_of(status.subscriptions)}};
+    // Topics and peers' reasons need not be UTF-8.
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+} // namespace trunkline::ctrl

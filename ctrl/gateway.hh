@@ -1,0 +1,29 @@
+#pragma once
+
+#include "ctrl/config/config.hh"
+#include "ctrl/host.hh"
+#include "ctrl/status.hh"
+
+namespace trunkline::ctrl {
+
+/// A whole gateway. Make it on the main thread, before any other thread exists.
+class Gateway {
+public:
+    /// Starts the log and opens every port. Throws std::runtime_error, naming the remedy.
+    explicit Gateway(Config config);
+    ~Gateway();
+
+    /// Makes the calling thread the control core, until SIGINT, SIGTERM or host().control.stop().
+    void run();
+
+    const Host& host() const;
+
+    /// On the control core, which is also where `done` runs.
+    void take_status(std::function<void(Status)> done);
+
+private:
+    class Parts;
+    std::unique_ptr<Parts> parts_;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ctrl/config/config.hh"
+#include "ctrl/io/loop.hh"
+#include "wire/descriptor.hh"
+
+namespace trunkline::ctrl {
+
+/// A connected socket, and who is at the other end.
+struct Socket {
+    wire::Descriptor descriptor;
+    std::string address;
+};
+
+/// Both throw std::runtime_error. `key` is the setting to name if the address cannot be had.
+wire::Descriptor listen_tcp(const HostPort& address, std::string_view key);
+wire::Descriptor listen_local(const std::string& path);
+
+class Acceptor {
+public:
+    Acceptor(Loop& loop, wire::Descriptor listener, std::function<void(Socket)> on_accept);
+
+private:
+    void accept();
+
+    wire::Descriptor listener_;
+    std::function<void(Socket)> on_accept_;
+    Watch watch_;
+    Timer pause_;
+};
+
+/// Resolves and connects. `done` gets a socket, or else the reason why not.
+void dial(Loop& loop, const HostPort& target, Duration timeout,
+          std::function<void(Socket, std::string error)> done);
+
+/// Keeps what the kernel holds unsent small, so that acknowledgements do not queue behind data.
+void limit_unsent_bytes(int fd, int bytes);
+
+} // namespace trunkline::ctrl

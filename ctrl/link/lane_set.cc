@@ -1,0 +1,139 @@
+#include "ctrl/link/lane_set.hh"
+
+#include <ranges>
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// One that serves, one that replaces it, and some whose end the two sides have yet to agree on.
+constexpr std::ptrdiff_t lanes_per_index_max = 4;
+
+} // namespace
+
+LaneSet::LaneSet(unsigned wanted, bool can_use_dpdk, Duration redial_max, std::uint64_t seed)
+    : wanted_(wanted), can_use_dpdk_(can_use_dpdk), redial_(50ms, redial_max, seed),
+      dpdk_retry_(500ms, redial_max, seed + 1) {}
+
+const LaneSet::Lane* LaneSet::serving(unsigned index) const {
+    for (const Lane& lane : lanes_ | std::views::values | std::views::reverse) {
+        if (lane.index == index && lane.is_up && !lane.is_closing) {
+            return &lane;
+        }
+    }
+    return nullptr;
+}
+
+std::vector<std::uint64_t> LaneSet::plan_dials(Time now) {
+    std::vector<bool> is_coming(wanted_);
+    bool is_trying_dpdk = false;
+    for (const auto& [serial, lane] : lanes_) {
+        if (!lane.is_up) {
+            is_coming[lane.index] = true;
+            is_trying_dpdk |= lane.transport == Transport::dpdk;
+        }
+    }
+
+    std::vector<std::uint64_t> dials;
+    const bool dpdk_works = can_use_dpdk_ && !has_dpdk_failed();
+    for (unsigned index = 0; index < wanted_ && redial_.is_due(now); ++index) {
+        const Lane* current = serving(index);
+        const bool may_upgrade =
+            current != nullptr && current->transport == Transport::uring &&
+            (dpdk_works || (can_use_dpdk_ && !is_trying_dpdk && dpdk_retry_.is_due(now)));
+        if (!is_coming[index] && (current == nullptr || may_upgrade)) {
+            const bool use_dpdk = dpdk_works || may_upgrade;
+            is_trying_dpdk |= use_dpdk;
+            lanes_.emplace(++last_serial_,
+                           Lane{index, use_dpdk ? Transport::dpdk : Transport::uring});
+            dials.push_back(last_serial_);
+        }
+    }
+    return dials;
+}
+
+bool LaneSet::accept(std::uint64_t serial, unsigned index, Transport transport) {
+    const auto rivals = std::ranges::count(lanes_ | std::views::values, index, &Lane::index);
+    return index < wanted_ && rivals < lanes_per_index_max &&
+           (transport == Transport::uring || can_use_dpdk_) &&
+           lanes_.emplace(serial, Lane{index, transport}).second;
+}
+
+void LaneSet::on_started(std::uint64_t serial, dataplane::LaneRef task, Time now) {
+    Lane& lane = lanes_.at(serial);
+    lane.task = task;
+    lane.started_at = now;
+}
+
+void LaneSet::on_up(std::uint64_t serial) {
+    Lane& lane = lanes_.at(serial);
+    lane.is_up = true;
+    redial_.reset();
+    if (lane.transport == Transport::dpdk) {
+        dpdk_retry_.reset();
+    }
+}
+
+// Lanes tend to fail together, and that counts as one failure.
+void LaneSet::on_ended(std::uint64_t serial, Time now) {
+    const Lane lane = lanes_.extract(serial).mapped();
+    if (lane.is_up && lane.is_closing) {
+        return;
+    }
+    Backoff& backoff = lane.transport == Transport::dpdk && lane.task ? dpdk_retry_ : redial_;
+    if (backoff.is_due(now)) {
+        backoff.fail(now);
+    }
+}
+
+std::vector<LaneSet::Closure> LaneSet::plan_closures(Time now, Duration patience) {
+    std::vector<Closure> closures;
+    for (auto& [serial, lane] : lanes_) {
+        if (!lane.task || lane.is_closing) {
+            continue;
+        }
+        if (lane.is_up && serving(lane.index) != &lane) {
+            closures.push_back({lane.task->id, "replaced"});
+            lane.is_closing = true;
+        } else if (!lane.is_up && lane.transport == Transport::dpdk &&
+                   now - lane.started_at > patience) {
+            closures.push_back({lane.task->id, "nothing came through"});
+            lane.is_closing = true;
+        }
+    }
+    return closures;
+}
+
+std::vector<dataplane::LaneRef> LaneSet::table() const {
+    std::vector<const Lane*> by_index;
+    std::vector<const Lane*> up;
+    for (unsigned index = 0; index < wanted_; ++index) {
+        by_index.push_back(serving(index));
+        if (by_index.back() != nullptr) {
+            up.push_back(by_index.back());
+        }
+    }
+    std::vector<dataplane::LaneRef> table;
+    for (unsigned index = 0; index < wanted_ && !up.empty(); ++index) {
+        table.push_back(
+            *(by_index[index] != nullptr ? by_index[index] : up[index % up.size()])->task);
+    }
+    return table;
+}
+
+std::optional<std::uint64_t> LaneSet::serial_of(dataplane::TaskId task) const {
+    for (const auto& [serial, lane] : lanes_) {
+        if (lane.task && lane.task->id == task) {
+            return serial;
+        }
+    }
+    return std::nullopt;
+}
+
+bool LaneSet::is_complete() const {
+    return std::ranges::all_of(std::views::iota(0U, wanted_),
+                               [this](unsigned index) { return serving(index) != nullptr; });
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "ctrl/link/backoff.hh"
+#include "dataplane/core/table.hh"
+
+#include <map>
+
+namespace trunkline::ctrl {
+
+enum class Transport : std::uint8_t { uring, dpdk };
+
+inline std::string_view name_of(Transport transport) {
+    return transport == Transport::dpdk ? "dpdk" : "uring";
+}
+
+/// The lanes of one link, and on the dialling side which to dial next.
+///
+/// DPDK is tried first if both ends have it. When that fails the lanes go to io_uring, and one DPDK
+/// lane is tried again from time to time. A new lane is up before the one it replaces is closed.
+class LaneSet {
+public:
+    struct Lane {
+        unsigned index;
+        Transport transport;
+        std::optional<dataplane::LaneRef> task; // None while it is being dialled.
+        Time started_at{};
+        bool is_up = false;
+        bool is_closing = false;
+    };
+    /// By serial number.
+    using Lanes = std::map<std::uint64_t, Lane>;
+
+    LaneSet(unsigned wanted, bool can_use_dpdk, Duration redial_max, std::uint64_t seed);
+
+    /// Adds the lanes that should be dialled now, and returns their serial numbers.
+    std::vector<std::uint64_t> plan_dials(Time now);
+
+    /// On the accepting side. False if the dialler asks for more lanes than it may have.
+    bool accept(std::uint64_t serial, unsigned index, Transport transport);
+
+    void on_started(std::uint64_t serial, dataplane::LaneRef task, Time now);
+    void on_up(std::uint64_t serial);
+    void on_ended(std::uint64_t serial, Time now);
+
+    struct Closure {
+        dataplane::TaskId task;
+        std::string_view reason;
+    };
+    /// Lanes that have been replaced, or that are still silent after `patience`. Each is named
+    /// once.
+    std::vector<Closure> plan_closures(Time now, Duration patience);
+
+    /// The lane for each index. Those that are missing borrow another; empty if none is up.
+    std::vector<dataplane::LaneRef> table() const;
+
+    const Lanes& lanes() const { return lanes_; }
+    std::optional<std::uint64_t> serial_of(dataplane::TaskId task) const;
+    unsigned wanted() const { return wanted_; }
+    bool is_complete() const;
+    bool has_dpdk_failed() const { return dpdk_retry_.failures() > 0; }
+
+private:
+    const Lane* serving(unsigned index) const;
+
+    unsigned wanted_;
+    bool can_use_dpdk_;
+    Lanes lanes_;
+    std::uint64_t last_serial_ = 0;
+    Backoff redial_;
+    Backoff dpdk_retry_;
+};
+
+} // namespace trunkline::ctrl

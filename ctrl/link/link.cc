@@ -1,0 +1,183 @@
+#include "ctrl/link/link.hh"
+
+#include "nic/dpdk/port.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t message_bytes_max = 32 * mib;
+constexpr int pings_per_timeout = 6;
+
+} // namespace
+
+Link::Link(const Host& host, Greeter& greeter, LinkObserver& observer, std::uint64_t id,
+           const Greeting& liveness, std::optional<HostPort> target)
+    : host_(host), greeter_(greeter), observer_(observer), id_(id), peer_(liveness.peer),
+      peer_hello_(liveness.hello), target_(std::move(target)), liveness_(liveness.connection),
+      lanes_(*this), opened_at_(Clock::now()), last_heard_(opened_at_) {}
+
+proto::Hello Link::opening_hello(const Host& host, std::uint64_t id) {
+    proto::Hello hello;
+    hello.set_link(id);
+    hello.set_lanes_wanted(host.config.dataplane_shards);
+    hello.set_wants_one_lane(!host.config.dataplane_parallel_connections);
+    hello.set_is_global(host.config.is_global);
+    if (host.dpdk != nullptr) {
+        hello.set_dpdk_ip(host.dpdk->address().ip);
+        hello.set_dpdk_udp_port(host.dpdk->address().port);
+    }
+    return hello;
+}
+
+void Link::start(std::uint64_t lost_link) {
+    listen(*liveness_, &Link::on_liveness_message);
+    if (!we_decide()) {
+        proto::LinkMessage message;
+        message.mutable_offer()->set_lost_link(lost_link);
+        send_message(*liveness_, message);
+    }
+}
+
+void Link::listen(Connection& connection, void (Link::*on_message)(const proto::LinkMessage&)) {
+    connection.attach(host_.control, message_bytes_max,
+                      {nullptr,
+                       [this, on_message](const wire::RecordHeader& header, Bytes body) {
+                           if (const auto message = parse_message(header, body)) {
+                               (this->*on_message)(*message);
+                           } else {
+                               close("it sent a malformed message");
+                           }
+                       },
+                       [this](const std::string& reason) { close(reason); }});
+}
+
+void Link::on_liveness_message(const proto::LinkMessage& message) {
+    last_heard_ = Clock::now();
+    proto::LinkMessage reply;
+    if (message.has_ping()) {
+        *reply.mutable_pong() = message.ping();
+        send_message(*liveness_, reply);
+    } else if (message.has_pong()) {
+        round_trip_ = last_heard_ - Time(std::chrono::nanoseconds(message.pong().sent_ns()));
+    } else if (state_ != State::offered) {
+        if (message.has_lane_closed()) {
+            lanes_.on_closed_by_peer(message.lane_closed().lane_serial());
+        } else if (message.has_goodbye()) {
+            observer_.on_message(*this, message);
+            close("it is shutting down");
+        }
+    } else if (message.has_offer() && we_decide()) {
+        reply.mutable_verdict()->set_is_adopted(
+            observer_.should_adopt(*this, message.offer().lost_link()));
+        send_message(*liveness_, reply);
+        conclude(reply.verdict().is_adopted());
+    } else if (message.has_verdict() && !we_decide()) {
+        conclude(message.verdict().is_adopted());
+    }
+}
+
+void Link::conclude(bool is_adopted) {
+    if (!is_adopted) {
+        close("there is a link to " + peer_.node() + " already");
+        return;
+    }
+    state_ = State::adopted;
+    was_adopted_ = true;
+    observer_.on_adopted(*this);
+    if (target_) {
+        proto::Hello hello;
+        hello.set_purpose(proto::Hello::RPC);
+        dial(std::move(hello), [this](const Greeting& greeting) {
+            if (greeting.error.empty()) {
+                open_rpc(greeting.connection);
+            } else {
+                close("cannot open the RPC connection: " + greeting.error);
+            }
+        });
+    }
+}
+
+void Link::open_rpc(std::shared_ptr<Connection> connection) {
+    rpc_ = std::move(connection);
+    listen(*rpc_, &Link::on_rpc_message);
+    state_ = State::ready;
+    observer_.on_ready(*this);
+}
+
+void Link::dial(proto::Hello hello, Greeter::Done done) {
+    hello.set_link(id_);
+    greeter_.dial(
+        *target_, std::move(hello),
+        [weak = weak_from_this(), finish = std::move(done)](Greeting greeting) {
+            const auto link = weak.lock();
+            if (!link || link->state_ == State::closed) {
+                return;
+            }
+            if (greeting.error.empty() &&
+                (greeting.peer != link->peer_ || greeting.hello.run() != link->peer_hello_.run())) {
+                greeting = {.error = "another gateway answered at that address"};
+            }
+            finish(std::move(greeting));
+        });
+}
+
+void Link::accept(const Greeting& greeting) {
+    const proto::Hello::Purpose purpose = greeting.hello.purpose();
+    if (purpose == proto::Hello::RPC && state_ == State::adopted) {
+        greeter_.answer(*greeting.connection, {});
+        open_rpc(greeting.connection);
+    } else if (purpose == proto::Hello::LANE && state_ == State::ready) {
+        lanes_.accept(greeting);
+    } else {
+        Greeter::refuse(*greeting.connection, "the link has no use for this connection now");
+    }
+}
+
+void Link::poll(Time now) {
+    const Config& config = host_.config;
+    if (state_ == State::closed) {
+        return;
+    }
+    if (now - last_heard_ > config.link_timeout) {
+        close("silent for link_timeout_ms");
+    } else if (state_ != State::ready && now - opened_at_ > 2 * config.handshake_timeout) {
+        close("it was not set up within twice handshake_timeout_ms");
+    } else if (now >= next_ping_) {
+        next_ping_ = now + config.link_timeout / pings_per_timeout;
+        proto::LinkMessage message;
+        message.mutable_ping()->set_sent_ns(now.time_since_epoch() / 1ns);
+        send_message(*liveness_, message);
+    }
+    if (state_ == State::ready) {
+        lanes_.poll(now);
+    }
+}
+
+void Link::send(const proto::LinkMessage& message) {
+    if (state_ == State::ready) {
+        send_message(*rpc_, message);
+    }
+}
+
+void Link::say_goodbye(bool lost_nothing) {
+    proto::LinkMessage message;
+    message.mutable_goodbye()->set_lost_nothing(lost_nothing);
+    send_message(*liveness_, message);
+}
+
+void Link::close(const std::string& reason) {
+    if (std::exchange(state_, State::closed) == State::closed) {
+        return;
+    }
+    close_reason_ = reason;
+    liveness_->detach();
+    if (rpc_) {
+        rpc_->detach();
+    }
+    lanes_.close_all();
+    observer_.on_closed(*this);
+}
+
+} // namespace trunkline::ctrl

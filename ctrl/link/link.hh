@@ -1,0 +1,94 @@
+#pragma once
+
+#include "ctrl/link/greeter.hh"
+#include "ctrl/link/link_lanes.hh"
+
+namespace trunkline::ctrl {
+
+class Link;
+
+class LinkObserver {
+public:
+    /// For the gateway that decides: whether to keep this link to its peer.
+    virtual bool should_adopt(const Link& link, std::uint64_t peer_lost_link) = 0;
+    virtual void on_adopted(Link& link) = 0;
+
+    /// The RPC connection is open.
+    virtual void on_ready(Link& link) = 0;
+    virtual void on_message(Link& link, const proto::LinkMessage& message) = 0;
+    virtual void on_lanes_changed(Link& link) = 0;
+    virtual void on_closed(Link& link) = 0;
+
+protected:
+    ~LinkObserver() = default;
+};
+
+/// A link to another gateway: a liveness connection, an RPC connection and lanes. The side that
+/// dialled the first dials all the rest, to the same address.
+class Link : public std::enable_shared_from_this<Link> {
+public:
+    enum class State : std::uint8_t { offered, adopted, ready, closed };
+
+    /// `target` is set if we dialled.
+    Link(const Host& host, Greeter& greeter, LinkObserver& observer, std::uint64_t id,
+         const Greeting& liveness, std::optional<HostPort> target);
+
+    /// What a gateway says of itself when it opens a link.
+    static proto::Hello opening_hello(const Host& host, std::uint64_t id);
+
+    void start(std::uint64_t lost_link);
+    void poll(Time now);
+    void close(const std::string& reason);
+
+    /// For a later connection that the peer has dialled.
+    void accept(const Greeting& greeting);
+
+    void send(const proto::LinkMessage& message);
+    void say_goodbye(bool lost_nothing);
+
+    std::uint64_t id() const { return id_; }
+    State state() const { return state_; }
+    bool was_adopted() const { return was_adopted_; }
+    const tls::Identity& peer() const { return peer_; }
+    const proto::Hello& peer_hello() const { return peer_hello_; }
+    const std::string& address() const { return liveness_->address(); }
+    const std::optional<HostPort>& target() const { return target_; }
+    const std::string& close_reason() const { return close_reason_; }
+    std::optional<Duration> round_trip() const { return round_trip_; }
+    LinkLanes& lanes() { return lanes_; }
+    const LinkLanes& lanes() const { return lanes_; }
+
+private:
+    friend class LinkLanes;
+
+    bool we_decide() const { return host_.identity.node() < peer_.node(); }
+    void listen(Connection& connection, void (Link::*on_message)(const proto::LinkMessage&));
+    void on_liveness_message(const proto::LinkMessage& message);
+    void on_rpc_message(const proto::LinkMessage& message) { observer_.on_message(*this, message); }
+    void conclude(bool is_adopted);
+    void open_rpc(std::shared_ptr<Connection> connection);
+
+    /// Dials a further connection. `done` runs only while the link is open.
+    void dial(proto::Hello hello, Greeter::Done done);
+
+    const Host& host_;
+    Greeter& greeter_;
+    LinkObserver& observer_;
+    std::uint64_t id_;
+    tls::Identity peer_;
+    proto::Hello peer_hello_;
+    std::optional<HostPort> target_;
+    std::shared_ptr<Connection> liveness_;
+    std::shared_ptr<Connection> rpc_;
+    LinkLanes lanes_;
+
+    State state_ = State::offered;
+    bool was_adopted_ = false;
+    std::string close_reason_;
+    Time opened_at_;
+    Time last_heard_;
+    Time next_ping_{};
+    std::optional<Duration> round_trip_;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,191 @@
+#include "ctrl/link/link_lanes.hh"
+
+#include "ctrl/link/link.hh"
+#include "ctrl/log.hh"
+#include "dataplane/lane.hh"
+#include "nic/dpdk/port.hh"
+#include "nic/uring/stream.hh"
+#include "tls/random.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr nic::uring::Stream::Sizes stream_sizes{.receive_bytes = 512 * kib,
+                                                 .send_bytes = 272 * kib};
+constexpr int socket_unsent_bytes_max = 256 * kib;
+
+/// How long a new DPDK lane may stay silent, beyond a few round trips.
+constexpr Duration dpdk_patience = 1s;
+
+// As many as the end with more shards has, so that every shard has a lane that both ends serve on
+// the shard's own worker.
+unsigned lanes_wanted(const Config& config, const proto::Hello& peer) {
+    if (!config.dataplane_parallel_connections || peer.wants_one_lane()) {
+        return 1;
+    }
+    return std::clamp<unsigned>(peer.lanes_wanted(), config.dataplane_shards, wire::shards_max);
+}
+
+} // namespace
+
+LinkLanes::LinkLanes(Link& link)
+    : link_(link), host_(link.host_), set_(lanes_wanted(host_.config, link.peer_hello_),
+                                           host_.dpdk != nullptr && link.peer_hello_.dpdk_ip() != 0,
+                                           host_.config.redial_max, tls::random_u64()) {}
+
+void LinkLanes::poll(Time now) {
+    const Duration patience = dpdk_patience + 4 * link_.round_trip().value_or(0s);
+    for (const LaneSet::Closure& closure : set_.plan_closures(now, patience)) {
+        host_.dataplane.close(closure.task, std::string(closure.reason));
+    }
+    if (link_.target()) {
+        for (const std::uint64_t serial : set_.plan_dials(now)) {
+            dial(serial);
+        }
+    }
+}
+
+std::uint64_t LinkLanes::new_dpdk_id(const LaneSet::Lane& lane) const {
+    return lane.transport == Transport::dpdk
+               ? host_.dpdk->new_lane_id(host_.dataplane.settings().owner_of(lane.index))
+               : 0;
+}
+
+void LinkLanes::dial(std::uint64_t serial) {
+    const LaneSet::Lane& lane = set_.lanes().at(serial);
+    const std::uint64_t dpdk_id = new_dpdk_id(lane);
+    proto::Hello hello;
+    hello.set_purpose(proto::Hello::LANE);
+    hello.set_lane_serial(serial);
+    hello.set_lane_index(lane.index);
+    hello.set_dpdk_lane_id(dpdk_id);
+    link_.dial(std::move(hello), [this, serial, dpdk_id](const Greeting& greeting) {
+        if (greeting.error.empty()) {
+            start(serial, greeting, dpdk_id);
+        } else {
+            on_ended(serial, greeting.error);
+        }
+    });
+}
+
+void LinkLanes::accept(const Greeting& greeting) {
+    const std::uint64_t serial = greeting.hello.lane_serial();
+    const Transport transport =
+        greeting.hello.dpdk_lane_id() != 0 ? Transport::dpdk : Transport::uring;
+    if (!set_.accept(serial, greeting.hello.lane_index(), transport)) {
+        Greeter::refuse(*greeting.connection, "the link has no room for this lane");
+        return;
+    }
+    proto::Hello hello;
+    hello.set_dpdk_lane_id(new_dpdk_id(set_.lanes().at(serial)));
+    link_.greeter_.answer(*greeting.connection, hello);
+    start(serial, greeting, hello.dpdk_lane_id());
+}
+
+void LinkLanes::start(std::uint64_t serial, const Greeting& greeting, std::uint64_t dpdk_id) {
+    std::optional<Connection::Parts> parts = greeting.connection->release();
+    if (!parts) {
+        on_ended(serial, "its socket would not take the hello");
+        return;
+    }
+    dataplane::Dataplane& dataplane = host_.dataplane;
+    const unsigned worker = dataplane.settings().owner_of(set_.lanes().at(serial).index);
+    std::unique_ptr<nic::Stream> stream;
+    if (dpdk_id != 0) {
+        const nic::UdpAddress peer{link_.peer_hello_.dpdk_ip(),
+                                   static_cast<std::uint16_t>(link_.peer_hello_.dpdk_udp_port())};
+        stream = host_.dpdk->queue(worker).make_stream(dpdk_id, greeting.hello.dpdk_lane_id(),
+                                                       link_.target() ? std::optional(peer)
+                                                                      : std::nullopt);
+    } else {
+        limit_unsent_bytes(parts->socket.get(), socket_unsent_bytes_max);
+        stream = std::make_unique<nic::uring::Stream>(dataplane.ring(worker),
+                                                      std::move(parts->socket), stream_sizes);
+    }
+    parts->session->move_to(*stream);
+
+    const auto lane =
+        std::make_shared<dataplane::Lane>(dataplane.pipeline(worker), dataplane.new_task_id(),
+                                          std::move(stream), std::move(parts->session));
+    set_.on_started(serial, {lane->id(), worker}, Clock::now());
+    running_.emplace(serial, lane.get());
+    dataplane.adopt(lane, [weak = link_.weak_from_this(), serial](const dataplane::Task& retired) {
+        if (const auto link = weak.lock(); link && link->state() != Link::State::closed) {
+            link->lanes().on_retired(serial, static_cast<const dataplane::Lane&>(retired));
+        }
+    });
+}
+
+bool LinkLanes::on_up(dataplane::TaskId task) {
+    const std::optional<std::uint64_t> serial = set_.serial_of(task);
+    if (serial) {
+        set_.on_up(*serial);
+        link_.observer_.on_lanes_changed(link_);
+    }
+    return serial.has_value();
+}
+
+void LinkLanes::on_retired(std::uint64_t serial, const dataplane::Lane& lane) {
+    retired_bytes_.sent += lane.counters().bytes_sent.get();
+    retired_bytes_.received += lane.counters().bytes_received.get();
+    running_.erase(serial);
+    on_ended(serial, std::string(lane.close_reason()));
+}
+
+void LinkLanes::on_ended(std::uint64_t serial, const std::string& reason) {
+    const LaneSet::Lane lane = set_.lanes().at(serial);
+    set_.on_ended(serial, Clock::now());
+    if (!lane.is_up || !lane.is_closing) {
+        const std::string error = std::string(name_of(lane.transport)) + " lane: " + reason;
+        (std::exchange(last_error_, error) == error ? log::debug : log::warn)(
+            "link to " + link_.peer().node() + ": " + error);
+    }
+    // The peer would notice by itself, but on a dead UDP path only after its own timeout.
+    proto::LinkMessage message;
+    message.mutable_lane_closed()->set_lane_serial(serial);
+    send_message(*link_.liveness_, message);
+    link_.observer_.on_lanes_changed(link_);
+}
+
+void LinkLanes::on_closed_by_peer(std::uint64_t serial) {
+    if (const auto found = running_.find(serial); found != running_.end()) {
+        host_.dataplane.close(found->second->id(), std::string(wire::closed_by_peer));
+    }
+}
+
+void LinkLanes::close_all() {
+    retired_bytes_ = bytes();
+    for (const auto& [serial, lane] : std::exchange(running_, {})) {
+        host_.dataplane.close(lane->id(), "its link closed");
+    }
+}
+
+LinkLanes::Bytes LinkLanes::bytes() const {
+    Bytes total = retired_bytes_;
+    for (const auto& [serial, lane] : running_) {
+        total.sent += lane->counters().bytes_sent.get();
+        total.received += lane->counters().bytes_received.get();
+    }
+    return total;
+}
+
+std::string LinkLanes::transport_note() const {
+    const std::uint32_t peer_ip = link_.peer_hello_.dpdk_ip();
+    if ((host_.dpdk != nullptr) != (peer_ip != 0)) {
+        return (peer_ip == 0 ? link_.peer() : host_.identity).node() + " has no DPDK port";
+    }
+    if (host_.dpdk == nullptr || !set_.has_dpdk_failed()) {
+        return {};
+    }
+    if (!host_.dpdk->is_up()) {
+        return "the DPDK port's link is down";
+    }
+    if (link_.target() && !host_.dpdk->has_route_to(peer_ip)) {
+        return "the peer's DPDK address is on another network, and dpdk_router is not set";
+    }
+    return "UDP does not get through between the DPDK ports";
+}
+
+} // namespace trunkline::ctrl

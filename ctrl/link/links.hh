@@ -1,0 +1,66 @@
+#pragma once
+
+#include "ctrl/link/link.hh"
+#include "ctrl/mesh/mesh.hh"
+#include "ctrl/status.hh"
+
+#include <list>
+
+namespace trunkline::ctrl {
+
+/// Keeps one link to each peer: dials the configured addresses, accepts the others' dials, and
+/// tells the mesh what comes and goes.
+class Links final : private LinkObserver {
+public:
+    /// `on_change` asks for a poll() soon.
+    Links(const Host& host, Mesh& mesh, std::function<void()> on_change);
+
+    void poll(Time now);
+    void on_lane_up(dataplane::TaskId task);
+    void send(const std::string& peer, const proto::LinkMessage& message);
+    void say_goodbye(bool lost_nothing);
+    void describe(Status& status, Time now) const;
+
+private:
+    /// A configured address.
+    struct Dial {
+        HostPort target;
+        Backoff backoff;
+        std::uint64_t link = 0; // The one being dialled, or open.
+        std::string peer;       // Who answered last.
+        std::string last_error;
+    };
+    /// A gateway that we have, or have had, a link to.
+    struct Neighbour {
+        Link* link = nullptr;
+        Time linked_at{};
+        std::uint64_t lost_link = 0;
+        std::string last_error;
+        LinkLanes::Bytes earlier_bytes;
+    };
+
+    void start_dial(Dial& dial);
+    void fail_dial(Dial& dial, const std::string& error);
+    void on_accepted(const Greeting& greeting);
+    std::string fault_in(const Greeting& greeting) const;
+    void open(std::uint64_t id, const Greeting& greeting, std::optional<HostPort> target);
+    Link* link_to(const std::string& peer) const;
+    Status::Link describe(const std::string& peer, const Neighbour& neighbour) const;
+
+    bool should_adopt(const Link& link, std::uint64_t peer_lost_link) override;
+    void on_adopted(Link& link) override;
+    void on_ready(Link& link) override;
+    void on_message(Link& link, const proto::LinkMessage& message) override;
+    void on_lanes_changed(Link& link) override;
+    void on_closed(Link& link) override;
+
+    const Host& host_;
+    Mesh& mesh_;
+    std::function<void()> on_change_;
+    Greeter greeter_;
+    std::list<Dial> dials_;
+    std::map<std::uint64_t, std::shared_ptr<Link>> links_;
+    std::map<std::string, Neighbour> neighbours_;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ctrl/io/connection.hh"
+
+#include "link.pb.h"
+
+namespace trunkline::ctrl {
+
+inline constexpr std::uint32_t link_version_newest = 1;
+inline constexpr std::uint32_t link_version_oldest = 1;
+
+inline void send_message(Connection& connection, const proto::LinkMessage& message) {
+    connection.send(wire::RecordKind::link_message, 0, message.SerializeAsString());
+}
+
+inline std::optional<proto::LinkMessage> parse_message(const wire::RecordHeader& header,
+                                                       Bytes body) {
+    proto::LinkMessage message;
+    const bool ok = header.kind == wire::RecordKind::link_message &&
+                    message.ParseFromArray(body.data(), static_cast<int>(body.size()));
+    return ok ? std::optional(std::move(message)) : std::nullopt;
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,54 @@
+#include "ctrl/log.hh"
+
+#include <spdlog/async.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+namespace trunkline::ctrl::log {
+namespace {
+
+constexpr std::size_t queued_lines_max = 4096;
+
+void write(spdlog::level::level_enum level, std::string_view text) {
+    spdlog::logger* logger = spdlog::default_logger_raw();
+    if (logger == nullptr || !logger->should_log(level)) {
+        return;
+    }
+    std::string line;
+    for (const char c : text) {
+        const auto byte = static_cast<unsigned char>(c);
+        line += byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+    }
+    logger->log(level, spdlog::string_view_t(line));
+}
+
+} // namespace
+
+void start(const std::string& level) {
+    spdlog::init_thread_pool(queued_lines_max, 1);
+    spdlog::set_default_logger(spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("gateway"));
+    spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
+    spdlog::set_level(spdlog::level::from_str(level));
+}
+
+void finish() {
+    spdlog::shutdown();
+}
+
+void debug(std::string_view text) {
+    write(spdlog::level::debug, text);
+}
+
+void info(std::string_view text) {
+    write(spdlog::level::info, text);
+}
+
+void warn(std::string_view text) {
+    write(spdlog::level::warn, text);
+}
+
+void error(std::string_view text) {
+    write(spdlog::level::err, text);
+}
+
+} // namespace trunkline::ctrl::log

@@ -1,0 +1,109 @@
+#include "ctrl/startup.hh"
+
+#include "ctrl/log.hh"
+#include "tls/pools.hh"
+#include "tls/random.hh"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+namespace trunkline::ctrl {
+namespace {
+
+void require_match(std::string_view key, const std::string& configured,
+                   const std::string& certified) {
+    if (!configured.empty() && configured != certified) {
+        throw std::runtime_error(
+            std::string(key) + " is " + configured + ", but tls_cert says " + certified +
+            ". Peers go by the certificate: leave the key out, or issue another");
+    }
+}
+
+} // namespace
+
+Credentials load_credentials(const Config& config) {
+    if (config.tls_cert.empty()) {
+        return {std::nullopt,
+                {config.regionname.empty() ? "local" : config.regionname,
+                 config.agentname.empty() ? "gateway" : config.agentname,
+                 std::string(tls::default_tenant), true}};
+    }
+    const tls::Context context({config.tls_ca, config.tls_cert, config.tls_key});
+    const tls::Identity& identity = context.identity();
+    if (!identity.is_gateway) {
+        throw std::runtime_error(config.tls_cert +
+                                 " is a client's certificate; a gateway needs one from "
+                                 "`trunkline cert issue --gateway`");
+    }
+    require_match("regionname", config.regionname, identity.region);
+    require_match("agentname", config.agentname, identity.agent);
+    return {context, identity};
+}
+
+dataplane::Settings dataplane_settings(const Config& config) {
+    return {.run = tls::random_u64() | 1U,
+            .workers = config.workers,
+            .shards = config.dataplane_shards,
+            .busy_poll = config.poll_mode == PollMode::busy,
+            .memory_bytes = config.worker_memory_bytes,
+            .prefetch_bundles = config.broker_bridge_prefetch_data,
+            .flow_window_bytes = config.flow_window_bytes,
+            .subscriber_buffer_bytes = config.subscriber_buffer_bytes,
+            .subscriber_stall_min_bytes = config.subscriber_stall_min_bytes,
+            .subscriptions_max = config.subscriptions_max,
+            .subscriber_stall = config.subscriber_stall,
+            .session_wait = config.dataplane_session_wait,
+            .link_timeout = config.link_timeout};
+}
+
+nic::dpdk::Settings dpdk_settings(const Config& config) {
+    return {.device = config.dpdk_device,
+            .ip = config.dpdk_ip,
+            .prefix_length = config.dpdk_prefix_length,
+            .router_ip = config.dpdk_router,
+            .udp_port = config.dpdk_udp_port,
+            .vlan = config.dpdk_vlan,
+            .mtu = config.dpdk_mtu,
+            .queues = config.dpdk_queues,
+            .huge_pages = config.dpdk_huge_pages,
+            .window_bytes_max = config.dpdk_window_bytes,
+            .eal_arguments = config.dpdk_eal_args};
+}
+
+void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text) {
+    constexpr std::array writers{log::debug, log::info, log::warn, log::error};
+    writers[static_cast<std::size_t>(level)](text);
+}
+
+void check(const Config& config) {
+    load_credentials(config);
+    if (!config.dpdk_device.empty()) {
+        nic::dpdk::validate(dpdk_settings(config));
+    }
+}
+
+void prepare_process() {
+    tls::use_thread_local_pools();
+    std::signal(SIGPIPE, SIG_IGN);
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+std::vector<unsigned> spare_cores(const Config& config) {
+    cpu_set_t allowed;
+    ::sched_getaffinity(0, sizeof allowed, &allowed);
+    std::vector<unsigned> cores;
+    for (unsigned core = 0; core < CPU_SETSIZE; ++core) {
+        if (CPU_ISSET(core, &allowed) && core != config.control_core &&
+            std::ranges::count(config.worker_cores, core) == 0) {
+            cores.push_back(core);
+        }
+    }
+    return cores.empty() ? std::vector{config.control_core} : cores;
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,32 @@
+#pragma once
+
+// From the configuration to what each layer takes. These throw std::runtime_error.
+
+#include "ctrl/config/config.hh"
+#include "dataplane/core/settings.hh"
+#include "nic/dpdk/log.hh"
+#include "nic/dpdk/settings.hh"
+#include "tls/context.hh"
+
+namespace trunkline::ctrl {
+
+struct Credentials {
+    std::optional<tls::Context> context;
+    tls::Identity identity;
+};
+
+Credentials load_credentials(const Config& config);
+dataplane::Settings dataplane_settings(const Config& config);
+nic::dpdk::Settings dpdk_settings(const Config& config);
+void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text);
+
+/// Checks all that can be checked without opening a port or a device.
+void check(const Config& config);
+
+/// Call it first in main: it sets up OpenSSL's allocator, signals and the limit on descriptors.
+void prepare_process();
+
+/// Where threads other than workers and the control core run: clear of both, if there is room.
+std::vector<unsigned> spare_cores(const Config& config);
+
+} // namespace trunkline::ctrl

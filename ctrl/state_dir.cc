@@ -1,0 +1,40 @@
+#include "ctrl/state_dir.hh"
+
+#include "wire/local_socket.hh"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cstring>
+
+namespace trunkline::ctrl {
+
+StateDir::StateDir(const std::string& configured) {
+    const std::filesystem::path dir = configured.empty() ? wire::default_runtime_dir() : configured;
+    std::error_code error;
+    std::filesystem::create_directories(dir, error);
+    lock_ = wire::Descriptor(::open(dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct stat status{};
+    if (!lock_ || ::fstat(lock_.get(), &status) != 0) {
+        throw std::runtime_error("cannot use " + dir.string() + ": " +
+                                 (error ? error.message() : std::strerror(errno)) +
+                                 "; check state_dir");
+    }
+    // The usual folder may be under /tmp, where another user could have made it first.
+    if (configured.empty() && status.st_uid != ::geteuid()) {
+        throw std::runtime_error(dir.string() + " belongs to another user; set state_dir");
+    }
+    if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+        throw std::runtime_error("another gateway is using " + dir.string() +
+                                 "; give each its own state_dir");
+    }
+    socket_path_ = dir / wire::local_socket_name;
+    ::unlink(socket_path_.c_str());
+}
+
+StateDir::~StateDir() {
+    ::unlink(socket_path_.c_str());
+}
+
+} // namespace trunkline::ctrl

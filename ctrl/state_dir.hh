@@ -1,0 +1,26 @@
+#pragma once
+
+#include "wire/descriptor.hh"
+
+#include <filesystem>
+
+namespace trunkline::ctrl {
+
+/// The folder that holds the local socket, locked for one gateway. A socket that a crash left there
+/// is removed; so is ours, at the end.
+class StateDir {
+public:
+    /// Empty means the usual runtime folder. Throws std::runtime_error.
+    explicit StateDir(const std::string& configured);
+    StateDir(const StateDir&) = delete;
+    StateDir& operator=(const StateDir&) = delete;
+    ~StateDir();
+
+    const std::filesystem::path& socket_path() const { return socket_path_; }
+
+private:
+    wire::Descriptor lock_;
+    std::filesystem::path socket_path_;
+};
+
+} // namespace trunkline::ctrl
