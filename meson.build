@@ -16,7 +16,22 @@ add_project_arguments(
 
 root = include_directories('.')
 threads = dependency('threads')
+json = dependency('nlohmann_json', include_type: 'system')
 
 subdir('wire')
+subdir('tls')
+subdir('nic')
+subdir('dataplane')
+subdir('edge')
+subdir('ctrl')
+subdir('client')
+subdir('cli')
+subdir('perf')
+
+# Declared here so that they land at the top of the build folder.
+trunklined = executable('trunklined', 'cli/trunklined.cc', dependencies: ctrl, install: true)
+trunkline = executable('trunkline', link_whole: cli_lib, dependencies: client_static, install: true)
+trunkline_perf = executable('trunkline-perf', link_whole: perf_cli_lib, dependencies: client_static, install: true)
+alias_target('programs', trunklined, trunkline, trunkline_perf)
 
 subdir('tests')

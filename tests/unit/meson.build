@@ -1,1 +1,6 @@
 subdir('wire')
+subdir('tls')
+subdir('reliable')
+subdir('dpdk')
+subdir('config')
+subdir('client')

@@ -1,5 +1,3 @@
-json = dependency('nlohmann_json', include_type: 'system')
-
 test(
   'dpdk',
   executable(

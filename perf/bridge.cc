@@ -1,0 +1,122 @@
+#include "perf/bridge.hh"
+
+#include "ctrl/gateway.hh"
+#include "perf/client_pktgen.hh"
+#include "perf/worker_pktgen.hh"
+#include "wire/local_socket.hh"
+
+#include <iostream>
+
+namespace trunkline::perf {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration sink_patience = 30s;
+
+ctrl::Config config_for(const Rig& rig, End end, const BridgeOptions& options) {
+    const tls::Files& files = rig.certificate(end);
+    const std::string port = std::to_string(rig.port());
+    std::vector<std::string> defines{"tls_ca=" + files.ca,
+                                     "tls_cert=" + files.cert,
+                                     "tls_key=" + files.key,
+                                     "state_dir=" + rig.dir(end),
+                                     "worker_cores=" + std::to_string(Rig::core(end)),
+                                     "broker_port=" + (end == End::sink ? port : "0"),
+                                     "admin_port=0",
+                                     "log_level=warn"};
+    if (end == End::source) {
+        defines.push_back("regional_peers=127.0.0.1:" + port);
+    }
+    if (options.transport == "dpdk") {
+        defines.push_back("dpdk_device=" + rig.memif(end));
+        defines.emplace_back(end == End::sink ? "dpdk_address=192.0.2.1/24"
+                                              : "dpdk_address=192.0.2.2/24");
+    }
+    defines.insert(defines.end(), options.defines.begin(), options.defines.end());
+    ctrl::LoadedConfig loaded = ctrl::load_config({}, defines, nullptr);
+    for (const std::string& warning : loaded.warnings) {
+        std::cerr << "trunkline-perf: warning: " << warning << '\n';
+    }
+    return std::move(loaded.config);
+}
+
+template <typename WorkerEnd>
+void adopt(const ctrl::Gateway& gateway, const Plan& plan, Board& board) {
+    dataplane::Dataplane& dataplane = gateway.host().dataplane;
+    dataplane.adopt(
+        std::make_shared<WorkerEnd>(dataplane.pipeline(0), dataplane.new_task_id(), plan, board),
+        [](const dataplane::Task&) {});
+}
+
+void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
+    ctrl::Gateway gateway(config_for(rig, End::sink, options));
+    if (!options.uses_socket_clients) {
+        adopt<WorkerSink>(gateway, options.plan, rig.board());
+    }
+    gateway.run();
+}
+
+// It watches the link for the whole run, so that a fall-back cannot pass for the transport asked
+// for.
+void run_source_gateway(const Rig& rig, const BridgeOptions& options) {
+    ctrl::Gateway gateway(config_for(rig, End::source, options));
+    ctrl::Timer timer(gateway.host().control);
+    Board& board = rig.board();
+    std::function<void(ctrl::Status)> watch = [&](const ctrl::Status& status) {
+        const bool is_up =
+            !status.links.empty() && status.links[0].state == "up" &&
+            std::ranges::all_of(status.links[0].lanes, [&](const ctrl::Status::Lane& lane) {
+                return lane.transport == options.transport;
+            });
+        if (board.is_linked.exchange(is_up) != is_up) {
+            if (!is_up) {
+                board.has_lost_link = true;
+            } else if (!options.uses_socket_clients && !board.has_lost_link) {
+                adopt<WorkerSource>(gateway, options.plan, board);
+            }
+        }
+        timer.set(is_up ? 200ms : 20ms, [&] { gateway.take_status(watch); });
+    };
+    gateway.take_status(watch);
+    gateway.run();
+}
+
+} // namespace
+
+BridgeResult run_bridge(const BridgeOptions& options) {
+    Rig rig;
+    Board& board = rig.board();
+    const auto attachment = [&](End end) {
+        return Attachment{rig.dir(end) + "/" + std::string(wire::local_socket_name),
+                          std::string(wire::global_topic)};
+    };
+
+    rig.spawn([&] { run_sink_gateway(rig, options); });
+    if (options.uses_socket_clients) {
+        rig.require([&] { return std::filesystem::exists(attachment(End::sink).socket_path); },
+                    "the sink's gateway");
+        rig.spawn([&] {
+            run_client_sink(attachment(End::sink), options.plan, sink_patience, board, [] {});
+        });
+    }
+    rig.require([&] { return board.is_listening.load(); }, "the sink to subscribe");
+    rig.spawn([&] { run_source_gateway(rig, options); });
+    rig.require([&] { return board.is_linked.load(); }, "a link over " + options.transport);
+    if (options.uses_socket_clients) {
+        rig.spawn(
+            [&] { run_client_source(attachment(End::source), options.plan, UINT64_MAX, board); });
+    }
+
+    const Rate rate = rig.measure(options.duration, options.on_second);
+    board.should_stop = true;
+    rig.require([&] { return board.is_flushed.load(); }, "the source to flush");
+    rig.wait([&] { return board.frames.get() >= board.frames_sent.get(); }, 5s);
+    if (board.has_lost_link) {
+        throw std::runtime_error("the link did not stay on " + options.transport +
+                                 " for the whole run");
+    }
+    return {rate, board.tally(), board.frames_sent.get()};
+}
+
+} // namespace trunkline::perf

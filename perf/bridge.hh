@@ -1,0 +1,33 @@
+#pragma once
+
+#include "perf/rig.hh"
+
+namespace trunkline::perf {
+
+struct BridgeOptions {
+    std::string transport; // "dpdk" or "uring".
+    Plan plan;
+    Duration duration;
+    bool uses_socket_clients = false;
+    std::vector<std::string> defines; // `key=value`, for both gateways.
+    std::function<void(Rate)> on_second;
+};
+
+struct BridgeResult {
+    Rate rate;
+    Tally tally;
+    std::uint64_t frames_sent;
+
+    std::uint64_t lost() const { return frames_sent - std::min(frames_sent, tally.frames); }
+    bool is_clean() const {
+        return lost() + tally.duplicated + tally.reordered + tally.corrupt + tally.gaps == 0;
+    }
+};
+
+/// Runs two gateway processes joined by mutual TLS, with pktgen at one and its sink at the other.
+BridgeResult run_bridge(const BridgeOptions& options);
+
+/// The same two cores moving bytes through TLS in a plain loop, with no framing or routing.
+Rate run_ceiling(const std::string& transport, Duration duration);
+
+} // namespace trunkline::perf

@@ -1,0 +1,66 @@
+#include "perf/client_pktgen.hh"
+
+#include <trunkline/client.hh>
+
+#include <algorithm>
+#include <thread>
+
+namespace trunkline::perf {
+
+void run_client_source(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max,
+                       Board& board) {
+    client::Client gateway({.socket_path = attachment.socket_path});
+    std::vector<std::byte> buffer(std::ranges::max(plan.sizes));
+    const Time started_at = Clock::now();
+    std::uint64_t number = 0;
+    for (; number < frames_max && !board.should_stop; ++number) {
+        if (plan.frames_per_s > 0) {
+            std::this_thread::sleep_until(started_at + plan.due(number));
+        }
+        const MutableBytes body(buffer.data(), plan.size_of(number));
+        fill_body(number, 0, body);
+        const std::string key(1, static_cast<char>(plan.key_of(number))); // ASCII is its own hash.
+        try {
+            gateway.publish(attachment.topic, body, {.key = key, .more = plan.frames_per_s == 0});
+        } catch (const client::Error& error) {
+            if (error.code() != client::ErrorCode::interrupted) {
+                throw;
+            }
+            break;
+        }
+    }
+    board.frames_sent.set(number);
+    gateway.flush();
+    gateway.publish(attachment.topic, std::to_string(number), {.text = true});
+    gateway.flush();
+    board.is_flushed = true;
+}
+
+void run_client_sink(const Attachment& attachment, const Plan& plan, Duration patience,
+                     Board& board, void (*on_subscribed)()) {
+    client::Client gateway({.socket_path = attachment.socket_path});
+    gateway.subscribe(attachment.topic);
+    board.is_listening = true;
+    on_subscribed();
+
+    Checker checker(plan);
+    std::optional<std::uint64_t> sent;
+    while (!sent || (checker.tally().frames < *sent && checker.tally().gaps == 0)) {
+        const auto event = gateway.receive(std::chrono::ceil<client::Timeout>(patience));
+        if (!event) {
+            break;
+        }
+        if (const auto* message = std::get_if<client::Message>(&*event); message == nullptr) {
+            checker.note_gap();
+        } else if (message->is_text()) {
+            sent = std::stoull(std::string(message->text()));
+            board.frames_sent.set(*sent);
+            board.is_flushed = true;
+        } else {
+            checker.check(message->key_hash(), message->body());
+        }
+        board.post(checker.tally());
+    }
+}
+
+} // namespace trunkline::perf

@@ -1,0 +1,23 @@
+pktgen = declare_dependency(
+  link_with: static_library('pktgen', 'pktgen.cc', dependencies: wire),
+  dependencies: wire,
+)
+
+perf_lib = static_library(
+  'perf',
+  'bridge.cc',
+  'ceiling.cc',
+  'client_pktgen.cc',
+  'rig.cc',
+  'worker_pktgen.cc',
+  dependencies: [client_static, ctrl, pktgen],
+)
+
+perf_cli_lib = static_library(
+  'perf_cli',
+  'main.cc',
+  'verbs.cc',
+  link_with: perf_lib,
+  dependencies: [wire, cli11, json],
+  override_options: ['optimization=0'],
+)

@@ -1,0 +1,20 @@
+#pragma once
+
+// What each verb of trunkline-perf does and prints. Each returns the exit status.
+
+#include "perf/bridge.hh"
+#include "perf/client_pktgen.hh"
+
+namespace trunkline::perf {
+
+int bridge_verb(BridgeOptions options, bool as_json);
+int ceiling_verb(const std::string& transport, Duration duration, bool as_json);
+
+/// Runs each ceiling and each bridge in turn, `rounds` times, and reports medians and ratios.
+int compare_verb(const std::vector<std::size_t>& sizes, Duration duration, unsigned rounds,
+                 bool as_json);
+
+int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max);
+int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience);
+
+} // namespace trunkline::perf
