@@ -7,8 +7,23 @@
 #include <sys/stat.h>
 
 #include <cstring>
+#include <thread>
 
 namespace trunkline::ctrl {
+namespace {
+
+// A gateway that has just been killed holds its lock until the kernel has taken it apart.
+bool lock(int folder) {
+    for (int attempt = 0; attempt < 100; ++attempt) {
+        if (::flock(folder, LOCK_EX | LOCK_NB) == 0) {
+            return true;
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    return false;
+}
+
+} // namespace
 
 StateDir::StateDir(const std::string& configured) {
     const std::filesystem::path dir = configured.empty() ? wire::default_runtime_dir() : configured;
@@ -25,7 +40,7 @@ StateDir::StateDir(const std::string& configured) {
     if (configured.empty() && status.st_uid != ::geteuid()) {
         throw std::runtime_error(dir.string() + " belongs to another user; set state_dir");
     }
-    if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (!lock(lock_.get())) {
         throw std::runtime_error("another gateway is using " + dir.string() +
                                  "; give each its own state_dir");
     }

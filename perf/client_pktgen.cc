@@ -20,14 +20,7 @@ void run_client_source(const Attachment& attachment, const Plan& plan, std::uint
         const MutableBytes body(buffer.data(), plan.size_of(number));
         fill_body(number, 0, body);
         const std::string key(1, static_cast<char>(plan.key_of(number))); // ASCII is its own hash.
-        try {
-            gateway.publish(attachment.topic, body, {.key = key, .more = plan.frames_per_s == 0});
-        } catch (const client::Error& error) {
-            if (error.code() != client::ErrorCode::interrupted) {
-                throw;
-            }
-            break;
-        }
+        gateway.publish(attachment.topic, body, {.key = key, .more = plan.frames_per_s == 0});
     }
     board.frames_sent.set(number);
     gateway.flush();

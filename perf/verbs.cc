@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 #include <numeric>
+#include <thread>
 
 namespace trunkline::perf {
 namespace {
@@ -140,9 +141,19 @@ int compare_verb(const std::vector<std::size_t>& sizes, Duration duration, unsig
 
 int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max) {
     static Board board;
-    for (const int signal : {SIGINT, SIGTERM}) {
-        std::signal(signal, [](int) { board.should_stop = true; });
-    }
+    // A thread of its own takes the signal, so that it interrupts neither a publish nor the flush.
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    std::thread([signals] {
+        int signal = 0;
+        ::sigwait(&signals, &signal);
+        board.should_stop = true;
+        ::sigwait(&signals, &signal);
+        std::_Exit(1);
+    }).detach();
     run_client_source(attachment, plan, frames_max, board);
     print({{"frames_sent", board.frames_sent.get()}});
     return 0;

@@ -1,0 +1,78 @@
+"""The client protocol by hand, for tests that must misbehave or control each read."""
+
+import socket
+import struct
+
+from harness import PATIENCE_S
+
+HELLO, PUBLISH, FLUSH, SUBSCRIBE, UNSUBSCRIBE = 1, 2, 3, 4, 5
+WELCOME, DONE, ERROR, DELIVER, GAP = 64, 65, 66, 67, 68
+RECORD = struct.Struct("<IIBBH")
+FRAME = struct.Struct("<IiHHBBBB")
+
+
+def record(kind, number=0, body=b"", flags=0):
+    return RECORD.pack(len(body), number, kind, flags, 0) + body
+
+
+def frame(topic, body, key=0):
+    return FRAME.pack(len(body), key, FRAME.size + len(topic), 0, len(topic), 0, 4, 0) + topic + body
+
+
+def bodies_in(frames):
+    offset = 0
+    while offset < len(frames):
+        body_bytes, _, head_bytes, *_ = FRAME.unpack_from(frames, offset)
+        offset += head_bytes + body_bytes
+        yield frames[offset - body_bytes:offset]
+
+
+class Client:
+    def __init__(self, gateway=None, connection=None):
+        self.socket = connection or socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(PATIENCE_S)
+        if gateway:
+            self.socket.connect(str(gateway.socket))
+        self.socket.sendall(record(HELLO, 1, b"trunkline"))
+        self.greeting = self.read_record()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.close()
+
+    def read(self, count):
+        data = bytearray()
+        while len(data) < count:
+            part = self.socket.recv(min(count - len(data), 1 << 20))
+            assert part, "the gateway closed the connection"
+            data += part
+        return bytes(data)
+
+    def read_record(self):
+        size, number, kind, *_ = RECORD.unpack(self.read(RECORD.size))
+        return kind, number, self.read(size)
+
+    def request(self, kind, number, body=b"", flags=0):
+        self.socket.sendall(record(kind, number, body, flags))
+        return self.read_record()
+
+    def subscribe(self, topic, number=1, drop=False):
+        answer = self.request(SUBSCRIBE, number, bytes([len(topic)]) + topic, flags=drop)
+        assert answer == (DONE, number, b"")
+        return self
+
+    def publish(self, topic, body, key=0):
+        self.socket.sendall(record(PUBLISH, body=frame(topic, body, key)))
+
+    def flush(self):
+        assert self.request(FLUSH, 99) == (DONE, 99, b"")
+
+    def receive(self, count):
+        bodies = []
+        while len(bodies) < count:
+            kind, _, frames = self.read_record()
+            assert kind == DELIVER, frames
+            bodies += bodies_in(frames)
+        return bodies

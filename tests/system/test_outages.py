@@ -1,0 +1,126 @@
+"""What is kept, and what is said, when a link or a gateway fails."""
+
+import json
+import signal
+
+import pytest
+
+import native
+from harness import MIB, Load, wait_for, wait_until_linked
+
+SHAPES = {
+    "one_worker": {"west": {"dataplane_shards": 4}, "east": {"dataplane_shards": 3}},
+    "three_workers": {"workers": 3, "west": {"dataplane_shards": 5}, "east": {"dataplane_shards": 2}},
+    "one_lane": {"dataplane_parallel_connections": "false",
+                 "west": {"workers": 3}, "east": {"workers": 2, "dataplane_shards": 7}},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_cuts_and_key_updates_lose_and_repeat_nothing(bridge, transport, shape):
+    west, east, proxy = bridge(transport, unreachable_after_ms=60_000, tls_rekey_records=16,
+                               **SHAPES[shape])
+    loads = [Load(west, east), Load(east, west, topic="back")]
+    for _ in range(5):
+        for load in loads:
+            load.wait_for_progress()
+        proxy.cut()
+        wait_until_linked(west, east, state="unreachable")
+        proxy.restore()
+        wait_until_linked(west, east, transport=transport)
+    for load in loads:
+        load.finish()
+    for gateway in west, east:
+        assert gateway.metric("flow_bundles_resent_total") > 0
+        assert gateway.metric("tls_key_updates_total") > 20
+        wait_for(lambda: gateway.metric("pool_used_bytes") == 0, "all buffers to be freed")
+
+
+def test_a_link_that_goes_dark_is_given_up_and_dialled_again(bridge):
+    west, east, proxy = bridge(link_timeout_ms=1000, unreachable_after_ms=60_000)
+    load = Load(west, east)
+    load.wait_for_progress()
+    proxy.hold()
+    assert "link_timeout_ms" in west.wait_for_link(east, state="unreachable")["last_error"]
+    proxy.restore()
+    load.finish()
+
+
+def test_an_unreachable_gateway_blocks_nobody_and_learns_what_it_missed(bridge):
+    west, east, proxy = bridge(unreachable_after_ms=100, flow_window_bytes="1MiB")
+    with native.Client(east) as far:
+        far.subscribe(b"global.event")
+        proxy.cut()
+        near = west.subscribe("--count", 200)
+        near.wait_for_log("not confirmed by east_gw")
+        chunks = [b"%05d" % i * 20_000 for i in range(200)]
+        with native.Client(west) as publisher:
+            for chunk in chunks:
+                publisher.publish(b"global.event", chunk)
+            kind, _, reason = publisher.request(native.FLUSH, 1)
+        assert kind == native.ERROR and b"east_gw" in reason
+        assert near.output() == b"".join(chunks)
+
+        shed = int(west.metric("frames_dropped_total", reason="unreachable"))
+        assert 0 < shed < 200
+        proxy.restore()
+        assert far.receive(200 - shed) == chunks[:200 - shed]
+        kind, _, notice = far.read_record()
+        assert (kind, int.from_bytes(notice[:8], "little"), notice[16:]) == (native.GAP, shed, b"west_gw")
+
+
+def test_frames_that_fit_are_kept_through_an_outage_and_flush_can_be_tried_again(bridge):
+    west, east, proxy = bridge(unreachable_after_ms=100)
+    subscriber = east.subscribe("--count", 1)
+    proxy.cut()
+    with native.Client(west) as publisher:
+        publisher.publish(b"global.event", b"kept")
+        for _ in range(2):
+            kind, _, reason = publisher.request(native.FLUSH, 1)
+            assert kind == native.ERROR and b"east_gw is unreachable" in reason
+        proxy.restore()
+        wait_until_linked(west, east)
+        publisher.flush()
+    assert subscriber.output() == b"kept"
+
+
+def test_a_gateway_that_stays_away_is_given_up_and_both_ends_say_so(bridge):
+    west, east, proxy = bridge(unreachable_after_ms=100, dataplane_session_wait_sec=1)
+    subscriber = east.subscribe("--json", "--count", 1)
+    proxy.cut()
+    assert west.cli("pub", input=b"doomed\n").returncode == 1
+    west.wait_for_metric("frames_dropped_total", reason="destination_lost")
+    west.publish(b"unwanted by now\n")
+    proxy.restore()
+    wait_until_linked(west, east)
+    west.publish(b"after\n")
+    assert subscriber.wait() == 1
+    *gaps, last = map(json.loads, subscriber.out_path.read_text().splitlines())
+    assert last["text"] == "after"
+    assert "origin_lost" in {gap["cause"] for gap in gaps}
+
+
+def test_a_crash_is_a_gap_and_a_clean_stop_is_not(bridge):
+    west, east, _ = bridge()
+    subscriber = east.subscribe("--json", "--count", 2)
+    west.stop()
+    wait_until_linked(west.start(), east)
+    west.publish(b"first\n")
+    west.kill()
+    wait_until_linked(west.start(), east)
+    west.publish(b"second\n")
+    assert subscriber.wait() == 1
+    events = map(json.loads, subscriber.out_path.read_text().splitlines())
+    assert [event.get("text") or event["cause"] for event in events] == ["first", "origin_lost", "second"]
+
+
+def test_flush_fails_if_the_destination_restarts_without_the_frames(bridge):
+    west, east, proxy = bridge(unreachable_after_ms=60_000)
+    with native.Client(east).subscribe(b"t"), native.Client(west) as publisher:
+        east.process.signal(signal.SIGSTOP)
+        publisher.publish(b"t", bytes(MIB))
+        west.wait_for_metric("flow_frames_total", direction="sent")
+        east.kill()
+        east.start()
+        kind, _, reason = publisher.request(native.FLUSH, 1)
+        assert kind == native.ERROR and b"east_gw were lost" in reason
