@@ -38,13 +38,18 @@ Timer::~Timer() = default;
 
 // Asio still runs a handler that was queued before its timer was cancelled; hence the checks.
 void Timer::set(Duration delay, std::function<void()> callback) {
-    state_->timer.expires_after(delay);
-    state_->timer.async_wait([weak = std::weak_ptr(state_), generation = ++state_->generation,
-                              call = std::move(callback)](boost::system::error_code) {
+    auto fire = [weak = std::weak_ptr(state_), generation = ++state_->generation,
+                 call = std::move(callback)](boost::system::error_code = {}) {
         if (const auto state = weak.lock(); state && state->generation == generation) {
             call();
         }
-    });
+    };
+    if (delay <= Duration::zero()) {
+        asio::post(state_->timer.get_executor(), std::move(fire));
+    } else {
+        state_->timer.expires_after(delay);
+        state_->timer.async_wait(std::move(fire));
+    }
 }
 
 struct Watch::State : std::enable_shared_from_this<State> {

@@ -32,12 +32,15 @@ def transport(request):
 @pytest.fixture
 def bridge(world):
     """Makes two linked gateways. West dials east, through a proxy that the test can break."""
+
     def make(transport="uring", east=(), west=(), **both):
         def settings(role, own):
             return {**(world.memif(role) if transport == "dpdk" else {}), **both, **dict(own)}
+
         acceptor = world.gateway("east", **settings("server", east))
         proxy = world.proxy(acceptor)
         dialler = world.gateway("west", regional_peers=proxy.address, **settings("client", west))
         wait_until_linked(dialler, acceptor, transport=transport)
         return dialler, acceptor, proxy
+
     return make

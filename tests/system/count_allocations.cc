@@ -18,8 +18,9 @@ std::atomic<std::uint64_t>* counts = nullptr;
 
 [[gnu::constructor]] void map_counts() {
     if (const char* path = std::getenv("ALLOCATION_COUNTS")) {
-        counts = static_cast<std::atomic<std::uint64_t>*>(::mmap(
-            nullptr, 2 * sizeof *counts, PROT_READ | PROT_WRITE, MAP_SHARED, ::open(path, O_RDWR), 0));
+        counts = static_cast<std::atomic<std::uint64_t>*>(::mmap(nullptr, 2 * sizeof *counts,
+                                                                 PROT_READ | PROT_WRITE, MAP_SHARED,
+                                                                 ::open(path, O_RDWR), 0));
     }
 }
 

@@ -26,8 +26,9 @@ def wait_for(condition, what, patience_s=PATIENCE_S):
 
 
 def run(*command, **options):
-    return subprocess.run([str(part) for part in command], capture_output=True,
-                          timeout=PATIENCE_S, **options)
+    return subprocess.run(
+        [str(part) for part in command], capture_output=True, timeout=PATIENCE_S, **options
+    )
 
 
 def must_run(*command, **options):
@@ -42,8 +43,12 @@ class Process:
     def __init__(self, command, stem, **options):
         self.out_path, self.log_path = Path(f"{stem}.out"), Path(f"{stem}.log")
         with open(self.out_path, "wb") as out, open(self.log_path, "wb") as log:
-            self.child = subprocess.Popen([str(part) for part in command], stdout=out, stderr=log,
-                                          **{"stdin": subprocess.DEVNULL, **options})
+            self.child = subprocess.Popen(
+                [str(part) for part in command],
+                stdout=out,
+                stderr=log,
+                **{"stdin": subprocess.DEVNULL, **options},
+            )
 
     def log(self):
         return self.log_path.read_text(errors="replace")
@@ -54,6 +59,7 @@ class Process:
             match = re.search(pattern, self.log())
             assert match or not has_ended, f"it ended without {pattern!r}: {self.log()}"
             return match
+
         return wait_for(found, f"{pattern!r} in {self.log_path}")
 
     def signal(self, number):
@@ -77,9 +83,14 @@ class Gateway:
         self.world, self.region, self.host, self.environment = world, region, host, environment
         self.node = f"{region}_gw"
         self.socket = world.dir / region / "gateway.sock"
-        self.settings = {"state_dir": self.socket.parent, "workers": 1,
-                         "broker_port": world.free_port(), "admin_port": world.free_port(),
-                         **world.credentials(region, "gw", "--gateway"), **settings}
+        self.settings = {
+            "state_dir": self.socket.parent,
+            "workers": 1,
+            "broker_port": world.free_port(),
+            "admin_port": world.free_port(),
+            **world.credentials(region, "gw", "--gateway"),
+            **settings,
+        }
         self.port = self.settings["broker_port"]
         self.address = f"{self.settings.get('broker_bind_address', '127.0.0.1')}:{self.port}"
         self.process = None
@@ -88,8 +99,13 @@ class Gateway:
     def launch(self):
         defines = [f"-D{key}={value}" for key, value in self.settings.items() if value is not None]
         prefix = self.host.prefix if self.host else []
-        self.process = self.world.spawn(self.region, *prefix, BUILD / "trunklined", *defines,
-                                        env={**os.environ, **self.environment})
+        self.process = self.world.spawn(
+            self.region,
+            *prefix,
+            BUILD / "trunklined",
+            *defines,
+            env={**os.environ, **self.environment},
+        )
         self.was_killed = False
 
     def start(self):
@@ -118,9 +134,11 @@ class Gateway:
     def metric(self, name, **labels):
         """The sum of the series that have these labels."""
         wanted = [f'{key}="{value}"' for key, value in labels.items()]
-        return sum(float(line.rsplit(" ", 1)[1]) for line in self.get("/metrics").splitlines()
-                   if re.match(rf"trunkline_{name}[ {{]", line)
-                   and all(label in line for label in wanted))
+        return sum(
+            float(line.rsplit(" ", 1)[1])
+            for line in self.get("/metrics").splitlines()
+            if re.match(rf"trunkline_{name}[ {{]", line) and all(label in line for label in wanted)
+        )
 
     def wait_for_metric(self, name, above=0, **labels):
         wait_for(lambda: self.metric(name, **labels) > above, f"{name} {labels} on {self.node}")
@@ -130,8 +148,10 @@ class Gateway:
 
     def wait_for_link(self, peer, **fields):
         fields = {"state": "up", **fields}
-        return wait_for(lambda: fields.items() <= (link := self.link(peer)).items() and link,
-                        f"{fields} from {self.node} to {peer.node}")
+        return wait_for(
+            lambda: fields.items() <= (link := self.link(peer)).items() and link,
+            f"{fields} from {self.node} to {peer.node}",
+        )
 
     def cli(self, *arguments, **options):
         return run(BUILD / "trunkline", "--socket", self.socket, *arguments, **options)
@@ -141,8 +161,9 @@ class Gateway:
         assert result.returncode == 0, result.stderr
 
     def subscribe(self, *arguments):
-        subscriber = self.world.spawn("sub", BUILD / "trunkline", "--socket", self.socket, "sub",
-                                      *arguments)
+        subscriber = self.world.spawn(
+            "sub", BUILD / "trunkline", "--socket", self.socket, "sub", *arguments
+        )
         subscriber.wait_for_log("subscribed to")
         return subscriber
 
@@ -161,16 +182,18 @@ class Load:
     def __init__(self, source, *sinks, sizes="8,100,5000,70000,300000", rate=0, topic="load"):
         plan = ["--size", sizes, "--keys", 7, "--topic", topic]
         self.sinks = sinks
-        self.checkers = [self._start("sink", sink, *plan, "--patience", PATIENCE_S)
-                         for sink in sinks]
+        self.checkers = [
+            self._start("sink", sink, *plan, "--patience", PATIENCE_S) for sink in sinks
+        ]
         for checker in self.checkers:
             checker.wait_for_log("subscribed")
         self.pktgen = self._start("pktgen", source, *plan, "--rate", rate)
 
     @staticmethod
     def _start(verb, gateway, *arguments):
-        return gateway.world.spawn(verb, BUILD / "trunkline-perf", verb, "--socket",
-                                   gateway.socket, *arguments)
+        return gateway.world.spawn(
+            verb, BUILD / "trunkline-perf", verb, "--socket", gateway.socket, *arguments
+        )
 
     def wait_for_progress(self, frames=100):
         for sink in self.sinks:
@@ -184,8 +207,15 @@ class Load:
         sent = json.loads(self.pktgen.output())["frames_sent"]
         for checker in self.checkers:
             assert json.loads(checker.output()) == {
-                "frames_sent": sent, "frames_received": sent, "complete": True,
-                "lost": 0, "duplicated": 0, "reordered": 0, "corrupt": 0, "gaps": 0}
+                "frames_sent": sent,
+                "frames_received": sent,
+                "complete": True,
+                "lost": 0,
+                "duplicated": 0,
+                "reordered": 0,
+                "corrupt": 0,
+                "gaps": 0,
+            }
 
 
 def is_closed_by_peer(connection):

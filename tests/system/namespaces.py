@@ -34,8 +34,21 @@ class Host:
 
     def connect(self, interface, address, other, other_interface, other_address):
         """Adds a veth pair. An end without an address is left to DPDK."""
-        must_run("ip", "link", "add", interface, "netns", self.name, "type", "veth", "peer", "name",
-                 other_interface, "netns", other.name)
+        must_run(
+            "ip",
+            "link",
+            "add",
+            interface,
+            "netns",
+            self.name,
+            "type",
+            "veth",
+            "peer",
+            "name",
+            other_interface,
+            "netns",
+            other.name,
+        )
         for host, name, own in (self, interface, address), (other, other_interface, other_address):
             if own:
                 host.run(f"ip address add {own} dev {name}")

@@ -16,7 +16,9 @@ def record(kind, number=0, body=b"", flags=0):
 
 
 def frame(topic, body, key=0):
-    return FRAME.pack(len(body), key, FRAME.size + len(topic), 0, len(topic), 0, 4, 0) + topic + body
+    return (
+        FRAME.pack(len(body), key, FRAME.size + len(topic), 0, len(topic), 0, 4, 0) + topic + body
+    )
 
 
 def bodies_in(frames):
@@ -24,7 +26,7 @@ def bodies_in(frames):
     while offset < len(frames):
         body_bytes, _, head_bytes, *_ = FRAME.unpack_from(frames, offset)
         offset += head_bytes + body_bytes
-        yield frames[offset - body_bytes:offset]
+        yield frames[offset - body_bytes : offset]
 
 
 class Client:

@@ -72,7 +72,8 @@ class Proxy:
         for writer in list(writers):
             if not writer.is_closing():
                 writer.get_extra_info("socket").setsockopt(
-                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                )
             writer.transport.abort()
             self._writers.discard(writer)
 
@@ -82,13 +83,15 @@ class Proxy:
         writers = [writer]
         try:
             await self._flowing.wait()
-            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target_port,
-                                                                   limit=1 << 18)
+            far_reader, far_writer = await asyncio.open_connection(
+                "127.0.0.1", self.target_port, limit=1 << 18
+            )
             writers.append(far_writer)
             self._writers.update(writers)
             if not self._is_refusing:
-                await asyncio.gather(self._pump(reader, far_writer, budget),
-                                     self._pump(far_reader, writer, budget))
+                await asyncio.gather(
+                    self._pump(reader, far_writer, budget), self._pump(far_reader, writer, budget)
+                )
         except (OSError, asyncio.CancelledError):
             pass
         await self._reset(writers)
@@ -108,7 +111,7 @@ class Proxy:
                     writer.write_eof()
                     return
                 if budget[0] is not None:
-                    data, budget[0] = data[:budget[0]], max(budget[0] - len(data), 0)
+                    data, budget[0] = data[: budget[0]], max(budget[0] - len(data), 0)
                 writer.write(data)
                 self.carried_bytes += len(data)
                 await writer.drain()

@@ -43,8 +43,13 @@ def test_properties_kind_and_priority_cross_the_link(bridge):
     subscriber = east.subscribe("--json", "--count", 1)
     west.publish(b"21.5\n", "--key", "sensor-stream", "--priority", 7, "--property", "floor:int=3")
     assert json.loads(subscriber.output()) == {
-        "type": "frame", "topic": "global.event", "key_hash": -2005622541, "priority": 7,
-        "properties": {"floor": 3}, "text": "21.5"}
+        "type": "frame",
+        "topic": "global.event",
+        "key_hash": -2005622541,
+        "priority": 7,
+        "properties": {"floor": 3},
+        "text": "21.5",
+    }
 
 
 def test_a_frame_crosses_only_if_someone_wants_it(bridge):
@@ -68,8 +73,12 @@ def test_a_frame_crosses_only_if_someone_wants_it(bridge):
 
 def test_each_matching_subscription_gets_one_copy_from_one_crossing(bridge):
     west, east, _ = bridge(workers=3)
-    topics = [(east, "global.event"), (east, "global.event"), (east, "global.event.3"),
-              (west, "global.event")]
+    topics = [
+        (east, "global.event"),
+        (east, "global.event"),
+        (east, "global.event.3"),
+        (west, "global.event"),
+    ]
     subscribers = [gateway.subscribe(topic, "--count", 2) for gateway, topic in topics]
     west.publish(b"one\ntwo\n", "--key", "sensor-stream")
     assert [subscriber.output() for subscriber in subscribers] == [b"one\ntwo\n"] * 4
@@ -104,12 +113,19 @@ def test_a_link_is_on_uring_if_one_end_lacks_dpdk(world, bridge):
 def test_clients_connect_over_mutual_tls(world, bridge):
     west, east, _ = bridge(east={"client_port": world.free_port()})
     files = world.credentials("east", "app")
-    remote = [BUILD / "trunkline", "--connect", f"127.0.0.1:{east.settings['client_port']}",
-              *(part for key, path in files.items() for part in ("--" + key.replace("_", "-"), path))]
+    remote = [
+        BUILD / "trunkline",
+        "--connect",
+        f"127.0.0.1:{east.settings['client_port']}",
+        *(part for key, path in files.items() for part in ("--" + key.replace("_", "-"), path)),
+    ]
     data = random.randbytes(5 * MIB)
     subscriber = world.spawn("sub", *remote, "sub", "--bytes", 2 * len(data))
     subscriber.wait_for_log("subscribed")
-    assert "east_app" in json.loads(must_run(*remote, "status", "--json"))["subscriptions"][0]["client"]
+    assert (
+        "east_app"
+        in json.loads(must_run(*remote, "status", "--json"))["subscriptions"][0]["client"]
+    )
     west.publish(data, "--whole")
     must_run(*remote, "pub", "--chunk", 1000, input=data)
     assert subscriber.output() == 2 * data

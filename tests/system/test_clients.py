@@ -19,6 +19,7 @@ def publish_in_background(gateway, topic, bodies):
             for body in bodies:
                 publisher.publish(topic, body)
             publisher.flush()
+
     thread = threading.Thread(target=publish, daemon=True)
     thread.start()
     return thread
@@ -125,13 +126,20 @@ def test_a_thousand_dropped_clients_leave_nothing_behind(world):
     assert gateway.metric("clients_evicted_total", reason="malformed") == 1000
 
 
-@pytest.mark.parametrize("record, cause", [
-    (struct.pack("<IIBBH", 65 * MIB, 0, native.PUBLISH, 0, 0), b"64 MiB"),
-    (native.record(native.PUBLISH, body=native.frame(b"t", b"body") + b"extra"), b"size differs"),
-    (native.record(native.PUBLISH, body=bytes(40)), b"malformed frame head"),
-    (native.record(native.PUBLISH, body=native.frame(b"a\nb", b"")), b"control characters"),
-    (struct.pack("<IIBBH", MIB, 1, native.SUBSCRIBE, 0, 0), b"32 KiB"),
-], ids=["too_large", "two_sizes", "zeros", "bad_topic", "large_request"])
+@pytest.mark.parametrize(
+    "record, cause",
+    [
+        (struct.pack("<IIBBH", 65 * MIB, 0, native.PUBLISH, 0, 0), b"64 MiB"),
+        (
+            native.record(native.PUBLISH, body=native.frame(b"t", b"body") + b"extra"),
+            b"size differs",
+        ),
+        (native.record(native.PUBLISH, body=bytes(40)), b"malformed frame head"),
+        (native.record(native.PUBLISH, body=native.frame(b"a\nb", b"")), b"control characters"),
+        (struct.pack("<IIBBH", MIB, 1, native.SUBSCRIBE, 0, 0), b"32 KiB"),
+    ],
+    ids=["too_large", "two_sizes", "zeros", "bad_topic", "large_request"],
+)
 def test_a_malformed_record_gets_the_reason_and_closes_only_its_connection(world, record, cause):
     gateway = world.gateway("east")
     with native.Client(gateway).subscribe(b"t") as good, native.Client(gateway) as bad:
@@ -154,7 +162,9 @@ def test_limits_are_refused_by_name(world):
 def test_a_publisher_that_stops_inside_a_large_frame_gives_its_memory_back(world):
     gateway = world.gateway("east", dataplane_session_wait_sec=1)
     with native.Client(gateway) as publisher:
-        publisher.socket.sendall(native.record(native.PUBLISH, body=native.frame(b"t", bytes(MIB)))[:100_000])
+        publisher.socket.sendall(
+            native.record(native.PUBLISH, body=native.frame(b"t", bytes(MIB)))[:100_000]
+        )
         assert b"middle of a frame" in publisher.read_record()[2]
     assert gateway.metric("pool_used_bytes") == 0
 
@@ -163,8 +173,10 @@ def test_garbage_on_any_port_is_closed_and_counted_and_harms_nothing(world, brid
     west, east, _ = bridge(east={"client_port": world.free_port()}, handshake_timeout_ms=2000)
     load = Load(west, east, rate=2000)
     noise = random.Random(1)
-    addresses = [(socket.AF_INET, ("127.0.0.1", east.settings[key]))
-                 for key in ("broker_port", "client_port", "admin_port")]
+    addresses = [
+        (socket.AF_INET, ("127.0.0.1", east.settings[key]))
+        for key in ("broker_port", "client_port", "admin_port")
+    ]
     for family, address in [*addresses, (socket.AF_UNIX, str(east.socket))] * 20:
         with socket.socket(family) as stranger:
             stranger.connect(address)

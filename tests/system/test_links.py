@@ -19,10 +19,23 @@ def dial_error(gateway):
 def expired_credentials(world):
     files = world.credentials("west", "gw", "--gateway")
     expired = world.dir / "expired.pem"
-    request = must_run("openssl", "req", "-new", "-key", files["tls_key"], "-subj",
-                       "/O=default/OU=west/CN=gw")
-    must_run("openssl", "x509", "-req", "-CA", files["tls_ca"], "-CAkey", world.dir / "pki/ca.key",
-             "-days", -1, "-out", expired, input=request)
+    request = must_run(
+        "openssl", "req", "-new", "-key", files["tls_key"], "-subj", "/O=default/OU=west/CN=gw"
+    )
+    must_run(
+        "openssl",
+        "x509",
+        "-req",
+        "-CA",
+        files["tls_ca"],
+        "-CAkey",
+        world.dir / "pki/ca.key",
+        "-days",
+        -1,
+        "-out",
+        expired,
+        input=request,
+    )
     return {**files, "tls_cert": expired}
 
 
@@ -35,11 +48,14 @@ def connect_with(files, gateway):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(files["tls_ca"])
     context.load_cert_chain(files["tls_cert"], files["tls_key"])
-    return context.wrap_socket(socket.create_connection(("127.0.0.1", gateway.port)),
-                               server_hostname="localhost")
+    return context.wrap_socket(
+        socket.create_connection(("127.0.0.1", gateway.port)), server_hostname="localhost"
+    )
 
 
-@pytest.mark.parametrize("credentials, cause", [(foreign_credentials, "CA"), (expired_credentials, "expired")])
+@pytest.mark.parametrize(
+    "credentials, cause", [(foreign_credentials, "CA"), (expired_credentials, "expired")]
+)
 def test_a_bad_certificate_is_refused_with_the_cause(world, credentials, cause):
     east = world.gateway("east")
     with connect_with(credentials(world), east) as connection, pytest.raises(ssl.SSLError):
@@ -50,8 +66,11 @@ def test_a_bad_certificate_is_refused_with_the_cause(world, credentials, cause):
 
 def test_a_dialler_refuses_a_gateway_of_another_authority(world):
     east = world.gateway("east")
-    west = world.gateway("west", regional_peers=east.address,
-                         **world.credentials("west", "gw", "--gateway", authority="foreign"))
+    west = world.gateway(
+        "west",
+        regional_peers=east.address,
+        **world.credentials("west", "gw", "--gateway", authority="foreign"),
+    )
     assert "CA" in dial_error(west)
     west.process.wait_for_log("cannot link to .*CA")
     assert east.status()["links"] == []
@@ -66,7 +85,7 @@ def test_a_clients_certificate_cannot_form_a_link(world):
 
 def test_a_later_protocol_version_is_refused_by_name(world):
     east = world.gateway("east")
-    hello_for_versions_7_to_9 = bytes([0x0a, 4, 0x08, 9, 0x10, 7])
+    hello_for_versions_7_to_9 = bytes([0x0A, 4, 0x08, 9, 0x10, 7])
     with connect_with(world.credentials("west", "gw", "--gateway"), east) as connection:
         connection.sendall(native.record(128, body=hello_for_versions_7_to_9))
         assert b"west_gw speaks 7 to 9" in connection.recv(1000)
@@ -92,7 +111,9 @@ def test_a_gateway_does_not_link_to_itself(world):
 
 
 def test_gateways_that_dial_each_other_at_once_keep_one_link(world):
-    east, west = (world.prepare(region, redial_max_ms=10, dataplane_shards=1) for region in ("east", "west"))
+    east, west = (
+        world.prepare(region, redial_max_ms=10, dataplane_shards=1) for region in ("east", "west")
+    )
     proxies = world.proxy(west), world.proxy(east)
     for gateway, proxy in zip((east, west), proxies):
         proxy.hold()
@@ -100,9 +121,11 @@ def test_gateways_that_dial_each_other_at_once_keep_one_link(world):
         gateway.start()
     winners = set()
     for round_number in range(1, 101):
-        wait_for(lambda: all(g.status()["dials"][0]["state"] == "connecting" for g in (east, west)),
-                 "both to dial")
-        for proxy in proxies[::1 if round_number % 2 else -1]:
+        wait_for(
+            lambda: all(g.status()["dials"][0]["state"] == "connecting" for g in (east, west)),
+            "both to dial",
+        )
+        for proxy in proxies[:: 1 if round_number % 2 else -1]:
             proxy.restore()
         wait_until_linked(east, west)
         assert east.link(west)["dialled"] != west.link(east)["dialled"]
@@ -144,6 +167,7 @@ def test_redials_back_off_up_to_the_cap(world):
         dial = west.status()["dials"][0]
         delays.add(dial["retry_in_ms"])
         return dial["failures"] >= 7
+
     wait_for(has_failed_often, "seven failures")
     assert 100 < max(delays) <= 400
     assert west.process.log().count("Connection refused") == 1
@@ -156,9 +180,16 @@ def test_steps_of_the_wall_clock_disturb_nothing(world):
     offset = world.dir / "offset"
     offset.write_text("+0")
     east = world.gateway("east")
-    west = world.gateway("west", regional_peers=east.address, environment={
-        "LD_PRELOAD": libraries[0], "FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    west = world.gateway(
+        "west",
+        regional_peers=east.address,
+        environment={
+            "LD_PRELOAD": libraries[0],
+            "FAKETIME_TIMESTAMP_FILE": str(offset),
+            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        },
+    )
     wait_until_linked(west, east)
     load = Load(west, east, rate=1000)
     for step_s in 3600, -3600:
@@ -166,18 +197,30 @@ def test_steps_of_the_wall_clock_disturb_nothing(world):
         (world.dir / "next").replace(offset)
         for _ in range(2):
             earlier = west.link(east)["rtt_ms"]
-            assert 0 < wait_for(lambda: (rtt := west.link(east)["rtt_ms"]) != earlier and rtt, "a ping") < 3000
-        with socket.create_connection(("127.0.0.1", west.port)) as stranger:  # Makes it log the time.
+            assert (
+                0
+                < wait_for(lambda: (rtt := west.link(east)["rtt_ms"]) != earlier and rtt, "a ping")
+                < 3000
+            )
+        with socket.create_connection(
+            ("127.0.0.1", west.port)
+        ) as stranger:  # Makes it log the time.
             stranger.sendall(b"not TLS")
-        west.process.wait_for_log(time.strftime("%Y-%m-%dT%H:", time.gmtime(time.time() + step_s)) + "|"
-                                  + time.strftime("%Y-%m-%dT%H:", time.gmtime(time.time() + step_s + 60)))
+        west.process.wait_for_log(
+            time.strftime("%Y-%m-%dT%H:", time.gmtime(time.time() + step_s))
+            + "|"
+            + time.strftime("%Y-%m-%dT%H:", time.gmtime(time.time() + step_s + 60))
+        )
     load.finish()
     assert "lost the link" not in west.process.log() + east.process.log()
 
 
 def test_either_end_of_a_memif_can_be_killed(world, bridge):
-    west, east, _ = bridge("dpdk", east=world.memif("server", ",socket-abstract=no"),
-                           west=world.memif("client", ",socket-abstract=no"))
+    west, east, _ = bridge(
+        "dpdk",
+        east=world.memif("server", ",socket-abstract=no"),
+        west=world.memif("client", ",socket-abstract=no"),
+    )
     for victim, survivor in [(east, west), (west, east)] * 2:
         free_buffers = survivor.metric("dpdk_buffers_free")
         load = Load(survivor, victim)

@@ -14,8 +14,14 @@ from harness import BUILD, ROOT, Load, must_run, run
 
 
 def trunklined(world, *arguments, **options):
-    return run(BUILD / "trunklined", f"-Dstate_dir={world.dir}/state", "-Dadmin_port=0", *arguments,
-               text=True, **options)
+    return run(
+        BUILD / "trunklined",
+        f"-Dstate_dir={world.dir}/state",
+        "-Dadmin_port=0",
+        *arguments,
+        text=True,
+        **options,
+    )
 
 
 def test_a_bad_value_stops_the_start_and_says_where_and_why(world):
@@ -46,7 +52,10 @@ def test_what_is_in_the_way_of_a_start_is_named(world):
         ([*own, f"-Dbroker_port={running.port}"], "check broker_port"),
         ([*own, "-Dregionname=west"], "tls_cert says east"),
         (client, "--gateway"),
-        (["-Ddpdk_device=net_af_packet0,iface=no-such-if", "-Ddpdk_address=192.0.2.1/24"], "no-such-if"),
+        (
+            ["-Ddpdk_device=net_af_packet0,iface=no-such-if", "-Ddpdk_address=192.0.2.1/24"],
+            "no-such-if",
+        ),
     ]:
         result = trunklined(world, *arguments)
         assert result.returncode == 1 and cause in result.stderr
@@ -57,9 +66,13 @@ def test_workers_and_the_control_core_are_pinned(world):
     first, *_, last = sorted(os.sched_getaffinity(0)) * 2
     gateway = world.gateway("east", worker_cores=last, control_core=first)
     assert gateway.get("/healthz") == "ok\n" and gateway.get("/readyz") == "ready\n"
-    cores = {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
-             for task in sorted(Path(f"/proc/{gateway.process.child.pid}/task").iterdir(),
-                                key=lambda task: int(task.name) == gateway.process.child.pid)}
+    cores = {
+        (task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
+        for task in sorted(
+            Path(f"/proc/{gateway.process.child.pid}/task").iterdir(),
+            key=lambda task: int(task.name) == gateway.process.child.pid,
+        )
+    }
     assert (cores["worker-0"], cores["trunklined"]) == ({last}, {first})
     with pytest.raises(urllib.error.HTTPError, match="404"):
         gateway.get("/nothing")
@@ -85,10 +98,18 @@ def test_metrics_add_up_and_pass_promtool(bridge):
 def test_workers_do_not_allocate(world, bridge, transport, workers):
     counts_path = world.dir / "allocations"
     counts_path.write_bytes(bytes(16))
-    west, east, _ = bridge(transport, workers=workers, tls_rekey_records=64, environment={
-        "LD_PRELOAD": str(BUILD / "tests/system/libcount_allocations.so"),
-        "ALLOCATION_COUNTS": str(counts_path)})
-    with open(counts_path, "rb") as file, mmap.mmap(file.fileno(), 16, prot=mmap.PROT_READ) as counts:
+    west, east, _ = bridge(
+        transport,
+        workers=workers,
+        tls_rekey_records=64,
+        environment={
+            "LD_PRELOAD": str(BUILD / "tests/system/libcount_allocations.so"),
+            "ALLOCATION_COUNTS": str(counts_path),
+        },
+    )
+    with open(counts_path, "rb") as file, mmap.mmap(
+        file.fileno(), 16, prot=mmap.PROT_READ
+    ) as counts:
         load = Load(west, east, west)
         load.wait_for_progress(1000)
         by_workers, by_others = struct.unpack("QQ", counts)
@@ -111,6 +132,7 @@ def test_an_idle_gateway_uses_under_two_percent_of_a_core(bridge, transport):
         time.sleep(2)  # The period that is measured, not a wait for anything.
         used = max(cpu_seconds(gateway) - earlier for gateway, earlier in zip(gateways, before))
         return used / (time.monotonic() - began)
+
     shares = []
     assert any(shares.append(share_of_a_core()) or shares[-1] < 0.02 for _ in range(5)), shares
     print(f"idle: {shares[-1]:.2%}")
@@ -119,8 +141,11 @@ def test_an_idle_gateway_uses_under_two_percent_of_a_core(bridge, transport):
 def test_the_demo_runs_and_leaves_nothing_behind(world):
     scratch = world.dir / "tmp"
     scratch.mkdir()
-    output = must_run(ROOT / "perf/demo.sh", env={**os.environ, "TMPDIR": str(scratch),
-                                                  "TRUNKLINE_BUILD": str(BUILD)}, text=True)
+    output = must_run(
+        ROOT / "perf/demo.sh",
+        env={**os.environ, "TMPDIR": str(scratch), "TRUNKLINE_BUILD": str(BUILD)},
+        text=True,
+    )
     assert "checksums match" in output and "0 lost" in output
     assert list(scratch.iterdir()) == []
 
@@ -129,12 +154,36 @@ def test_a_program_builds_against_the_installed_library(world):
     root = world.dir / "root"
     must_run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", root)
     library_dir = next(root.rglob("libtrunkline.so")).parent
-    flags = must_run("pkg-config", "--cflags", "--libs", "trunkline", text=True, env={
-        **os.environ, "PKG_CONFIG_PATH": f"{library_dir}/pkgconfig", "PKG_CONFIG_SYSROOT_DIR": str(root)})
+    flags = must_run(
+        "pkg-config",
+        "--cflags",
+        "--libs",
+        "trunkline",
+        text=True,
+        env={
+            **os.environ,
+            "PKG_CONFIG_PATH": f"{library_dir}/pkgconfig",
+            "PKG_CONFIG_SYSROOT_DIR": str(root),
+        },
+    )
     example = (ROOT / "docs/client-library.md").read_text().split("```cpp\n")[1].split("```")[0]
     program = world.dir / "example"
-    must_run("g++", "-std=c++20", "-x", "c++", "-", "-o", program, *flags.split(), input=example, text=True)
+    must_run(
+        "g++",
+        "-std=c++20",
+        "-x",
+        "c++",
+        "-",
+        "-o",
+        program,
+        *flags.split(),
+        input=example,
+        text=True,
+    )
 
-    environment = {"LD_LIBRARY_PATH": str(library_dir), "TRUNKLINE_SOCKET": str(world.gateway("east").socket)}
+    environment = {
+        "LD_LIBRARY_PATH": str(library_dir),
+        "TRUNKLINE_SOCKET": str(world.gateway("east").socket),
+    }
     assert must_run(program, env=environment)
     assert b"librte" not in must_run("ldd", program, env=environment)

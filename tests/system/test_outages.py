@@ -10,16 +10,24 @@ from harness import MIB, Load, wait_for, wait_until_linked
 
 SHAPES = {
     "one_worker": {"west": {"dataplane_shards": 4}, "east": {"dataplane_shards": 3}},
-    "three_workers": {"workers": 3, "west": {"dataplane_shards": 5}, "east": {"dataplane_shards": 2}},
-    "one_lane": {"dataplane_parallel_connections": "false",
-                 "west": {"workers": 3}, "east": {"workers": 2, "dataplane_shards": 7}},
+    "three_workers": {
+        "workers": 3,
+        "west": {"dataplane_shards": 5},
+        "east": {"dataplane_shards": 2},
+    },
+    "one_lane": {
+        "dataplane_parallel_connections": "false",
+        "west": {"workers": 3},
+        "east": {"workers": 2, "dataplane_shards": 7},
+    },
 }
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_cuts_and_key_updates_lose_and_repeat_nothing(bridge, transport, shape):
-    west, east, proxy = bridge(transport, unreachable_after_ms=60_000, tls_rekey_records=16,
-                               **SHAPES[shape])
+    west, east, proxy = bridge(
+        transport, unreachable_after_ms=60_000, tls_rekey_records=16, **SHAPES[shape]
+    )
     loads = [Load(west, east), Load(east, west, topic="back")]
     for _ in range(5):
         for load in loads:
@@ -64,9 +72,13 @@ def test_an_unreachable_gateway_blocks_nobody_and_learns_what_it_missed(bridge):
         shed = int(west.metric("frames_dropped_total", reason="unreachable"))
         assert 0 < shed < 200
         proxy.restore()
-        assert far.receive(200 - shed) == chunks[:200 - shed]
+        assert far.receive(200 - shed) == chunks[: 200 - shed]
         kind, _, notice = far.read_record()
-        assert (kind, int.from_bytes(notice[:8], "little"), notice[16:]) == (native.GAP, shed, b"west_gw")
+        assert (kind, int.from_bytes(notice[:8], "little"), notice[16:]) == (
+            native.GAP,
+            shed,
+            b"west_gw",
+        )
 
 
 def test_frames_that_fit_are_kept_through_an_outage_and_flush_can_be_tried_again(bridge):
@@ -111,7 +123,11 @@ def test_a_crash_is_a_gap_and_a_clean_stop_is_not(bridge):
     west.publish(b"second\n")
     assert subscriber.wait() == 1
     events = map(json.loads, subscriber.out_path.read_text().splitlines())
-    assert [event.get("text") or event["cause"] for event in events] == ["first", "origin_lost", "second"]
+    assert [event.get("text") or event["cause"] for event in events] == [
+        "first",
+        "origin_lost",
+        "second",
+    ]
 
 
 def test_flush_fails_if_the_destination_restarts_without_the_frames(bridge):

@@ -23,15 +23,26 @@ class Network:
         gateways = []
         for net, region, shards in (1, "east", east_shards), (2, "west", west_shards):
             host = Host(world, region)
-            host.connect("kernel", f"10.{net}.1.1/24", self.router, f"{region}-k", f"10.{net}.1.254/24")
+            host.connect(
+                "kernel", f"10.{net}.1.1/24", self.router, f"{region}-k", f"10.{net}.1.254/24"
+            )
             host.connect("fast", None, self.router, region, f"10.{net}.2.254/24")
             host.run(f"ip route add default via 10.{net}.1.254")
-            gateways.append(world.gateway(
-                region, host=host, workers=workers, dataplane_shards=shards,
-                broker_bind_address=f"10.{net}.1.1", unreachable_after_ms=60_000, redial_max_ms=1000,
-                regional_peers=gateways[0].address if gateways else None,
-                dpdk_device=f"net_{driver}0,iface=fast", dpdk_address=f"10.{net}.2.1/24",
-                dpdk_router=f"10.{net}.2.254"))
+            gateways.append(
+                world.gateway(
+                    region,
+                    host=host,
+                    workers=workers,
+                    dataplane_shards=shards,
+                    broker_bind_address=f"10.{net}.1.1",
+                    unreachable_after_ms=60_000,
+                    redial_max_ms=1000,
+                    regional_peers=gateways[0].address if gateways else None,
+                    dpdk_device=f"net_{driver}0,iface=fast",
+                    dpdk_address=f"10.{net}.2.1/24",
+                    dpdk_router=f"10.{net}.2.254",
+                )
+            )
         self.east, self.west = gateways
         self.wait_for("dpdk")
 
@@ -39,7 +50,9 @@ class Network:
         wait_until_linked(self.west, self.east, transport=transport)
 
     def drop(self, match):
-        self.router.nft(f"table ip test {{ chain c {{ type filter hook forward priority 0; {match} drop; }}; }}")
+        self.router.nft(
+            f"table ip test {{ chain c {{ type filter hook forward priority 0; {match} drop; }}; }}"
+        )
 
     def send_to_east(self, datagrams):
         with self.router.entered(), socket.socket(type=socket.SOCK_DGRAM) as sender:
@@ -76,10 +89,13 @@ def test_lanes_follow_a_nat_rebinding(world, shape):
 
     def translate(offset):
         """Stateless, so that the change takes effect at once, as when a NAT has forgotten all."""
-        net.router.nft(f"""table ip test {{ chain c {{ type filter hook prerouting priority -300;
+        net.router.nft(
+            f"""table ip test {{ chain c {{ type filter hook prerouting priority -300;
             ip saddr 10.2.2.1 udp dport 32010 udp sport set udp sport ^ {offset} ip saddr set 10.9.{offset}.1
             ip daddr 10.9.{offset}.1 udp sport 32010 udp dport set udp dport ^ {offset} ip daddr set 10.2.2.1
-            }}; }}""")
+            }}; }}"""
+        )
+
     loads = [Load(net.west, net.east), Load(net.east, net.west, topic="back")]
     lanes = net.west.link(net.east)["lanes_wanted"]
     for count, offset in enumerate([1, 2], 1):

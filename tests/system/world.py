@@ -25,10 +25,23 @@ class World:
         pki = self.dir / authority
         if not pki.exists():
             must_run(BUILD / "trunkline", "cert", "init", pki)
-        must_run(BUILD / "trunkline", "cert", "issue", pki, "--region", region, "--agent", agent,
-                 "--force", *flags)
-        return {"tls_ca": pki / "ca.pem", "tls_cert": pki / f"{region}_{agent}.pem",
-                "tls_key": pki / f"{region}_{agent}.key"}
+        must_run(
+            BUILD / "trunkline",
+            "cert",
+            "issue",
+            pki,
+            "--region",
+            region,
+            "--agent",
+            agent,
+            "--force",
+            *flags,
+        )
+        return {
+            "tls_ca": pki / "ca.pem",
+            "tls_cert": pki / f"{region}_{agent}.pem",
+            "tls_key": pki / f"{region}_{agent}.key",
+        }
 
     def spawn(self, name, *command, **options):
         process = Process(command, self.dir / f"{name}-{next(self.serials)}", **options)
@@ -48,8 +61,10 @@ class World:
 
     def memif(self, role, options=""):
         """Settings for one end of the test's memif."""
-        return {"dpdk_device": f"net_memif0,role={role},socket={self.dir}/memif{options}",
-                "dpdk_address": "192.0.2.1/24" if role == "server" else "192.0.2.2/24"}
+        return {
+            "dpdk_device": f"net_memif0,role={role},socket={self.dir}/memif{options}",
+            "dpdk_address": "192.0.2.1/24" if role == "server" else "192.0.2.2/24",
+        }
 
     @staticmethod
     def inside(host):

@@ -4,3 +4,21 @@ subdir('reliable')
 subdir('dpdk')
 subdir('config')
 subdir('client')
+
+foreach name, suite : {
+  'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},
+  'dataplane': {'sources': ['dataplane/flow_test.cc'], 'needs': dataplane},
+  'ctrl': {'sources': ['ctrl/lane_set_test.cc'], 'needs': ctrl},
+  'perf': {'sources': ['perf/pktgen_test.cc'], 'needs': pktgen},
+}
+  test(
+    name,
+    executable(
+      name + '_test',
+      suite['sources'],
+      dependencies: [suite['needs'], gtest],
+      override_options: ['optimization=0'],
+    ),
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,68 @@
+#include "ctrl/link/lane_set.hh"
+
+#include <gtest/gtest.h>
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Lanes : public testing::Test {
+protected:
+    /// Dials what is due. A lane comes up if its transport works, and ends when it is closed.
+    std::string step(Duration wait, bool dpdk_works) {
+        now += wait;
+        for (const LaneSet::Closure& closure : set.plan_closures(now, 1s)) {
+            set.on_ended(closure.task, now);
+        }
+        std::string dialled;
+        for (const std::uint64_t serial : set.plan_dials(now)) {
+            const Transport transport = set.lanes().at(serial).transport;
+            dialled += name_of(transport).front();
+            set.on_started(serial, {serial, 0}, now);
+            if (transport == Transport::uring || dpdk_works) {
+                set.on_up(serial);
+            }
+        }
+        return dialled;
+    }
+
+    Time now{1h};
+    LaneSet set{3, true, 5s, 1};
+};
+
+TEST_F(Lanes, FallBackTogetherAndReturnAfterOneTrial) {
+    EXPECT_EQ(step(0s, false), "ddd");
+    EXPECT_TRUE(set.table().empty());
+    EXPECT_EQ(step(1100ms, false), "uuu");
+    EXPECT_EQ(step(1s, false), "d");
+    EXPECT_EQ(step(1100ms, false), "");
+    EXPECT_EQ(step(1s, true), "d");
+    EXPECT_TRUE(set.is_complete());
+    EXPECT_EQ(step(0s, true), "dd");
+    EXPECT_EQ(step(1h, true), "");
+    EXPECT_EQ(set.lanes().size(), 3U);
+    EXPECT_FALSE(set.has_dpdk_failed());
+}
+
+TEST_F(Lanes, AMissingLaneBorrowsAnotherAndTheRestStayPut) {
+    step(0s, true);
+    const auto before = set.table();
+    set.on_ended(before[1].id, now);
+    const auto after = set.table();
+    EXPECT_FALSE(set.is_complete());
+    EXPECT_TRUE(after[0] == before[0] && after[2] == before[2]);
+    EXPECT_TRUE(after[1] == before[0] || after[1] == before[2]);
+}
+
+TEST_F(Lanes, ADiallerCannotOpenThemWithoutBound) {
+    EXPECT_FALSE(set.accept(1, 3, Transport::uring));
+    int accepted = 0;
+    for (std::uint64_t serial = 1; serial < 100; ++serial) {
+        accepted += set.accept(serial, 0, Transport::uring) ? 1 : 0;
+    }
+    EXPECT_EQ(accepted, 4);
+}
+
+} // namespace
+} // namespace trunkline::ctrl
