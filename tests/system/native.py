@@ -25,8 +25,8 @@ def bodies_in(frames):
     offset = 0
     while offset < len(frames):
         body_bytes, _, head_bytes, *_ = FRAME.unpack_from(frames, offset)
-        offset += head_bytes + body_bytes
-        yield frames[offset - body_bytes : offset]
+        start, offset = offset + head_bytes, offset + head_bytes + body_bytes
+        yield frames[start:offset]
 
 
 class Client:

@@ -91,8 +91,10 @@ def test_lanes_follow_a_nat_rebinding(world, shape):
         """Stateless, so that the change takes effect at once, as when a NAT has forgotten all."""
         net.router.nft(
             f"""table ip test {{ chain c {{ type filter hook prerouting priority -300;
-            ip saddr 10.2.2.1 udp dport 32010 udp sport set udp sport ^ {offset} ip saddr set 10.9.{offset}.1
-            ip daddr 10.9.{offset}.1 udp sport 32010 udp dport set udp dport ^ {offset} ip daddr set 10.2.2.1
+            ip saddr 10.2.2.1 udp dport 32010 udp sport set udp sport ^ {offset} \
+                ip saddr set 10.9.{offset}.1
+            ip daddr 10.9.{offset}.1 udp sport 32010 udp dport set udp dport ^ {offset} \
+                ip daddr set 10.2.2.1
             }}; }}"""
         )
 
