@@ -19,6 +19,7 @@ threads = dependency('threads')
 json = dependency('nlohmann_json', include_type: 'system')
 
 subdir('wire')
+subdir('routing')
 subdir('tls')
 subdir('nic')
 subdir('dataplane')

@@ -1,0 +1,105 @@
+#include "routing/link_metrics.hh"
+
+#include <algorithm>
+
+namespace trunkline::routing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration silence_limit_min = 450ms;
+constexpr int round_trips_of_silence = 4;
+
+/// Time in which we did not run ourselves is no evidence against the peer.
+constexpr Duration silence_per_tick_max = 60ms;
+
+constexpr Duration period = 250ms;
+constexpr double gain = 0.2;
+
+/// Per period. Pauses are half forgotten in about 9 s, and packets in about 17 s.
+constexpr double pause_memory = 0.98;
+constexpr double packet_memory = 0.99;
+
+/// Counted as sent and not lost, so that one loss among a few packets is not a high rate.
+constexpr double packets_assumed = 200;
+
+double difference(std::uint64_t later, std::uint64_t earlier) {
+    return static_cast<double>(later - earlier);
+}
+
+} // namespace
+
+LaneTotals& LaneTotals::operator+=(const LaneTotals& other) {
+    for (const auto figure :
+         {&LaneTotals::bytes_sent, &LaneTotals::bytes_received, &LaneTotals::payload_sent,
+          &LaneTotals::payload_received, &LaneTotals::packets_sent, &LaneTotals::packets_lost,
+          &LaneTotals::bundles_sent, &LaneTotals::waited_ns, &LaneTotals::backlog}) {
+        this->*figure += other.*figure;
+    }
+    return *this;
+}
+
+// A slow or lossy link that comes near the limit raises it, so it does not flap.
+Duration LinkMetrics::silence_limit() const {
+    return std::max(silence_limit_min + round_trips_of_silence * latency.rtt(), 2 * longest_pause_);
+}
+
+void LinkMetrics::on_tick(Time now, const LaneTotals& totals) {
+    if (totals.bytes_received == last_.bytes_received) {
+        silence_ += std::min(now - ticked_at_, silence_per_tick_max);
+    } else {
+        if (latency.is_measured() && silence_ < 3 * silence_limit() / 2) {
+            longest_pause_ = std::max(longest_pause_, silence_);
+        }
+        silence_ = {};
+    }
+    if (totals.payload_sent != last_.payload_sent ||
+        totals.payload_received != last_.payload_received) {
+        latency.on_data(now);
+    }
+    was_saturated_ |= totals.backlog > 0;
+    ticked_at_ = now;
+    last_ = totals;
+    if (now - period_began_ >= period) {
+        end_period(now);
+    }
+}
+
+void LinkMetrics::end_period(Time now) {
+    const double microseconds =
+        std::chrono::duration<double, std::micro>(now - period_began_).count();
+    sent_mb_per_s_ +=
+        gain *
+        (difference(last_.bytes_sent, period_start_.bytes_sent) / microseconds - sent_mb_per_s_);
+    received_mb_per_s_ +=
+        gain * (difference(last_.bytes_received, period_start_.bytes_received) / microseconds -
+                received_mb_per_s_);
+
+    const double bundles = difference(last_.bundles_sent, period_start_.bundles_sent);
+    if (bundles > 0 || last_.backlog == 0) {
+        const double waited_ms = difference(last_.waited_ns, period_start_.waited_ns) / 1e6;
+        send_latency_ms_ += gain * (waited_ms / std::max(bundles, 1.0) - send_latency_ms_);
+    }
+    // What a lane loses while it fills a link, or just after, is how it finds the link's rate.
+    if (!was_saturated_ && send_latency_ms_ < 1) {
+        packets_sent_ = packet_memory * packets_sent_ +
+                        difference(last_.packets_sent, period_start_.packets_sent);
+        packets_lost_ = packet_memory * packets_lost_ +
+                        difference(last_.packets_lost, period_start_.packets_lost);
+    }
+    longest_pause_ = std::chrono::duration_cast<Duration>(longest_pause_ * pause_memory);
+    was_saturated_ = false;
+    period_start_ = last_;
+    period_began_ = now;
+}
+
+double LinkMetrics::loss() const {
+    return std::min(packets_lost_ / (packets_sent_ + packets_assumed), 1.0);
+}
+
+double LinkMetrics::cost() const {
+    const double delay_ms = latency.is_measured() ? latency.rtt_ms() + 4 * latency.jitter_ms() : 1;
+    return delay_ms + send_latency_ms_ + 0.1 * backlog() + 50 / std::max(1.0, sent_mb_per_s_);
+}
+
+} // namespace trunkline::routing

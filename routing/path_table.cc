@@ -1,0 +1,70 @@
+#include "routing/path_table.hh"
+
+#include <utility>
+
+namespace trunkline::routing {
+
+const Path* PathTable::find(NodeId destination) const {
+    const auto found = paths_.find(destination);
+    return found != paths_.end() ? &found->second : nullptr;
+}
+
+bool PathTable::update(const RouteView& view, NodeId source) {
+    const std::optional<RouteView::Slot> start = view.slot_of(source);
+    if (!start) {
+        return !std::exchange(paths_, {}).empty();
+    }
+    computer_.compute(view, *start, policy_.metric, policy_.traffic);
+
+    bool has_changed = false;
+    std::size_t reachable = 0;
+    for (RouteView::Slot slot = 0; slot < view.slots(); ++slot) {
+        const double best = computer_.weight_to(slot);
+        if (slot == *start || best == no_path) {
+            continue;
+        }
+        ++reachable;
+        Path& path = paths_[view.node_at(slot)];
+        const bool carried_data = path.carries_data();
+        computer_.path_to(view, slot, best_hops_);
+        if (path.hops == best_hops_) {
+            path.weight = best;
+        } else if (!should_keep(view, *start, path, best)) {
+            path.hops = best_hops_;
+            path.weight = best;
+            has_changed = true;
+        }
+        has_changed |= path.carries_data() != carried_data;
+    }
+    if (paths_.size() > reachable) {
+        has_changed = true;
+        std::erase_if(paths_, [&](const auto& entry) {
+            const auto slot = view.slot_of(entry.first);
+            return !slot || computer_.weight_to(*slot) == no_path;
+        });
+    }
+    return has_changed;
+}
+
+bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path& held,
+                            double best) const {
+    double first = 0;
+    double weight = 0;
+    RouteView::Slot slot = source;
+    for (const NodeId hop : held.hops) {
+        const RouteView::Link* link = view.link(slot, hop);
+        const bool is_at_an_end =
+            hop == held.hops.back() || (slot == source && policy_.traffic == Traffic::own);
+        if (link == nullptr || (link->edge.is_no_transit && !is_at_an_end)) {
+            return false;
+        }
+        weight += weight_of(link->edge, policy_.metric);
+        first = slot == source ? weight : first;
+        slot = link->slot;
+    }
+    held.weight = weight;
+    return !held.hops.empty() && weight <= best + policy_.margin_ms &&
+           (!policy_.is_hop_by_hop || weight - first < best);
+}
+
+} // namespace trunkline::routing
