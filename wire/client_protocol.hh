@@ -10,7 +10,7 @@ namespace trunkline::wire {
 inline constexpr std::uint32_t client_protocol_version = 1;
 inline constexpr std::string_view client_magic = "trunkline";
 
-/// The limit for every record but `publish`, `deliver` and the answer to `status`.
+/// The limit for every record but `publish`, `deliver` and the answers in JSON.
 inline constexpr std::size_t request_bytes_max = 32 * kib;
 
 enum class RecordKind : std::uint8_t {
@@ -18,9 +18,13 @@ enum class RecordKind : std::uint8_t {
     hello = 1,       // id: its newest version. flags: ConnectionRole. Body: client_magic.
     publish = 2,     // Body: one frame. No answer, unless an error closes the connection.
     flush = 3,       // Answered once every destination has all that was published before it.
-    subscribe = 4,   // id names the subscription. flags: WhenBehind. Body: length byte, topic.
+    subscribe = 4,   // id names it. flags: WhenBehind, with_adverts. Body: length byte, topic.
     unsubscribe = 5, // id: the subscription.
-    status = 6,      // On a control connection only. The answer's body is JSON.
+
+    // From the client, on a control connection only. The answers' bodies are JSON.
+    status = 6,
+    routes = 7,
+    ping = 8, // Body: a node id. Answer: {"rtt_ms", "hops"}.
 
     // From the gateway. A client skips kinds that it does not know.
     welcome = 64, // id: the version in use. Body: Welcome, then the gateway's node id.
@@ -37,6 +41,9 @@ enum class RecordKind : std::uint8_t {
 enum class ConnectionRole : std::uint8_t { data = 0, control = 1 };
 
 enum class WhenBehind : std::uint8_t { wait = 0, drop = 1 };
+
+/// A subscription to `global.event` with this flag also gets the gateways' route advertisements.
+inline constexpr std::uint8_t with_adverts = 1U << 1U;
 
 struct RecordHeader {
     std::uint32_t body_bytes;

@@ -13,11 +13,15 @@ inline constexpr std::size_t frame_bytes_max = head_bytes_max + body_bytes_max;
 inline constexpr std::uint8_t priority_max = 9;
 inline constexpr std::uint8_t priority_default = 4;
 
+/// The gateways that a traced frame passed, from its origin on, with commas.
+inline constexpr std::string_view trail_property = "trunkline_trail";
+
 /// The start of every frame. After it come the expiry (if flagged), the topic and the properties.
 /// The body starts at `head_bytes`, so a later version can add fields before it.
 struct FrameHeader {
     static constexpr std::uint8_t text = 1U << 0U;
     static constexpr std::uint8_t expires = 1U << 1U;
+    static constexpr std::uint8_t traced = 1U << 2U; // It arrives with `trail_property` added.
 
     std::uint32_t body_bytes;
     std::int32_t key_hash;
@@ -48,6 +52,7 @@ struct FrameFields {
     std::uint64_t expires_at_ms = 0; // Wall clock; 0 is never.
     std::uint8_t priority = priority_default;
     bool text = false;
+    bool traced = false;
 
     std::size_t head_bytes() const;
 
@@ -80,6 +85,7 @@ public:
     std::int32_t key_hash() const { return header_.key_hash; }
     std::uint8_t priority() const { return header_.priority; }
     bool is_text() const { return (header_.flags & FrameHeader::text) != 0; }
+    bool is_traced() const { return (header_.flags & FrameHeader::traced) != 0; }
     bool can_expire() const { return (header_.flags & FrameHeader::expires) != 0; }
     std::uint64_t expires_at_ms() const {
         return can_expire() ? load<std::uint64_t>(start_ + sizeof(FrameHeader)) : 0;
