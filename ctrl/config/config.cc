@@ -45,6 +45,28 @@ void check_dpdk(const Config& config, const Settings& settings) {
     }
 }
 
+void check_mesh(const Config& config, const Settings& settings) {
+    // The defaults fit together, so at least one key of a pair that does not was given.
+    if (config.net_route_stale <= config.net_route_advertise_interval) {
+        const auto in_seconds = [](std::chrono::milliseconds time) {
+            return std::to_string(time / std::chrono::seconds(1));
+        };
+        if (settings.has("net_route_stale_sec")) {
+            throw settings.error("net_route_stale_sec",
+                                 "must be more than net_route_advertise_interval_sec, which is " +
+                                     in_seconds(config.net_route_advertise_interval));
+        }
+        throw settings.error("net_route_advertise_interval_sec",
+                             "must be less than net_route_stale_sec, which is " +
+                                 in_seconds(config.net_route_stale));
+    }
+    if (config.net_connections_min > config.net_connections_max) {
+        throw settings.error("net_connections_min",
+                             "cannot be more than net_connections_max, which is " +
+                                 std::to_string(config.net_connections_max));
+    }
+}
+
 /// As `taskset -c` takes them: 0-3,8.
 std::string format_cores(std::span<const unsigned> cores) {
     std::string list;
@@ -120,6 +142,7 @@ LoadedConfig load_config(const std::optional<std::string>& file,
     try {
         check_tls(config, settings);
         check_dpdk(config, settings);
+        check_mesh(config, settings);
         resolve_cores(config, settings);
     } catch (const ConfigError& error) {
         // A key that is missing is often one that was misspelt.

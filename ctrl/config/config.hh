@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ctrl/config/ip_address.hh"
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -22,6 +24,8 @@ struct HostPort {
     }
     bool operator==(const HostPort&) const = default;
 };
+
+inline constexpr std::size_t advertised_addresses_max = 8;
 
 enum class PollMode : std::uint8_t { adaptive, busy };
 
@@ -64,6 +68,26 @@ struct Config {
     std::chrono::milliseconds link_timeout{};
     std::chrono::milliseconds handshake_timeout{};
     std::chrono::milliseconds redial_max{};
+
+    bool net_source_routing{};
+    bool net_cost_routing{};
+    bool broker_bridge_decrease_consumer_priority{};
+    std::chrono::milliseconds net_route_advertise_interval{};
+    std::chrono::milliseconds net_route_stale{};
+    double net_route_hysteresis_ms{};
+    std::vector<std::string> net_backup_links; ///< Both hold node ids.
+    std::vector<std::string> net_no_transit_links;
+
+    bool net_infer_connections{};
+    std::vector<HostPort> net_advertise_addresses; ///< Port 0: `broker_port`.
+    std::vector<IpNetwork> net_infer_networks;
+    unsigned net_infer_links_max{};
+
+    bool net_autotune{};
+    std::chrono::milliseconds net_autotune_interval{};
+    std::chrono::milliseconds net_autotune_cooldown{};
+    unsigned net_connections_min{};
+    unsigned net_connections_max{};
 
     std::chrono::milliseconds subscribe_timeout{};
     std::size_t subscriber_buffer_bytes{};

@@ -84,6 +84,28 @@ std::span<const Key> config_keys() {
         key("handshake_timeout_ms", &C::handshake_timeout, "5000", milliseconds(1)),
         key("redial_max_ms", &C::redial_max, "5000", milliseconds(1)),
 
+        key("net_source_routing", &C::net_source_routing, "true", boolean()),
+        key("net_cost_routing", &C::net_cost_routing, "true", boolean()),
+        key("broker_bridge_decrease_consumer_priority",
+            &C::broker_bridge_decrease_consumer_priority, "true", boolean()),
+        key("net_route_advertise_interval_sec", &C::net_route_advertise_interval, "5", seconds(1)),
+        key("net_route_stale_sec", &C::net_route_stale, "20", seconds(2)),
+        key("net_route_hysteresis_ms", &C::net_route_hysteresis_ms, "10.0", decimal(10000)),
+        key("net_backup_links", &C::net_backup_links, "", node_ids()),
+        key("net_no_transit_links", &C::net_no_transit_links, "", node_ids()),
+
+        key("net_infer_connections", &C::net_infer_connections, "true", boolean()),
+        key("net_advertise_addresses", &C::net_advertise_addresses, "",
+            ip_ports(advertised_addresses_max)),
+        key("net_infer_networks", &C::net_infer_networks, "", ip_networks()),
+        key("net_infer_links_max", &C::net_infer_links_max, "4", number(0, 64)),
+
+        key("net_autotune", &C::net_autotune, "true", boolean()),
+        key("net_autotune_interval_sec", &C::net_autotune_interval, "5", seconds(1)),
+        key("net_autotune_cooldown_ms", &C::net_autotune_cooldown, "15000", milliseconds(0)),
+        key("net_connections_min", &C::net_connections_min, "1", number(1, 256)),
+        key("net_connections_max", &C::net_connections_max, "16", number(1, 256)),
+
         key("subscribe_timeout_ms", &C::subscribe_timeout, "5000", milliseconds(1)),
         key("subscriber_buffer_bytes", &C::subscriber_buffer_bytes, "32 MiB", bytes(64 * KiB, GiB)),
         key("subscriber_stall_ms", &C::subscriber_stall, "10000", milliseconds(1)),

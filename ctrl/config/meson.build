@@ -1,8 +1,10 @@
 config_lib = static_library(
   'config',
+  'addresses.cc',
   'config.cc',
   'cores.cc',
   'ini_file.cc',
+  'ip_address.cc',
   'keys.cc',
   'settings.cc',
   'syntax.cc',

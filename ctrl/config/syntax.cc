@@ -62,6 +62,25 @@ Syntax<T> one_of(string allowed, std::vector<std::pair<string_view, T>> words) {
             }};
 }
 
+template <typename T>
+Syntax<std::vector<T>> list_of(string allowed, std::function<optional<T>(string_view)> parse_item,
+                               std::size_t count_max = SIZE_MAX) {
+    return {std::move(allowed),
+            [parse_item = std::move(parse_item),
+             count_max](string_view value) -> optional<std::vector<T>> {
+                std::vector<T> list;
+                // An empty item is refused: it is the sign of a list that goes on in the next line.
+                for (const string_view written : text::split(value, ",")) {
+                    const optional<T> item = parse_item(written);
+                    if (!item || list.size() == count_max) {
+                        return nullopt;
+                    }
+                    list.push_back(*item);
+                }
+                return list;
+            }};
+}
+
 /// The address in its canonical spelling.
 optional<string> parse_ip(int family, string_view value) {
     in6_addr address{};
@@ -122,6 +141,17 @@ bool is_pci_address(string_view value) {
 Syntax<std::uint64_t> number(std::uint64_t min, std::uint64_t max) {
     return {std::to_string(min) + " to " + std::to_string(max),
             [=](string_view value) { return parse_number(value, min, max); }};
+}
+
+Syntax<double> decimal(unsigned max) {
+    return {"0 to " + std::to_string(max) + ", with or without a decimal point",
+            [=](string_view value) {
+                double number = 0;
+                const auto [end, error] =
+                    std::from_chars(value.begin(), value.end(), number, std::chars_format::fixed);
+                const bool whole_text = error == std::errc{} && end == value.end();
+                return whole_text && number >= 0 && number <= max ? optional(number) : nullopt;
+            }};
 }
 
 Syntax<std::uint64_t> bytes(std::uint64_t min, std::uint64_t max) {
@@ -205,6 +235,16 @@ Syntax<string> name(string_view punctuation) {
             }};
 }
 
+Syntax<std::vector<string>> node_ids() {
+    return list_of<string>("node ids (region_agent) with commas between them", [](string_view id) {
+        const std::size_t separator = id.find('_');
+        const bool valid = separator != string_view::npos &&
+                           name("-.").parse(id.substr(0, separator)) &&
+                           name("-._").parse(id.substr(separator + 1));
+        return valid ? optional<string>(id) : nullopt;
+    });
+}
+
 Syntax<string> line(string allowed) {
     return {std::move(allowed), [](string_view value) {
                 return has_control_characters(value) ? nullopt : optional<string>(value);
@@ -251,19 +291,27 @@ Syntax<HostPort> host_port(std::uint16_t default_port) {
 }
 
 Syntax<std::vector<HostPort>> host_ports(std::uint16_t default_port) {
-    return {"host or host:port with commas between them, and IPv6 addresses in brackets",
-            [=](string_view value) -> optional<std::vector<HostPort>> {
-                std::vector<HostPort> list;
-                // An empty item is refused: it is the sign of a list that goes on in the next line.
-                for (const string_view item : text::split(value, ",")) {
-                    const auto address = parse_host_port(item, default_port);
-                    if (!address) {
-                        return nullopt;
-                    }
-                    list.push_back(*address);
-                }
-                return list;
-            }};
+    return list_of<HostPort>(
+        "host or host:port with commas between them, and IPv6 addresses in brackets",
+        host_port(default_port).parse);
+}
+
+Syntax<std::vector<HostPort>> ip_ports(std::size_t count_max) {
+    const auto parse = [](string_view value) {
+        const auto address = parse_host_port(value, 0);
+        const auto ip = address ? IpAddress::parse(address->host) : nullopt;
+        return ip && !ip->is_unspecified() && !ip->is_multicast() ? address : nullopt;
+    };
+    return list_of<HostPort>("up to " + std::to_string(count_max) +
+                                 " of IP or IP:port with commas between them, IPv6 addresses in "
+                                 "brackets, and no wildcard or multicast address",
+                             parse, count_max);
+}
+
+Syntax<std::vector<IpNetwork>> ip_networks() {
+    return list_of<IpNetwork>("networks such as 10.0.0.0/8 or 2001:db8::/32 with commas between "
+                              "them, and no bits set beyond the prefix",
+                              IpNetwork::parse);
 }
 
 Syntax<string> dpdk_device() {

@@ -25,6 +25,8 @@ struct Ipv4Interface {
 };
 
 Syntax<std::uint64_t> number(std::uint64_t min, std::uint64_t max);
+/// From 0.
+Syntax<double> decimal(unsigned max);
 Syntax<std::uint64_t> bytes(std::uint64_t min, std::uint64_t max);
 /// Both go up to a day.
 Syntax<std::chrono::milliseconds> milliseconds(std::uint64_t min);
@@ -37,6 +39,7 @@ Syntax<PollMode> poll_mode();
 Syntax<std::string> log_level();
 
 Syntax<std::string> name(std::string_view punctuation);
+Syntax<std::vector<std::string>> node_ids();
 Syntax<std::string> line(std::string allowed);
 Syntax<std::vector<std::string>> arguments();
 
@@ -45,6 +48,9 @@ Syntax<std::uint32_t> ipv4_address();
 Syntax<Ipv4Interface> ipv4_interface();
 Syntax<HostPort> host_port(std::uint16_t default_port);
 Syntax<std::vector<HostPort>> host_ports(std::uint16_t default_port);
+/// A port that is left out is 0.
+Syntax<std::vector<HostPort>> ip_ports(std::size_t count_max);
+Syntax<std::vector<IpNetwork>> ip_networks();
 Syntax<std::string> dpdk_device();
 
 } // namespace trunkline::ctrl::syntax
