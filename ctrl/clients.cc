@@ -9,12 +9,12 @@ namespace {
 using wire::ConnectionRole;
 using wire::RecordKind;
 
-constexpr unsigned unanswered_max = 4;
-
 } // namespace
 
-Clients::Clients(const Host& host, const std::string& socket_path, StatusSource status)
-    : host_(host), status_(std::move(status)), lobby_(host.setup, host.config.handshake_timeout),
+Clients::Clients(const Host& host, const std::string& socket_path, ServeControl serve_control,
+                 CountControls count_controls)
+    : host_(host), serve_control_(std::move(serve_control)),
+      count_controls_(std::move(count_controls)), lobby_(host.setup, host.config.handshake_timeout),
       local_(host.setup, listen_local(socket_path),
              [this](Socket socket) { accept(std::move(socket), nullptr); }),
       by_worker_(host.config.workers) {
@@ -56,7 +56,7 @@ void Clients::accept(Socket socket, const tls::Context* context) {
 
 // The two roles are counted apart, so that `status` still answers when clients fill the gateway.
 void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionRole role) {
-    if ((role == ConnectionRole::data ? names_.size() : controls_.size()) >=
+    if ((role == ConnectionRole::data ? names_.size() : count_controls_()) >=
         host_.config.clients_max) {
         const std::string reason = "the gateway has reached clients_max";
         connection->send(RecordKind::error, 0, reason);
@@ -80,7 +80,7 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
     if (role == ConnectionRole::data) {
         hand_to_worker(*connection, std::move(name));
     } else {
-        serve_control(connection);
+        serve_control_(connection);
     }
 }
 
@@ -105,33 +105,6 @@ void Clients::hand_to_worker(Connection& connection, std::string name) {
                                                std::string(task.close_reason()));
         --by_worker_[worker];
     });
-}
-
-void Clients::serve_control(const std::shared_ptr<Connection>& connection) {
-    const std::uint64_t id = ++last_control_id_;
-    controls_.emplace(id, Control{connection});
-    const auto on_request = [this, id](const wire::RecordHeader& request, Bytes) {
-        Control& control = controls_.at(id);
-        if (request.kind != RecordKind::status) {
-            control.connection->send(
-                RecordKind::error, request.id,
-                "this gateway does not take that request on a control connection");
-        } else if (control.unanswered == unanswered_max || control.connection->unsent_bytes() > 0) {
-            control.connection->send(RecordKind::error, request.id,
-                                     "read the earlier answers first");
-        } else {
-            ++control.unanswered;
-            status_([this, id, request](const std::string& json) {
-                if (const auto asker = controls_.find(id); asker != controls_.end()) {
-                    --asker->second.unanswered;
-                    asker->second.connection->send(RecordKind::done, request.id, json);
-                }
-            });
-        }
-    };
-    connection->attach(
-        host_.control, wire::request_bytes_max,
-        {nullptr, on_request, [this, id](const std::string&) { controls_.erase(id); }});
 }
 
 } // namespace trunkline::ctrl

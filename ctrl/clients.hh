@@ -8,13 +8,14 @@
 namespace trunkline::ctrl {
 
 /// Lets native clients in, on the local socket and over TLS. Their data connections go to the
-/// least loaded worker; their control connections stay here.
+/// least loaded worker; their control connections stay on the control core.
 class Clients {
 public:
-    /// Gives its answer to the callback, on the control core.
-    using StatusSource = std::function<void(std::function<void(std::string json)>)>;
+    using ServeControl = std::function<void(const std::shared_ptr<Connection>&)>;
+    using CountControls = std::function<std::size_t()>;
 
-    Clients(const Host& host, const std::string& socket_path, StatusSource status);
+    Clients(const Host& host, const std::string& socket_path, ServeControl serve_control,
+            CountControls count_controls);
 
     /// Who holds a data connection. Null for a task that is not a client's.
     const std::string* name_of(dataplane::TaskId id) const;
@@ -24,22 +25,15 @@ private:
     void accept(Socket socket, const tls::Context* context);
     void welcome(const std::shared_ptr<Connection>& connection, wire::ConnectionRole role);
     void hand_to_worker(Connection& connection, std::string name);
-    void serve_control(const std::shared_ptr<Connection>& connection);
 
     const Host& host_;
-    StatusSource status_;
+    ServeControl serve_control_;
+    CountControls count_controls_;
     Lobby lobby_;
     Acceptor local_;
     std::optional<Acceptor> remote_;
     std::map<dataplane::TaskId, std::string> names_;
     std::vector<unsigned> by_worker_;
-
-    struct Control {
-        std::shared_ptr<Connection> connection;
-        unsigned unanswered = 0;
-    };
-    std::map<std::uint64_t, Control> controls_;
-    std::uint64_t last_control_id_ = 0;
 };
 
 } // namespace trunkline::ctrl

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "ctrl/mesh/topology.hh"
 #include "dataplane/core/counters.hh"
+#include "routing/link_metrics.hh"
 #include "wire/time.hh"
 
 #include <memory>
@@ -19,17 +21,27 @@ struct Status {
         std::string_view transport;
         unsigned worker;
     };
+    struct Measures {
+        double rtt_ms;
+        double jitter_ms;
+        double loss;
+        double send_latency_ms;
+        double sent_mb_per_s;
+        double received_mb_per_s;
+        double cost;
+    };
     struct Link {
         std::string peer;
         std::string_view state;
         std::string address;
         bool was_dialled = false;
+        bool is_inferred = false;
         std::string transport_note;
-        std::optional<Duration> round_trip;
+        std::optional<Measures> measures;
         std::vector<Lane> lanes;
         unsigned lanes_wanted = 0;
-        std::uint64_t bytes_sent = 0;
-        std::uint64_t bytes_received = 0;
+        routing::LaneTotals totals;
+        std::uint64_t key_updates = 0;
         std::string last_error;
     };
     struct Dial {
@@ -58,6 +70,9 @@ struct Status {
     std::vector<Dial> dials;
     std::vector<Traffic> traffic;
     std::vector<Subscription> subscriptions;
+    std::vector<Topology::Route> routes;
+    std::uint64_t letters_undeliverable = 0;
+    std::uint64_t inference_attempts = 0;
 };
 
 /// The body of /api/status, and of the answer to a client's `status`.

@@ -75,6 +75,10 @@ void Dataplane::submit_to_all(const std::function<void(Pipeline&)>& work, Done d
     }
 }
 
+bool Dataplane::is_congested(unsigned worker) const {
+    return slots_[worker]->sender.backlog() > 0;
+}
+
 // Each worker gets its own copy of the closure, and leaves its old table in it.
 void Dataplane::install(const std::shared_ptr<const ForwardingTable>& table, Done done) {
     submit_to_all([held = table](Pipeline& pipeline) mutable { pipeline.install(held); },

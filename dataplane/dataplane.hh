@@ -36,6 +36,9 @@ public:
     void submit(unsigned worker, std::function<void(Pipeline&)> work, Done done = {});
     void submit_to_all(const std::function<void(Pipeline&)>& work, Done done = {});
 
+    /// True if the worker is far behind with its commands. What can be left out then should be.
+    bool is_congested(unsigned worker) const;
+
     /// `done` runs when every worker forwards by the new table.
     void install(const std::shared_ptr<const ForwardingTable>& table, Done done);
 

@@ -7,14 +7,17 @@ namespace {
 
 constexpr std::size_t read_bytes_per_poll_max = 512 * kib;
 constexpr std::size_t urgent_max = 4096;
-constexpr int heartbeats_per_timeout = 6;
+constexpr int heartbeats_per_timeout = 4;
+
+/// A hold lapses unless echoes renew it, so a lost release cannot stop a lane.
+constexpr Duration hold_lease = std::chrono::seconds(1);
 constexpr wire::BundlePrefix heartbeat{.header_bytes = sizeof(wire::BundlePrefix),
                                        .kind = wire::BundleKind::heartbeat};
 
 } // namespace
 
 Lane::Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
-           std::unique_ptr<tls::Session> session)
+           std::unique_ptr<wire::ByteStream> session)
     : Task(pipeline, id), stream_(std::move(stream)), session_(std::move(session)),
       unfilled_(std::as_writable_bytes(std::span(&prefix_, 1))), urgent_(context().memory.nodes()),
       ring_(context().memory.nodes()) {}
@@ -29,29 +32,29 @@ void Lane::start() {
 void Lane::serve() {
     receive();
     transmit();
-    const std::uint64_t key_updates = session_->key_updates();
-    context().counters.key_updates.add(key_updates - std::exchange(key_updates_, key_updates));
+    note_backlog();
 }
 
 // Heartbeats travel in the stream, behind the data. A stream that passes small packets and drops
 // large ones therefore falls silent, as it should.
 void Lane::tick() {
     const Context& worker = context();
-    if (worker.now - last_heard_ > worker.settings.link_timeout) {
+    if (worker.now - last_heard_ > worker.settings.link_timeout + patience_) {
         close(is_up_ ? "silent for link_timeout_ms" : "nothing came through");
     } else if (unwritten_[0].empty() && unwritten_[1].empty() &&
                worker.now - last_written_ >=
                    worker.settings.link_timeout / heartbeats_per_timeout) {
         unwritten_[0] = object_bytes(heartbeat);
         wake();
+    } else if (!ring_.empty()) {
+        wake(); // A hold may have lapsed.
     }
 }
 
 void Lane::stop() {
-    WorkerCounters& counters = context().counters;
-    counters.bundle_drops[BundleDrop::lane_closed].add(ring_.size() + urgent_.size());
-    counters.ring_depth.set(counters.ring_depth.get() - ring_.size());
+    context().counters.bundle_drops[BundleDrop::lane_closed].add(ring_.size() + urgent_.size());
     ring_.clear();
+    note_backlog();
     urgent_.clear();
     leaving_ = arriving_ = {};
     pipeline().remove_lane(*this);
@@ -135,35 +138,96 @@ void Lane::end_part() {
         return;
     }
     if (reading_ != Part::skipped) {
-        pipeline().on_arrival(std::exchange(arriving_, {}));
+        on_bundle(std::exchange(arriving_, {}));
     }
     unfilled_ = std::as_writable_bytes(std::span(&prefix_, 1));
     reading_ = Part::prefix;
 }
 
-void Lane::on_transmit(unsigned from, message::Transmit&& transmit) {
-    if (!transmit.is_urgent) {
-        ring_.push_back({from, std::move(transmit.bundle)});
-        context().counters.ring_depth.add();
-    } else if (urgent_.size() < urgent_max) {
-        urgent_.push_back(std::move(transmit.bundle));
+void Lane::on_bundle(wire::Bundle bundle) {
+    Context& worker = context();
+    const auto stamp =
+        ByteReader(bundle.header->bytes().subspan(sizeof prefix_)).read<std::uint64_t>();
+    if (prefix_.kind == wire::BundleKind::echo) {
+        const bool holds = (prefix_.flags & wire::BundlePrefix::hold) != 0;
+        peer_hold_until_ = holds ? worker.now + hold_lease : std::min(peer_hold_until_, worker.now);
+        send_echo(wire::BundleKind::echo_reply, 0, stamp);
+    } else if (prefix_.kind != wire::BundleKind::echo_reply) {
+        counters_.payload_received.add(prefix_.payload_bytes);
+        worker.last_frames_at = worker.now;
+        pipeline().on_arrival(std::move(bundle));
+    } else if (const Time sent_at{Duration(stamp)};
+               sent_at >= Time{} && sent_at <= worker.now && !worker.control.is_congested()) {
+        worker.control.notify(notice::Echoed{id(), sent_at, worker.now});
+    }
+}
+
+void Lane::echo(EchoRequest request) {
+    const Time now = context().now;
+    own_hold_until_ = request.holds_data ? now + hold_lease : std::min(own_hold_until_, now);
+    patience_ = request.patience;
+    const nic::Stream::Packets packets = stream_->packets();
+    counters_.packets_sent.set(std::max(packets.sent, counters_.packets_sent.get()));
+    counters_.packets_lost.set(std::max(packets.lost, counters_.packets_lost.get()));
+    send_echo(wire::BundleKind::echo, request.holds_data ? wire::BundlePrefix::hold : 0,
+              now.time_since_epoch().count());
+    wake();
+}
+
+void Lane::send_echo(wire::BundleKind kind, std::uint8_t flags, std::uint64_t stamp) {
+    struct Echo {
+        wire::BundlePrefix prefix;
+        std::uint64_t stamp;
+    };
+    queue_urgently({context().memory.headers.copy_of(
+        object_bytes(Echo{{0, sizeof(Echo), kind, flags}, stamp}))});
+}
+
+void Lane::queue_urgently(wire::Bundle bundle) {
+    if (bundle.header && urgent_.size() < urgent_max) {
+        urgent_.push_back(std::move(bundle));
     } else {
         context().counters.bundle_drops[BundleDrop::queue_full].add();
+    }
+}
+
+void Lane::on_transmit(unsigned from, message::Transmit&& transmit) {
+    if (transmit.is_urgent) {
+        queue_urgently(std::move(transmit.bundle));
+    } else {
+        ring_.push_back({from, std::move(transmit.bundle), context().now});
     }
     wake();
 }
 
+void Lane::note_backlog() {
+    context().counters.ring_depth.add(ring_.size() - counters_.backlog.get());
+    counters_.backlog.set(ring_.size());
+}
+
+routing::LaneTotals Lane::totals() const {
+    const Counters& c = counters_;
+    return {c.bytes_sent.get(),       c.bytes_received.get(), c.payload_sent.get(),
+            c.payload_received.get(), c.packets_sent.get(),   c.packets_lost.get(),
+            c.bundles_sent.get(),     c.waited_ns.get(),      c.backlog.get()};
+}
+
 bool Lane::take_next() {
+    Context& worker = context();
+    const Time held_until = std::max(own_hold_until_, peer_hold_until_);
     if (!urgent_.empty()) {
         leaving_ = std::move(urgent_.front());
         urgent_.pop_front();
-    } else if (!ring_.empty()) {
-        Context& worker = context();
-        const unsigned from = ring_.front().from;
-        leaving_ = std::move(ring_.front().bundle);
+    } else if (!ring_.empty() && worker.now >= held_until) {
+        Queued next = std::move(ring_.front());
         ring_.pop_front();
-        worker.counters.ring_depth.set(worker.counters.ring_depth.get() - 1);
-        worker.mail.post(from, message::Transmitted{id()});
+        leaving_ = std::move(next.bundle);
+        worker.last_frames_at = worker.now;
+        counters_.bundles_sent.add();
+        counters_.payload_sent.add(leaving_.payload.bytes.size());
+        counters_.waited_ns.add((worker.now - std::max(next.queued_at, held_until)) /
+                                std::chrono::nanoseconds(1));
+        worker.mail.post(next.from, message::Transmitted{id()});
     } else {
         leaving_ = {};
         return false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dataplane/task.hh"
-#include "tls/session.hh"
+#include "routing/link_metrics.hh"
 
 #include <list>
 
@@ -10,23 +10,34 @@ namespace trunkline::dataplane {
 /// Carries bundles to and from a neighbour, over TLS on either kind of stream.
 class Lane final : public Task {
 public:
-    struct alignas(cache_line_bytes) Counters {
-        Counter bytes_sent;
-        Counter bytes_received;
-    };
-
-    /// `session` has shaken hands, and has been moved to `stream`.
+    /// `session` is TLS on `stream`, and has shaken hands.
     Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
-         std::unique_ptr<tls::Session> session);
+         std::unique_ptr<wire::ByteStream> session);
 
     void on_transmit(unsigned from, message::Transmit&& transmit);
 
-    const Counters& counters() const { return counters_; }
+    /// Sends an echo ahead of the queued data. The reply becomes a notice.
+    void echo(EchoRequest request);
+
+    /// Any thread may ask.
+    routing::LaneTotals totals() const;
 
 private:
     struct Queued {
         unsigned from;
         wire::Bundle bundle;
+        Time queued_at;
+    };
+    struct alignas(cache_line_bytes) Counters {
+        Counter bytes_sent;
+        Counter bytes_received;
+        Counter payload_sent;
+        Counter payload_received;
+        Counter packets_sent;
+        Counter packets_lost;
+        Counter bundles_sent;
+        Counter waited_ns;
+        Counter backlog;
     };
 
     void start() override;
@@ -38,13 +49,16 @@ private:
     void receive();
     bool begin_bundle();
     void end_part();
+    void on_bundle(wire::Bundle bundle);
+    void send_echo(wire::BundleKind kind, std::uint8_t flags, std::uint64_t stamp);
+    void queue_urgently(wire::Bundle bundle);
+    void note_backlog();
     void transmit();
     bool take_next();
 
     std::unique_ptr<nic::Stream> stream_;
-    std::unique_ptr<tls::Session> session_;
+    std::unique_ptr<wire::ByteStream> session_;
     Counters counters_;
-    std::uint64_t key_updates_ = 0;
 
     enum class Part : std::uint8_t { prefix, header, payload, skipped } reading_ = Part::prefix;
     wire::BundlePrefix prefix_{};
@@ -53,12 +67,15 @@ private:
     std::size_t skip_bytes_ = 0;
     bool is_up_ = false;
     Time last_heard_{};
+    Duration patience_{};
 
     std::pmr::list<wire::Bundle> urgent_;
     std::pmr::list<Queued> ring_; // Outlets bounds it: `prefetch_bundles` for each worker.
     wire::Bundle leaving_;
     std::array<Bytes, 2> unwritten_{};
     Time last_written_{};
+    Time own_hold_until_{};
+    Time peer_hold_until_{};
 };
 
 } // namespace trunkline::dataplane

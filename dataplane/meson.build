@@ -6,6 +6,7 @@ dataplane_lib = static_library(
   'core/interest.cc',
   'core/mailroom.cc',
   'dataplane.cc',
+  'flow/congestion_window.cc',
   'flow/credit_pool.cc',
   'flow/flow_receiver.cc',
   'flow/flow_sender.cc',
@@ -14,13 +15,16 @@ dataplane_lib = static_library(
   'stages/fanout.cc',
   'stages/ingress.cc',
   'stages/origin.cc',
+  'stages/outbound_flow.cc',
   'stages/outlets.cc',
+  'stages/relay.cc',
   'stages/subscriber.cc',
   'stages/subscription.cc',
   'stages/subscriptions.cc',
   'stages/terminus.cc',
+  'stages/trail.cc',
   'task.cc',
   'worker.cc',
-  dependencies: [wire, tls, uring, dpdk_port, threads],
+  dependencies: [wire, routing, tls, uring, dpdk_port, threads],
 )
-dataplane = declare_dependency(link_with: dataplane_lib, dependencies: [wire, tls, uring, dpdk_port, threads])
+dataplane = declare_dependency(link_with: dataplane_lib, dependencies: [wire, routing, tls, uring, dpdk_port, threads])

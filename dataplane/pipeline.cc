@@ -1,6 +1,7 @@
 #include "dataplane/pipeline.hh"
 
 #include "dataplane/lane.hh"
+#include "dataplane/stages/trail.hh"
 #include "wire/overloaded.hh"
 
 namespace trunkline::dataplane {
@@ -8,8 +9,8 @@ namespace trunkline::dataplane {
 Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar,
                    NoticeSink& notices)
     : context_(settings, worker, crossbar, *this, notices), ingress_(context_), outlets_(context_),
-      fanout_(context_), terminus_(context_, fanout_, outlets_), subscriptions_(context_),
-      lanes_(context_.memory.nodes()) {
+      fanout_(context_), terminus_(context_, fanout_, outlets_), relay_(context_, outlets_),
+      subscriptions_(context_), lanes_(context_.memory.nodes()) {
     auto table = std::make_shared<ForwardingTable>();
     table->by_worker.assign(settings.workers, std::make_shared<InterestSet>());
     table_ = std::move(table);
@@ -39,6 +40,7 @@ void Pipeline::tick() {
         origin.on_tick();
     }
     terminus_.on_tick();
+    subscriptions_.on_tick();
     for (Task& task : tasks_) {
         if (task.state_ == Task::State::open) {
             task.tick();
@@ -54,6 +56,7 @@ void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
         origin.on_new_table();
     }
     terminus_.on_new_table();
+    relay_.on_new_table();
 }
 
 void Pipeline::adopt(Task& task) {
@@ -68,6 +71,12 @@ void Pipeline::add_lane(Lane& lane) {
 
 void Pipeline::remove_lane(Lane& lane) {
     lanes_.erase(lane.id());
+}
+
+void Pipeline::echo(TaskId lane, EchoRequest request) {
+    if (const auto found = lanes_.find(lane); found != lanes_.end()) {
+        found->second->echo(request);
+    }
 }
 
 bool Pipeline::holds_frames() const {
@@ -123,23 +132,46 @@ void Pipeline::route(wire::Bundle bundle) {
         context_.counters.bundle_drops[BundleDrop::malformed].add();
         return;
     }
+    std::optional<wire::Leg> own;
+    bool goes_on = false;
     view->for_each_leg([&](const wire::Leg& leg) {
         if (leg.destination == context_.settings.run) {
-            end_leg(view->header(), leg, bundle);
+            own = leg;
         } else {
-            context_.counters.bundle_drops[BundleDrop::no_route].add();
+            goes_on = true;
         }
     });
+    if (goes_on) {
+        relay_.forward(*view, bundle.payload);
+    }
+    if (own) {
+        end_leg(*view, *own, std::move(bundle.payload.buffer));
+    }
 }
 
-void Pipeline::end_leg(const wire::BundleHeader& header, const wire::Leg& leg,
-                       wire::Bundle& bundle) {
-    if (header.prefix.kind != wire::BundleKind::ack) {
-        terminus_.on_leg(header, leg.read<wire::DataFields>(), std::move(bundle.payload.buffer));
-    } else if (header.shard < context_.settings.shards) {
-        origin_of(header.shard).on_ack(header.source, leg.read<wire::AckFields>());
+void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg,
+                       wire::BufferRef payload) {
+    const wire::BundleHeader& header = view.header();
+    if (header.prefix.kind == wire::BundleKind::ack) {
+        if (header.shard < context_.settings.shards) {
+            origin_of(header.shard).on_ack(header.source, leg.read<wire::AckFields>());
+        } else {
+            context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
+        }
+        return;
+    }
+    if (payload && (header.prefix.flags & wire::BundlePrefix::traced) != 0) {
+        payload = with_trail(std::move(payload), view, context_);
+    }
+    // Part of a frame will be chained to the next, which must not happen under a relay's feet.
+    if (payload && payload->references > 1 &&
+        (header.prefix.flags & wire::BundlePrefix::frame_ends_later) != 0) {
+        payload = context_.memory.received.copy_of(payload->bytes());
+    }
+    if (!payload && header.prefix.payload_bytes > 0) {
+        context_.counters.bundle_drops[BundleDrop::no_memory].add();
     } else {
-        context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
+        terminus_.on_leg(header, leg.read<wire::DataFields>(), std::move(payload));
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "dataplane/stages/ingress.hh"
 #include "dataplane/stages/origin.hh"
+#include "dataplane/stages/relay.hh"
 #include "dataplane/stages/subscriptions.hh"
 #include "dataplane/stages/terminus.hh"
 #include "dataplane/task.hh"
@@ -13,7 +14,9 @@ class Lane;
 /// All of one worker's forwarding. It is told the time, and touches no socket and no thread.
 ///
 ///     Publisher -> Ingress -> Origin -> Outlets -> Lane ~~~> Lane -> Terminus
-///                               |                                      |
+///                               |          ^                   |       |
+///                               |          +----- Relay <------+       |
+///                               v                                      |
 ///     Subscriber <- Subscriptions <- Fanout <--------------------------+
 ///
 /// Ingress, Fanout, Outlets and a lane's arrivals can each cross to another worker.
@@ -34,6 +37,7 @@ public:
     void adopt(Task& task);
     void add_lane(Lane& lane);
     void remove_lane(Lane& lane);
+    void echo(TaskId lane, EchoRequest request);
     void on_arrival(wire::Bundle bundle);
 
     /// True if a stop now would lose frames that were published here.
@@ -47,7 +51,7 @@ public:
 private:
     void handle(unsigned from, Message&& message) override;
     void route(wire::Bundle bundle);
-    void end_leg(const wire::BundleHeader& header, const wire::Leg& leg, wire::Bundle& bundle);
+    void end_leg(const wire::BundleView& view, const wire::Leg& leg, wire::BufferRef payload);
     void transmit(unsigned from, message::Transmit&& transmit);
     Origin& origin_of(std::uint16_t shard) { return origins_[shard / context_.settings.workers]; }
     void tick();
@@ -59,6 +63,7 @@ private:
     Fanout fanout_;
     std::deque<Origin> origins_;
     Terminus terminus_;
+    Relay relay_;
     Subscriptions subscriptions_;
     std::pmr::map<TaskId, Lane*> lanes_;
     IntrusiveList<Task, &Task::adopted_> tasks_;

@@ -110,7 +110,10 @@ std::size_t Worker::run_commands(Time now) {
 void Worker::rest(Time now, Duration quiet_for) {
     Time until = pipeline_.next_tick();
     if (has_unsent_ || (queue_ != nullptr && queue_->needs_polling())) {
-        until = std::min(until, now + std::clamp(quiet_for / quiet_time_per_nap, nap_min, nap_max));
+        const bool is_idle = now - pipeline_.context().last_frames_at > idle_after;
+        until = std::min(until,
+                         now + std::clamp(is_idle ? 2 * quiet_for : quiet_for / quiet_time_per_nap,
+                                          nap_min, nap_max));
     }
     is_asleep_.store(true, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);

@@ -20,7 +20,15 @@ protected:
 /// it, calls close(), and keeps it until is_released().
 class Stream : public wire::ByteStream {
 public:
+    struct Packets {
+        std::uint64_t sent = 0;
+        std::uint64_t lost = 0;
+    };
+
     virtual void start(Waker& waker) = 0;
+
+    /// So far. It may cost a system call.
+    virtual Packets packets() const = 0;
 
     /// Ends the stream at once. Bytes that were flushed go out only if that needs no waiting.
     virtual void close() = 0;

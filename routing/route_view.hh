@@ -40,6 +40,19 @@ public:
     std::optional<Slot> slot_of(NodeId node) const;
     const Link* link(Slot from, NodeId to) const;
 
+    /// Visits the edges of a path, as far as they exist.
+    template <typename Visit>
+    void walk(NodeId source, const std::vector<NodeId>& hops, Visit visit) const {
+        std::optional<Slot> slot = slot_of(source);
+        for (auto hop = hops.begin(); slot && hop != hops.end(); ++hop) {
+            const Link* next = link(*slot, *hop);
+            slot = next != nullptr ? std::optional(next->slot) : std::nullopt;
+            if (next != nullptr) {
+                visit(next->edge);
+            }
+        }
+    }
+
     // Slots are dense, for Dijkstra's arrays. A free one has node 0 and no links.
     std::size_t slots() const { return nodes_.size(); }
     NodeId node_at(Slot slot) const { return nodes_[slot].id; }

@@ -35,9 +35,10 @@ public:
     /// Any thread may ask.
     std::size_t used_bytes() const { return slabs_used_.get() * slab_bytes; }
     std::size_t total_bytes() const { return slabs_.size() * slab_bytes; }
-    bool is_fuller_than(unsigned percent) const {
-        return slabs_used_.get() * 100 > slabs_.size() * percent;
+    unsigned percent_used() const {
+        return static_cast<unsigned>(100 * slabs_used_.get() / slabs_.size());
     }
+    bool is_fuller_than(unsigned percent) const { return percent_used() > percent; }
 
     void prefer_huge_pages() const { memory_.prefer_huge_pages(); }
 

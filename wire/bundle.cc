@@ -13,7 +13,7 @@ std::optional<Leg> BundleView::read_leg(ByteReader& reader) {
     }
     ByteReader body(reader.take(header.leg_bytes - sizeof header));
     const Leg leg{header.destination, body.take(header.fields_bytes),
-                  body.take(header.waypoint_count * sizeof(RunId))};
+                  body.take(header.waypoint_count * sizeof(RunId)), header.flags};
     return reader.ok() && body.ok() ? std::optional(leg) : std::nullopt;
 }
 
@@ -30,11 +30,12 @@ std::optional<BundleView> BundleView::parse(Bytes bytes) {
             return std::nullopt;
         }
     }
-    return BundleView(header, legs);
+    const Bytes trail = reader.take(header.trail_count * sizeof(RunId));
+    return reader.ok() ? std::optional(BundleView(header, legs, trail)) : std::nullopt;
 }
 
-std::size_t header_bytes_for(std::span<const Leg> legs) {
-    std::size_t total = sizeof(BundleHeader);
+std::size_t header_bytes_for(const Envelope& envelope, std::span<const Leg> legs) {
+    std::size_t total = sizeof(BundleHeader) + envelope.trail.size();
     for (const Leg& leg : legs) {
         total += leg.size();
     }
@@ -43,7 +44,7 @@ std::size_t header_bytes_for(std::span<const Leg> legs) {
 
 void write_header(MutableBytes to, const Envelope& envelope, std::span<const Leg> legs,
                   std::size_t payload_bytes) {
-    assert(to.size() == header_bytes_for(legs) && to.size() <= UINT16_MAX);
+    assert(to.size() == header_bytes_for(envelope, legs) && to.size() <= UINT16_MAX);
     const BundleHeader header{
         .prefix = {static_cast<std::uint32_t>(payload_bytes), static_cast<std::uint16_t>(to.size()),
                    envelope.kind, envelope.flags},
@@ -53,7 +54,8 @@ void write_header(MutableBytes to, const Envelope& envelope, std::span<const Leg
         .tier = envelope.label.tier,
         .ttl = envelope.ttl,
         .legs_offset = sizeof(BundleHeader),
-        .leg_count = static_cast<std::uint16_t>(legs.size()),
+        .leg_count = static_cast<std::uint8_t>(legs.size()),
+        .trail_count = static_cast<std::uint8_t>(envelope.trail.size() / sizeof(RunId)),
     };
     std::byte* next = store(to.data(), header);
     for (const Leg& leg : legs) {
@@ -62,9 +64,11 @@ void write_header(MutableBytes to, const Envelope& envelope, std::span<const Leg
             .leg_bytes = static_cast<std::uint16_t>(leg.size()),
             .fields_bytes = static_cast<std::uint16_t>(leg.fields.size()),
             .waypoint_count = static_cast<std::uint8_t>(leg.waypoints.size() / sizeof(RunId)),
+            .flags = leg.flags,
         };
         next = store(store(store(next, leg_header), leg.fields), leg.waypoints);
     }
+    store(next, envelope.trail);
 }
 
 } // namespace trunkline::wire

@@ -18,15 +18,18 @@ using RunId = std::uint64_t;
 /// 256 KiB of bodies and room for heads, so that a 256 KiB body does not span two bundles.
 inline constexpr std::size_t payload_bytes_max = 260 * kib;
 inline constexpr std::size_t waypoints_max = 16;
-inline constexpr std::uint8_t ttl_initial = 32;
+inline constexpr std::size_t legs_max = 255;
+inline constexpr std::uint8_t ttl_initial = 64;
 
 enum class Tier : std::uint8_t { liveness, control, telemetry, bulk };
 
 enum class BundleKind : std::uint8_t {
-    heartbeat = 0, // A prefix alone. It shows that the lane works.
-    data = 1,      // Whole frames, part of one frame, or nothing but the news of a gap.
-    probe = 2,     // The legs of a data bundle without one: asks for an acknowledgement.
-    ack = 3,       // From a flow's destination to its origin.
+    heartbeat = 0,  // A prefix alone. It shows that the lane works.
+    data = 1,       // Whole frames, part of one frame, or nothing but the news of a gap.
+    probe = 2,      // The legs of a data bundle without one: asks for an acknowledgement.
+    ack = 3,        // From a flow's destination to its origin.
+    echo = 4,       // A prefix and 8 bytes, for the other end of the lane alone.
+    echo_reply = 5, // The same 8 bytes.
 };
 
 /// Enough to find the end of a bundle of any kind.
@@ -34,6 +37,8 @@ struct BundlePrefix {
     static constexpr std::uint8_t frame_began_earlier = 1U << 0U;
     static constexpr std::uint8_t frame_ends_later = 1U << 1U;
     static constexpr std::uint8_t marked = 1U << 2U; // It met a queue at a relay.
+    static constexpr std::uint8_t traced = 1U << 3U; // Each relay adds its run to the trail.
+    static constexpr std::uint8_t hold = 1U << 4U;   // On an echo: send no data until one without.
 
     std::uint32_t payload_bytes;
     std::uint16_t header_bytes; // From the start of this prefix to the payload.
@@ -63,7 +68,8 @@ struct BundleHeader {
     Tier tier;
     std::uint8_t ttl;
     std::uint16_t legs_offset;
-    std::uint16_t leg_count;
+    std::uint8_t leg_count;
+    std::uint8_t trail_count; // The trail follows the legs.
 
     FlowLabel label() const { return {tenant, shard, tier}; }
 };
@@ -71,11 +77,15 @@ static_assert(sizeof(BundleHeader) == 32);
 
 /// After it come `fields_bytes` of DataFields or AckFields, then the waypoints.
 struct LegHeader {
+    /// After the last waypoint comes the destination. Without this, each relay uses its own table.
+    static constexpr std::uint8_t source_routed = 1U << 0U;
+
     RunId destination;
     std::uint16_t leg_bytes;
     std::uint16_t fields_bytes;
     std::uint8_t waypoint_count;
-    std::uint8_t reserved[3];
+    std::uint8_t flags;
+    std::uint8_t reserved[2];
 };
 static_assert(sizeof(LegHeader) == 16);
 
@@ -110,15 +120,17 @@ struct AckFields {
     std::uint64_t transmission;  // The highest seen.
     std::uint32_t credit;        // The charge that the origin may send, from `next` on.
     std::uint32_t marks;         // Marked bundles so far; it wraps.
+    std::uint64_t discards;      // Frames that were acknowledged and then thrown away, so far.
     std::array<Range, 8> ranges; // Lowest first; unused ones are zero.
 };
-static_assert(sizeof(AckFields) == 96);
+static_assert(sizeof(AckFields) == 104);
 
 /// One destination of a bundle.
 struct Leg {
     RunId destination = 0;
     Bytes fields;
     Bytes waypoints; // The runs of the relays still to pass, nearest first.
+    std::uint8_t flags = 0;
 
     /// Fields that the sender's version lacks read as zero.
     template <WireStruct Fields>
@@ -138,6 +150,7 @@ public:
     static std::optional<BundleView> parse(Bytes header);
 
     const BundleHeader& header() const { return header_; }
+    Bytes trail() const { return trail_; }
 
     template <typename Visit>
     void for_each_leg(Visit visit) const {
@@ -148,11 +161,13 @@ public:
     }
 
 private:
-    BundleView(const BundleHeader& header, Bytes legs) : header_(header), legs_(legs) {}
+    BundleView(const BundleHeader& header, Bytes legs, Bytes trail)
+        : header_(header), legs_(legs), trail_(trail) {}
     static std::optional<Leg> read_leg(ByteReader& reader);
 
     BundleHeader header_;
     Bytes legs_;
+    Bytes trail_;
 };
 
 /// What the sender of a bundle chooses.
@@ -162,11 +177,12 @@ struct Envelope {
     FlowLabel label;
     std::uint8_t flags = 0;
     std::uint8_t ttl = ttl_initial;
+    Bytes trail;
 };
 
-std::size_t header_bytes_for(std::span<const Leg> legs);
+std::size_t header_bytes_for(const Envelope& envelope, std::span<const Leg> legs);
 
-/// `to` has header_bytes_for(legs) bytes.
+/// `to` has header_bytes_for() bytes.
 void write_header(MutableBytes to, const Envelope& envelope, std::span<const Leg> legs,
                   std::size_t payload_bytes);
 

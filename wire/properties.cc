@@ -43,23 +43,35 @@ std::optional<PropertyValue> decode(std::size_t wanted_type, Bytes encoded) {
     }
 }
 
+Bytes value_bytes_of(const Property& property) {
+    return std::visit([](const auto& value) { return encoding_of(value); }, property.value);
+}
+
 } // namespace
 
-void append_property(std::vector<std::byte>& encoded, const Property& property) {
-    const Bytes value = std::visit([](const auto& v) { return encoding_of(v); }, property.value);
-    if (property.name.empty() || property.name.size() > property_name_bytes_max) {
-        throw std::invalid_argument("a property's name must have 1 to 255 bytes");
-    }
-    if (value.size() > head_bytes_max) {
-        throw std::invalid_argument("property " + std::string(property.name) +
-                                    " is over the limit of 32 KiB for a frame's head");
-    }
+std::size_t encoded_size(const Property& property) {
+    return sizeof(PropertyHeader) + property.name.size() + value_bytes_of(property).size();
+}
+
+std::byte* write_property(std::byte* to, const Property& property) {
+    const Bytes value = value_bytes_of(property);
     const PropertyHeader header{static_cast<std::uint8_t>(property.value.index()),
                                 static_cast<std::uint8_t>(property.name.size()),
                                 static_cast<std::uint16_t>(value.size())};
+    return store(store(store(to, header), bytes_of(property.name)), value);
+}
+
+void append_property(std::vector<std::byte>& encoded, const Property& property) {
+    if (property.name.empty() || property.name.size() > property_name_bytes_max) {
+        throw std::invalid_argument("a property's name must have 1 to 255 bytes");
+    }
+    if (value_bytes_of(property).size() > head_bytes_max) {
+        throw std::invalid_argument("property " + std::string(property.name) +
+                                    " is over the limit of 32 KiB for a frame's head");
+    }
     const std::size_t start = encoded.size();
-    encoded.resize(start + sizeof header + property.name.size() + value.size());
-    store(store(store(encoded.data() + start, header), bytes_of(property.name)), value);
+    encoded.resize(start + encoded_size(property));
+    write_property(encoded.data() + start, property);
 }
 
 std::optional<Property> PropertyReader::next() {

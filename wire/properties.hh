@@ -21,6 +21,11 @@ struct Property {
 
 inline constexpr std::size_t property_name_bytes_max = 255;
 
+std::size_t encoded_size(const Property& property);
+
+/// Writes encoded_size() bytes, and returns their end. The caller has checked the limits.
+std::byte* write_property(std::byte* to, const Property& property);
+
 /// Throws std::invalid_argument for a name or value of a size that no frame can carry.
 void append_property(std::vector<std::byte>& encoded, const Property& property);
 

@@ -11,6 +11,10 @@ using Duration = Clock::duration;
 
 inline constexpr Time never = Time::max();
 
+inline double in_ms(Duration duration) {
+    return std::chrono::duration<double, std::milli>(duration).count();
+}
+
 /// Milliseconds since 1970, for the one thing that hosts must agree on: when a frame expires.
 inline std::uint64_t wall_clock_ms() {
     const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();

@@ -1,11 +1,12 @@
 #include "ctrl/admin/admin.hh"
 
+#include "ctrl/inspector.hh"
 #include "dataplane/pipeline.hh"
 
 namespace trunkline::ctrl {
 
-Admin::Admin(const Host& host, StatusSource status)
-    : host_(host), status_(std::move(status)),
+Admin::Admin(const Host& host, Inspector& inspector)
+    : host_(host), inspector_(inspector),
       server_(host.setup,
               listen_tcp({host.config.admin_bind_address, host.config.admin_port}, "admin_port"),
               host.refusals.admin,
@@ -13,34 +14,41 @@ Admin::Admin(const Host& host, StatusSource status)
                   route(path, respond);
               }) {}
 
+// `use` holds an HTTP session, so it is moved along, and never freed on the control core.
+template <typename Copy>
+void Admin::ask(void (Inspector::*take)(std::function<void(Copy)>),
+                std::function<void(const Copy&)> use) {
+    const auto held = std::make_shared<std::function<void(const Copy&)>>(std::move(use));
+    host_.control.post([this, take, held] {
+        (inspector_.*take)([this, held](Copy made) {
+            host_.setup.post(
+                [held, copy = std::move(made)] { std::exchange(*held, nullptr)(copy); });
+        });
+    });
+}
+
 void Admin::route(std::string_view path, const HttpServer::Respond& respond) {
+    const auto send_json = [respond](const std::string& json) {
+        respond({200, "application/json", json});
+    };
     if (path == "/metrics") {
-        with_status([this, respond](const Status& status) {
+        ask<Status>(&Inspector::take_status, [this, respond](const Status& status) {
             respond(
                 {200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(host_, status)});
         });
     } else if (path == "/api/status") {
-        with_status([this, respond](const Status& status) {
-            respond({200, "application/json", render_json(host_, status)});
-        });
+        ask<std::string>(&Inspector::render_status, send_json);
+    } else if (path == "/api/networkstate") {
+        ask<std::string>(&Inspector::render_network_state, send_json);
     } else if (path == "/healthz") {
         respond(health());
     } else if (path == "/readyz") {
-        with_status([respond](const Status&) { respond({200, plain_text, "ready\n"}); });
+        ask<Status>(&Inspector::take_status,
+                    [respond](const Status&) { respond({200, plain_text, "ready\n"}); });
     } else {
-        respond({404, plain_text, "try /metrics, /api/status, /healthz or /readyz\n"});
+        respond({404, plain_text,
+                 "try /metrics, /api/status, /api/networkstate, /healthz or /readyz\n"});
     }
-}
-
-// `use` holds an HTTP session, so it is moved along, and never freed on the control core.
-void Admin::with_status(std::function<void(const Status&)> use) {
-    const auto held = std::make_shared<std::function<void(const Status&)>>(std::move(use));
-    host_.control.post([this, held] {
-        status_([this, held](Status status) {
-            host_.setup.post(
-                [held, copy = std::move(status)] { std::exchange(*held, nullptr)(copy); });
-        });
-    });
 }
 
 HttpResponse Admin::health() const {

@@ -6,21 +6,24 @@
 
 namespace trunkline::ctrl {
 
+class Inspector;
+
 /// The routes of `admin_port`. It runs on the setup thread.
 class Admin {
 public:
-    /// Called on the control core, and answers there.
-    using StatusSource = std::function<void(std::function<void(Status)>)>;
-
-    Admin(const Host& host, StatusSource status);
+    Admin(const Host& host, Inspector& inspector);
 
 private:
     void route(std::string_view path, const HttpServer::Respond& respond);
-    void with_status(std::function<void(const Status&)> use);
+
+    /// Has the control core make a `Copy` with `take`, and gives it to `use` here.
+    template <typename Copy>
+    void ask(void (Inspector::*take)(std::function<void(Copy)>),
+             std::function<void(const Copy&)> use);
     HttpResponse health() const;
 
     const Host& host_;
-    StatusSource status_;
+    Inspector& inspector_;
     HttpServer server_;
 };
 

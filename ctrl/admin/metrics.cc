@@ -74,8 +74,12 @@ void add_worker(Scrape& scrape, const Labels& labels, const dataplane::Context& 
     scrape.add_by_reason("clients_evicted_total", "Clients that the gateway disconnected.", labels,
                          counters.evictions);
     scrape.add("gaps_total", "Gap notices given to subscribers.", labels, counters.gaps.get());
-    scrape.add("tls_key_updates_total", "Changes of sending key on lanes.", labels,
-               counters.key_updates.get());
+    scrape.add("relayed_bundles_total", "Bundles passed on for other gateways.", labels,
+               counters.bundles_relayed.get());
+    scrape.add("relayed_bytes_total", "Payload bytes of those bundles.", labels,
+               counters.bytes_relayed.get());
+    scrape.add("relayed_bundles_marked_total", "Those that met a queue, which slows their origins.",
+               labels, counters.bundles_marked.get());
     scrape.add("ring_depth", "Bundles committed to the worker's lanes and not yet sent.", labels,
                counters.ring_depth.get());
     scrape.add("worker_busy_seconds_total", "Time spent in polls that found work.", labels,
@@ -137,13 +141,40 @@ void add_link(Scrape& scrape, const Status::Link& link) {
                    std::ranges::count(link.lanes, transport, &Status::Lane::transport));
     }
     for (const auto& [direction, bytes] :
-         {std::pair{"sent", link.bytes_sent}, {"received", link.bytes_received}}) {
+         {std::pair{"sent", link.totals.bytes_sent}, {"received", link.totals.bytes_received}}) {
         scrape.add("link_bytes_total", "Bytes on the link's lanes, before encryption.",
                    labels + Labels{{"direction", direction}}, bytes);
     }
-    if (link.round_trip) {
-        scrape.add("link_rtt_seconds", "The link's round-trip time.", labels,
-                   seconds(*link.round_trip));
+    scrape.add("link_key_updates_total", "Changes of sending key on the link's lanes.", labels,
+               link.key_updates);
+    scrape.add("link_packets_total", "Packets with data that the link's lanes sent.", labels,
+               link.totals.packets_sent);
+    scrape.add("link_retransmits_total", "Those that had to be sent again.", labels,
+               link.totals.packets_lost);
+    scrape.add("link_backlog", "Bundles that wait for the link's lanes.", labels,
+               link.totals.backlog);
+    if (const auto& measures = link.measures) {
+        scrape.add("link_rtt_seconds", "Round-trip time, without the gateways' own queues.", labels,
+                   measures->rtt_ms / 1e3);
+        scrape.add("link_jitter_seconds", "Its mean deviation.", labels, measures->jitter_ms / 1e3);
+        scrape.add("link_loss_ratio",
+                   "The share of packets lost of late, while the link was not full.", labels,
+                   measures->loss);
+        scrape.add("link_send_latency_seconds", "How long bundles wait for a lane.", labels,
+                   measures->send_latency_ms / 1e3);
+        scrape.add("link_cost", "Cresco's composite cost.", labels, measures->cost);
+    }
+}
+
+void add_route(Scrape& scrape, const Topology::Route& route) {
+    const Labels labels{{"destination", route.destination}};
+    scrape.add("route_hops", "Links on the path to a gateway; 0 while there is none.", labels,
+               route.path.size());
+    scrape.add("route_changes_total", "Times that frames moved to another path.", labels,
+               route.changes);
+    if (!route.path.empty()) {
+        scrape.add("route_rtt_seconds", "The sum of those links' round-trip times.", labels,
+                   route.rtt_ms / 1e3);
     }
 }
 
@@ -202,6 +233,13 @@ std::string render_metrics(const Host& host, const Status& status) {
     for (const Status::Link& link : status.links) {
         add_link(scrape, link);
     }
+    for (const Topology::Route& route : status.routes) {
+        add_route(scrape, route);
+    }
+    scrape.add("control_messages_dropped_total", "Control messages that could not be passed on.",
+               {{"reason", "no_route"}}, status.letters_undeliverable);
+    scrape.add("inferred_link_attempts_total", "Dials to gateways known only from advertisements.",
+               {}, status.inference_attempts);
     for (const Status::Traffic& traffic : status.traffic) {
         add_traffic(scrape, traffic, host.config.dataplane_shards);
     }

@@ -1,19 +1,13 @@
+#include "ctrl/admin/json.hh"
 #include "ctrl/host.hh"
 #include "ctrl/status.hh"
 #include "dataplane/pipeline.hh"
 #include "nic/dpdk/port.hh"
 
 #include <arpa/inet.h>
-#include <nlohmann/json.hpp>
 
 namespace trunkline::ctrl {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-double milliseconds(Duration duration) {
-    return static_cast<double>(duration / std::chrono::microseconds(1)) / 1000;
-}
 
 std::string_view transport_of(const std::vector<Status::Lane>& lanes) {
     if (lanes.empty()) {
@@ -31,17 +25,29 @@ Json json_of(const Status::Link& link) {
         lanes.push_back(
             {{"index", lane.index}, {"transport", lane.transport}, {"worker", lane.worker}});
     }
+    const auto measure = [&](double Status::Measures::* figure, int decimals) {
+        return link.measures ? Json(rounded(*link.measures.*figure, decimals)) : Json();
+    };
+    using Measures = Status::Measures;
     return {{"peer", link.peer},
             {"state", link.state},
             {"address", link.address},
             {"dialled", link.was_dialled},
+            {"inferred", link.is_inferred},
             {"transport", transport_of(link.lanes)},
             {"transport_note", link.transport_note},
-            {"rtt_ms", link.round_trip ? Json(milliseconds(*link.round_trip)) : Json()},
+            {"rtt_ms", measure(&Measures::rtt_ms, 3)},
+            {"jitter_ms", measure(&Measures::jitter_ms, 3)},
+            {"loss", measure(&Measures::loss, 4)},
+            {"send_latency_ms", measure(&Measures::send_latency_ms, 3)},
+            {"backlog", link.totals.backlog},
+            {"sent_mb_per_s", measure(&Measures::sent_mb_per_s, 1)},
+            {"received_mb_per_s", measure(&Measures::received_mb_per_s, 1)},
+            {"cost", measure(&Measures::cost, 1)},
             {"lanes", lanes},
             {"lanes_wanted", link.lanes_wanted},
-            {"bytes_sent", link.bytes_sent},
-            {"bytes_received", link.bytes_received},
+            {"bytes_sent", link.totals.bytes_sent},
+            {"bytes_received", link.totals.bytes_received},
             {"last_error", link.last_error}};
 }
 
@@ -106,8 +112,7 @@ std::string render_json(const Host& host, const Status& status) {
                        {"links", json_of(status.links)},
                        {"dials", json_of(status.dials)},
                        {"subscriptions", json_of(status.subscriptions)}};
-    // Topics and peers' reasons need not be UTF-8.
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return dump(json);
 }
 
 } // namespace trunkline::ctrl

@@ -12,8 +12,9 @@ constexpr std::ptrdiff_t lanes_per_index_max = 4;
 
 } // namespace
 
-LaneSet::LaneSet(unsigned wanted, bool can_use_dpdk, Duration redial_max, std::uint64_t seed)
-    : wanted_(wanted), can_use_dpdk_(can_use_dpdk), redial_(50ms, redial_max, seed),
+LaneSet::LaneSet(unsigned base, unsigned limit, bool can_use_dpdk, Duration redial_max,
+                 std::uint64_t seed)
+    : base_(base), limit_(limit), can_use_dpdk_(can_use_dpdk), redial_(50ms, redial_max, seed),
       dpdk_retry_(500ms, redial_max, seed + 1) {}
 
 const LaneSet::Lane* LaneSet::serving(unsigned index) const {
@@ -26,7 +27,7 @@ const LaneSet::Lane* LaneSet::serving(unsigned index) const {
 }
 
 std::vector<std::uint64_t> LaneSet::plan_dials(Time now) {
-    std::vector<bool> is_coming(wanted_);
+    std::vector<bool> is_coming(limit_);
     bool is_trying_dpdk = false;
     for (const auto& [serial, lane] : lanes_) {
         if (!lane.is_up) {
@@ -37,7 +38,7 @@ std::vector<std::uint64_t> LaneSet::plan_dials(Time now) {
 
     std::vector<std::uint64_t> dials;
     const bool dpdk_works = can_use_dpdk_ && !has_dpdk_failed();
-    for (unsigned index = 0; index < wanted_ && redial_.is_due(now); ++index) {
+    for (unsigned index = 0; index < dial_up_to_.value_or(base_) && redial_.is_due(now); ++index) {
         const Lane* current = serving(index);
         const bool may_upgrade =
             current != nullptr && current->transport == Transport::uring &&
@@ -55,7 +56,7 @@ std::vector<std::uint64_t> LaneSet::plan_dials(Time now) {
 
 bool LaneSet::accept(std::uint64_t serial, unsigned index, Transport transport) {
     const auto rivals = std::ranges::count(lanes_ | std::views::values, index, &Lane::index);
-    return index < wanted_ && rivals < lanes_per_index_max &&
+    return index < limit_ && rivals < lanes_per_index_max &&
            (transport == Transport::uring || can_use_dpdk_) &&
            lanes_.emplace(serial, Lane{index, transport}).second;
 }
@@ -96,6 +97,9 @@ std::vector<LaneSet::Closure> LaneSet::plan_closures(Time now, Duration patience
         if (lane.is_up && serving(lane.index) != &lane) {
             closures.push_back({lane.task->id, "replaced"});
             lane.is_closing = true;
+        } else if (lane.is_up && lane.index >= dial_up_to_.value_or(limit_)) {
+            closures.push_back({lane.task->id, "no longer needed"});
+            lane.is_closing = true;
         } else if (!lane.is_up && lane.transport == Transport::dpdk &&
                    now - lane.started_at > patience) {
             closures.push_back({lane.task->id, "nothing came through"});
@@ -108,16 +112,21 @@ std::vector<LaneSet::Closure> LaneSet::plan_closures(Time now, Duration patience
 std::vector<dataplane::LaneRef> LaneSet::table() const {
     std::vector<const Lane*> by_index;
     std::vector<const Lane*> up;
-    for (unsigned index = 0; index < wanted_; ++index) {
+    for (unsigned index = 0; index < base_; ++index) {
         by_index.push_back(serving(index));
         if (by_index.back() != nullptr) {
             up.push_back(by_index.back());
         }
     }
     std::vector<dataplane::LaneRef> table;
-    for (unsigned index = 0; index < wanted_ && !up.empty(); ++index) {
+    for (unsigned index = 0; index < base_ && !up.empty(); ++index) {
         table.push_back(
             *(by_index[index] != nullptr ? by_index[index] : up[index % up.size()])->task);
+    }
+    for (unsigned index = base_; index < limit_ && !up.empty(); ++index) {
+        if (const Lane* spare = serving(index)) {
+            table.push_back(*spare->task);
+        }
     }
     return table;
 }
@@ -132,7 +141,7 @@ std::optional<std::uint64_t> LaneSet::serial_of(dataplane::TaskId task) const {
 }
 
 bool LaneSet::is_complete() const {
-    return std::ranges::all_of(std::views::iota(0U, wanted_),
+    return std::ranges::all_of(std::views::iota(0U, base_),
                                [this](unsigned index) { return serving(index) != nullptr; });
 }
 

@@ -30,7 +30,12 @@ public:
     /// By serial number.
     using Lanes = std::map<std::uint64_t, Lane>;
 
-    LaneSet(unsigned wanted, bool can_use_dpdk, Duration redial_max, std::uint64_t seed);
+    /// There are always `base` lanes, and spares up to `limit` in all.
+    LaneSet(unsigned base, unsigned limit, bool can_use_dpdk, Duration redial_max,
+            std::uint64_t seed);
+
+    /// On the dialling side. Lanes beyond `count` are closed.
+    void want(unsigned count) { dial_up_to_ = std::clamp(count, base_, limit_); }
 
     /// Adds the lanes that should be dialled now, and returns their serial numbers.
     std::vector<std::uint64_t> plan_dials(Time now);
@@ -46,23 +51,27 @@ public:
         dataplane::TaskId task;
         std::string_view reason;
     };
-    /// Lanes that have been replaced, or that are still silent after `patience`. Each is named
-    /// once.
+    /// Lanes that have been replaced, are no longer wanted, or are still silent after `patience`.
+    /// Each is named once.
     std::vector<Closure> plan_closures(Time now, Duration patience);
 
-    /// The lane for each index. Those that are missing borrow another; empty if none is up.
+    /// The base lanes by index, of which a missing one borrows another, and then the spares that
+    /// are up. Empty if no base lane is up.
     std::vector<dataplane::LaneRef> table() const;
 
     const Lanes& lanes() const { return lanes_; }
     std::optional<std::uint64_t> serial_of(dataplane::TaskId task) const;
-    unsigned wanted() const { return wanted_; }
+    unsigned base() const { return base_; }
+    unsigned limit() const { return limit_; }
     bool is_complete() const;
     bool has_dpdk_failed() const { return dpdk_retry_.failures() > 0; }
 
 private:
     const Lane* serving(unsigned index) const;
 
-    unsigned wanted_;
+    unsigned base_;
+    unsigned limit_;
+    std::optional<unsigned> dial_up_to_;
     bool can_use_dpdk_;
     Lanes lanes_;
     std::uint64_t last_serial_ = 0;

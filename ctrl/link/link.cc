@@ -1,5 +1,6 @@
 #include "ctrl/link/link.hh"
 
+#include "ctrl/link/timing.hh"
 #include "nic/dpdk/port.hh"
 
 namespace trunkline::ctrl {
@@ -8,22 +9,22 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t message_bytes_max = 32 * mib;
-constexpr int pings_per_timeout = 6;
 
 } // namespace
 
 Link::Link(const Host& host, Greeter& greeter, LinkObserver& observer, std::uint64_t id,
-           const Greeting& liveness, std::optional<HostPort> target)
+           const Greeting& liveness, Origin origin)
     : host_(host), greeter_(greeter), observer_(observer), id_(id), peer_(liveness.peer),
-      peer_hello_(liveness.hello), target_(std::move(target)), liveness_(liveness.connection),
+      peer_hello_(liveness.hello), origin_(std::move(origin)), liveness_(liveness.connection),
       lanes_(*this), opened_at_(Clock::now()), last_heard_(opened_at_) {}
 
 proto::Hello Link::opening_hello(const Host& host, std::uint64_t id) {
     proto::Hello hello;
     hello.set_link(id);
-    hello.set_lanes_wanted(host.config.dataplane_shards);
-    hello.set_wants_one_lane(!host.config.dataplane_parallel_connections);
-    hello.set_is_global(host.config.is_global);
+    if (host.config.dataplane_parallel_connections) {
+        hello.set_lanes_wanted(host.config.dataplane_shards);
+        hello.set_lanes_max(host.config.net_connections_max);
+    }
     if (host.dpdk != nullptr) {
         hello.set_dpdk_ip(host.dpdk->address().ip);
         hello.set_dpdk_udp_port(host.dpdk->address().port);
@@ -64,6 +65,8 @@ void Link::on_liveness_message(const proto::LinkMessage& message) {
     } else if (state_ != State::offered) {
         if (message.has_lane_closed()) {
             lanes_.on_closed_by_peer(message.lane_closed().lane_serial());
+        } else if (message.has_lanes_wanted()) {
+            lanes_.on_wanted_by_peer(message.lanes_wanted().count());
         } else if (message.has_goodbye()) {
             observer_.on_message(*this, message);
             close("it is shutting down");
@@ -86,7 +89,7 @@ void Link::conclude(bool is_adopted) {
     state_ = State::adopted;
     was_adopted_ = true;
     observer_.on_adopted(*this);
-    if (target_) {
+    if (target()) {
         proto::Hello hello;
         hello.set_purpose(proto::Hello::RPC);
         dial(std::move(hello), [this](const Greeting& greeting) {
@@ -109,7 +112,7 @@ void Link::open_rpc(std::shared_ptr<Connection> connection) {
 void Link::dial(proto::Hello hello, Greeter::Done done) {
     hello.set_link(id_);
     greeter_.dial(
-        *target_, std::move(hello),
+        *target(), std::move(hello),
         [weak = weak_from_this(), finish = std::move(done)](Greeting greeting) {
             const auto link = weak.lock();
             if (!link || link->state_ == State::closed) {
@@ -140,7 +143,9 @@ void Link::poll(Time now) {
     if (state_ == State::closed) {
         return;
     }
-    if (now - last_heard_ > config.link_timeout) {
+    if (!close_reason_.empty()) {
+        close(std::string(close_reason_));
+    } else if (now - last_heard_ > silence_allowed(config.link_timeout, round_trip_.value_or(0s))) {
         close("silent for link_timeout_ms");
     } else if (state_ != State::ready && now - opened_at_ > 2 * config.handshake_timeout) {
         close("it was not set up within twice handshake_timeout_ms");
@@ -163,6 +168,7 @@ void Link::send(const proto::LinkMessage& message) {
 
 void Link::say_goodbye(bool lost_nothing) {
     proto::LinkMessage message;
+    message.mutable_goodbye()->set_run(host_.dataplane.settings().run);
     message.mutable_goodbye()->set_lost_nothing(lost_nothing);
     send_message(*liveness_, message);
 }

@@ -29,9 +29,14 @@ class Link : public std::enable_shared_from_this<Link> {
 public:
     enum class State : std::uint8_t { offered, adopted, ready, closed };
 
-    /// `target` is set if we dialled.
+    /// How a link came about. `target` is set if we dialled.
+    struct Origin {
+        std::optional<HostPort> target;
+        bool is_inferred = false;
+    };
+
     Link(const Host& host, Greeter& greeter, LinkObserver& observer, std::uint64_t id,
-         const Greeting& liveness, std::optional<HostPort> target);
+         const Greeting& liveness, Origin origin);
 
     /// What a gateway says of itself when it opens a link.
     static proto::Hello opening_hello(const Host& host, std::uint64_t id);
@@ -39,6 +44,7 @@ public:
     void start(std::uint64_t lost_link);
     void poll(Time now);
     void close(const std::string& reason);
+    void close_at_next_poll(const std::string& reason) { close_reason_ = reason; }
 
     /// For a later connection that the peer has dialled.
     void accept(const Greeting& greeting);
@@ -50,9 +56,10 @@ public:
     State state() const { return state_; }
     bool was_adopted() const { return was_adopted_; }
     const tls::Identity& peer() const { return peer_; }
-    const proto::Hello& peer_hello() const { return peer_hello_; }
     const std::string& address() const { return liveness_->address(); }
-    const std::optional<HostPort>& target() const { return target_; }
+    const std::optional<HostPort>& target() const { return origin_.target; }
+    bool is_inferred() const { return origin_.is_inferred; }
+    wire::RunId peer_run() const { return peer_hello_.run(); }
     const std::string& close_reason() const { return close_reason_; }
     std::optional<Duration> round_trip() const { return round_trip_; }
     LinkLanes& lanes() { return lanes_; }
@@ -77,7 +84,7 @@ private:
     std::uint64_t id_;
     tls::Identity peer_;
     proto::Hello peer_hello_;
-    std::optional<HostPort> target_;
+    Origin origin_;
     std::shared_ptr<Connection> liveness_;
     std::shared_ptr<Connection> rpc_;
     LinkLanes lanes_;

@@ -21,19 +21,42 @@ constexpr Duration dpdk_patience = 1s;
 
 // As many as the end with more shards has, so that every shard has a lane that both ends serve on
 // the shard's own worker.
-unsigned lanes_wanted(const Config& config, const proto::Hello& peer) {
-    if (!config.dataplane_parallel_connections || peer.wants_one_lane()) {
+unsigned base_lanes(const Config& config, const proto::Hello& peer) {
+    if (!config.dataplane_parallel_connections || peer.lanes_wanted() == 0) {
         return 1;
     }
     return std::clamp<unsigned>(peer.lanes_wanted(), config.dataplane_shards, wire::shards_max);
 }
 
+LaneSet lane_set_for(const Host& host, const proto::Hello& peer) {
+    const Config& config = host.config;
+    const unsigned base = base_lanes(config, peer);
+    const unsigned most = config.dataplane_parallel_connections
+                              ? std::min(config.net_connections_max, peer.lanes_max())
+                              : 1;
+    return {base, std::max(base, most), host.dpdk != nullptr && peer.dpdk_ip() != 0,
+            config.redial_max, tls::random_u64()};
+}
+
 } // namespace
 
 LinkLanes::LinkLanes(Link& link)
-    : link_(link), host_(link.host_), set_(lanes_wanted(host_.config, link.peer_hello_),
-                                           host_.dpdk != nullptr && link.peer_hello_.dpdk_ip() != 0,
-                                           host_.config.redial_max, tls::random_u64()) {}
+    : link_(link), host_(link.host_), set_(lane_set_for(host_, link.peer_hello_)) {}
+
+void LinkLanes::want(unsigned count) {
+    wanted_here_ = count;
+    proto::LinkMessage message;
+    message.mutable_lanes_wanted()->set_count(count);
+    send_message(*link_.liveness_, message);
+}
+
+void LinkLanes::on_wanted_by_peer(unsigned count) {
+    wanted_by_peer_ = count;
+}
+
+unsigned LinkLanes::wanted() const {
+    return std::clamp(std::max(wanted_here_, wanted_by_peer_), set_.base(), set_.limit());
+}
 
 void LinkLanes::poll(Time now) {
     const Duration patience = dpdk_patience + 4 * link_.round_trip().value_or(0s);
@@ -41,6 +64,7 @@ void LinkLanes::poll(Time now) {
         host_.dataplane.close(closure.task, std::string(closure.reason));
     }
     if (link_.target()) {
+        set_.want(wanted());
         for (const std::uint64_t serial : set_.plan_dials(now)) {
             dial(serial);
         }
@@ -105,15 +129,16 @@ void LinkLanes::start(std::uint64_t serial, const Greeting& greeting, std::uint6
                                                       std::move(parts->socket), stream_sizes);
     }
     parts->session->move_to(*stream);
+    const tls::Session* session = parts->session.get();
 
     const auto lane =
         std::make_shared<dataplane::Lane>(dataplane.pipeline(worker), dataplane.new_task_id(),
                                           std::move(stream), std::move(parts->session));
     set_.on_started(serial, {lane->id(), worker}, Clock::now());
-    running_.emplace(serial, lane.get());
-    dataplane.adopt(lane, [weak = link_.weak_from_this(), serial](const dataplane::Task& retired) {
+    running_.emplace(serial, Running{lane.get(), session});
+    dataplane.adopt(lane, [weak = link_.weak_from_this(), serial](const dataplane::Task&) {
         if (const auto link = weak.lock(); link && link->state() != Link::State::closed) {
-            link->lanes().on_retired(serial, static_cast<const dataplane::Lane&>(retired));
+            link->lanes().on_retired(serial);
         }
     });
 }
@@ -127,17 +152,21 @@ bool LinkLanes::on_up(dataplane::TaskId task) {
     return serial.has_value();
 }
 
-void LinkLanes::on_retired(std::uint64_t serial, const dataplane::Lane& lane) {
-    retired_bytes_.sent += lane.counters().bytes_sent.get();
-    retired_bytes_.received += lane.counters().bytes_received.get();
-    running_.erase(serial);
-    on_ended(serial, std::string(lane.close_reason()));
+void LinkLanes::retire(const Running& running) {
+    retired_ += running.totals();
+    retired_.backlog = 0;
+}
+
+void LinkLanes::on_retired(std::uint64_t serial) {
+    const Running running = running_.extract(serial).mapped();
+    retire(running);
+    on_ended(serial, std::string(running.lane->close_reason()));
 }
 
 void LinkLanes::on_ended(std::uint64_t serial, const std::string& reason) {
     const LaneSet::Lane lane = set_.lanes().at(serial);
     set_.on_ended(serial, Clock::now());
-    if (!lane.is_up || !lane.is_closing) {
+    if (!lane.is_up || (!lane.is_closing && lane.index < set_.base())) {
         const std::string error = std::string(name_of(lane.transport)) + " lane: " + reason;
         (std::exchange(last_error_, error) == error ? log::debug : log::warn)(
             "link to " + link_.peer().node() + ": " + error);
@@ -151,22 +180,25 @@ void LinkLanes::on_ended(std::uint64_t serial, const std::string& reason) {
 
 void LinkLanes::on_closed_by_peer(std::uint64_t serial) {
     if (const auto found = running_.find(serial); found != running_.end()) {
-        host_.dataplane.close(found->second->id(), std::string(wire::closed_by_peer));
+        host_.dataplane.close(found->second.lane->id(), std::string(wire::closed_by_peer));
     }
 }
 
 void LinkLanes::close_all() {
-    retired_bytes_ = bytes();
-    for (const auto& [serial, lane] : std::exchange(running_, {})) {
-        host_.dataplane.close(lane->id(), "its link closed");
+    for (const auto& [serial, running] : std::exchange(running_, {})) {
+        retire(running);
+        host_.dataplane.close(running.lane->id(), "its link closed");
     }
 }
 
-LinkLanes::Bytes LinkLanes::bytes() const {
-    Bytes total = retired_bytes_;
-    for (const auto& [serial, lane] : running_) {
-        total.sent += lane->counters().bytes_sent.get();
-        total.received += lane->counters().bytes_received.get();
+LinkLanes::Totals LinkLanes::Running::totals() const {
+    return {lane->totals(), session->key_updates()};
+}
+
+LinkLanes::Totals LinkLanes::totals() const {
+    Totals total = retired_;
+    for (const auto& [serial, running] : running_) {
+        total += running.totals();
     }
     return total;
 }

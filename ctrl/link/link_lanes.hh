@@ -2,6 +2,7 @@
 
 #include "ctrl/link/greeter.hh"
 #include "ctrl/link/lane_set.hh"
+#include "routing/link_metrics.hh"
 
 namespace trunkline::dataplane {
 class Lane;
@@ -17,9 +18,14 @@ class Link;
 /// moves to io_uring on that socket, or to a DPDK stream whose ids it has just carried.
 class LinkLanes {
 public:
-    struct Bytes {
-        std::uint64_t sent = 0;
-        std::uint64_t received = 0;
+    struct Totals : routing::LaneTotals {
+        std::uint64_t key_updates = 0;
+
+        Totals& operator+=(const Totals& other) {
+            LaneTotals::operator+=(other);
+            key_updates += other.key_updates;
+            return *this;
+        }
     };
 
     explicit LinkLanes(Link& link);
@@ -29,28 +35,43 @@ public:
     void on_closed_by_peer(std::uint64_t serial);
     void close_all();
 
+    /// The link has as many lanes as the end that wants more.
+    void want(unsigned count);
+    void on_wanted_by_peer(unsigned count);
+    unsigned wanted() const;
+
     /// False if the lane is not one of these.
     bool on_up(dataplane::TaskId task);
 
     const LaneSet& set() const { return set_; }
-    Bytes bytes() const;
+    Totals totals() const;
     const std::string& last_error() const { return last_error_; }
 
     /// Why the link is not on DPDK, where one end or both have it.
     std::string transport_note() const;
 
 private:
+    struct Running {
+        const dataplane::Lane* lane;
+        const tls::Session* session;
+
+        Totals totals() const;
+    };
+
     void dial(std::uint64_t serial);
     std::uint64_t new_dpdk_id(const LaneSet::Lane& lane) const;
     void start(std::uint64_t serial, const Greeting& greeting, std::uint64_t dpdk_id);
-    void on_retired(std::uint64_t serial, const dataplane::Lane& lane);
+    void on_retired(std::uint64_t serial);
+    void retire(const Running& running);
     void on_ended(std::uint64_t serial, const std::string& reason);
 
     Link& link_;
     const Host& host_;
     LaneSet set_;
-    std::map<std::uint64_t, const dataplane::Lane*> running_;
-    Bytes retired_bytes_;
+    std::map<std::uint64_t, Running> running_;
+    Totals retired_;
+    unsigned wanted_here_ = 0;
+    unsigned wanted_by_peer_ = 0;
     std::string last_error_;
 };
 

@@ -37,20 +37,51 @@ void Links::poll(Time now) {
     }
     std::erase_if(links_,
                   [](const auto& entry) { return entry.second->state() == Link::State::closed; });
-    std::erase_if(neighbours_, [this](const auto& entry) {
-        return entry.second.link == nullptr && mesh_.find(entry.first) == nullptr &&
-               neighbours_.size() > links_max;
+    std::erase_if(peers_, [this](const auto& entry) {
+        return entry.second.link == nullptr &&
+               (!entry.second.was_configured || peers_.size() > links_max);
     });
     for (Dial& dial : dials_) {
-        if (dial.link == 0 && link_to(dial.peer) == nullptr && dial.backoff.is_due(now)) {
+        if (dial.link == 0 && !is_satisfied(dial) && dial.backoff.is_due(now)) {
             start_dial(dial);
         }
     }
 }
 
 Link* Links::link_to(const std::string& peer) const {
-    const auto found = neighbours_.find(peer);
-    return found != neighbours_.end() ? found->second.link : nullptr;
+    const auto found = peers_.find(peer);
+    return found != peers_.end() ? found->second.link : nullptr;
+}
+
+Link* Links::ready_link(RunId neighbour) const {
+    const auto found = ready_.find(neighbour);
+    return found != ready_.end() ? found->second : nullptr;
+}
+
+bool Links::is_satisfied(const Dial& dial) const {
+    const Link* link = link_to(dial.peer);
+    return link != nullptr && !link->is_inferred();
+}
+
+void Links::dial_inferred(const HostPort& address, RunId expected) {
+    const std::uint64_t id = tls::random_u64() | 1U;
+    proto::Hello hello = Link::opening_hello(host_, id);
+    hello.set_is_inferred(true);
+    greeter_.dial(
+        address, std::move(hello), [this, address, expected, id](const Greeting& greeting) {
+            const std::string name = mesh_.name_of(expected);
+            std::string error = greeting.error.empty() ? fault_in(greeting) : greeting.error;
+            if (error.empty() &&
+                (greeting.hello.run() != expected || greeting.peer.node() != name)) {
+                error = "another gateway answered: " + greeting.peer.node();
+            }
+            if (error.empty()) {
+                open(id, greeting, {address, true});
+            } else {
+                log::info("no inferred link to " + name + " at " + address.to_string() + ": " +
+                          error);
+            }
+        });
 }
 
 void Links::start_dial(Dial& dial) {
@@ -61,7 +92,7 @@ void Links::start_dial(Dial& dial) {
                           greeting.error.empty() ? fault_in(greeting) : greeting.error;
                       if (error.empty()) {
                           dial.peer = greeting.peer.node();
-                          open(dial.link, greeting, dial.target);
+                          open(dial.link, greeting, {dial.target});
                       } else {
                           fail_dial(dial, error);
                       }
@@ -81,6 +112,9 @@ std::string Links::fault_in(const Greeting& greeting) const {
                    ? "that is this gateway's own address"
                    : "both gateways are named " + greeting.peer.node() +
                          "; each needs a certificate of its own";
+    }
+    if (greeting.hello.is_inferred() && !mesh_.inference().has_room()) {
+        return host_.identity.node() + " takes no more inferred links";
     }
     return links_.size() < links_max
                ? ""
@@ -102,71 +136,85 @@ void Links::on_accepted(const Greeting& greeting) {
     }
     if (fault.empty()) {
         greeter_.answer(*greeting.connection, Link::opening_hello(host_, id));
-        open(id, greeting, std::nullopt);
+        open(id, greeting, {std::nullopt, greeting.hello.is_inferred()});
     } else {
         Greeter::refuse(*greeting.connection, fault);
     }
 }
 
-void Links::open(std::uint64_t id, const Greeting& greeting, std::optional<HostPort> target) {
+void Links::open(std::uint64_t id, const Greeting& greeting, Link::Origin origin) {
     const auto link = std::make_shared<Link>(host_, greeter_, static_cast<LinkObserver&>(*this), id,
-                                             greeting, std::move(target));
+                                             greeting, std::move(origin));
     links_.emplace(id, link);
-    const auto neighbour = neighbours_.find(greeting.peer.node());
-    link->start(neighbour != neighbours_.end() ? neighbour->second.lost_link : 0);
+    const auto peer = peers_.find(greeting.peer.node());
+    link->start(peer != peers_.end() ? peer->second.lost_link : 0);
     on_change_();
 }
 
 bool Links::should_adopt(const Link& link, std::uint64_t peer_lost_link) {
     const Link* current = link_to(link.peer().node());
     return current == nullptr || current->id() == peer_lost_link ||
-           current->peer_hello().run() != link.peer_hello().run();
+           current->peer_run() != link.peer_run() ||
+           (current->is_inferred() && !link.is_inferred());
 }
 
 void Links::on_adopted(Link& link) {
-    Neighbour& neighbour = neighbours_[link.peer().node()];
-    if (neighbour.link != nullptr) {
-        neighbour.link->close("a new link replaces it");
+    Peer& peer = peers_[link.peer().node()];
+    if (peer.link != nullptr) {
+        peer.link->close("a new link replaces it");
     }
-    neighbour.link = &link;
-    neighbour.linked_at = Clock::now();
+    peer.link = &link;
+    peer.linked_at = Clock::now();
+    peer.was_configured |= !link.is_inferred();
 }
 
 void Links::on_ready(Link& link) {
-    log::info("linked to " + link.peer().node() + " at " + link.address());
-    mesh_.on_linked(link.peer(), link.peer_hello().run(), Clock::now());
+    if (link.peer_run() == mesh_.self().run || !ready_.emplace(link.peer_run(), &link).second) {
+        link.close("it claims another gateway's run");
+        return;
+    }
+    log::info("linked to " + link.peer().node() + " at " + link.address() +
+              (link.is_inferred() ? ", inferred" : ""));
+    const LaneSet& lanes = link.lanes().set();
+    mesh_.on_linked({link.peer(), link.peer_run(), lanes.base(), lanes.limit(),
+                     link.target().has_value(), link.is_inferred()},
+                    Clock::now());
     on_change_();
 }
 
 void Links::on_message(Link& link, const proto::LinkMessage& message) {
-    if (!mesh_.on_message(link.peer().node(), message)) {
-        link.close("it sent malformed interests, or more than a gateway may have");
+    if (!mesh_.on_message(link.peer_run(), message, Clock::now())) {
+        link.close(
+            "it sent a malformed advertisement or interests, or more than a gateway may have");
     }
     on_change_();
 }
 
 void Links::on_lanes_changed(Link& link) {
-    mesh_.on_lanes(link.peer().node(), link.lanes().set().table(), Clock::now());
+    mesh_.on_lanes(link.peer_run(), link.lanes().set().table());
     on_change_();
 }
 
 void Links::on_closed(Link& link) {
-    const std::string peer = link.peer().node();
+    const std::string name = link.peer().node();
     const Time now = Clock::now();
     bool was_stable = false;
     if (link.was_adopted()) {
-        log::warn("lost the link to " + peer + ": " + link.close_reason());
-        Neighbour& neighbour = neighbours_.at(peer);
-        was_stable = now - neighbour.linked_at >= stable_after;
-        neighbour.link = nullptr;
-        neighbour.lost_link = link.id();
-        neighbour.last_error = link.close_reason();
-        neighbour.earlier_bytes.sent += link.lanes().bytes().sent;
-        neighbour.earlier_bytes.received += link.lanes().bytes().received;
-        mesh_.on_unlinked(peer, now);
+        (link.is_inferred() ? log::info
+                            : log::warn)("lost the link to " + name + ": " + link.close_reason());
+        Peer& peer = peers_.at(name);
+        was_stable = now - peer.linked_at >= stable_after;
+        peer.link = nullptr;
+        peer.lost_link = link.id();
+        peer.last_error = link.close_reason();
+        peer.earlier += link.lanes().totals();
+    }
+    if (ready_link(link.peer_run()) == &link) {
+        ready_.erase(link.peer_run());
+        mesh_.on_unlinked(link.peer_run());
     }
     for (Dial& dial : dials_) {
-        if (was_stable && dial.peer == peer) {
+        if (was_stable && dial.peer == name) {
             dial.backoff.reset();
         }
         if (dial.link == link.id()) {
@@ -186,39 +234,47 @@ void Links::on_lane_up(dataplane::TaskId task) {
     }
 }
 
-void Links::send(const std::string& peer, const proto::LinkMessage& message) {
-    if (Link* link = link_to(peer)) {
-        link->send(message);
-    }
-}
-
 void Links::say_goodbye(bool lost_nothing) {
-    for (const auto& [peer, neighbour] : neighbours_) {
-        if (neighbour.link != nullptr) {
-            neighbour.link->say_goodbye(lost_nothing);
-        }
+    for (const auto& [run, link] : ready_) {
+        link->say_goodbye(lost_nothing);
     }
 }
 
-Status::Link Links::describe(const std::string& peer, const Neighbour& neighbour) const {
-    Status::Link status{.peer = peer,
+Status::Link Links::describe(const std::string& name, const Peer& peer) const {
+    LinkLanes::Totals totals = peer.earlier;
+    totals += peer.link != nullptr ? peer.link->lanes().totals() : LinkLanes::Totals{};
+    Status::Link status{.peer = name,
                         .state = "unreachable",
-                        .bytes_sent = neighbour.earlier_bytes.sent,
-                        .bytes_received = neighbour.earlier_bytes.received,
-                        .last_error = neighbour.last_error};
-    if (neighbour.link == nullptr) {
+                        .totals = totals,
+                        .key_updates = totals.key_updates,
+                        .last_error = peer.last_error};
+    if (peer.link == nullptr) {
         return status;
     }
-    const Link& link = *neighbour.link;
+    const Link& link = *peer.link;
     const LinkLanes& lanes = link.lanes();
-    status.state = lanes.set().is_complete() && mesh_.is_in_step(peer) ? "up" : "connecting";
+    const Edges::Edge* edge = mesh_.edges().find(link.peer_run());
+    const bool is_measured = edge != nullptr && edge->metrics.latency.is_measured();
+    status.state = !is_measured                                                     ? "connecting"
+                   : edge->is_on_trial                                              ? "trial"
+                   : !edge->metrics.is_alive()                                      ? "silent"
+                   : lanes.set().is_complete() && mesh_.is_in_step(link.peer_run()) ? "up"
+                                                                                    : "connecting";
     status.address = link.address();
     status.was_dialled = link.target().has_value();
+    status.is_inferred = link.is_inferred();
     status.transport_note = lanes.transport_note();
-    status.round_trip = link.round_trip();
-    status.lanes_wanted = lanes.set().wanted();
-    status.bytes_sent += lanes.bytes().sent;
-    status.bytes_received += lanes.bytes().received;
+    status.lanes_wanted = lanes.wanted();
+    if (is_measured) {
+        const routing::LinkMetrics& metrics = edge->metrics;
+        status.measures = {metrics.latency.rtt_ms(),
+                           metrics.latency.jitter_ms(),
+                           metrics.loss(),
+                           metrics.send_latency_ms(),
+                           metrics.sent_mb_per_s(),
+                           metrics.received_mb_per_s(),
+                           metrics.cost()};
+    }
     if (!lanes.last_error().empty()) {
         status.last_error = lanes.last_error();
     }
@@ -232,11 +288,11 @@ Status::Link Links::describe(const std::string& peer, const Neighbour& neighbour
 }
 
 void Links::describe(Status& status, Time now) const {
-    for (const auto& [peer, neighbour] : neighbours_) {
-        status.links.push_back(describe(peer, neighbour));
+    for (const auto& [name, peer] : peers_) {
+        status.links.push_back(describe(name, peer));
     }
     for (const Dial& dial : dials_) {
-        const bool is_linked = link_to(dial.peer) != nullptr;
+        const bool is_linked = is_satisfied(dial);
         const bool is_waiting = !is_linked && dial.link == 0;
         status.dials.push_back(
             {dial.target.to_string(),

@@ -17,7 +17,13 @@ public:
 
     void poll(Time now);
     void on_lane_up(dataplane::TaskId task);
-    void send(const std::string& peer, const proto::LinkMessage& message);
+
+    /// Null unless the mesh has been told of it.
+    Link* ready_link(RunId neighbour) const;
+
+    /// One attempt, which is given up unless that run answers with the certificate of its name.
+    void dial_inferred(const HostPort& address, RunId expected);
+
     void say_goodbye(bool lost_nothing);
     void describe(Status& status, Time now) const;
 
@@ -31,21 +37,23 @@ private:
         std::string last_error;
     };
     /// A gateway that we have, or have had, a link to.
-    struct Neighbour {
+    struct Peer {
         Link* link = nullptr;
         Time linked_at{};
         std::uint64_t lost_link = 0;
         std::string last_error;
-        LinkLanes::Bytes earlier_bytes;
+        LinkLanes::Totals earlier;
+        bool was_configured = false; // At either end. Others are forgotten when their link closes.
     };
 
     void start_dial(Dial& dial);
     void fail_dial(Dial& dial, const std::string& error);
     void on_accepted(const Greeting& greeting);
     std::string fault_in(const Greeting& greeting) const;
-    void open(std::uint64_t id, const Greeting& greeting, std::optional<HostPort> target);
+    void open(std::uint64_t id, const Greeting& greeting, Link::Origin origin);
     Link* link_to(const std::string& peer) const;
-    Status::Link describe(const std::string& peer, const Neighbour& neighbour) const;
+    bool is_satisfied(const Dial& dial) const;
+    Status::Link describe(const std::string& name, const Peer& peer) const;
 
     bool should_adopt(const Link& link, std::uint64_t peer_lost_link) override;
     void on_adopted(Link& link) override;
@@ -60,7 +68,8 @@ private:
     Greeter greeter_;
     std::list<Dial> dials_;
     std::map<std::uint64_t, std::shared_ptr<Link>> links_;
-    std::map<std::string, Neighbour> neighbours_;
+    std::map<std::string, Peer> peers_;
+    std::map<RunId, Link*> ready_;
 };
 
 } // namespace trunkline::ctrl

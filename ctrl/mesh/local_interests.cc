@@ -12,11 +12,13 @@ void LocalInterests::add(dataplane::SubscriptionKey key, Subscription subscripti
     if (++counts_[subscription.interest] == 1) {
         changes_[subscription.interest] = true;
     }
+    advert_readers_ += subscription.wants_adverts ? 1 : 0;
     subscriptions_.emplace(key, std::move(subscription));
 }
 
 void LocalInterests::remove(dataplane::SubscriptionKey key) {
     const Subscription subscription = std::move(subscriptions_.extract(key).mapped());
+    advert_readers_ -= subscription.wants_adverts ? 1 : 0;
     Worker& worker = workers_[subscription.worker];
     if (--worker.counts[subscription.interest] == 0) {
         worker.counts.erase(subscription.interest);
@@ -26,14 +28,6 @@ void LocalInterests::remove(dataplane::SubscriptionKey key) {
         counts_.erase(subscription.interest);
         changes_[subscription.interest] = false;
     }
-}
-
-LocalInterests::Changes LocalInterests::all() const {
-    Changes all;
-    for (const auto& [interest, count] : counts_) {
-        all.emplace_hint(all.end(), interest, true);
-    }
-    return all;
 }
 
 std::vector<std::shared_ptr<const dataplane::InterestSet>> LocalInterests::by_worker() {

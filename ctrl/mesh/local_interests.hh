@@ -13,6 +13,7 @@ public:
         unsigned worker;
         dataplane::Interest interest;
         wire::WhenBehind when_behind;
+        bool wants_adverts;
     };
     using Subscriptions = std::map<dataplane::SubscriptionKey, Subscription>;
 
@@ -25,7 +26,7 @@ public:
     void remove(dataplane::SubscriptionKey key);
 
     const Subscriptions& subscriptions() const { return subscriptions_; }
-    Changes all() const;
+    bool wants_adverts() const { return advert_readers_ > 0; }
     Changes take_changes() { return std::exchange(changes_, {}); }
 
     /// What each worker's subscribers want. Only the sets that have changed are built again.
@@ -41,6 +42,7 @@ private:
     Subscriptions subscriptions_;
     Counts counts_;
     Changes changes_;
+    std::size_t advert_readers_ = 0;
     std::vector<Worker> workers_;
 };
 

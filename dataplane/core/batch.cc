@@ -22,6 +22,7 @@ std::optional<Batch> Batch::of(wire::BufferRef buffer) {
         } else if (frame->topic() != first_topic) {
             batch.has_one_topic = false;
         }
+        batch.is_traced |= frame->is_traced();
         batch.can_expire |= frame->can_expire();
         batch.body_bytes += static_cast<std::uint32_t>(frame->body_bytes());
         offset += frame->size();

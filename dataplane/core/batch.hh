@@ -2,6 +2,7 @@
 
 #include "wire/buffer_pool.hh"
 #include "wire/frame.hh"
+#include "wire/topic.hh"
 
 namespace trunkline::dataplane {
 
@@ -13,6 +14,11 @@ struct Batch {
     std::uint32_t body_bytes = 0;
     bool has_one_topic = true; // Then one look-up serves the whole batch.
     bool can_expire = false;
+    bool is_traced = false;
+
+    /// A batch from another gateway can hold frames meant for others on the way. Those of a
+    /// narrower scope than this are not for our subscribers.
+    wire::Scope scope_min = wire::Scope::gateway;
 
     /// Checks and counts the frames. Nothing, if there are none or they are malformed.
     static std::optional<Batch> of(wire::BufferRef buffer);

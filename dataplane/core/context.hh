@@ -31,11 +31,15 @@ struct Context {
     Context(const Settings& worker_settings, unsigned worker_index, Crossbar& crossbar,
             MessageHandler& handler, NoticeSink& notices);
 
+    bool is_short_of_memory() const { return behind_bytes_max < settings.subscriber_buffer_bytes; }
+
     const Settings settings;
     const unsigned worker;
-    Time now{}; // Read once per poll.
+    Time now{};            // Read once per poll.
+    Time last_frames_at{}; // When a lane last sent or received more than echoes.
     const ForwardingTable* table = nullptr;
     Memory memory;
+    std::size_t behind_bytes_max = settings.subscriber_buffer_bytes; // Less while memory is short.
     Scheduler scheduler;
     Mailroom mail;
     NoticeSink& control;

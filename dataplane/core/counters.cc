@@ -13,12 +13,13 @@ std::string_view pick(Reason reason, Names... names) {
 
 std::string_view name_of(FrameDrop reason) {
     return pick(reason, "no_subscriber", "expired", "slow_subscriber", "subscriber_gone",
-                "unreachable", "destination_lost");
+                "unreachable", "destination_lost", "given_up");
 }
 
 std::string_view name_of(BundleDrop reason) {
     return pick(reason, "duplicate", "no_credit", "no_memory", "no_route", "lane_closed",
-                "queue_full", "unknown_flow", "unknown_kind", "malformed");
+                "queue_full", "relay_full", "ttl_expired", "unknown_flow", "unknown_kind",
+                "malformed");
 }
 
 std::string_view name_of(Eviction reason) {

@@ -14,6 +14,7 @@ enum class FrameDrop : std::uint8_t {
     subscriber_gone,  // It was queued for a subscription that ended.
     unreachable,      // Its destination had no route, and the flow was full.
     destination_lost, // Its destination stopped, or stayed away past the session wait.
+    given_up,         // Its destination has been away for longer than that.
     count
 };
 
@@ -25,6 +26,8 @@ enum class BundleDrop : std::uint8_t {
     no_route,
     lane_closed,
     queue_full,
+    relay_full,
+    ttl_expired,
     unknown_flow,
     unknown_kind,
     malformed,
@@ -50,7 +53,9 @@ struct alignas(cache_line_bytes) WorkerCounters {
     CounterSet<BundleDrop> bundle_drops;
     CounterSet<Eviction> evictions;
     Counter gaps;
-    Counter key_updates;
+    Counter bundles_relayed;
+    Counter bytes_relayed;
+    Counter bundles_marked;
     Counter ring_depth; // Bundles committed to this worker's lanes and not yet sent.
     Counter busy_ns;
     Counter sleeps;

@@ -39,13 +39,4 @@ bool InterestSet::wants_any(const Batch& batch) const {
     return found;
 }
 
-std::optional<Batch> InterestSet::select(const Batch& batch, wire::BufferPool& pool) const {
-    if (const auto answer = wants_by_topic(batch)) {
-        return *answer ? std::optional(batch) : std::nullopt;
-    }
-    const auto wanted = [this](const wire::Frame& frame) { return wants(frame); };
-    const Batch::Share share = batch.count(wanted);
-    return share.frames > 0 ? std::optional(batch.narrow(wanted, share, pool)) : std::nullopt;
-}
-
 } // namespace trunkline::dataplane

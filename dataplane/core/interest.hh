@@ -34,7 +34,7 @@ struct Interest {
 class InterestSet {
 public:
     template <typename Interests>
-    static std::shared_ptr<const InterestSet> of(const Interests& interests) {
+    static std::shared_ptr<const InterestSet> of(Interests&& interests) {
         auto set = std::make_shared<InterestSet>();
         for (const Interest& interest : interests) {
             set->add(interest);
@@ -45,14 +45,11 @@ public:
     bool wants(const wire::Frame& frame) const;
     bool wants_any(const Batch& batch) const;
 
-    /// The wanted frames of a batch, or nothing.
-    std::optional<Batch> select(const Batch& batch, wire::BufferPool& pool) const;
+    /// The answer for the whole batch, where the topic alone gives it.
+    std::optional<bool> wants_by_topic(const Batch& batch) const;
 
 private:
     void add(const Interest& interest);
-
-    /// The answer for the whole batch, where the topic alone gives it.
-    std::optional<bool> wants_by_topic(const Batch& batch) const;
 
     std::map<std::string, std::vector<ShardFilter>, std::less<>> topics_;
 };

@@ -12,6 +12,7 @@ constexpr std::size_t backlog_max = 16384;
 
 struct alignas(cache_line_bytes) Crossbar::Pair {
     std::optional<Channel<Message>> channel; // None from a worker to itself.
+    Counter fullness;                        // Only there.
 };
 
 struct Mailroom::Outbound {
@@ -47,6 +48,18 @@ std::size_t Crossbar::depth(unsigned worker) const {
         total += from == worker ? 0 : between(from, worker).channel->depth();
     }
     return total;
+}
+
+void Crossbar::set_fullness(unsigned worker, unsigned percent) {
+    between(worker, worker).fullness.set(percent);
+}
+
+unsigned Crossbar::highest_fullness() const {
+    std::uint64_t highest = 0;
+    for (unsigned worker = 0; worker < workers_; ++worker) {
+        highest = std::max(highest, between(worker, worker).fullness.get());
+    }
+    return static_cast<unsigned>(highest);
 }
 
 Mailroom::Mailroom(Crossbar& crossbar, unsigned worker, MessageHandler& handler,

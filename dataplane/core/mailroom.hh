@@ -17,6 +17,10 @@ public:
     /// Messages on their way to a worker. Any thread may ask.
     std::size_t depth(unsigned worker) const;
 
+    /// How full each worker's pools are, in percent. Subscribers hold buffers of any worker's.
+    void set_fullness(unsigned worker, unsigned percent);
+    unsigned highest_fullness() const;
+
 private:
     friend class Mailroom;
     struct Pair;
@@ -58,6 +62,7 @@ public:
     /// Wakes the workers that have new messages. Returns true if some still wait for room.
     bool flush();
 
+    Crossbar& crossbar() const { return crossbar_; }
     bool has_mail() const { return crossbar_.depth(worker_) > 0; }
 
     /// Discards what waits and what is posted from now on. All workers have stopped.

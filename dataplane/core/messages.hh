@@ -29,6 +29,7 @@ struct Publish {
 };
 struct Dispatched {
     std::uint16_t shard;
+    std::size_t batch_bytes_max; // What suits the slowest path that the batch took.
 };
 
 /// Ingress to the shard's worker, behind the batches that it covers. Answered by Flushed.
@@ -47,7 +48,6 @@ struct Flushed {
 struct Deliver {
     std::uint16_t shard;
     std::variant<Batch, Gap> item;
-    bool memory_is_short = false; // At the sender, whose buffer the subscribers will hold.
 };
 struct Delivered {
     std::uint16_t shard;

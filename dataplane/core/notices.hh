@@ -4,6 +4,7 @@
 
 #include "dataplane/core/table.hh"
 #include "wire/client_protocol.hh"
+#include "wire/time.hh"
 
 #include <variant>
 
@@ -18,6 +19,18 @@ struct SubscriptionKey {
     auto operator<=>(const SubscriptionKey&) const = default;
 };
 
+/// How far a subscription is behind.
+struct Backlog {
+    SubscriptionKey key;
+    std::size_t bytes;
+    bool is_slowing;
+};
+
+struct EchoRequest {
+    bool holds_data;   // Both ends hold their data back until an echo says otherwise.
+    Duration patience; // How much longer than `link_timeout` this lane may be silent.
+};
+
 namespace notice {
 
 /// The worker has let go of a task, which may now be freed.
@@ -30,11 +43,18 @@ struct LaneUp {
     TaskId lane;
 };
 
+struct Echoed {
+    TaskId lane;
+    Time sent_at;
+    Time answered_at;
+};
+
 struct Subscribed {
     SubscriptionKey key;
     TopicName topic;
     ShardFilter shard;
     wire::WhenBehind when_behind;
+    bool wants_adverts = false;
 };
 
 struct Unsubscribed {
@@ -43,8 +63,8 @@ struct Unsubscribed {
 
 } // namespace notice
 
-using Notice =
-    std::variant<notice::Retired, notice::LaneUp, notice::Subscribed, notice::Unsubscribed>;
+using Notice = std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::Subscribed,
+                            notice::Unsubscribed>;
 
 class NoticeSink {
 public:

@@ -23,13 +23,14 @@ std::size_t CreditPool::Lease::grow(std::size_t amount) {
 }
 
 bool CreditPool::Lease::grow_exactly(std::size_t amount) {
-    if (pool_.first_refused_ == nullptr) {
-        pool_.first_refused_ = this;
-    }
-    if (pool_.first_refused_ != this || pool_.reserve_used_ + amount > pool_.reserve_bytes_) {
+    // One bundle's worth may pass the line, so that a large frame's wait holds up no small ones.
+    const bool is_next = pool_.first_refused_ == nullptr || pool_.first_refused_ == this ||
+                         amount + reserve_ <= wire::credit_initial;
+    if (!is_next || pool_.reserve_used_ + amount > pool_.reserve_bytes_) {
+        pool_.first_refused_ = pool_.first_refused_ != nullptr ? pool_.first_refused_ : this;
         return false;
     }
-    pool_.first_refused_ = nullptr;
+    stop_waiting();
     reserve_ += amount;
     pool_.reserve_used_ += amount;
     return true;

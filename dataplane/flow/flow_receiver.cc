@@ -8,11 +8,12 @@ FlowReceiver::FlowReceiver(CreditPool& pool, std::size_t window_bytes,
       ready_(memory) {}
 
 void FlowReceiver::on_leg(const wire::DataFields& fields, Time now) {
-    if (fields.transmission > transmission_) {
-        transmission_ = fields.transmission;
-        // Twice what the origin holds, so that credit doubles each round trip while it is the
-        // limit.
-        demand_ = std::max(2 * std::size_t{fields.held}, wire::credit_initial);
+    transmission_ = std::max(transmission_, fields.transmission);
+    // Twice what the origin holds, so that credit doubles each round trip while it is the limit.
+    const std::size_t demand = std::max(2 * std::size_t{fields.held}, wire::credit_initial);
+    if (demand >= demand_ || now - demanded_at_ > credit_lifetime) {
+        demand_ = demand;
+        demanded_at_ = now;
     }
     if (ack_serial_ == 0) {
         // From the clock, so that an origin that remembers an earlier receiver believes this one.
@@ -85,7 +86,10 @@ void FlowReceiver::assemble(Part part) {
     if (!is_continuation) {
         discard_unfinished();
         if (part.first_frame > next_frame_) {
-            ready_.push_back({.frames_missed = part.first_frame - next_frame_});
+            if (ready_.empty() || ready_.back().batch.buffer) {
+                ready_.emplace_back();
+            }
+            ready_.back().frames_missed += part.first_frame - next_frame_;
         }
         next_frame_ = part.first_frame;
     }
@@ -96,6 +100,8 @@ void FlowReceiver::assemble(Part part) {
     unfinished_charge_ += charge;
     // A frame whose start was shed counts in the gap that the next frame reveals.
     if (!part.payload || (is_continuation && !unfinished_)) {
+        discards_ +=
+            is_continuation && (part.flags & wire::BundlePrefix::frame_ends_later) == 0 ? 1 : 0;
         discard_unfinished();
         return;
     }
@@ -115,6 +121,7 @@ void FlowReceiver::finish_batch() {
             {.batch = std::move(*batch), .charge = std::exchange(unfinished_charge_, 0)});
     } else {
         drops_[BundleDrop::malformed].add();
+        ++discards_;
         discard_unfinished();
     }
 }
@@ -148,6 +155,9 @@ void FlowReceiver::lease_credit() {
     const std::size_t target = std::min({demand_, window_bytes_, pool_.fair_share()});
     if (target > lease_.size()) {
         credit_ += lease_.grow(target - lease_.size());
+    } else if (credit_ > demand_) {
+        lease_.shrink(credit_ - demand_);
+        credit_ = demand_;
     }
     if (need_ <= credit_ || !ready_.empty()) {
         lease_.stop_waiting();
@@ -166,7 +176,8 @@ wire::AckFields FlowReceiver::take_ack() {
                         .next = next_,
                         .transmission = transmission_,
                         .credit = static_cast<std::uint32_t>(credit_),
-                        .marks = marks_};
+                        .marks = marks_,
+                        .discards = discards_};
     auto* range = ack.ranges.begin();
     for (const auto& [sequence, part] : early_) {
         const auto offset = static_cast<std::uint32_t>(sequence - next_);

@@ -35,6 +35,9 @@ public:
     /// Takes back credit that has lain idle.
     void on_tick(Time now);
 
+    /// While the origin has no route, it should not stand in line for credit.
+    void pause() { lease_.stop_waiting(); }
+
     /// Lets go of what can only be used if the origin returns.
     void abandon();
 
@@ -69,7 +72,8 @@ private:
     CounterSet<BundleDrop>& drops_;
     std::size_t credit_ = 0;
     std::size_t credit_told_ = 0;
-    std::size_t demand_ = 0;
+    std::size_t demand_ = 0; // Its peak of late.
+    Time demanded_at_{};
     std::size_t need_ = 0; // Of bundle `next_`, if the origin has asked.
 
     std::uint64_t next_ = 0;
@@ -84,6 +88,7 @@ private:
     std::uint64_t transmission_ = 0;
     std::uint64_t ack_serial_ = 0;
     std::uint32_t marks_ = 0;
+    std::uint64_t discards_ = 0;
     bool has_news_ = false;
     Time last_heard_{};
 };

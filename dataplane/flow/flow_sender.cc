@@ -9,6 +9,7 @@ constexpr std::size_t waiting_charge_max = 256 * kib;
 constexpr std::size_t waiting_bundles_max = 16;
 constexpr Duration probe_delay_min = 40ms;
 constexpr Duration probe_delay_max = 1s;
+constexpr Duration reordering_max = 1s;
 
 bool covers(const wire::AckFields& ack, std::uint64_t sequence) {
     const std::uint64_t offset = sequence - ack.next;
@@ -31,7 +32,7 @@ FlowSender::FlowSender(Time now, std::pmr::memory_resource* memory)
       first_unsent_(next_sequence_), next_transmission_(next_sequence_),
       offset_limit_(wire::credit_initial) {}
 
-FlowSender::Held& FlowSender::append(wire::Slice payload, std::uint64_t ordinal) {
+FlowSender::Held& FlowSender::append(wire::Slice payload, std::uint64_t ordinal, Time now) {
     const auto charge = static_cast<std::uint32_t>(wire::charge_for(payload.bytes.size()));
     const std::uint32_t memory = payload.buffer ? payload.buffer->capacity : 0;
     held_.push_back({.payload = std::move(payload),
@@ -40,7 +41,8 @@ FlowSender::Held& FlowSender::append(wire::Slice payload, std::uint64_t ordinal)
                      .first_frame = next_frame_,
                      .ordinal = ordinal,
                      .need = charge,
-                     .memory_bytes = memory});
+                     .memory_bytes = memory,
+                     .since = now});
     next_offset_ += charge;
     memory_bytes_ += memory;
     has_untold_gap_ = false;
@@ -54,10 +56,13 @@ void FlowSender::push(const Batch& batch, Mark mark, Time now) {
     if (held_.empty() && now - last_sent_ > credit_lifetime) {
         offset_limit_ = next_offset_ + wire::credit_initial;
     }
-    Held& first = append(wire::Slice::whole(batch.buffer), mark.ordinal);
+    Held& first = append(wire::Slice::whole(batch.buffer), mark.ordinal, now);
+    if (batch.frames == 1 && batch.is_traced) {
+        first.flags = wire::BundlePrefix::traced;
+    }
     for (wire::Buffer* part = batch.buffer->next.get(); part != nullptr; part = part->next.get()) {
         held_.back().flags |= wire::BundlePrefix::frame_ends_later;
-        Held& held = append(wire::Slice::whole(part), mark.ordinal);
+        Held& held = append(wire::Slice::whole(part), mark.ordinal, now);
         held.flags = wire::BundlePrefix::frame_began_earlier;
         first.need += held.need;
     }
@@ -85,34 +90,50 @@ std::uint64_t FlowSender::abandon() {
         frames += held_.front().frames;
         pop_front();
     }
+    in_flight_ = 0;
     first_unsent_ = next_sequence_;
     has_untold_gap_ |= frames > 0;
     return frames;
 }
 
-void FlowSender::on_path_change() {
+void FlowSender::on_path_change(bool has_relays) {
     for (Held& held : held_) {
         held.transmission = 0;
+        held.is_in_flight = false;
     }
+    in_flight_ = 0;
+    window_ = has_relays ? std::optional(CongestionWindow()) : std::nullopt;
+    may_reorder_ = false;
     cursor_ = held_.begin();
     need_told_for_ = 0;
     probes_since_progress_ = 0;
     timed_transmission_ = 0;
 }
 
-bool FlowSender::on_ack(const wire::AckFields& ack, Time now) {
+void FlowSender::land(Held& held, CongestionWindow::Feedback& feedback) {
+    if (std::exchange(held.is_in_flight, false)) {
+        const std::size_t charge = wire::charge_for(held.payload.bytes.size());
+        in_flight_ -= charge;
+        feedback.charge += charge;
+        ++feedback.bundles;
+    }
+}
+
+FlowSender::Verdict FlowSender::on_ack(const wire::AckFields& ack, Time now) {
     if (ack.next > next_sequence_ || ack.transmission >= next_transmission_) {
-        return false;
+        return Verdict::implausible;
     }
     const std::uint64_t oldest = held_.empty() ? next_sequence_ : held_.front().sequence;
     if (ack.next < oldest || (ack.next == oldest && ack.serial <= last_ack_serial_)) {
-        return true;
+        return Verdict::taken;
     }
     last_ack_serial_ = ack.serial;
     if (ack.next > oldest) {
         probes_since_progress_ = 0;
     }
+    CongestionWindow::Feedback feedback{.marks = ack.marks - std::exchange(marks_, ack.marks)};
     while (!held_.empty() && held_.front().sequence < ack.next) {
+        land(held_.front(), feedback);
         pop_front();
     }
     first_unsent_ = std::max(first_unsent_, ack.next);
@@ -123,22 +144,44 @@ bool FlowSender::on_ack(const wire::AckFields& ack, Time now) {
         round_trip_ = round_trip_ == 0ns ? sample : (7 * round_trip_ + sample) / 8;
         timed_transmission_ = 0;
     }
-    find_losses(ack);
-    return true;
+    find_losses(ack, now, feedback);
+    sizer_.on_delivered(feedback.charge, !held_.empty(), now);
+    if (window_) {
+        window_->on_ack(feedback, ack.transmission, next_transmission_);
+    }
+    return ack.discards > std::exchange(discards_, ack.discards) ? Verdict::frames_discarded
+                                                                 : Verdict::taken;
 }
 
-void FlowSender::find_losses(const wire::AckFields& ack) {
+void FlowSender::find_losses(const wire::AckFields& ack, Time now,
+                             CongestionWindow::Feedback& feedback) {
+    const Time sent_before = may_reorder_ ? now - reordering_max - 4 * round_trip_ : now;
     for (Held& held : held_) {
         // First sends are in order, so the search ends at the first that may be on its way.
         if (held.sends == 0 || (held.sends == 1 && held.transmission > ack.transmission)) {
             break;
         }
-        if (held.transmission != 0 && held.transmission <= ack.transmission &&
-            !covers(ack, held.sequence)) {
+        if (held.transmission == 0 || held.transmission > ack.transmission) {
+            continue;
+        }
+        if (covers(ack, held.sequence)) {
+            land(held, feedback);
+        } else if (held.since <= sent_before) {
+            land(held, feedback);
+            feedback.has_loss = true;
             held.transmission = 0;
             cursor_ = held_.begin();
         }
     }
+}
+
+bool FlowSender::has_yet_to_send(const std::byte* payload) const {
+    for (auto held = held_.rbegin(); held != held_.rend() && held->sends == 0; ++held) {
+        if (held->payload.bytes.data() == payload) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool FlowSender::is_backed_up() const {
@@ -163,7 +206,7 @@ wire::DataFields FlowSender::fields_for(const Held& held) const {
 
 std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
     if (has_untold_gap_ && held_.empty()) {
-        append({}, 0);
+        append({}, 0, now);
     }
     if (held_.empty()) {
         return std::nullopt;
@@ -171,9 +214,10 @@ std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
     while (cursor_ != held_.end() && cursor_->transmission != 0) {
         ++cursor_;
     }
-    if (cursor_ != held_.end() && cursor_->offset + cursor_->need <= offset_limit_) {
-        return Departure{wire::BundleKind::data, cursor_->flags, fields_for(*cursor_),
-                         cursor_->payload, cursor_->sends > 0};
+    if (cursor_ != held_.end() && cursor_->offset + cursor_->need <= offset_limit_ &&
+        (!window_ || window_->allows(in_flight_))) {
+        return Departure{wire::BundleKind::data, cursor_->flags,     fields_for(*cursor_),
+                         cursor_->payload,       cursor_->sends > 0, cursor_->since};
     }
     // With nothing on its way, no acknowledgement will bring credit unless we ask.
     const bool must_ask = cursor_ == held_.begin() && need_told_for_ != cursor_->sequence;
@@ -189,11 +233,15 @@ void FlowSender::commit(const Departure& departure, Time now) {
         probes_since_progress_ = std::min(probes_since_progress_ + 1, 5U);
     } else {
         cursor_->transmission = next_transmission_;
+        cursor_->since = now;
+        cursor_->is_in_flight = true;
+        in_flight_ += wire::charge_for(cursor_->payload.bytes.size());
         cursor_->sends = departure.is_resend ? 2 : 1;
         first_unsent_ = std::max(first_unsent_, cursor_->sequence + 1);
         ++cursor_;
     }
-    if (timed_transmission_ == 0) {
+    // A sample that included the wait for a probe would lengthen the next wait, without end.
+    if (timed_transmission_ == 0 || departure.kind == wire::BundleKind::probe) {
         timed_transmission_ = next_transmission_;
         timed_since_ = now;
     }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "dataplane/core/batch.hh"
+#include "dataplane/flow/bundle_sizer.hh"
+#include "dataplane/flow/congestion_window.hh"
 #include "dataplane/flow/credit_pool.hh"
 
 #include <list>
@@ -28,6 +30,7 @@ public:
         wire::DataFields fields;
         wire::Slice payload;
         bool is_resend = false;
+        Time queued_at{};
     };
 
     FlowSender(Time now, std::pmr::memory_resource* memory);
@@ -41,15 +44,25 @@ public:
     std::uint64_t abandon();
 
     /// All that is unacknowledged must go again: it may have died with the old path.
-    void on_path_change();
+    void on_path_change(bool has_relays);
 
-    /// Returns false if the acknowledgement is of bundles that were never sent.
-    bool on_ack(const wire::AckFields& ack, Time now);
+    /// For the rest of this path's life, bundles may overtake each other.
+    void expect_reordering() { may_reorder_ = true; }
+
+    enum class Verdict : std::uint8_t {
+        taken,
+        frames_discarded, // Taken; and it says that the destination has had to throw some away.
+        implausible,      // It is of bundles that were never sent.
+    };
+    Verdict on_ack(const wire::AckFields& ack, Time now);
 
     /// What should leave next. It changes nothing until commit().
     std::optional<Departure> peek(Time now);
     void commit(const Departure& departure, Time now);
 
+    bool has_yet_to_send(const std::byte* payload) const;
+    Duration round_trip() const { return round_trip_; }
+    std::size_t bundle_bytes_max() const { return sizer_.bytes(); }
     bool is_empty() const { return held_.empty(); }
     std::size_t memory_bytes() const { return memory_bytes_; }
 
@@ -74,13 +87,16 @@ private:
         std::uint32_t frames;           // Those that end in it.
         std::uint32_t memory_bytes;
         std::uint8_t flags;
+        bool is_in_flight = false;
+        Time since{};           // When it was queued; once it has left, when that was.
         std::uint8_t sends = 0; // Stops counting at 2.
     };
     using Cursor = std::pmr::list<Held>::iterator;
 
-    Held& append(wire::Slice payload, std::uint64_t ordinal);
+    Held& append(wire::Slice payload, std::uint64_t ordinal, Time now);
+    void land(Held& held, CongestionWindow::Feedback& feedback);
     void pop_front();
-    void find_losses(const wire::AckFields& ack);
+    void find_losses(const wire::AckFields& ack, Time now, CongestionWindow::Feedback& feedback);
     wire::DataFields fields_for(const Held& held) const;
     Duration probe_delay() const;
 
@@ -97,6 +113,13 @@ private:
     std::uint64_t need_told_for_ = 0; // The sequence number of the last probe.
     bool has_untold_gap_ = false;
     Time newest_seal_{};
+
+    std::optional<CongestionWindow> window_; // Only on a path with relays.
+    BundleSizer sizer_;
+    std::size_t in_flight_ = 0;
+    std::uint32_t marks_ = 0;
+    std::uint64_t discards_ = 0;
+    bool may_reorder_ = false;
 
     Time last_sent_{};
     unsigned probes_since_progress_ = 0;

@@ -4,7 +4,6 @@ namespace trunkline::dataplane {
 namespace {
 
 constexpr unsigned undelivered_max = 8;
-constexpr unsigned memory_short_percent = 75;
 
 } // namespace
 
@@ -34,14 +33,12 @@ bool Fanout::has_room_for_gap(std::uint16_t shard, Job& job) {
 }
 
 bool Fanout::send(std::uint16_t shard, const Batch& batch) {
-    const bool memory_is_short = context_.memory.received.is_fuller_than(memory_short_percent) ||
-                                 context_.memory.published.is_fuller_than(memory_short_percent);
     bool is_wanted = false;
     for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
         if (context_.table->by_worker[worker]->wants_any(batch)) {
             is_wanted = true;
             ++allowance(shard, worker).undelivered;
-            context_.mail.post(worker, message::Deliver{shard, batch, memory_is_short});
+            context_.mail.post(worker, message::Deliver{shard, batch});
         }
     }
     return is_wanted;

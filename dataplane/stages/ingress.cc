@@ -16,7 +16,7 @@ Ingress::Ingress(Context& context) : context_(context), flushing_(context.memory
 }
 
 void Ingress::on_dispatched(const message::Dispatched& dispatched) {
-    intakes_[dispatched.shard].on_dispatched();
+    intakes_[dispatched.shard].on_dispatched(dispatched.batch_bytes_max);
 }
 
 void Ingress::on_flushed(const message::Flushed& flushed) {
@@ -48,13 +48,13 @@ Ingress::Intake::Intake(Context& context, std::uint16_t shard)
 // A batch is held until it is acknowledged, so its buffer should be about its size. The last
 // batch's size is the first guess, and a wrong one costs a short copy.
 bool Ingress::Intake::make_room(std::size_t size) {
-    if (open_ && open_->size + size > wire::payload_bytes_max && !seal()) {
+    if (open_ && open_->size + size > batch_bytes_max_ && !seal()) {
         return false;
     }
     const Bytes gathered = open_ ? open_->bytes() : Bytes{};
     const std::size_t guess = std::max({size, last_size_, growth_factor * gathered.size()});
     wire::BufferRef larger = context_.memory.published.allocate(
-        std::min(std::max(guess, gathered.size() + size), wire::payload_bytes_max));
+        std::max(std::min(guess, batch_bytes_max_), gathered.size() + size));
     if (!larger) {
         return false;
     }
@@ -99,7 +99,8 @@ void Ingress::Intake::send(wire::BufferRef frames) {
                        message::Publish{shard_, std::move(batch), context_.now});
 }
 
-void Ingress::Intake::on_dispatched() {
+void Ingress::Intake::on_dispatched(std::size_t batch_bytes_max) {
+    batch_bytes_max_ = batch_bytes_max;
     --undispatched_;
     // Publishers first: if this job took the room each time, a large frame would never get it.
     publishers.wake_all();
@@ -110,7 +111,10 @@ void Ingress::Intake::on_dispatched() {
 
 wire::Buffer* Publisher::begin_frame(std::size_t frame_bytes) {
     wire::BufferPool& pool = ingress_.context_.memory.published;
-    if (ingress_.gathering_bytes_ + frame_bytes <= pool.total_bytes() / 2) {
+    // Some room is always left for frames of one bundle, whatever large ones are on their way.
+    const std::size_t limit =
+        pool.total_bytes() / 8 * (frame_bytes > wire::payload_bytes_max ? 4 : 5);
+    if (ingress_.gathering_bytes_ + frame_bytes <= limit) {
         gathering_ = pool.allocate_chain(frame_bytes, wire::payload_bytes_max);
     }
     if (!gathering_) {

@@ -28,7 +28,7 @@ private:
         Intake(Context& context, std::uint16_t shard);
 
         MutableBytes extend(std::size_t size) {
-            if (!open_ || open_->room() < size || open_->size + size > wire::payload_bytes_max) {
+            if (!open_ || open_->room() < size || open_->size + size > batch_bytes_max_) {
                 if (!make_room(size)) {
                     return {};
                 }
@@ -40,7 +40,7 @@ private:
         /// False if the shard's worker must catch up first.
         bool seal();
         bool send_alone(wire::BufferRef& frame);
-        void on_dispatched();
+        void on_dispatched(std::size_t batch_bytes_max);
         bool holds_frames() const { return open_ || undispatched_ > 0; }
 
         WaitList publishers;
@@ -53,6 +53,7 @@ private:
         Context& context_;
         std::uint16_t shard_;
         wire::BufferRef open_;
+        std::size_t batch_bytes_max_ = wire::payload_bytes_max; // One frame may be larger.
         std::size_t last_size_ = 0;
         unsigned undispatched_ = 0;
     };

@@ -1,52 +1,11 @@
 #include "dataplane/stages/origin.hh"
 
 namespace trunkline::dataplane {
-namespace {
-
-/// Flows without a route may fill this much of the pool. The rest is for those that can move.
-constexpr unsigned stranded_percent_max = 50;
-
-} // namespace
-
-Origin::Flow::Flow(Origin& origin, const Destination& to)
-    : Job(origin.context_.scheduler), sender(origin.context_.now, origin.context_.memory.nodes()),
-      destination(&to), lane(to.lane_for(origin.label_.shard)), origin_(origin) {}
-
-bool Origin::Flow::is_full() const {
-    const Context& context = origin_.context_;
-    if (sender.memory_bytes() >= context.settings.flow_window_bytes) {
-        return true;
-    }
-    return destination->reach == Reach::routed
-               ? sender.is_backed_up()
-               : context.memory.published.is_fuller_than(stranded_percent_max);
-}
-
-void Origin::Flow::run() {
-    const Context& context = origin_.context_;
-    while (destination->reach == Reach::routed) {
-        const std::optional<FlowSender::Departure> departure = sender.peek(context.now);
-        if (!departure || !origin_.outlets_.has_room(lane, *this)) {
-            return;
-        }
-        const wire::Leg leg{destination->run, object_bytes(departure->fields)};
-        if (!origin_.outlets_.send(
-                lane, {departure->kind, context.settings.run, origin_.label_, departure->flags},
-                {&leg, 1}, departure->payload)) {
-            return;
-        }
-        sender.commit(*departure, context.now);
-        if (departure->is_resend) {
-            (*destination->traffic)[origin_.label_.shard].bundles_resent.add();
-        }
-        origin_.wake();
-    }
-}
 
 Origin::Origin(Context& context, Fanout& fanout, Outlets& outlets, std::uint16_t shard)
-    : Job(context.scheduler), context_(context), fanout_(fanout), outlets_(outlets),
-      label_{.shard = shard}, requests_(context.memory.nodes()), flows_(context.memory.nodes()),
-      barriers_(context.memory.nodes()) {}
+    : Job(context.scheduler), context_(context), fanout_(fanout), shard_(shard),
+      family_(context, outlets, *this, shard), requests_(context.memory.nodes()),
+      selections_(context.memory.nodes()), barriers_(context.memory.nodes()) {}
 
 void Origin::on_publish(unsigned from, message::Publish&& publish) {
     requests_.push_back({from, std::move(publish)});
@@ -65,8 +24,9 @@ void Origin::run() {
             if (!has_room(publish->batch)) {
                 break;
             }
+            batch_bytes_max_ = wire::payload_bytes_max;
             dispatch(*publish);
-            context_.mail.post(request.from, message::Dispatched{label_.shard});
+            context_.mail.post(request.from, message::Dispatched{shard_, batch_bytes_max_});
         } else {
             barriers_.push_back({request.from, std::get<message::Flush>(request.body), ordinal_});
         }
@@ -75,59 +35,104 @@ void Origin::run() {
 }
 
 bool Origin::has_room(const Batch& batch) {
-    for (const auto& [run, flow] : flows_) {
-        if (flow.destination->reach < Reach::unreachable && flow.is_full() &&
-            flow.destination->interests->wants_any(batch)) {
+    for (const auto& [run, flow] : family_.flows) {
+        if (flow.destination().reach < Reach::unreachable && flow.is_full() &&
+            flow.destination().interests->wants_any(batch)) {
             return false;
         }
     }
-    return fanout_.has_room(label_.shard, batch, *this);
+    return fanout_.has_room(shard_, batch, *this);
 }
 
 void Origin::dispatch(const message::Publish& publish) {
     const FlowSender::Mark mark{++ordinal_, publish.sealed_at};
-    bool is_wanted = fanout_.send(label_.shard, publish.batch);
+    bool is_wanted = fanout_.send(shard_, publish.batch);
     for (const Destination& destination : context_.table->destinations) {
-        if (const auto wanted =
-                destination.interests->select(publish.batch, context_.memory.published)) {
+        if (destination.interests->wants_any(publish.batch)) {
             is_wanted = true;
-            offer(destination, *wanted, mark);
+            offer(destination, publish.batch, mark);
         }
     }
+    selections_.clear();
     if (!is_wanted) {
         context_.counters.frame_drops[FrameDrop::no_subscriber].add(publish.batch.frames);
     }
 }
 
+/// The frames that anyone behind a first hop wants. They all get the same, and each filters again.
+Batch Origin::selection_for(wire::RunId hop, const Batch& batch) {
+    const auto [selection, is_new] = selections_.try_emplace(hop);
+    if (is_new) {
+        const auto wanted = [&](const wire::Frame& frame) {
+            return std::ranges::any_of(
+                context_.table->destinations, [&](const Destination& destination) {
+                    return destination.first_hop() == hop && destination.interests->wants(frame);
+                });
+        };
+        const bool is_all_wanted =
+            std::ranges::any_of(context_.table->destinations, [&](const Destination& destination) {
+                return destination.first_hop() == hop &&
+                       destination.interests->wants_by_topic(batch) == true;
+            });
+        selection->second =
+            is_all_wanted ? batch
+                          : batch.narrow(wanted, batch.count(wanted), context_.memory.published);
+    }
+    return selection->second;
+}
+
 void Origin::offer(const Destination& destination, const Batch& batch, FlowSender::Mark mark) {
-    Flow& flow = flows_.try_emplace(destination.run, *this, destination).first->second;
-    if (destination.reach >= Reach::unreachable && flow.is_full()) {
-        flow.sender.skip(batch.frames);
-        context_.counters.frame_drops[FrameDrop::unreachable].add(batch.frames);
-        note_loss(destination, mark.sealed_at);
+    OutboundFlow& flow =
+        family_.flows.try_emplace(destination.run, family_, destination).first->second;
+    if (destination.reach == Reach::abandoned ||
+        (destination.reach == Reach::unreachable && flow.is_full())) {
+        const std::uint32_t frames = batch
+                                         .count([&](const wire::Frame& frame) {
+                                             return destination.interests->wants(frame);
+                                         })
+                                         .frames;
+        flow.sender.skip(frames);
+        // A gateway that is gone for good must not fail every flush for ever.
+        if (destination.reach == Reach::abandoned) {
+            context_.counters.frame_drops[FrameDrop::given_up].add(frames);
+        } else {
+            context_.counters.frame_drops[FrameDrop::unreachable].add(frames);
+            note_loss(destination, mark.sealed_at);
+        }
         return;
     }
-    flow.sender.push(batch, mark, context_.now);
+    const Batch selection = selection_for(destination.first_hop(), batch);
+    flow.sender.push(selection, mark, context_.now);
+    batch_bytes_max_ = std::min(batch_bytes_max_, flow.sender.bundle_bytes_max());
     flow.wake();
-    Volume& sent = (*destination.traffic)[label_.shard].sent;
-    sent.frames.add(batch.frames);
-    sent.bytes.add(batch.body_bytes);
+    Volume& sent = (*destination.traffic)[shard_].sent;
+    sent.frames.add(selection.frames);
+    sent.bytes.add(selection.body_bytes);
 }
 
 void Origin::on_ack(wire::RunId destination, const wire::AckFields& ack) {
-    const auto found = flows_.find(destination);
-    if (found == flows_.end() || !found->second.sender.on_ack(ack, context_.now)) {
+    using Verdict = FlowSender::Verdict;
+    const auto found = family_.flows.find(destination);
+    const Verdict verdict = found != family_.flows.end()
+                                ? found->second.sender.on_ack(ack, context_.now)
+                                : Verdict::implausible;
+    if (verdict == Verdict::implausible) {
         context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
         return;
     }
-    found->second.wake();
+    OutboundFlow& flow = found->second;
+    if (verdict == Verdict::frames_discarded) {
+        context_.counters.frame_drops[FrameDrop::destination_lost].add();
+        note_loss(flow.destination(), flow.sender.newest_seal());
+    }
+    flow.wake();
     wake();
 }
 
-void Origin::abandon(Flow& flow) {
+void Origin::abandon(OutboundFlow& flow) {
     if (const std::uint64_t frames = flow.sender.abandon(); frames > 0) {
         context_.counters.frame_drops[FrameDrop::destination_lost].add(frames);
-        note_loss(*flow.destination, flow.sender.newest_seal());
+        note_loss(flow.destination(), flow.sender.newest_seal());
     }
 }
 
@@ -140,29 +145,24 @@ void Origin::note_loss(const Destination& destination, Time sealed_at) {
 
 // The old table is still alive here, so a flow can name a destination that the new one lacks.
 void Origin::on_new_table() {
-    for (auto next = flows_.begin(); next != flows_.end();) {
-        Flow& flow = next->second;
+    for (auto next = family_.flows.begin(); next != family_.flows.end();) {
+        OutboundFlow& flow = next->second;
         const Destination* destination = context_.table->find(next->first);
         if (destination == nullptr || destination->reach == Reach::abandoned) {
             abandon(flow);
         }
         if (destination == nullptr) {
-            next = flows_.erase(next);
+            next = family_.flows.erase(next);
             continue;
         }
-        flow.destination = destination;
-        const LaneRef lane = destination->lane_for(label_.shard);
-        if (std::exchange(flow.lane, lane) != lane) {
-            flow.sender.on_path_change();
-        }
-        flow.wake();
+        flow.follow(*destination);
         ++next;
     }
     wake();
 }
 
 void Origin::on_tick() {
-    for (auto& [run, flow] : flows_) {
+    for (auto& [run, flow] : family_.flows) {
         if (!flow.sender.is_empty()) {
             flow.wake();
         }
@@ -173,7 +173,7 @@ void Origin::on_tick() {
 }
 
 bool Origin::holds_frames() const {
-    return !requests_.empty() || std::ranges::any_of(flows_, [](const auto& entry) {
+    return !requests_.empty() || std::ranges::any_of(family_.flows, [](const auto& entry) {
         return !entry.second.sender.is_empty();
     });
 }
@@ -182,12 +182,12 @@ bool Origin::holds_frames() const {
 // publisher's frame, but never succeeds when one of its own is in doubt.
 std::optional<message::Flushed> Origin::judge(const Barrier& barrier) const {
     message::Flushed answer{barrier.flush.publisher, FlushOutcome::confirmed};
-    for (const auto& [run, flow] : flows_) {
+    for (const auto& [run, flow] : family_.flows) {
         if (flow.sender.holds(barrier.ordinal, barrier.flush.since)) {
-            if (flow.destination->reach < Reach::unreachable) {
+            if (flow.destination().reach < Reach::unreachable) {
                 return std::nullopt;
             }
-            answer = {answer.publisher, FlushOutcome::unreachable, flow.destination->name};
+            answer = {answer.publisher, FlushOutcome::unreachable, flow.destination().name};
         }
     }
     if (newest_loss_ >= barrier.flush.since) {

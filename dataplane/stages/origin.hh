@@ -1,8 +1,7 @@
 #pragma once
 
-#include "dataplane/flow/flow_sender.hh"
 #include "dataplane/stages/fanout.hh"
-#include "dataplane/stages/outlets.hh"
+#include "dataplane/stages/outbound_flow.hh"
 
 namespace trunkline::dataplane {
 
@@ -22,23 +21,6 @@ public:
     bool holds_frames() const;
 
 private:
-    class Flow final : public Job {
-    public:
-        Flow(Origin& origin, const Destination& destination);
-
-        /// A full flow slows its publishers, or sheds if the destination is unreachable.
-        bool is_full() const;
-
-        FlowSender sender;
-        const Destination* destination;
-        LaneRef lane;
-
-    private:
-        void run() override;
-
-        Origin& origin_;
-    };
-
     struct Request {
         unsigned from;
         std::variant<message::Publish, message::Flush> body;
@@ -52,18 +34,20 @@ private:
     void run() override;
     bool has_room(const Batch& batch);
     void dispatch(const message::Publish& publish);
+    Batch selection_for(wire::RunId hop, const Batch& batch);
     void offer(const Destination& destination, const Batch& batch, FlowSender::Mark mark);
-    void abandon(Flow& flow);
+    void abandon(OutboundFlow& flow);
     void note_loss(const Destination& destination, Time sealed_at);
     std::optional<message::Flushed> judge(const Barrier& barrier) const;
     void answer_barriers();
 
     Context& context_;
     Fanout& fanout_;
-    Outlets& outlets_;
-    wire::FlowLabel label_;
+    std::uint16_t shard_;
+    OutboundFlow::Family family_;
     std::pmr::list<Request> requests_;
-    std::pmr::map<wire::RunId, Flow> flows_;
+    std::pmr::map<wire::RunId, Batch> selections_; // By first hop, of the batch being dispatched.
+    std::size_t batch_bytes_max_ = 0;              // By the flows that it went to.
     std::pmr::list<Barrier> barriers_;
     std::uint64_t ordinal_ = 0;
     Time newest_loss_ = Time::min(); // When the newest batch that was lost had been sealed.

@@ -3,47 +3,53 @@
 namespace trunkline::dataplane {
 
 bool Outlets::has_room(LaneRef lane, Job& job) {
-    Outlet& outlet = outlets_[lane.id];
-    if (outlet.committed < context_.settings.prefetch_bundles) {
+    if (has_room(lane)) {
         job.stop_waiting();
         return true;
     }
-    outlet.waiting.add(job);
+    outlets_[lane.id].waiting.add(job);
     return false;
 }
 
-bool Outlets::send(LaneRef lane, const wire::Envelope& envelope, std::span<const wire::Leg> legs,
-                   wire::Slice payload) {
-    const bool is_urgent = envelope.kind == wire::BundleKind::ack;
-    const std::size_t header_bytes = wire::header_bytes_for(legs);
-    wire::BufferRef header = context_.memory.headers.allocate(header_bytes);
-    if (!header || (is_urgent && context_.mail.is_congested(lane.worker))) {
-        return false;
+wire::Bundle Outlets::wrap(const wire::Envelope& envelope, std::span<const wire::Leg> legs,
+                           wire::Slice payload) {
+    const std::size_t header_bytes = wire::header_bytes_for(envelope, legs);
+    wire::BufferRef header =
+        header_bytes <= UINT16_MAX ? context_.memory.headers.allocate(header_bytes) : nullptr;
+    if (header) {
+        wire::write_header(header->extend(header_bytes), envelope, legs, payload.bytes.size());
     }
-    wire::write_header(header->extend(header_bytes), envelope, legs, payload.bytes.size());
-    if (!is_urgent) {
-        ++outlets_[lane.id].committed;
+    return {std::move(header), std::move(payload)};
+}
+
+void Outlets::send(LaneRef lane, wire::Bundle bundle) {
+    ++outlets_[lane.id].committed;
+    context_.mail.post(lane.worker, message::Transmit{lane.id, std::move(bundle)});
+}
+
+void Outlets::send_urgently(LaneRef lane, wire::Bundle bundle) {
+    if (!bundle.header || context_.mail.is_congested(lane.worker)) {
+        context_.counters.bundle_drops[BundleDrop::queue_full].add();
+    } else {
+        context_.mail.post(lane.worker, message::Transmit{lane.id, std::move(bundle), true});
     }
-    context_.mail.post(
-        lane.worker,
-        message::Transmit{lane.id, {std::move(header), std::move(payload)}, is_urgent});
-    return true;
 }
 
 void Outlets::on_transmitted(const message::Transmitted& transmitted) {
     if (const auto found = outlets_.find(transmitted.lane); found != outlets_.end()) {
-        --found->second.committed;
+        found->second.committed -= found->second.committed > 0 ? 1 : 0;
         found->second.waiting.wake_all();
     }
 }
 
-// A lane that has left the table never comes back, and its answers never come.
+// The answers of a lane that has closed never come. One that was only silent may come back, and
+// then answers for bundles that we no longer count.
 void Outlets::on_new_table() {
     for (auto& [id, outlet] : outlets_) {
         outlet.is_in_table = false;
     }
-    for (const Destination& destination : context_.table->destinations) {
-        for (const LaneRef lane : destination.lanes) {
+    for (const Hop& hop : context_.table->hops) {
+        for (const LaneRef lane : hop.lanes) {
             outlets_[lane.id].is_in_table = true;
         }
     }

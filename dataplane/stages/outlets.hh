@@ -13,9 +13,19 @@ public:
     /// If there is no room, `job` is woken when there may be.
     bool has_room(LaneRef lane, Job& job);
 
-    /// False if there is no memory for the header. An acknowledgement needs no room.
-    bool send(LaneRef lane, const wire::Envelope& envelope, std::span<const wire::Leg> legs,
-              wire::Slice payload);
+    bool has_room(LaneRef lane) {
+        return outlets_[lane.id].committed < context_.settings.prefetch_bundles;
+    }
+    bool knows(TaskId lane) const { return outlets_.contains(lane); }
+
+    /// Its header is null if there is no memory for one.
+    wire::Bundle wrap(const wire::Envelope& envelope, std::span<const wire::Leg> legs,
+                      wire::Slice payload);
+
+    void send(LaneRef lane, wire::Bundle bundle);
+
+    /// For an acknowledgement, which needs no room and goes ahead of the data.
+    void send_urgently(LaneRef lane, wire::Bundle bundle);
 
     void on_transmitted(const message::Transmitted& transmitted);
     void on_new_table();

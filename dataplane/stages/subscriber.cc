@@ -8,7 +8,10 @@ Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job)
     : subscriptions_(subscriptions), id_(id), job_(job) {}
 
 std::string_view Subscriber::subscribe(std::uint32_t id, std::string_view topic,
-                                       wire::WhenBehind when_behind) {
+                                       wire::WhenBehind when_behind, bool wants_adverts) {
+    if (wants_adverts && topic != wire::global_topic) {
+        return "advertisements come on global.event alone";
+    }
     if (const std::string_view error = wire::topic_error(topic); !error.empty()) {
         return error;
     }
@@ -24,7 +27,8 @@ std::string_view Subscriber::subscribe(std::uint32_t id, std::string_view topic,
         filter = {static_cast<std::uint16_t>(*shard), shards};
         topic = wire::global_topic;
     }
-    if (subscriptions_.add(*this, {{id_, id}, TopicName(topic), filter, when_behind}) == nullptr) {
+    if (subscriptions_.add(
+            *this, {{id_, id}, TopicName(topic), filter, when_behind, wants_adverts}) == nullptr) {
         return "the gateway has reached subscriptions_max";
     }
     return {};
@@ -67,12 +71,17 @@ void Subscriber::note_slowing(Job* inbox) {
     }
 }
 
-bool Subscriber::has_stalled() {
+bool Subscriber::has_stalled(bool holds_frames) {
     const Context& context = subscriptions_.context_;
+    const bool holds_scarce_memory = holds_frames && context.is_short_of_memory();
+    if (holds_scarce_memory) {
+        note_slowing(nullptr);
+    }
     if (!slowing_since_ || context.now - *slowing_since_ < context.settings.subscriber_stall) {
         return false;
     }
-    const bool is_slowing = std::ranges::any_of(with_news_, &Subscription::is_slowing);
+    const bool is_slowing =
+        holds_scarce_memory || std::ranges::any_of(with_news_, &Subscription::is_slowing);
     const bool read_too_little = read_bytes_ < context.settings.subscriber_stall_min_bytes;
     slowing_since_.reset();
     if (is_slowing) {

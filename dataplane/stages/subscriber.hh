@@ -13,7 +13,7 @@ public:
 
     /// Returns why not, or nothing. Success is announced later, by Delivery::Confirmed.
     std::string_view subscribe(std::uint32_t id, std::string_view topic,
-                               wire::WhenBehind when_behind);
+                               wire::WhenBehind when_behind, bool wants_adverts = false);
     void unsubscribe(std::uint32_t id);
 
     std::optional<Delivery> next();
@@ -21,7 +21,8 @@ public:
     /// Tells it how much the client has taken, and asks whether that is too little for one that
     /// slows others.
     void note_read(std::size_t bytes) { read_bytes_ += bytes; }
-    bool has_stalled();
+    /// `holds_frames` says that the client has yet to take some that next() gave.
+    bool has_stalled(bool holds_frames);
 
     /// On the worker, when the client goes.
     void close();

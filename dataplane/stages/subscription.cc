@@ -5,17 +5,18 @@
 namespace trunkline::dataplane {
 namespace {
 
-/// What a subscription may hold while the gateway is short of memory.
-constexpr std::size_t behind_bytes_when_short = mib;
 constexpr std::size_t gaps_queued_max = 1024;
 
 } // namespace
 
 Subscription::Subscription(Context& context, Subscriber& owner, const notice::Subscribed& terms)
-    : subscriber(owner), context_(context), terms_(terms), queue_(context.memory.nodes()),
-      unconfirmed_(context.memory.nodes()) {}
+    : subscriber(owner), context_(context), terms_(terms), scope_(wire::scope_of(topic())),
+      queue_(context.memory.nodes()), unconfirmed_(context.memory.nodes()) {}
 
 bool Subscription::wants_any(const Batch& batch) const {
+    if (scope_ < batch.scope_min) {
+        return false;
+    }
     bool found = false;
     batch.for_each([&](const wire::Frame& frame, std::size_t) {
         found = wants(frame);
@@ -24,21 +25,17 @@ bool Subscription::wants_any(const Batch& batch) const {
     return found;
 }
 
-bool Subscription::is_full(bool memory_is_short) const {
-    return behind_bytes_ >= context_.settings.subscriber_buffer_bytes ||
-           (memory_is_short && behind_bytes_ >= behind_bytes_when_short);
+bool Subscription::holds_back() {
+    const bool holds = terms_.when_behind == wire::WhenBehind::wait && is_full();
+    is_slowing_ |= holds; // Only reading clears it, since that is what wakes those who wait.
+    return holds;
 }
 
-bool Subscription::holds_back(bool memory_is_short) {
-    is_slowing_ = terms_.when_behind == wire::WhenBehind::wait && is_full(memory_is_short);
-    return is_slowing_;
-}
-
-void Subscription::push(const Batch& batch, bool memory_is_short) {
-    shed_oldest(memory_is_short);
+void Subscription::push(const Batch& batch) {
+    shed_oldest();
     Unread unread{batch};
     // Behind already, it should not keep a large buffer alive for a few frames in it.
-    if (!queue_.empty() && !wants_all(batch) && !memory_is_short) {
+    if (!queue_.empty() && !wants_all(batch) && !context_.is_short_of_memory()) {
         const auto wanted = [this](const wire::Frame& frame) { return wants(frame); };
         if (const Batch::Share share = batch.count(wanted); share.bytes < batch.buffer->size / 4) {
             unread.batch = batch.narrow(wanted, share, context_.memory.received);
@@ -98,8 +95,8 @@ std::uint32_t Subscription::count_frames(const Unread& unread) const {
     return frames;
 }
 
-void Subscription::shed_oldest(bool memory_is_short) {
-    for (auto entry = queue_.begin(); is_full(memory_is_short);) {
+void Subscription::shed_oldest() {
+    for (auto entry = queue_.begin(); is_full();) {
         if (const auto* unread = std::get_if<Unread>(&*entry)) {
             const std::uint32_t frames = count_frames(*unread);
             context_.counters.frame_drops[FrameDrop::slow_subscriber].add(frames);

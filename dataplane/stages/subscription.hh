@@ -32,19 +32,22 @@ public:
 
     SubscriptionKey key() const { return terms_.key; }
     std::string_view topic() const { return terms_.topic.view(); }
+    wire::Scope scope() const { return scope_; }
+    bool wants_adverts() const { return terms_.wants_adverts; }
     bool wants_any(const Batch& batch) const;
 
     /// True if it chose to wait and is too far behind for more.
-    bool holds_back(bool memory_is_short);
+    bool holds_back();
     bool is_slowing() const { return is_slowing_; }
 
     /// The buffer memory that its queue keeps in use.
     std::size_t behind_bytes() const { return behind_bytes_; }
 
-    void push(const Batch& batch, bool memory_is_short);
+    void push(const Batch& batch);
     void push(const Gap& gap);
     void confirm(std::string_view unconfirmed);
     std::optional<Delivery> pop();
+    void shed_oldest();
     void discard_all();
 
     Subscriber& subscriber;
@@ -64,15 +67,15 @@ private:
     bool wants_all(const Batch& batch) const {
         return batch.has_one_topic && terms_.shard.takes_all();
     }
-    bool is_full(bool memory_is_short) const;
+    bool is_full() const { return behind_bytes_ >= context_.behind_bytes_max; }
     std::uint32_t count_frames(const Unread& unread) const;
     std::optional<Delivery::Frames> take_frames(Unread& unread);
     void insert_gap(Queue::iterator before, const Gap& gap);
     Queue::iterator erase(Queue::iterator entry);
-    void shed_oldest(bool memory_is_short);
 
     Context& context_;
     notice::Subscribed terms_;
+    wire::Scope scope_;
     Queue queue_;
     std::size_t behind_bytes_ = 0;
     std::size_t gaps_queued_ = 0;

@@ -1,6 +1,13 @@
 #include "dataplane/stages/subscriptions.hh"
 
 namespace trunkline::dataplane {
+namespace {
+
+std::size_t behind_bytes_allowed(unsigned percent_used) {
+    return percent_used > 90 ? 1 : percent_used > 75 ? mib : SIZE_MAX;
+}
+
+} // namespace
 
 Subscriptions::Inbox::Inbox(Subscriptions& subscriptions)
     : Job(subscriptions.context_.scheduler), entries(subscriptions.context_.memory.nodes()),
@@ -11,8 +18,7 @@ void Subscriptions::Inbox::run() {
         const auto& [from, deliver] = entries.front();
         if (const auto* gap = std::get_if<Gap>(&deliver.item)) {
             subscriptions_.announce(*gap);
-        } else if (!subscriptions_.deliver(std::get<Batch>(deliver.item), deliver.memory_is_short,
-                                           *this)) {
+        } else if (!subscriptions_.deliver(std::get<Batch>(deliver.item), *this)) {
             return;
         }
         subscriptions_.context_.mail.post(from, message::Delivered{deliver.shard});
@@ -52,11 +58,11 @@ void Subscriptions::find_matches(const Batch& batch) {
 }
 
 // All or none, so that a batch that has to wait need not remember who has had it.
-bool Subscriptions::deliver(const Batch& batch, bool memory_is_short, Job& inbox) {
+bool Subscriptions::deliver(const Batch& batch, Job& inbox) {
     find_matches(batch);
     bool must_wait = false;
     for (Subscription* subscription : matches_) {
-        if (subscription->holds_back(memory_is_short)) {
+        if (subscription->holds_back()) {
             subscription->subscriber.note_slowing(must_wait ? nullptr : &inbox);
             must_wait = true;
         }
@@ -66,9 +72,49 @@ bool Subscriptions::deliver(const Batch& batch, bool memory_is_short, Job& inbox
     }
     inbox.stop_waiting();
     for (Subscription* subscription : matches_) {
-        subscription->push(batch, memory_is_short);
+        subscription->push(batch);
     }
     return true;
+}
+
+void Subscriptions::offer_advert(Bytes frame) {
+    wire::BufferRef copy = context_.memory.published.copy_of(frame);
+    const std::optional<Batch> batch = copy ? Batch::of(std::move(copy)) : std::nullopt;
+    for (auto [next, end] = by_topic_.equal_range(wire::global_topic); next != end; ++next) {
+        Subscription& subscription = *next->second;
+        if (!subscription.wants_adverts()) {
+            continue;
+        }
+        if (batch && !subscription.holds_back()) {
+            subscription.push(*batch);
+        } else {
+            context_.counters.frame_drops[FrameDrop::slow_subscriber].add();
+            subscription.push(Gap{wire::GapCause::too_slow, 1});
+        }
+    }
+}
+
+void Subscriptions::on_tick() {
+    Crossbar& crossbar = context_.mail.crossbar();
+    const Memory& memory = context_.memory;
+    crossbar.set_fullness(
+        context_.worker, std::max(memory.published.percent_used(), memory.received.percent_used()));
+    const std::size_t allowed = std::min(context_.settings.subscriber_buffer_bytes,
+                                         behind_bytes_allowed(crossbar.highest_fullness()));
+    if (std::exchange(context_.behind_bytes_max, allowed) < allowed) {
+        std::ranges::for_each(inboxes_, &Inbox::wake);
+    }
+    if (!context_.is_short_of_memory()) {
+        return;
+    }
+    // With the pools full no batch may come, so this cannot be left until one does.
+    for (auto& [key, subscription] : by_key_) {
+        if (subscription.holds_back()) {
+            subscription.subscriber.note_slowing(nullptr);
+        } else {
+            subscription.shed_oldest();
+        }
+    }
 }
 
 void Subscriptions::confirm(SubscriptionKey key, std::string_view unconfirmed) {
@@ -79,7 +125,7 @@ void Subscriptions::confirm(SubscriptionKey key, std::string_view unconfirmed) {
 
 void Subscriptions::announce(const Gap& gap) {
     for (auto& [key, subscription] : by_key_) {
-        if (wire::scope_of(subscription.topic()) != wire::Scope::gateway) {
+        if (subscription.scope() != wire::Scope::gateway) {
             subscription.push(gap);
         }
     }

@@ -13,17 +13,18 @@ public:
 
     void on_deliver(unsigned from, message::Deliver&& deliver);
 
+    /// Gives a frame from this gateway itself to those who asked for advertisements.
+    void offer_advert(Bytes frame);
+
+    /// When any worker's memory runs short, subscriptions must hold less of it.
+    void on_tick();
+
     /// Lets `subscribe` return. `unconfirmed` lists the gateways that did not answer.
     void confirm(SubscriptionKey key, std::string_view unconfirmed);
 
     /// Tells every subscription that other gateways' frames can reach.
     void announce(const Gap& gap);
 
-    struct Backlog {
-        SubscriptionKey key;
-        std::size_t bytes;
-        bool is_slowing;
-    };
     /// Lists the subscriptions that are behind, as far as `backlogs` has capacity.
     void list_backlogs(std::vector<Backlog>& backlogs) const;
 
@@ -49,7 +50,7 @@ private:
     Subscription* add(Subscriber& subscriber, const notice::Subscribed& terms);
     void remove(Subscription& subscription);
     void find_matches(const Batch& batch);
-    bool deliver(const Batch& batch, bool memory_is_short, Job& inbox);
+    bool deliver(const Batch& batch, Job& inbox);
 
     Context& context_;
     std::deque<Inbox> inboxes_;

@@ -11,7 +11,8 @@ Terminus::Flow::Flow(Terminus& terminus, const Destination& from, wire::FlowLabe
     : Job(terminus.context_.scheduler),
       receiver(terminus.credit_, terminus.context_.settings.flow_window_bytes,
                terminus.context_.counters.bundle_drops, terminus.context_.memory.nodes()),
-      origin(&from), terminus_(terminus), label_(label), origin_name_(from.name) {}
+      origin(&from), terminus_(terminus), label_(label), origin_name_(from.name),
+      scope_min_(from.is_in_our_region ? wire::Scope::region : wire::Scope::global) {}
 
 void Terminus::Flow::run() {
     while (receiver.front() != nullptr && deliver(*receiver.front())) {
@@ -34,8 +35,10 @@ bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
     if (!fanout.has_room(label_.shard, ready.batch, *this)) {
         return false;
     }
+    Batch batch = ready.batch;
+    batch.scope_min = scope_min_;
     // Every subscription here is in the shared space, so a tenant's frames match none.
-    if (label_.tenant != 0 || !fanout.send(label_.shard, ready.batch)) {
+    if (label_.tenant != 0 || !fanout.send(label_.shard, batch)) {
         terminus_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(ready.batch.frames);
     }
     if (origin != nullptr) {
@@ -49,12 +52,11 @@ bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
 void Terminus::Flow::acknowledge() {
     Context& context = terminus_.context_;
     const wire::AckFields fields = receiver.take_ack();
-    const wire::Leg leg{origin->run, object_bytes(fields)};
-    if (!terminus_.outlets_.send(origin->lane_for(label_.shard),
-                                 {wire::BundleKind::ack, context.settings.run, label_}, {&leg, 1},
-                                 {})) {
-        context.counters.bundle_drops[BundleDrop::queue_full].add();
-    }
+    const wire::Leg leg = origin->leg(object_bytes(fields));
+    Outlets& outlets = terminus_.outlets_;
+    outlets.send_urgently(
+        context.table->find_hop(origin->first_hop())->lane_for(label_.shard),
+        outlets.wrap({wire::BundleKind::ack, context.settings.run, label_}, {&leg, 1}, {}));
 }
 
 Terminus::Terminus(Context& context, Fanout& fanout, Outlets& outlets)
@@ -83,6 +85,8 @@ void Terminus::on_new_table() {
         flow.origin = context_.table->find(key.origin);
         if (flow.origin == nullptr || flow.origin->reach == Reach::abandoned) {
             flow.receiver.abandon();
+        } else if (flow.origin->reach != Reach::routed) {
+            flow.receiver.pause();
         }
         flow.wake();
     }

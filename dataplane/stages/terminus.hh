@@ -40,6 +40,7 @@ private:
         Terminus& terminus_;
         wire::FlowLabel label_;
         NodeName origin_name_;
+        wire::Scope scope_min_;
     };
 
     Context& context_;

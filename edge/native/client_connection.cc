@@ -50,17 +50,18 @@ void ClientConnection::serve() {
 void ClientConnection::tick() {
     const dataplane::Context& worker = context();
     if (was_evicted()) {
-        if (worker.now >= *linger_until_) {
+        if (worker.now >= *linger_until_ ||
+            (unwritten_frames_.buffer && worker.is_short_of_memory())) {
             close(eviction_reason_.view());
         }
-    } else if (subscriber_.has_stalled()) {
+    } else if (subscriber_.has_stalled(unwritten_frames_.buffer != nullptr)) {
         evict(Eviction::stalled_subscriber,
               "too slow: it held publishers back, and read less than subscriber_stall_min_bytes in "
               "subscriber_stall_ms");
     } else if (gathering_ != nullptr &&
                worker.now - last_gathered_ > worker.settings.session_wait) {
         evict(Eviction::stalled_publisher,
-              "it stopped in the middle of a frame for dataplane_session_wait_sec");
+              "in the middle of a frame, it sent less than 260 KiB in dataplane_session_wait_sec");
     }
 }
 
@@ -161,7 +162,8 @@ ClientConnection::Step ClientConnection::take_frame(const RecordHeader& header, 
         return refuse(fault);
     }
 
-    if (size > staged_frame_bytes_max) {
+    // A traced frame travels alone, since its bundle carries its trail.
+    if (size > staged_frame_bytes_max || frame->is_traced()) {
         gathering_ = publisher_.begin_frame(size);
         if (gathering_ == nullptr) {
             return Step::must_wait;
@@ -210,10 +212,10 @@ ClientConnection::Step ClientConnection::gather() {
         if (gathered_bytes_ == gathering_->size) {
             gathering_ = gathering_->next.get();
             gathered_bytes_ = 0;
+            last_gathered_ = context().now;
         } else if (const std::size_t count = read(
                        {gathering_->data + gathered_bytes_, gathering_->size - gathered_bytes_})) {
             gathered_bytes_ += count;
-            last_gathered_ = context().now;
         } else {
             return Step::must_wait;
         }
@@ -243,11 +245,12 @@ ClientConnection::Step ClientConnection::take_request(const RecordHeader& header
         ByteReader reader(body);
         const std::string_view topic = reader.text(reader.read<std::uint8_t>());
         // Further fields would narrow the subscription, so they cannot be ignored.
-        const bool is_understood = reader.ok() && reader.rest().empty() &&
-                                   wire::WhenBehind{header.flags} <= wire::WhenBehind::drop;
-        error = is_understood
-                    ? subscriber_.subscribe(header.id, topic, wire::WhenBehind{header.flags})
-                    : "this gateway does not understand the subscription's terms";
+        const auto when_behind = static_cast<wire::WhenBehind>(header.flags & ~wire::with_adverts);
+        const bool is_understood =
+            reader.ok() && reader.rest().empty() && when_behind <= wire::WhenBehind::drop;
+        error = is_understood ? subscriber_.subscribe(header.id, topic, when_behind,
+                                                      (header.flags & wire::with_adverts) != 0)
+                              : "this gateway does not understand the subscription's terms";
     } else if (header.kind == RecordKind::unsubscribe) {
         subscriber_.unsubscribe(header.id);
         reply_ = Reply{RecordKind::done, header.id};

@@ -16,6 +16,9 @@ public:
          reliable::Counters& counters);
 
     void start(Waker& waker) override;
+    Packets packets() const override {
+        return {connection_.data_packets_settled(), connection_.data_packets_lost()};
+    }
     void close() override;
     bool is_released() const override { return state_ == State::closed; }
 

@@ -65,6 +65,12 @@ public:
     /// The windowed minimum, once established.
     Duration min_rtt() const { return sender_.rtt().min(); }
 
+    /// Packets with data whose fate is known, and those of them that were lost.
+    std::uint64_t data_packets_settled() const {
+        return sender_.packets_arrived() + sender_.packets_lost();
+    }
+    std::uint64_t data_packets_lost() const { return sender_.packets_lost(); }
+
     std::size_t read(MutableBytes into) override { return received_.read(into); }
     std::size_t writable() const override;
     void write(Bytes bytes) override;

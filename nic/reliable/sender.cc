@@ -95,7 +95,9 @@ void Sender::acknowledge_packets(Time now, const Ack& ack) {
         if (packet.data_bytes == 0) {
             return;
         }
+        ++packets_arrived_;
         if (packet.state == SentPacket::State::lost) {
+            --packets_lost_;
             counters_.spurious_losses.add();
             cubic_.handle_spurious_loss(number);
         } else {
@@ -144,6 +146,7 @@ void Sender::lose_oldest(Time now) {
     // Probes and pings go missing for other reasons than congestion: their size, or a peer that is
     // not listening yet.
     if (packet.data_bytes > 0) {
+        ++packets_lost_;
         counters_.packets_lost.add();
         buffer_.mark_lost(packet.offsets());
         if (cubic_.handle_lost(number, next_number())) {

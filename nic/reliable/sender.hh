@@ -70,6 +70,9 @@ public:
 
     Time deadline() const;
 
+    std::uint64_t packets_arrived() const { return packets_arrived_; }
+    std::uint64_t packets_lost() const { return packets_lost_; }
+
 private:
     bool may_send_data() const {
         return is_established_ && buffer_.has_sendable() && !ledger_.is_full() &&
@@ -84,6 +87,8 @@ private:
     Time probe_at() const;
 
     Counters& counters_;
+    std::uint64_t packets_arrived_ = 0;
+    std::uint64_t packets_lost_ = 0;
     SendBuffer buffer_;
     Ledger ledger_;
     Rtt rtt_;

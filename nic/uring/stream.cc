@@ -1,6 +1,8 @@
 #include "nic/uring/stream.hh"
 
 #include <liburing.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 
 #include <algorithm>
 #include <cassert>
@@ -30,6 +32,15 @@ void Stream::start(Waker& waker) {
         waker.wake();
     }
     resume_receiving();
+}
+
+Stream::Packets Stream::packets() const {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+    // A duplicate that the peer reports shows a needless resend.
+    return {info.tcpi_data_segs_out,
+            info.tcpi_total_retrans - std::min(info.tcpi_dsack_dups, info.tcpi_total_retrans)};
 }
 
 MutableBytes Stream::receive_buffer(std::uint16_t id) const {

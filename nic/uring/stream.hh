@@ -29,6 +29,7 @@ public:
     std::string_view end_reason() const override { return end_reason_; }
 
     void start(Waker& waker) override;
+    Packets packets() const override;
     void close() override;
     bool is_released() const override { return !socket_; }
 

@@ -40,7 +40,7 @@ def test_cuts_and_key_updates_lose_and_repeat_nothing(bridge, transport, shape):
         load.finish()
     for gateway in west, east:
         assert gateway.metric("flow_bundles_resent_total") > 0
-        assert gateway.metric("tls_key_updates_total") > 20
+        assert gateway.metric("link_key_updates_total") > 20
         wait_for(lambda: gateway.metric("pool_used_bytes") == 0, "all buffers to be freed")
 
 

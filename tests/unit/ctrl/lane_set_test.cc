@@ -28,7 +28,7 @@ protected:
     }
 
     Time now{1h};
-    LaneSet set{3, true, 5s, 1};
+    LaneSet set{3, 5, true, 5s, 1};
 };
 
 TEST_F(Lanes, FallBackTogetherAndReturnAfterOneTrial) {
@@ -55,8 +55,19 @@ TEST_F(Lanes, AMissingLaneBorrowsAnotherAndTheRestStayPut) {
     EXPECT_TRUE(after[1] == before[0] || after[1] == before[2]);
 }
 
+TEST_F(Lanes, SparesComeAndGoWithinBoundsAndTheBaseStaysPut) {
+    step(0s, true);
+    const auto base = set.table();
+    set.want(9);
+    EXPECT_EQ(step(0s, true), "dd");
+    EXPECT_EQ(set.table().size(), 5U);
+    set.want(0);
+    EXPECT_EQ(step(0s, true), "");
+    EXPECT_EQ(set.table(), base);
+}
+
 TEST_F(Lanes, ADiallerCannotOpenThemWithoutBound) {
-    EXPECT_FALSE(set.accept(1, 3, Transport::uring));
+    EXPECT_FALSE(set.accept(1, 5, Transport::uring));
     int accepted = 0;
     for (std::uint64_t serial = 1; serial < 100; ++serial) {
         accepted += set.accept(serial, 0, Transport::uring) ? 1 : 0;

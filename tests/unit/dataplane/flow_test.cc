@@ -51,7 +51,7 @@ struct Flow {
         receiver.on_tick(now);
         if (receiver.is_ack_due()) {
             const wire::AckFields ack = receiver.take_ack();
-            EXPECT_TRUE(is_lost() || sender.on_ack(ack, now));
+            EXPECT_TRUE(is_lost() || sender.on_ack(ack, now) != FlowSender::Verdict::implausible);
         }
     }
 
@@ -95,7 +95,7 @@ TEST(Flow, DeliversOnceAndInOrderThroughLossAndPathChanges) {
                 flow.round_trip();
             }
             if (flow.random() % 50 == 0) {
-                flow.sender.on_path_change();
+                flow.sender.on_path_change(flow.random() % 2 == 0);
             }
         }
         flow.settle();
@@ -177,7 +177,8 @@ TEST(Flow, RefusesAnAcknowledgementOfWhatWasNeverSent) {
     CreditPool credit(memory_bytes);
     Flow flow(credit);
     flow.publish(10);
-    EXPECT_FALSE(flow.sender.on_ack({.serial = 1, .next = UINT64_MAX}, flow.now));
+    EXPECT_EQ(flow.sender.on_ack({.serial = 1, .next = UINT64_MAX}, flow.now),
+              FlowSender::Verdict::implausible);
     EXPECT_FALSE(flow.sender.is_empty());
 }
 

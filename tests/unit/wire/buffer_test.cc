@@ -43,8 +43,9 @@ TEST(BufferPool, APartOfAChainKeepsOnlyTheRestAlive) {
 }
 
 std::vector<std::byte> header_of(std::span<const Leg> legs) {
-    std::vector<std::byte> header(header_bytes_for(legs));
-    write_header(header, {BundleKind::data, 7, {.tenant = 8, .shard = 9}}, legs, 100);
+    const Envelope envelope{BundleKind::data, 7, {.tenant = 8, .shard = 9}};
+    std::vector<std::byte> header(header_bytes_for(envelope, legs));
+    write_header(header, envelope, legs, 100);
     return header;
 }
 

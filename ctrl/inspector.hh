@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ctrl/clients.hh"
+#include "ctrl/mesh_driver.hh"
+
+namespace trunkline::ctrl {
+
+/// Takes copies of the gateway's state on the control core, for the setup thread to render.
+class Inspector {
+public:
+    Inspector(const Host& host, MeshDriver& driver, const Clients& clients)
+        : host_(host), driver_(driver), clients_(clients) {}
+
+    /// On the control core, which is also where `done` runs.
+    void take_status(std::function<void(Status)> done);
+
+    /// The same, with the JSON rendered elsewhere meanwhile.
+    using Rendered = std::function<void(std::string json)>;
+    void render_status(Rendered done);
+    void render_network_state(Rendered done);
+
+private:
+    using Backlogs = std::vector<dataplane::Backlog>;
+
+    Status status_with(const Backlogs& backlogs) const;
+    void render_elsewhere(std::function<std::string()> render, Rendered done);
+
+    const Host& host_;
+    MeshDriver& driver_;
+    const Clients& clients_;
+    const Time started_at_ = Clock::now();
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,113 @@
+#include "ctrl/mesh/confirmations.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+/// A gateway answers unasked. Asking is for when that answer was lost.
+constexpr Duration ask_spacing = std::chrono::milliseconds(500);
+
+} // namespace
+
+void Confirmations::add(dataplane::SubscriptionKey key, Time now) {
+    pending_.push_back({key, now + self_.config.subscribe_timeout});
+}
+
+void Confirmations::remove(dataplane::SubscriptionKey key) {
+    pending_.remove_if([&](const Pending& pending) { return pending.key == key; });
+}
+
+void Confirmations::on_table_sent() {
+    for (Pending& pending : pending_) {
+        if (pending.stage == Stage::added) {
+            pending.stage = Stage::sent;
+            pending.version = directory_.own().interests_version;
+        }
+    }
+}
+
+// One table is on its way at a time, so the peers' versions are still those that it was built from.
+void Confirmations::on_table_installed() {
+    for (Pending& pending : pending_) {
+        pending.stage = pending.stage == Stage::sent ? Stage::installed : pending.stage;
+    }
+    std::erase_if(versions_,
+                  [this](const auto& entry) { return !peers_.all().contains(entry.first); });
+    for (const auto& [run, peer] : peers_.all()) {
+        const routing::Path* path = router_.path_to(run);
+        if (std::exchange(versions_[run].installed, peer.interests_version) !=
+                peer.interests_version &&
+            path != nullptr) {
+            proto::Letter letter;
+            letter.set_applied(peer.interests_version);
+            courier_.send(std::move(letter), path->hops);
+        }
+    }
+}
+
+void Confirmations::on_letter(const proto::Letter& letter) {
+    if (directory_.find(letter.source()) == nullptr) {
+        return;
+    }
+    Versions& versions = versions_[letter.source()];
+    if (letter.has_applied()) {
+        versions.confirmed = std::max(versions.confirmed, letter.applied());
+    } else if (letter.has_ask_applied()) {
+        proto::Letter answer;
+        answer.set_applied(versions.installed);
+        courier_.reply(letter, std::move(answer));
+    }
+}
+
+void Confirmations::poll(Time now) {
+    ask_laggards(now);
+    pending_.remove_if([&](const Pending& pending) { return try_confirm(pending, now); });
+}
+
+void Confirmations::ask_laggards(Time now) {
+    const std::uint64_t version = directory_.own().interests_version;
+    for (auto& [run, versions] : versions_) {
+        if (versions.confirmed >= version) {
+            versions.next_ask = never;
+        } else if (versions.next_ask == never) {
+            versions.next_ask = now + ask_spacing;
+        } else if (const routing::Path* path = router_.path_to(run);
+                   path != nullptr && now >= versions.next_ask) {
+            versions.next_ask = now + ask_spacing;
+            proto::Letter letter;
+            letter.set_ask_applied(version);
+            courier_.send(std::move(letter), path->hops);
+        }
+    }
+}
+
+bool Confirmations::try_confirm(const Pending& pending, Time now) {
+    if (pending.stage != Stage::installed) {
+        return false;
+    }
+    const LocalInterests::Subscription& terms = local_.subscriptions().at(pending.key);
+    std::string missing;
+    for (const auto& [run, peer] : peers_.all()) {
+        const Directory::Entry& entry = *directory_.find(run);
+        if (versions_[run].confirmed >= pending.version ||
+            peer.reach == dataplane::Reach::abandoned ||
+            !is_in_scope(terms.interest.topic, entry.identity, self_.identity)) {
+            continue;
+        }
+        const bool may_answer =
+            peer.reach <= dataplane::Reach::interrupted || router_.path_to(run) != nullptr;
+        if (may_answer && now < pending.deadline) {
+            return false;
+        }
+        missing.append(missing.empty() ? "" : ",").append(entry.name);
+    }
+    output_.confirm(terms.worker, pending.key, std::move(missing));
+    return true;
+}
+
+bool Confirmations::is_in_step(RunId run, std::uint64_t own_version) const {
+    const auto found = versions_.find(run);
+    return found != versions_.end() && found->second.installed > 0 &&
+           found->second.confirmed >= own_version;
+}
+
+} // namespace trunkline::ctrl

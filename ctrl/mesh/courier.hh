@@ -1,0 +1,55 @@
+#pragma once
+
+#include "ctrl/mesh/edges.hh"
+
+#include <functional>
+#include <span>
+
+namespace trunkline::ctrl {
+
+/// Carries letters between gateways over the RPC connections, along a route that the sender gives.
+class Courier {
+public:
+    struct Echo {
+        Duration round_trip;
+        std::vector<RunId> trail; // Stamped by those who received the ping.
+    };
+    /// Gets nothing if no answer came in time.
+    using Pinged = std::function<void(std::optional<Echo>)>;
+
+    Courier(const Self& self, const Edges& edges, MeshOutput& output)
+        : self_(self), edges_(edges), output_(output) {}
+
+    void send(proto::Letter letter, std::span<const RunId> route);
+
+    /// Sends `answer` back the way that `letter` came.
+    void reply(const proto::Letter& letter, proto::Letter answer);
+
+    /// With `needs_lanes` it gets through only where frames would.
+    void ping(std::span<const RunId> route, bool needs_lanes, Time now, Pinged done);
+
+    /// Returns the letter if it is for us and is no ping or pong.
+    std::optional<proto::Letter> receive(proto::Letter letter, Time now);
+
+    void poll(Time now);
+
+    /// Letters whose next hop was not there.
+    std::uint64_t undeliverable() const { return undeliverable_; }
+
+private:
+    struct Ping {
+        Time sent_at;
+        Pinged done;
+    };
+
+    void forward(proto::Letter letter);
+
+    const Self& self_;
+    const Edges& edges_;
+    MeshOutput& output_;
+    std::map<std::uint64_t, Ping> pings_; // Each caller bounds its own.
+    std::uint64_t last_ping_ = 0;
+    std::uint64_t undeliverable_ = 0;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,217 @@
+#include "ctrl/mesh/directory.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t entries_max = 4096;
+constexpr std::size_t advert_bytes_max = 128 * kib;
+constexpr std::size_t interests_per_run_max = 1U << 20U;
+constexpr Duration request_spacing = 250ms;
+
+std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
+    if (!wire::topic_error(interest.topic()).empty() || interest.shard_count() > wire::shards_max ||
+        interest.shard_index() >= interest.shard_count()) {
+        return std::nullopt;
+    }
+    return dataplane::Interest{interest.topic(),
+                               {static_cast<std::uint16_t>(interest.shard_index()),
+                                static_cast<std::uint16_t>(interest.shard_count())}};
+}
+
+void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
+    encoded.set_topic(interest.topic);
+    encoded.set_shard_index(interest.shard.index);
+    encoded.set_shard_count(interest.shard.count);
+}
+
+proto::LinkMessage message_of(const Directory::Entry& entry, Time now) {
+    proto::LinkMessage message;
+    proto::Advert& advert = *message.mutable_advert() = *entry.advert;
+    advert.set_age_ms(static_cast<std::uint32_t>((now - entry.advertised_at) / 1ms));
+    advert.set_interests_version(entry.interests_version);
+    return message;
+}
+
+} // namespace
+
+routing::Edge edge_of(const proto::Advert::Edge& told) {
+    return {told.peer(),       told.rtt_us() / 1e3, std::min(told.loss_ppm() / 1e6, 1.0),
+            told.lanes() == 0, told.is_backup(),    told.is_no_transit()};
+}
+
+Directory::Directory(const Self& self, const Edges& edges, MeshOutput& output)
+    : self_(self), edges_(edges), output_(output) {
+    admit(self.run, self.identity)->interests_version = 1;
+}
+
+const Directory::Entry* Directory::find(RunId run) const {
+    const auto found = entries_.find(run);
+    return found != entries_.end() ? &found->second : nullptr;
+}
+
+Directory::Entry* Directory::admit(RunId run, tls::Identity identity) {
+    if (const auto found = entries_.find(run); found != entries_.end()) {
+        return &found->second;
+    }
+    if (entries_.size() == entries_max || std::ranges::count(ended_, run) > 0) {
+        return nullptr;
+    }
+    std::string name = identity.node();
+    return &entries_.emplace(run, Entry{std::move(identity), std::move(name)}).first->second;
+}
+
+void Directory::on_linked(const Neighbour& neighbour, Time now) {
+    admit(neighbour.run, neighbour.identity);
+    for (const auto& [run, entry] : entries_) {
+        if (entry.advert && run != neighbour.run) {
+            output_.send(neighbour.run, message_of(entry, now));
+        }
+    }
+}
+
+bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now) {
+    if (advert.run() == 0 || advert.ByteSizeLong() > advert_bytes_max ||
+        !tls::region_error(advert.region()).empty() || !tls::agent_error(advert.agent()).empty()) {
+        return false;
+    }
+    const std::chrono::milliseconds age(advert.age_ms());
+    if (advert.run() == self_.run || age >= self_.config.net_route_stale) {
+        return true;
+    }
+    Entry* entry = admit(advert.run(), {advert.region(), advert.agent(), {}, true});
+    if (entry == nullptr) {
+        return true;
+    }
+    if (!entry->advert || advert.number() > entry->advert->number()) {
+        store(*entry, advert, now - age);
+        edges_.flood(message_of(*entry, now), neighbour);
+    }
+    if (advert.interests_version() > entry->interests_version) {
+        request_interests(neighbour, advert.run(), *entry, now);
+    }
+    return true;
+}
+
+void Directory::store(Entry& entry, const proto::Advert& advert, Time advertised_at) {
+    entry.advert = advert;
+    entry.advertised_at = advertised_at;
+    std::vector<routing::Edge> edges;
+    std::ranges::transform(advert.edges(), std::back_inserter(edges), edge_of);
+    news_.view |= view_.set(advert.run(), std::move(edges));
+    output_.on_advert(advert);
+}
+
+void Directory::advertise(proto::Advert advert, Time now) {
+    advert.set_run(self_.run);
+    advert.set_number(++own_number_);
+    Entry& entry = entries_.at(self_.run);
+    store(entry, advert, now);
+    edges_.flood(message_of(entry, now), 0);
+}
+
+void Directory::request_interests(RunId neighbour, RunId run, Entry& entry, Time now) {
+    if (now >= entry.next_request) {
+        entry.next_request = now + request_spacing;
+        proto::LinkMessage message;
+        message.mutable_interests_wanted()->set_run(run);
+        output_.send(neighbour, message);
+    }
+}
+
+void Directory::on_interests_wanted(RunId neighbour, RunId run) {
+    if (const Entry* entry = find(run); entry != nullptr && entry->interests_version > 0) {
+        proto::LinkMessage message;
+        proto::Interests& interests = *message.mutable_interests();
+        interests.set_run(run);
+        interests.set_version(entry->interests_version);
+        interests.set_is_complete(true);
+        for (const dataplane::Interest& interest : entry->interests) {
+            encode(interest, *interests.add_added());
+        }
+        output_.send(neighbour, message);
+    }
+}
+
+bool Directory::on_interests(RunId neighbour, const proto::Interests& interests, Time now) {
+    const auto found = entries_.find(interests.run());
+    if (found == entries_.end() || found->first == self_.run ||
+        interests.version() <= found->second.interests_version) {
+        return true;
+    }
+    Entry& entry = found->second;
+    if (!interests.is_complete() && interests.version() != entry.interests_version + 1) {
+        request_interests(neighbour, interests.run(), entry, now);
+        return true;
+    }
+    const std::size_t kept = interests.is_complete() ? 0 : entry.interests.size();
+    if (kept + interests.added_size() > interests_per_run_max ||
+        !std::ranges::all_of(interests.added(),
+                             [](const auto& added) { return parse(added).has_value(); })) {
+        return false;
+    }
+
+    if (interests.is_complete()) {
+        entry.interests.clear();
+    }
+    for (const proto::Interest& removed : interests.removed()) {
+        entry.interests.erase(parse(removed).value_or(dataplane::Interest{}));
+    }
+    for (const proto::Interest& added : interests.added()) {
+        entry.interests.insert(*parse(added));
+    }
+    entry.interests_version = interests.version();
+    entry.next_request = {};
+    news_.interests = true;
+    proto::LinkMessage message;
+    *message.mutable_interests() = interests;
+    edges_.flood(message, neighbour);
+    return true;
+}
+
+void Directory::change_own_interests(const LocalInterests::Changes& changes) {
+    Entry& entry = entries_.at(self_.run);
+    proto::LinkMessage message;
+    proto::Interests& interests = *message.mutable_interests();
+    for (const auto& [interest, is_present] : changes) {
+        if (wire::scope_of(interest.topic) == wire::Scope::gateway) {
+            continue;
+        }
+        if (is_present && entry.interests.insert(interest).second) {
+            encode(interest, *interests.add_added());
+        } else if (!is_present && entry.interests.erase(interest) > 0) {
+            encode(interest, *interests.add_removed());
+        }
+    }
+    if (interests.added_size() + interests.removed_size() > 0) {
+        interests.set_run(self_.run);
+        interests.set_version(++entry.interests_version);
+        edges_.flood(message, 0);
+    }
+}
+
+void Directory::expire(Time now) {
+    for (auto& [run, entry] : entries_) {
+        if (entry.advert && run != self_.run &&
+            now - entry.advertised_at >= self_.config.net_route_stale) {
+            entry.advert.reset();
+            view_.erase(run);
+            news_.view = true;
+        }
+    }
+}
+
+void Directory::forget(RunId run, bool is_over) {
+    entries_.erase(run);
+    view_.erase(run);
+    news_.view = true;
+    if (is_over) {
+        ended_.push_back(run);
+    }
+    if (ended_.size() > entries_max) {
+        ended_.pop_front();
+    }
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "ctrl/mesh/edges.hh"
+#include "ctrl/mesh/local_interests.hh"
+#include "routing/route_view.hh"
+
+#include <deque>
+#include <set>
+
+namespace trunkline::ctrl {
+
+routing::Edge edge_of(const proto::Advert::Edge& told);
+
+/// What every gateway has said of itself: its advertisement and its interests. It floods both, and
+/// repairs its copy from a neighbour's whenever an advertisement shows that it has fallen behind.
+class Directory {
+public:
+    struct Entry {
+        tls::Identity identity;
+        std::string name;
+        std::optional<proto::Advert> advert; // None if it has gone stale, or has yet to come.
+        Time advertised_at{};
+
+        std::set<dataplane::Interest> interests;
+        std::uint64_t interests_version = 0;
+        Time next_request{};
+
+        bool is_global() const { return advert && advert->is_global(); }
+    };
+
+    Directory(const Self& self, const Edges& edges, MeshOutput& output);
+
+    /// Tells a new neighbour all that we know.
+    void on_linked(const Neighbour& neighbour, Time now);
+
+    /// Each returns false if the message is malformed.
+    bool on_advert(RunId neighbour, const proto::Advert& advert, Time now);
+    bool on_interests(RunId neighbour, const proto::Interests& interests, Time now);
+    void on_interests_wanted(RunId neighbour, RunId run);
+
+    /// Numbers and floods our own.
+    void advertise(proto::Advert advert, Time now);
+    void change_own_interests(const LocalInterests::Changes& changes);
+
+    void expire(Time now);
+
+    /// If `is_over`, late copies of what it said are ignored from now on.
+    void forget(RunId run, bool is_over);
+
+    const Entry* find(RunId run) const;
+    const Entry& own() const { return entries_.at(self_.run); }
+    const std::map<RunId, Entry>& entries() const { return entries_; }
+    const routing::RouteView& view() const { return view_; }
+
+    /// What has changed since the last call.
+    struct News {
+        bool view = false;
+        bool interests = false;
+    };
+    News take_news() { return std::exchange(news_, {}); }
+
+private:
+    Entry* admit(RunId run, tls::Identity identity);
+    void store(Entry& entry, const proto::Advert& advert, Time advertised_at);
+    void request_interests(RunId neighbour, RunId run, Entry& entry, Time now);
+
+    const Self& self_;
+    const Edges& edges_;
+    MeshOutput& output_;
+    std::map<RunId, Entry> entries_;
+    std::deque<RunId> ended_;
+    routing::RouteView view_;
+    std::uint64_t own_number_ = 0;
+    News news_;
+};
+
+} // namespace trunkline::ctrl

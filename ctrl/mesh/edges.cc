@@ -1,0 +1,127 @@
+#include "ctrl/mesh/edges.hh"
+
+#include <cmath>
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A lane may be silent for this many round trips beyond `link_timeout_ms`.
+constexpr int round_trips_of_patience = 8;
+
+bool lists(const std::vector<std::string>& names, const Neighbour& neighbour) {
+    return std::ranges::count(names, neighbour.identity.node()) > 0;
+}
+
+} // namespace
+
+void Edges::add(const Neighbour& neighbour, Time now) {
+    const Config& config = self_.config;
+    const auto margin = std::chrono::duration<double, std::milli>(config.net_route_hysteresis_ms);
+    const Duration tolerance =
+        std::max<Duration>(std::chrono::duration_cast<Duration>(margin / 2), 2ms);
+    const routing::AutoTuner tuner(
+        {config.net_autotune_interval, config.net_autotune_cooldown,
+         std::clamp(config.net_connections_min, neighbour.base_lanes, neighbour.lanes_max),
+         neighbour.lanes_max, config.broker_bridge_prefetch_data},
+        now);
+    edges_.insert_or_assign(
+        neighbour.run,
+        Edge{neighbour, {tolerance, now}, tuner, neighbour.is_inferred && neighbour.was_dialled});
+    if (tuner.lanes() > neighbour.base_lanes) {
+        output_.want_lanes(neighbour.run, tuner.lanes());
+    }
+}
+
+void Edges::set_lanes(RunId neighbour, std::vector<dataplane::LaneRef> lanes) {
+    if (const auto found = edges_.find(neighbour); found != edges_.end()) {
+        Edge& edge = found->second;
+        edge.lanes = std::move(lanes);
+        std::erase_if(edge.answered, [&](const auto& entry) {
+            return std::ranges::count(edge.lanes, entry.first, &dataplane::LaneRef::id) == 0;
+        });
+    }
+}
+
+const Edges::Edge* Edges::find(RunId neighbour) const {
+    const auto found = edges_.find(neighbour);
+    return found != edges_.end() ? &found->second : nullptr;
+}
+
+void Edges::on_echo(const dataplane::notice::Echoed& echoed) {
+    for (auto& [run, edge] : edges_) {
+        if (std::ranges::count(edge.lanes, echoed.lane, &dataplane::LaneRef::id) == 0) {
+            continue;
+        }
+        routing::LatencyMeter& latency = edge.metrics.latency;
+        latency.on_echo(echoed.sent_at, echoed.answered_at);
+        edge.answered[echoed.lane] = echoed.sent_at;
+        const std::optional<Time> since = latency.draining_since();
+        if (since && std::ranges::all_of(
+                         edge.lanes, [&answered = edge.answered, since](dataplane::LaneRef lane) {
+                             return answered[lane.id] >= *since;
+                         })) {
+            latency.on_drained(echoed.answered_at);
+        }
+    }
+}
+
+void Edges::poll(Time now, bool has_choices) {
+    for (auto& [run, edge] : edges_) {
+        edge.metrics.on_tick(now, output_.totals(run));
+        edge.metrics.latency.on_tick(now, has_choices);
+        send_echoes(edge, now);
+        if (self_.config.net_autotune && edge.carries_data() &&
+            edge.tuner.on_tick(now, edge.metrics.send_latency_ms(), edge.metrics.backlog())) {
+            output_.want_lanes(run, edge.tuner.lanes());
+        }
+    }
+}
+
+// Lanes take turns. A drain concerns them all, and so does its end.
+void Edges::send_echoes(Edge& edge, Time now) {
+    const routing::LatencyMeter& latency = edge.metrics.latency;
+    const bool should_hold = latency.draining_since().has_value();
+    if (edge.lanes.empty() ||
+        (should_hold == edge.is_holding && now - edge.last_echo < latency.echo_interval(now))) {
+        return;
+    }
+    const dataplane::EchoRequest request{should_hold, round_trips_of_patience * latency.rtt()};
+    if (std::exchange(edge.is_holding, should_hold) || should_hold) {
+        for (const dataplane::LaneRef lane : edge.lanes) {
+            output_.echo(lane, request);
+        }
+    } else {
+        output_.echo(edge.lanes[edge.echoes++ % edge.lanes.size()], request);
+    }
+    edge.last_echo = now;
+}
+
+void Edges::flood(const proto::LinkMessage& message, RunId except) const {
+    for (const auto& [run, edge] : edges_) {
+        if (run != except) {
+            output_.send(run, message);
+        }
+    }
+}
+
+void Edges::describe(proto::Advert& advert) const {
+    for (const auto& [run, edge] : edges_) {
+        if (edge.is_on_trial) {
+            continue;
+        }
+        proto::Advert::Edge& told = *advert.add_edges();
+        told.set_peer(run);
+        told.set_rtt_us(
+            static_cast<std::uint32_t>(std::lround(edge.metrics.latency.rtt_ms() * 1e3)));
+        told.set_loss_ppm(static_cast<std::uint32_t>(std::lround(edge.metrics.loss() * 1e6)));
+        told.set_cost(static_cast<float>(edge.metrics.cost()));
+        told.set_lanes(edge.carries_data() ? static_cast<std::uint32_t>(edge.lanes.size()) : 0);
+        told.set_is_backup(lists(self_.config.net_backup_links, edge.neighbour));
+        told.set_is_no_transit(lists(self_.config.net_no_transit_links, edge.neighbour));
+        told.set_is_inferred(edge.neighbour.is_inferred);
+    }
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "ctrl/mesh/surroundings.hh"
+#include "routing/auto_tuner.hh"
+
+#include <map>
+
+namespace trunkline::ctrl {
+
+/// This gateway's own links: measures them with echoes on their lanes, and tunes their lane counts.
+class Edges {
+public:
+    struct Edge {
+        Neighbour neighbour;
+        routing::LinkMetrics metrics;
+        routing::AutoTuner tuner;
+        bool is_on_trial; // Measured, but neither advertised nor used.
+        std::vector<dataplane::LaneRef> lanes;
+
+        std::size_t echoes = 0;
+        Time last_echo{};
+        bool is_holding = false;
+        std::map<dataplane::TaskId, Time> answered; // When each lane's last answered echo left.
+
+        bool carries_data() const { return !is_on_trial && !lanes.empty() && metrics.is_alive(); }
+    };
+
+    Edges(const Self& self, MeshOutput& output) : self_(self), output_(output) {}
+
+    void add(const Neighbour& neighbour, Time now);
+    void remove(RunId neighbour) { edges_.erase(neighbour); }
+    void set_lanes(RunId neighbour, std::vector<dataplane::LaneRef> lanes);
+    void end_trial(RunId neighbour) { edges_.at(neighbour).is_on_trial = false; }
+    void on_echo(const dataplane::notice::Echoed& echoed);
+
+    /// `has_choices` is false if no measurement could move a route.
+    void poll(Time now, bool has_choices);
+
+    const Edge* find(RunId neighbour) const;
+    const std::map<RunId, Edge>& all() const { return edges_; }
+
+    /// Sends to every neighbour but one.
+    void flood(const proto::LinkMessage& message, RunId except) const;
+
+    void describe(proto::Advert& advert) const;
+
+private:
+    void send_echoes(Edge& edge, Time now);
+
+    const Self& self_;
+    MeshOutput& output_;
+    std::map<RunId, Edge> edges_;
+};
+
+} // namespace trunkline::ctrl

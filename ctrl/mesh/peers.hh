@@ -1,0 +1,63 @@
+#pragma once
+
+#include "ctrl/mesh/router.hh"
+
+namespace trunkline::ctrl {
+
+/// True if a topic's frames travel between these two gateways.
+bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b);
+
+/// The gateways that we can reach or once could, and how each stands. It builds the workers' table.
+class Peers {
+public:
+    struct Peer {
+        dataplane::Reach reach = dataplane::Reach::interrupted;
+        Time no_route_since{};
+        std::vector<RunId> path; // The last that carried data.
+        std::uint64_t path_changes = 0;
+        std::shared_ptr<dataplane::PeerTraffic> traffic =
+            std::make_shared<dataplane::PeerTraffic>();
+
+        std::shared_ptr<const dataplane::InterestSet> interests;
+        std::uint64_t interests_version = 0; // In the newest table.
+    };
+
+    Peers(const Self& self, const Edges& edges, Directory& directory, const Router& router,
+          MeshOutput& output)
+        : self_(self), edges_(edges), directory_(directory), router_(router), output_(output) {}
+
+    /// Follows the router and the clock. Returns whether the table would differ.
+    bool poll(Time now);
+
+    void on_goodbye(RunId run, bool lost_nothing);
+
+    /// All but what local subscribers want.
+    dataplane::ForwardingTable build_table();
+
+    const std::map<RunId, Peer>& all() const { return peers_; }
+
+    /// The run that has this name now, or had it last.
+    std::optional<RunId> named(const std::string& name) const;
+
+private:
+    bool is_usable(const routing::Path* path) const;
+    bool is_our_past(const Directory::Entry& entry) const;
+    bool follow(RunId run, Peer& peer, Time now);
+    bool age(RunId run, Peer& peer, Time now);
+    void forget_ended_runs();
+    void end(RunId run, bool lost_nothing, bool is_certain);
+    void announce_loss(RunId run);
+    dataplane::Destination describe(RunId run, Peer& peer);
+
+    const Self& self_;
+    const Edges& edges_;
+    Directory& directory_;
+    const Router& router_;
+    MeshOutput& output_;
+    std::map<RunId, Peer> peers_;
+    std::multimap<std::string, RunId> by_name_;
+    Time started_at_ = never;
+    bool has_changed_ = false;
+};
+
+} // namespace trunkline::ctrl

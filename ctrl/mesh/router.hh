@@ -1,0 +1,53 @@
+#pragma once
+
+#include "ctrl/mesh/courier.hh"
+#include "ctrl/mesh/directory.hh"
+#include "routing/path_table.hh"
+
+namespace trunkline::ctrl {
+
+/// Chooses the path to each gateway: by Dijkstra where the view has one, and otherwise the better
+/// of the direct link and the way through the global. It probes all three end to end.
+class Router {
+public:
+    /// Round trips in milliseconds; nothing where a path is missing or did not answer.
+    struct Probes {
+        std::optional<double> direct;
+        std::optional<double> via_global;
+        std::optional<double> chosen;
+    };
+
+    Router(const Self& self, const Edges& edges, const Directory& directory, Courier& courier);
+
+    /// Returns whether any path has changed.
+    bool poll(Time now, bool has_view_changed);
+
+    /// Null if not even a letter can get there.
+    const routing::Path* path_to(RunId destination) const;
+
+    /// For bundles that we relay and that name no waypoints.
+    const routing::Path* transit_path_to(RunId destination) const;
+
+    Probes probes_of(RunId destination) const;
+    std::optional<RunId> global() const;
+
+private:
+    bool update_fallbacks();
+    std::optional<routing::Path> fallback_to(RunId destination, std::optional<RunId> parent) const;
+    void probe_next(Time now);
+    void probe(RunId destination, const std::vector<RunId>& route,
+               std::optional<double> Probes::* result, Time now);
+
+    const Self& self_;
+    const Edges& edges_;
+    const Directory& directory_;
+    Courier& courier_;
+    routing::PathTable own_;
+    routing::PathTable transit_;
+    std::map<RunId, routing::Path> fallbacks_;
+    std::map<RunId, Probes> probes_;
+    RunId last_probed_ = 0;
+    Time next_probe_{};
+};
+
+} // namespace trunkline::ctrl

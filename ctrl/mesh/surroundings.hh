@@ -1,0 +1,62 @@
+#pragma once
+
+// The mesh's logic is told the time and touches no socket. This is all that it has around it.
+
+#include "ctrl/config/config.hh"
+#include "dataplane/core/messages.hh"
+#include "dataplane/core/notices.hh"
+#include "routing/link_metrics.hh"
+#include "tls/identity.hh"
+
+#include "link.pb.h"
+
+namespace trunkline::ctrl {
+
+using wire::RunId;
+
+struct Self {
+    const Config& config;
+    tls::Identity identity;
+    RunId run;
+    std::vector<HostPort> addresses; // Where others may dial us.
+};
+
+/// A gateway at the other end of a link whose control connections are open.
+struct Neighbour {
+    tls::Identity identity;
+    RunId run;
+    unsigned base_lanes; // What its shards and ours call for. The tuner adds to it.
+    unsigned lanes_max;
+    bool was_dialled = false;
+    bool is_inferred = false;
+};
+
+/// None of these calls back into the mesh before it returns.
+class MeshOutput {
+public:
+    /// On the link's RPC connection, which keeps order.
+    virtual void send(RunId neighbour, const proto::LinkMessage& message) = 0;
+    virtual routing::LaneTotals totals(RunId neighbour) = 0;
+    virtual void want_lanes(RunId neighbour, unsigned count) = 0;
+    virtual void hang_up(RunId neighbour, const std::string& reason) = 0;
+
+    /// Opens an inferred link, if that run answers there. Success shows as Mesh::on_linked().
+    virtual void dial(const HostPort& address, RunId expected) = 0;
+
+    /// Lane::echo() on its worker. Answered by Mesh::on_echo().
+    virtual void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) = 0;
+
+    /// Answered by Mesh::on_installed(), when every worker forwards by it.
+    virtual void install(std::shared_ptr<const dataplane::ForwardingTable> table) = 0;
+    virtual void confirm(unsigned worker, dataplane::SubscriptionKey key,
+                         std::string unconfirmed) = 0;
+    virtual void announce(const dataplane::Gap& gap) = 0;
+
+    /// Ours, or a newer one of another gateway.
+    virtual void on_advert(const proto::Advert& advert) = 0;
+
+protected:
+    ~MeshOutput() = default;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,65 @@
+#include "ctrl/mesh/topology.hh"
+
+#include "ctrl/mesh/mesh.hh"
+
+namespace trunkline::ctrl {
+
+Topology::Node node_of(const Mesh& mesh, const proto::Advert& advert) {
+    Topology::Node node{mesh.name_of(advert.run()), advert.region(), advert.is_global()};
+    for (const proto::Advert::Address& address : advert.addresses()) {
+        node.addresses.push_back(
+            HostPort{address.ip(), static_cast<std::uint16_t>(address.port())}.to_string());
+    }
+    for (const proto::Advert::Edge& told : advert.edges()) {
+        if (const Directory::Entry* peer = mesh.directory().find(told.peer())) {
+            const routing::Edge edge = edge_of(told);
+            node.edges.push_back({peer->name, edge.rtt_ms, told.cost(), edge.loss, told.lanes(),
+                                  told.is_inferred(), edge.is_backup, edge.is_no_transit});
+        }
+    }
+    return node;
+}
+
+std::vector<Topology::Route> routes_of(const Mesh& mesh) {
+    std::map<std::string, Topology::Route> routes;
+    for (const auto& [run, peer] : mesh.peers().all()) {
+        Topology::Route& route = routes[mesh.name_of(run)];
+        route.destination = mesh.name_of(run);
+        route.changes += peer.path_changes;
+        if (peer.reach != dataplane::Reach::routed || !route.path.empty()) {
+            continue;
+        }
+        for (const RunId hop : peer.path) {
+            route.path.push_back(mesh.name_of(hop));
+        }
+        const Directory::Entry* first = mesh.directory().find(peer.path.front());
+        route.is_via_global = peer.path.size() == 2 && first != nullptr && first->is_global();
+        mesh.directory().view().walk(mesh.self().run, peer.path, [&](const routing::Edge& edge) {
+            route.rtt_ms += edge.rtt_ms;
+        });
+        const Router::Probes probes = mesh.router().probes_of(run);
+        route.probed_ms = probes.chosen;
+        route.direct_ms = probes.direct;
+        route.via_global_ms = probes.via_global;
+    }
+    std::vector<Topology::Route> by_name;
+    by_name.reserve(routes.size());
+    for (auto& [name, route] : routes) {
+        by_name.push_back(std::move(route));
+    }
+    return by_name;
+}
+
+Topology topology_of(const Mesh& mesh, Time now) {
+    Topology topology{.observer = mesh.directory().own().name, .routes = routes_of(mesh)};
+    for (const auto& [run, entry] : mesh.directory().entries()) {
+        if (entry.advert) {
+            topology.nodes.push_back(node_of(mesh, *entry.advert));
+            topology.nodes.back().age = now - entry.advertised_at;
+        }
+    }
+    std::ranges::sort(topology.nodes, {}, &Topology::Node::name);
+    return topology;
+}
+
+} // namespace trunkline::ctrl

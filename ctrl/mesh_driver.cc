@@ -1,0 +1,139 @@
+#include "ctrl/mesh_driver.hh"
+
+#include "ctrl/admin/topology_json.hh"
+#include "ctrl/config/addresses.hh"
+#include "dataplane/pipeline.hh"
+#include "wire/overloaded.hh"
+#include "wire/properties.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+using dataplane::Pipeline;
+
+std::vector<std::byte> route_lsa_frame(const std::string& body,
+                                       std::chrono::milliseconds interval) {
+    std::vector<std::byte> properties;
+    wire::append_property(properties, {"cresco_msg_type", std::string_view("route_lsa")});
+    const wire::FrameFields fields{.topic = wire::global_topic,
+                                   .properties = properties,
+                                   .expires_at_ms =
+                                       wall_clock_ms() + std::max(3000ms, 3 * interval).count(),
+                                   .priority = 0,
+                                   .text = true};
+    std::vector<std::byte> frame(fields.head_bytes() + body.size());
+    store(fields.write_head(frame.data(), body.size()), bytes_of(body));
+    return frame;
+}
+
+} // namespace
+
+MeshDriver::MeshDriver(const Host& host)
+    : host_(host),
+      mesh_({host.config, host.identity, host.dataplane.settings().run,
+             host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>()},
+            *this),
+      links_(host, mesh_, [this] { poll_soon(); }) {}
+
+void MeshDriver::take_reports() {
+    host_.dataplane.take_reports(
+        [this](unsigned worker, const dataplane::Notice& notice) { on_notice(worker, notice); });
+    reports_.when_readable([this] { take_reports(); });
+}
+
+void MeshDriver::on_notice(unsigned worker, const dataplane::Notice& notice) {
+    using namespace dataplane::notice;
+    std::visit(
+        Overloaded{
+            [](const Retired&) {},
+            [&](const LaneUp& up) { links_.on_lane_up(up.lane); },
+            [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
+            [&](const Subscribed& subscribed) {
+                mesh_.on_subscribed(worker, subscribed, Clock::now());
+            },
+            [&](const Unsubscribed& unsubscribed) { mesh_.on_unsubscribed(unsubscribed.key); },
+        },
+        notice);
+    poll_soon();
+}
+
+void MeshDriver::poll_soon() {
+    if (!std::exchange(is_poll_due_, true)) {
+        next_poll_.set({}, [this] { poll(); });
+    }
+}
+
+void MeshDriver::poll() {
+    is_poll_due_ = false;
+    next_poll_.set(Mesh::poll_interval, [this] { poll(); });
+    const Time now = Clock::now();
+    links_.poll(now);
+    mesh_.poll(now);
+}
+
+void MeshDriver::send(RunId neighbour, const proto::LinkMessage& message) {
+    if (Link* link = links_.ready_link(neighbour)) {
+        link->send(message);
+    }
+}
+
+routing::LaneTotals MeshDriver::totals(RunId neighbour) {
+    return links_.ready_link(neighbour)->lanes().totals();
+}
+
+void MeshDriver::want_lanes(RunId neighbour, unsigned count) {
+    links_.ready_link(neighbour)->lanes().want(count);
+}
+
+void MeshDriver::hang_up(RunId neighbour, const std::string& reason) {
+    links_.ready_link(neighbour)->close_at_next_poll(reason);
+}
+
+void MeshDriver::dial(const HostPort& address, RunId expected) {
+    links_.dial_inferred(address, expected);
+}
+
+void MeshDriver::echo(dataplane::LaneRef lane, dataplane::EchoRequest request) {
+    if (!host_.dataplane.is_congested(lane.worker)) {
+        host_.dataplane.submit(
+            lane.worker, [lane, request](Pipeline& pipeline) { pipeline.echo(lane.id, request); });
+    }
+}
+
+void MeshDriver::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
+    host_.dataplane.install(table, [this] {
+        mesh_.on_installed();
+        poll_soon();
+    });
+}
+
+void MeshDriver::confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) {
+    host_.dataplane.submit(worker, [key, names = std::move(unconfirmed)](Pipeline& pipeline) {
+        pipeline.subscriptions().confirm(key, names);
+    });
+}
+
+void MeshDriver::announce(const dataplane::Gap& gap) {
+    host_.dataplane.submit_to_all(
+        [gap](Pipeline& pipeline) { pipeline.subscriptions().announce(gap); });
+}
+
+// Every gateway has every advertisement anyway, so each makes the frames for its own subscribers.
+void MeshDriver::on_advert(const proto::Advert& advert) {
+    if (!mesh_.local_interests().wants_adverts()) {
+        return;
+    }
+    const std::vector<std::byte> frame = route_lsa_frame(render_route_lsa(node_of(mesh_, advert)),
+                                                         host_.config.net_route_advertise_interval);
+    for (unsigned worker = 0;
+         worker < host_.config.workers && frame.size() <= wire::payload_bytes_max; ++worker) {
+        if (!host_.dataplane.is_congested(worker)) {
+            host_.dataplane.submit(worker, [frame](Pipeline& pipeline) {
+                pipeline.subscriptions().offer_advert(frame);
+            });
+        }
+    }
+}
+
+} // namespace trunkline::ctrl
