@@ -1,0 +1,181 @@
+#include "tests/sim/clients.hh"
+
+#include "wire/overloaded.hh"
+
+namespace trunkline::sim {
+namespace {
+
+struct Stamp {
+    std::uint32_t ledger;
+    std::uint32_t number;
+};
+
+dataplane::Pipeline& last_pipeline(Gateway& gateway) {
+    return gateway.pipeline(gateway.config().workers - 1);
+}
+
+} // namespace
+
+Source::Source(Gateway& gateway, Ledger& ledger, std::uint32_t ledger_index, Traffic traffic)
+    : Job(gateway.pipeline(0).context().scheduler), gateway_(gateway), ledger_(ledger),
+      ledger_index_(ledger_index), traffic_(std::move(traffic)),
+      publisher_(gateway.pipeline(0).ingress(), gateway.new_task_id(), *this) {
+    wake_at(gateway.network().now());
+}
+
+Source::~Source() {
+    publisher_.close();
+}
+
+void Source::wake_at(Time time) {
+    if (std::exchange(*alarm_, time) != time) {
+        gateway_.network().at(time, [this, alive = std::weak_ptr(alarm_)] {
+            if (!alive.expired()) {
+                wake();
+                gateway_.wake();
+            }
+        });
+    }
+}
+
+void Source::run() {
+    constexpr int frames_per_turn_max = 64;
+    const Time now = gateway_.network().now();
+    int frames = 0;
+    while ((!is_stopped_ || is_gathered_) && now >= next_frame_ && publish()) {
+        next_frame_ = now + traffic_.spacing;
+        if (++frames == frames_per_turn_max) {
+            yield();
+            break;
+        }
+    }
+    if (!is_stopped_ && next_frame_ > now) {
+        wake_at(next_frame_);
+    }
+    flush();
+}
+
+bool Source::publish() {
+    const auto number = static_cast<std::uint32_t>(ledger_.published_at.size());
+    const std::size_t body_bytes = traffic_.sizes[number % traffic_.sizes.size()];
+    const wire::FrameFields fields{.topic = traffic_.topic,
+                                   .key_hash = static_cast<std::int32_t>(number % traffic_.keys)};
+    const std::size_t size = fields.head_bytes() + body_bytes;
+    const auto fill = [&](MutableBytes part, bool is_first) {
+        std::memset(part.data(), static_cast<int>(number), part.size());
+        if (is_first) {
+            store(fields.write_head(part.data(), body_bytes), Stamp{ledger_index_, number});
+        }
+    };
+    if (size <= wire::payload_bytes_max) {
+        const MutableBytes room = publisher_.append(fields.key_hash, size);
+        if (room.empty()) {
+            return false;
+        }
+        fill(room, true);
+    } else {
+        wire::Buffer* const first = is_gathered_ ? nullptr : publisher_.begin_frame(size);
+        for (wire::Buffer* part = first; part != nullptr; part = part->next.get()) {
+            fill({part->data, part->size}, part == first);
+            is_gathered_ = true;
+        }
+        if (!is_gathered_ || !publisher_.end_frame()) {
+            return false;
+        }
+        is_gathered_ = false;
+    }
+    ledger_.published_at.push_back(gateway_.network().now());
+    ledger_.is_confirmed.push_back(false);
+    return true;
+}
+
+void Source::flush() {
+    if (const auto result = publisher_.take_flush_result()) {
+        if (result->outcome == dataplane::FlushOutcome::unreachable) {
+            wake_at(std::max(next_frame_, gateway_.network().now() + 10ms));
+            return;
+        }
+        for (; settled_ < flushing_; ++settled_) {
+            ledger_.is_confirmed[settled_] = result->outcome == dataplane::FlushOutcome::confirmed;
+        }
+    }
+    // A flush takes the job's place in the line for room, so it waits until publishing has it.
+    const bool waits_for_room =
+        is_gathered_ || (!is_stopped_ && gateway_.network().now() >= next_frame_);
+    if (!publisher_.is_flushing() && !is_settled() && !waits_for_room && publisher_.begin_flush()) {
+        flushing_ = ledger_.published_at.size();
+    }
+}
+
+Sink::Sink(Gateway& at, std::string wanted)
+    : Job(last_pipeline(at).context().scheduler), gateway(at), topic(std::move(wanted)),
+      subscriber_(last_pipeline(at).subscriptions(), at.new_task_id(), *this) {
+    subscriber_.subscribe(1, topic, wire::WhenBehind::wait);
+    gateway.wake();
+}
+
+Sink::~Sink() {
+    subscriber_.close();
+    gateway.wake();
+}
+
+void Sink::run() {
+    using dataplane::Delivery;
+    while (const auto delivery = subscriber_.next()) {
+        std::visit(Overloaded{
+                       [&](const Delivery::Frames& frames) { take(frames); },
+                       [&](const dataplane::Gap& gap) { gaps.push_back(gap); },
+                       [&](const Delivery::Confirmed& confirmed) {
+                           confirmed_at = gateway.network().now();
+                           unconfirmed = confirmed.unconfirmed_gateways;
+                       },
+                   },
+                   delivery->item);
+    }
+}
+
+void Sink::take(const dataplane::Delivery::Frames& frames) {
+    const Time now = gateway.network().now();
+    longest_pause = last_received == Time{} ? 0s : std::max(longest_pause, now - last_received);
+    last_received = now;
+
+    std::vector<std::byte> joined;
+    Bytes rest = frames.slice.bytes;
+    if (frames.slice.buffer->next) {
+        for (const wire::Buffer* part = frames.slice.buffer.get(); part != nullptr;
+             part = part->next.get()) {
+            joined.insert(joined.end(), part->data, part->data + part->size);
+        }
+        rest = joined;
+    }
+    while (!rest.empty()) {
+        const wire::Frame frame(rest.data());
+        check(frame);
+        rest = rest.subspan(frame.size());
+    }
+}
+
+void Sink::check(const wire::Frame& frame) {
+    const auto stamp = load<Stamp>(frame.body().data());
+    const auto fault = [&](const char* what) {
+        faults.push_back("frame " + std::to_string(stamp.number) + " " + what);
+    };
+    const Bytes filling = frame.body().subspan(sizeof stamp);
+    if (frame.topic() != topic ||
+        std::ranges::count(filling, static_cast<std::byte>(stamp.number)) != std::ssize(filling)) {
+        fault("is corrupt");
+        return;
+    }
+    Receipts& receipts = by_ledger[stamp.ledger];
+    const auto [last, is_first] = receipts.last_by_key.try_emplace(frame.key_hash(), stamp.number);
+    if (!is_first && stamp.number <= std::exchange(last->second, stamp.number)) {
+        fault("came twice or out of order");
+        return;
+    }
+    receipts.has.resize(std::max<std::size_t>(receipts.has.size(), stamp.number + 1));
+    receipts.has[stamp.number] = true;
+    ++receipts.count;
+    receipts.bytes += frame.body_bytes();
+}
+
+} // namespace trunkline::sim

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "tests/sim/gateway.hh"
+
+namespace trunkline::sim {
+
+/// What a source has done. It outlives the source, and frames name it by its index.
+struct Ledger {
+    std::string topic;
+    std::string gateway;
+    std::vector<Time> published_at; // By frame number.
+    std::vector<bool> is_confirmed; // By a flush.
+    bool has_crashed = false;
+};
+
+struct Traffic {
+    std::string topic = "t";
+    std::vector<std::size_t> sizes{1000};
+    Duration spacing{}; // Between frames; zero for as fast as it may.
+    unsigned keys = 5;
+};
+
+/// Publishes numbered frames, and flushes again and again.
+class Source final : private dataplane::Job {
+public:
+    Source(Gateway& gateway, Ledger& ledger, std::uint32_t ledger_index, Traffic traffic);
+    ~Source() override;
+
+    void stop() { is_stopped_ = true; }
+    const Ledger& ledger() const { return ledger_; }
+    bool is_settled() const { return settled_ == ledger_.published_at.size(); }
+
+private:
+    void run() override;
+    bool publish();
+    void flush();
+    void wake_at(Time time);
+
+    Gateway& gateway_;
+    Ledger& ledger_;
+    std::uint32_t ledger_index_;
+    Traffic traffic_;
+    dataplane::Publisher publisher_;
+    bool is_stopped_ = false;
+    bool is_gathered_ = false;
+    Time next_frame_{};
+    std::shared_ptr<Time> alarm_ = std::make_shared<Time>(never);
+    std::size_t settled_ = 0;
+    std::size_t flushing_ = 0;
+};
+
+/// Subscribes, reads at once, and notes what it gets.
+class Sink final : private dataplane::Job {
+public:
+    struct Receipts {
+        std::vector<bool> has; // By frame number.
+        std::size_t count = 0;
+        std::size_t bytes = 0;
+        std::map<std::int32_t, std::uint32_t> last_by_key;
+    };
+
+    Sink(Gateway& gateway, std::string topic);
+    ~Sink() override;
+
+    bool has(std::uint32_t ledger, std::size_t number) const {
+        const auto found = by_ledger.find(ledger);
+        return found != by_ledger.end() && number < found->second.has.size() &&
+               found->second.has[number];
+    }
+
+    Gateway& gateway;
+    const std::string topic;
+    std::optional<Time> confirmed_at;
+    std::string unconfirmed;
+    std::map<std::uint32_t, Receipts> by_ledger;
+    std::vector<dataplane::Gap> gaps;
+    std::vector<std::string> faults; // Frames that came twice, out of order or changed.
+    Time last_received{};
+    Duration longest_pause{};
+
+private:
+    void run() override;
+    void take(const dataplane::Delivery::Frames& frames);
+    void check(const wire::Frame& frame);
+
+    dataplane::Subscriber subscriber_;
+};
+
+} // namespace trunkline::sim

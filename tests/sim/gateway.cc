@@ -1,0 +1,243 @@
+#include "tests/sim/gateway.hh"
+
+#include "ctrl/startup.hh"
+#include "wire/overloaded.hh"
+
+namespace trunkline::sim {
+namespace {
+
+/// Packets that come within this time share a turn.
+constexpr Duration reaction_time = 200us;
+
+} // namespace
+
+Gateway::Gateway(Network& network, const ctrl::Config& config, const ctrl::HostPort& address,
+                 Dial dial)
+    : network_(network), config_(config), dial_(std::move(dial)),
+      mesh_({config,
+             {config.regionname, config.agentname, "default", true},
+             network.random()() | 1U,
+             {address}},
+            *this),
+      crossbar_(config.workers, [](unsigned) {}) {
+    dataplane::Settings settings = ctrl::dataplane_settings(config);
+    settings.run = run();
+    for (unsigned worker = 0; worker < config.workers; ++worker) {
+        workers_.emplace_back(settings, worker, crossbar_).pipeline.context().now = network.now();
+    }
+    wake();
+}
+
+Gateway::~Gateway() {
+    for (Worker& worker : workers_) {
+        worker.pipeline.context().mail.close();
+    }
+}
+
+void Gateway::link(Gateway& dialler, Gateway& acceptor, Cable& cable, bool is_inferred) {
+    const unsigned base =
+        std::max(dialler.config_.dataplane_shards, acceptor.config_.dataplane_shards);
+    const unsigned most = std::max(
+        base, std::min(dialler.config_.net_connections_max, acceptor.config_.net_connections_max));
+    Stream::Pair control = Stream::connect(dialler.network_, cable, false);
+    const auto make_end = [&](Gateway& own, const Gateway& other, unsigned side) {
+        const ctrl::Neighbour neighbour{
+            other.mesh_.self().identity, other.run(), base, most, side == 0, is_inferred};
+        return std::make_shared<Link>(own, neighbour, cable, std::move(control.at(side)));
+    };
+    const auto near = make_end(dialler, acceptor, 0);
+    const auto far = make_end(acceptor, dialler, 1);
+    near->far_end = far;
+    dialler.attach(acceptor, near);
+    acceptor.attach(dialler, far);
+}
+
+void Gateway::attach(const Gateway& other, const std::shared_ptr<Link>& link) {
+    for (const auto& [run, earlier] : links_) {
+        if (earlier->neighbour().identity.node() == other.name()) {
+            earlier->close();
+        }
+    }
+    drop_closed_links();
+    links_.emplace(other.run(), link);
+    mesh_.on_linked(link->neighbour(), network_.now());
+    wake();
+}
+
+void Gateway::reset_connections() {
+    for (const auto& [run, link] : links_) {
+        link->close_lanes();
+    }
+}
+
+void Gateway::drop_closed_links() {
+    std::erase_if(links_, [this](const auto& entry) {
+        if (entry.second->is_closed()) {
+            ++links_lost;
+            mesh_.on_unlinked(entry.first);
+            closing_.push_back(entry.second);
+            closing_.back()->close_lanes();
+            next_mesh_poll_ = {};
+        }
+        return entry.second->is_closed();
+    });
+    std::erase_if(closing_, [](const auto& link) { return link->is_quiet(); });
+}
+
+void Gateway::for_each_link(const std::function<void(Link&)>& visit) {
+    for (const auto& [run, link] : links_) {
+        visit(*link);
+    }
+    for (const auto& link : closing_) {
+        visit(*link);
+    }
+}
+
+void Gateway::wake() {
+    take_turn_at(network_.now() + reaction_time);
+}
+
+void Gateway::take_turn_at(Time time) {
+    time = std::max(time, paused_until_);
+    if (time < *next_turn_) {
+        *next_turn_ = time;
+        network_.at(time, [this, time, weak = std::weak_ptr(next_turn_)] {
+            if (const auto due = weak.lock(); due && *due == time) {
+                *due = never;
+                take_turn();
+            }
+        });
+    }
+}
+
+void Gateway::take_turn() {
+    const Time now = network_.now();
+    if (now < paused_until_) {
+        wake();
+        return;
+    }
+    for_each_link(&Link::serve);
+    drop_closed_links();
+    bool has_work = poll_workers();
+    if (std::exchange(is_installing_, false)) {
+        mesh_.on_installed();
+        next_mesh_poll_ = {};
+    }
+    if (now >= next_mesh_poll_) {
+        next_mesh_poll_ = now + ctrl::Mesh::poll_interval;
+        mesh_.poll(now);
+        has_work = poll_workers() || is_installing_;
+    }
+    Time next = has_work ? now : std::min(next_mesh_poll_, pipeline(0).next_tick());
+    for_each_link([&](Link& link) { next = std::min(next, link.drive()); });
+    take_turn_at(std::max(next, now + reaction_time));
+}
+
+/// Returns whether they have more to do.
+bool Gateway::poll_workers() {
+    constexpr int rounds_max = 8;
+    bool has_work = true;
+    for (int round = 0; has_work && round < rounds_max; ++round) {
+        has_work = false;
+        for (Worker& worker : workers_) {
+            worker.pipeline.poll(network_.now());
+            has_work |= worker.pipeline.context().mail.flush();
+            for (; !worker.notices.empty(); worker.notices.pop_front()) {
+                on_notice(worker.pipeline.context().worker, worker.notices.front());
+            }
+        }
+        has_work |= std::ranges::any_of(
+            workers_, [](const Worker& worker) { return worker.pipeline.has_work(); });
+    }
+    return has_work;
+}
+
+void Gateway::on_notice(unsigned worker, const dataplane::Notice& notice) {
+    using namespace dataplane::notice;
+    std::visit(
+        Overloaded{
+            [&](const Retired& retired) {
+                for_each_link([&](Link& link) { link.on_lane_retired(retired.task); });
+            },
+            [&](const LaneUp& up) { for_each_link([&](Link& link) { link.on_lane_up(up.lane); }); },
+            [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
+            [&](const Subscribed& subscribed) {
+                mesh_.on_subscribed(worker, subscribed, network_.now());
+            },
+            [&](const Unsubscribed& unsubscribed) { mesh_.on_unsubscribed(unsubscribed.key); },
+        },
+        notice);
+    next_mesh_poll_ = {};
+}
+
+void Gateway::on_message(ctrl::RunId neighbour, const proto::LinkMessage& message) {
+    if (!mesh_.on_message(neighbour, message, network_.now())) {
+        throw std::logic_error(name() + " was sent a malformed message");
+    }
+    next_mesh_poll_ = {};
+}
+
+std::string Gateway::path_to(const Gateway& other) const {
+    std::string names;
+    const auto peer = mesh_.peers().all().find(other.run());
+    if (peer != mesh_.peers().all().end() && peer->second.reach == dataplane::Reach::routed) {
+        for (const ctrl::RunId hop : peer->second.path) {
+            const std::string name = mesh_.name_of(hop);
+            names.append(names.empty() ? "" : " ").append(name, 0, name.find('_'));
+        }
+    }
+    return names;
+}
+
+std::uint64_t
+Gateway::sum(const std::function<std::uint64_t(const dataplane::Context&)>& figure) const {
+    std::uint64_t total = 0;
+    for (const Worker& worker : workers_) {
+        total += figure(worker.pipeline.context());
+    }
+    return total;
+}
+
+void Gateway::send(ctrl::RunId neighbour, const proto::LinkMessage& message) {
+    links_.at(neighbour)->send(message);
+}
+
+routing::LaneTotals Gateway::totals(ctrl::RunId neighbour) {
+    return links_.at(neighbour)->totals();
+}
+
+void Gateway::want_lanes(ctrl::RunId neighbour, unsigned count) {
+    links_.at(neighbour)->want_lanes(count);
+}
+
+void Gateway::hang_up(ctrl::RunId neighbour, const std::string& /*reason*/) {
+    links_.at(neighbour)->close();
+}
+
+void Gateway::dial(const ctrl::HostPort& address, ctrl::RunId expected) {
+    dial_(address, expected);
+}
+
+void Gateway::echo(dataplane::LaneRef lane, dataplane::EchoRequest request) {
+    pipeline(lane.worker).echo(lane.id, request);
+}
+
+void Gateway::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
+    for (Worker& worker : workers_) {
+        auto held = table;
+        worker.pipeline.install(held);
+    }
+    is_installing_ = true;
+}
+
+void Gateway::confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) {
+    pipeline(worker).subscriptions().confirm(key, unconfirmed);
+}
+
+void Gateway::announce(const dataplane::Gap& gap) {
+    for (Worker& worker : workers_) {
+        worker.pipeline.subscriptions().announce(gap);
+    }
+}
+
+} // namespace trunkline::sim

@@ -1,0 +1,97 @@
+#pragma once
+
+#include "dataplane/pipeline.hh"
+#include "tests/sim/link.hh"
+
+#include <deque>
+
+namespace trunkline::sim {
+
+/// One run of a gateway: the production mesh logic and pipelines, all on one thread.
+class Gateway final : private ctrl::MeshOutput {
+public:
+    using Dial = std::function<void(const ctrl::HostPort& address, ctrl::RunId expected)>;
+
+    Gateway(Network& network, const ctrl::Config& config, const ctrl::HostPort& address, Dial dial);
+    ~Gateway();
+
+    static void link(Gateway& dialler, Gateway& acceptor, Cable& cable, bool is_inferred);
+    bool is_linked_to(const Gateway& other) const { return links_.contains(other.run()); }
+
+    /// Resets its connections, as the kernel does for a process that is killed.
+    void reset_connections();
+
+    /// Nothing runs until then, as under SIGSTOP.
+    void pause_until(Time time) { paused_until_ = time; }
+
+    /// It takes a turn soon.
+    void wake();
+
+    void on_message(ctrl::RunId neighbour, const proto::LinkMessage& message);
+    dataplane::TaskId new_task_id() { return ++last_task_id_; }
+
+    Network& network() const { return network_; }
+    const ctrl::Config& config() const { return config_; }
+    ctrl::RunId run() const { return mesh_.self().run; }
+    std::string name() const { return mesh_.self().identity.node(); }
+    ctrl::Mesh& mesh() { return mesh_; }
+    dataplane::Pipeline& pipeline(unsigned worker) { return workers_[worker].pipeline; }
+
+    /// The names on the path to a gateway, with spaces; empty if there is none.
+    std::string path_to(const Gateway& other) const;
+
+    routing::LaneTotals totals(ctrl::RunId neighbour) override;
+
+    /// Over all its workers.
+    std::uint64_t sum(const std::function<std::uint64_t(const dataplane::Context&)>& figure) const;
+
+    unsigned links_lost = 0;
+    unsigned lanes_lost = 0;
+
+private:
+    struct Worker final : dataplane::NoticeSink {
+        Worker(const dataplane::Settings& settings, unsigned index, dataplane::Crossbar& crossbar)
+            : pipeline(settings, index, crossbar, *this) {}
+
+        void notify(const dataplane::Notice& notice) override { notices.push_back(notice); }
+        bool is_congested() const override { return false; }
+
+        std::deque<dataplane::Notice> notices;
+        dataplane::Pipeline pipeline;
+    };
+
+    void attach(const Gateway& other, const std::shared_ptr<Link>& link);
+    void take_turn_at(Time time);
+    void take_turn();
+    bool poll_workers();
+    void on_notice(unsigned worker, const dataplane::Notice& notice);
+    void drop_closed_links();
+    void for_each_link(const std::function<void(Link&)>& visit);
+
+    void send(ctrl::RunId neighbour, const proto::LinkMessage& message) override;
+    void want_lanes(ctrl::RunId neighbour, unsigned count) override;
+    void hang_up(ctrl::RunId neighbour, const std::string& reason) override;
+    void dial(const ctrl::HostPort& address, ctrl::RunId expected) override;
+    void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) override;
+    void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
+    void confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) override;
+    void announce(const dataplane::Gap& gap) override;
+    void on_advert(const proto::Advert& /*advert*/) override {}
+
+    Network& network_;
+    const ctrl::Config& config_;
+    Dial dial_;
+    ctrl::Mesh mesh_;
+    dataplane::Crossbar crossbar_;
+    std::deque<Worker> workers_;
+    std::map<ctrl::RunId, std::shared_ptr<Link>> links_;
+    std::vector<std::shared_ptr<Link>> closing_;
+    dataplane::TaskId last_task_id_ = 0;
+
+    std::shared_ptr<Time> next_turn_ = std::make_shared<Time>(never); // Events check that it lives.
+    Time next_mesh_poll_{};
+    Time paused_until_{};
+    bool is_installing_ = false;
+};
+
+} // namespace trunkline::sim

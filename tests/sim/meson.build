@@ -1,0 +1,24 @@
+simulator = static_library(
+  'simulator',
+  'clients.cc',
+  'gateway.cc',
+  'link.cc',
+  'network.cc',
+  'world.cc',
+  dependencies: [ctrl, gtest],
+  override_options: ['optimization=1'],
+)
+test(
+  'sim',
+  executable(
+    'sim_test',
+    'faults_test.cc',
+    'load_test.cc',
+    'routes_test.cc',
+    link_with: simulator,
+    dependencies: [ctrl, gtest],
+    override_options: ['optimization=0'],
+  ),
+  timeout: 900,
+  priority: 1,
+)
