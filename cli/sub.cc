@@ -123,7 +123,8 @@ private:
     void subscribe() {
         const auto when_behind =
             arguments_.drop ? client::WhenBehind::drop : client::WhenBehind::wait;
-        const client::Subscription made = client_.subscribe(arguments_.topic, {when_behind});
+        const client::Subscription made = client_.subscribe(
+            arguments_.topic, {.when_behind = when_behind, .adverts = arguments_.adverts});
         tell("subscribed to " + arguments_.topic);
         for (const std::string& gateway : made.unconfirmed) {
             tell("not confirmed by " + gateway);

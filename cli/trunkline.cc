@@ -139,6 +139,7 @@ private:
             ->allow_extra_args(false);
         add_number(verb, "--priority", pub_.priority, "0 to 9", 0, 9)->capture_default_str();
         add_number(verb, "--ttl-ms", pub_.ttl_ms, "Time to live; 0 is no limit", 0);
+        verb.add_flag("--trace", pub_.trace, "Record the gateways that each frame passes");
         verb.callback([this] { exit_status_ = pub(gateway_, pub_); });
     }
 
@@ -148,6 +149,7 @@ private:
         auto* raw = verb.add_flag("--raw", sub_.raw, "Add no newline to text frames");
         verb.add_flag("--json", sub_.as_json, "One object per frame or gap")->excludes(raw);
         verb.add_flag("--drop", sub_.drop, "When behind, miss frames rather than slow publishers");
+        verb.add_flag("--adverts", sub_.adverts, "Route advertisements too; global.event only");
         add_number(verb, "--count", sub_.count, "Stop after N frames", 1);
         add_number(verb, "--bytes", sub_.bytes, "Stop once bodies add up to N bytes", 1);
         add_number(verb, "--timeout-ms", sub_.timeout_ms, "Stop after this much silence", 1);

@@ -24,6 +24,7 @@ struct PubArguments {
     std::vector<std::string> properties;
     int priority = client::PublishOptions{}.priority;
     std::int64_t ttl_ms = 0;
+    bool trace = false;
 };
 int pub(const client::Options& gateway, const PubArguments& arguments);
 
@@ -33,6 +34,7 @@ struct SubArguments {
     bool raw = false;
     bool as_json = false;
     bool drop = false;
+    bool adverts = false;
     std::int64_t count = 0;
     std::int64_t bytes = 0;
     std::int64_t timeout_ms = 0;

@@ -60,6 +60,7 @@ Bytes HeadEncoder::encode(std::string_view topic, std::size_t body_bytes,
         .expires_at_ms = life_ms > 0 ? wall_clock_ms() + static_cast<std::uint64_t>(life_ms) : 0,
         .priority = static_cast<std::uint8_t>(options.priority),
         .text = options.text,
+        .traced = options.trace,
     };
     require(fields.head_bytes() <= wire::head_bytes_max, head_limit);
 

@@ -39,10 +39,12 @@ std::optional<Gap> parse_gap(const Record& record) {
 
 } // namespace
 
-Inbox::Entry& Inbox::add(std::uint32_t id, std::string_view topic, WhenBehind when_behind) {
+Inbox::Entry& Inbox::add(std::uint32_t id, std::string_view topic,
+                         const SubscribeOptions& options) {
     Entry& entry = entries_[id];
     entry.topic = topic;
-    entry.when_behind = when_behind;
+    entry.when_behind = options.when_behind;
+    entry.wants_adverts = options.adverts;
     return entry;
 }
 

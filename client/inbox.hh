@@ -14,6 +14,7 @@ public:
     struct Entry {
         std::string topic;
         WhenBehind when_behind = WhenBehind::wait;
+        bool wants_adverts = false;
         /// The gateway's first answer: who has not confirmed, or why it refused.
         std::optional<std::variant<std::string, Error>> answer;
         bool has_started = false;
@@ -23,7 +24,7 @@ public:
 
     explicit Inbox(std::size_t bytes_max) : bytes_max_(bytes_max) {}
 
-    Entry& add(std::uint32_t id, std::string_view topic, WhenBehind when_behind);
+    Entry& add(std::uint32_t id, std::string_view topic, const SubscribeOptions& options);
     bool remove(std::uint32_t id) { return entries_.erase(id) > 0; }
     const std::map<std::uint32_t, Entry>& entries() const { return entries_; }
 

@@ -1,3 +1,4 @@
+#include "client/comma_list.hh"
 #include "wire/frame.hh"
 #include "wire/properties.hh"
 
@@ -54,6 +55,12 @@ std::vector<Property> Message::properties() const {
         all.push_back({next->name, next->value});
     }
     return all;
+}
+
+std::vector<std::string_view> Message::trail() const {
+    const std::optional<PropertyValue> value = property(wire::trail_property);
+    const auto* list = value ? std::get_if<std::string_view>(&*value) : nullptr;
+    return split_at_commas<std::string_view>(list != nullptr ? *list : "");
 }
 
 std::string_view to_string(GapCause cause) noexcept {

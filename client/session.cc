@@ -1,6 +1,8 @@
 #include "client/session.hh"
 
+#include "client/comma_list.hh"
 #include "tls/random.hh"
+#include "wire/topic.hh"
 
 #include <poll.h>
 
@@ -13,16 +15,6 @@ using wire::RecordKind;
 
 constexpr Timeout backoff_min{20};
 constexpr Timeout backoff_max{1000};
-
-std::vector<std::string> split_at_commas(std::string_view list) {
-    std::vector<std::string> items;
-    while (!list.empty()) {
-        const std::string_view item = list.substr(0, list.find(','));
-        items.emplace_back(item);
-        list.remove_prefix(std::min(item.size() + 1, list.size()));
-    }
-    return items;
-}
 
 } // namespace
 
@@ -165,9 +157,12 @@ void Session::flush(Time deadline) {
 
 Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& options) {
     check_topic(topic, gateway_.shards);
+    if (options.adverts && topic != wire::global_topic) {
+        throw std::invalid_argument("advertisements come on global.event alone");
+    }
     const Time deadline = deadline_in(options.timeout);
     const std::uint32_t id = new_id();
-    const Inbox::Entry& entry = inbox_.add(id, topic, options.when_behind);
+    const Inbox::Entry& entry = inbox_.add(id, topic, options);
     try {
         if (connection_) {
             request_subscription(id, entry);
@@ -184,7 +179,7 @@ Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& 
         throw;
     }
     if (const auto* unconfirmed = std::get_if<std::string>(&*entry.answer)) {
-        return {SubscriptionId{id}, split_at_commas(*unconfirmed)};
+        return {SubscriptionId{id}, split_at_commas<std::string>(*unconfirmed)};
     }
     const Error refusal = std::get<Error>(*entry.answer);
     inbox_.remove(id);
@@ -195,8 +190,9 @@ void Session::request_subscription(std::uint32_t id, const Inbox::Entry& entry) 
     const auto when_behind =
         entry.when_behind == WhenBehind::drop ? wire::WhenBehind::drop : wire::WhenBehind::wait;
     const std::string body = static_cast<char>(entry.topic.size()) + entry.topic;
-    connection_->request(RecordKind::subscribe, id, static_cast<std::uint8_t>(when_behind),
-                         bytes_of(body));
+    const std::uint8_t flags =
+        static_cast<std::uint8_t>(when_behind) | (entry.wants_adverts ? wire::with_adverts : 0U);
+    connection_->request(RecordKind::subscribe, id, flags, bytes_of(body));
 }
 
 void Session::unsubscribe(std::uint32_t id) {

@@ -88,6 +88,8 @@ struct PublishOptions {
     /// Lets this frame wait for later ones, to share a system call. It leaves at the latest with
     /// the next flush(), publish() without `more`, or receive() that finds nothing queued.
     bool more = false;
+    /// Asks for the gateways that the frame passes to be recorded: see Message::trail().
+    bool trace = false;
 };
 
 enum class SubscriptionId : std::uint32_t {};
@@ -100,6 +102,9 @@ enum class WhenBehind : std::uint8_t {
 struct SubscribeOptions {
     WhenBehind when_behind = WhenBehind::wait;
     Timeout timeout = std::chrono::seconds(30);
+    /// For `global.event` only. The gateways' route advertisements come too, as text frames whose
+    /// property `cresco_msg_type` is `route_lsa`.
+    bool adverts = false;
 };
 
 struct Subscription {
@@ -124,6 +129,9 @@ public:
     std::optional<std::uint64_t> expires_at_ms() const noexcept;
     std::optional<PropertyValue> property(std::string_view name) const;
     std::vector<Property> properties() const;
+    /// The node ids from a traced frame's origin to this gateway. Empty for any other frame, for
+    /// one over about 256 KiB, and for one that never left its gateway.
+    std::vector<std::string_view> trail() const;
 
 private:
     friend class Inbox;

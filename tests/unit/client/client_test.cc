@@ -1,4 +1,5 @@
 #include "tests/unit/client/scripted_gateway.hh"
+#include "wire/frame.hh"
 #include "wire/time.hh"
 #include "wire/topic.hh"
 
@@ -60,6 +61,34 @@ TEST_P(ScriptedGateway, AFrameKeepsEveryField) {
     EXPECT_EQ(second.key_hash(), 3);
     EXPECT_FALSE(second.expires_at_ms() || second.is_text() || !second.body().empty());
     EXPECT_FALSE(client.receive(Timeout(1)));
+}
+
+TEST_P(ScriptedGateway, OnlyATracedFrameIsFlagged) {
+    play([&] {
+        const auto peer = admit();
+        for (const bool is_traced : {true, false}) {
+            const Request request = peer->expect(RecordKind::publish);
+            EXPECT_EQ(wire::Frame::parse(bytes_of(request.body))->is_traced(), is_traced);
+        }
+    });
+    Client client(options);
+    client.publish("news", "x", {.trace = true});
+    client.publish("news", "x");
+    finish();
+}
+
+TEST_P(ScriptedGateway, ATrailIsSplitIntoNodes) {
+    play([&] { echo(*admit()); });
+    Client client(options);
+    client.subscribe("news");
+    client.publish("news", "", {.properties = {{"trunkline_trail", "w_gw,n_gw,east_gw"}}});
+    client.publish("news", "", {.properties = {{"trunkline_trail", 7}}});
+    client.publish("news", "");
+    client.flush(patience);
+    const auto next_trail = [&] { return std::get<Message>(client.receive().value()).trail(); };
+    EXPECT_THAT(next_trail(), testing::ElementsAre("w_gw", "n_gw", "east_gw"));
+    EXPECT_THAT(next_trail(), testing::IsEmpty());
+    EXPECT_THAT(next_trail(), testing::IsEmpty());
 }
 
 TEST_P(ScriptedGateway, AWrongFrameSendsNothing) {

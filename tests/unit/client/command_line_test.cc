@@ -114,6 +114,24 @@ TEST_P(CommandLine, SubShowsWhatPubSent) {
               "\n");
 }
 
+TEST_P(CommandLine, TraceAndAdvertsReachTheGateway) {
+    play([&] {
+        auto peer = admit();
+        const Request frame = peer->expect(RecordKind::publish);
+        EXPECT_TRUE(wire::Frame::parse(bytes_of(frame.body))->is_traced());
+        peer->confirm(RecordKind::flush);
+        peer = admit();
+        const wire::RecordHeader request = peer->expect(RecordKind::subscribe).header;
+        EXPECT_EQ(request.flags, wire::with_adverts);
+        peer->send(RecordKind::done, request.id);
+        peer->send(RecordKind::deliver, request.id, frame_of("x"));
+        admit()->await_close();
+    });
+    EXPECT_EQ(run("echo hi | $tl pub --trace").status, 0);
+    EXPECT_EQ(run("$tl sub --adverts --count 1").out, "x");
+    EXPECT_EQ(run("$tl sub news --adverts").status, 2);
+}
+
 TEST_P(CommandLine, SubFailsIfItMissedFrames) {
     play([&] {
         const auto peer = admit();

@@ -72,6 +72,24 @@ TEST_P(ScriptedGateway, SubscriptionsComeBackWithAGap) {
     EXPECT_FALSE(client.receive(Timeout(1)));
 }
 
+TEST_P(ScriptedGateway, AdvertsAreAskedForOnEveryConnection) {
+    play([&] {
+        for (int connection = 0; connection < 2; ++connection) {
+            const auto peer = admit();
+            const Request request = peer->expect(RecordKind::subscribe);
+            EXPECT_EQ(request.body, "\14global.event");
+            EXPECT_EQ(request.header.flags, 1 | wire::with_adverts);
+            peer->send(RecordKind::done, request.header.id);
+        }
+    });
+    Client client(options);
+    for (const char* topic : {"news", "global.event.1"}) {
+        EXPECT_THROW(client.subscribe(topic, {.adverts = true}), std::invalid_argument);
+    }
+    client.subscribe("global.event", {.when_behind = WhenBehind::drop, .adverts = true});
+    EXPECT_EQ(next_gap(client).cause, GapCause::reconnected);
+}
+
 TEST_P(ScriptedGateway, AMalformedDeliveryCostsTheConnection) {
     play([&] {
         const auto peer = admit();
