@@ -111,7 +111,7 @@ std::string summary_of(const Json& status) {
 } // namespace
 
 int status(const client::Options& gateway, bool as_json) {
-    const std::string text = client::Client(gateway).status();
+    const std::string text = client::Control(gateway).status();
     if (as_json) {
         print(text.ends_with('\n') ? text : text + '\n');
         return exit_success;

@@ -34,10 +34,6 @@ std::optional<Event> Client::receive(Timeout timeout) {
     return session_->receive(timeout);
 }
 
-std::string Client::status(Timeout timeout) {
-    return session_->status(deadline_in(timeout));
-}
-
 void Client::interrupt() noexcept {
     session_->interrupt();
 }

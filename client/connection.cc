@@ -129,22 +129,25 @@ bool Connection::wait(short events, Time deadline) {
     return waiter_.wait(socket_.fd(), static_cast<short>(events | room), deadline);
 }
 
+std::optional<Record> Connection::next_answer() {
+    while (std::optional<Record> record = next_record()) {
+        const RecordKind kind = record->header.kind;
+        if (kind == RecordKind::welcome || kind == RecordKind::done || kind == RecordKind::error) {
+            return record;
+        }
+    }
+    return std::nullopt;
+}
+
 std::optional<Record> Connection::await_answer(Time deadline) {
     do {
         send();
-        const bool has_read = read();
-        while (std::optional<Record> record = next_record()) {
-            const RecordKind kind = record->header.kind;
-            if (kind == RecordKind::welcome || kind == RecordKind::done ||
-                kind == RecordKind::error) {
-                return record;
-            }
+        if (std::optional<Record> answer = next_answer()) {
+            return answer;
         }
-        if (!has_read && (!end_reason().empty() || !wait(POLLIN, deadline))) {
-            break;
-        }
-    } while (Clock::now() < deadline);
-    return std::nullopt;
+    } while ((read() || (end_reason().empty() && wait(POLLIN, deadline))) &&
+             Clock::now() < deadline);
+    return next_answer();
 }
 
 std::string_view Connection::end_reason() const {

@@ -46,6 +46,7 @@ private:
     wire::ByteStream& stream() { return tls_ ? static_cast<wire::ByteStream&>(*tls_) : socket_; }
     Bytes write_to_stream(Bytes bytes);
     bool write_backlog();
+    std::optional<Record> next_answer();
     void shake_hands(const Endpoint& endpoint, Time deadline);
     void greet(const Endpoint& endpoint, wire::ConnectionRole role, Time deadline);
     [[noreturn]] void fail_to_open(const Endpoint& endpoint) const;

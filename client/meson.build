@@ -4,6 +4,8 @@ client_lib = shared_library(
   'trunkline',
   'client.cc',
   'connection.cc',
+  'control.cc',
+  'control_session.cc',
   'dial.cc',
   'head_encoder.cc',
   'inbox.cc',

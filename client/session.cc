@@ -229,24 +229,6 @@ std::optional<Event> Session::receive(Timeout timeout) {
     return std::nullopt;
 }
 
-std::string Session::status(Time deadline) {
-    Connection control(endpoint_, wire::ConnectionRole::control, waiter_,
-                       std::min(deadline, deadline_in(connect_timeout_)));
-    control.request(RecordKind::status, 1);
-    const std::optional<Record> answer = control.await_answer(deadline);
-    if (answer && answer->header.kind == RecordKind::done) {
-        return std::string(text_of(answer->body));
-    }
-    std::string failed = "cannot get the gateway's status: ";
-    if (answer) {
-        throw Error(ErrorCode::refused, failed.append(text_of(answer->body)));
-    }
-    if (control.end_reason().empty()) {
-        throw Error(ErrorCode::timed_out, failed.append("it did not answer in time"));
-    }
-    throw Error(ErrorCode::connection_lost, failed.append(control.end_reason()));
-}
-
 /// Sends, and then reads or waits once.
 void Session::step(Time deadline) {
     waiter_.throw_if_interrupted();

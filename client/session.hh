@@ -17,7 +17,6 @@ public:
     Subscription subscribe(std::string_view topic, const SubscribeOptions& options);
     void unsubscribe(std::uint32_t id);
     std::optional<Event> receive(Timeout timeout);
-    std::string status(Time deadline);
     void interrupt() noexcept { waiter_.interrupt(); }
     bool is_connected() const { return connection_.has_value(); }
     const GatewayInfo& gateway() const { return gateway_; }

@@ -30,8 +30,10 @@ enum class ErrorCode : std::uint8_t {
     refused,         ///< The gateway said no, or one side did not accept the other's certificate.
     connection_lost, ///< Frames may not have arrived, because the connection broke.
     timed_out,
-    interrupted, ///< By a signal handler or by Client::interrupt().
-    queue_full,  ///< The answer is behind deliveries that have no room: call receive().
+    interrupted,  ///< By a signal handler or by interrupt().
+    queue_full,   ///< The answer is behind deliveries that have no room: call receive().
+    no_such_node, ///< The gateway knows no node of that name.
+    no_answer,    ///< The gateway has no route to the node, or the node did not answer it.
 };
 
 /// Every failure but a wrong argument, which is std::invalid_argument. The client stays usable.
@@ -201,9 +203,6 @@ public:
     /// subscription that the gateway has ended or would not restore.
     std::optional<Event> receive(Timeout timeout = forever);
 
-    /// The gateway's status as JSON. It takes a connection of its own, so no data delays it.
-    std::string status(Timeout timeout = std::chrono::seconds(10));
-
     /// Ends the current wait, or else the next. Safe in a signal handler and from any thread.
     void interrupt() noexcept;
 
@@ -216,6 +215,38 @@ public:
 
 private:
     std::unique_ptr<Session> session_;
+};
+
+class ControlSession;
+
+/// Asks a gateway questions, for one thread at a time. No data delays its connection, which does
+/// not count as a client's. A call that finds the connection lost makes one attempt to get it back,
+/// whatever `reconnect_timeout` says. No request is ever sent twice.
+class TRUNKLINE_API Control {
+public:
+    static constexpr Timeout timeout_default = std::chrono::seconds(10);
+
+    /// Connects, with one attempt.
+    explicit Control(const Options& options = {});
+    Control(Control&& other) noexcept;
+    Control& operator=(Control&& other) noexcept;
+    ~Control();
+
+    /// The gateway's workers, links and subscriptions, as JSON.
+    std::string status(Timeout timeout = timeout_default);
+
+    /// The mesh's nodes and edges and the gateway's routes, as JSON.
+    std::string routes(Timeout timeout = timeout_default);
+
+    /// One round trip from the gateway to a node, as JSON: `rtt_ms`, and `hops`, the node ids after
+    /// this gateway.
+    std::string ping(std::string_view node, Timeout timeout = timeout_default);
+
+    /// Ends the current call, or else the next. Safe in a signal handler and from any thread.
+    void interrupt() noexcept;
+
+private:
+    std::unique_ptr<ControlSession> session_;
 };
 
 } // namespace trunkline::client

@@ -221,17 +221,6 @@ TEST_P(ScriptedGateway, AFlushThatTimedOutIsNotForgotten) {
     }
 }
 
-TEST_P(ScriptedGateway, StatusTakesAControlConnection) {
-    play([&] {
-        const auto data = admit();
-        const auto control = accept();
-        control->welcome(wire::ConnectionRole::control);
-        control->send(RecordKind::done, control->expect(RecordKind::status).header.id,
-                      pattern(2 * mib));
-    });
-    EXPECT_TRUE(Client(options).status(patience) == pattern(2 * mib));
-}
-
 TEST_P(ScriptedGateway, AnInterruptedPublishKeepsItsFrameWhole) {
     std::promise<Client*> connected;
     std::promise<void> has_returned;

@@ -4,6 +4,7 @@ test(
     'client_test',
     'client_test.cc',
     'command_line_test.cc',
+    'control_test.cc',
     'reconnect_test.cc',
     'scripted_gateway.cc',
     dependencies: [client, tls, threads, gtest, gmock],

@@ -91,6 +91,14 @@ std::uint32_t Peer::confirm(RecordKind kind) {
     return id;
 }
 
+void Peer::answer(RecordKind kind, std::string_view body) {
+    send(RecordKind::done, expect(kind).header.id, body);
+}
+
+void Peer::refuse(RecordKind kind, std::string_view reason) {
+    send(RecordKind::error, expect(kind).header.id, reason);
+}
+
 void Peer::send(RecordKind kind, std::uint32_t id, std::string_view body) {
     const wire::RecordHeader header{static_cast<std::uint32_t>(body.size()), id, kind};
     send_bytes(bytes_of(std::string(text_of(object_bytes(header))).append(body)));
@@ -154,6 +162,12 @@ std::unique_ptr<Peer> ScriptedGateway::accept() {
 std::unique_ptr<Peer> ScriptedGateway::admit() {
     auto peer = accept();
     peer->welcome();
+    return peer;
+}
+
+std::unique_ptr<Peer> ScriptedGateway::admit_control() {
+    auto peer = accept();
+    peer->welcome(wire::ConnectionRole::control);
     return peer;
 }
 

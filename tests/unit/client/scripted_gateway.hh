@@ -30,6 +30,10 @@ public:
     Request expect(RecordKind kind);
     /// Expects a request, says `done`, and returns the request's id.
     std::uint32_t confirm(RecordKind kind);
+    /// Expects a request, and says `done` with this body.
+    void answer(RecordKind kind, std::string_view body);
+    /// Expects a request, and says `error`.
+    void refuse(RecordKind kind, std::string_view reason);
     void send(RecordKind kind, std::uint32_t id, std::string_view body = {});
     void send_bytes(Bytes bytes);
     std::string read_bytes(std::size_t count);
@@ -57,6 +61,7 @@ protected:
     void finish();
     std::unique_ptr<Peer> accept();
     std::unique_ptr<Peer> admit(); // Accepts and welcomes.
+    std::unique_ptr<Peer> admit_control();
     void stop_listening() { listener_ = {}; }
 
     tls::TestAuthority authority;

@@ -1,0 +1,111 @@
+#include "tests/unit/client/scripted_gateway.hh"
+
+#include <future>
+
+namespace trunkline::client {
+namespace {
+
+TEST_P(ScriptedGateway, RequestsShareOneControlConnection) {
+    const std::string large(2 * mib, 's');
+    play([&] {
+        const auto peer = admit_control();
+        peer->answer(RecordKind::status, large);
+        peer->answer(RecordKind::routes, "the routes");
+        const Request ping = peer->expect(RecordKind::ping);
+        EXPECT_EQ(ping.body, "w_gw");
+        peer->send(RecordKind{200}, ping.header.id, "from a later version");
+        peer->send(RecordKind::done, ping.header.id, "the echo");
+        peer->await_close();
+    });
+    {
+        Control control(options);
+        EXPECT_TRUE(control.status(patience) == large);
+        EXPECT_EQ(control.routes(patience), "the routes");
+        EXPECT_EQ(control.ping("w_gw", patience), "the echo");
+        EXPECT_THROW(control.ping(""), std::invalid_argument);
+        EXPECT_THROW(control.ping(large), std::invalid_argument);
+    }
+    finish();
+}
+
+TEST_P(ScriptedGateway, ARefusedRequestKeepsTheConnection) {
+    const std::vector<std::pair<const char*, ErrorCode>> failures = {
+        {"no such node: w_gw", ErrorCode::no_such_node},
+        {"w_gw is unreachable", ErrorCode::no_answer},
+        {"no answer from w_gw", ErrorCode::no_answer},
+        {"read the earlier answers first", ErrorCode::refused}};
+    play([&] {
+        const auto peer = admit_control();
+        for (const auto& failure : failures) {
+            peer->refuse(RecordKind::ping, failure.first);
+        }
+        peer->refuse(RecordKind::routes, "not for you");
+    });
+    Control control(options);
+    for (const auto& [reason, code] : failures) {
+        expect_error(code, reason, [&] { control.ping("w_gw", patience); });
+    }
+    expect_error(ErrorCode::refused, "routes: not for you", [&] { control.routes(patience); });
+    finish();
+}
+
+TEST_P(ScriptedGateway, LateAnswersAreSkipped) {
+    play([&] {
+        const auto peer = admit_control();
+        const std::uint32_t first = peer->expect(RecordKind::ping).header.id;
+        const std::uint32_t second = peer->expect(RecordKind::status).header.id;
+        const std::uint32_t third = peer->expect(RecordKind::routes).header.id;
+        peer->send(RecordKind::done, second, "late");
+        peer->send(RecordKind::error, first, "no answer from w_gw");
+        peer->send(RecordKind::done, third, "in time");
+    });
+    Control control(options);
+    expect_error(ErrorCode::timed_out, "ping w_gw", [&] { control.ping("w_gw", Timeout(1)); });
+    expect_error(ErrorCode::timed_out, "status", [&] { control.status(Timeout::zero()); });
+    EXPECT_EQ(control.routes(patience), "in time");
+}
+
+TEST_P(ScriptedGateway, AControlConnectionIsMadeAgain) {
+    play([&] { admit_control(); });
+    Control control(options);
+    finish();
+
+    play([&] {
+        auto peer = admit_control();
+        peer->answer(RecordKind::status, "after an idle loss");
+        peer->expect(RecordKind::status);
+        peer->send(RecordKind::error, 0, "stopping");
+        admit_control()->expect(RecordKind::status);
+        admit_control()->answer(RecordKind::routes, "nothing was sent twice");
+    });
+    EXPECT_EQ(control.status(patience), "after an idle loss");
+    expect_error(ErrorCode::connection_lost, "(stopping)", [&] { control.status(patience); });
+    expect_error(ErrorCode::connection_lost, "ended", [&] { control.status(patience); });
+    EXPECT_EQ(control.routes(patience), "nothing was sent twice");
+    finish();
+
+    stop_listening();
+    expect_error(ErrorCode::unreachable, "cannot connect", [&] { control.status(patience); });
+}
+
+TEST_P(ScriptedGateway, AnInterruptEndsOneRequest) {
+    std::promise<Control*> connected;
+    play([&] {
+        const auto peer = admit_control();
+        const std::uint32_t abandoned = peer->expect(RecordKind::ping).header.id;
+        connected.get_future().get()->interrupt();
+        const std::uint32_t next = peer->expect(RecordKind::status).header.id;
+        peer->send(RecordKind::done, abandoned, "late");
+        peer->send(RecordKind::done, next, "in time");
+    });
+    Control control(options);
+    connected.set_value(&control);
+    control.interrupt();
+    expect_error(ErrorCode::interrupted, "", [&] { control.routes(patience); });
+    expect_error(ErrorCode::interrupted, "", [&] { control.ping("w_gw", patience); });
+    EXPECT_EQ(control.status(patience), "in time");
+    finish();
+}
+
+} // namespace
+} // namespace trunkline::client
