@@ -6,6 +6,8 @@ cli_lib = static_library(
   'output.cc',
   'property_flag.cc',
   'pub.cc',
+  'report.cc',
+  'routes.cc',
   'status.cc',
   'sub.cc',
   'text.cc',

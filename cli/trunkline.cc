@@ -54,6 +54,7 @@ public:
         add_pub();
         add_sub();
         add_status();
+        add_routes();
     }
 
     int run(int argc, char** argv) {
@@ -160,6 +161,12 @@ private:
         CLI::App& verb = *app_.add_subcommand("status", "Show workers, links and subscriptions");
         verb.add_flag("--json", as_json_, "Print the gateway's JSON");
         verb.callback([this] { exit_status_ = status(gateway_, as_json_); });
+    }
+
+    void add_routes() {
+        CLI::App& verb = *app_.add_subcommand("routes", "Show the routes and the mesh's edges");
+        verb.add_flag("--json", as_json_, "Print the gateway's JSON");
+        verb.callback([this] { exit_status_ = routes(gateway_, as_json_); });
     }
 
     CLI::App app_{"Publish to, subscribe from and inspect a Trunkline gateway.", "trunkline"};

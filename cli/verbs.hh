@@ -42,5 +42,6 @@ struct SubArguments {
 int sub(const client::Options& gateway, const SubArguments& arguments);
 
 int status(const client::Options& gateway, bool as_json);
+int routes(const client::Options& gateway, bool as_json);
 
 } // namespace trunkline::cli

@@ -171,6 +171,46 @@ TEST_P(CommandLine, StatusEscapesWhatOthersNamed) {
                 testing::AllOf(HasSubstr(" 1/4 "), HasSubstr("w\\x1b[2J: not on dpdk: no UDP")));
 }
 
+TEST_P(CommandLine, StatusShowsInferredLinks) {
+    play([&] {
+        admit_control()->answer(RecordKind::status,
+                                R"({"links":[{"peer":"w","state":"trial","inferred":true,)"
+                                R"("loss":0.003}]})");
+    });
+    EXPECT_THAT(run("$tl status").out,
+                HasSubstr("  peer  state  address  dialled  inferred  transport  lanes  rtt_ms  "
+                          "loss   bytes_sent  bytes_received\n"
+                          "  w     trial  -        -        yes       -          0/-    -       "
+                          "0.30%  -           -\n"));
+}
+
+TEST_P(CommandLine, RoutesShowsPathsAndEdges) {
+    const std::string json =
+        R"({"observer":"e","nodes":[{},{},{}],"routes":[{"from":"e","to":"w","choice":"computed",)"
+        R"("directRtt":50.0,"viaGRtt":-1,"path":["n\n","w"],"rtt":12.5,"probedRtt":-1.0}],)"
+        R"("edges":[{"from":"e","to":"w","rtt":50.0,"cost":-1,"conns":4,"loss":0.02,"up":true,)"
+        R"("inferred":false,"backup":true,"noTransit":false}]})";
+    play([&] {
+        for (const char* answer : {json.c_str(), json.c_str(), "{}", "[]"}) {
+            admit_control()->answer(RecordKind::routes, answer);
+        }
+    });
+    EXPECT_EQ(run("$tl routes --json").out, json + "\n");
+    EXPECT_EQ(run("$tl routes").out, R"(e: 3 nodes, times in ms
+
+Routes:
+  to  choice    rtt    probedRtt  directRtt  viaGRtt  path
+  w   computed  12.50  -          50.00      -        n\x0a > w
+
+Edges:
+  from  to  up   rtt    loss   cost  conns  inferred  backup  noTransit
+  e     w   yes  50.00  2.00%  -     4      no        yes     no
+)");
+    EXPECT_THAT(run("$tl routes").out, HasSubstr("Routes: none\n\nEdges: none\n"));
+    EXPECT_EQ(run("$tl routes").status, 1);
+    finish();
+}
+
 TEST_P(CommandLine, WrongUsageAndFailureHaveTheirOwnStatus) {
     for (const char* arguments :
          {"", "fly", "pub a b", "pub 'a.*'", "pub --chunk 0", "pub --chunk 1 --whole",
