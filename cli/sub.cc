@@ -1,11 +1,11 @@
 #include "cli/json.hh"
 #include "cli/output.hh"
+#include "cli/stop_signals.hh"
 #include "cli/text.hh"
 #include "cli/verbs.hh"
 #include "wire/bytes.hh"
 
 #include <openssl/evp.h>
-#include <unistd.h>
 
 #include <csignal>
 
@@ -61,44 +61,6 @@ std::string describe(const client::Gap& gap) {
     line.append(" (").append(to_string(gap.cause));
     return line + (gap.reason.empty() ? "" : ": " + gap.reason) + ")";
 }
-
-/// While it lives, SIGINT and SIGTERM ask for a stop. The output then has a moment to drain, so
-/// that a reader who has stalled cannot keep the program alive.
-class StopSignals {
-public:
-    StopSignals(client::Client& client, Output& output) : client_(client), output_(output) {
-        instance_ = this;
-        handle_with(on_signal);
-    }
-    ~StopSignals() { handle_with(SIG_IGN); }
-
-    bool was_asked() const { return was_asked_; }
-
-private:
-    static constexpr unsigned drain_s = 2;
-
-    static void handle_with(void (*handler)(int)) {
-        struct sigaction action{};
-        action.sa_handler = handler;
-        for (const int number : {SIGINT, SIGTERM, SIGALRM}) {
-            ::sigaction(number, &action, nullptr);
-        }
-    }
-
-    static void on_signal(int number) {
-        if (number == SIGALRM) {
-            instance_.load()->output_.abandon();
-        }
-        instance_.load()->was_asked_ = true;
-        instance_.load()->client_.interrupt();
-        ::alarm(drain_s);
-    }
-
-    static inline std::atomic<StopSignals*> instance_;
-    client::Client& client_;
-    Output& output_;
-    std::atomic<bool> was_asked_{false};
-};
 
 class Subscriber {
 public:
@@ -195,7 +157,7 @@ private:
     const SubArguments& arguments_;
     client::Client client_;
     Output output_;
-    StopSignals stop_{client_, output_};
+    StopSignals stop_{output_, [this] { client_.interrupt(); }};
     std::int64_t frames_ = 0;
     std::int64_t bytes_ = 0;
     bool has_missed_ = false;

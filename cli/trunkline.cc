@@ -36,6 +36,10 @@ CLI::Option* add_number(CLI::App& verb, const char* name, Number& number, const 
         ->type_name("N");
 }
 
+std::string not_empty(const std::string& text) {
+    return text.empty() ? "cannot be empty" : "";
+}
+
 void add_topic(CLI::App& verb, std::string& topic) {
     topic = wire::global_topic;
     verb.add_option("TOPIC", topic, "The topic; global.event.K is shard K of global.event")
@@ -55,6 +59,7 @@ public:
         add_sub();
         add_status();
         add_routes();
+        add_ping();
     }
 
     int run(int argc, char** argv) {
@@ -74,9 +79,6 @@ public:
 
 private:
     void add_gateway_flags() {
-        const auto not_empty = [](const std::string& text) {
-            return std::string(text.empty() ? "cannot be empty" : "");
-        };
         auto* socket =
             app_.add_option("--socket", gateway_.socket_path, "The gateway's local socket");
         socket->type_name("PATH")->check(not_empty);
@@ -169,6 +171,17 @@ private:
         verb.callback([this] { exit_status_ = routes(gateway_, as_json_); });
     }
 
+    void add_ping() {
+        CLI::App& verb =
+            *app_.add_subcommand("ping", "Time round trips from the gateway to a node");
+        verb.add_option("NODE", ping_.node, "Its id: REGION_AGENT")->required()->check(not_empty);
+        add_number(verb, "--count", ping_.count, "How many", 1)->capture_default_str();
+        add_number(verb, "--interval-ms", ping_.interval_ms, "From one to the next", 0)
+            ->capture_default_str();
+        verb.add_flag("--json", ping_.as_json, "Print only the summary, as one object");
+        verb.callback([this] { exit_status_ = ping(gateway_, ping_); });
+    }
+
     CLI::App app_{"Publish to, subscribe from and inspect a Trunkline gateway.", "trunkline"};
     client::Options gateway_;
     bool as_json_ = false;
@@ -177,6 +190,7 @@ private:
     tls::CertificateRequest request_;
     PubArguments pub_;
     SubArguments sub_;
+    PingArguments ping_;
     int exit_status_ = exit_success;
 };
 

@@ -44,4 +44,12 @@ int sub(const client::Options& gateway, const SubArguments& arguments);
 int status(const client::Options& gateway, bool as_json);
 int routes(const client::Options& gateway, bool as_json);
 
+struct PingArguments {
+    std::string node;
+    std::int64_t count = 4;
+    std::int64_t interval_ms = 1000;
+    bool as_json = false;
+};
+int ping(const client::Options& gateway, const PingArguments& arguments);
+
 } // namespace trunkline::cli

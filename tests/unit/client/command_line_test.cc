@@ -1,5 +1,6 @@
 #include "tests/unit/client/scripted_gateway.hh"
 #include "wire/frame.hh"
+#include "wire/time.hh"
 
 #include <sys/wait.h>
 
@@ -211,10 +212,89 @@ Edges:
     finish();
 }
 
+std::string echo_of(int rtt_ms, const std::string& hops = R"("w")") {
+    return R"({"rtt_ms":)" + std::to_string(rtt_ms) + R"(.5,"hops":[)" + hops + "]}";
+}
+
+TEST_P(CommandLine, PingReportsNearestRanksAndTheLastPath) {
+    play([&] {
+        const auto peer = admit_control();
+        for (int rtt_ms = 200; rtt_ms > 1; --rtt_ms) {
+            peer->answer(RecordKind::ping, echo_of(rtt_ms));
+        }
+        peer->answer(RecordKind::ping, echo_of(1, R"("n","w")"));
+        peer->refuse(RecordKind::ping, "no answer from w");
+    });
+    const Outcome outcome = run("$tl ping w --count 201 --interval-ms 0 --json");
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_EQ(outcome.out,
+              R"({"sent":201,"received":200,"p50_ms":100.5,"p99_ms":198.5,"hops":["n","w"]})"
+              "\n");
+}
+
+TEST_P(CommandLine, PingKeepsItsPaceThroughLosses) {
+    play([&] {
+        auto peer = admit_control();
+        peer->answer(RecordKind::ping, echo_of(7, R"("n\u001b","w")"));
+        peer->refuse(RecordKind::ping, "w is unreachable");
+        peer->expect(RecordKind::ping);
+        peer.reset();
+        admit_control()->answer(RecordKind::ping, echo_of(3));
+    });
+    const Time start = Clock::now();
+    const Outcome outcome = run("$tl ping w --interval-ms 30");
+    EXPECT_GE(Clock::now() - start, Timeout(90));
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_EQ(outcome.out, "7.50 ms  n\\x1b > w\n"
+                           "3.50 ms  w\n"
+                           "w: 4 sent, 2 received, p50 3.50 ms, p99 7.50 ms\n");
+    EXPECT_THAT(outcome.err, testing::StartsWith("lost: w is unreachable\nlost: cannot ping w"));
+}
+
+TEST_P(CommandLine, PingFailsWithoutAReply) {
+    play([&] {
+        admit_control()->refuse(RecordKind::ping, "no answer from w");
+        admit_control()->refuse(RecordKind::ping, "no such node: w");
+        admit_control()->answer(RecordKind::ping, "{}");
+    });
+    const Outcome lost = run("$tl ping w --count 1 --json");
+    EXPECT_EQ(lost.status, 1);
+    EXPECT_EQ(lost.out, R"({"sent":1,"received":0,"p50_ms":null,"p99_ms":null,"hops":[]})"
+                        "\n");
+    const Outcome unknown = run("$tl ping w");
+    EXPECT_EQ(std::tie(unknown.status, unknown.out, unknown.err),
+              std::tuple(1, "", "trunkline: no such node: w\n"));
+    EXPECT_THAT(run("$tl ping w").err, HasSubstr("lacks rtt_ms"));
+}
+
+TEST_P(CommandLine, PingEndsWithItsSummaryAtASignal) {
+    const std::string expected = "2.50 ms  w\nw: 1 sent, 1 received, p50 2.50 ms, p99 2.50 ms\n";
+    play([&] {
+        const auto peer = admit_control();
+        peer->answer(RecordKind::ping, echo_of(2));
+        peer->await_close();
+    });
+    const Outcome pausing = run("mkfifo a; $tl ping w --interval-ms 60000 >a & "
+                                "exec 3<a; head -n1 <&3; kill -INT $!; cat <&3; wait $!");
+    EXPECT_EQ(std::tie(pausing.status, pausing.out), std::tuple(0, expected));
+
+    play([&] {
+        const auto peer = admit_control();
+        peer->answer(RecordKind::ping, echo_of(2));
+        peer->expect(RecordKind::ping);
+        std::ofstream(authority.path("go")).flush();
+        peer->await_close();
+    });
+    const Outcome waiting =
+        run("mkfifo go; $tl ping w --interval-ms 0 & cat go; kill -INT $!; wait $!");
+    EXPECT_EQ(std::tie(waiting.status, waiting.out), std::tuple(0, expected));
+}
+
 TEST_P(CommandLine, WrongUsageAndFailureHaveTheirOwnStatus) {
     for (const char* arguments :
          {"", "fly", "pub a b", "pub 'a.*'", "pub --chunk 0", "pub --chunk 1 --whole",
-          "pub --property n:byte=128", "pub --property n", "sub --count -1", "cert",
+          "pub --property n:byte=128", "pub --property n", "sub --count -1", "ping", "ping ''",
+          "ping a --count 0", "ping a --interval-ms -1", "cert",
           "cert issue . --region a_b --agent c"}) {
         EXPECT_EQ(run(std::string("$tl ") + arguments).status, 2) << arguments;
     }

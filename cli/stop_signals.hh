@@ -1,0 +1,28 @@
+#pragma once
+
+#include "cli/output.hh"
+
+#include <functional>
+
+namespace trunkline::cli {
+
+/// While it lives, SIGINT and SIGTERM ask for a stop. The output then has a moment to drain, so
+/// that a reader who has stalled cannot keep the program alive.
+class StopSignals {
+public:
+    /// `interrupt` is called in the signal handler.
+    StopSignals(Output& output, std::function<void()> interrupt);
+    ~StopSignals();
+
+    bool was_asked() const { return was_asked_; }
+
+private:
+    static void on_signal(int number);
+
+    static inline std::atomic<StopSignals*> instance_;
+    Output& output_;
+    std::function<void()> interrupt_;
+    std::atomic<bool> was_asked_{false};
+};
+
+} // namespace trunkline::cli
