@@ -48,8 +48,9 @@ bool PathTable::update(const RouteView& view, NodeId source) {
 
 bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path& held,
                             double best) const {
+    // Summed apart, as the first hop would: a difference could round a tie down to "nearer".
     double first = 0;
-    double weight = 0;
+    double onward = 0;
     RouteView::Slot slot = source;
     for (const NodeId hop : held.hops) {
         const RouteView::Link* link = view.link(slot, hop);
@@ -58,13 +59,12 @@ bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path&
         if (link == nullptr || (link->edge.is_no_transit && !is_at_an_end)) {
             return false;
         }
-        weight += weight_of(link->edge, policy_.metric);
-        first = slot == source ? weight : first;
+        (slot == source ? first : onward) += weight_of(link->edge, policy_.metric);
         slot = link->slot;
     }
-    held.weight = weight;
-    return !held.hops.empty() && weight <= best + policy_.margin_ms &&
-           (!policy_.is_hop_by_hop || weight - first < best);
+    held.weight = first + onward;
+    return !held.hops.empty() && held.weight <= best + policy_.margin_ms &&
+           (!policy_.is_hop_by_hop || onward < best);
 }
 
 } // namespace trunkline::routing
