@@ -1,4 +1,5 @@
 subdir('wire')
+subdir('routing')
 subdir('tls')
 subdir('reliable')
 subdir('dpdk')
