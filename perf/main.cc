@@ -19,6 +19,7 @@ struct Flags {
     std::vector<std::string> defines;
     perf::Attachment attachment{.topic = std::string(wire::global_topic)};
     std::uint64_t frames = UINT64_MAX;
+    perf::RouteBenchOptions mesh;
     bool json = false;
 
     Duration duration() const {
@@ -63,6 +64,16 @@ CLI::App& add_client(CLI::App& app, const char* name, const char* about, Flags& 
     return verb;
 }
 
+CLI::App& add_routes(CLI::App& app, Flags& flags) {
+    CLI::App& verb = *app.add_subcommand("routes", "Recompute routes after an advertisement");
+    verb.add_option("--nodes", flags.mesh.nodes, "Gateways in the random mesh")
+        ->check(CLI::Range(2, 100'000));
+    verb.add_option("--degree", flags.mesh.degree, "Links per gateway, on average")
+        ->check(CLI::Range(2, 100));
+    verb.add_flag("--json", flags.json, "Print one JSON object");
+    return verb;
+}
+
 } // namespace
 
 int main(int argc, char** argv) try {
@@ -88,6 +99,7 @@ int main(int argc, char** argv) try {
     add_sizes(compare, flags.compared_sizes);
     compare.add_option("--rounds", flags.rounds)->check(CLI::Range(1, 100));
 
+    CLI::App& routes = add_routes(app, flags);
     CLI::App& pktgen =
         add_client(app, "pktgen", "Publish numbered frames until a signal or --frames", flags);
     add_rate(pktgen, flags.plan);
@@ -112,6 +124,9 @@ int main(int argc, char** argv) try {
     }
     if (compare) {
         return perf::compare_verb(flags.compared_sizes, flags.duration(), flags.rounds, flags.json);
+    }
+    if (routes) {
+        return perf::routes_verb(flags.mesh, flags.json);
     }
     return pktgen ? perf::pktgen_verb(flags.attachment, flags.plan, flags.frames)
                   : perf::sink_verb(flags.attachment, flags.plan, std::chrono::seconds(patience_s));

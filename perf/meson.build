@@ -9,8 +9,9 @@ perf_lib = static_library(
   'ceiling.cc',
   'client_pktgen.cc',
   'rig.cc',
+  'route_bench.cc',
   'worker_pktgen.cc',
-  dependencies: [client_static, ctrl, pktgen],
+  dependencies: [client_static, ctrl, pktgen, routing],
 )
 
 perf_cli_lib = static_library(

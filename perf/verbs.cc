@@ -139,6 +139,24 @@ int compare_verb(const std::vector<std::size_t>& sizes, Duration duration, unsig
     return is_clean ? 0 : 1;
 }
 
+int routes_verb(const RouteBenchOptions& options, bool as_json) {
+    const RouteBenchResult result = run_route_bench(options);
+    if (as_json) {
+        print({{"nodes", options.nodes},
+               {"links", result.links},
+               {"updates", result.updates},
+               {"rerouted", result.rerouted},
+               {"median_us", result.median_us},
+               {"p99_us", result.p99_us}});
+    } else {
+        std::printf(
+            "%u nodes, %zu links: median %.1f us, p99 %.1f us; %zu of %zu updates moved a path\n",
+            options.nodes, result.links, result.median_us, result.p99_us, result.rerouted,
+            result.updates);
+    }
+    return 0;
+}
+
 int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max) {
     static Board board;
     // A thread of its own takes the signal, so that it interrupts neither a publish nor the flush.

@@ -4,6 +4,7 @@
 
 #include "perf/bridge.hh"
 #include "perf/client_pktgen.hh"
+#include "perf/route_bench.hh"
 
 namespace trunkline::perf {
 
@@ -13,6 +14,8 @@ int ceiling_verb(const std::string& transport, Duration duration, bool as_json);
 /// Runs each ceiling and each bridge in turn, `rounds` times, and reports medians and ratios.
 int compare_verb(const std::vector<std::size_t>& sizes, Duration duration, unsigned rounds,
                  bool as_json);
+
+int routes_verb(const RouteBenchOptions& options, bool as_json);
 
 int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max);
 int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience);
