@@ -65,11 +65,11 @@ void MeshDriver::poll_soon() {
 }
 
 void MeshDriver::poll() {
-    is_poll_due_ = false;
-    next_poll_.set(Mesh::poll_interval, [this] { poll(); });
     const Time now = Clock::now();
-    links_.poll(now);
-    mesh_.poll(now);
+    is_poll_due_ = true; // What the links change now, the mesh is about to see.
+    const Time links_due = links_.poll(now);
+    is_poll_due_ = false;
+    next_poll_.set(std::min(links_due, mesh_.poll(now)) - now, [this] { poll(); });
 }
 
 void MeshDriver::send(RunId neighbour, const proto::LinkMessage& message) {

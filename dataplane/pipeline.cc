@@ -25,8 +25,8 @@ std::size_t Pipeline::poll(Time now) {
     std::size_t work = context_.mail.receive();
     work += context_.scheduler.run();
     // Timers come last, so that after a long pause what has arrived is read before it is missed.
-    if (now >= next_tick_) {
-        next_tick_ = now + tick_interval;
+    if (now >= next_tick()) {
+        last_tick_ = now;
         tick();
     }
     return work;

@@ -22,14 +22,17 @@ class Lane;
 /// Ingress, Fanout, Outlets and a lane's arrivals can each cross to another worker.
 class Pipeline final : private MessageHandler {
 public:
-    static constexpr Duration tick_interval = std::chrono::milliseconds(20);
-
     Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar, NoticeSink& notices);
 
     /// Handles mail, runs the jobs that are ready, and then the timers. Returns the work done.
     std::size_t poll(Time now);
     bool has_work() const { return context_.scheduler.has_work() || context_.mail.has_mail(); }
-    Time next_tick() const { return next_tick_; }
+
+    /// True if no frame has come by for a while. Ticks are then further apart.
+    bool is_idle() const { return last_tick_ - context_.last_frames_at > idle_after; }
+    Time next_tick() const {
+        return last_tick_ + (is_idle() ? idle_tick_interval_ : tick_interval);
+    }
 
     /// Takes `table`, and leaves the old one in its place to be freed elsewhere.
     void install(std::shared_ptr<const ForwardingTable>& table);
@@ -49,6 +52,9 @@ public:
     Subscriptions& subscriptions() { return subscriptions_; }
 
 private:
+    static constexpr Duration tick_interval = std::chrono::milliseconds(20);
+    static constexpr Duration idle_after = std::chrono::seconds(2);
+
     void handle(unsigned from, Message&& message) override;
     void route(wire::Bundle bundle);
     void end_leg(const wire::BundleView& view, const wire::Leg& leg, wire::BufferRef payload);
@@ -67,7 +73,9 @@ private:
     Subscriptions subscriptions_;
     std::pmr::map<TaskId, Lane*> lanes_;
     IntrusiveList<Task, &Task::adopted_> tasks_;
-    Time next_tick_{};
+    Time last_tick_{};
+    Duration idle_tick_interval_ =
+        std::clamp(context_.settings.link_timeout / 12, tick_interval, 12 * tick_interval);
 };
 
 } // namespace trunkline::dataplane

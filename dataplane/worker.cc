@@ -110,7 +110,8 @@ std::size_t Worker::run_commands(Time now) {
 void Worker::rest(Time now, Duration quiet_for) {
     Time until = pipeline_.next_tick();
     if (has_unsent_ || (queue_ != nullptr && queue_->needs_polling())) {
-        const bool is_idle = now - pipeline_.context().last_frames_at > idle_after;
+        // With no frames about, each wake-up is for an echo, and the naps can grow at once.
+        const bool is_idle = pipeline_.is_idle();
         until = std::min(until,
                          now + std::clamp(is_idle ? 2 * quiet_for : quiet_for / quiet_time_per_nap,
                                           nap_min, nap_max));

@@ -97,7 +97,7 @@ Duration LatencyMeter::echo_interval(Time now) const {
     if (draining_since_ || is_settling || window_.size() < window_samples_min) {
         return 40ms;
     }
-    return last_data_ > now - 1s ? 90ms : 190ms;
+    return last_data_ > now - 1s ? 90ms : idle_echo_interval;
 }
 
 } // namespace trunkline::routing

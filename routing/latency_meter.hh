@@ -15,6 +15,8 @@ namespace trunkline::routing {
 /// back until an echo has crossed the empty link.
 class LatencyMeter {
 public:
+    static constexpr Duration idle_echo_interval = std::chrono::milliseconds(190);
+
     /// A rise of less than `tolerance` is not worth a drain.
     explicit LatencyMeter(Duration tolerance) : tolerance_(tolerance) {}
 

@@ -31,7 +31,7 @@ Links::Links(const Host& host, Mesh& mesh, std::function<void()> on_change)
     }
 }
 
-void Links::poll(Time now) {
+Time Links::poll(Time now) {
     for (const auto& [id, link] : links_) {
         link->poll(now);
     }
@@ -41,11 +41,18 @@ void Links::poll(Time now) {
         return entry.second.link == nullptr &&
                (!entry.second.was_configured || peers_.size() > links_max);
     });
+    Time next_dial = never;
     for (Dial& dial : dials_) {
-        if (dial.link == 0 && !is_satisfied(dial) && dial.backoff.is_due(now)) {
+        if (dial.link != 0 || is_satisfied(dial)) {
+            continue;
+        }
+        if (dial.backoff.is_due(now)) {
             start_dial(dial);
+        } else {
+            next_dial = std::min(next_dial, dial.backoff.retry_at());
         }
     }
+    return next_dial;
 }
 
 Link* Links::link_to(const std::string& peer) const {
@@ -102,6 +109,7 @@ void Links::start_dial(Dial& dial) {
 void Links::fail_dial(Dial& dial, const std::string& error) {
     dial.link = 0;
     dial.backoff.fail(Clock::now());
+    on_change_();
     (std::exchange(dial.last_error, error) == error ? log::debug : log::warn)(
         "cannot link to " + dial.target.to_string() + ": " + error);
 }

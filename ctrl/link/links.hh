@@ -15,7 +15,8 @@ public:
     /// `on_change` asks for a poll() soon.
     Links(const Host& host, Mesh& mesh, std::function<void()> on_change);
 
-    void poll(Time now);
+    /// Returns when the next dial is due.
+    Time poll(Time now);
     void on_lane_up(dataplane::TaskId task);
 
     /// Null unless the mesh has been told of it.

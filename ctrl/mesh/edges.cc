@@ -79,6 +79,13 @@ void Edges::poll(Time now, bool has_choices) {
     }
 }
 
+bool Edges::are_idle(Time now) const {
+    return std::ranges::all_of(edges_, [now](const auto& entry) {
+        return entry.second.metrics.latency.echo_interval(now) ==
+               routing::LatencyMeter::idle_echo_interval;
+    });
+}
+
 // Lanes take turns. A drain concerns them all, and so does its end.
 void Edges::send_echoes(Edge& edge, Time now) {
     const routing::LatencyMeter& latency = edge.metrics.latency;

@@ -36,6 +36,9 @@ public:
     /// `has_choices` is false if no measurement could move a route.
     void poll(Time now, bool has_choices);
 
+    /// True if every link is measured, steady and without data.
+    bool are_idle(Time now) const;
+
     const Edge* find(RunId neighbour) const;
     const std::map<RunId, Edge>& all() const { return edges_; }
 

@@ -1,6 +1,17 @@
 #include "ctrl/mesh/mesh.hh"
 
 namespace trunkline::ctrl {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration poll_interval = 25ms;
+constexpr Duration idle_poll_interval = 100ms;
+
+/// A pass over the routes takes about 1 µs for each gateway. Changes that come together share one.
+constexpr Duration routing_spacing_per_gateway = 100us;
+
+} // namespace
 
 Mesh::Mesh(Self self, MeshOutput& output) : self_(std::move(self)), output_(output) {}
 
@@ -58,12 +69,21 @@ void Mesh::on_unsubscribed(dataplane::SubscriptionKey key) {
     is_table_stale_ = true;
 }
 
-void Mesh::poll(Time now) {
+Time Mesh::poll(Time now) {
     edges_.poll(now, peers_.all().size() > 1);
-    inference_.poll(now);
     advertiser_.poll(now);
-    directory_.expire(now);
     courier_.poll(now);
+    if (now < next_routing_) {
+        return std::min(next_routing_, now + poll_interval);
+    }
+    next_routing_ = now + routing_spacing_per_gateway * peers_.all().size();
+    route(now);
+    return now + (edges_.are_idle(now) ? idle_poll_interval : poll_interval);
+}
+
+void Mesh::route(Time now) {
+    inference_.poll(now);
+    directory_.expire(now);
 
     std::vector<RunId> hops_with_data;
     for (const auto& [run, edge] : edges_.all()) {

@@ -9,8 +9,6 @@ namespace trunkline::ctrl {
 /// The control core's routing loop: measure, advertise, compute, and hand the workers a table.
 class Mesh {
 public:
-    static constexpr Duration poll_interval = std::chrono::milliseconds(25);
-
     Mesh(Self self, MeshOutput& output);
 
     void on_linked(const Neighbour& neighbour, Time now);
@@ -27,8 +25,8 @@ public:
     void on_unsubscribed(dataplane::SubscriptionKey key);
     void on_installed();
 
-    /// Call it soon after any of the above, and at least every `poll_interval`.
-    void poll(Time now);
+    /// Call it soon after any of the above, and by the time that it returns.
+    Time poll(Time now);
 
     struct PingResult {
         std::string error; // If it is set, nothing else is.
@@ -53,6 +51,7 @@ public:
     std::string name_of(RunId run) const;
 
 private:
+    void route(Time now);
     void install_table();
 
     const Self self_;
@@ -69,6 +68,7 @@ private:
 
     std::map<RunId, std::uint64_t> version_when_linked_;
     std::vector<RunId> hops_with_data_;
+    Time next_routing_{};
     bool is_table_stale_ = false;
     bool is_installing_ = false;
 };

@@ -36,7 +36,7 @@ struct Context {
     const Settings settings;
     const unsigned worker;
     Time now{};            // Read once per poll.
-    Time last_frames_at{}; // When a lane last sent or received more than echoes.
+    Time last_frames_at{}; // When something was published, or a lane had more than echoes.
     const ForwardingTable* table = nullptr;
     Memory memory;
     std::size_t behind_bytes_max = settings.subscriber_buffer_bytes; // Less while memory is short.

@@ -92,6 +92,7 @@ bool Ingress::Intake::send_alone(wire::BufferRef& frame) {
 
 void Ingress::Intake::send(wire::BufferRef frames) {
     ++undispatched_;
+    context_.last_frames_at = context_.now;
     Batch batch = *Batch::of(std::move(frames));
     context_.counters.published.frames.add(batch.frames);
     context_.counters.published.bytes.add(batch.body_bytes);

@@ -124,11 +124,13 @@ void Gateway::take_turn() {
         next_mesh_poll_ = {};
     }
     if (now >= next_mesh_poll_) {
-        next_mesh_poll_ = now + ctrl::Mesh::poll_interval;
-        mesh_.poll(now);
+        next_mesh_poll_ = mesh_.poll(now);
         has_work = poll_workers() || is_installing_;
     }
-    Time next = has_work ? now : std::min(next_mesh_poll_, pipeline(0).next_tick());
+    Time next = has_work ? now : next_mesh_poll_;
+    for (const Worker& worker : workers_) {
+        next = std::min(next, worker.pipeline.next_tick());
+    }
     for_each_link([&](Link& link) { next = std::min(next, link.drive()); });
     take_turn_at(std::max(next, now + reaction_time));
 }
