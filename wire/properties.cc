@@ -19,6 +19,8 @@ template <typename Value>
 Bytes encoding_of(const Value& value) {
     if constexpr (std::is_same_v<Value, std::string_view>) {
         return bytes_of(value);
+    } else if constexpr (std::is_same_v<Value, Untyped>) {
+        return bytes_of(value.text);
     } else {
         return std::as_bytes(std::span(&value, 1));
     }
@@ -28,7 +30,8 @@ template <std::size_t type = 0>
 std::optional<PropertyValue> decode(std::size_t wanted_type, Bytes encoded) {
     using Value = std::variant_alternative_t<type, PropertyValue>;
     if constexpr (std::is_same_v<Value, std::string_view>) {
-        return text_of(encoded);
+        const std::string_view text = text_of(encoded);
+        return wanted_type == type ? PropertyValue(text) : PropertyValue(Untyped{text});
     } else {
         if (wanted_type != type) {
             return decode<type + 1>(wanted_type, encoded);

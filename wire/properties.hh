@@ -8,13 +8,30 @@
 
 namespace trunkline::wire {
 
-/// The JMS property types. A value's index here is its type code on the wire, so only append.
+/// The value of a text protocol's header. In a selector it takes the type that its use calls for.
+struct Untyped {
+    std::string_view text;
+
+    bool operator==(const Untyped&) const = default;
+};
+
+/// The JMS property types, and Untyped. A value's index here is its type code on the wire, so only
+/// append.
 using PropertyValue = std::variant<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
-                                   float, double, std::string_view>;
+                                   float, double, std::string_view, Untyped>;
 
 struct Property {
     std::string_view name;
     PropertyValue value;
+
+    Property(std::string_view its_name, PropertyValue its_value)
+        : name(its_name), value(its_value) {}
+
+    /// From a variant of only some of the types, such as the client library's.
+    template <typename... Types>
+    Property(std::string_view its_name, const std::variant<Types...>& its_value)
+        : name(its_name),
+          value(std::visit([](auto held) { return PropertyValue(held); }, its_value)) {}
 
     bool operator==(const Property&) const = default;
 };

@@ -15,9 +15,9 @@ std::vector<std::byte> encode(const FrameFields& fields, std::string_view body) 
 
 TEST(Frame, KeepsEveryField) {
     const std::vector<Property> properties = {
-        {"bool", true},   {"byte", std::int8_t{-3}},       {"short", std::int16_t{300}},
-        {"int", -70000},  {"long", std::int64_t{1} << 40}, {"float", 1.5F},
-        {"double", 2.25}, {"string", std::string_view("")}};
+        {"bool", true},   {"byte", std::int8_t{-3}},        {"short", std::int16_t{300}},
+        {"int", -70000},  {"long", std::int64_t{1} << 40},  {"float", 1.5F},
+        {"double", 2.25}, {"string", std::string_view("")}, {"untyped", Untyped{"7"}}};
     std::vector<std::byte> encoded_properties;
     for (const Property& property : properties) {
         append_property(encoded_properties, property);
