@@ -1,13 +1,23 @@
 #include "client/comma_list.hh"
 #include "wire/frame.hh"
+#include "wire/overloaded.hh"
 #include "wire/properties.hh"
 
 #include <trunkline/client.hh>
 
 namespace trunkline::client {
 
-static_assert(std::is_same_v<PropertyValue, wire::PropertyValue>);
 static_assert(body_bytes_max == wire::body_bytes_max);
+
+namespace {
+
+PropertyValue public_value(const wire::PropertyValue& value) {
+    return std::visit(Overloaded{[](wire::Untyped untyped) { return PropertyValue(untyped.text); },
+                                 [](auto typed) { return PropertyValue(typed); }},
+                      value);
+}
+
+} // namespace
 
 std::string_view Message::topic() const noexcept {
     return wire::Frame(frame_).topic();
@@ -42,7 +52,7 @@ std::optional<PropertyValue> Message::property(std::string_view name) const {
     wire::PropertyReader reader(wire::Frame(frame_).properties());
     while (const auto next = reader.next()) {
         if (next->name == name) {
-            return next->value;
+            return public_value(next->value);
         }
     }
     return std::nullopt;
@@ -52,7 +62,7 @@ std::vector<Property> Message::properties() const {
     std::vector<Property> all;
     wire::PropertyReader reader(wire::Frame(frame_).properties());
     while (const auto next = reader.next()) {
-        all.push_back({next->name, next->value});
+        all.push_back({next->name, public_value(next->value)});
     }
     return all;
 }
