@@ -8,13 +8,6 @@
 namespace trunkline::wire {
 namespace {
 
-struct PropertyHeader {
-    std::uint8_t type;
-    std::uint8_t name_bytes;
-    std::uint16_t value_bytes;
-};
-static_assert(sizeof(PropertyHeader) == 4);
-
 template <typename Value>
 Bytes encoding_of(const Value& value) {
     if constexpr (std::is_same_v<Value, std::string_view>) {
@@ -23,26 +16,6 @@ Bytes encoding_of(const Value& value) {
         return bytes_of(value.text);
     } else {
         return std::as_bytes(std::span(&value, 1));
-    }
-}
-
-template <std::size_t type = 0>
-std::optional<PropertyValue> decode(std::size_t wanted_type, Bytes encoded) {
-    using Value = std::variant_alternative_t<type, PropertyValue>;
-    if constexpr (std::is_same_v<Value, std::string_view>) {
-        const std::string_view text = text_of(encoded);
-        return wanted_type == type ? PropertyValue(text) : PropertyValue(Untyped{text});
-    } else {
-        if (wanted_type != type) {
-            return decode<type + 1>(wanted_type, encoded);
-        }
-        if (encoded.size() != sizeof(Value)) {
-            return std::nullopt;
-        }
-        // A bool may hold only 0 or 1, so it is read as a byte.
-        std::conditional_t<std::is_same_v<Value, bool>, std::uint8_t, Value> value;
-        std::memcpy(&value, encoded.data(), sizeof value);
-        return static_cast<Value>(value);
     }
 }
 
@@ -78,17 +51,11 @@ void append_property(std::vector<std::byte>& encoded, const Property& property) 
 }
 
 std::optional<Property> PropertyReader::next() {
-    while (ok_ && !reader_.rest().empty()) {
-        const auto header = reader_.read<PropertyHeader>();
-        const std::string_view name = reader_.text(header.name_bytes);
-        const Bytes encoded = reader_.take(header.value_bytes);
-        ok_ = reader_.ok() && !name.empty();
-        if (ok_ && header.type < std::variant_size_v<PropertyValue>) {
-            if (const auto value = decode(header.type, encoded)) {
-                return Property{name, *value};
-            }
-            ok_ = false;
+    if (const auto property = next_encoded()) {
+        if (const auto value = property->decode<PropertyValue>()) {
+            return Property{property->name, *value};
         }
+        ok_ = false;
     }
     return std::nullopt;
 }
