@@ -5,6 +5,7 @@ subdir('reliable')
 subdir('dpdk')
 subdir('config')
 subdir('client')
+subdir('selector')
 
 foreach name, suite : {
   'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},

@@ -1,0 +1,15 @@
+# RapidCheck has no pkg-config file.
+rapidcheck = meson.get_compiler('cpp').find_library('rapidcheck')
+
+test(
+  'selector',
+  executable(
+    'selector_test',
+    'index_test.cc',
+    'language_test.cc',
+    dependencies: [selector, hyperscan, json, rapidcheck, threads, gtest],
+    override_options: ['optimization=0'],
+  ),
+  workdir: meson.project_source_root(),
+  timeout: 120,
+)
