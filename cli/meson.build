@@ -9,12 +9,13 @@ cli_lib = static_library(
   'pub.cc',
   'report.cc',
   'routes.cc',
+  'selector.cc',
   'status.cc',
   'stop_signals.cc',
   'sub.cc',
   'text.cc',
   'trunkline.cc',
-  dependencies: [client_static, tls, openssl, cli11, json],
+  dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
   override_options: ['optimization=1'],
 )

@@ -57,6 +57,7 @@ public:
         add_cert();
         add_pub();
         add_sub();
+        add_selector();
         add_status();
         add_routes();
         add_ping();
@@ -159,6 +160,16 @@ private:
         verb.callback([this] { exit_status_ = sub(gateway_, sub_); });
     }
 
+    void add_selector() {
+        CLI::App& verb = *app_.add_subcommand("selector", "Try a JMS selector, without a gateway");
+        verb.add_option("EXPR", selector_.expression, "The selector")->required();
+        verb.add_option("--properties", selector_.properties, "The frame's, as an object")
+            ->type_name("JSON");
+        add_number(verb, "--priority", selector_.priority, "0 to 9", 0, 9)->capture_default_str();
+        verb.add_flag("--json", selector_.as_json, "Print one object");
+        verb.callback([this] { exit_status_ = try_selector(selector_); });
+    }
+
     void add_status() {
         CLI::App& verb = *app_.add_subcommand("status", "Show workers, links and subscriptions");
         verb.add_flag("--json", as_json_, "Print the gateway's JSON");
@@ -191,6 +202,7 @@ private:
     PubArguments pub_;
     SubArguments sub_;
     PingArguments ping_;
+    SelectorArguments selector_;
     int exit_status_ = exit_success;
 };
 

@@ -41,6 +41,14 @@ struct SubArguments {
 };
 int sub(const client::Options& gateway, const SubArguments& arguments);
 
+struct SelectorArguments {
+    std::string expression;
+    std::string properties = "{}";
+    int priority = client::PublishOptions{}.priority;
+    bool as_json = false;
+};
+int try_selector(const SelectorArguments& arguments);
+
 int status(const client::Options& gateway, bool as_json);
 int routes(const client::Options& gateway, bool as_json);
 

@@ -5,11 +5,14 @@ test(
   'selector',
   executable(
     'selector_test',
+    'command_test.cc',
     'index_test.cc',
     'language_test.cc',
     dependencies: [selector, hyperscan, json, rapidcheck, threads, gtest],
     override_options: ['optimization=0'],
   ),
+  env: {'TRUNKLINE': trunkline.full_path()},
+  depends: trunkline,
   workdir: meson.project_source_root(),
   timeout: 120,
 )
