@@ -119,6 +119,14 @@ void MeshDriver::announce(const dataplane::Gap& gap) {
         [gap](Pipeline& pipeline) { pipeline.subscriptions().announce(gap); });
 }
 
+bool MeshDriver::has_published() {
+    for (unsigned worker = 0; worker < host_.config.workers && !has_published_; ++worker) {
+        has_published_ =
+            host_.dataplane.pipeline(worker).context().counters.published.frames.get() > 0;
+    }
+    return has_published_;
+}
+
 // Every gateway has every advertisement anyway, so each makes the frames for its own subscribers.
 void MeshDriver::on_advert(const proto::Advert& advert) {
     if (!mesh_.local_interests().wants_adverts()) {

@@ -33,6 +33,7 @@ private:
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
     void confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) override;
     void announce(const dataplane::Gap& gap) override;
+    bool has_published() override;
     void on_advert(const proto::Advert& advert) override;
 
     const Host& host_;
@@ -41,6 +42,7 @@ private:
     Watch reports_{host_.control, host_.dataplane.report_signal()};
     Timer next_poll_{host_.control};
     bool is_poll_due_ = false;
+    bool has_published_ = false;
 };
 
 } // namespace trunkline::ctrl

@@ -12,6 +12,7 @@ struct Board {
 
     // The source writes these.
     alignas(cache_line_bytes) Counter frames_sent;
+    Counter longest_pause_ms; // Between two frames, at a sink on the client library.
     std::atomic<bool> is_flushed{false};
     std::atomic<bool> is_linked{false};
     std::atomic<bool> has_lost_link{false};

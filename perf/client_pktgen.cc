@@ -4,8 +4,19 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 namespace trunkline::perf {
+namespace {
+
+/// Good to a few milliseconds, and cheap enough to read for every frame.
+Duration coarse_clock() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
+} // namespace
 
 void run_client_source(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max,
                        Board& board) {
@@ -38,6 +49,7 @@ void run_client_sink(const Attachment& attachment, const Plan& plan, Duration pa
 
     Checker checker(plan);
     std::optional<std::uint64_t> sent;
+    Duration last_arrival{};
     while (!sent || (checker.tally().frames < *sent && checker.tally().gaps == 0)) {
         const auto event = gateway.receive(std::chrono::ceil<client::Timeout>(patience));
         if (!event) {
@@ -53,6 +65,12 @@ void run_client_sink(const Attachment& attachment, const Plan& plan, Duration pa
             checker.check(message->key_hash(), message->body());
         }
         board.post(checker.tally());
+        const Duration now = coarse_clock();
+        if (const Duration before = std::exchange(last_arrival, now);
+            before != Duration{} && !sent) {
+            board.longest_pause_ms.set(std::max<std::uint64_t>(
+                board.longest_pause_ms.get(), (now - before) / std::chrono::milliseconds(1)));
+        }
     }
 }
 

@@ -182,6 +182,7 @@ int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience)
     run_client_sink(attachment, plan, patience, board, [] { std::fputs("subscribed\n", stderr); });
     const BridgeResult result{{}, board.tally(), board.frames_sent.get()};
     Json json = faults_of(result);
+    json["longest_pause_ms"] = board.longest_pause_ms.get();
     json["complete"] = board.is_flushed.load();
     print(json);
     return result.is_clean() && board.is_flushed ? 0 : 1;

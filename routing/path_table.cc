@@ -54,9 +54,9 @@ bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path&
     RouteView::Slot slot = source;
     for (const NodeId hop : held.hops) {
         const RouteView::Link* link = view.link(slot, hop);
-        const bool is_at_an_end =
-            hop == held.hops.back() || (slot == source && policy_.traffic == Traffic::own);
-        if (link == nullptr || (link->edge.is_no_transit && !is_at_an_end)) {
+        const bool starts_here = slot == source && policy_.traffic == Traffic::own;
+        if (link == nullptr || (link->edge.is_no_transit && !starts_here) ||
+            (link->edge.is_peer_no_transit && hop != held.hops.back())) {
             return false;
         }
         (slot == source ? first : onward) += weight_of(link->edge, policy_.metric);

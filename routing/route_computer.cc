@@ -35,12 +35,14 @@ void RouteComputer::compute(const RouteView& view, Slot source, Metric metric, T
         }
         const bool starts_here = slot == source && traffic == Traffic::own;
         for (const RouteView::Link& link : view.links_at(slot)) {
+            if (link.edge.is_no_transit && !starts_here) {
+                continue;
+            }
             const Label label{weight + weight_of(link.edge, metric), slot};
             if (label.weight < ends_[link.slot].weight) {
                 ends_[link.slot] = label;
             }
-            if (label.weight < through_[link.slot].weight &&
-                (starts_here || !link.edge.is_no_transit)) {
+            if (label.weight < through_[link.slot].weight && !link.edge.is_peer_no_transit) {
                 through_[link.slot] = label;
                 heap_.emplace_back(label.weight, link.slot);
                 std::ranges::push_heap(heap_, std::greater());

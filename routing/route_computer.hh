@@ -16,8 +16,8 @@ inline constexpr double no_path = std::numeric_limits<double>::infinity();
 
 double weight_of(const Edge& edge, Metric metric);
 
-/// A no-transit link carries only what starts or ends at one of its two ends. So the traffic that
-/// a gateway relays can have other paths than its own.
+/// A gateway uses the links that it marks no-transit for its own traffic alone. So what it relays
+/// can have other paths.
 enum class Traffic : std::uint8_t { own, relayed };
 
 /// Dijkstra's algorithm over a RouteView. It keeps its arrays from one run to the next.

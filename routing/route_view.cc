@@ -9,7 +9,8 @@ Edge merge(const Edge& ours, const Edge& theirs) {
             std::max(ours.loss, theirs.loss),
             ours.is_down || theirs.is_down,
             ours.is_backup || theirs.is_backup,
-            ours.is_no_transit || theirs.is_no_transit};
+            ours.is_no_transit,
+            theirs.is_no_transit};
 }
 
 } // namespace

@@ -17,13 +17,14 @@ struct Edge {
     double loss = 0;
     bool is_down = false; // Its control connections work, and its lanes do not.
     bool is_backup = false;
-    bool is_no_transit = false;
+    bool is_no_transit = false;      // This end relays nothing to or from the link.
+    bool is_peer_no_transit = false; // Nor does the other. Only the view knows this.
 
     bool operator==(const Edge&) const = default;
 };
 
 /// The mesh as an undirected graph. A link exists only while both ends advertise it; it has the
-/// lower of their round-trip times, the higher loss, and the marks of either.
+/// lower of their round-trip times, the higher loss, and is down or a backup if either says so.
 class RouteView {
 public:
     using Slot = std::uint32_t;

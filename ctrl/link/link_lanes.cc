@@ -168,8 +168,9 @@ void LinkLanes::on_ended(std::uint64_t serial, const std::string& reason) {
     set_.on_ended(serial, Clock::now());
     if (!lane.is_up || (!lane.is_closing && lane.index < set_.base())) {
         const std::string error = std::string(name_of(lane.transport)) + " lane: " + reason;
-        (std::exchange(last_error_, error) == error ? log::debug : log::warn)(
-            "link to " + link_.peer().node() + ": " + error);
+        const bool is_news =
+            std::exchange(last_error_, error) != error && reason != wire::closed_by_peer;
+        (is_news ? log::warn : log::debug)("link to " + link_.peer().node() + ": " + error);
     }
     // The peer would notice by itself, but on a dead UDP path only after its own timeout.
     proto::LinkMessage message;

@@ -21,7 +21,7 @@ double weight_of(const proto::Advert::Edge& told) {
 
 Duration Advertiser::delay_for(const proto::Advert& next) const {
     const proto::Advert& last = *directory_.own().advert;
-    if (next.edges_size() != last.edges_size()) {
+    if (next.edges_size() != last.edges_size() || next.has_published() != last.has_published()) {
         return spacing_for_topology;
     }
     Duration delay = self_.config.net_route_advertise_interval;
@@ -41,8 +41,9 @@ Duration Advertiser::delay_for(const proto::Advert& next) const {
     return delay;
 }
 
-void Advertiser::poll(Time now) {
+void Advertiser::poll(Time now, bool has_published) {
     proto::Advert advert;
+    advert.set_has_published(has_published);
     edges_.describe(advert);
     if (directory_.own().advert && now - directory_.own().advertised_at < delay_for(advert)) {
         return;

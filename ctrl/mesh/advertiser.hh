@@ -11,7 +11,7 @@ public:
     Advertiser(const Self& self, const Edges& edges, Directory& directory)
         : self_(self), edges_(edges), directory_(directory) {}
 
-    void poll(Time now);
+    void poll(Time now, bool has_published);
 
 private:
     Duration delay_for(const proto::Advert& next) const;

@@ -97,6 +97,7 @@ bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now
 void Directory::store(Entry& entry, const proto::Advert& advert, Time advertised_at) {
     entry.advert = advert;
     entry.advertised_at = advertised_at;
+    entry.has_published = advert.has_published();
     std::vector<routing::Edge> edges;
     std::ranges::transform(advert.edges(), std::back_inserter(edges), edge_of);
     news_.view |= view_.set(advert.run(), std::move(edges));

@@ -20,6 +20,7 @@ public:
         std::string name;
         std::optional<proto::Advert> advert; // None if it has gone stale, or has yet to come.
         Time advertised_at{};
+        bool has_published = false;
 
         std::set<dataplane::Interest> interests;
         std::uint64_t interests_version = 0;

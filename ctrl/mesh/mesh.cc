@@ -71,7 +71,7 @@ void Mesh::on_unsubscribed(dataplane::SubscriptionKey key) {
 
 Time Mesh::poll(Time now) {
     edges_.poll(now, peers_.all().size() > 1);
-    advertiser_.poll(now);
+    advertiser_.poll(now, output_.has_published());
     courier_.poll(now);
     if (now < next_routing_) {
         return std::min(next_routing_, now + poll_interval);

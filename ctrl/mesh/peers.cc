@@ -80,7 +80,7 @@ bool Peers::age(RunId run, Peer& peer, Time now) {
     } else if (peer.reach == Reach::unreachable &&
                without_route >= config.unreachable_after + config.dataplane_session_wait) {
         peer.reach = Reach::abandoned;
-        announce_loss(run);
+        announce_loss(run, peer);
     } else {
         return false;
     }
@@ -118,7 +118,7 @@ void Peers::forget_ended_runs() {
 void Peers::end(RunId run, bool lost_nothing, bool is_certain) {
     if (const auto peer = peers_.extract(run);
         peer && !lost_nothing && peer.mapped().reach != Reach::abandoned) {
-        announce_loss(run);
+        announce_loss(run, peer.mapped());
     }
     std::erase_if(by_name_, [run](const auto& entry) { return entry.second == run; });
     directory_.forget(run, is_certain);
@@ -129,9 +129,14 @@ void Peers::on_goodbye(RunId run, bool lost_nothing) {
     end(run, lost_nothing, true);
 }
 
-void Peers::announce_loss(RunId run) {
-    output_.announce(
-        {wire::GapCause::origin_lost, 0, dataplane::NodeName(directory_.find(run)->name)});
+// The end of a gateway that only relayed is no gap.
+void Peers::announce_loss(RunId run, const Peer& peer) {
+    const Directory::Entry& entry = *directory_.find(run);
+    if (entry.has_published || std::ranges::any_of(*peer.traffic, [](const auto& shard) {
+            return shard.received.frames.get() > 0;
+        })) {
+        output_.announce({wire::GapCause::origin_lost, 0, dataplane::NodeName(entry.name)});
+    }
 }
 
 std::optional<RunId> Peers::named(const std::string& name) const {

@@ -46,7 +46,7 @@ private:
     bool age(RunId run, Peer& peer, Time now);
     void forget_ended_runs();
     void end(RunId run, bool lost_nothing, bool is_certain);
-    void announce_loss(RunId run);
+    void announce_loss(RunId run, const Peer& peer);
     dataplane::Destination describe(RunId run, Peer& peer);
 
     const Self& self_;

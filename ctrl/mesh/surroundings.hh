@@ -52,6 +52,9 @@ public:
                          std::string unconfirmed) = 0;
     virtual void announce(const dataplane::Gap& gap) = 0;
 
+    /// Whether any client has published here in this run.
+    virtual bool has_published() = 0;
+
     /// Ours, or a newer one of another gateway.
     virtual void on_advert(const proto::Advert& advert) = 0;
 

@@ -76,6 +76,9 @@ private:
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
     void confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) override;
     void announce(const dataplane::Gap& gap) override;
+    bool has_published() override {
+        return pipeline(0).context().counters.published.frames.get() > 0;
+    }
     void on_advert(const proto::Advert& /*advert*/) override {}
 
     Network& network_;

@@ -1,21 +1,13 @@
-import contextlib
-import tempfile
-from pathlib import Path
-
 import pytest
 
-pytest.register_assert_rewrite("harness", "native")
+from testbed import World, wait_until_linked
 
-from harness import wait_until_linked  # noqa: E402
-from world import World  # noqa: E402
+pytest.register_assert_rewrite("native", "topologies")
 
 
 @pytest.fixture
 def world():
-    with contextlib.ExitStack() as cleanup:
-        # Not pytest's own folder: its names are too long for the path of a socket.
-        directory = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="trunkline-"))
-        made = World(Path(directory), cleanup)
+    with World.open() as made:
         try:
             yield made
             made.stop_gateways()

@@ -3,10 +3,11 @@
 import socket
 import struct
 
-from harness import PATIENCE_S
+from testbed import PATIENCE_S
 
 HELLO, PUBLISH, FLUSH, SUBSCRIBE, UNSUBSCRIBE = 1, 2, 3, 4, 5
 WELCOME, DONE, ERROR, DELIVER, GAP = 64, 65, 66, 67, 68
+STATUS, TRACED = 6, 4
 RECORD = struct.Struct("<IIBBH")
 FRAME = struct.Struct("<IiHHBBBB")
 
@@ -15,10 +16,16 @@ def record(kind, number=0, body=b"", flags=0):
     return RECORD.pack(len(body), number, kind, flags, 0) + body
 
 
-def frame(topic, body, key=0):
-    return (
-        FRAME.pack(len(body), key, FRAME.size + len(topic), 0, len(topic), 0, 4, 0) + topic + body
-    )
+def frame(topic, body, key=0, flags=0):
+    head_bytes = FRAME.size + len(topic)
+    return FRAME.pack(len(body), key, head_bytes, 0, len(topic), flags, 4, 0) + topic + body
+
+
+def trail_in(traced_frame):
+    _, _, _, _, topic_bytes, *_ = FRAME.unpack_from(traced_frame)
+    _, name_bytes, value_bytes = struct.unpack_from("<BBH", traced_frame, FRAME.size + topic_bytes)
+    start = FRAME.size + topic_bytes + 4 + name_bytes
+    return traced_frame[start:][:value_bytes].decode().split(",")
 
 
 def bodies_in(frames):
@@ -30,12 +37,12 @@ def bodies_in(frames):
 
 
 class Client:
-    def __init__(self, gateway=None, connection=None):
+    def __init__(self, gateway=None, connection=None, is_control=False):
         self.socket = connection or socket.socket(socket.AF_UNIX)
         self.socket.settimeout(PATIENCE_S)
         if gateway:
             self.socket.connect(str(gateway.socket))
-        self.socket.sendall(record(HELLO, 1, b"trunkline"))
+        self.socket.sendall(record(HELLO, 1, b"trunkline", flags=is_control))
         self.greeting = self.read_record()
 
     def __enter__(self):
@@ -65,8 +72,8 @@ class Client:
         assert answer == (DONE, number, b"")
         return self
 
-    def publish(self, topic, body, key=0):
-        self.socket.sendall(record(PUBLISH, body=frame(topic, body, key)))
+    def publish(self, topic, body, key=0, flags=0):
+        self.socket.sendall(record(PUBLISH, body=frame(topic, body, key, flags)))
 
     def flush(self):
         assert self.request(FLUSH, 99) == (DONE, 99, b"")
@@ -78,3 +85,16 @@ class Client:
             assert kind == DELIVER, frames
             bodies += bodies_in(frames)
         return bodies
+
+
+def is_closed_by_peer(connection):
+    """Reads to the end. False if the connection stays open."""
+    connection.settimeout(PATIENCE_S)
+    try:
+        while connection.recv(1 << 16):
+            pass
+    except socket.timeout:
+        return False
+    except ConnectionError:
+        pass
+    return True

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import native
-from harness import BUILD, MIB, Load, must_run, wait_for, wait_until_linked
+from testbed import BUILD, MIB, Load, must_run, wait_for, wait_until_linked
 
 
 def test_frames_of_every_size_arrive_whole(bridge, transport):

@@ -10,7 +10,8 @@ import threading
 import pytest
 
 import native
-from harness import MIB, Load, is_closed_by_peer, wait_for
+from native import is_closed_by_peer
+from testbed import MIB, Load, wait_for
 
 
 def publish_in_background(gateway, topic, bodies):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 import native
-from harness import Load, must_run, wait_for, wait_until_linked
+from testbed import Load, must_run, wait_for, wait_until_linked
 
 
 def dial_error(gateway):

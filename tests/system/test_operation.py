@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, Load, must_run, run
+from testbed import BUILD, ROOT, Load, must_run, run
 
 
 def trunklined(world, *arguments, **options):

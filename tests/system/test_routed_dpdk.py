@@ -6,53 +6,33 @@ import socket
 
 import pytest
 
-from harness import Load, wait_for, wait_until_linked
-from namespaces import Host, needs_root
+from testbed import Load, wait_for, wait_until_linked
+from topologies import RoutedHosts, needs_root
 
 pytestmark = needs_root
 SHAPES = {"one_worker": (1, 4, 3), "three_workers": (3, 2, 5)}
 
 
 class Network:
-    """Each gateway has one interface for the kernel and one for DPDK. West dials east."""
+    """West dials east."""
 
     def __init__(self, world, driver="af_xdp", shape="one_worker"):
         workers, west_shards, east_shards = SHAPES[shape]
-        self.router = Host(world, "router")
-        self.router.run("sysctl -qw net.ipv4.ip_forward=1")
-        gateways = []
-        for net, region, shards in (1, "east", east_shards), (2, "west", west_shards):
-            host = Host(world, region)
-            host.connect(
-                "kernel", f"10.{net}.1.1/24", self.router, f"{region}-k", f"10.{net}.1.254/24"
-            )
-            host.connect("fast", None, self.router, region, f"10.{net}.2.254/24")
-            host.run(f"ip route add default via 10.{net}.1.254")
-            gateways.append(
-                world.gateway(
-                    region,
-                    host=host,
-                    workers=workers,
-                    dataplane_shards=shards,
-                    broker_bind_address=f"10.{net}.1.1",
-                    unreachable_after_ms=60_000,
-                    redial_max_ms=1000,
-                    regional_peers=gateways[0].address if gateways else None,
-                    dpdk_device=f"net_{driver}0,iface=fast",
-                    dpdk_address=f"10.{net}.2.1/24",
-                    dpdk_router=f"10.{net}.2.254",
-                )
-            )
-        self.east, self.west = gateways
+        hosts = RoutedHosts(
+            world,
+            driver,
+            workers=workers,
+            unreachable_after_ms=60_000,
+            redial_max_ms=1000,
+            net_autotune=False,
+        )
+        self.router = hosts.router
+        self.east = hosts.gateway("east", dataplane_shards=east_shards)
+        self.west = hosts.gateway("west", self.east, dataplane_shards=west_shards)
         self.wait_for("dpdk")
 
     def wait_for(self, transport):
         wait_until_linked(self.west, self.east, transport=transport)
-
-    def drop(self, match):
-        self.router.nft(
-            f"table ip test {{ chain c {{ type filter hook forward priority 0; {match} drop; }}; }}"
-        )
 
     def send_to_east(self, datagrams):
         with self.router.entered(), socket.socket(type=socket.SOCK_DGRAM) as sender:
@@ -74,7 +54,7 @@ def test_blocked_udp_falls_back_to_uring_and_returns(world, shape):
     net = Network(world, shape=shape)
     load = Load(net.west, net.east)
     load.wait_for_progress()
-    net.drop("meta l4proto udp")
+    net.router.drop_forwarded("meta l4proto udp")
     net.wait_for("uring")
     assert "UDP does not get through" in net.west.link(net.east)["transport_note"]
     load.wait_for_progress()
@@ -114,7 +94,7 @@ def test_lanes_shrink_their_packets_when_large_ones_vanish(world):
     net = Network(world)
     load = Load(net.west, net.east)
     load.wait_for_progress(500)
-    net.drop("meta l4proto udp ip length > 1300")
+    net.router.drop_forwarded("meta l4proto udp ip length > 1300")
     net.west.wait_for_metric("dpdk_mtu_black_holes_total")
     load.finish()
     assert net.west.link(net.east)["transport"] == "dpdk"
@@ -124,7 +104,7 @@ def test_small_packets_do_not_keep_a_dead_lane_alive(world):
     net = Network(world)
     load = Load(net.west, net.east)
     load.wait_for_progress()
-    net.drop("meta l4proto udp ip length > 400")
+    net.router.drop_forwarded("meta l4proto udp ip length > 400")
     wait_for(lambda: "silent" in net.east.process.log(), "the lanes to be given up")
     load.finish()
 

@@ -28,7 +28,7 @@ TEST(RouteView, ALinkHasTheLowerRttTheHigherLossAndEveryMark) {
     RouteView view;
     view.set(1, {{.peer = 2, .rtt_ms = 5, .loss = 0.1, .is_down = true}});
     view.set(2, {{.peer = 1, .rtt_ms = 7, .loss = 0.2, .is_backup = true, .is_no_transit = true}});
-    EXPECT_EQ(edge_between(view, 1, 2), (Edge{2, 5, 0.2, true, true, true}));
+    EXPECT_EQ(edge_between(view, 1, 2), (Edge{2, 5, 0.2, true, true, false, true}));
     EXPECT_EQ(edge_between(view, 2, 1), (Edge{1, 5, 0.2, true, true, true}));
 }
 
@@ -110,9 +110,10 @@ struct Question {
 
     double weight(NodeId a, NodeId b) const {
         const std::optional<Edge>& edge = edges[std::min(a, b)][std::max(a, b)];
-        const bool ends_here = a == destination || b == destination;
-        const bool starts_here = traffic == Traffic::own && (a == source || b == source);
-        if (!edge || (edge->is_no_transit && !ends_here && !starts_here)) {
+        const NodeId marker = std::min(a, b);
+        const bool is_its_own = (marker == b && b == destination) ||
+                                (marker == a && a == source && traffic == Traffic::own);
+        if (!edge || (edge->is_no_transit && !is_its_own)) {
             return no_path;
         }
         const double latency = edge->rtt_ms + 10 * edge->loss * (edge->rtt_ms + 50);
