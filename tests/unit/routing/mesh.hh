@@ -16,6 +16,7 @@ public:
         const NodeId peer = edge.peer;
         edges_[node][peer] = edge;
         edge.peer = node;
+        edge.is_no_transit = false; // That mark is one end's own.
         edges_[peer][node] = edge;
         advertise(node);
         advertise(peer);

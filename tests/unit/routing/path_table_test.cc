@@ -68,7 +68,7 @@ TEST_F(Triangle, LeavesALinkThatNoLongerTakesTransit) {
     join(3, {4, 10});
     update();
     ASSERT_EQ(table.find(4)->hops, (Hops{2, 3, 4}));
-    join(2, {.peer = 3, .rtt_ms = 10, .is_no_transit = true});
+    join(3, {.peer = 2, .rtt_ms = 10, .is_no_transit = true});
     EXPECT_TRUE(update());
     EXPECT_EQ(table.find(4)->hops, (Hops{3, 4}));
     EXPECT_EQ(hops(), (Hops{2, 3}));
