@@ -24,7 +24,7 @@ void write_links(std::ostream& out, Json links) {
     }
 }
 
-std::string summary_of(const Json& status) {
+std::string status_text(const Json& status) {
     std::ostringstream out;
     out << cell(status, "node") << (member(status, "is_global") == true ? " (global)" : "")
         << ": version " << cell(status, "version") << ", up " << cell(status, "uptime_s") << " s, "
@@ -48,7 +48,7 @@ std::string summary_of(const Json& status) {
 } // namespace
 
 int status(const client::Options& gateway, bool as_json) {
-    print_report(client::Control(gateway).status(), as_json, summary_of);
+    print_report(client::Control(gateway).status(), as_json, status_text);
     return exit_success;
 }
 

@@ -147,7 +147,7 @@ struct Leg {
 /// A checked header in someone else's memory.
 class BundleView {
 public:
-    static std::optional<BundleView> parse(Bytes header);
+    static std::optional<BundleView> parse(Bytes bytes);
 
     const BundleHeader& header() const { return header_; }
     Bytes trail() const { return trail_; }

@@ -181,8 +181,8 @@ wire::AckFields FlowReceiver::take_ack() {
     auto* range = ack.ranges.begin();
     for (const auto& [sequence, part] : early_) {
         const auto offset = static_cast<std::uint32_t>(sequence - next_);
-        if (range->count > 0 && offset != range->offset + range->count &&
-            ++range == ack.ranges.end()) {
+        range += range->count > 0 && offset != range->offset + range->count ? 1 : 0;
+        if (range == ack.ranges.end()) {
             break;
         }
         range->offset = range->count++ == 0 ? offset : range->offset;

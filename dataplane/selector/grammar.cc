@@ -149,9 +149,9 @@ struct Group : seq<Descend<Symbol<'('>>, Need<Disjunction>, Need<GroupEnd>> {
     static void build(ProgramBuilder& to, std::string_view source) { to.group(source); }
 };
 
-struct Term : Token<sor<StringLiteral, Identifier, Approximate, Exact, Boolean<True, true>,
-                        Boolean<False, false>>> {};
-struct Factor : sor<Term, Group, Prefix<Symbol<'+'>, Op::plus, Factor>,
+struct Operand : Token<sor<StringLiteral, Identifier, Approximate, Exact, Boolean<True, true>,
+                           Boolean<False, false>>> {};
+struct Factor : sor<Operand, Group, Prefix<Symbol<'+'>, Op::plus, Factor>,
                     Prefix<Symbol<'-'>, Op::minus, Factor>>,
                 Expression {};
 struct Product : seq<Factor, star<sor<Infix<Symbol<'*'>, Op::multiply, Factor>,

@@ -27,7 +27,7 @@ private:
 
     class Flow final : public Job {
     public:
-        Flow(Terminus& terminus, const Destination& origin, wire::FlowLabel label);
+        Flow(Terminus& terminus, const Destination& from, wire::FlowLabel label);
 
         FlowReceiver receiver;
         const Destination* origin; // Null once its run is over and only the leftovers remain.

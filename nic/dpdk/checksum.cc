@@ -1,11 +1,12 @@
 #include "nic/dpdk/checksum.hh"
 
 namespace trunkline::nic::dpdk {
+namespace {
 
 #if defined(__x86_64__)
 [[gnu::target_clones("avx2", "default")]]
 #endif
-std::uint64_t sum_of(Bytes bytes) {
+std::uint64_t sum_in_vectors(Bytes bytes) {
     using Words = std::uint32_t __attribute__((vector_size(32)));
     constexpr std::size_t lanes = sizeof(Words) / sizeof(std::uint32_t);
 
@@ -38,6 +39,12 @@ std::uint64_t sum_of(Bytes bytes) {
         sum += std::to_integer<std::uint8_t>(next[left - 1]);
     }
     return sum;
+}
+
+} // namespace
+
+std::uint64_t sum_of(Bytes bytes) {
+    return sum_in_vectors(bytes);
 }
 
 } // namespace trunkline::nic::dpdk

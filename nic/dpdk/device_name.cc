@@ -8,7 +8,7 @@
 namespace trunkline::nic::dpdk {
 namespace {
 
-[[noreturn]] void refuse(const std::string& why) {
+[[noreturn]] void reject_name(const std::string& why) {
     throw std::runtime_error("dpdk_device: " + why);
 }
 
@@ -46,9 +46,10 @@ DeviceKind kind_of(const std::string& name) {
     if (name.starts_with("net_")) {
         return DeviceKind::other_virtual;
     }
-    refuse("'" + name +
-           "' is neither a PCI address, such as 0000:3b:00.0, nor a virtual device; for a kernel "
-           "interface write net_af_xdp0,iface=NAME");
+    reject_name(
+        "'" + name +
+        "' is neither a PCI address, such as 0000:3b:00.0, nor a virtual device; for a kernel "
+        "interface write net_af_xdp0,iface=NAME");
 }
 
 } // namespace
@@ -94,34 +95,36 @@ void DeviceName::check_memif_options() const {
         {"role", "socket", "socket-abstract", "id", "bsize", "rsize", "mac", "secret"});
     for (const auto& [key, value] : options_) {
         if (std::ranges::find(keys, key) == keys.end()) {
-            refuse("memif option '" + key +
-                   "' is not one of role, socket, socket-abstract, id, bsize, rsize, mac, secret");
+            reject_name(
+                "memif option '" + key +
+                "' is not one of role, socket, socket-abstract, id, bsize, rsize, mac, secret");
         }
         if (value.empty()) {
-            refuse("memif option '" + key + "' has no value");
+            reject_name("memif option '" + key + "' has no value");
         }
         if (std::ranges::count(options_, key, &decltype(options_)::value_type::first) > 1) {
-            refuse("memif option '" + key + "' is given twice");
+            reject_name("memif option '" + key + "' is given twice");
         }
     }
     if (const auto role = option("role"); role && role != "server" && role != "client") {
-        refuse("role is server or client");
+        reject_name("role is server or client");
     }
     if (const auto abstract = option("socket-abstract");
         abstract && abstract != "yes" && abstract != "no") {
-        refuse("socket-abstract is yes or no");
+        reject_name("socket-abstract is yes or no");
     }
     if (option("socket").value_or("").size() > 106) {
-        refuse("the memif socket's name is longer than 106 bytes");
+        reject_name("the memif socket's name is longer than 106 bytes");
     }
 }
 
 void DeviceName::check_interface_options() const {
     if (option("iface").value_or("").empty()) {
-        refuse("name the kernel interface, as in " + name_ + ",iface=eth1");
+        reject_name("name the kernel interface, as in " + name_ + ",iface=eth1");
     }
     if (option("busy_budget") == "0") {
-        refuse("with busy_budget=0 the driver blocks a worker for up to a second; leave it out");
+        reject_name(
+            "with busy_budget=0 the driver blocks a worker for up to a second; leave it out");
     }
 }
 

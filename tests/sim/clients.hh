@@ -59,7 +59,7 @@ public:
         std::map<std::int32_t, std::uint32_t> last_by_key;
     };
 
-    Sink(Gateway& gateway, std::string topic);
+    Sink(Gateway& at, std::string wanted);
     ~Sink() override;
 
     bool has(std::uint32_t ledger, std::size_t number) const {

@@ -41,6 +41,7 @@ TEST(Load, AllToAllOnARingNeverDeadlocks) {
     }
     for (int period = 0; period < 4; ++period) {
         std::vector<std::map<std::uint32_t, Sink::Receipts>> before;
+        before.reserve(world.sites.size());
         for (const Site& site : world.sites) {
             before.push_back(site.sinks.front().by_ledger);
         }

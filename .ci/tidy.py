@@ -1,0 +1,66 @@
+"""Runs clang-tidy on every source in a build folder's compilation database.
+
+Most of its time goes on system headers, so each target's sources are checked as one unit.
+File-local names must therefore differ within a target.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# The static analyser looks inside included sources only if the main file has this in its name.
+UNIT_NAME = "UnifiedSource.cc"
+
+
+def read_targets(build: Path) -> dict[str, tuple[list[str], list[Path]]]:
+    """The compiler flags and the sources of each target."""
+    targets: dict[str, tuple[list[str], list[Path]]] = {}
+    seen = set()
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = (build / entry["file"]).resolve()
+        if source not in seen and not source.is_relative_to(build):
+            seen.add(source)
+            words = shlex.split(entry["command"])
+            flags = words[: words.index("-MD")]
+            del flags[: next(i for i, word in enumerate(flags) if word.startswith("-"))]
+            targets.setdefault(str(Path(entry["output"]).parent), (flags, []))[1].append(source)
+    return targets
+
+
+def check(build: Path, target: str, flags: list[str], sources: list[Path]) -> bool:
+    unit = build / "tidy" / target / UNIT_NAME
+    unit.parent.mkdir(parents=True, exist_ok=True)
+    unit.write_text("".join(f'#include "{source}" // NOLINT\n' for source in sources))
+    # The path-sensitive analyser spends minutes inside GoogleTest's macros.
+    checks = ["--checks=-clang-analyzer-*"] if target.startswith("tests/") else []
+    result = subprocess.run(
+        ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", *checks, str(unit), "--"]
+        + [*flags, "-w", "-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"],
+        cwd=build,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    # The count is of the warnings in system headers.
+    print(re.sub(r"\d+ warnings? generated\.\n", "", result.stdout), end="", flush=True)
+    return result.returncode == 0
+
+
+def main(build: Path, prefixes: list[str]) -> int:
+    targets = read_targets(build)
+    chosen = [name for name in targets if name.startswith(tuple(prefixes or [""]))]
+    chosen.sort(key=lambda name: -len(targets[name][1]))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        verdicts = list(pool.map(lambda name: check(build, name, *targets[name]), chosen))
+    return 0 if verdicts and all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))
