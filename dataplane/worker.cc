@@ -17,6 +17,7 @@ constexpr Duration spin_time = 50us;
 /// A DPDK port gives no interrupt, so the worker naps: the longer it has been quiet, the longer.
 constexpr Duration nap_min = 50us;
 constexpr Duration nap_max = 4ms;
+constexpr Duration idle_nap_max = 6ms;
 constexpr int quiet_time_per_nap = 4;
 
 constexpr std::size_t commands_per_poll_max = 16;
@@ -111,10 +112,10 @@ void Worker::rest(Time now, Duration quiet_for) {
     Time until = pipeline_.next_tick();
     if (has_unsent_ || (queue_ != nullptr && queue_->needs_polling())) {
         // With no frames about, each wake-up is for an echo, and the naps can grow at once.
-        const bool is_idle = pipeline_.is_idle();
-        until = std::min(until,
-                         now + std::clamp(is_idle ? 2 * quiet_for : quiet_for / quiet_time_per_nap,
-                                          nap_min, nap_max));
+        const Duration nap = pipeline_.is_idle()
+                                 ? std::min(2 * quiet_for, idle_nap_max)
+                                 : std::min(quiet_for / quiet_time_per_nap, nap_max);
+        until = std::min(until, now + std::max(nap, nap_min));
     }
     is_asleep_.store(true, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
