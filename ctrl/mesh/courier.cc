@@ -15,8 +15,7 @@ void Courier::send(proto::Letter letter, std::span<const RunId> route) {
 
 void Courier::forward(proto::Letter letter) {
     const Edges::Edge* edge = edges_.find(letter.route(0));
-    if (edge == nullptr || (letter.needs_lanes() && !edge->carries_data()) ||
-        letter.trail_size() >= wire::ttl_initial) {
+    if (edge == nullptr || (letter.needs_lanes() && !edge->carries_data())) {
         ++undeliverable_;
         return;
     }
@@ -41,6 +40,10 @@ void Courier::ping(std::span<const RunId> route, bool needs_lanes, Time now, Pin
 }
 
 std::optional<proto::Letter> Courier::receive(proto::Letter letter, Time now) {
+    if (letter.route_size() + letter.trail_size() >= wire::ttl_initial) {
+        ++undeliverable_;
+        return std::nullopt;
+    }
     letter.add_trail(self_.run);
     if (!letter.route().empty()) {
         forward(std::move(letter));

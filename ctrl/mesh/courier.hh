@@ -33,7 +33,7 @@ public:
 
     void poll(Time now);
 
-    /// Letters whose next hop was not there.
+    /// Letters whose next hop was not there, or whose way was too long.
     std::uint64_t undeliverable() const { return undeliverable_; }
 
 private:

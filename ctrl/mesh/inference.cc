@@ -18,11 +18,12 @@ constexpr int doublings_per_attempt = 2;
 
 } // namespace
 
-bool Inference::has_room() const {
+bool Inference::has_room(std::size_t being_accepted) const {
+    const bool is_dialling = trial_ && edges_.find(trial_->run) == nullptr;
     const auto inferred = std::ranges::count_if(
         edges_.all(), [](const auto& entry) { return entry.second.neighbour.is_inferred; });
     return self_.config.net_infer_connections &&
-           std::cmp_less(inferred, self_.config.net_infer_links_max);
+           inferred + being_accepted + (is_dialling ? 1 : 0) < self_.config.net_infer_links_max;
 }
 
 void Inference::poll(Time now) {

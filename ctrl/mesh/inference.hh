@@ -16,7 +16,7 @@ public:
     void poll(Time now);
 
     /// Whether this gateway would take one more inferred link, dialled by either side.
-    bool has_room() const;
+    bool has_room(std::size_t being_accepted = 0) const;
 
     std::uint64_t attempts() const { return attempts_; }
 

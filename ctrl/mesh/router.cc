@@ -89,11 +89,15 @@ std::optional<routing::Path> Router::fallback_to(RunId destination,
         edge != nullptr && edge->carries_data()) {
         direct = {{destination}, edge->metrics.latency.rtt_ms()};
     }
-    const std::optional<double> via_ms = probes_of(destination).via_global;
-    if (!parent || !via_ms) {
+    // An answer from before its advertisement went stale does not show that it is still there.
+    const Probes probes = probes_of(destination);
+    const Time advertised_at = directory_.find(destination)->advertised_at;
+    if (!parent || !probes.via_global ||
+        (advertised_at != Time{} &&
+         probes.sent_at < advertised_at + self_.config.net_route_stale)) {
         return direct;
     }
-    const routing::Path via{{*parent, destination}, *via_ms};
+    routing::Path via{{*parent, destination}, *probes.via_global};
     if (!direct) {
         return via;
     }
@@ -127,7 +131,10 @@ void Router::probe_next(Time now) {
 
 void Router::probe(RunId destination, const std::vector<RunId>& route,
                    std::optional<double> Probes::* result, Time now) {
-    const auto record = [this, destination, result](const std::optional<Courier::Echo>& echo) {
+    const auto record = [this, destination, result, now](const std::optional<Courier::Echo>& echo) {
+        if (echo && result == &Probes::via_global) {
+            probes_[destination].sent_at = now;
+        }
         probes_[destination].*result =
             echo
                 ? std::optional(std::chrono::duration<double, std::milli>(echo->round_trip).count())

@@ -15,6 +15,7 @@ public:
         std::optional<double> direct;
         std::optional<double> via_global;
         std::optional<double> chosen;
+        Time sent_at{}; // Of the last that came back through the global.
     };
 
     Router(const Self& self, const Edges& edges, const Directory& directory, Courier& courier);
