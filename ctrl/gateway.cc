@@ -71,7 +71,7 @@ private:
                      control_,
                      setup_,
                      refusals_};
-    MeshDriver driver_{host_};
+    MeshDriver driver_{host_, state_dir_.path()};
     Clients clients_{
         host_, state_dir_.socket_path(),
         [this](const std::shared_ptr<Connection>& connection) { controls_.serve(connection); },

@@ -29,12 +29,12 @@ std::vector<std::byte> route_lsa_frame(const std::string& body,
 
 } // namespace
 
-MeshDriver::MeshDriver(const Host& host)
+MeshDriver::MeshDriver(const Host& host, const std::filesystem::path& state_dir)
     : host_(host),
       mesh_({host.config, host.identity, host.dataplane.settings().run,
              host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>()},
             *this),
-      links_(host, mesh_, [this] { poll_soon(); }) {}
+      links_(host, mesh_, state_dir, [this] { poll_soon(); }) {}
 
 void MeshDriver::take_reports() {
     host_.dataplane.take_reports(

@@ -7,7 +7,7 @@ namespace trunkline::ctrl {
 /// Runs the mesh's logic on the control core, against the real clock, links and workers.
 class MeshDriver final : private MeshOutput {
 public:
-    explicit MeshDriver(const Host& host);
+    MeshDriver(const Host& host, const std::filesystem::path& state_dir);
 
     /// Call it once the workers run.
     void start() {
@@ -33,6 +33,7 @@ private:
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
     void confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) override;
     void announce(const dataplane::Gap& gap) override;
+    bool awaits_links() override { return links_.awaits_any(); }
     bool has_published() override;
     void on_advert(const proto::Advert& advert) override;
 

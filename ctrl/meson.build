@@ -37,6 +37,7 @@ ctrl_lib = static_library(
   'link/link.cc',
   'link/link_lanes.cc',
   'link/links.cc',
+  'link/neighbour_file.cc',
   'lobby.cc',
   'log.cc',
   'mesh/advertiser.cc',

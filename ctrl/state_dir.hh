@@ -16,6 +16,7 @@ public:
     StateDir& operator=(const StateDir&) = delete;
     ~StateDir();
 
+    std::filesystem::path path() const { return socket_path_.parent_path(); }
     const std::filesystem::path& socket_path() const { return socket_path_; }
 
 private:

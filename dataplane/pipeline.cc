@@ -12,6 +12,7 @@ Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar
       fanout_(context_), terminus_(context_, fanout_, outlets_), relay_(context_, outlets_),
       subscriptions_(context_), lanes_(context_.memory.nodes()) {
     auto table = std::make_shared<ForwardingTable>();
+    table->is_joining = true;
     table->by_worker.assign(settings.workers, std::make_shared<InterestSet>());
     table_ = std::move(table);
     context_.table = table_.get();

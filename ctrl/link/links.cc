@@ -16,9 +16,11 @@ constexpr Duration stable_after = 1s;
 
 } // namespace
 
-Links::Links(const Host& host, Mesh& mesh, std::function<void()> on_change)
+Links::Links(const Host& host, Mesh& mesh, const std::filesystem::path& state_dir,
+             std::function<void()> on_change)
     : host_(host), mesh_(mesh), on_change_(std::move(on_change)),
-      greeter_(host, [this](const Greeting& greeting) { on_accepted(greeting); }) {
+      greeter_(host, [this](const Greeting& greeting) { on_accepted(greeting); }),
+      neighbours_(state_dir / "neighbours", host.setup) {
     std::vector<HostPort> targets = host.config.regional_peers;
     if (host.config.global_controller_host) {
         targets.push_back(*host.config.global_controller_host);
@@ -41,6 +43,9 @@ Time Links::poll(Time now) {
         return entry.second.link == nullptr &&
                (!entry.second.was_configured || peers_.size() > links_max);
     });
+    if (!mesh_.is_joining()) {
+        neighbours_.save();
+    }
     Time next_dial = never;
     for (Dial& dial : dials_) {
         if (dial.link != 0 || is_satisfied(dial)) {
@@ -53,6 +58,17 @@ Time Links::poll(Time now) {
         }
     }
     return next_dial;
+}
+
+bool Links::awaits_any() const {
+    const auto is_opening = [](const auto& entry) {
+        return entry.second->state() < Link::State::ready;
+    };
+    const auto is_untried = [this](const Dial& dial) {
+        return dial.backoff.failures() == 0 && !is_satisfied(dial);
+    };
+    return std::ranges::any_of(links_, is_opening) || std::ranges::any_of(dials_, is_untried) ||
+           (host_.tls != nullptr && neighbours_.has_absentees());
 }
 
 Link* Links::link_to(const std::string& peer) const {
@@ -121,7 +137,11 @@ std::string Links::fault_in(const Greeting& greeting) const {
                    : "both gateways are named " + greeting.peer.node() +
                          "; each needs a certificate of its own";
     }
-    if (greeting.hello.is_inferred() && !mesh_.inference().has_room()) {
+    const auto being_accepted = std::ranges::count_if(links_, [](const auto& entry) {
+        const Link& link = *entry.second;
+        return link.is_inferred() && !link.target() && link.state() < Link::State::ready;
+    });
+    if (greeting.hello.is_inferred() && !mesh_.inference().has_room(being_accepted)) {
         return host_.identity.node() + " takes no more inferred links";
     }
     return links_.size() < links_max
@@ -183,6 +203,7 @@ void Links::on_ready(Link& link) {
     }
     log::info("linked to " + link.peer().node() + " at " + link.address() +
               (link.is_inferred() ? ", inferred" : ""));
+    neighbours_.note(link.peer().node(), !link.target() && !link.is_inferred());
     const LaneSet& lanes = link.lanes().set();
     mesh_.on_linked({link.peer(), link.peer_run(), lanes.base(), lanes.limit(),
                      link.target().has_value(), link.is_inferred()},

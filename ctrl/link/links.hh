@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/link/link.hh"
+#include "ctrl/link/neighbour_file.hh"
 #include "ctrl/mesh/mesh.hh"
 #include "ctrl/status.hh"
 
@@ -13,11 +14,16 @@ namespace trunkline::ctrl {
 class Links final : private LinkObserver {
 public:
     /// `on_change` asks for a poll() soon.
-    Links(const Host& host, Mesh& mesh, std::function<void()> on_change);
+    Links(const Host& host, Mesh& mesh, const std::filesystem::path& state_dir,
+          std::function<void()> on_change);
 
     /// Returns when the next dial is due.
     Time poll(Time now);
     void on_lane_up(dataplane::TaskId task);
+
+    /// True while a link is being set up, a configured address has yet to answer or fail, or a
+    /// neighbour of the last run has yet to return.
+    bool awaits_any() const;
 
     /// Null unless the mesh has been told of it.
     Link* ready_link(RunId neighbour) const;
@@ -67,6 +73,7 @@ private:
     Mesh& mesh_;
     std::function<void()> on_change_;
     Greeter greeter_;
+    NeighbourFile neighbours_;
     std::list<Dial> dials_;
     std::map<std::uint64_t, std::shared_ptr<Link>> links_;
     std::map<std::string, Peer> peers_;

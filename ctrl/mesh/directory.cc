@@ -26,6 +26,13 @@ void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
     encoded.set_shard_count(interest.shard.count);
 }
 
+/// Without what each hop sets, so that a size which one gateway accepts, the next does too.
+std::size_t own_bytes_of(proto::Advert advert) {
+    advert.clear_age_ms();
+    advert.clear_interests_version();
+    return advert.ByteSizeLong();
+}
+
 proto::LinkMessage message_of(const Directory::Entry& entry, Time now) {
     proto::LinkMessage message;
     proto::Advert& advert = *message.mutable_advert() = *entry.advert;
@@ -72,11 +79,15 @@ void Directory::on_linked(const Neighbour& neighbour, Time now) {
 }
 
 bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now) {
-    if (advert.run() == 0 || advert.ByteSizeLong() > advert_bytes_max ||
+    if (advert.run() == 0 || own_bytes_of(advert) > advert_bytes_max ||
         !tls::region_error(advert.region()).empty() || !tls::agent_error(advert.agent()).empty()) {
         return false;
     }
-    const std::chrono::milliseconds age(advert.age_ms());
+    // Time on the wire counts, or a dead gateway's last word could circle a ring for ever.
+    const Edges::Edge* edge = edges_.find(neighbour);
+    const double rtt_ms = edge != nullptr ? edge->metrics.latency.rtt_ms() : 0;
+    const std::chrono::milliseconds age(std::int64_t{advert.age_ms()} +
+                                        static_cast<std::int64_t>(std::max(rtt_ms, 0.0)) + 2);
     if (advert.run() == self_.run || age >= self_.config.net_route_stale) {
         return true;
     }
@@ -95,6 +106,7 @@ bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now
 }
 
 void Directory::store(Entry& entry, const proto::Advert& advert, Time advertised_at) {
+    entry.had_published_when_met |= entry.advertised_at == Time{} && advert.has_published();
     entry.advert = advert;
     entry.advertised_at = advertised_at;
     entry.has_published = advert.has_published();

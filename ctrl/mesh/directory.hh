@@ -21,6 +21,7 @@ public:
         std::optional<proto::Advert> advert; // None if it has gone stale, or has yet to come.
         Time advertised_at{};
         bool has_published = false;
+        bool had_published_when_met = false;
 
         std::set<dataplane::Interest> interests;
         std::uint64_t interests_version = 0;

@@ -71,14 +71,14 @@ void Mesh::on_unsubscribed(dataplane::SubscriptionKey key) {
 
 Time Mesh::poll(Time now) {
     edges_.poll(now, peers_.all().size() > 1);
-    advertiser_.poll(now, output_.has_published());
+    advertiser_.poll(now, !is_joining_ && output_.has_published());
     courier_.poll(now);
     if (now < next_routing_) {
         return std::min(next_routing_, now + poll_interval);
     }
     next_routing_ = now + routing_spacing_per_gateway * peers_.all().size();
     route(now);
-    return now + (edges_.are_idle(now) ? idle_poll_interval : poll_interval);
+    return now + (edges_.are_idle(now) && !is_joining_ ? idle_poll_interval : poll_interval);
 }
 
 void Mesh::route(Time now) {
@@ -96,17 +96,38 @@ void Mesh::route(Time now) {
         std::exchange(hops_with_data_, hops_with_data) != hops_with_data || news.interests;
     is_table_stale_ |= router_.poll(now, news.view);
     is_table_stale_ |= peers_.poll(now);
+    if (is_joining_ && has_joined(now)) {
+        is_joining_ = false;
+        is_table_stale_ = true;
+    }
 
     // One table at a time: changes that come meanwhile share the next.
     if (is_table_stale_ && !is_installing_) {
         install_table();
     }
-    confirmations_.poll(now);
+    if (!is_joining_) {
+        confirmations_.poll(now);
+    }
+}
+
+// A neighbour sends all its advertisements before any interests, so by then no peer is unknown.
+bool Mesh::has_joined(Time now) {
+    join_by_ = std::min(join_by_, now + self_.config.subscribe_timeout);
+    const auto is_peer = [this](const auto& edge) {
+        return edge.second.neighbour.is_inferred || peers_.all().contains(edge.first);
+    };
+    const auto has_told_interests = [this](const auto& peer) {
+        return directory_.find(peer.first)->interests_version > 0;
+    };
+    return now >= join_by_ ||
+           (!output_.awaits_links() && std::ranges::all_of(edges_.all(), is_peer) &&
+            std::ranges::all_of(peers_.all(), has_told_interests));
 }
 
 void Mesh::install_table() {
     auto table = std::make_shared<dataplane::ForwardingTable>(peers_.build_table());
     table->self = dataplane::NodeName(self_.identity.node());
+    table->is_joining = is_joining_;
     table->by_worker = local_.by_worker();
     directory_.change_own_interests(local_.take_changes());
     confirmations_.on_table_sent();

@@ -38,6 +38,10 @@ public:
     /// True once frames can go to a neighbour, and each of the two knows what the other wants.
     bool is_in_step(RunId neighbour) const;
 
+    /// True from the start until it knows what the gateways in reach want, for `subscribe_timeout`
+    /// at most. Meanwhile a frame would miss subscribers, and a subscription would miss frames.
+    bool is_joining() const { return is_joining_; }
+
     const Self& self() const { return self_; }
     const Edges& edges() const { return edges_; }
     const Directory& directory() const { return directory_; }
@@ -53,6 +57,7 @@ public:
 private:
     void route(Time now);
     void install_table();
+    bool has_joined(Time now);
 
     const Self self_;
     MeshOutput& output_;
@@ -69,6 +74,8 @@ private:
     std::map<RunId, std::uint64_t> version_when_linked_;
     std::vector<RunId> hops_with_data_;
     Time next_routing_{};
+    Time join_by_ = never;
+    bool is_joining_ = true;
     bool is_table_stale_ = false;
     bool is_installing_ = false;
 };

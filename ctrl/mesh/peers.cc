@@ -39,6 +39,11 @@ bool Peers::poll(Time now) {
         auto peer = peers_.find(run);
         if (peer == peers_.end() && router_.path_to(run) != nullptr && !is_our_past(entry)) {
             peer = peers_.emplace(run, Peer{.no_route_since = now}).first;
+            // It restarted out of our reach, so it has published without knowing what we want.
+            if (entry.had_published_when_met && std::ranges::count(left_cleanly_, entry.name) > 0) {
+                announce_loss(run, peer->second);
+            }
+            std::erase(left_cleanly_, entry.name);
             by_name_.emplace(entry.name, run);
             has_changed_ = true;
         }
@@ -116,9 +121,14 @@ void Peers::forget_ended_runs() {
 }
 
 void Peers::end(RunId run, bool lost_nothing, bool is_certain) {
-    if (const auto peer = peers_.extract(run);
-        peer && !lost_nothing && peer.mapped().reach != Reach::abandoned) {
+    const auto peer = peers_.extract(run);
+    if (peer && lost_nothing) {
+        left_cleanly_.push_back(directory_.find(run)->name);
+    } else if (peer && peer.mapped().reach != Reach::abandoned) {
         announce_loss(run, peer.mapped());
+    }
+    if (left_cleanly_.size() > abandoned_max) {
+        left_cleanly_.pop_front();
     }
     std::erase_if(by_name_, [run](const auto& entry) { return entry.second == run; });
     directory_.forget(run, is_certain);

@@ -56,6 +56,7 @@ private:
     MeshOutput& output_;
     std::map<RunId, Peer> peers_;
     std::multimap<std::string, RunId> by_name_;
+    std::deque<std::string> left_cleanly_; // And not back yet.
     Time started_at_ = never;
     bool has_changed_ = false;
 };

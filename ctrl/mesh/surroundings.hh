@@ -52,6 +52,9 @@ public:
                          std::string unconfirmed) = 0;
     virtual void announce(const dataplane::Gap& gap) = 0;
 
+    /// True while a link is being set up, or one that is expected has yet to be tried.
+    virtual bool awaits_links() = 0;
+
     /// Whether any client has published here in this run.
     virtual bool has_published() = 0;
 

@@ -67,7 +67,8 @@ struct Destination {
 /// Where frames go. The control core builds a new one for every change, and all workers share it.
 struct ForwardingTable {
     NodeName self;
-    std::vector<Hop> hops;                                     // Sorted by run.
+    bool is_joining = false; // Who wants what is not known yet, so published frames wait.
+    std::vector<Hop> hops;   // Sorted by run.
     std::vector<Destination> destinations;                     // Sorted by run.
     std::vector<std::shared_ptr<const InterestSet>> by_worker; // What local subscribers want.
 

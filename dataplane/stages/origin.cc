@@ -35,6 +35,9 @@ void Origin::run() {
 }
 
 bool Origin::has_room(const Batch& batch) {
+    if (context_.table->is_joining) {
+        return false;
+    }
     for (const auto& [run, flow] : family_.flows) {
         if (flow.destination().reach < Reach::unreachable && flow.is_full() &&
             flow.destination().interests->wants_any(batch)) {

@@ -76,6 +76,7 @@ private:
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
     void confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) override;
     void announce(const dataplane::Gap& gap) override;
+    bool awaits_links() override { return false; }
     bool has_published() override {
         return pipeline(0).context().counters.published.frames.get() > 0;
     }

@@ -104,6 +104,7 @@ def test_a_gateway_that_stays_away_is_given_up_and_both_ends_say_so(bridge):
     assert west.cli("pub", input=b"doomed\n").returncode == 1
     west.wait_for_metric("frames_dropped_total", reason="destination_lost")
     west.publish(b"unwanted by now\n")
+    east.wait_for_metric("gaps_total")
     proxy.restore()
     wait_until_linked(west, east)
     west.publish(b"after\n")
@@ -141,3 +142,43 @@ def test_flush_fails_if_the_destination_restarts_without_the_frames(bridge):
         east.start()
         kind, _, reason = publisher.request(native.FLUSH, 1)
         assert kind == native.ERROR and b"east_gw were lost" in reason
+
+
+@pytest.mark.parametrize("who_restarts", ["dialler", "acceptor"])
+def test_what_is_published_right_after_a_restart_reaches_remote_subscribers(bridge, who_restarts):
+    west, east, proxy = bridge(subscribe_timeout_ms=60_000, handshake_timeout_ms=60_000)
+    source, sink = (west, east) if who_restarts == "dialler" else (east, west)
+    wait_for(lambda: (east.socket.parent / "neighbours").exists(), "east to note its neighbour")
+    subscriber = sink.subscribe("t", "--count", 1, "--raw")
+    source.stop()
+    proxy.hold()
+    with native.Client(source.start()) as publisher:
+        publisher.publish(b"t", b"early")
+        source.wait_for_metric("frames_total", stage="published")
+        proxy.restore()
+        publisher.flush()
+    assert subscriber.output() == b"early"
+
+
+def test_a_gateway_that_restarts_out_of_reach_and_publishes_leaves_a_gap(bridge):
+    west, east, proxy = bridge(subscribe_timeout_ms=1000)
+    with native.Client(east).subscribe(b"t") as subscriber:
+        west.stop()
+        east.process.wait_for_log("it is shutting down")
+        proxy.cut()
+        with native.Client(west.start()).subscribe(b"t") as local:
+            local.publish(b"t", b"unheard")
+            local.receive(1)
+        west.subscribe("--adverts", "--count", 1).output()
+        proxy.restore()
+        assert subscriber.read_record()[0] == native.GAP
+
+
+def test_a_neighbour_that_never_returns_is_awaited_once(bridge):
+    west, east, _ = bridge(subscribe_timeout_ms=300)
+    remembered = east.socket.parent / "neighbours"
+    wait_for(lambda: remembered.exists() and remembered.read_text() == "west_gw\n", "the name")
+    west.kill()
+    east.stop()
+    east.start().publish(b"alone\n")
+    wait_for(lambda: remembered.read_text() == "", "the name to go")
