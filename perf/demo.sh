@@ -1,5 +1,5 @@
 #!/bin/bash
-# Sends a file through two gateways over a DPDK lane, then shows their throughput.
+# Sends a file through two gateways over a DPDK lane, shows their throughput, then runs a mesh.
 set -euo pipefail
 bin=${TRUNKLINE_BUILD:-$(dirname "$0")/../build}
 dir=$(mktemp -d)
@@ -75,3 +75,6 @@ finish
 
 printf '\nThroughput with 16 KiB frames, every byte checked:\n'
 "$bin/trunkline-perf" bridge --transport dpdk --size 16384 --seconds 5
+
+echo
+TRUNKLINE_BUILD=$bin /usr/bin/python3 -Bu "$(dirname "$0")/mesh_demo.py"

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from testbed import BUILD, ROOT, Load, must_run, run
+from topologies import report
 
 
 def trunklined(world, *arguments, **options):
@@ -135,7 +136,7 @@ def test_an_idle_gateway_uses_under_two_percent_of_a_core(bridge, transport):
 
     shares = []
     assert any(shares.append(share_of_a_core()) or shares[-1] < 0.02 for _ in range(5)), shares
-    print(f"idle: {shares[-1]:.2%}")
+    report(f"idle on {transport}", f"{shares[-1]:.2%}")
 
 
 def test_the_demo_runs_and_leaves_nothing_behind(world):
@@ -147,6 +148,7 @@ def test_the_demo_runs_and_leaves_nothing_behind(world):
         text=True,
     )
     assert "checksums match" in output and "0 lost" in output
+    assert "west_gw > north_gw > east_gw" in output and "once, in order and intact" in output
     assert list(scratch.iterdir()) == []
 
 
