@@ -85,6 +85,17 @@ def test_each_matching_subscription_gets_one_copy_from_one_crossing(bridge):
     assert west.metric("flow_frames_total", direction="sent", shard=3) == 2
 
 
+def test_narrow_scopes_do_not_ride_along_with_wanted_frames(bridge):
+    west, east, _ = bridge()
+    topics = [b"agent.event", b"region.event", b"t"]
+    with native.Client(east) as subscriber, native.Client(west) as publisher:
+        for number, topic in enumerate(topics, 1):
+            subscriber.subscribe(topic, number)
+        frames = [native.record(native.PUBLISH, body=native.frame(t, t)) for t in topics * 100]
+        publisher.socket.sendall(b"".join(frames))
+        assert subscriber.receive(100) == [b"t"] * 100
+
+
 @pytest.mark.parametrize("topic", ["agent.event", "region.event"])
 def test_narrow_scopes_stay_at_home(bridge, topic):
     west, east, _ = bridge()

@@ -156,6 +156,7 @@ def test_limits_are_refused_by_name(world):
     gateway = world.gateway("east", clients_max=1, subscriptions_max=1)
     with native.Client(gateway).subscribe(b"t") as first, native.Client(gateway) as second:
         assert b"clients_max" in second.greeting[2]
+        assert gateway.cli("status").returncode == 0
         assert b"subscriptions_max" in first.request(native.SUBSCRIBE, 2, b"\1u")[2]
         assert b"no such shard" in first.request(native.SUBSCRIBE, 2, b"\x0eglobal.event.4")[2]
 
@@ -190,3 +191,24 @@ def test_garbage_on_any_port_is_closed_and_counted_and_harms_nothing(world, brid
         wait_for(lambda: east.metric("connections_refused_total", port=port) == count, port)
     load.finish()
     assert "lost the link" not in east.process.log()
+
+
+def test_stalled_dropping_subscribers_cannot_pin_the_memory(world):
+    gateway = world.gateway("east", subscriber_buffer_bytes="256MiB")
+    body = bytes(200_000)
+    with contextlib.ExitStack() as stack, native.Client(gateway) as publisher:
+        for topic in b"a", b"b", b"c":
+            stack.enter_context(native.Client(gateway).subscribe(topic, drop=True))
+            for _ in range(1000):
+                publisher.publish(topic, body)
+        publisher.flush()
+    assert gateway.metric("frames_dropped_total", reason="slow_subscriber") > 0
+
+
+def test_a_control_client_that_never_reads_is_closed(world):
+    gateway = world.gateway("east")
+    with native.Client(gateway, is_control=True) as client, pytest.raises(ConnectionError):
+        for _ in range(100_000):
+            client.socket.sendall(native.record(native.STATUS, 1) * 100)
+    gateway.process.wait_for_log("asks without reading")
+    assert gateway.cli("status").returncode == 0
