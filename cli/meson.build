@@ -9,6 +9,7 @@ cli_lib = static_library(
   'pub.cc',
   'report.cc',
   'routes.cc',
+  'rpc.cc',
   'selector.cc',
   'status.cc',
   'stop_signals.cc',

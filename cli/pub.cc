@@ -56,7 +56,8 @@ client::PublishOptions options_from(const PubArguments& arguments) {
                                    .priority = arguments.priority,
                                    .time_to_live = std::chrono::milliseconds(arguments.ttl_ms),
                                    .text = !arguments.whole && arguments.chunk_bytes == 0,
-                                   .trace = arguments.trace};
+                                   .trace = arguments.trace,
+                                   .telemetry = arguments.telemetry};
     for (const std::string& flag : arguments.properties) {
         options.properties.push_back(parse_property(flag));
     }

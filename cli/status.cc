@@ -41,7 +41,13 @@ std::string status_text(const Json& status) {
     write_section(out, "Dials", member(status, "dials"),
                   {"target", "state", "peer", "failures", "retry_in_ms", "last_error"});
     write_section(out, "Subscriptions", member(status, "subscriptions"),
-                  {"client", "topic", "when_behind", "behind_bytes", "slowing"});
+                  {"client", "tenant", "topic", "when_behind", "behind_bytes", "slowing",
+                   "selector", "pattern"});
+    write_section(out, "Agents", member(status, "agents"), {"node", "tenant"});
+    if (member(status, "is_global") == true) {
+        write_section(out, "Watched", member(status, "watched"),
+                      {"node", "state", "since_tick_ms"});
+    }
     return out.str();
 }
 

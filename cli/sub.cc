@@ -3,22 +3,11 @@
 #include "cli/stop_signals.hh"
 #include "cli/text.hh"
 #include "cli/verbs.hh"
-#include "wire/bytes.hh"
-
-#include <openssl/evp.h>
 
 #include <csignal>
 
 namespace trunkline::cli {
 namespace {
-
-std::string base64(Bytes bytes) {
-    std::string encoded((bytes.size() + 2) / 3 * 4, '\0');
-    EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
-                    reinterpret_cast<const unsigned char*>(bytes.data()),
-                    static_cast<int>(bytes.size()));
-    return encoded;
-}
 
 Json to_json(const client::Message& message) {
     Json object = {{"type", "frame"},
@@ -36,7 +25,7 @@ Json to_json(const client::Message& message) {
     if (message.is_text() && is_utf8(message.text())) {
         object["text"] = message.text();
     } else {
-        object["base64"] = base64(message.body());
+        object["base64"] = base64(message.text());
     }
     return object;
 }
@@ -52,7 +41,7 @@ Json to_json(const client::Gap& gap) {
 std::string describe(const client::Gap& gap) {
     std::string line = "gap: ";
     if (gap.frames) {
-        line += gap.cause == client::GapCause::shed ? "missed up to " : "missed ";
+        line += gap.cause == client::GapCause::too_slow ? "missed " : "missed up to ";
         line += std::to_string(*gap.frames) + (*gap.frames == 1 ? " frame" : " frames");
     } else {
         line += "may have missed frames";
@@ -85,8 +74,11 @@ private:
     void subscribe() {
         const auto when_behind =
             arguments_.drop ? client::WhenBehind::drop : client::WhenBehind::wait;
-        const client::Subscription made = client_.subscribe(
-            arguments_.topic, {.when_behind = when_behind, .adverts = arguments_.adverts});
+        const client::Subscription made =
+            client_.subscribe(arguments_.topic, {.when_behind = when_behind,
+                                                 .adverts = arguments_.adverts,
+                                                 .selector = arguments_.selector,
+                                                 .pattern = arguments_.pattern});
         tell("subscribed to " + arguments_.topic);
         for (const std::string& gateway : made.unconfirmed) {
             tell("not confirmed by " + gateway);
@@ -109,7 +101,11 @@ private:
                 note_silence();
                 return;
             }
-            std::visit([this](const auto& content) { show(content); }, *event);
+            if (const auto* message = std::get_if<client::Message>(&*event)) {
+                show(*message);
+            } else {
+                show(std::get<client::Gap>(*event));
+            }
         }
     }
 

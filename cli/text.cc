@@ -1,6 +1,7 @@
 #include "cli/text.hh"
 
 #include <boost/locale/utf.hpp>
+#include <openssl/evp.h>
 
 #include <cstdio>
 
@@ -43,6 +44,14 @@ std::string printable(std::string_view text) {
 
 void tell(std::string_view line) {
     std::fputs(printable(line).append("\n").c_str(), stderr);
+}
+
+std::string base64(std::string_view bytes) {
+    std::string encoded((bytes.size() + 2) / 3 * 4, '\0');
+    EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
+                    reinterpret_cast<const unsigned char*>(bytes.data()),
+                    static_cast<int>(bytes.size()));
+    return encoded;
 }
 
 } // namespace trunkline::cli

@@ -14,4 +14,6 @@ std::string printable(std::string_view text);
 /// Prints one line on standard error.
 void tell(std::string_view line);
 
+std::string base64(std::string_view bytes);
+
 } // namespace trunkline::cli

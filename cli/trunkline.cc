@@ -61,6 +61,8 @@ public:
         add_status();
         add_routes();
         add_ping();
+        add_rpc();
+        add_serve();
     }
 
     int run(int argc, char** argv) {
@@ -144,6 +146,8 @@ private:
         add_number(verb, "--priority", pub_.priority, "0 to 9", 0, 9)->capture_default_str();
         add_number(verb, "--ttl-ms", pub_.ttl_ms, "Time to live; 0 is no limit", 0);
         verb.add_flag("--trace", pub_.trace, "Record the gateways that each frame passes");
+        verb.add_flag("--telemetry", pub_.telemetry,
+                      "Go ahead of other frames, and shed rather than wait");
         verb.callback([this] { exit_status_ = pub(gateway_, pub_); });
     }
 
@@ -154,6 +158,10 @@ private:
         verb.add_flag("--json", sub_.as_json, "One object per frame or gap")->excludes(raw);
         verb.add_flag("--drop", sub_.drop, "When behind, miss frames rather than slow publishers");
         verb.add_flag("--adverts", sub_.adverts, "Route advertisements too; global.event only");
+        verb.add_option("--selector", sub_.selector, "Only frames whose properties match")
+            ->type_name("EXPR");
+        verb.add_option("--grep", sub_.pattern, "Only frames whose body holds a match")
+            ->type_name("REGEX");
         add_number(verb, "--count", sub_.count, "Stop after N frames", 1);
         add_number(verb, "--bytes", sub_.bytes, "Stop once bodies add up to N bytes", 1);
         add_number(verb, "--timeout-ms", sub_.timeout_ms, "Stop after this much silence", 1);
@@ -193,6 +201,30 @@ private:
         verb.callback([this] { exit_status_ = ping(gateway_, ping_); });
     }
 
+    void add_rpc() {
+        CLI::App& verb = *app_.add_subcommand("rpc", "Call a gateway or an agent");
+        verb.add_option("NODE", rpc_.node, "Its id: REGION_AGENT")->required()->check(not_empty);
+        verb.add_option("ACTION", rpc_.action,
+                        "A gateway has ping, getnetworkstate, listagents and listregions")
+            ->required();
+        verb.add_option("PAYLOAD", rpc_.payload, "Up to 256 KiB; - is standard input");
+        add_number(verb, "--timeout-ms", rpc_.timeout_ms, "How long to wait", 1)
+            ->capture_default_str();
+        verb.add_option("--tenant", rpc_.tenant, "The callee's, for a superuser");
+        verb.add_flag("--one-way", rpc_.is_one_way, "Wait only until the callee has it");
+        verb.add_flag("--json", rpc_.as_json, "Wrap an answer that is no JSON object in one");
+        verb.callback([this] { exit_status_ = rpc(gateway_, rpc_); });
+    }
+
+    void add_serve() {
+        CLI::App& verb = *app_.add_subcommand(
+            "serve", "Be an agent that prints each call and echoes its payload");
+        verb.add_option("NAME", serve_.name,
+                        "Its name in the region; by default the certificate's");
+        add_number(verb, "--count", serve_.count, "Stop after N calls", 1);
+        verb.callback([this] { exit_status_ = serve(gateway_, serve_); });
+    }
+
     CLI::App app_{"Publish to, subscribe from and inspect a Trunkline gateway.", "trunkline"};
     client::Options gateway_;
     bool as_json_ = false;
@@ -202,6 +234,8 @@ private:
     PubArguments pub_;
     SubArguments sub_;
     PingArguments ping_;
+    RpcArguments rpc_;
+    ServeArguments serve_;
     SelectorArguments selector_;
     int exit_status_ = exit_success;
 };

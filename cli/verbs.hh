@@ -25,6 +25,7 @@ struct PubArguments {
     int priority = client::PublishOptions{}.priority;
     std::int64_t ttl_ms = 0;
     bool trace = false;
+    bool telemetry = false;
 };
 int pub(const client::Options& gateway, const PubArguments& arguments);
 
@@ -35,6 +36,8 @@ struct SubArguments {
     bool as_json = false;
     bool drop = false;
     bool adverts = false;
+    std::string selector;
+    std::string pattern;
     std::int64_t count = 0;
     std::int64_t bytes = 0;
     std::int64_t timeout_ms = 0;
@@ -59,5 +62,22 @@ struct PingArguments {
     bool as_json = false;
 };
 int ping(const client::Options& gateway, const PingArguments& arguments);
+
+struct RpcArguments {
+    std::string node;
+    std::string action;
+    std::string payload; // "-" is standard input.
+    std::string tenant;
+    std::int64_t timeout_ms = client::CallOptions{}.timeout.count();
+    bool is_one_way = false;
+    bool as_json = false;
+};
+int rpc(const client::Options& gateway, const RpcArguments& arguments);
+
+struct ServeArguments {
+    std::string name;
+    std::int64_t count = 0;
+};
+int serve(const client::Options& gateway, const ServeArguments& arguments);
 
 } // namespace trunkline::cli

@@ -5,10 +5,8 @@ namespace trunkline::client {
 Error::Error(ErrorCode code, const std::string& reason) : runtime_error(reason), code_(code) {}
 Error::~Error() = default;
 
-Client::Client(const Options& options) : session_(std::make_unique<Session>(options)) {}
-Client::Client(Client&& other) noexcept = default;
-Client& Client::operator=(Client&& other) noexcept = default;
-Client::~Client() = default;
+Client::Client(const Options& options)
+    : Rpc(std::make_unique<Session>(options, wire::ConnectionRole::data)) {}
 
 void Client::publish(std::string_view topic, Bytes body, const PublishOptions& options) {
     session_->publish(topic, body, options);
@@ -32,10 +30,6 @@ void Client::unsubscribe(SubscriptionId id) {
 
 std::optional<Event> Client::receive(Timeout timeout) {
     return session_->receive(timeout);
-}
-
-void Client::interrupt() noexcept {
-    session_->interrupt();
 }
 
 bool Client::is_connected() const noexcept {

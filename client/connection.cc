@@ -46,9 +46,15 @@ void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, Time
     if (answer->header.kind == RecordKind::error) {
         endpoint.fail(ErrorCode::refused, text_of(answer->body));
     }
+    const unsigned flags = answer->header.flags;
     ByteReader body(answer->body);
     const auto welcome = body.read<wire::Welcome>();
-    gateway_ = {std::string(body.text(welcome.node_bytes)), welcome.shards};
+    gateway_ = {std::string(body.text(welcome.node_bytes)), welcome.shards,
+                (flags & wire::Welcome::shares_calls) != 0,
+                (flags & wire::Welcome::shares_serving) != 0};
+    if (role == wire::ConnectionRole::control) {
+        socket_.set_dscp(flags >> wire::Welcome::dscp_shift);
+    }
     if (answer->header.kind != RecordKind::welcome || !body.ok() || welcome.shards == 0) {
         endpoint.fail(ErrorCode::refused, not_the_protocol);
     }
@@ -124,9 +130,9 @@ bool Connection::send() {
     return is_written && !socket_.has_unsent() && end_reason().empty();
 }
 
-bool Connection::wait(short events, Time deadline) {
+bool Connection::wait(short events, Time deadline, int also_fd) {
     const int room = socket_.has_unsent() || !backlog_.empty() ? POLLOUT : 0;
-    return waiter_.wait(socket_.fd(), static_cast<short>(events | room), deadline);
+    return waiter_.wait(socket_.fd(), static_cast<short>(events | room), deadline, also_fd);
 }
 
 std::optional<Record> Connection::next_answer() {

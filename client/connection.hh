@@ -10,6 +10,8 @@ namespace trunkline::client {
 struct GatewayInfo {
     std::string node;
     std::uint16_t shards = 0;
+    bool shares_calls = false;
+    bool shares_serving = false;
 };
 
 /// One socket to a gateway, from its greeting to its end. Only the constructor and the calls that
@@ -35,10 +37,8 @@ public:
     std::optional<Record> next_record() { return reader_.next(); }
 
     /// Waits for poll(2) events, or for room if send() left something. False at the deadline.
-    bool wait(short events, Time deadline);
-
-    /// The next `welcome`, `done` or `error`. Nothing at the deadline or the connection's end.
-    std::optional<Record> await_answer(Time deadline);
+    bool wait(short events, Time deadline, int also_fd = -1);
+    int fd() const { return socket_.fd(); }
 
     std::string_view end_reason() const;
 
@@ -47,6 +47,7 @@ private:
     Bytes write_to_stream(Bytes bytes);
     bool write_backlog();
     std::optional<Record> next_answer();
+    std::optional<Record> await_answer(Time deadline);
     void shake_hands(const Endpoint& endpoint, Time deadline);
     void greet(const Endpoint& endpoint, wire::ConnectionRole role, Time deadline);
     [[noreturn]] void fail_to_open(const Endpoint& endpoint) const;

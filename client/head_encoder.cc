@@ -61,6 +61,7 @@ Bytes HeadEncoder::encode(std::string_view topic, std::size_t body_bytes,
         .priority = static_cast<std::uint8_t>(options.priority),
         .text = options.text,
         .traced = options.trace,
+        .telemetry = options.telemetry,
     };
     require(fields.head_bytes() <= wire::head_bytes_max, head_limit);
 

@@ -30,6 +30,10 @@ std::optional<Gap> parse_gap(const Record& record) {
         gap.cause = GapCause::shed;
         gap.frames = notice.frames;
         break;
+    case wire::GapCause::congested:
+        gap.cause = GapCause::congested;
+        gap.frames = notice.frames;
+        break;
     case wire::GapCause::origin_lost:
         gap.cause = GapCause::origin_lost;
         break;
@@ -43,8 +47,7 @@ Inbox::Entry& Inbox::add(std::uint32_t id, std::string_view topic,
                          const SubscribeOptions& options) {
     Entry& entry = entries_[id];
     entry.topic = topic;
-    entry.when_behind = options.when_behind;
-    entry.wants_adverts = options.adverts;
+    entry.options = options;
     return entry;
 }
 
@@ -62,12 +65,12 @@ bool Inbox::accept(Record record) {
             return false;
         }
         note_in_force(id, entry);
-        push({id, bytes, std::move(record)});
+        push(Item{id, bytes, std::move(record)});
         break;
     case wire::RecordKind::gap:
         if (std::optional<Gap> gap = parse_gap(record)) {
             note_in_force(id, entry);
-            push({id, bytes, std::move(*gap)});
+            push(Item{id, bytes, std::move(*gap)});
             break;
         }
         return false;
@@ -98,10 +101,10 @@ void Inbox::note_connection_lost(const std::string& reason) {
 void Inbox::note_in_force(std::uint32_t id, Entry& entry) {
     entry.has_started = true;
     if (entry.gap_reason) {
-        push({id, 0,
-              Gap{.subscription = SubscriptionId{id},
-                  .cause = GapCause::reconnected,
-                  .reason = *entry.gap_reason}});
+        push(Item{id, 0,
+                  Gap{.subscription = SubscriptionId{id},
+                      .cause = GapCause::reconnected,
+                      .reason = *entry.gap_reason}});
         entry.gap_reason.reset();
     }
 }
@@ -110,10 +113,15 @@ void Inbox::end(std::uint32_t id, Entry& entry, std::string_view reason) {
     const Error error(ErrorCode::refused,
                       ("cannot subscribe to " + entry.topic).append(": ").append(reason));
     if (entry.answer) {
-        push({id, 0, error});
+        push(Item{id, 0, error});
     } else {
         entry.answer.emplace(error);
     }
+}
+
+void Inbox::push(Call call) {
+    const std::size_t bytes = call.payload.size();
+    push(Item{0, bytes, std::move(call)});
 }
 
 void Inbox::push(Item item) {
@@ -136,7 +144,9 @@ std::optional<Event> Inbox::pop() {
         bytes_ -= item.bytes;
         if (auto* record = std::get_if<Record>(&item.content)) {
             current_ = std::move(*record);
-        } else if (entries_.contains(item.id)) {
+        } else if (auto* call = std::get_if<Call>(&item.content)) {
+            return std::move(*call);
+        } else if (item.id == 0 || entries_.contains(item.id)) {
             if (auto* gap = std::get_if<Gap>(&item.content)) {
                 return std::move(*gap);
             }

@@ -8,13 +8,13 @@
 
 namespace trunkline::client {
 
-/// The subscriptions, and what has arrived for them in order. It outlives connections.
+/// The subscriptions, and what has arrived for them and for the agent, in order. It outlives
+/// connections.
 class Inbox {
 public:
     struct Entry {
         std::string topic;
-        WhenBehind when_behind = WhenBehind::wait;
-        bool wants_adverts = false;
+        SubscribeOptions options;
         /// The gateway's first answer: who has not confirmed, or why it refused.
         std::optional<std::variant<std::string, Error>> answer;
         bool has_started = false;
@@ -32,6 +32,11 @@ public:
     bool accept(Record record);
     void note_connection_lost(const std::string& reason);
 
+    /// For what is about no subscription. pop() throws an error.
+    void push(Call call);
+    void push(const Error& error) { push(Item{0, 0, error}); }
+
+    bool is_empty() const { return next_ == queue_.size(); }
     bool is_full() const { return bytes_ > bytes_max_; }
 
     /// Releases the last message and gives the next event. Throws for a subscription that ended.
@@ -41,7 +46,7 @@ private:
     struct Item {
         std::uint32_t id = 0;
         std::size_t bytes = 0;
-        std::variant<Record, Gap, Error> content;
+        std::variant<Record, Gap, Error, Call> content;
     };
 
     void push(Item item);

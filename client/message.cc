@@ -83,6 +83,8 @@ std::string_view to_string(GapCause cause) noexcept {
         return "origin_lost";
     case GapCause::reconnected:
         return "reconnected";
+    case GapCause::congested:
+        return "congested";
     case GapCause::unknown:
         break;
     }

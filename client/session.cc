@@ -16,11 +16,18 @@ using wire::RecordKind;
 constexpr Timeout backoff_min{20};
 constexpr Timeout backoff_max{1000};
 
+/// A look costs a system call, so a stream of queued frames does not make one for each.
+constexpr Duration looks_for_calls_spacing = std::chrono::microseconds(200);
+
+void append_with_length(std::string& body, std::string_view text) {
+    body.append(text_of(object_bytes(static_cast<std::uint16_t>(text.size())))).append(text);
+}
+
 } // namespace
 
-Session::Session(const Options& options)
-    : endpoint_(options), connect_timeout_(options.connect_timeout),
-      reconnect_timeout_(options.reconnect_timeout), inbox_(options.receive_queue_bytes) {
+Session::Session(const Options& options, wire::ConnectionRole role, std::shared_ptr<Waiter> waiter)
+    : endpoint_(options), options_(options), role_(role), waiter_(std::move(waiter)),
+      inbox_(options.receive_queue_bytes) {
     connect();
 }
 
@@ -30,28 +37,32 @@ Session::~Session() {
     }
 }
 
-void Session::connect() {
-    connection_.emplace(endpoint_, wire::ConnectionRole::data, waiter_,
-                        deadline_in(connect_timeout_));
+void Session::connect(Time deadline) {
+    connection_.emplace(endpoint_, role_, *waiter_,
+                        std::min(deadline, deadline_in(options_.connect_timeout)));
+    ++connections_;
     gateway_ = connection_->gateway();
     give_up_at_.reset();
     backoff_ = backoff_min;
     for (const auto& [id, entry] : inbox_.entries()) {
         request_subscription(id, entry);
     }
+    if (agent_) {
+        attach_again();
+    }
 }
 
 /// Makes one attempt, if one is due by the deadline.
 void Session::reconnect(Time deadline) {
     const std::string lost = "lost the connection to the gateway (" + loss_reason_ + ")";
-    if (reconnect_timeout_ <= Timeout::zero()) {
+    if (options_.reconnect_timeout <= Timeout::zero()) {
         throw Error(ErrorCode::unreachable, lost);
     }
     if (!give_up_at_) {
-        give_up_at_ = deadline_in(reconnect_timeout_);
+        give_up_at_ = deadline_in(options_.reconnect_timeout);
     }
     const Time due = std::min(next_attempt_at_, *give_up_at_);
-    waiter_.sleep_until(std::min(due, deadline));
+    waiter_->sleep_until(std::min(due, deadline));
     if (Clock::now() < due) {
         return;
     }
@@ -117,7 +128,7 @@ bool Session::send_frame(Bytes head, Bytes body, bool more) {
                 (more ? connection_->end_reason().empty() : connection_->send())) {
                 return true;
             }
-            waiter_.throw_if_interrupted();
+            waiter_->throw_if_interrupted();
             if (!take_input()) {
                 connection_->wait(inbox_.is_full() ? POLLOUT : POLLIN | POLLOUT, never);
             }
@@ -130,7 +141,7 @@ bool Session::send_frame(Bytes head, Bytes body, bool more) {
         // Half a frame cannot be taken back. Keep the rest, and interrupt the next wait instead.
         connection_->enqueue(head);
         connection_->enqueue(body);
-        waiter_.interrupt();
+        waiter_->interrupt();
         return true;
     }
 }
@@ -157,8 +168,12 @@ void Session::flush(Time deadline) {
 
 Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& options) {
     check_topic(topic, gateway_.shards);
-    if (options.adverts && topic != wire::global_topic) {
+    if (options.adverts && !topic.ends_with(wire::global_topic)) {
         throw std::invalid_argument("advertisements come on global.event alone");
+    }
+    if (options.selector.size() > 8 * kib || options.pattern.size() > kib) {
+        throw std::invalid_argument(
+            "a selector can have at most 8,192 bytes, and a body pattern 1,024");
     }
     const Time deadline = deadline_in(options.timeout);
     const std::uint32_t id = new_id();
@@ -187,11 +202,16 @@ Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& 
 }
 
 void Session::request_subscription(std::uint32_t id, const Inbox::Entry& entry) {
+    const SubscribeOptions& options = entry.options;
     const auto when_behind =
-        entry.when_behind == WhenBehind::drop ? wire::WhenBehind::drop : wire::WhenBehind::wait;
-    const std::string body = static_cast<char>(entry.topic.size()) + entry.topic;
+        options.when_behind == WhenBehind::drop ? wire::WhenBehind::drop : wire::WhenBehind::wait;
+    std::string body = static_cast<char>(entry.topic.size()) + entry.topic;
+    if (!options.selector.empty() || !options.pattern.empty()) {
+        append_with_length(body, options.selector);
+        append_with_length(body, options.pattern);
+    }
     const std::uint8_t flags =
-        static_cast<std::uint8_t>(when_behind) | (entry.wants_adverts ? wire::with_adverts : 0U);
+        static_cast<std::uint8_t>(when_behind) | (options.adverts ? wire::with_adverts : 0U);
     connection_->request(RecordKind::subscribe, id, flags, bytes_of(body));
 }
 
@@ -209,15 +229,38 @@ std::uint32_t Session::new_id() {
     return last_id_;
 }
 
-std::optional<Event> Session::receive(Timeout timeout) {
-    if (std::optional<Event> queued = inbox_.pop()) {
-        return queued;
+/// Calls to this agent go ahead of the frames that are queued.
+std::optional<Event> Session::next_event() {
+    if (control_ && Clock::now() >= next_look_for_calls_) {
+        next_look_for_calls_ = Clock::now() + looks_for_calls_spacing;
+        if (control_->agent_) {
+            control_->step(Time{});
+        }
+        if (std::optional<Event> call = control_->pop_event()) {
+            next_look_for_calls_ = {};
+            return call;
+        }
     }
-    const Time deadline = deadline_in(timeout);
+    return pop_event();
+}
+
+std::optional<Event> Session::receive(Timeout timeout) {
     try {
+        if (std::optional<Event> queued = next_event()) {
+            return queued;
+        }
+        const Time deadline = deadline_in(timeout);
         do {
-            step(deadline);
-            if (std::optional<Event> event = inbox_.pop()) {
+            if (!control_ || !control_->agent_) {
+                step(deadline);
+            } else if (control_->connection_) {
+                step(std::min(deadline, control_->inbox_.is_empty() ? never : Time{}),
+                     control_->connection_->fd());
+            } else {
+                step(std::min(deadline, control_->next_attempt_at_));
+            }
+            next_look_for_calls_ = {};
+            if (std::optional<Event> event = next_event()) {
                 return event;
             }
         } while (Clock::now() < deadline);
@@ -229,15 +272,15 @@ std::optional<Event> Session::receive(Timeout timeout) {
     return std::nullopt;
 }
 
-/// Sends, and then reads or waits once.
-void Session::step(Time deadline) {
-    waiter_.throw_if_interrupted();
+/// Sends, and then reads or waits once. The wait also ends if `also_fd` is readable.
+void Session::step(Time deadline, int also_fd) {
+    waiter_->throw_if_interrupted();
     if (!connection_) {
         reconnect(deadline);
         return;
     }
     connection_->send();
-    if (!take_input() && connection_->wait(POLLIN, deadline)) {
+    if (!take_input() && connection_->wait(POLLIN, deadline, also_fd)) {
         take_input();
     }
 }
@@ -284,7 +327,7 @@ void Session::take_record(Record record) {
         }
         frames_settled_ = flush_->frames;
         flush_.reset();
-    } else if (!inbox_.accept(std::move(record))) {
+    } else if (!take_call_record(record) && !inbox_.accept(std::move(record))) {
         lose_connection("the gateway sent a malformed record");
     }
 }

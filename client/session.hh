@@ -6,10 +6,15 @@
 
 namespace trunkline::client {
 
-/// What is behind a Client: its dealings with a gateway, over one connection after another.
+/// Throws std::invalid_argument.
+void check_node(std::string_view node);
+
+/// What is behind a Client or a Control: its dealings with a gateway, over one connection after
+/// another.
 class Session {
 public:
-    explicit Session(const Options& options);
+    Session(const Options& options, wire::ConnectionRole role,
+            std::shared_ptr<Waiter> waiter = std::make_shared<Waiter>());
     ~Session();
 
     void publish(std::string_view topic, Bytes body, const PublishOptions& options);
@@ -17,9 +22,23 @@ public:
     Subscription subscribe(std::string_view topic, const SubscribeOptions& options);
     void unsubscribe(std::uint32_t id);
     std::optional<Event> receive(Timeout timeout);
-    void interrupt() noexcept { waiter_.interrupt(); }
+    void interrupt() noexcept { waiter_->interrupt(); }
     bool is_connected() const { return connection_.has_value(); }
     const GatewayInfo& gateway() const { return gateway_; }
+
+    /// This session, or the control session beside it, as the gateway's settings ask.
+    Session& for_calls();
+    Session& for_serving();
+
+    struct Request {
+        wire::RecordKind kind;
+        std::uint8_t flags = 0;
+        std::string_view body;
+    };
+    /// Throws Error unless it succeeds. `action` finishes "cannot ..." in the reason.
+    std::string ask(Request request, Time deadline, std::string_view action);
+    std::string attach(std::string_view name, Time deadline);
+    void answer(const Call& call, wire::Fault fault, std::string_view payload);
 
 private:
     /// The one flush on the wire, and how many frames had been published before it.
@@ -28,7 +47,7 @@ private:
         std::uint64_t frames;
     };
 
-    void connect();
+    void connect(Time deadline = never);
     void reconnect(Time deadline);
     void lose_connection(std::string_view reason);
 
@@ -36,15 +55,21 @@ private:
     void request_subscription(std::uint32_t id, const Inbox::Entry& entry);
     std::uint32_t new_id();
 
-    void step(Time deadline);
+    Session& control_session();
+    void attach_again();
+    bool take_call_record(Record& record);
+    std::optional<Event> pop_event();
+    std::optional<Event> next_event();
+
+    void step(Time deadline, int also_fd = -1);
     void step_towards_answer(Time deadline, std::string_view request);
     bool take_input();
     void take_record(Record record);
 
     Endpoint endpoint_;
-    Timeout connect_timeout_;
-    Timeout reconnect_timeout_;
-    Waiter waiter_;
+    Options options_;
+    wire::ConnectionRole role_;
+    std::shared_ptr<Waiter> waiter_;
     HeadEncoder encoder_;
     Inbox inbox_;
     GatewayInfo gateway_;
@@ -60,6 +85,14 @@ private:
     std::uint64_t frames_settled_ = 0; // Confirmed, or covered by a failure.
     std::optional<Flush> flush_;
     std::optional<Error> flush_failure_;
+
+    std::uint64_t connections_ = 0; // So far. A call's id begins with it.
+    std::uint32_t asked_id_ = 0;
+    std::optional<Record> answer_;
+    std::optional<std::string> agent_;
+    std::uint32_t attach_id_ = 0;
+    std::unique_ptr<Session> control_;
+    Time next_look_for_calls_{};
 };
 
 } // namespace trunkline::client

@@ -26,8 +26,9 @@ Waiter::Waiter() : wakeup_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     }
 }
 
-bool Waiter::wait(int fd, short events, Time deadline) {
-    std::array<pollfd, 2> watched = {{{fd, events, 0}, {wakeup_.get(), POLLIN, 0}}};
+bool Waiter::wait(int fd, short events, Time deadline, int also_fd) {
+    std::array<pollfd, 3> watched = {
+        {{fd, events, 0}, {wakeup_.get(), POLLIN, 0}, {also_fd, POLLIN, 0}}};
     do {
         const Timeout left = std::chrono::ceil<Timeout>(deadline - Clock::now());
         const auto left_ms =
@@ -40,7 +41,7 @@ bool Waiter::wait(int fd, short events, Time deadline) {
             ::eventfd_read(wakeup_.get(), &count);
         }
         throw_if_interrupted();
-    } while (watched[0].revents == 0 && Clock::now() < deadline);
+    } while (watched[0].revents == 0 && watched[2].revents == 0 && Clock::now() < deadline);
     return watched[0].revents != 0;
 }
 

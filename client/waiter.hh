@@ -18,7 +18,8 @@ public:
     Waiter();
 
     /// Waits for poll(2) events. False at the deadline; throws Error if interrupted.
-    bool wait(int fd, short events, Time deadline);
+    /// It is also false as soon as `also_fd` is readable.
+    bool wait(int fd, short events, Time deadline, int also_fd = -1);
     void sleep_until(Time deadline) { wait(-1, 0, deadline); }
 
     void interrupt() noexcept;

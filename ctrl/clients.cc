@@ -3,6 +3,9 @@
 #include "ctrl/log.hh"
 #include "edge/native/client_connection.hh"
 
+#include <fcntl.h>
+#include <sys/socket.h>
+
 namespace trunkline::ctrl {
 namespace {
 
@@ -11,10 +14,10 @@ using wire::RecordKind;
 
 } // namespace
 
-Clients::Clients(const Host& host, const std::string& socket_path, ServeControl serve_control,
-                 CountControls count_controls)
-    : host_(host), serve_control_(std::move(serve_control)),
-      count_controls_(std::move(count_controls)), lobby_(host.setup, host.config.handshake_timeout),
+Clients::Clients(const Host& host, const std::string& socket_path, Tenants& tenants,
+                 Handlers handlers)
+    : host_(host), tenants_(tenants), handlers_(std::move(handlers)),
+      lobby_(host.setup, host.config.handshake_timeout),
       local_(host.setup, listen_local(socket_path),
              [this](Socket socket) { accept(std::move(socket), nullptr); }),
       by_worker_(host.config.workers) {
@@ -26,9 +29,18 @@ Clients::Clients(const Host& host, const std::string& socket_path, ServeControl 
     }
 }
 
-const std::string* Clients::name_of(dataplane::TaskId id) const {
-    const auto found = names_.find(id);
-    return found != names_.end() ? &found->second : nullptr;
+std::shared_ptr<const Principal> Clients::principal_of(dataplane::TaskId id) const {
+    const auto found = seated_.find(id);
+    return found != seated_.end() ? found->second.principal : nullptr;
+}
+
+void Clients::turn_away(const std::string& reason) {
+    if (std::exchange(refusal_, reason).empty() && !reason.empty()) {
+        log::error(reason + "; closing the clients' data connections");
+        for (const auto& [id, seated] : seated_) {
+            ::shutdown(seated.socket.get(), SHUT_RDWR);
+        }
+    }
 }
 
 void Clients::accept(Socket socket, const tls::Context* context) {
@@ -54,11 +66,11 @@ void Clients::accept(Socket socket, const tls::Context* context) {
     lobby_.admit({connection, nullptr, on_hello, report});
 }
 
-// The two roles are counted apart, so that `status` still answers when clients fill the gateway.
 void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionRole role) {
-    if ((role == ConnectionRole::data ? names_.size() : count_controls_()) >=
-        host_.config.clients_max) {
-        const std::string reason = "the gateway has reached clients_max";
+    Tenants::Admission admission = role == ConnectionRole::data && !refusal_.empty()
+                                       ? Tenants::Admission{.error = refusal_}
+                                       : tenants_.admit(*connection, role);
+    if (const std::string& reason = admission.error; !reason.empty()) {
         connection->send(RecordKind::error, 0, reason);
         host_.setup.post(
             [this, text = "refused a client at " + connection->address() + ": " + reason] {
@@ -69,22 +81,26 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
     const std::string node = host_.identity.node();
     const wire::Welcome welcome{host_.config.dataplane_shards,
                                 static_cast<std::uint16_t>(node.size())};
+    const Config& config = host_.config;
+    const auto flags = static_cast<std::uint8_t>(
+        (config.controlplane_dedicated_connection ? 0U : wire::Welcome::shares_calls) |
+        (config.agentconsumer_dedicated_connection ? 0U : wire::Welcome::shares_serving) |
+        config.controlplane_dscp << wire::Welcome::dscp_shift);
     connection->send(RecordKind::welcome, wire::client_protocol_version,
-                     std::string(text_of(object_bytes(welcome))) + node);
+                     std::string(text_of(object_bytes(welcome))) + node, flags);
 
-    std::string name = connection->address();
     if (tls::Session* session = connection->session()) {
         session->rekey_every(host_.config.tls_rekey_records);
-        name = session->peer().node() + " at " + name;
     }
     if (role == ConnectionRole::data) {
-        hand_to_worker(*connection, std::move(name));
+        hand_to_worker(*connection, std::move(admission.principal));
     } else {
-        serve_control_(connection);
+        connection->set_dscp(config.controlplane_dscp);
+        handlers_.on_control(connection, std::move(admission.principal));
     }
 }
 
-void Clients::hand_to_worker(Connection& connection, std::string name) {
+void Clients::hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal) {
     std::optional<Connection::Parts> parts = connection.release();
     if (!parts) {
         return;
@@ -92,18 +108,20 @@ void Clients::hand_to_worker(Connection& connection, std::string name) {
     dataplane::Dataplane& dataplane = host_.dataplane;
     const auto worker =
         static_cast<unsigned>(std::ranges::min_element(by_worker_) - by_worker_.begin());
+    wire::Descriptor duplicate(::fcntl(parts->socket.get(), F_DUPFD_CLOEXEC, 0));
     const auto client = std::make_shared<edge::native::ClientConnection>(
         dataplane.pipeline(worker), dataplane.new_task_id(), dataplane.ring(worker),
-        std::move(parts->socket), std::move(parts->session));
+        std::move(parts->socket), std::move(parts->session), principal->access);
     ++by_worker_[worker];
-    names_.emplace(client->id(), std::move(name));
+    seated_.emplace(client->id(), Seated{std::move(principal), std::move(duplicate)});
     dataplane.adopt(client, [this, worker](const dataplane::Task& task) {
         const bool was_evicted =
             static_cast<const edge::native::ClientConnection&>(task).was_evicted();
         (was_evicted ? log::warn : log::debug)("closed the client " +
-                                               names_.extract(task.id()).mapped() + ": " +
-                                               std::string(task.close_reason()));
+                                               seated_.extract(task.id()).mapped().principal->name +
+                                               ": " + std::string(task.close_reason()));
         --by_worker_[worker];
+        handlers_.on_data_closed(task.id());
     });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/host.hh"
 #include "ctrl/lobby.hh"
+#include "ctrl/tenants.hh"
 
 #include <map>
 
@@ -11,28 +11,39 @@ namespace trunkline::ctrl {
 /// least loaded worker; their control connections stay on the control core.
 class Clients {
 public:
-    using ServeControl = std::function<void(const std::shared_ptr<Connection>&)>;
-    using CountControls = std::function<std::size_t()>;
+    struct Handlers {
+        std::function<void(const std::shared_ptr<Connection>&, std::shared_ptr<const Principal>)>
+            on_control;
+        std::function<void(dataplane::TaskId)> on_data_closed;
+    };
 
-    Clients(const Host& host, const std::string& socket_path, ServeControl serve_control,
-            CountControls count_controls);
+    Clients(const Host& host, const std::string& socket_path, Tenants& tenants, Handlers handlers);
 
     /// Who holds a data connection. Null for a task that is not a client's.
-    const std::string* name_of(dataplane::TaskId id) const;
+    std::shared_ptr<const Principal> principal_of(dataplane::TaskId id) const;
     const std::vector<unsigned>& by_worker() const { return by_worker_; }
 
+    /// Closes every data connection, and refuses new ones with this reason until it is empty again.
+    void turn_away(const std::string& reason);
+
 private:
+    struct Seated {
+        std::shared_ptr<const Principal> principal;
+        wire::Descriptor socket; // A duplicate, since a stuck worker cannot close its own.
+    };
+
     void accept(Socket socket, const tls::Context* context);
     void welcome(const std::shared_ptr<Connection>& connection, wire::ConnectionRole role);
-    void hand_to_worker(Connection& connection, std::string name);
+    void hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal);
 
     const Host& host_;
-    ServeControl serve_control_;
-    CountControls count_controls_;
+    Tenants& tenants_;
+    Handlers handlers_;
     Lobby lobby_;
     Acceptor local_;
     std::optional<Acceptor> remote_;
-    std::map<dataplane::TaskId, std::string> names_;
+    std::map<dataplane::TaskId, Seated> seated_;
+    std::string refusal_;
     std::vector<unsigned> by_worker_;
 };
 

@@ -2,67 +2,203 @@
 
 #include "ctrl/admin/topology_json.hh"
 #include "ctrl/log.hh"
+#include "wire/call.hh"
 
 namespace trunkline::ctrl {
 namespace {
 
+using wire::Fault;
 using wire::RecordKind;
 
-constexpr unsigned unanswered_max = 16;
+constexpr unsigned unanswered_max = 128;
 constexpr std::size_t unread_bytes_max = 4 * mib;
+constexpr std::uint32_t agent_ping_timeout_ms = 5000;
 
 } // namespace
 
-void ControlClients::serve(const std::shared_ptr<Connection>& connection) {
-    const std::uint64_t id = ++last_id_;
-    clients_.emplace(id, Client{connection});
-    connection->attach(host_.control, wire::request_bytes_max,
-                       {nullptr,
-                        [this, id](const wire::RecordHeader& request, Bytes body) {
-                            on_request(id, request, body);
-                        },
-                        [this, id](const std::string&) { clients_.erase(id); }});
+void ControlClients::serve(const std::shared_ptr<Connection>& connection,
+                           std::shared_ptr<const Principal> principal) {
+    const dataplane::TaskId id = host_.dataplane.new_task_id();
+    clients_.emplace(id, Client{connection, std::move(principal)});
+    connection->attach(
+        host_.control, wire::control_record_bytes_max,
+        {nullptr,
+         [this, id](const wire::RecordHeader& header, Bytes body) { on_record(id, header, body); },
+         [this, id](const std::string&) { on_closed(id); }});
 }
 
-void ControlClients::on_request(std::uint64_t id, const wire::RecordHeader& request, Bytes body) {
+void ControlClients::on_parcel(dataplane::TaskId id, std::shared_ptr<const Principal> principal,
+                               Bytes record) {
+    clients_.try_emplace(id, Client{nullptr, std::move(principal)});
+    on_record(id, load<wire::RecordHeader>(record.data()),
+              record.subspan(sizeof(wire::RecordHeader)));
+}
+
+void ControlClients::on_closed(dataplane::TaskId id) {
+    if (const auto client = clients_.extract(id); client && client.mapped().agent) {
+        driver_.exchange().agents().detach(*client.mapped().agent);
+        driver_.poll_soon();
+    }
+}
+
+void ControlClients::send(dataplane::TaskId id, wire::RecordHeader header, std::string_view body) {
+    if (const std::shared_ptr<Connection>& connection = clients_.at(id).connection) {
+        connection->send(header.kind, header.id, body, header.flags);
+    } else {
+        header.body_bytes = static_cast<std::uint32_t>(body.size());
+        host_.dataplane.send_parcel(id, std::string(text_of(object_bytes(header))).append(body));
+    }
+}
+
+void ControlClients::on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body) {
     Client& client = clients_.at(id);
-    if (client.connection->unsent_bytes() > unread_bytes_max) {
-        log::warn("closed the client " + client.connection->address() +
+    driver_.poll_soon();
+    if (client.connection && client.connection->unsent_bytes() > unread_bytes_max) {
+        log::warn("closed the client " + client.principal->name +
                   ": it asks without reading the answers");
         client.connection->detach();
-        clients_.erase(id);
-        return;
-    }
-    const Ticket ticket{id, request.id};
-    const auto succeed = [this, ticket](const std::string& json) {
-        answer(ticket, RecordKind::done, json);
-    };
-    if (++client.unanswered > unanswered_max) {
-        answer(ticket, RecordKind::error, "a connection may have 16 requests unanswered");
-    } else if (request.kind == RecordKind::status) {
-        inspector_.render_status(succeed);
-    } else if (request.kind == RecordKind::routes) {
-        inspector_.render_network_state(succeed);
-    } else if (request.kind == RecordKind::ping) {
-        mesh_.ping(std::string(text_of(body)), Clock::now(),
-                   [this, ticket, succeed](const Mesh::PingResult& result) {
-                       if (result.error.empty()) {
-                           succeed(render_ping(result.round_trip, result.hops));
-                       } else {
-                           answer(ticket, RecordKind::error, result.error);
-                       }
-                   });
-    } else {
-        answer(ticket, RecordKind::error,
-               "this gateway does not take that request on a control connection");
+        on_closed(id);
+    } else if (header.kind != RecordKind::answer) {
+        ++client.unanswered;
+        // The client may have gone by the time that this runs.
+        on_request(id, header, body, [this, id, request = header.id](const Outcome& outcome) {
+            if (const auto asker = clients_.find(id); asker != clients_.end()) {
+                --asker->second.unanswered;
+                send(id,
+                     {0, request, outcome.fault ? RecordKind::error : RecordKind::done,
+                      static_cast<std::uint8_t>(outcome.fault.value_or(Fault{}))},
+                     outcome.body);
+            }
+        });
+    } else if (client.agent) {
+        driver_.exchange().agents().on_answer(
+            *client.agent, header.id,
+            {header.flags != 0 ? std::optional(Fault::failed) : std::nullopt,
+             std::string(text_of(body))},
+            Clock::now());
     }
 }
 
-void ControlClients::answer(Ticket ticket, RecordKind kind, std::string_view body) {
-    if (const auto client = clients_.find(ticket.client); client != clients_.end()) {
-        --client->second.unanswered;
-        client->second.connection->send(kind, ticket.request, body);
+void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body,
+                                const Answered& done) {
+    const Client& client = clients_.at(id);
+    const auto succeed = [done](std::string json) { done({std::nullopt, std::move(json)}); };
+    if (client.unanswered > unanswered_max) {
+        done({Fault::busy, "a connection may have 128 requests unanswered"});
+    } else if (header.kind == RecordKind::call) {
+        call(client, header.flags, body, done);
+    } else if (header.kind == RecordKind::attach) {
+        done(attach(id, std::string(text_of(body))));
+    } else if (header.kind == RecordKind::status) {
+        inspector_.render_status_for(*client.principal, succeed);
+    } else if (header.kind == RecordKind::routes) {
+        inspector_.render_network_state(succeed);
+    } else if (header.kind == RecordKind::ping) {
+        ping(client, std::string(text_of(body)), done);
+    } else {
+        done({Fault::refused, "this gateway does not take that request on a control connection"});
     }
+}
+
+Outcome ControlClients::attach(dataplane::TaskId id, const std::string& wanted) {
+    Client& client = clients_.at(id);
+    const std::optional<tls::Identity>& certificate = client.principal->certificate;
+    const std::string agent = wanted.empty() && certificate ? certificate->agent : wanted;
+    const AgentName name{std::string(client.principal->tenant()),
+                         host_.identity.region + "_" + agent};
+    const auto deliver = [this, id](std::uint32_t number, const proto::Call& call) {
+        send(id,
+             {0, number, RecordKind::incoming, call.is_one_way() ? wire::one_way : std::uint8_t{0}},
+             wire::CallFields{call.timeout_ms(), call.caller(), call.caller_tenant(), call.action(),
+                              call.payload()}
+                 .encode());
+    };
+    std::string error(tls::agent_error(agent));
+    if (!error.empty()) {
+        return {Fault::refused, error};
+    }
+    if (client.agent) {
+        error = "this connection is " + client.agent->node + " already";
+    } else if (certificate && certificate->node() != name.node) {
+        error = "the certificate is for " + certificate->node() + ", not " + name.node;
+    } else if (name.node == host_.identity.node() || driver_.mesh().peers().named(name.node)) {
+        error = name.node + " is a gateway";
+    } else if (!driver_.exchange().agents().attach(name, deliver)) {
+        error = "another client is attached as " + name.node;
+    } else {
+        client.agent = name;
+        return {std::nullopt, name.node};
+    }
+    return {Fault::refused, error};
+}
+
+proto::Call ControlClients::call_from(const Client& client) const {
+    const Principal& principal = *client.principal;
+    proto::Call call;
+    call.set_caller(client.agent ? client.agent->node
+                                 : principal.certificate.value_or(host_.identity).node());
+    call.set_caller_tenant(std::string(principal.tenant()));
+    call.set_callee_tenant(call.caller_tenant());
+    return call;
+}
+
+void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
+                          const Answered& done) {
+    const std::optional<wire::CallFields> fields = wire::CallFields::parse(body);
+    if (!fields || fields->payload.size() > wire::call_bytes_max) {
+        done({Fault::refused, "malformed call"});
+        return;
+    }
+    if (!fields->tenant.empty() && !client.principal->may_see(fields->tenant)) {
+        done({Fault::refused,
+              "that is another tenant, and this one is not in broker_superuser_tenants"});
+        return;
+    }
+    proto::Call call = call_from(client);
+    if (!fields->tenant.empty()) {
+        call.set_callee_tenant(std::string(fields->tenant));
+    }
+    call.set_callee(std::string(fields->node));
+    call.set_action(std::string(fields->action));
+    call.set_payload(std::string(fields->payload));
+    call.set_timeout_ms(fields->timeout_ms);
+    call.set_is_one_way((flags & wire::one_way) != 0);
+    driver_.exchange().call(std::move(call), Clock::now(), done);
+}
+
+// A gateway is pinged by a letter that each hop stamps. An agent is called.
+void ControlClients::ping(const Client& client, const std::string& node, const Answered& done) {
+    Mesh& mesh = driver_.mesh();
+    const Time now = Clock::now();
+    if (node == host_.identity.node() || mesh.peers().named(node)) {
+        mesh.ping(node, now, [done](const Mesh::PingResult& result) {
+            done(result.error.empty()
+                     ? Outcome{std::nullopt, render_ping(result.round_trip, result.hops)}
+                     : Outcome{Fault::unreachable, result.error});
+        });
+        return;
+    }
+    proto::Call call = call_from(client);
+    call.set_callee(node.substr(0, UINT8_MAX));
+    call.set_action("ping");
+    call.set_timeout_ms(agent_ping_timeout_ms);
+    const AgentName name{call.callee_tenant(), call.callee()};
+    driver_.exchange().call(
+        std::move(call), now, [this, &mesh, name, now, done](const Outcome& outcome) {
+            const Exchange& exchange = driver_.exchange();
+            const routing::Path* path =
+                exchange.agents().has(name)
+                    ? nullptr
+                    : mesh.router().path_to(exchange.home_of(name).value_or(0));
+            std::vector<std::string> hops;
+            if (path != nullptr) {
+                std::ranges::transform(path->hops, std::back_inserter(hops),
+                                       [&](RunId hop) { return mesh.name_of(hop); });
+            }
+            hops.push_back(name.node);
+            done(outcome.fault ? outcome
+                               : Outcome{std::nullopt, render_ping(Clock::now() - now, hops)});
+        });
 }
 
 } // namespace trunkline::ctrl

@@ -4,35 +4,41 @@
 
 namespace trunkline::ctrl {
 
-/// Answers the requests that clients make on their control connections.
+/// Answers clients' control requests, on the control core. They come on control connections, or
+/// as parcels from data connections.
 class ControlClients {
 public:
-    ControlClients(const Host& host, Mesh& mesh, Inspector& inspector)
-        : host_(host), mesh_(mesh), inspector_(inspector) {}
+    ControlClients(const Host& host, MeshDriver& driver, Inspector& inspector)
+        : host_(host), driver_(driver), inspector_(inspector) {}
 
     /// For a connection that has been welcomed.
-    void serve(const std::shared_ptr<Connection>& connection);
-    std::size_t size() const { return clients_.size(); }
+    void serve(const std::shared_ptr<Connection>& connection,
+               std::shared_ptr<const Principal> principal);
+
+    void on_parcel(dataplane::TaskId id, std::shared_ptr<const Principal> principal, Bytes record);
+    void on_closed(dataplane::TaskId id);
 
 private:
     struct Client {
-        std::shared_ptr<Connection> connection;
+        std::shared_ptr<Connection> connection; // Null for a data connection.
+        std::shared_ptr<const Principal> principal;
+        std::optional<AgentName> agent;
         unsigned unanswered = 0;
     };
-    /// One request. Its client may have gone by the time that it is answered.
-    struct Ticket {
-        std::uint64_t client;
-        std::uint32_t request;
-    };
 
-    void on_request(std::uint64_t id, const wire::RecordHeader& request, Bytes body);
-    void answer(Ticket ticket, wire::RecordKind kind, std::string_view body);
+    void on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body);
+    void on_request(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body,
+                    const Answered& done);
+    Outcome attach(dataplane::TaskId id, const std::string& wanted);
+    proto::Call call_from(const Client& client) const;
+    void call(const Client& client, std::uint8_t flags, Bytes body, const Answered& done);
+    void ping(const Client& client, const std::string& node, const Answered& done);
+    void send(dataplane::TaskId id, wire::RecordHeader header, std::string_view body);
 
     const Host& host_;
-    Mesh& mesh_;
+    MeshDriver& driver_;
     Inspector& inspector_;
-    std::map<std::uint64_t, Client> clients_;
-    std::uint64_t last_id_ = 0;
+    std::map<dataplane::TaskId, Client> clients_;
 };
 
 } // namespace trunkline::ctrl

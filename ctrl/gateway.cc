@@ -3,6 +3,7 @@
 #include "ctrl/admin/admin.hh"
 #include "ctrl/control_clients.hh"
 #include "ctrl/log.hh"
+#include "ctrl/own_actions.hh"
 #include "ctrl/startup.hh"
 #include "ctrl/state_dir.hh"
 #include "dataplane/pipeline.hh"
@@ -53,6 +54,7 @@ public:
 
 private:
     std::unique_ptr<nic::dpdk::Port> open_dpdk_port();
+    void on_parcel(dataplane::TaskId task, Bytes record);
 
     const Config config_;
     Process process_{config_};
@@ -71,13 +73,23 @@ private:
                      control_,
                      setup_,
                      refusals_};
-    MeshDriver driver_{host_, state_dir_.path()};
-    Clients clients_{
-        host_, state_dir_.socket_path(),
-        [this](const std::shared_ptr<Connection>& connection) { controls_.serve(connection); },
-        [this] { return controls_.size(); }};
-    Inspector inspector_{host_, driver_, clients_};
-    ControlClients controls_{host_, driver_.mesh(), inspector_};
+    MeshDriver driver_{
+        host_,
+        state_dir_,
+        {[this](const proto::Call& call, const Answered& done) { own_actions_.serve(call, done); },
+         [this](dataplane::TaskId task, Bytes record) { on_parcel(task, record); }}};
+    Tenants tenants_{host_};
+    Clients clients_{host_,
+                     state_dir_.socket_path(),
+                     tenants_,
+                     {[this](const auto& connection, auto principal) {
+                          controls_.serve(connection, std::move(principal));
+                      },
+                      [this](dataplane::TaskId task) { controls_.on_closed(task); }}};
+    HealthMonitor health_{host_, driver_.links(), clients_};
+    Inspector inspector_{host_, driver_, clients_, health_};
+    OwnActions own_actions_{host_, driver_, inspector_};
+    ControlClients controls_{host_, driver_, inspector_};
     std::optional<Admin> admin_;
     Watch signals_{control_, process_.stop_signals()};
 };
@@ -96,6 +108,13 @@ std::unique_ptr<nic::dpdk::Port> Gateway::Parts::open_dpdk_port() {
                                              [this](unsigned worker) { dataplane_.wake(worker); });
 }
 
+// It may be from a lane whose link has just closed.
+void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
+    if (auto principal = clients_.principal_of(task)) {
+        controls_.on_parcel(task, std::move(principal), record);
+    }
+}
+
 void Gateway::Parts::run() {
     dataplane_.start(config_.worker_cores, dpdk_.get());
     std::thread setup_thread([this] {
@@ -108,6 +127,7 @@ void Gateway::Parts::run() {
 
     signals_.when_readable([this] { control_.stop(); });
     driver_.start();
+    health_.start();
     control_.run();
 
     setup_.stop();
@@ -117,6 +137,7 @@ void Gateway::Parts::run() {
     for (unsigned worker = 0; worker < config_.workers; ++worker) {
         holds_frames |= dataplane_.pipeline(worker).holds_frames();
     }
+    state_dir_.set_crash_mark(holds_frames);
     driver_.links().say_goodbye(!holds_frames);
     log::info(holds_frames ? "stopped, with frames that were not yet acknowledged" : "stopped");
 }

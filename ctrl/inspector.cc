@@ -9,6 +9,14 @@ namespace {
 /// How long a status waits for the workers' part, so that a stuck one cannot hold it up.
 constexpr Duration backlog_patience = std::chrono::milliseconds(250);
 
+constexpr auto fault_names = std::to_array<std::pair<wire::Fault, std::string_view>>(
+    {{wire::Fault::refused, "refused"},
+     {wire::Fault::no_such_node, "no_such_node"},
+     {wire::Fault::unreachable, "unreachable"},
+     {wire::Fault::timed_out, "timed_out"},
+     {wire::Fault::failed, "failed"},
+     {wire::Fault::busy, "busy"}});
+
 } // namespace
 
 void Inspector::take_status(std::function<void(Status)> done) {
@@ -59,21 +67,35 @@ Status Inspector::status_with(const Backlogs& backlogs) const {
         }
     }
     status.routes = routes_of(mesh);
-    status.letters_undeliverable = mesh.courier().undeliverable();
     status.inference_attempts = mesh.inference().attempts();
     std::map<dataplane::SubscriptionKey, dataplane::Backlog> behind;
     for (const auto& backlog : backlogs) {
         behind.emplace(backlog.key, backlog);
     }
-    for (const auto& [key, subscription] : driver_.mesh().local_interests().subscriptions()) {
-        const std::string* client = clients_.name_of(key.client);
-        const auto& [topic, shard] = subscription.interest;
+    for (const auto& [key, subscription] : mesh.local_interests().subscriptions()) {
+        const auto client = clients_.principal_of(key.client);
+        const auto& [tenant, topic, shard, drops, selector, pattern] = subscription->interest;
         status.subscriptions.push_back(
-            {client != nullptr ? *client : host_.identity.node(),
-             shard.takes_all() ? topic : topic + "." + std::to_string(shard.index),
-             subscription.when_behind == wire::WhenBehind::drop, behind[key].bytes,
-             behind[key].is_slowing});
+            {client ? client->name : host_.identity.node(),
+             shard.takes_all() ? topic : topic + "." + std::to_string(shard.index), drops,
+             behind[key].bytes, behind[key].is_slowing, std::string(client ? client->tenant() : ""),
+             selector, pattern});
     }
+    for (const AgentName& agent : driver_.exchange().agents().names()) {
+        status.agents.push_back({agent.node, agent.tenant});
+    }
+    for (const auto& [name, gateway] : driver_.watchdog().census().gateways()) {
+        status.watched.push_back({name, name_of(gateway.liveness), now - gateway.last_tick});
+    }
+    const Exchange::Counters& calls = driver_.exchange().counters();
+    status.calls = {{"answered", calls.answered}};
+    for (const auto& [fault, name] : fault_names) {
+        status.calls.emplace_back(name, calls.failed.contains(fault) ? calls.failed.at(fault) : 0);
+    }
+    status.control_drops = {{"no_route", mesh.courier().undeliverable()},
+                            {"expired", calls.expired},
+                            {"unreachable", calls.unreachable},
+                            {"no_room", calls.no_room}};
     return status;
 }
 
@@ -85,6 +107,16 @@ void Inspector::render_elsewhere(std::function<std::string()> render, Rendered d
 
 void Inspector::render_status(Rendered done) {
     take_status([this, reply = std::move(done)](Status status) {
+        render_elsewhere([this, copy = std::move(status)] { return render_json(host_, copy); },
+                         reply);
+    });
+}
+
+void Inspector::render_status_for(const Principal& asker, Rendered done) {
+    take_status([this, asker, reply = std::move(done)](Status status) {
+        const auto is_hidden = [&](const auto& item) { return !asker.may_see(item.tenant); };
+        std::erase_if(status.subscriptions, is_hidden);
+        std::erase_if(status.agents, is_hidden);
         render_elsewhere([this, copy = std::move(status)] { return render_json(host_, copy); },
                          reply);
     });

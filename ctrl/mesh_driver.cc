@@ -29,12 +29,13 @@ std::vector<std::byte> route_lsa_frame(const std::string& body,
 
 } // namespace
 
-MeshDriver::MeshDriver(const Host& host, const std::filesystem::path& state_dir)
-    : host_(host),
+MeshDriver::MeshDriver(const Host& host, const StateDir& state_dir, Handlers handlers)
+    : host_(host), state_dir_(state_dir), handlers_(std::move(handlers)),
       mesh_({host.config, host.identity, host.dataplane.settings().run,
-             host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>()},
+             host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>(),
+             state_dir.has_crash_mark()},
             *this),
-      links_(host, mesh_, state_dir, [this] { poll_soon(); }) {}
+      links_(host, mesh_, state_dir.path(), [this] { poll_soon(); }) {}
 
 void MeshDriver::take_reports() {
     host_.dataplane.take_reports(
@@ -47,15 +48,38 @@ void MeshDriver::on_notice(unsigned worker, const dataplane::Notice& notice) {
     std::visit(
         Overloaded{
             [](const Retired&) {},
+            [&](const Parcel& parcel) {
+                on_parcel(parcel.task, host_.dataplane.take_text(worker, parcel.buffer));
+            },
             [&](const LaneUp& up) { links_.on_lane_up(up.lane); },
             [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
             [&](const Subscribed& subscribed) {
-                mesh_.on_subscribed(worker, subscribed, Clock::now());
+                mesh_.on_subscribed(worker, subscribed,
+                                    subscribed.filter != nullptr
+                                        ? host_.dataplane.take_text(worker, subscribed.filter)
+                                        : "");
             },
             [&](const Unsubscribed& unsubscribed) { mesh_.on_unsubscribed(unsubscribed.key); },
         },
         notice);
     poll_soon();
+}
+
+void MeshDriver::on_parcel(dataplane::TaskId task, const std::string& bytes) {
+    proto::LinkMessage message;
+    if (const std::optional<RunId> neighbour = links_.neighbour_on(task); !neighbour) {
+        handlers_.on_client_parcel(task, bytes_of(bytes));
+    } else if (message.ParseFromString(bytes) && message.has_letter()) {
+        mesh_.on_message(*neighbour, message, Clock::now());
+    }
+}
+
+void MeshDriver::on_letter(proto::Letter letter) {
+    if (letter.has_packet()) {
+        exchange_.on_packet(letter.source(), std::move(*letter.mutable_packet()), Clock::now());
+    } else {
+        watchdog_.on_letter(letter, Clock::now());
+    }
 }
 
 void MeshDriver::poll_soon() {
@@ -66,14 +90,31 @@ void MeshDriver::poll_soon() {
 
 void MeshDriver::poll() {
     const Time now = Clock::now();
-    is_poll_due_ = true; // What the links change now, the mesh is about to see.
-    const Time links_due = links_.poll(now);
     is_poll_due_ = false;
-    next_poll_.set(std::min(links_due, mesh_.poll(now)) - now, [this] { poll(); });
+    const Time calls_due = exchange_.poll(now); // First, since somebody waits for each.
+    const bool is_due_again = std::exchange(is_poll_due_, true);
+    const Time links_due = links_.poll(now); // What they change now, the mesh is about to see.
+    is_poll_due_ = is_due_again;
+    const Time due = std::min({calls_due, links_due, mesh_.poll(now), watchdog_.poll(now)});
+    next_poll_.set(is_poll_due_ ? Duration{} : due - now, [this] { poll(); });
+}
+
+// What keeps the mesh together stays on the control connections, whatever the switch says.
+bool MeshDriver::send_on_lane(RunId neighbour, const proto::LinkMessage& message) {
+    const proto::Letter& letter = message.letter();
+    const Edges::Edge* edge = mesh_.edges().find(neighbour);
+    const bool is_users =
+        letter.has_packet() || ((letter.has_ping() || letter.has_pong()) && !letter.needs_lanes());
+    return is_users && edge != nullptr && edge->carries_data() &&
+           message.ByteSizeLong() <= wire::payload_bytes_max &&
+           !host_.dataplane.is_congested(edge->lanes.front().worker) &&
+           host_.dataplane.send_parcel(edge->lanes.front().id, message.SerializeAsString());
 }
 
 void MeshDriver::send(RunId neighbour, const proto::LinkMessage& message) {
-    if (Link* link = links_.ready_link(neighbour)) {
+    Link* link = links_.ready_link(neighbour);
+    if (link != nullptr &&
+        (host_.config.broker_control_bridge_split || !send_on_lane(neighbour, message))) {
         link->send(message);
     }
 }
@@ -108,9 +149,16 @@ void MeshDriver::install(std::shared_ptr<const dataplane::ForwardingTable> table
     });
 }
 
-void MeshDriver::confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) {
-    host_.dataplane.submit(worker, [key, names = std::move(unconfirmed)](Pipeline& pipeline) {
-        pipeline.subscriptions().confirm(key, names);
+void MeshDriver::confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) {
+    host_.dataplane.submit(worker,
+                           [subscription, names = std::move(unconfirmed)](Pipeline& pipeline) {
+                               pipeline.subscriptions().confirm(subscription, names);
+                           });
+}
+
+void MeshDriver::refuse(unsigned worker, std::uint32_t subscription, std::string reason) {
+    host_.dataplane.submit(worker, [subscription, why = std::move(reason)](Pipeline& pipeline) {
+        pipeline.subscriptions().refuse(subscription, why);
     });
 }
 
@@ -123,6 +171,9 @@ bool MeshDriver::has_published() {
     for (unsigned worker = 0; worker < host_.config.workers && !has_published_; ++worker) {
         has_published_ =
             host_.dataplane.pipeline(worker).context().counters.published.frames.get() > 0;
+        if (has_published_) {
+            host_.setup.post([this] { state_dir_.set_crash_mark(true); });
+        }
     }
     return has_published_;
 }

@@ -52,7 +52,11 @@ dataplane::Settings dataplane_settings(const Config& config) {
             .flow_window_bytes = config.flow_window_bytes,
             .subscriber_buffer_bytes = config.subscriber_buffer_bytes,
             .subscriber_stall_min_bytes = config.subscriber_stall_min_bytes,
+            .subscriber_buffer_frames =
+                config.topic_prefetch_limit > 0 ? config.topic_prefetch_limit : SIZE_MAX,
             .subscriptions_max = config.subscriptions_max,
+            .tenant_memory_bytes =
+                config.tenant_memory_bytes > 0 ? config.tenant_memory_bytes : SIZE_MAX,
             .subscriber_stall = config.subscriber_stall,
             .session_wait = config.dataplane_session_wait,
             .link_timeout = config.link_timeout};

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <cstring>
+#include <fstream>
 #include <thread>
 
 namespace trunkline::ctrl {
@@ -46,6 +47,19 @@ StateDir::StateDir(const std::string& configured) {
     }
     socket_path_ = dir / wire::local_socket_name;
     ::unlink(socket_path_.c_str());
+}
+
+bool StateDir::has_crash_mark() const {
+    return ::access((path() / "publishing").c_str(), F_OK) == 0;
+}
+
+void StateDir::set_crash_mark(bool is_set) const {
+    const std::filesystem::path mark = path() / "publishing";
+    if (is_set) {
+        std::ofstream(mark).close();
+    } else {
+        ::unlink(mark.c_str());
+    }
 }
 
 StateDir::~StateDir() {

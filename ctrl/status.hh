@@ -14,6 +14,11 @@ namespace trunkline::ctrl {
 
 struct Host;
 
+struct Health {
+    std::vector<std::string> faults;
+    std::vector<std::string> warnings;
+};
+
 /// A copy of what only the control core may look at, so that another thread can render it.
 struct Status {
     struct Lane {
@@ -62,7 +67,20 @@ struct Status {
         bool drops;
         std::size_t behind_bytes = 0;
         bool is_slowing = false;
+        std::string tenant; // The client's.
+        std::string selector;
+        std::string pattern;
     };
+    struct Agent {
+        std::string node;
+        std::string tenant;
+    };
+    struct Watched {
+        std::string node;
+        std::string_view state;
+        Duration since_tick;
+    };
+    using Counts = std::vector<std::pair<std::string_view, std::uint64_t>>;
 
     Duration uptime{};
     std::vector<unsigned> clients_by_worker;
@@ -71,7 +89,10 @@ struct Status {
     std::vector<Traffic> traffic;
     std::vector<Subscription> subscriptions;
     std::vector<Topology::Route> routes;
-    std::uint64_t letters_undeliverable = 0;
+    std::vector<Agent> agents;
+    std::vector<Watched> watched;
+    Counts calls;         // By outcome.
+    Counts control_drops; // By reason.
     std::uint64_t inference_attempts = 0;
 };
 

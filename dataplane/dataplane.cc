@@ -99,6 +99,31 @@ void Dataplane::close(TaskId id, std::string reason) {
     }
 }
 
+bool Dataplane::send_parcel(TaskId id, std::string bytes) {
+    const auto found = tasks_.find(id);
+    if (found == tasks_.end()) {
+        return false;
+    }
+    submit(found->second.worker,
+           [task = found->second.task, parcel = std::move(bytes)](Pipeline& pipeline) {
+               wire::BufferRef chain = pipeline.context().memory.published.allocate_chain(
+                   parcel.size(), wire::payload_bytes_max);
+               Bytes rest = bytes_of(parcel);
+               for (wire::Buffer* part = chain.get(); part != nullptr; part = part->next.get()) {
+                   store(part->data, rest.first(part->size));
+                   rest = rest.subspan(part->size);
+               }
+               task->send_parcel(std::move(chain));
+           });
+    return true;
+}
+
+std::string Dataplane::take_text(unsigned worker, wire::Buffer* buffer) {
+    std::string text(text_of(buffer->bytes()));
+    submit(worker, [buffer](Pipeline&) { wire::intrusive_ptr_release(buffer); });
+    return text;
+}
+
 void Dataplane::retire(TaskId id) {
     const Adopted adopted = std::move(tasks_.extract(id).mapped());
     adopted.retired(*adopted.task);

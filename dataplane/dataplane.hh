@@ -46,6 +46,14 @@ public:
     void adopt(std::shared_ptr<Task> task, std::function<void(const Task&)> retired);
     void close(TaskId id, std::string reason);
 
+    /// To a client's connection, or at most wire::payload_bytes_max to a lane. False if it has
+    /// ended. A lane may still lose it; a client that cannot get it is closed. The caller bounds
+    /// them.
+    bool send_parcel(TaskId id, std::string bytes);
+
+    /// Copies a buffer that a worker's notice points to, and gives it back.
+    std::string take_text(unsigned worker, wire::Buffer* buffer);
+
     /// An eventfd. When it is readable, call take_reports().
     int report_signal() const { return report_signal_.get(); }
     void take_reports(const std::function<void(unsigned worker, const Notice&)>& on_notice);

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::size_t read_bytes_per_poll_max = 512 * kib;
 constexpr std::size_t urgent_max = 4096;
+constexpr std::size_t parcels_max = 256;
 constexpr int heartbeats_per_timeout = 4;
 
 /// A hold lapses unless echoes renew it, so a lost release cannot stop a lane.
@@ -20,7 +21,9 @@ Lane::Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
            std::unique_ptr<wire::ByteStream> session)
     : Task(pipeline, id), stream_(std::move(stream)), session_(std::move(session)),
       unfilled_(std::as_writable_bytes(std::span(&prefix_, 1))), urgent_(context().memory.nodes()),
-      ring_(context().memory.nodes()) {}
+      ring_(context().memory.nodes()) {
+    counters_.overdue_at.set(never.time_since_epoch().count());
+}
 
 void Lane::start() {
     pipeline().add_lane(*this);
@@ -96,6 +99,8 @@ void Lane::receive() {
     if (total > 0) {
         counters_.bytes_received.add(total);
         last_heard_ = context().now;
+        const Duration allowed = context().settings.link_timeout * 5 / 8 + patience_;
+        counters_.overdue_at.set((last_heard_ + allowed).time_since_epoch().count());
         if (!std::exchange(is_up_, true)) {
             context().control.notify(notice::LaneUp{id()});
         }
@@ -152,6 +157,12 @@ void Lane::on_bundle(wire::Bundle bundle) {
         const bool holds = (prefix_.flags & wire::BundlePrefix::hold) != 0;
         peer_hold_until_ = holds ? worker.now + hold_lease : std::min(peer_hold_until_, worker.now);
         send_echo(wire::BundleKind::echo_reply, 0, stamp);
+    } else if (prefix_.kind == wire::BundleKind::parcel) {
+        if (bundle.payload.buffer && !worker.control.is_congested()) {
+            worker.control.notify(notice::Parcel{id(), bundle.payload.buffer.detach()});
+        } else {
+            worker.counters.bundle_drops[BundleDrop::queue_full].add();
+        }
     } else if (prefix_.kind != wire::BundleKind::echo_reply) {
         counters_.payload_received.add(prefix_.payload_bytes);
         worker.last_frames_at = worker.now;
@@ -195,8 +206,29 @@ void Lane::on_transmit(unsigned from, message::Transmit&& transmit) {
     if (transmit.is_urgent) {
         queue_urgently(std::move(transmit.bundle));
     } else {
-        ring_.push_back({from, std::move(transmit.bundle), context().now});
+        auto place = ring_.end();
+        while (transmit.is_telemetry && place != ring_.begin() &&
+               std::prev(place)->passes_left > 0) {
+            --(--place)->passes_left;
+        }
+        ring_.insert(place, {from, std::move(transmit.bundle), context().now,
+                             transmit.is_telemetry ? 0 : telemetry_per_bulk});
     }
+    wake();
+}
+
+void Lane::send_parcel(wire::BufferRef parcel) {
+    Context& worker = context();
+    const wire::BundlePrefix prefix{parcel ? parcel->size : 0, sizeof prefix,
+                                    wire::BundleKind::parcel};
+    wire::BufferRef header = worker.memory.headers.copy_of(object_bytes(prefix));
+    if (!is_open() || !parcel || !header || parcels_queued_ == parcels_max) {
+        worker.counters.bundle_drops[BundleDrop::queue_full].add();
+        return;
+    }
+    ++parcels_queued_;
+    ring_.push_back(
+        {std::nullopt, {std::move(header), wire::Slice::whole(std::move(parcel))}, worker.now});
     wake();
 }
 
@@ -227,7 +259,11 @@ bool Lane::take_next() {
         counters_.payload_sent.add(leaving_.payload.bytes.size());
         counters_.waited_ns.add((worker.now - std::max(next.queued_at, held_until)) /
                                 std::chrono::nanoseconds(1));
-        worker.mail.post(next.from, message::Transmitted{id()});
+        if (next.from) {
+            worker.mail.post(*next.from, message::Transmitted{id()});
+        } else {
+            --parcels_queued_;
+        }
     } else {
         leaving_ = {};
         return false;

@@ -16,17 +16,23 @@ public:
 
     void on_transmit(unsigned from, message::Transmit&& transmit);
 
+    void send_parcel(wire::BufferRef parcel) override;
+
     /// Sends an echo ahead of the queued data. The reply becomes a notice.
     void echo(EchoRequest request);
 
     /// Any thread may ask.
     routing::LaneTotals totals() const;
 
+    /// True if it has missed two heartbeats, though it is not yet due to be closed.
+    bool is_wedged(Time now) const { return now > Time(Duration(counters_.overdue_at.get())); }
+
 private:
     struct Queued {
-        unsigned from;
+        std::optional<unsigned> from; // The worker that counts it against its prefetch.
         wire::Bundle bundle;
         Time queued_at;
+        unsigned passes_left = 0; // How often telemetry may yet go ahead of it.
     };
     struct alignas(cache_line_bytes) Counters {
         Counter bytes_sent;
@@ -38,6 +44,7 @@ private:
         Counter bundles_sent;
         Counter waited_ns;
         Counter backlog;
+        Counter overdue_at;
     };
 
     void start() override;
@@ -71,6 +78,7 @@ private:
 
     std::pmr::list<wire::Bundle> urgent_;
     std::pmr::list<Queued> ring_; // Outlets bounds it: `prefetch_bundles` for each worker.
+    std::size_t parcels_queued_ = 0;
     wire::Bundle leaving_;
     std::array<Bytes, 2> unwritten_{};
     Time last_written_{};

@@ -1,5 +1,7 @@
 dataplane_lib = static_library(
   'dataplane',
+  'core/access.cc',
+  'core/accounts.cc',
   'core/batch.cc',
   'core/context.cc',
   'core/counters.cc',
@@ -10,13 +12,17 @@ dataplane_lib = static_library(
   'flow/credit_pool.cc',
   'flow/flow_receiver.cc',
   'flow/flow_sender.cc',
+  'flow/shed_queue.cc',
   'lane.cc',
   'pipeline.cc',
+  'stages/delivery_queue.cc',
   'stages/fanout.cc',
   'stages/ingress.cc',
+  'stages/intake.cc',
   'stages/origin.cc',
   'stages/outbound_flow.cc',
   'stages/outlets.cc',
+  'stages/publisher.cc',
   'stages/relay.cc',
   'stages/subscriber.cc',
   'stages/subscription.cc',
@@ -25,6 +31,6 @@ dataplane_lib = static_library(
   'stages/trail.cc',
   'task.cc',
   'worker.cc',
-  dependencies: [wire, routing, tls, uring, dpdk_port, threads],
+  dependencies: [wire, routing, selector, tls, uring, dpdk_port, threads],
 )
-dataplane = declare_dependency(link_with: dataplane_lib, dependencies: [wire, routing, tls, uring, dpdk_port, threads])
+dataplane = declare_dependency(link_with: dataplane_lib, dependencies: [wire, routing, selector, tls, uring, dpdk_port, threads])

@@ -9,16 +9,13 @@ namespace trunkline::dataplane {
 Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar,
                    NoticeSink& notices)
     : context_(settings, worker, crossbar, *this, notices), ingress_(context_), outlets_(context_),
-      fanout_(context_), terminus_(context_, fanout_, outlets_), relay_(context_, outlets_),
-      subscriptions_(context_), lanes_(context_.memory.nodes()) {
+      fanout_(context_), origins_(context_.memory.nodes()), terminus_(context_, fanout_, outlets_),
+      relay_(context_, outlets_), subscriptions_(context_), lanes_(context_.memory.nodes()) {
     auto table = std::make_shared<ForwardingTable>();
     table->is_joining = true;
     table->by_worker.assign(settings.workers, std::make_shared<InterestSet>());
     table_ = std::move(table);
     context_.table = table_.get();
-    for (unsigned shard = worker; shard < settings.shards; shard += settings.workers) {
-        origins_.emplace_back(context_, fanout_, outlets_, static_cast<std::uint16_t>(shard));
-    }
 }
 
 std::size_t Pipeline::poll(Time now) {
@@ -36,8 +33,11 @@ std::size_t Pipeline::poll(Time now) {
 void Pipeline::tick() {
     context_.counters.last_tick_ns.set(context_.now.time_since_epoch() /
                                        std::chrono::nanoseconds(1));
+    context_.accounts.on_tick(context_.worker, context_.mail);
     ingress_.on_tick();
-    for (Origin& origin : origins_) {
+    outlets_.on_tick();
+    relay_.on_tick();
+    for (auto& [label, origin] : origins_) {
         origin.on_tick();
     }
     terminus_.on_tick();
@@ -53,7 +53,7 @@ void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
     table_.swap(table);
     context_.table = table_.get();
     outlets_.on_new_table();
-    for (Origin& origin : origins_) {
+    for (auto& [label, origin] : origins_) {
         origin.on_new_table();
     }
     terminus_.on_new_table();
@@ -81,7 +81,9 @@ void Pipeline::echo(TaskId lane, EchoRequest request) {
 }
 
 bool Pipeline::holds_frames() const {
-    return ingress_.holds_frames() || std::ranges::any_of(origins_, &Origin::holds_frames);
+    return ingress_.holds_frames() || std::ranges::any_of(origins_, [](const auto& entry) {
+               return entry.second.holds_frames();
+           });
 }
 
 void Pipeline::handle(unsigned from, Message&& message) {
@@ -89,16 +91,17 @@ void Pipeline::handle(unsigned from, Message&& message) {
     std::visit(Overloaded{
                    [](Returned& returned) { wire::intrusive_ptr_release(returned.buffer); },
                    [&](Publish& publish) {
-                       origin_of(publish.shard).on_publish(from, std::move(publish));
+                       origin_of(publish.label).on_publish(from, std::move(publish));
                    },
                    [&](Dispatched& dispatched) { ingress_.on_dispatched(dispatched); },
-                   [&](Flush& flush) { origin_of(flush.shard).on_flush(from, flush); },
+                   [&](Flush& flush) { origin_of(flush.label).on_flush(from, flush); },
                    [&](Flushed& flushed) { ingress_.on_flushed(flushed); },
                    [&](Deliver& deliver) { subscriptions_.on_deliver(from, std::move(deliver)); },
                    [&](Delivered& delivered) { fanout_.on_delivered(from, delivered); },
                    [&](Transmit& request) { transmit(from, std::move(request)); },
                    [&](Transmitted& transmitted) { outlets_.on_transmitted(transmitted); },
                    [&](Arrived& arrived) { route(std::move(arrived.bundle)); },
+                   [&](Pressed& pressed) { context_.accounts.on_pressure(from, pressed); },
                },
                message);
 }
@@ -118,6 +121,9 @@ void Pipeline::on_arrival(wire::Bundle bundle) {
     if (context_.mail.is_congested(owner)) {
         context_.counters.bundle_drops[BundleDrop::queue_full].add();
     } else {
+        if (bundle.payload.buffer) {
+            context_.accounts[header.tenant].received.charge(bundle.payload.buffer);
+        }
         context_.mail.post(owner, message::Arrived{std::move(bundle)});
     }
 }
@@ -154,8 +160,8 @@ void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg,
                        wire::BufferRef payload) {
     const wire::BundleHeader& header = view.header();
     if (header.prefix.kind == wire::BundleKind::ack) {
-        if (header.shard < context_.settings.shards) {
-            origin_of(header.shard).on_ack(header.source, leg.read<wire::AckFields>());
+        if (const auto origin = origins_.find(header.label()); origin != origins_.end()) {
+            origin->second.on_ack(header.source, leg.read<wire::AckFields>());
         } else {
             context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
         }
@@ -167,7 +173,8 @@ void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg,
     // Part of a frame will be chained to the next, which must not happen under a relay's feet.
     if (payload && payload->references > 1 &&
         (header.prefix.flags & wire::BundlePrefix::frame_ends_later) != 0) {
-        payload = context_.memory.received.copy_of(payload->bytes());
+        Purse& purse = context_.accounts[header.tenant].received;
+        payload = purse.charge(purse.pool().copy_of(payload->bytes()));
     }
     if (!payload && header.prefix.payload_bytes > 0) {
         context_.counters.bundle_drops[BundleDrop::no_memory].add();

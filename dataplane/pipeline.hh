@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dataplane/stages/ingress.hh"
 #include "dataplane/stages/origin.hh"
+#include "dataplane/stages/publisher.hh"
 #include "dataplane/stages/relay.hh"
 #include "dataplane/stages/subscriptions.hh"
 #include "dataplane/stages/terminus.hh"
@@ -59,7 +59,9 @@ private:
     void route(wire::Bundle bundle);
     void end_leg(const wire::BundleView& view, const wire::Leg& leg, wire::BufferRef payload);
     void transmit(unsigned from, message::Transmit&& transmit);
-    Origin& origin_of(std::uint16_t shard) { return origins_[shard / context_.settings.workers]; }
+    Origin& origin_of(wire::FlowLabel label) {
+        return origins_.try_emplace(label, context_, fanout_, outlets_, label).first->second;
+    }
     void tick();
 
     Context context_;
@@ -67,7 +69,7 @@ private:
     Ingress ingress_;
     Outlets outlets_;
     Fanout fanout_;
-    std::deque<Origin> origins_;
+    std::pmr::map<wire::FlowLabel, Origin> origins_;
     Terminus terminus_;
     Relay relay_;
     Subscriptions subscriptions_;

@@ -22,10 +22,14 @@ public:
     /// Begins to end the task. The first reason is kept.
     void close(std::string_view reason);
 
+    /// Sends the control core's bytes, in turn with the data. `parcel` is null if memory is short.
+    virtual void send_parcel(wire::BufferRef /*parcel*/) {}
+
     /// For the control core, once the task has retired.
     std::string_view close_reason() const { return close_reason_.view(); }
 
 protected:
+    bool is_open() const { return state_ == State::open; }
     Pipeline& pipeline() const { return pipeline_; }
     Context& context() const;
 

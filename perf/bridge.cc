@@ -41,18 +41,20 @@ ctrl::Config config_for(const Rig& rig, End end, const BridgeOptions& options) {
     return std::move(loaded.config);
 }
 
-template <typename WorkerEnd>
-void adopt(const ctrl::Gateway& gateway, const Plan& plan, Board& board) {
+template <typename WorkerEnd, typename... More>
+void adopt(const ctrl::Gateway& gateway, const Plan& plan, Board& board, const More&... more) {
     dataplane::Dataplane& dataplane = gateway.host().dataplane;
-    dataplane.adopt(
-        std::make_shared<WorkerEnd>(dataplane.pipeline(0), dataplane.new_task_id(), plan, board),
-        [](const dataplane::Task&) {});
+    dataplane.adopt(std::make_shared<WorkerEnd>(dataplane.pipeline(0), dataplane.new_task_id(),
+                                                plan, board, more...),
+                    [](const dataplane::Task&) {});
 }
 
 void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
     ctrl::Gateway gateway(config_for(rig, End::sink, options));
     if (!options.uses_socket_clients) {
-        adopt<WorkerSink>(gateway, options.plan, rig.board());
+        std::vector<std::string> selectors = options.selectors;
+        selectors.push_back(options.late_selector);
+        adopt<WorkerSink>(gateway, options.plan, rig.board(), selectors);
     }
     gateway.run();
 }
@@ -82,6 +84,13 @@ void run_source_gateway(const Rig& rig, const BridgeOptions& options) {
     gateway.run();
 }
 
+double longest_pause_ms(Rig& rig) {
+    rig.wait([] { return false; }, 2s);
+    const double longest = static_cast<double>(rig.board().longest_pause_us.get()) / 1e3;
+    rig.board().longest_pause_us.set(0);
+    return longest;
+}
+
 } // namespace
 
 BridgeResult run_bridge(const BridgeOptions& options) {
@@ -108,7 +117,14 @@ BridgeResult run_bridge(const BridgeOptions& options) {
             [&] { run_client_source(attachment(End::source), options.plan, UINT64_MAX, board); });
     }
 
-    const Rate rate = rig.measure(options.duration, options.on_second);
+    BridgeResult result{rig.measure(options.duration, options.on_second)};
+    if (!options.late_selector.empty()) {
+        board.longest_pause_us.set(0);
+        result.pause_before_ms = longest_pause_ms(rig);
+        board.should_subscribe_late = true;
+        rig.require([&] { return board.has_subscribed_late.load(); }, "the late subscription");
+        result.pause_after_ms = longest_pause_ms(rig);
+    }
     board.should_stop = true;
     rig.require([&] { return board.is_flushed.load(); }, "the source to flush");
     rig.wait([&] { return board.frames.get() >= board.frames_sent.get(); }, 5s);
@@ -116,7 +132,9 @@ BridgeResult run_bridge(const BridgeOptions& options) {
         throw std::runtime_error("the link did not stay on " + options.transport +
                                  " for the whole run");
     }
-    return {rate, board.tally(), board.frames_sent.get()};
+    result.tally = board.tally();
+    result.frames_sent = board.frames_sent.get();
+    return result;
 }
 
 } // namespace trunkline::perf

@@ -11,12 +11,20 @@ struct BridgeOptions {
     bool uses_socket_clients = false;
     std::vector<std::string> defines; // `key=value`, for both gateways.
     std::function<void(Rate)> on_second;
+
+    /// The sink on a worker has a subscription for each. One must match, or be empty.
+    std::vector<std::string> selectors{""};
+    std::string late_selector; // If set, it is added after the rate has been measured.
 };
 
 struct BridgeResult {
     Rate rate;
     Tally tally;
     std::uint64_t frames_sent;
+
+    /// The longest pause between frames in the two seconds before `late_selector`, and after.
+    double pause_before_ms = 0;
+    double pause_after_ms = 0;
 
     std::uint64_t lost() const { return frames_sent - std::min(frames_sent, tally.frames); }
     bool is_clean() const {

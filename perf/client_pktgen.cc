@@ -68,8 +68,7 @@ void run_client_sink(const Attachment& attachment, const Plan& plan, Duration pa
         const Duration now = coarse_clock();
         if (const Duration before = std::exchange(last_arrival, now);
             before != Duration{} && !sent) {
-            board.longest_pause_ms.set(std::max<std::uint64_t>(
-                board.longest_pause_ms.get(), (now - before) / std::chrono::milliseconds(1)));
+            board.note_pause(now - before);
         }
     }
 }

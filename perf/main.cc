@@ -20,7 +20,11 @@ struct Flags {
     perf::Attachment attachment{.topic = std::string(wire::global_topic)};
     std::uint64_t frames = UINT64_MAX;
     perf::RouteBenchOptions mesh;
+    unsigned subscriptions = 10'000;
+    unsigned patience_s = 30;
+    std::string node;
     bool json = false;
+    int exit_status = 0;
 
     Duration duration() const {
         return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
@@ -64,14 +68,93 @@ CLI::App& add_client(CLI::App& app, const char* name, const char* about, Flags& 
     return verb;
 }
 
-CLI::App& add_routes(CLI::App& app, Flags& flags) {
+void add_transport(CLI::App& verb, Flags& flags) {
+    verb.add_option("--transport", flags.transport)->check(CLI::IsMember({"dpdk", "uring"}));
+}
+
+void add_rounds(CLI::App& verb, Flags& flags) {
+    verb.add_option("--rounds", flags.rounds)->check(CLI::Range(1, 100));
+}
+
+void add_bridges(CLI::App& app, Flags& flags) {
+    CLI::App& bridge = add_run(app, "bridge", "Pktgen through two gateways", flags);
+    add_transport(bridge, flags);
+    add_plan(bridge, flags.plan);
+    add_rate(bridge, flags.plan);
+    bridge.add_option("--clients", flags.clients, "Run pktgen and its sink on the client library")
+        ->check(CLI::IsMember({"socket"}));
+    bridge.add_option("-D", flags.defines, "key=value, for both gateways");
+    bridge.callback([&flags] {
+        flags.exit_status = perf::bridge_verb(
+            {flags.transport, flags.plan, flags.duration(), !flags.clients.empty(), flags.defines},
+            flags.json);
+    });
+
+    CLI::App& ceiling =
+        add_run(app, "ceiling", "Bare TLS on memif (dpdk) or loopback TCP (uring)", flags);
+    add_transport(ceiling, flags);
+    ceiling.callback([&flags] {
+        flags.exit_status = perf::ceiling_verb(flags.transport, flags.duration(), flags.json);
+    });
+
+    CLI::App& compare = add_run(app, "compare", "Both bridges and their ceilings, in turn", flags);
+    add_sizes(compare, flags.compared_sizes);
+    add_rounds(compare, flags);
+    compare.callback([&flags] {
+        flags.exit_status =
+            perf::compare_verb(flags.compared_sizes, flags.duration(), flags.rounds, flags.json);
+    });
+
+    CLI::App& selectors =
+        add_run(app, "selectors", "64-byte frames to one subscription and to many, in turn", flags);
+    add_transport(selectors, flags);
+    add_rounds(selectors, flags);
+    selectors.add_option("--subscriptions", flags.subscriptions, "How many; one matches")
+        ->check(CLI::Range(2, 16'000));
+    selectors.callback([&flags] {
+        flags.exit_status =
+            perf::selectors_verb({flags.transport, {.sizes = {64}}, flags.duration()},
+                                 flags.subscriptions, flags.rounds, flags.json);
+    });
+}
+
+void add_routes(CLI::App& app, Flags& flags) {
     CLI::App& verb = *app.add_subcommand("routes", "Recompute routes after an advertisement");
     verb.add_option("--nodes", flags.mesh.nodes, "Gateways in the random mesh")
         ->check(CLI::Range(2, 100'000));
     verb.add_option("--degree", flags.mesh.degree, "Links per gateway, on average")
         ->check(CLI::Range(2, 100));
     verb.add_flag("--json", flags.json, "Print one JSON object");
-    return verb;
+    verb.callback([&flags] { flags.exit_status = perf::routes_verb(flags.mesh, flags.json); });
+}
+
+void add_clients(CLI::App& app, Flags& flags) {
+    CLI::App& pktgen =
+        add_client(app, "pktgen", "Publish numbered frames until a signal or --frames", flags);
+    add_rate(pktgen, flags.plan);
+    pktgen.add_option("--frames", flags.frames, "How many to publish");
+    pktgen.callback([&flags] {
+        flags.exit_status = perf::pktgen_verb(flags.attachment, flags.plan, flags.frames);
+    });
+
+    CLI::App& sink =
+        add_client(app, "sink", "Check pktgen's frames; give it the same sizes and keys", flags);
+    sink.add_option("--patience", flags.patience_s,
+                    "Seconds without a frame after which to give up");
+    sink.callback([&flags] {
+        flags.exit_status =
+            perf::sink_verb(flags.attachment, flags.plan, std::chrono::seconds(flags.patience_s));
+    });
+
+    CLI::App& calls =
+        *app.add_subcommand("calls", "Time calls to a `trunkline serve`, 10 ms apart");
+    calls.add_option("NODE", flags.node, "The agent")->required();
+    calls.add_option("--socket", flags.attachment.socket_path, "The gateway's local socket");
+    calls.add_option("--seconds", flags.seconds, "For how long")->check(CLI::Range(0.1, 3600.0));
+    calls.callback([&flags] {
+        flags.exit_status =
+            perf::calls_verb(flags.attachment.socket_path, flags.node, flags.duration());
+    });
 }
 
 } // namespace
@@ -82,54 +165,15 @@ int main(int argc, char** argv) try {
     CLI::App app("Measures Trunkline.", "trunkline-perf");
     app.require_subcommand(1);
     app.option_defaults()->always_capture_default();
-
-    CLI::App& bridge = add_run(app, "bridge", "Pktgen through two gateways", flags);
-    CLI::App& ceiling =
-        add_run(app, "ceiling", "Bare TLS on memif (dpdk) or loopback TCP (uring)", flags);
-    for (CLI::App* verb : {&bridge, &ceiling}) {
-        verb->add_option("--transport", flags.transport)->check(CLI::IsMember({"dpdk", "uring"}));
-    }
-    add_plan(bridge, flags.plan);
-    add_rate(bridge, flags.plan);
-    bridge.add_option("--clients", flags.clients, "Run pktgen and its sink on the client library")
-        ->check(CLI::IsMember({"socket"}));
-    bridge.add_option("-D", flags.defines, "key=value, for both gateways");
-
-    CLI::App& compare = add_run(app, "compare", "Both bridges and their ceilings, in turn", flags);
-    add_sizes(compare, flags.compared_sizes);
-    compare.add_option("--rounds", flags.rounds)->check(CLI::Range(1, 100));
-
-    CLI::App& routes = add_routes(app, flags);
-    CLI::App& pktgen =
-        add_client(app, "pktgen", "Publish numbered frames until a signal or --frames", flags);
-    add_rate(pktgen, flags.plan);
-    pktgen.add_option("--frames", flags.frames, "How many to publish");
-    CLI::App& sink =
-        add_client(app, "sink", "Check pktgen's frames; give it the same sizes and keys", flags);
-    unsigned patience_s = 30;
-    sink.add_option("--patience", patience_s, "Seconds without a frame after which to give up");
-
+    add_bridges(app, flags);
+    add_routes(app, flags);
+    add_clients(app, flags);
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : 2;
     }
-    if (bridge) {
-        return perf::bridge_verb(
-            {flags.transport, flags.plan, flags.duration(), !flags.clients.empty(), flags.defines},
-            flags.json);
-    }
-    if (ceiling) {
-        return perf::ceiling_verb(flags.transport, flags.duration(), flags.json);
-    }
-    if (compare) {
-        return perf::compare_verb(flags.compared_sizes, flags.duration(), flags.rounds, flags.json);
-    }
-    if (routes) {
-        return perf::routes_verb(flags.mesh, flags.json);
-    }
-    return pktgen ? perf::pktgen_verb(flags.attachment, flags.plan, flags.frames)
-                  : perf::sink_verb(flags.attachment, flags.plan, std::chrono::seconds(patience_s));
+    return flags.exit_status;
 } catch (const std::exception& error) {
     std::cerr << "trunkline-perf: " << error.what() << '\n';
     return 1;

@@ -16,9 +16,10 @@ perf_lib = static_library(
 
 perf_cli_lib = static_library(
   'perf_cli',
+  'isolation_verbs.cc',
   'main.cc',
   'verbs.cc',
   link_with: perf_lib,
-  dependencies: [wire, cli11, json],
+  dependencies: [client_static, wire, cli11, json],
   override_options: ['optimization=0'],
 )

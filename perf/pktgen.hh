@@ -19,6 +19,7 @@ struct Plan {
     std::vector<std::size_t> sizes{1024}; // Used in turn.
     unsigned keys = 4;                    // Used in turn; key k has the hash k.
     double frames_per_s = 0;              // 0 is as fast as they are taken.
+    std::string subject;                  // If set, every frame on a worker has it as property `s`.
 
     std::size_t size_of(std::uint64_t number) const { return sizes[number % sizes.size()]; }
     std::int32_t key_of(std::uint64_t number) const {

@@ -1,5 +1,7 @@
 #include "perf/verbs.hh"
 
+#include "perf/statistics.hh"
+
 #include <nlohmann/json.hpp>
 
 #include <csignal>
@@ -24,11 +26,6 @@ Json faults_of(const BridgeResult& result) {
             {"gaps", result.tally.gaps},
             {"frames_sent", result.frames_sent},
             {"frames_received", result.tally.frames}};
-}
-
-double median(std::vector<double> values) {
-    std::ranges::sort(values);
-    return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
 struct Row {
@@ -182,7 +179,7 @@ int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience)
     run_client_sink(attachment, plan, patience, board, [] { std::fputs("subscribed\n", stderr); });
     const BridgeResult result{{}, board.tally(), board.frames_sent.get()};
     Json json = faults_of(result);
-    json["longest_pause_ms"] = board.longest_pause_ms.get();
+    json["longest_pause_ms"] = board.longest_pause_us.get() / 1000;
     json["complete"] = board.is_flushed.load();
     print(json);
     return result.is_clean() && board.is_flushed ? 0 : 1;

@@ -20,4 +20,7 @@ int routes_verb(const RouteBenchOptions& options, bool as_json);
 int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max);
 int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience);
 
+int selectors_verb(const BridgeOptions& options, unsigned count, unsigned rounds, bool as_json);
+int calls_verb(const std::string& socket_path, const std::string& node, Duration duration);
+
 } // namespace trunkline::perf

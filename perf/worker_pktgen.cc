@@ -1,5 +1,7 @@
 #include "perf/worker_pktgen.hh"
 
+#include "wire/properties.hh"
+
 namespace trunkline::perf {
 namespace {
 
@@ -11,7 +13,16 @@ constexpr std::size_t bytes_per_poll_max = 256 * kib;
 WorkerSource::WorkerSource(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan,
                            Board& board)
     : Task(pipeline, id), publisher_(pipeline.ingress(), id, *this), plan_(std::move(plan)),
-      board_(board) {}
+      board_(board) {
+    if (!plan_.subject.empty()) {
+        wire::append_property(properties_, {"s", std::string_view(plan_.subject)});
+    }
+}
+
+void WorkerSource::start() {
+    started_at_ = context().now;
+    publisher_.enter(dataplane::Access{}.tenant_id);
+}
 
 void WorkerSource::serve() {
     if (board_.should_stop && !has_unsent_chain_) {
@@ -29,7 +40,8 @@ void WorkerSource::serve() {
 }
 
 bool WorkerSource::publish_next() {
-    const wire::FrameFields fields{.topic = wire::global_topic, .key_hash = plan_.key_of(next_)};
+    const wire::FrameFields fields{
+        .topic = wire::global_topic, .key_hash = plan_.key_of(next_), .properties = properties_};
     const std::size_t body_bytes = plan_.size_of(next_);
     const std::size_t frame_bytes = fields.head_bytes() + body_bytes;
     if (frame_bytes <= wire::payload_bytes_max) {
@@ -64,23 +76,35 @@ void WorkerSource::finish() {
     }
 }
 
-WorkerSink::WorkerSink(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board)
+WorkerSink::WorkerSink(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board,
+                       std::vector<std::string> selectors)
     : Task(pipeline, id), subscriber_(pipeline.subscriptions(), id, *this),
-      checker_(std::move(plan)), board_(board) {}
+      checker_(std::move(plan)), board_(board), selectors_(std::move(selectors)) {}
 
-void WorkerSink::start() {
-    subscriber_.subscribe(1, wire::global_topic, wire::WhenBehind::wait);
+void WorkerSink::subscribe() {
+    for (; asked_ < selectors_.size() - (board_.should_subscribe_late ? 0 : 1); ++asked_) {
+        if (context().control.is_congested()) {
+            yield();
+            return;
+        }
+        subscriber_.subscribe(asked_ + 1, {wire::global_topic, selectors_[asked_]},
+                              wire::WhenBehind::wait);
+    }
 }
 
 void WorkerSink::serve() {
+    subscribe();
     while (const std::optional<dataplane::Delivery> delivery = subscriber_.next()) {
         if (const auto* frames = std::get_if<dataplane::Delivery::Frames>(&delivery->item)) {
             check(frames->slice);
             subscriber_.note_read(frames->bytes);
+            board_.note_pause(context().now - std::min(last_frames_at_, context().now));
+            last_frames_at_ = context().now;
         } else if (std::holds_alternative<dataplane::Gap>(delivery->item)) {
             checker_.note_gap();
-        } else {
-            board_.is_listening = true;
+        } else if (std::holds_alternative<dataplane::Delivery::Confirmed>(delivery->item)) {
+            board_.has_subscribed_late = ++confirmed_ == selectors_.size();
+            board_.is_listening = confirmed_ + 1 >= selectors_.size();
         }
     }
     board_.post(checker_.tally());

@@ -13,7 +13,7 @@ public:
     WorkerSource(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board);
 
 private:
-    void start() override { started_at_ = context().now; }
+    void start() override;
     void serve() override;
     void stop() override { publisher_.close(); }
     bool is_released() const override { return true; }
@@ -24,6 +24,7 @@ private:
     dataplane::Publisher publisher_;
     Plan plan_;
     Board& board_;
+    std::vector<std::byte> properties_;
     Time started_at_{};
     std::uint64_t next_ = 0;
     bool has_unsent_chain_ = false;
@@ -31,20 +32,27 @@ private:
 
 class WorkerSink final : public dataplane::Task {
 public:
-    WorkerSink(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board);
+    /// It has a subscription for each selector. The last one is made when the board says so.
+    WorkerSink(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board,
+               std::vector<std::string> selectors);
 
 private:
-    void start() override;
+    void start() override {}
     void serve() override;
     void stop() override { subscriber_.close(); }
     bool is_released() const override { return true; }
 
+    void subscribe();
     void check(const wire::Slice& frames);
     void check_chain(const wire::Buffer& head);
 
     dataplane::Subscriber subscriber_;
     Checker checker_;
     Board& board_;
+    std::vector<std::string> selectors_;
+    std::size_t asked_ = 0;
+    std::size_t confirmed_ = 0;
+    Time last_frames_at_ = never;
 };
 
 } // namespace trunkline::perf

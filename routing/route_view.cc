@@ -10,7 +10,8 @@ Edge merge(const Edge& ours, const Edge& theirs) {
             ours.is_down || theirs.is_down,
             ours.is_backup || theirs.is_backup,
             ours.is_no_transit,
-            theirs.is_no_transit};
+            theirs.is_no_transit,
+            ours.sheds || theirs.sheds};
 }
 
 } // namespace

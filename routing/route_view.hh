@@ -19,12 +19,14 @@ struct Edge {
     bool is_backup = false;
     bool is_no_transit = false;      // This end relays nothing to or from the link.
     bool is_peer_no_transit = false; // Nor does the other. Only the view knows this.
+    bool sheds = false;
 
     bool operator==(const Edge&) const = default;
 };
 
 /// The mesh as an undirected graph. A link exists only while both ends advertise it; it has the
-/// lower of their round-trip times, the higher loss, and is down or a backup if either says so.
+/// lower of their round-trip times, the higher loss, and is down, a backup or shedding if either
+/// says so.
 class RouteView {
 public:
     using Slot = std::uint32_t;

@@ -2,7 +2,10 @@
 
 #include <boost/locale/utf.hpp>
 
+#include <openssl/sha.h>
+
 #include <algorithm>
+#include <array>
 
 namespace trunkline::tls {
 namespace {
@@ -52,6 +55,15 @@ std::string_view tenant_error(std::string_view tenant) {
         return "a tenant's name must be 1 to 64 of A-Z, a-z, 0-9 and '-'";
     }
     return {};
+}
+
+std::uint64_t tenant_number(std::string_view tenant) {
+    std::array<std::uint64_t, SHA256_DIGEST_LENGTH / sizeof(std::uint64_t)> digest{};
+    if (tenant != default_tenant) {
+        ::SHA256(reinterpret_cast<const unsigned char*>(tenant.data()), tenant.size(),
+                 reinterpret_cast<unsigned char*>(digest.data()));
+    }
+    return digest[0];
 }
 
 std::string_view identity_error(const Identity& identity) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,10 @@ struct Identity {
     std::string node() const { return region + "_" + agent; }
     bool operator==(const Identity&) const = default;
 };
+
+/// What stands for a tenant on lanes: 0 for the default one, or else the start of its name's
+/// SHA-256.
+std::uint64_t tenant_number(std::string_view tenant);
 
 /// Each of these says what is wrong with a name, or is empty if nothing is.
 std::string_view region_error(std::string_view region);

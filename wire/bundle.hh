@@ -30,6 +30,7 @@ enum class BundleKind : std::uint8_t {
     ack = 3,        // From a flow's destination to its origin.
     echo = 4,       // A prefix and 8 bytes, for the other end of the lane alone.
     echo_reply = 5, // The same 8 bytes.
+    parcel = 6,     // A prefix and a payload, for the control core at the other end of the lane.
 };
 
 /// Enough to find the end of a bundle of any kind.
@@ -53,7 +54,7 @@ static_assert(sizeof(BundlePrefix) == 8);
 
 /// With the runs at its two ends, this names a flow.
 struct FlowLabel {
-    std::uint64_t tenant = 0; // 0 is the one space that all share when names have no tenant.
+    std::uint64_t tenant = 0; // 0 is the default tenant.
     std::uint16_t shard = 0;  // The origin's.
     Tier tier = Tier::bulk;
 
@@ -98,6 +99,21 @@ inline constexpr std::size_t charge_for(std::size_t payload_bytes) {
 /// What an origin may send before it has heard from the destination, or after `credit_lifetime`.
 inline constexpr std::size_t credit_initial = 2 * charge_for(payload_bytes_max);
 
+/// Frames that an origin gave up because their path was too slow.
+struct Shed {
+    std::uint64_t topics = 0; // The union of their topic_bits().
+    std::uint32_t frames = 0;
+    std::uint8_t concerns_waiters = 0; // Otherwise only `drop` subscriptions wanted them.
+    std::uint8_t reserved[3]{};
+
+    Shed& operator+=(const Shed& more) {
+        topics |= more.topics;
+        frames += more.frames;
+        concerns_waiters |= more.concerns_waiters;
+        return *this;
+    }
+};
+
 struct DataFields {
     std::uint64_t sequence;
     std::uint64_t oldest;       // The origin holds nothing below this: don't wait for it.
@@ -105,8 +121,9 @@ struct DataFields {
     std::uint64_t transmission; // Rises with each bundle and probe sent, resends too.
     std::uint32_t held;         // The charge of all that the origin holds: its demand for credit.
     std::uint32_t need;         // The credit without which bundle `sequence` cannot leave.
+    Shed shed;                  // Just before this bundle.
 };
-static_assert(sizeof(DataFields) == 40);
+static_assert(sizeof(DataFields) == 56);
 
 struct AckFields {
     /// Bundles that arrived early, counted from `next`.

@@ -5,33 +5,42 @@
 
 #include "wire/bytes.hh"
 
+#include <optional>
+
 namespace trunkline::wire {
 
 inline constexpr std::uint32_t client_protocol_version = 1;
 inline constexpr std::string_view client_magic = "trunkline";
 
-/// The limit for every record but `publish`, `deliver` and the answers in JSON.
+/// The limit for a request on a data connection, other than `publish`.
 inline constexpr std::size_t request_bytes_max = 32 * kib;
+/// The limit for the payload of a call, and of an agent's answer.
+inline constexpr std::size_t call_bytes_max = 256 * kib;
+inline constexpr std::size_t control_record_bytes_max = call_bytes_max + kib;
 
 enum class RecordKind : std::uint8_t {
     // From the client. It chooses the ids: never 0, and each in use once at a time.
     hello = 1,       // id: its newest version. flags: ConnectionRole. Body: client_magic.
     publish = 2,     // Body: one frame. No answer, unless an error closes the connection.
     flush = 3,       // Answered once every destination has all that was published before it.
-    subscribe = 4,   // id names it. flags: WhenBehind, with_adverts. Body: length byte, topic.
+    subscribe = 4,   // id names it. flags: WhenBehind, with_adverts. Body: see Terms.
     unsubscribe = 5, // id: the subscription.
 
-    // From the client, on a control connection only. The answers' bodies are JSON.
-    status = 6,
-    routes = 7,
-    ping = 8, // Body: a node id. Answer: {"rtt_ms", "hops"}.
+    // Control requests. On a data connection they wait behind its frames, and so do their answers.
+    status = 6,  // Answer: JSON.
+    routes = 7,  // Answer: JSON.
+    ping = 8,    // Body: a node id. Answer: {"rtt_ms", "hops"}.
+    attach = 9,  // Body: an agent's name, or nothing for the certificate's. Answer: its node id.
+    call = 10,   // flags: one_way. Body: see wire/call.hh. Answer: the callee's payload.
+    answer = 11, // id: an `incoming`. flags: 0, or Fault::failed with the reason as the body.
 
     // From the gateway. A client skips kinds that it does not know.
-    welcome = 64, // id: the version in use. Body: Welcome, then the gateway's node id.
+    welcome = 64, // id: the version in use. flags: Welcome's. Body: Welcome, the node id.
     done = 65,    // id: the request. To `subscribe`: gateways that have not confirmed, with commas.
-    error = 66,   // id: the request, or 0 if the connection is closing. Body: the reason.
+    error = 66,   // id: the request, or 0 for the connection. flags: Fault. Body: the reason.
     deliver = 67, // id: the subscription. Body: one or more whole frames.
     gap = 68,     // id: the subscription. Body: GapNotice, then the origin's node id.
+    incoming = 69, // A call to this agent, laid out as one. Even a one-way call is answered.
 
     link_message = 128, // Between gateways, which frame their control messages the same way.
 };
@@ -54,7 +63,46 @@ struct RecordHeader {
 };
 static_assert(sizeof(RecordHeader) == 12);
 
+/// Why a request failed. A client takes a value that it does not know as `refused`.
+enum class Fault : std::uint8_t {
+    refused = 0,
+    no_such_node = 1,
+    unreachable = 2, // It may or may not have got the call.
+    timed_out = 3,
+    failed = 4, // The callee said so.
+    busy = 5,   // A queue on the way was full. The callee has not got it.
+};
+
+/// The caller waits only until the callee has the message, and gets no payload back.
+inline constexpr std::uint8_t one_way = 1U << 0U;
+
+/// The body of `subscribe`: a length byte and the topic. Then, if there is either, two length bytes
+/// and a selector, and two length bytes and a pattern for the body.
+struct Terms {
+    std::string_view topic;
+    std::string_view selector;
+    std::string_view pattern;
+
+    /// Nothing if there is more, since a further field would narrow the subscription.
+    static std::optional<Terms> parse(Bytes body) {
+        ByteReader reader(body);
+        Terms terms{reader.text(reader.read<std::uint8_t>())};
+        if (!reader.rest().empty()) {
+            terms.selector = reader.text(reader.read<std::uint16_t>());
+            terms.pattern = reader.text(reader.read<std::uint16_t>());
+        }
+        return reader.ok() && reader.rest().empty() ? std::optional(terms) : std::nullopt;
+    }
+};
+
 struct Welcome {
+    /// The gateway's settings ask a client that has a data connection to use it for its own calls,
+    /// and for those that it serves.
+    static constexpr std::uint8_t shares_calls = 1U << 0U;
+    static constexpr std::uint8_t shares_serving = 1U << 1U;
+    /// The other six bits are the DSCP for a control connection.
+    static constexpr unsigned dscp_shift = 2;
+
     std::uint16_t shards;
     std::uint16_t node_bytes;
 };
@@ -64,6 +112,7 @@ enum class GapCause : std::uint8_t {
     too_slow = 1,    // The subscription chose `drop` and fell behind. The count is exact.
     shed = 2,        // The origin could not reach this gateway. The count is of all topics.
     origin_lost = 3, // The origin stopped, or was cut off for too long. There is no count.
+    congested = 4,   // The origin shed for a slow path. The count is of all topics.
 };
 
 struct GapNotice {

@@ -18,6 +18,7 @@ std::byte* FrameFields::write_head(std::byte* to, std::size_t body_bytes) const 
         .topic_bytes = static_cast<std::uint8_t>(topic.size()),
         .flags = static_cast<std::uint8_t>((text ? FrameHeader::text : 0) |
                                            (traced ? FrameHeader::traced : 0) |
+                                           (telemetry ? FrameHeader::telemetry : 0) |
                                            (expires_at_ms != 0 ? FrameHeader::expires : 0)),
         .priority = priority,
     };

@@ -21,7 +21,8 @@ inline constexpr std::string_view trail_property = "trunkline_trail";
 struct FrameHeader {
     static constexpr std::uint8_t text = 1U << 0U;
     static constexpr std::uint8_t expires = 1U << 1U;
-    static constexpr std::uint8_t traced = 1U << 2U; // It arrives with `trail_property` added.
+    static constexpr std::uint8_t traced = 1U << 2U;    // It arrives with `trail_property` added.
+    static constexpr std::uint8_t telemetry = 1U << 3U; // Its tier; otherwise it is bulk.
 
     std::uint32_t body_bytes;
     std::int32_t key_hash;
@@ -53,6 +54,7 @@ struct FrameFields {
     std::uint8_t priority = priority_default;
     bool text = false;
     bool traced = false;
+    bool telemetry = false;
 
     std::size_t head_bytes() const;
 
@@ -86,6 +88,7 @@ public:
     std::uint8_t priority() const { return header_.priority; }
     bool is_text() const { return (header_.flags & FrameHeader::text) != 0; }
     bool is_traced() const { return (header_.flags & FrameHeader::traced) != 0; }
+    bool is_telemetry() const { return (header_.flags & FrameHeader::telemetry) != 0; }
     bool can_expire() const { return (header_.flags & FrameHeader::expires) != 0; }
     std::uint64_t expires_at_ms() const {
         return can_expire() ? load<std::uint64_t>(start_ + sizeof(FrameHeader)) : 0;

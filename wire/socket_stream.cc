@@ -1,5 +1,7 @@
 #include "wire/socket_stream.hh"
 
+#include <linux/pkt_sched.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <cassert>
@@ -49,6 +51,14 @@ void SocketStream::flush() {
     if (begin_ == end_) {
         begin_ = end_ = 0;
     }
+}
+
+void SocketStream::set_dscp(unsigned dscp) const {
+    const int traffic_class = static_cast<int>(dscp << 2U);
+    const int priority = dscp != 0 ? TC_PRIO_INTERACTIVE : TC_PRIO_BESTEFFORT;
+    ::setsockopt(fd(), IPPROTO_IP, IP_TOS, &traffic_class, sizeof traffic_class);
+    ::setsockopt(fd(), IPPROTO_IPV6, IPV6_TCLASS, &traffic_class, sizeof traffic_class);
+    ::setsockopt(fd(), SOL_SOCKET, SO_PRIORITY, &priority, sizeof priority); // IP_TOS resets it.
 }
 
 } // namespace trunkline::wire

@@ -22,6 +22,9 @@ public:
     /// True if the socket did not take everything: flush again once it is writable.
     bool has_unsent() const { return begin_ < end_; }
 
+    /// Marks its packets, and puts them first in this host's own queues. Only TCP is affected.
+    void set_dscp(unsigned dscp) const;
+
     int fd() const { return socket_.get(); }
     Descriptor release() { return std::move(socket_); }
 

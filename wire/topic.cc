@@ -1,5 +1,6 @@
 #include "wire/topic.hh"
 
+#include <boost/crc.hpp>
 #include <boost/locale/utf.hpp>
 
 #include <algorithm>
@@ -50,6 +51,13 @@ std::int32_t hash_shard_key(std::string_view key) {
                       [&](char16_t unit) { hash = 31 * hash + unit; });
     }
     return static_cast<std::int32_t>(hash);
+}
+
+std::uint64_t topic_bits(std::string_view topic) {
+    boost::crc_32_type crc;
+    crc.process_bytes(topic.data(), topic.size());
+    return std::uint64_t{1} << (crc.checksum() % 64) | std::uint64_t{1}
+                                                           << (crc.checksum() / 64 % 64);
 }
 
 Scope scope_of(std::string_view topic) {

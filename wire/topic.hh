@@ -26,6 +26,9 @@ inline std::uint16_t shard_of(std::int32_t key_hash, std::uint16_t shards) {
     return static_cast<std::uint16_t>(remainder < 0 ? remainder + shards : remainder);
 }
 
+/// One or two bits that stand for a topic in a summary of several.
+std::uint64_t topic_bits(std::string_view topic);
+
 /// How far a topic's frames travel.
 enum class Scope : std::uint8_t { gateway, region, global };
 Scope scope_of(std::string_view topic);

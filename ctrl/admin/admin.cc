@@ -1,9 +1,27 @@
 #include "ctrl/admin/admin.hh"
 
 #include "ctrl/inspector.hh"
-#include "dataplane/pipeline.hh"
 
 namespace trunkline::ctrl {
+namespace {
+
+HttpResponse response_for(const Health& health) {
+    std::string text = health.faults.empty() ? "ok\n" : "";
+    const auto add = [&](const char* label, std::string line) {
+        // A reason can come from a peer.
+        std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, '?');
+        text.append(label).append(line).append("\n");
+    };
+    for (const std::string& fault : health.faults) {
+        add("", fault);
+    }
+    for (const std::string& warning : health.warnings) {
+        add("warning: ", warning);
+    }
+    return {health.faults.empty() ? 200U : 503U, plain_text, text};
+}
+
+} // namespace
 
 Admin::Admin(const Host& host, Inspector& inspector)
     : host_(host), inspector_(inspector),
@@ -15,9 +33,8 @@ Admin::Admin(const Host& host, Inspector& inspector)
               }) {}
 
 // `use` holds an HTTP session, so it is moved along, and never freed on the control core.
-template <typename Copy>
-void Admin::ask(void (Inspector::*take)(std::function<void(Copy)>),
-                std::function<void(const Copy&)> use) {
+template <typename Copy, typename Take>
+void Admin::ask(Take take, std::function<void(const Copy&)> use) {
     const auto held = std::make_shared<std::function<void(const Copy&)>>(std::move(use));
     host_.control.post([this, take, held] {
         (inspector_.*take)([this, held](Copy made) {
@@ -41,7 +58,8 @@ void Admin::route(std::string_view path, const HttpServer::Respond& respond) {
     } else if (path == "/api/networkstate") {
         ask<std::string>(&Inspector::render_network_state, send_json);
     } else if (path == "/healthz") {
-        respond(health());
+        ask<Health>(&Inspector::take_health,
+                    [respond](const Health& health) { respond(response_for(health)); });
     } else if (path == "/readyz") {
         ask<Status>(&Inspector::take_status,
                     [respond](const Status&) { respond({200, plain_text, "ready\n"}); });
@@ -49,19 +67,6 @@ void Admin::route(std::string_view path, const HttpServer::Respond& respond) {
         respond({404, plain_text,
                  "try /metrics, /api/status, /api/networkstate, /healthz or /readyz\n"});
     }
-}
-
-HttpResponse Admin::health() const {
-    std::string faults;
-    for (unsigned worker = 0; worker < host_.config.workers; ++worker) {
-        const Counter& last_tick = host_.dataplane.pipeline(worker).context().counters.last_tick_ns;
-        if (Clock::now() - Time(std::chrono::nanoseconds(last_tick.get())) >
-            host_.config.link_timeout) {
-            faults += "worker " + std::to_string(worker) + " has not run for link_timeout_ms\n";
-        }
-    }
-    return faults.empty() ? HttpResponse{200, plain_text, "ok\n"}
-                          : HttpResponse{503, plain_text, faults};
 }
 
 } // namespace trunkline::ctrl

@@ -17,10 +17,8 @@ private:
     void route(std::string_view path, const HttpServer::Respond& respond);
 
     /// Has the control core make a `Copy` with `take`, and gives it to `use` here.
-    template <typename Copy>
-    void ask(void (Inspector::*take)(std::function<void(Copy)>),
-             std::function<void(const Copy&)> use);
-    HttpResponse health() const;
+    template <typename Copy, typename Take>
+    void ask(Take take, std::function<void(const Copy&)> use);
 
     const Host& host_;
     Inspector& inspector_;

@@ -178,6 +178,24 @@ void add_route(Scrape& scrape, const Topology::Route& route) {
     }
 }
 
+void add_control(Scrape& scrape, const Status& status) {
+    for (const auto& [reason, count] : status.control_drops) {
+        scrape.add("control_messages_dropped_total",
+                   "Control messages that could not be passed on.",
+                   {{"reason", std::string(reason)}}, count);
+    }
+    for (const auto& [outcome, count] : status.calls) {
+        scrape.add("calls_total", "Calls by this gateway's clients.",
+                   {{"outcome", std::string(outcome)}}, count);
+    }
+    scrape.add("agents", "Clients that serve calls here.", {}, status.agents.size());
+    for (const char* state : {"active", "stale", "lost"}) {
+        scrape.add("watched_gateways", "Gateways that have sent this global a watchdog tick.",
+                   {{"state", state}},
+                   std::ranges::count(status.watched, state, &Status::Watched::state));
+    }
+}
+
 void add_traffic(Scrape& scrape, const Status::Traffic& traffic, std::size_t own_shards) {
     for (std::size_t shard = 0; shard < traffic.shards->size(); ++shard) {
         const dataplane::ShardTraffic& counters = (*traffic.shards)[shard];
@@ -236,8 +254,7 @@ std::string render_metrics(const Host& host, const Status& status) {
     for (const Topology::Route& route : status.routes) {
         add_route(scrape, route);
     }
-    scrape.add("control_messages_dropped_total", "Control messages that could not be passed on.",
-               {{"reason", "no_route"}}, status.letters_undeliverable);
+    add_control(scrape, status);
     scrape.add("inferred_link_attempts_total", "Dials to gateways known only from advertisements.",
                {}, status.inference_attempts);
     for (const Status::Traffic& traffic : status.traffic) {

@@ -62,10 +62,23 @@ Json json_of(const Status::Dial& dial) {
 
 Json json_of(const Status::Subscription& subscription) {
     return {{"client", subscription.client},
+            {"tenant", subscription.tenant},
             {"topic", subscription.topic},
+            {"selector", subscription.selector},
+            {"pattern", subscription.pattern},
             {"when_behind", subscription.drops ? "drop" : "wait"},
             {"behind_bytes", subscription.behind_bytes},
             {"slowing", subscription.is_slowing}};
+}
+
+Json json_of(const Status::Agent& agent) {
+    return {{"node", agent.node}, {"tenant", agent.tenant}};
+}
+
+Json json_of(const Status::Watched& watched) {
+    return {{"node", watched.node},
+            {"state", watched.state},
+            {"since_tick_ms", watched.since_tick / std::chrono::milliseconds(1)}};
 }
 
 template <typename Item>
@@ -111,7 +124,9 @@ std::string render_json(const Host& host, const Status& status) {
                        {"workers", workers},
                        {"links", json_of(status.links)},
                        {"dials", json_of(status.dials)},
-                       {"subscriptions", json_of(status.subscriptions)}};
+                       {"subscriptions", json_of(status.subscriptions)},
+                       {"agents", json_of(status.agents)},
+                       {"watched", json_of(status.watched)}};
     return dump(json);
 }
 

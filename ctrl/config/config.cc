@@ -118,6 +118,16 @@ void resolve_cores(Config& config, const Settings& settings) {
     config.control_core = plan.control_core;
 }
 
+void resolve_multipliers(Config& config, const Settings& settings) {
+    for (const auto& [key, multiplier] :
+         {std::pair{"watchdog_scan_multiplier", &config.watchdog_scan_multiplier},
+          {"watchdog_stale_multiplier", &config.watchdog_stale_multiplier}}) {
+        if (config.period_multiplier > 0 && !settings.has(key)) {
+            *multiplier = config.period_multiplier;
+        }
+    }
+}
+
 void resolve_bind_addresses(Config& config) {
     for (std::string* address :
          {&config.broker_bind_address, &config.admin_bind_address, &config.client_bind_address}) {
@@ -152,6 +162,7 @@ LoadedConfig load_config(const std::optional<std::string>& file,
         }
         throw ConfigError(message);
     }
+    resolve_multipliers(config, settings);
     resolve_bind_addresses(config);
     return {std::move(config), settings.warnings()};
 }

@@ -25,6 +25,14 @@ struct HostPort {
     bool operator==(const HostPort&) const = default;
 };
 
+/// A user of this host, and the tenant of its connections to the local socket.
+struct TenantUser {
+    std::uint32_t uid;
+    std::string tenant;
+
+    bool operator==(const TenantUser&) const = default;
+};
+
 inline constexpr std::size_t advertised_addresses_max = 8;
 
 enum class PollMode : std::uint8_t { adaptive, busy };
@@ -75,8 +83,9 @@ struct Config {
     std::chrono::milliseconds net_route_advertise_interval{};
     std::chrono::milliseconds net_route_stale{};
     double net_route_hysteresis_ms{};
-    std::vector<std::string> net_backup_links; ///< Both hold node ids.
+    std::vector<std::string> net_backup_links; ///< All three hold node ids.
     std::vector<std::string> net_no_transit_links;
+    std::vector<std::string> net_shed_links;
 
     bool net_infer_connections{};
     std::vector<HostPort> net_advertise_addresses; ///< Port 0: `broker_port`.
@@ -93,8 +102,32 @@ struct Config {
     std::size_t subscriber_buffer_bytes{};
     std::chrono::milliseconds subscriber_stall{};
     std::size_t subscriber_stall_min_bytes{};
+    unsigned topic_prefetch_limit{};
     unsigned clients_max{};
     unsigned subscriptions_max{};
+
+    bool controlplane_dedicated_connection{};
+    bool agentconsumer_dedicated_connection{};
+    bool broker_control_bridge_split{};
+    unsigned broker_bridge_prefetch{};
+    unsigned queue_prefetch_limit{};
+    std::chrono::milliseconds controlplane_ttl{};
+    unsigned controlplane_dscp{};
+
+    std::chrono::milliseconds watchdog_interval{};
+    std::chrono::milliseconds watchdog_period{};
+    unsigned watchdog_scan_multiplier{};
+    unsigned watchdog_stale_multiplier{};
+    unsigned period_multiplier{}; ///< 0 if it is not set. It has been applied to the two above.
+    unsigned state_update_full_resend_ticks{};
+
+    bool tenant_namespacing{};
+    std::string tenant_id; ///< Empty: from the certificate.
+    std::vector<std::string> broker_superuser_tenants;
+    std::vector<TenantUser> tenant_users;
+    std::size_t tenant_memory_bytes{}; ///< All three are 0 if they are not set.
+    unsigned tenant_clients_max{};
+    unsigned tenant_subscriptions_max{};
 
     std::string log_level;
 

@@ -93,6 +93,7 @@ std::span<const Key> config_keys() {
         key("net_route_hysteresis_ms", &C::net_route_hysteresis_ms, "10.0", decimal(10000)),
         key("net_backup_links", &C::net_backup_links, "", node_ids()),
         key("net_no_transit_links", &C::net_no_transit_links, "", node_ids()),
+        key("net_shed_links", &C::net_shed_links, "", node_ids()),
 
         key("net_infer_connections", &C::net_infer_connections, "true", boolean()),
         key("net_advertise_addresses", &C::net_advertise_addresses, "",
@@ -110,8 +111,35 @@ std::span<const Key> config_keys() {
         key("subscriber_buffer_bytes", &C::subscriber_buffer_bytes, "32 MiB", bytes(64 * KiB, GiB)),
         key("subscriber_stall_ms", &C::subscriber_stall, "10000", milliseconds(1)),
         key("subscriber_stall_min_bytes", &C::subscriber_stall_min_bytes, "1 MiB", bytes(1, GiB)),
+        key("topic_prefetch_limit", &C::topic_prefetch_limit, "", number(1, 1000000000)),
         key("clients_max", &C::clients_max, "1024", number(1, 65535)),
         key("subscriptions_max", &C::subscriptions_max, "16384", number(1, 1048576)),
+
+        key("controlplane_dedicated_connection", &C::controlplane_dedicated_connection, "true",
+            boolean()),
+        key("agentconsumer_dedicated_connection", &C::agentconsumer_dedicated_connection, "true",
+            boolean()),
+        key("broker_control_bridge_split", &C::broker_control_bridge_split, "true", boolean()),
+        key("broker_bridge_prefetch", &C::broker_bridge_prefetch, "100", number(1, 65535)),
+        key("queue_prefetch_limit", &C::queue_prefetch_limit, "100", number(1, 65535)),
+        key("controlplane_ttl", &C::controlplane_ttl, "300000", milliseconds(1)),
+        key("controlplane_dscp", &C::controlplane_dscp, "40", number(0, 63)),
+
+        key("watchdog_interval", &C::watchdog_interval, "15000", milliseconds(10)),
+        key("watchdog_period", &C::watchdog_period, "5000", milliseconds(10)),
+        key("watchdog_scan_multiplier", &C::watchdog_scan_multiplier, "3", number(1, 1000)),
+        key("watchdog_stale_multiplier", &C::watchdog_stale_multiplier, "10", number(1, 1000)),
+        key("period_multiplier", &C::period_multiplier, "", number(1, 1000)),
+        key("state_update_full_resend_ticks", &C::state_update_full_resend_ticks, "4",
+            number(1, 1000000)),
+
+        key("tenant_namespacing", &C::tenant_namespacing, "true", boolean()),
+        key("tenant_id", &C::tenant_id, "", name("-")),
+        key("broker_superuser_tenants", &C::broker_superuser_tenants, "cresco-system", tenants()),
+        key("tenant_users", &C::tenant_users, "", tenant_users()),
+        key("tenant_memory_bytes", &C::tenant_memory_bytes, "", bytes(4 * MiB, 64 * GiB)),
+        key("tenant_clients_max", &C::tenant_clients_max, "", number(1, 65535)),
+        key("tenant_subscriptions_max", &C::tenant_subscriptions_max, "", number(1, 1048576)),
 
         key("dpdk_device", &C::dpdk_device, "", dpdk_device()),
         key("dpdk_address", store_dpdk_address, "", ipv4_interface()),
@@ -121,7 +149,7 @@ std::span<const Key> config_keys() {
         key("dpdk_mtu", &C::dpdk_mtu, "1500", number(1280, 9000)),
         key("dpdk_queues", &C::dpdk_queues, "0", number(0, workers_max)),
         key("dpdk_huge_pages", &C::dpdk_huge_pages, "auto", boolean_or_auto()),
-        key("dpdk_window_bytes", &C::dpdk_window_bytes, "32 MiB", bytes(256 * KiB, GiB)),
+        key("dpdk_window_bytes", &C::dpdk_window_bytes, "32 MiB", bytes(64 * KiB, GiB)),
         key("dpdk_eal_args", &C::dpdk_eal_args, "", arguments()),
     };
     return keys;

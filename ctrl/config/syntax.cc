@@ -3,6 +3,7 @@
 #include "ctrl/config/text.hh"
 
 #include <arpa/inet.h>
+#include <pwd.h>
 
 #include <algorithm>
 #include <array>
@@ -243,6 +244,26 @@ Syntax<std::vector<string>> node_ids() {
                            name("-._").parse(id.substr(separator + 1));
         return valid ? optional<string>(id) : nullopt;
     });
+}
+
+Syntax<std::vector<string>> tenants() {
+    return list_of<string>("tenants with commas between them", name("-").parse);
+}
+
+Syntax<std::vector<TenantUser>> tenant_users() {
+    const auto parse = [](string_view pair) -> optional<TenantUser> {
+        const std::vector<string_view> parts = text::split(pair, ":");
+        if (parts.size() != 2 || !name("-").parse(parts[1])) {
+            return nullopt;
+        }
+        const passwd* user = ::getpwnam(string(parts[0]).c_str());
+        const auto uid = user != nullptr ? user->pw_uid : number(0, UINT32_MAX).parse(parts[0]);
+        return uid ? optional(TenantUser{static_cast<std::uint32_t>(*uid), string(parts[1])})
+                   : nullopt;
+    };
+    return list_of<TenantUser>("user:tenant with commas between them, where user is a uid or the "
+                               "name of a user of this host",
+                               parse);
 }
 
 Syntax<string> line(string allowed) {

@@ -11,7 +11,7 @@ constexpr int records_per_turn_max = 64;
 
 Connection::Connection(Socket socket, const tls::Context* context, tls::Role role)
     : socket_(std::move(socket.descriptor), socket_buffer_bytes),
-      address_(std::move(socket.address)),
+      address_(std::move(socket.address)), uid_(socket.uid),
       session_(context != nullptr ? std::make_unique<tls::Session>(*context, role, socket_)
                                   : nullptr),
       record_(sizeof(wire::RecordHeader)) {}

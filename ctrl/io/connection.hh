@@ -37,7 +37,10 @@ public:
     /// Takes it apart for a worker. Nothing, if the socket has not taken all that was sent.
     std::optional<Parts> release();
 
+    void set_dscp(unsigned dscp) const { socket_.set_dscp(dscp); }
+
     const std::string& address() const { return address_; }
+    std::optional<std::uint32_t> uid() const { return uid_; }
     tls::Session* session() const { return session_.get(); }
     bool is_secure() const { return is_secure_; }
     std::size_t unsent_bytes() const { return unsent_bytes_; }
@@ -52,6 +55,7 @@ private:
 
     wire::SocketStream socket_;
     std::string address_;
+    std::optional<std::uint32_t> uid_;
     std::unique_ptr<tls::Session> session_;
     bool is_secure_ = false;
 

@@ -31,11 +31,11 @@ std::string text_of(const tcp::endpoint& endpoint) {
     return HostPort{endpoint.address().to_string(), endpoint.port()}.to_string();
 }
 
-std::string local_peer_of(int fd) {
+Socket with_credentials(wire::Descriptor local) {
     ucred peer{};
     socklen_t size = sizeof peer;
-    ::getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    return "pid " + std::to_string(peer.pid);
+    ::getsockopt(local.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return {std::move(local), "pid " + std::to_string(peer.pid), peer.uid};
 }
 
 template <typename Protocol>
@@ -103,12 +103,12 @@ void Acceptor::accept() {
     if (!accepted) {
         return;
     }
-    const int fd = accepted.get();
-    const bool is_local = peer.data()->sa_family == AF_UNIX;
-    if (!is_local) {
-        tune_tcp(fd);
+    if (peer.data()->sa_family == AF_UNIX) {
+        on_accept_(with_credentials(std::move(accepted)));
+    } else {
+        tune_tcp(accepted.get());
+        on_accept_({std::move(accepted), text_of(peer)});
     }
-    on_accept_({std::move(accepted), is_local ? local_peer_of(fd) : text_of(peer)});
 }
 
 void dial(Loop& loop, const HostPort& target, Duration timeout,

@@ -10,6 +10,7 @@ namespace trunkline::ctrl {
 struct Socket {
     wire::Descriptor descriptor;
     std::string address;
+    std::optional<std::uint32_t> uid; // On the local socket.
 };
 
 /// Both throw std::runtime_error. `key` is the setting to name if the address cannot be had.

@@ -42,6 +42,7 @@ void Link::start(std::uint64_t lost_link) {
 }
 
 void Link::listen(Connection& connection, void (Link::*on_message)(const proto::LinkMessage&)) {
+    connection.set_dscp(host_.config.controlplane_dscp);
     connection.attach(host_.control, message_bytes_max,
                       {nullptr,
                        [this, on_message](const wire::RecordHeader& header, Bytes body) {
@@ -67,6 +68,8 @@ void Link::on_liveness_message(const proto::LinkMessage& message) {
             lanes_.on_closed_by_peer(message.lane_closed().lane_serial());
         } else if (message.has_lanes_wanted()) {
             lanes_.on_wanted_by_peer(message.lanes_wanted().count());
+        } else if (message.has_letter() && state_ == State::ready) {
+            observer_.on_message(*this, message);
         } else if (message.has_goodbye()) {
             observer_.on_message(*this, message);
             close("it is shutting down");
@@ -162,7 +165,7 @@ void Link::poll(Time now) {
 
 void Link::send(const proto::LinkMessage& message) {
     if (state_ == State::ready) {
-        send_message(*rpc_, message);
+        send_message(message.letter().has_tick() ? *liveness_ : *rpc_, message);
     }
 }
 

@@ -41,7 +41,8 @@ LaneSet lane_set_for(const Host& host, const proto::Hello& peer) {
 } // namespace
 
 LinkLanes::LinkLanes(Link& link)
-    : link_(link), host_(link.host_), set_(lane_set_for(host_, link.peer_hello_)) {}
+    : link_(link), host_(link.host_), set_(lane_set_for(host_, link.peer_hello_)),
+      complete_by_(Clock::now() + 3 * host_.config.handshake_timeout) {}
 
 void LinkLanes::want(unsigned count) {
     wanted_here_ = count;
@@ -147,6 +148,7 @@ bool LinkLanes::on_up(dataplane::TaskId task) {
     const std::optional<std::uint64_t> serial = set_.serial_of(task);
     if (serial) {
         set_.on_up(*serial);
+        complete_by_ = set_.is_complete() ? Time{} : complete_by_;
         link_.observer_.on_lanes_changed(link_);
     }
     return serial.has_value();
@@ -202,6 +204,30 @@ LinkLanes::Totals LinkLanes::totals() const {
         total += running.totals();
     }
     return total;
+}
+
+std::vector<std::string> LinkLanes::faults(Time now) const {
+    std::vector<std::string> faults;
+    const auto add = [&](std::size_t index, const std::string& what) {
+        faults.push_back(std::string("lane ").append(std::to_string(index)) + " to " +
+                         link_.peer().node() + what);
+    };
+    std::vector<bool> is_up(set_.limit());
+    for (const auto& [serial, running] : running_) {
+        const LaneSet::Lane& lane = set_.lanes().at(serial);
+        if (lane.is_up && !lane.is_closing) {
+            is_up.at(lane.index) = true;
+            if (running.lane->is_wedged(now)) {
+                add(lane.index, " is wedged");
+            }
+        }
+    }
+    for (std::size_t index = 0; index < set_.base() && now >= complete_by_; ++index) {
+        if (!is_up[index]) {
+            add(index, " is being rebuilt: " + last_error_);
+        }
+    }
+    return faults;
 }
 
 std::string LinkLanes::transport_note() const {

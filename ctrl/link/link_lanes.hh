@@ -47,6 +47,9 @@ public:
     Totals totals() const;
     const std::string& last_error() const { return last_error_; }
 
+    /// Names the lanes that are wedged, or are being rebuilt.
+    std::vector<std::string> faults(Time now) const;
+
     /// Why the link is not on DPDK, where one end or both have it.
     std::string transport_note() const;
 
@@ -73,6 +76,7 @@ private:
     unsigned wanted_here_ = 0;
     unsigned wanted_by_peer_ = 0;
     std::string last_error_;
+    Time complete_by_;
 };
 
 } // namespace trunkline::ctrl

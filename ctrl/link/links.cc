@@ -81,6 +81,15 @@ Link* Links::ready_link(RunId neighbour) const {
     return found != ready_.end() ? found->second : nullptr;
 }
 
+std::optional<RunId> Links::neighbour_on(dataplane::TaskId task) const {
+    for (const auto& [run, link] : ready_) {
+        if (link->lanes().set().serial_of(task)) {
+            return run;
+        }
+    }
+    return std::nullopt;
+}
+
 bool Links::is_satisfied(const Dial& dial) const {
     const Link* link = link_to(dial.peer);
     return link != nullptr && !link->is_inferred();
@@ -314,6 +323,19 @@ Status::Link Links::describe(const std::string& name, const Peer& peer) const {
     }
     std::ranges::sort(status.lanes, {}, &Status::Lane::index);
     return status;
+}
+
+// A peer that is down is no fault of this gateway's, so it does not turn the health red.
+void Links::check_health(Health& health, Time now) const {
+    for (const auto& [name, peer] : peers_) {
+        if (peer.link == nullptr) {
+            health.warnings.push_back("no link to " + name + ": " + peer.last_error);
+        } else if (const Status::Link link = describe(name, peer); link.state == "silent") {
+            health.faults.push_back("all lanes to " + name + " are silent");
+        } else {
+            std::ranges::copy(peer.link->lanes().faults(now), std::back_inserter(health.faults));
+        }
+    }
 }
 
 void Links::describe(Status& status, Time now) const {

@@ -28,11 +28,15 @@ public:
     /// Null unless the mesh has been told of it.
     Link* ready_link(RunId neighbour) const;
 
+    /// Who is at the other end, if the task is a lane.
+    std::optional<RunId> neighbour_on(dataplane::TaskId task) const;
+
     /// One attempt, which is given up unless that run answers with the certificate of its name.
     void dial_inferred(const HostPort& address, RunId expected);
 
     void say_goodbye(bool lost_nothing);
     void describe(Status& status, Time now) const;
+    void check_health(Health& health, Time now) const;
 
 private:
     /// A configured address.

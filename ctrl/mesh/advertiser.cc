@@ -50,6 +50,7 @@ void Advertiser::poll(Time now, bool has_published) {
     }
     advert.set_region(self_.identity.region);
     advert.set_agent(self_.identity.agent);
+    advert.set_follows_crash(self_.follows_crash);
     advert.set_is_global(self_.config.is_global);
     for (const HostPort& address : self_.addresses) {
         proto::Advert::Address& told = *advert.add_addresses();

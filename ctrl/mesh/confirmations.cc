@@ -6,19 +6,23 @@ namespace {
 /// A gateway answers unasked. Asking is for when that answer was lost.
 constexpr Duration ask_spacing = std::chrono::milliseconds(500);
 
+/// A gateway that frames cannot reach is probably dead, so nobody waits long for it.
+constexpr Duration patience_without_route = std::chrono::milliseconds(500);
+
 } // namespace
 
-void Confirmations::add(dataplane::SubscriptionKey key, Time now) {
-    pending_.push_back({key, now + self_.config.subscribe_timeout});
+void Confirmations::add(dataplane::SubscriptionKey key) {
+    pending_.push_back({key});
 }
 
 void Confirmations::remove(dataplane::SubscriptionKey key) {
     pending_.remove_if([&](const Pending& pending) { return pending.key == key; });
 }
 
-void Confirmations::on_table_sent() {
+void Confirmations::on_table_sent(Time now) {
     for (Pending& pending : pending_) {
-        if (pending.stage == Stage::added) {
+        if (pending.stage == Stage::added && local_.is_in_force(pending.key)) {
+            pending.sent_at = now;
             pending.stage = Stage::sent;
             pending.version = directory_.own().interests_version;
         }
@@ -84,7 +88,8 @@ bool Confirmations::try_confirm(const Pending& pending, Time now) {
     if (pending.stage != Stage::installed) {
         return false;
     }
-    const LocalInterests::Subscription& terms = local_.subscriptions().at(pending.key);
+    const LocalInterests::Subscription& terms = *local_.subscriptions().at(pending.key);
+    const Duration waited = now - pending.sent_at;
     std::string missing;
     for (const auto& [run, peer] : peers_.all()) {
         const Directory::Entry& entry = *directory_.find(run);
@@ -94,13 +99,14 @@ bool Confirmations::try_confirm(const Pending& pending, Time now) {
             continue;
         }
         const bool may_answer =
-            peer.reach <= dataplane::Reach::interrupted || router_.path_to(run) != nullptr;
-        if (may_answer && now < pending.deadline) {
+            peer.reach == dataplane::Reach::routed ||
+            (router_.path_to(run) != nullptr && waited < patience_without_route);
+        if (may_answer && waited < self_.config.subscribe_timeout) {
             return false;
         }
         missing.append(missing.empty() ? "" : ",").append(entry.name);
     }
-    output_.confirm(terms.worker, pending.key, std::move(missing));
+    output_.confirm(terms.worker, terms.number, std::move(missing));
     return true;
 }
 

@@ -16,11 +16,11 @@ public:
         : self_(self), directory_(directory), router_(router), peers_(peers), local_(local),
           courier_(courier), output_(output) {}
 
-    void add(dataplane::SubscriptionKey key, Time now);
+    void add(dataplane::SubscriptionKey key);
     void remove(dataplane::SubscriptionKey key);
 
-    /// A table with all that was added is on its way to the workers; and then, it has arrived.
-    void on_table_sent();
+    /// A table with all that is in force is on its way to the workers; and then, it has arrived.
+    void on_table_sent(Time now);
     void on_table_installed();
 
     void on_letter(const proto::Letter& letter);
@@ -33,7 +33,7 @@ private:
     enum class Stage : std::uint8_t { added, sent, installed };
     struct Pending {
         dataplane::SubscriptionKey key;
-        Time deadline;
+        Time sent_at{};
         Stage stage = Stage::added;
         std::uint64_t version = 0; // The first of our interests that has it.
     };

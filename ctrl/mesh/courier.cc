@@ -49,6 +49,7 @@ std::optional<proto::Letter> Courier::receive(proto::Letter letter, Time now) {
         forward(std::move(letter));
     } else if (letter.has_ping()) {
         proto::Letter answer;
+        answer.set_needs_lanes(letter.needs_lanes());
         answer.mutable_pong()->set_id(letter.ping());
         *answer.mutable_pong()->mutable_trail() = letter.trail();
         reply(letter, std::move(answer));

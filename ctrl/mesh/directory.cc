@@ -7,7 +7,6 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t entries_max = 4096;
 constexpr std::size_t advert_bytes_max = 128 * kib;
-constexpr std::size_t interests_per_run_max = 1U << 20U;
 constexpr Duration request_spacing = 250ms;
 
 std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
@@ -15,15 +14,23 @@ std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
         interest.shard_index() >= interest.shard_count()) {
         return std::nullopt;
     }
-    return dataplane::Interest{interest.topic(),
+    return dataplane::Interest{interest.tenant(),
+                               interest.topic(),
                                {static_cast<std::uint16_t>(interest.shard_index()),
-                                static_cast<std::uint16_t>(interest.shard_count())}};
+                                static_cast<std::uint16_t>(interest.shard_count())},
+                               interest.drops(),
+                               interest.selector(),
+                               interest.pattern()};
 }
 
 void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
     encoded.set_topic(interest.topic);
     encoded.set_shard_index(interest.shard.index);
     encoded.set_shard_count(interest.shard.count);
+    encoded.set_tenant(interest.tenant);
+    encoded.set_drops(interest.drops);
+    encoded.set_selector(interest.selector);
+    encoded.set_pattern(interest.pattern);
 }
 
 /// Without what each hop sets, so that a size which one gateway accepts, the next does too.
@@ -43,9 +50,20 @@ proto::LinkMessage message_of(const Directory::Entry& entry, Time now) {
 
 } // namespace
 
+bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b) {
+    const wire::Scope scope = wire::scope_of(topic);
+    return scope == wire::Scope::global || (scope == wire::Scope::region && a.region == b.region);
+}
+
 routing::Edge edge_of(const proto::Advert::Edge& told) {
-    return {told.peer(),       told.rtt_us() / 1e3, std::min(told.loss_ppm() / 1e6, 1.0),
-            told.lanes() == 0, told.is_backup(),    told.is_no_transit()};
+    return {told.peer(),
+            told.rtt_us() / 1e3,
+            std::min(told.loss_ppm() / 1e6, 1.0),
+            told.lanes() == 0,
+            told.is_backup(),
+            told.is_no_transit(),
+            false,
+            told.sheds()};
 }
 
 Directory::Directory(const Self& self, const Edges& edges, MeshOutput& output)
@@ -66,7 +84,10 @@ Directory::Entry* Directory::admit(RunId run, tls::Identity identity) {
         return nullptr;
     }
     std::string name = identity.node();
-    return &entries_.emplace(run, Entry{std::move(identity), std::move(name)}).first->second;
+    Entry entry{std::move(identity), std::move(name)};
+    entry.interests = std::make_unique<RemoteInterests>(self_.config.workers, output_,
+                                                        [this] { news_.interests = true; });
+    return &entries_.emplace(run, std::move(entry)).first->second;
 }
 
 void Directory::on_linked(const Neighbour& neighbour, Time now) {
@@ -140,11 +161,38 @@ void Directory::on_interests_wanted(RunId neighbour, RunId run) {
         interests.set_run(run);
         interests.set_version(entry->interests_version);
         interests.set_is_complete(true);
-        for (const dataplane::Interest& interest : entry->interests) {
+        for (const dataplane::Interest& interest : entry->interests->all()) {
             encode(interest, *interests.add_added());
         }
         output_.send(neighbour, message);
     }
+}
+
+bool Directory::apply(const proto::Interests& interests, Entry& entry) const {
+    std::set<dataplane::Interest> added;
+    for (const proto::Interest& encoded : interests.added()) {
+        std::optional<dataplane::Interest> interest = parse(encoded);
+        if (!interest) {
+            return false;
+        }
+        added.insert(std::move(*interest));
+    }
+    RemoteInterests& held = *entry.interests;
+    for (const dataplane::Interest& interest :
+         interests.is_complete() ? held.all() : std::vector<dataplane::Interest>()) {
+        if (!added.contains(interest)) {
+            held.remove(interest);
+        }
+    }
+    for (const proto::Interest& removed : interests.removed()) {
+        held.remove(parse(removed).value_or(dataplane::Interest{}));
+    }
+    return std::ranges::all_of(added, [&](const dataplane::Interest& interest) {
+        if (held.bytes() <= interests_bytes_max) {
+            held.add(interest, is_in_scope(interest.topic, entry.identity, self_.identity));
+        }
+        return held.bytes() <= interests_bytes_max;
+    });
 }
 
 bool Directory::on_interests(RunId neighbour, const proto::Interests& interests, Time now) {
@@ -158,21 +206,8 @@ bool Directory::on_interests(RunId neighbour, const proto::Interests& interests,
         request_interests(neighbour, interests.run(), entry, now);
         return true;
     }
-    const std::size_t kept = interests.is_complete() ? 0 : entry.interests.size();
-    if (kept + interests.added_size() > interests_per_run_max ||
-        !std::ranges::all_of(interests.added(),
-                             [](const auto& added) { return parse(added).has_value(); })) {
+    if (!apply(interests, entry)) {
         return false;
-    }
-
-    if (interests.is_complete()) {
-        entry.interests.clear();
-    }
-    for (const proto::Interest& removed : interests.removed()) {
-        entry.interests.erase(parse(removed).value_or(dataplane::Interest{}));
-    }
-    for (const proto::Interest& added : interests.added()) {
-        entry.interests.insert(*parse(added));
     }
     entry.interests_version = interests.version();
     entry.next_request = {};
@@ -191,9 +226,9 @@ void Directory::change_own_interests(const LocalInterests::Changes& changes) {
         if (wire::scope_of(interest.topic) == wire::Scope::gateway) {
             continue;
         }
-        if (is_present && entry.interests.insert(interest).second) {
+        if (is_present && entry.interests->add(interest, false)) {
             encode(interest, *interests.add_added());
-        } else if (!is_present && entry.interests.erase(interest) > 0) {
+        } else if (!is_present && entry.interests->remove(interest)) {
             encode(interest, *interests.add_removed());
         }
     }

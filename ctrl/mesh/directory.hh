@@ -2,12 +2,16 @@
 
 #include "ctrl/mesh/edges.hh"
 #include "ctrl/mesh/local_interests.hh"
+#include "ctrl/mesh/remote_interests.hh"
 #include "routing/route_view.hh"
 
 #include <deque>
 #include <set>
 
 namespace trunkline::ctrl {
+
+/// True if a topic's frames travel between these two gateways.
+bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b);
 
 routing::Edge edge_of(const proto::Advert::Edge& told);
 
@@ -23,7 +27,7 @@ public:
         bool has_published = false;
         bool had_published_when_met = false;
 
-        std::set<dataplane::Interest> interests;
+        std::unique_ptr<RemoteInterests> interests;
         std::uint64_t interests_version = 0;
         Time next_request{};
 
@@ -64,6 +68,7 @@ public:
 private:
     Entry* admit(RunId run, tls::Identity identity);
     void store(Entry& entry, const proto::Advert& advert, Time advertised_at);
+    bool apply(const proto::Interests& interests, Entry& entry) const;
     void request_interests(RunId neighbour, RunId run, Entry& entry, Time now);
 
     const Self& self_;

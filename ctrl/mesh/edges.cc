@@ -127,6 +127,7 @@ void Edges::describe(proto::Advert& advert) const {
         told.set_lanes(edge.carries_data() ? static_cast<std::uint32_t>(edge.lanes.size()) : 0);
         told.set_is_backup(lists(self_.config.net_backup_links, edge.neighbour));
         told.set_is_no_transit(lists(self_.config.net_no_transit_links, edge.neighbour));
+        told.set_sheds(lists(self_.config.net_shed_links, edge.neighbour));
         told.set_is_inferred(edge.neighbour.is_inferred);
     }
 }

@@ -1,43 +1,79 @@
 #include "ctrl/mesh/local_interests.hh"
 
-#include <ranges>
+#include "ctrl/mesh/remote_interests.hh"
 
 namespace trunkline::ctrl {
 
+LocalInterests::LocalInterests(unsigned workers, MeshOutput& output,
+                               const std::function<void()>& on_change)
+    : output_(output) {
+    for (unsigned worker = 0; worker < workers; ++worker) {
+        books_.emplace_back(InterestBook::Manner::exact, workers, output, on_change);
+    }
+}
+
 void LocalInterests::add(dataplane::SubscriptionKey key, Subscription subscription) {
-    Worker& worker = workers_[subscription.worker];
-    if (++worker.counts[subscription.interest] == 1) {
-        worker.set = nullptr;
+    using dataplane::selector::Filter;
+    const auto added = subscriptions_[key] =
+        std::make_shared<Subscription>(std::move(subscription));
+    const dataplane::Interest& interest = added->interest;
+    if (interest.pattern.empty()) {
+        accept(*added,
+               interest.has_filter() ? Filter::compile(interest.selector) : Filter::Compiled{});
+    } else {
+        compile_filter(output_, interest, added,
+                       [this, &waiting = *added](const Filter::Compiled& compiled) {
+                           accept(waiting, compiled);
+                       });
     }
-    if (++counts_[subscription.interest] == 1) {
-        changes_[subscription.interest] = true;
+}
+
+void LocalInterests::accept(Subscription& subscription,
+                            const dataplane::selector::Filter::Compiled& compiled) {
+    const dataplane::Interest& interest = subscription.interest;
+    if (interest.has_filter() && !compiled.filter) {
+        output_.refuse(subscription.worker, subscription.number, compiled.error.describe());
+        return;
     }
+    if (bytes_ + RemoteInterests::bytes_of(interest) > interests_bytes_max &&
+        !counts_.contains(interest)) {
+        output_.refuse(subscription.worker, subscription.number,
+                       "a gateway's topics and selectors can add up to at most 24 MiB");
+        return;
+    }
+    if (++counts_[interest] == 1) {
+        changes_[interest] = true;
+        bytes_ += RemoteInterests::bytes_of(interest);
+    }
+    subscription.is_accepted = true;
     advert_readers_ += subscription.wants_adverts ? 1 : 0;
-    subscriptions_.emplace(key, std::move(subscription));
+    books_[subscription.worker].add(subscription.number, interest, compiled.filter);
 }
 
 void LocalInterests::remove(dataplane::SubscriptionKey key) {
-    const Subscription subscription = std::move(subscriptions_.extract(key).mapped());
-    advert_readers_ -= subscription.wants_adverts ? 1 : 0;
-    Worker& worker = workers_[subscription.worker];
-    if (--worker.counts[subscription.interest] == 0) {
-        worker.counts.erase(subscription.interest);
-        worker.set = nullptr;
+    const std::shared_ptr<Subscription> subscription = subscriptions_.extract(key).mapped();
+    if (!subscription->is_accepted) {
+        return;
     }
-    if (--counts_[subscription.interest] == 0) {
-        counts_.erase(subscription.interest);
-        changes_[subscription.interest] = false;
+    const dataplane::Interest& interest = subscription->interest;
+    advert_readers_ -= subscription->wants_adverts ? 1 : 0;
+    books_[subscription->worker].remove(subscription->number, interest);
+    if (--counts_[interest] == 0) {
+        counts_.erase(interest);
+        changes_[interest] = false;
+        bytes_ -= RemoteInterests::bytes_of(interest);
     }
 }
 
+bool LocalInterests::is_in_force(dataplane::SubscriptionKey key) const {
+    const Subscription& subscription = *subscriptions_.at(key);
+    return subscription.is_accepted &&
+           !books_[subscription.worker].defers(subscription.number, subscription.interest);
+}
+
 std::vector<std::shared_ptr<const dataplane::InterestSet>> LocalInterests::by_worker() {
-    std::vector<std::shared_ptr<const dataplane::InterestSet>> sets;
-    for (Worker& worker : workers_) {
-        if (!worker.set) {
-            worker.set = dataplane::InterestSet::of(worker.counts | std::views::keys);
-        }
-        sets.push_back(worker.set);
-    }
+    std::vector<std::shared_ptr<const dataplane::InterestSet>> sets(books_.size());
+    std::ranges::transform(books_, sets.begin(), &InterestBook::snapshot);
     return sets;
 }
 

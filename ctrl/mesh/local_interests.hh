@@ -1,49 +1,56 @@
 #pragma once
 
-#include "dataplane/core/notices.hh"
+#include "ctrl/mesh/interest_book.hh"
 
-#include <map>
+#include <deque>
 
 namespace trunkline::ctrl {
+
+/// All of a gateway's interests must fit one message.
+inline constexpr std::size_t interests_bytes_max = 24 * mib;
 
 /// The subscriptions of this gateway's clients, summed up for its workers and for its peers.
 class LocalInterests {
 public:
     struct Subscription {
         unsigned worker;
+        std::uint32_t number;
         dataplane::Interest interest;
-        wire::WhenBehind when_behind;
         bool wants_adverts;
+        bool is_accepted = false; // Its filter is compiled, and it counts.
     };
-    using Subscriptions = std::map<dataplane::SubscriptionKey, Subscription>;
+    using Subscriptions = std::map<dataplane::SubscriptionKey, std::shared_ptr<Subscription>>;
 
     /// For each interest that has come or gone, whether it is there now.
     using Changes = std::map<dataplane::Interest, bool>;
 
-    explicit LocalInterests(unsigned workers) : workers_(workers) {}
+    /// `on_change` says that by_worker() would differ.
+    LocalInterests(unsigned workers, MeshOutput& output, const std::function<void()>& on_change);
 
+    /// One that is wrong, or one too many, is refused through the output.
     void add(dataplane::SubscriptionKey key, Subscription subscription);
     void remove(dataplane::SubscriptionKey key);
+
+    /// True if by_worker() has it.
+    bool is_in_force(dataplane::SubscriptionKey key) const;
 
     const Subscriptions& subscriptions() const { return subscriptions_; }
     bool wants_adverts() const { return advert_readers_ > 0; }
     Changes take_changes() { return std::exchange(changes_, {}); }
 
-    /// What each worker's subscribers want. Only the sets that have changed are built again.
+    /// What each worker's subscribers want. Filters go by their subscriptions' numbers.
     std::vector<std::shared_ptr<const dataplane::InterestSet>> by_worker();
 
 private:
-    using Counts = std::map<dataplane::Interest, unsigned>;
-    struct Worker {
-        Counts counts;
-        std::shared_ptr<const dataplane::InterestSet> set;
-    };
+    void accept(Subscription& subscription, const dataplane::selector::Filter::Compiled& compiled);
 
+    MeshOutput& output_;
     Subscriptions subscriptions_;
-    Counts counts_;
+    std::map<dataplane::Interest, unsigned> counts_;
+    std::size_t bytes_ = 0;
     Changes changes_;
     std::size_t advert_readers_ = 0;
-    std::vector<Worker> workers_;
+    std::deque<InterestBook> books_;
 };
 
 } // namespace trunkline::ctrl

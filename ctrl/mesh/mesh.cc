@@ -42,8 +42,11 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
     if (message.has_interests_wanted()) {
         directory_.on_interests_wanted(neighbour, message.interests_wanted().run());
     } else if (message.has_letter()) {
-        if (const auto letter = courier_.receive(message.letter(), now)) {
+        std::optional<proto::Letter> letter = courier_.receive(message.letter(), now);
+        if (letter && (letter->has_applied() || letter->has_ask_applied())) {
             confirmations_.on_letter(*letter);
+        } else if (letter) {
+            output_.on_letter(std::move(*letter));
         }
     } else if (const RunId run = message.goodbye().run();
                run != self_.run && directory_.find(run) != nullptr) {
@@ -54,19 +57,21 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
 }
 
 void Mesh::on_subscribed(unsigned worker, const dataplane::notice::Subscribed& subscribed,
-                         Time now) {
-    local_.add(subscribed.key, {worker,
-                                {std::string(subscribed.topic.view()), subscribed.shard},
-                                subscribed.when_behind,
-                                subscribed.wants_adverts});
-    confirmations_.add(subscribed.key, now);
-    is_table_stale_ = true;
+                         std::string_view filter) {
+    dataplane::Interest interest{subscribed.tenant,
+                                 std::string(subscribed.topic.view()),
+                                 subscribed.shard,
+                                 subscribed.when_behind == wire::WhenBehind::drop,
+                                 std::string(filter.substr(0, subscribed.selector_bytes)),
+                                 std::string(filter.substr(subscribed.selector_bytes))};
+    local_.add(subscribed.key,
+               {worker, subscribed.number, std::move(interest), subscribed.wants_adverts});
+    confirmations_.add(subscribed.key);
 }
 
 void Mesh::on_unsubscribed(dataplane::SubscriptionKey key) {
     local_.remove(key);
     confirmations_.remove(key);
-    is_table_stale_ = true;
 }
 
 Time Mesh::poll(Time now) {
@@ -103,7 +108,7 @@ void Mesh::route(Time now) {
 
     // One table at a time: changes that come meanwhile share the next.
     if (is_table_stale_ && !is_installing_) {
-        install_table();
+        install_table(now);
     }
     if (!is_joining_) {
         confirmations_.poll(now);
@@ -124,13 +129,13 @@ bool Mesh::has_joined(Time now) {
             std::ranges::all_of(peers_.all(), has_told_interests));
 }
 
-void Mesh::install_table() {
+void Mesh::install_table(Time now) {
     auto table = std::make_shared<dataplane::ForwardingTable>(peers_.build_table());
     table->self = dataplane::NodeName(self_.identity.node());
     table->is_joining = is_joining_;
     table->by_worker = local_.by_worker();
     directory_.change_own_interests(local_.take_changes());
-    confirmations_.on_table_sent();
+    confirmations_.on_table_sent(now);
     is_table_stale_ = false;
     is_installing_ = true;
     output_.install(std::move(table));
@@ -154,13 +159,21 @@ std::string Mesh::name_of(RunId run) const {
     return entry != nullptr ? entry->name : "?";
 }
 
+bool Mesh::send(RunId destination, proto::Letter letter) {
+    const routing::Path* path = router_.path_to(destination);
+    if (path != nullptr) {
+        courier_.send(std::move(letter), path->hops);
+    }
+    return path != nullptr;
+}
+
 void Mesh::ping(const std::string& name, Time now, const std::function<void(PingResult)>& done) {
     const std::optional<RunId> run = peers_.named(name);
     const routing::Path* path = run ? router_.path_to(*run) : nullptr;
     if (name == directory_.own().name) {
         done({.hops = {name}});
     } else if (path == nullptr) {
-        done({.error = run ? name + " is unreachable" : "no such node: " + name});
+        done({.error = name + " is unreachable"});
     } else {
         courier_.ping(path->hops, false, now,
                       [this, name, done](const std::optional<Courier::Echo>& echo) {

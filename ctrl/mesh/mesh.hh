@@ -21,12 +21,17 @@ public:
     /// False if the message is malformed.
     bool on_message(RunId neighbour, const proto::LinkMessage& message, Time now);
 
-    void on_subscribed(unsigned worker, const dataplane::notice::Subscribed& subscribed, Time now);
+    /// `filter` is the text of the notice's buffer.
+    void on_subscribed(unsigned worker, const dataplane::notice::Subscribed& subscribed,
+                       std::string_view filter);
     void on_unsubscribed(dataplane::SubscriptionKey key);
     void on_installed();
 
     /// Call it soon after any of the above, and by the time that it returns.
     Time poll(Time now);
+
+    /// Along the chosen path. False if there is none.
+    bool send(RunId destination, proto::Letter letter);
 
     struct PingResult {
         std::string error; // If it is set, nothing else is.
@@ -37,6 +42,9 @@ public:
 
     /// True once frames can go to a neighbour, and each of the two knows what the other wants.
     bool is_in_step(RunId neighbour) const;
+
+    /// True once a gateway has confirmed any version of our interests.
+    bool is_known_to(RunId run) const { return confirmations_.is_in_step(run, 1); }
 
     /// True from the start until it knows what the gateways in reach want, for `subscribe_timeout`
     /// at most. Meanwhile a frame would miss subscribers, and a subscription would miss frames.
@@ -56,12 +64,12 @@ public:
 
 private:
     void route(Time now);
-    void install_table();
+    void install_table(Time now);
     bool has_joined(Time now);
 
     const Self self_;
     MeshOutput& output_;
-    LocalInterests local_{self_.config.workers};
+    LocalInterests local_{self_.config.workers, output_, [this] { is_table_stale_ = true; }};
     Edges edges_{self_, output_};
     Directory directory_{self_, edges_, output_};
     Advertiser advertiser_{self_, edges_, directory_};

@@ -1,7 +1,5 @@
 #include "ctrl/mesh/peers.hh"
 
-#include <ranges>
-
 namespace trunkline::ctrl {
 namespace {
 
@@ -11,11 +9,6 @@ using dataplane::Reach;
 constexpr std::size_t abandoned_max = 1024;
 
 } // namespace
-
-bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b) {
-    const wire::Scope scope = wire::scope_of(topic);
-    return scope == wire::Scope::global || (scope == wire::Scope::region && a.region == b.region);
-}
 
 // The view can lag behind our own links by one advertisement.
 bool Peers::is_usable(const routing::Path* path) const {
@@ -36,19 +29,10 @@ bool Peers::poll(Time now) {
     started_at_ = std::min(started_at_, now);
     std::vector<RunId> strangers;
     for (const auto& [run, entry] : directory_.entries()) {
-        auto peer = peers_.find(run);
-        if (peer == peers_.end() && router_.path_to(run) != nullptr && !is_our_past(entry)) {
-            peer = peers_.emplace(run, Peer{.no_route_since = now}).first;
-            // It restarted out of our reach, so it has published without knowing what we want.
-            if (entry.had_published_when_met && std::ranges::count(left_cleanly_, entry.name) > 0) {
-                announce_loss(run, peer->second);
-            }
-            std::erase(left_cleanly_, entry.name);
-            by_name_.emplace(entry.name, run);
-            has_changed_ = true;
-        }
-        if (peer != peers_.end()) {
+        if (const auto peer = peers_.find(run); peer != peers_.end()) {
             has_changed_ |= follow(run, peer->second, now);
+        } else if (router_.path_to(run) != nullptr && !is_our_past(entry)) {
+            follow(run, meet(run, entry, now), now);
         } else if (!entry.advert && run != self_.run && edges_.find(run) == nullptr) {
             strangers.push_back(run);
         }
@@ -60,6 +44,17 @@ bool Peers::poll(Time now) {
     return std::exchange(has_changed_, false);
 }
 
+Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
+    Peer& peer = peers_.emplace(run, Peer{.no_route_since = now}).first->second;
+    // It restarted out of our reach, so it has published without knowing what we want.
+    if (std::erase(left_cleanly_, entry.name) > 0 && entry.had_published_when_met) {
+        announce_loss(run, peer);
+    }
+    by_name_.emplace(entry.name, run);
+    has_changed_ = true;
+    return peer;
+}
+
 bool Peers::follow(RunId run, Peer& peer, Time now) {
     const routing::Path* path = router_.path_to(run);
     if (!is_usable(path)) {
@@ -69,6 +64,10 @@ bool Peers::follow(RunId run, Peer& peer, Time now) {
         return false;
     }
     peer.reach = Reach::routed;
+    peer.was_loss_told = false;
+    peer.sheds = false;
+    directory_.view().walk(self_.run, path->hops,
+                           [&](const routing::Edge& edge) { peer.sheds |= edge.sheds; });
     peer.path_changes += !peer.path.empty() && peer.path != path->hops ? 1 : 0;
     peer.path = path->hops;
     return true;
@@ -104,27 +103,30 @@ void Peers::forget_ended_runs() {
     if (missing.empty()) {
         return;
     }
-    std::set<std::string_view> routed{directory_.own().name};
+    std::map<std::string_view, bool> routed{{directory_.own().name, false}}; // To `follows_crash`.
     for (const auto& [run, peer] : peers_) {
-        if (peer.reach == Reach::routed) {
-            routed.insert(directory_.find(run)->name);
+        if (const Directory::Entry& entry = *directory_.find(run);
+            peer.reach == Reach::routed && entry.advert) {
+            routed.emplace(entry.name, entry.advert->follows_crash());
         }
     }
     std::ranges::sort(missing);
     std::size_t left = missing.size();
     for (const auto& [since, run] : missing) {
         const bool is_too_old = left-- > abandoned_max && peers_.at(run).reach == Reach::abandoned;
-        if (is_too_old || routed.contains(directory_.find(run)->name)) {
+        const auto successor = routed.find(directory_.find(run)->name);
+        if (is_too_old || successor != routed.end()) {
+            peers_.at(run).may_have_published = successor != routed.end() && successor->second;
             end(run, false, false);
         }
     }
 }
 
 void Peers::end(RunId run, bool lost_nothing, bool is_certain) {
-    const auto peer = peers_.extract(run);
+    auto peer = peers_.extract(run);
     if (peer && lost_nothing) {
         left_cleanly_.push_back(directory_.find(run)->name);
-    } else if (peer && peer.mapped().reach != Reach::abandoned) {
+    } else if (peer && !peer.mapped().was_loss_told) {
         announce_loss(run, peer.mapped());
     }
     if (left_cleanly_.size() > abandoned_max) {
@@ -140,11 +142,12 @@ void Peers::on_goodbye(RunId run, bool lost_nothing) {
 }
 
 // The end of a gateway that only relayed is no gap.
-void Peers::announce_loss(RunId run, const Peer& peer) {
+void Peers::announce_loss(RunId run, Peer& peer) {
     const Directory::Entry& entry = *directory_.find(run);
-    if (entry.has_published || std::ranges::any_of(*peer.traffic, [](const auto& shard) {
-            return shard.received.frames.get() > 0;
-        })) {
+    if (entry.has_published || peer.may_have_published ||
+        std::ranges::any_of(*peer.traffic,
+                            [](const auto& shard) { return shard.received.frames.get() > 0; })) {
+        peer.was_loss_told = true;
         output_.announce({wire::GapCause::origin_lost, 0, dataplane::NodeName(entry.name)});
     }
 }
@@ -161,20 +164,14 @@ std::optional<RunId> Peers::named(const std::string& name) const {
 
 dataplane::Destination Peers::describe(RunId run, Peer& peer) {
     const Directory::Entry& entry = *directory_.find(run);
-    if (std::exchange(peer.interests_version, entry.interests_version) != entry.interests_version ||
-        !peer.interests) {
-        auto wanted =
-            entry.interests | std::views::filter([&](const dataplane::Interest& interest) {
-                return is_in_scope(interest.topic, entry.identity, self_.identity);
-            });
-        peer.interests = dataplane::InterestSet::of(wanted);
-    }
+    peer.interests_version = entry.interests_version;
     dataplane::Destination destination{.run = run,
                                        .name = dataplane::NodeName(entry.name),
                                        .is_in_our_region =
                                            entry.identity.region == self_.identity.region,
                                        .reach = peer.reach,
-                                       .interests = peer.interests,
+                                       .sheds = peer.sheds,
+                                       .interests = entry.interests->snapshot(),
                                        .traffic = peer.traffic};
     if (peer.reach == Reach::routed) {
         destination.path = peer.path;

@@ -4,9 +4,6 @@
 
 namespace trunkline::ctrl {
 
-/// True if a topic's frames travel between these two gateways.
-bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b);
-
 /// The gateways that we can reach or once could, and how each stands. It builds the workers' table.
 class Peers {
 public:
@@ -18,7 +15,9 @@ public:
         std::shared_ptr<dataplane::PeerTraffic> traffic =
             std::make_shared<dataplane::PeerTraffic>();
 
-        std::shared_ptr<const dataplane::InterestSet> interests;
+        bool sheds = false;
+        bool may_have_published = false; // Though it never said so.
+        bool was_loss_told = false;
         std::uint64_t interests_version = 0; // In the newest table.
     };
 
@@ -42,11 +41,12 @@ public:
 private:
     bool is_usable(const routing::Path* path) const;
     bool is_our_past(const Directory::Entry& entry) const;
+    Peer& meet(RunId run, const Directory::Entry& entry, Time now);
     bool follow(RunId run, Peer& peer, Time now);
     bool age(RunId run, Peer& peer, Time now);
     void forget_ended_runs();
     void end(RunId run, bool lost_nothing, bool is_certain);
-    void announce_loss(RunId run, const Peer& peer);
+    void announce_loss(RunId run, Peer& peer);
     dataplane::Destination describe(RunId run, Peer& peer);
 
     const Self& self_;

@@ -19,6 +19,7 @@ struct Self {
     tls::Identity identity;
     RunId run;
     std::vector<HostPort> addresses; // Where others may dial us.
+    bool follows_crash = false;      // The last run published, and did not stop cleanly.
 };
 
 /// A gateway at the other end of a link whose control connections are open.
@@ -31,10 +32,18 @@ struct Neighbour {
     bool is_inferred = false;
 };
 
+/// Work that is too slow for the control core.
+struct Compilation {
+    dataplane::TenantId tenant;
+    std::weak_ptr<const void> owner; // Once it is gone, neither function is started.
+    std::function<void()> work;      // On another thread.
+    std::function<void()> done;      // Here.
+};
+
 /// None of these calls back into the mesh before it returns.
 class MeshOutput {
 public:
-    /// On the link's RPC connection, which keeps order.
+    /// Messages of one kind stay in order, except letters on lanes.
     virtual void send(RunId neighbour, const proto::LinkMessage& message) = 0;
     virtual routing::LaneTotals totals(RunId neighbour) = 0;
     virtual void want_lanes(RunId neighbour, unsigned count) = 0;
@@ -48,9 +57,14 @@ public:
 
     /// Answered by Mesh::on_installed(), when every worker forwards by it.
     virtual void install(std::shared_ptr<const dataplane::ForwardingTable> table) = 0;
-    virtual void confirm(unsigned worker, dataplane::SubscriptionKey key,
-                         std::string unconfirmed) = 0;
+    virtual void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) = 0;
+    virtual void refuse(unsigned worker, std::uint32_t subscription, std::string reason) = 0;
     virtual void announce(const dataplane::Gap& gap) = 0;
+
+    virtual void compile(Compilation compilation) = 0;
+
+    /// A letter for this gateway that is not about routes or subscriptions.
+    virtual void on_letter(proto::Letter letter) = 0;
 
     /// True while a link is being set up, or one that is expected has yet to be tried.
     virtual bool awaits_links() = 0;

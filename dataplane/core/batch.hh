@@ -4,7 +4,35 @@
 #include "wire/frame.hh"
 #include "wire/topic.hh"
 
+#include <memory_resource>
+
 namespace trunkline::dataplane {
+
+class Purse;
+
+/// A choice among the frames of one batch.
+class Picks {
+public:
+    explicit Picks(std::pmr::memory_resource* memory) : is_picked_(memory) {}
+
+    void reset(std::uint32_t batch_frames) {
+        is_picked_.clear();
+        batch_frames_ = batch_frames;
+        count_ = 0;
+    }
+
+    void pick(std::uint32_t first, std::uint32_t count = 1);
+
+    bool has(std::uint32_t index) const { return has_all() || (count_ > 0 && is_picked_[index]); }
+    bool has_all() const { return count_ == batch_frames_; }
+    std::uint32_t count() const { return count_; }
+    std::size_t memory_bytes() const { return is_picked_.capacity() / 8; }
+
+private:
+    std::pmr::vector<bool> is_picked_; // Not needed for all or none.
+    std::uint32_t batch_frames_ = 0;
+    std::uint32_t count_ = 0;
+};
 
 /// Frames that move together inside a gateway: whole frames side by side in one buffer, or one
 /// frame in a chain of buffers. It never changes once it is made, so all who want it share it.
@@ -27,53 +55,50 @@ struct Batch {
     wire::Frame first() const { return wire::Frame(buffer->data); }
     std::size_t memory_bytes() const { return wire::chain_capacity(buffer.get()); }
 
-    /// Calls `visit(frame, offset)` until it returns false.
-    template <typename Visit>
-    void for_each(Visit visit, std::size_t offset = 0) const {
-        while (offset < buffer->size) {
-            const wire::Frame frame(buffer->data + offset);
-            if (!visit(frame, offset)) {
-                return;
-            }
-            offset += frame.size();
-        }
-    }
+    /// Frames side by side that have the same topic.
+    struct Run {
+        std::string_view topic;
+        const std::byte* start;
+        std::uint32_t first; // Its first frame's index in the batch.
+        std::uint32_t frames;
 
-    struct Share {
-        std::uint32_t frames = 0;
-        std::size_t bytes = 0;
+        /// Calls `visit(frame, index)`.
+        template <typename Visit>
+        void for_each(Visit visit) const {
+            const std::byte* next = start;
+            for (std::uint32_t index = first; index < first + frames; ++index) {
+                const wire::Frame frame(next);
+                visit(frame, index);
+                next += frame.size();
+            }
+        }
     };
 
-    template <typename Wanted>
-    Share count(Wanted wanted) const {
-        Share share;
-        for_each([&](const wire::Frame& frame, std::size_t) {
-            if (wanted(frame)) {
-                ++share.frames;
-                share.bytes += frame.size();
-            }
-            return true;
-        });
-        return share;
+    template <typename Visit>
+    void for_each(Visit visit) const {
+        Run{{}, buffer->data, 0, frames}.for_each(visit);
     }
 
-    /// The wanted frames, of which count() found `share`. Short of memory it is the whole batch,
-    /// which is safe because every reader filters again.
-    template <typename Wanted>
-    Batch narrow(Wanted wanted, Share share, wire::BufferPool& pool) const {
-        wire::BufferRef copy = share.frames < frames ? pool.allocate(share.bytes) : nullptr;
-        if (!copy) {
-            return *this;
+    template <typename Visit>
+    void for_each_run(Visit visit) const {
+        Run run{first().topic(), buffer->data, 0, frames};
+        if (!has_one_topic) {
+            const std::byte* start = buffer->data;
+            for_each([&](const wire::Frame& frame, std::uint32_t index) {
+                if (frame.topic() != run.topic) {
+                    visit(Run{run.topic, run.start, run.first, index - run.first});
+                    run = {frame.topic(), start, index, frames - index};
+                }
+                start += frame.size();
+            });
         }
-        for_each([&](const wire::Frame& frame, std::size_t offset) {
-            if (wanted(frame)) {
-                store(copy->extend(frame.size()).data(),
-                      buffer->bytes().subspan(offset, frame.size()));
-            }
-            return true;
-        });
-        return *of(std::move(copy));
+        visit(run);
     }
+
+    std::size_t bytes_of(const Picks& picks) const;
+
+    /// The picked frames, of which there are some. Nothing if memory is short.
+    std::optional<Batch> narrow(const Picks& picks, Purse& purse) const;
 };
 
 } // namespace trunkline::dataplane

@@ -1,9 +1,8 @@
 #pragma once
 
+#include "dataplane/core/accounts.hh"
 #include "dataplane/core/job.hh"
-#include "dataplane/core/mailroom.hh"
 #include "dataplane/core/notices.hh"
-#include "dataplane/core/settings.hh"
 
 namespace trunkline::dataplane {
 
@@ -31,15 +30,13 @@ struct Context {
     Context(const Settings& worker_settings, unsigned worker_index, Crossbar& crossbar,
             MessageHandler& handler, NoticeSink& notices);
 
-    bool is_short_of_memory() const { return behind_bytes_max < settings.subscriber_buffer_bytes; }
-
     const Settings settings;
     const unsigned worker;
     Time now{};            // Read once per poll.
     Time last_frames_at{}; // When something was published, or a lane had more than echoes.
     const ForwardingTable* table = nullptr;
     Memory memory;
-    std::size_t behind_bytes_max = settings.subscriber_buffer_bytes; // Less while memory is short.
+    Accounts accounts{settings, memory.published, memory.received, memory.nodes()};
     Scheduler scheduler;
     Mailroom mail;
     NoticeSink& control;

@@ -15,6 +15,7 @@ enum class FrameDrop : std::uint8_t {
     unreachable,      // Its destination had no route, and the flow was full.
     destination_lost, // Its destination stopped, or stayed away past the session wait.
     given_up,         // Its destination has been away for longer than that.
+    congested,        // Its path was too slow, and nobody had asked to wait for it.
     count
 };
 
@@ -35,7 +36,13 @@ enum class BundleDrop : std::uint8_t {
 };
 
 /// Why the gateway closed a client's connection.
-enum class Eviction : std::uint8_t { malformed, stalled_subscriber, stalled_publisher, count };
+enum class Eviction : std::uint8_t {
+    malformed,
+    stalled_subscriber,
+    stalled_publisher,
+    forbidden,
+    count
+};
 
 std::string_view name_of(FrameDrop reason);
 std::string_view name_of(BundleDrop reason);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "dataplane/core/access.hh"
 #include "dataplane/core/batch.hh"
+#include "dataplane/selector/filter_set.hh"
 #include "wire/topic.hh"
 
 #include <map>
@@ -24,34 +26,56 @@ struct ShardFilter {
 
 /// What a subscription asks for.
 struct Interest {
+    TenantId tenant = 0;
     std::string topic;
     ShardFilter shard;
+    bool drops = false;
+    std::string selector;
+    std::string pattern;
 
+    bool has_filter() const { return !selector.empty() || !pattern.empty(); }
     auto operator<=>(const Interest&) const = default;
 };
 
-/// All that a gateway or a worker wants. The control core builds it; workers only read it.
-class InterestSet {
-public:
-    template <typename Interests>
-    static std::shared_ptr<const InterestSet> of(Interests&& interests) {
-        auto set = std::make_shared<InterestSet>();
-        for (const Interest& interest : interests) {
-            set->add(interest);
-        }
-        return set;
+/// All that a gateway or a worker wants. The control core builds it; workers only read it. Its
+/// topics are spread over buckets, so that the next version can share all but the changed ones.
+struct InterestSet {
+    /// The interests in a topic that differ in their filters alone.
+    struct Group {
+        ShardFilter shard;
+        bool drops;
+        bool takes_all; // Some interest has no filter.
+        std::optional<selector::FilterSet> filters;
+    };
+    struct Topic {
+        TenantId tenant;
+        std::string name;
+        std::vector<Group> groups; // Those that wait come first.
+    };
+    using Bucket = std::vector<std::shared_ptr<const Topic>>; // Sorted by key_of().
+    using Key = std::pair<TenantId, std::string_view>;
+
+    static Key key_of(const std::shared_ptr<const Topic>& topic) {
+        return {topic->tenant, topic->name};
+    }
+    static std::size_t bucket_of(Key key) {
+        return (std::hash<std::string_view>()(key.second) + key.first) % bucket_count;
     }
 
-    bool wants(const wire::Frame& frame) const;
-    bool wants_any(const Batch& batch) const;
+    const Topic* find(TenantId tenant, std::string_view name) const;
+    bool has_any_topic_of(TenantId tenant, const Batch& batch) const;
 
-    /// The answer for the whole batch, where the topic alone gives it.
-    std::optional<bool> wants_by_topic(const Batch& batch) const;
+    /// Counts of frames.
+    struct Demand {
+        std::uint32_t wanted = 0;
+        std::uint32_t awaited = 0; // By a subscription that waits.
+    };
+    /// Adds those frames to the picks. `worker` is the caller.
+    Demand survey(unsigned worker, TenantId tenant, const Batch& batch, Picks& wanted,
+                  Picks* awaited = nullptr) const;
 
-private:
-    void add(const Interest& interest);
-
-    std::map<std::string, std::vector<ShardFilter>, std::less<>> topics_;
+    static constexpr std::size_t bucket_count = 64;
+    std::array<std::shared_ptr<const Bucket>, bucket_count> buckets;
 };
 
 } // namespace trunkline::dataplane

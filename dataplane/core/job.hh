@@ -100,6 +100,8 @@ public:
         }
     }
 
+    bool empty() const { return jobs_.empty(); }
+
     void wake_all() {
         for (Job& job : jobs_) {
             job.wake();

@@ -15,7 +15,11 @@ struct Gap {
     wire::GapCause cause;
     std::uint64_t frames; // 0 if unknown.
     NodeName origin;
+    std::uint64_t topics = ~std::uint64_t{0}; // As in wire::Shed.
+    bool concerns_waiters = true;
 };
+
+enum class Pressure : std::uint8_t { none, tight, full };
 
 enum class FlushOutcome : std::uint8_t { confirmed, unreachable, lost };
 
@@ -23,18 +27,18 @@ namespace message {
 
 /// Ingress to the shard's worker. Answered by Dispatched.
 struct Publish {
-    std::uint16_t shard;
+    wire::FlowLabel label;
     Batch batch;
     Time sealed_at;
 };
 struct Dispatched {
-    std::uint16_t shard;
+    wire::FlowLabel label;
     std::size_t batch_bytes_max; // What suits the slowest path that the batch took.
 };
 
 /// Ingress to the shard's worker, behind the batches that it covers. Answered by Flushed.
 struct Flush {
-    std::uint16_t shard;
+    wire::FlowLabel label;
     TaskId publisher;
     Time since; // The first unconfirmed frame was published no earlier.
 };
@@ -46,11 +50,11 @@ struct Flushed {
 
 /// The shard's worker to a worker with subscribers. Answered by Delivered.
 struct Deliver {
-    std::uint16_t shard;
+    wire::FlowLabel label;
     std::variant<Batch, Gap> item;
 };
 struct Delivered {
-    std::uint16_t shard;
+    wire::FlowLabel label;
 };
 
 /// A flow's worker to a lane's. Answered by Transmitted once the bundle has left the lane's ring;
@@ -59,6 +63,7 @@ struct Transmit {
     TaskId lane;
     wire::Bundle bundle;
     bool is_urgent = false;
+    bool is_telemetry = false;
 };
 struct Transmitted {
     TaskId lane;
@@ -69,6 +74,12 @@ struct Arrived {
     wire::Bundle bundle;
 };
 
+/// A worker to all, when a tenant's hold on its memory has changed.
+struct Pressed {
+    TenantId tenant;
+    Pressure level;
+};
+
 /// A buffer that crossed to another worker goes home.
 struct Returned {
     wire::Buffer* buffer;
@@ -76,8 +87,9 @@ struct Returned {
 
 } // namespace message
 
-using Message = std::variant<message::Returned, message::Publish, message::Dispatched,
-                             message::Flush, message::Flushed, message::Deliver, message::Delivered,
-                             message::Transmit, message::Transmitted, message::Arrived>;
+using Message =
+    std::variant<message::Returned, message::Publish, message::Dispatched, message::Flush,
+                 message::Flushed, message::Deliver, message::Delivered, message::Transmit,
+                 message::Transmitted, message::Arrived, message::Pressed>;
 
 } // namespace trunkline::dataplane

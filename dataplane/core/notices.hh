@@ -49,12 +49,25 @@ struct Echoed {
     Time answered_at;
 };
 
+/// A control message that came on a lane, or a control record that came on a data connection. Read
+/// it with Dataplane::take_text(), once.
+struct Parcel {
+    TaskId task;
+    wire::Buffer* buffer;
+};
+
 struct Subscribed {
     SubscriptionKey key;
+    std::uint32_t number; // Unlike the key, it is not soon used again on its worker.
+    TenantId tenant;      // The topic's.
     TopicName topic;
     ShardFilter shard;
     wire::WhenBehind when_behind;
     bool wants_adverts = false;
+
+    /// The selector and then the body pattern, or null. Read it as a Parcel's.
+    wire::Buffer* filter = nullptr;
+    std::size_t selector_bytes = 0;
 };
 
 struct Unsubscribed {
@@ -63,8 +76,8 @@ struct Unsubscribed {
 
 } // namespace notice
 
-using Notice = std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::Subscribed,
-                            notice::Unsubscribed>;
+using Notice = std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::Parcel,
+                            notice::Subscribed, notice::Unsubscribed>;
 
 class NoticeSink {
 public:

@@ -5,6 +5,9 @@
 
 namespace trunkline::dataplane {
 
+/// How much telemetry goes for each part of bulk, when both are waiting.
+inline constexpr unsigned telemetry_per_bulk = 4;
+
 /// The part of the configuration that workers read. docs/configuration.md explains each.
 struct Settings {
     wire::RunId run = 0;
@@ -16,7 +19,9 @@ struct Settings {
     std::size_t flow_window_bytes = 32 * mib;
     std::size_t subscriber_buffer_bytes = 32 * mib;
     std::size_t subscriber_stall_min_bytes = mib;
+    std::size_t subscriber_buffer_frames = SIZE_MAX;
     std::size_t subscriptions_max = 16384;
+    std::size_t tenant_memory_bytes = SIZE_MAX;
     Duration subscriber_stall = std::chrono::seconds(10);
     Duration session_wait = std::chrono::seconds(30);
     Duration link_timeout = std::chrono::seconds(3);

@@ -47,6 +47,7 @@ struct Destination {
     Reach reach = Reach::interrupted;
     std::vector<wire::RunId> path; // From the first hop to `run`. Empty unless routed.
     bool is_source_routed = false;
+    bool sheds = false;          // A link on the path is set to slow no publisher.
     wire::RunId transit_hop = 0; // For others' bundles that name no waypoints.
     std::shared_ptr<const InterestSet> interests;
     std::shared_ptr<PeerTraffic> traffic;

@@ -3,8 +3,9 @@
 namespace trunkline::dataplane {
 
 FlowReceiver::FlowReceiver(CreditPool& pool, std::size_t window_bytes,
-                           CounterSet<BundleDrop>& drops, std::pmr::memory_resource* memory)
-    : pool_(pool), lease_(pool), window_bytes_(window_bytes), drops_(drops), early_(memory),
+                           CounterSet<BundleDrop>& drops, std::pmr::memory_resource* memory,
+                           std::uint64_t tenant)
+    : lease_(pool, tenant), window_bytes_(window_bytes), drops_(drops), early_(memory),
       ready_(memory) {}
 
 void FlowReceiver::on_leg(const wire::DataFields& fields, Time now) {
@@ -39,7 +40,7 @@ void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags,
         drops_[BundleDrop::duplicate].add();
         return;
     }
-    Part part{std::move(payload), fields.first_frame, flags};
+    Part part{std::move(payload), fields.first_frame, fields.shed, flags};
     const bool is_next = fields.sequence == next_;
     // A frame's first part is let in only with room for the rest.
     const std::size_t need = std::max<std::size_t>(part.charge(), fields.need);
@@ -90,6 +91,7 @@ void FlowReceiver::assemble(Part part) {
                 ready_.emplace_back();
             }
             ready_.back().frames_missed += part.first_frame - next_frame_;
+            ready_.back().shed += part.shed;
         }
         next_frame_ = part.first_frame;
     }
@@ -152,7 +154,7 @@ void FlowReceiver::abandon() {
 
 void FlowReceiver::lease_credit() {
     // What subscribers have not taken counts against the target. That is the back-pressure.
-    const std::size_t target = std::min({demand_, window_bytes_, pool_.fair_share()});
+    const std::size_t target = std::min({demand_, window_bytes_, lease_.fair_share()});
     if (target > lease_.size()) {
         credit_ += lease_.grow(target - lease_.size());
     } else if (credit_ > demand_) {

@@ -17,12 +17,13 @@ public:
     /// What comes next for subscribers: a gap, or else a batch.
     struct Ready {
         std::uint64_t frames_missed = 0;
+        wire::Shed shed; // If it counts them all, an outage had no part in the gap.
         Batch batch;
         std::size_t charge = 0;
     };
 
     FlowReceiver(CreditPool& pool, std::size_t window_bytes, CounterSet<BundleDrop>& drops,
-                 std::pmr::memory_resource* memory);
+                 std::pmr::memory_resource* memory, std::uint64_t tenant = 0);
 
     /// `payload` is null if it is empty. Nobody else may chain it to another buffer.
     void on_data(const wire::DataFields& fields, std::uint8_t flags, wire::BufferRef payload,
@@ -51,6 +52,7 @@ private:
     struct Part {
         wire::BufferRef payload;
         std::uint64_t first_frame;
+        wire::Shed shed;
         std::uint8_t flags;
 
         std::size_t charge() const { return wire::charge_for(payload ? payload->size : 0); }
@@ -66,7 +68,6 @@ private:
 
     // The lease covers the credit, the unfinished frame and all that is ready. Early bundles
     // stand inside the credit.
-    CreditPool& pool_;
     CreditPool::Lease lease_;
     std::size_t window_bytes_;
     CounterSet<BundleDrop>& drops_;

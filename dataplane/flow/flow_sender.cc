@@ -32,17 +32,20 @@ FlowSender::FlowSender(Time now, std::pmr::memory_resource* memory)
       first_unsent_(next_sequence_), next_transmission_(next_sequence_),
       offset_limit_(wire::credit_initial) {}
 
-FlowSender::Held& FlowSender::append(wire::Slice payload, std::uint64_t ordinal, Time now) {
+FlowSender::Held& FlowSender::append(wire::Slice payload, Mark mark, Time now) {
     const auto charge = static_cast<std::uint32_t>(wire::charge_for(payload.bytes.size()));
     const std::uint32_t memory = payload.buffer ? payload.buffer->capacity : 0;
     held_.push_back({.payload = std::move(payload),
                      .sequence = next_sequence_++,
                      .offset = next_offset_,
                      .first_frame = next_frame_,
-                     .ordinal = ordinal,
+                     .ordinal = mark.ordinal,
                      .need = charge,
                      .memory_bytes = memory,
+                     .shed = std::exchange(untold_shed_, {}),
+                     .worth = mark.worth,
                      .since = now});
+    inessentials_ += mark.worth != Worth::essential ? 1 : 0;
     next_offset_ += charge;
     memory_bytes_ += memory;
     has_untold_gap_ = false;
@@ -56,27 +59,41 @@ void FlowSender::push(const Batch& batch, Mark mark, Time now) {
     if (held_.empty() && now - last_sent_ > credit_lifetime) {
         offset_limit_ = next_offset_ + wire::credit_initial;
     }
-    Held& first = append(wire::Slice::whole(batch.buffer), mark.ordinal, now);
+    Held& first = append(wire::Slice::whole(batch.buffer), mark, now);
     if (batch.frames == 1 && batch.is_traced) {
         first.flags = wire::BundlePrefix::traced;
     }
     for (wire::Buffer* part = batch.buffer->next.get(); part != nullptr; part = part->next.get()) {
         held_.back().flags |= wire::BundlePrefix::frame_ends_later;
-        Held& held = append(wire::Slice::whole(part), mark.ordinal, now);
+        Held& held = append(wire::Slice::whole(part), mark, now);
         held.flags = wire::BundlePrefix::frame_began_earlier;
         first.need += held.need;
     }
     held_.back().frames = batch.frames;
     next_frame_ += batch.frames;
-    newest_seal_ = std::max(newest_seal_, mark.sealed_at);
+    if (mark.worth != Worth::expendable) {
+        newest_seal_ = std::max(newest_seal_, mark.sealed_at);
+    }
 }
 
-void FlowSender::skip(std::uint32_t frames) {
+void FlowSender::skip(std::uint64_t frames) {
     next_frame_ += frames;
     has_untold_gap_ = true;
 }
 
+void FlowSender::skip(const wire::Shed& shed) {
+    untold_shed_ += shed;
+    skip(shed.frames);
+}
+
+bool FlowSender::holds(std::uint64_t ordinal, Time since) const {
+    const auto oldest = std::ranges::find_if(
+        held_, [](const Held& held) { return held.worth != Worth::expendable; });
+    return oldest != held_.end() && oldest->ordinal <= ordinal && newest_seal_ >= since;
+}
+
 void FlowSender::pop_front() {
+    inessentials_ -= held_.front().worth != Worth::essential ? 1 : 0;
     if (cursor_ == held_.begin()) {
         ++cursor_;
     }
@@ -91,6 +108,7 @@ std::uint64_t FlowSender::abandon() {
         pop_front();
     }
     in_flight_ = 0;
+    unanswered_since_ = never;
     first_unsent_ = next_sequence_;
     has_untold_gap_ |= frames > 0;
     return frames;
@@ -123,6 +141,7 @@ FlowSender::Verdict FlowSender::on_ack(const wire::AckFields& ack, Time now) {
     if (ack.next > next_sequence_ || ack.transmission >= next_transmission_) {
         return Verdict::implausible;
     }
+    unanswered_since_ = never;
     const std::uint64_t oldest = held_.empty() ? next_sequence_ : held_.front().sequence;
     if (ack.next < oldest || (ack.next == oldest && ack.serial <= last_ack_serial_)) {
         return Verdict::taken;
@@ -175,13 +194,13 @@ void FlowSender::find_losses(const wire::AckFields& ack, Time now,
     }
 }
 
-bool FlowSender::has_yet_to_send(const std::byte* payload) const {
+std::optional<Worth> FlowSender::unsent_worth_of(const std::byte* payload) const {
     for (auto held = held_.rbegin(); held != held_.rend() && held->sends == 0; ++held) {
         if (held->payload.bytes.data() == payload) {
-            return true;
+            return held->worth;
         }
     }
-    return false;
+    return std::nullopt;
 }
 
 bool FlowSender::is_backed_up() const {
@@ -201,12 +220,13 @@ wire::DataFields FlowSender::fields_for(const Held& held) const {
             .first_frame = held.first_frame,
             .transmission = next_transmission_,
             .held = static_cast<std::uint32_t>(std::min<std::uint64_t>(charge, UINT32_MAX)),
-            .need = held.need};
+            .need = held.need,
+            .shed = held.shed};
 }
 
 std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
     if (has_untold_gap_ && held_.empty()) {
-        append({}, 0, now);
+        append({}, {0, now, Worth::expendable}, now);
     }
     if (held_.empty()) {
         return std::nullopt;
@@ -247,6 +267,7 @@ void FlowSender::commit(const Departure& departure, Time now) {
     }
     ++next_transmission_;
     last_sent_ = now;
+    unanswered_since_ = std::min(unanswered_since_, now);
 }
 
 } // namespace trunkline::dataplane

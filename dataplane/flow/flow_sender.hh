@@ -10,6 +10,16 @@
 
 namespace trunkline::dataplane {
 
+/// Whether a batch's frames are worth slowing their publishers for.
+enum class Worth : std::uint8_t { essential, mixed, expendable };
+
+/// What a flow needs to know about a batch. A flush waits for none that is expendable.
+struct Mark {
+    std::uint64_t ordinal; // Its place among the shard's batches.
+    Time sealed_at;
+    Worth worth = Worth::essential;
+};
+
 /// The origin's end of a flow: keeps each bundle until the destination has it.
 ///
 /// Bundles and probes are numbered as they leave, and an acknowledgement echoes the highest number
@@ -17,12 +27,6 @@ namespace trunkline::dataplane {
 /// therefore sends only a small probe, and a slow path causes no resends.
 class FlowSender {
 public:
-    /// What flush needs to know about a batch.
-    struct Mark {
-        std::uint64_t ordinal; // Its place among the shard's batches.
-        Time sealed_at;
-    };
-
     /// A bundle or probe that is due to leave.
     struct Departure {
         wire::BundleKind kind;
@@ -38,7 +42,8 @@ public:
     void push(const Batch& batch, Mark mark, Time now);
 
     /// Counts frames that will never be sent, so that the destination learns of the gap.
-    void skip(std::uint32_t frames);
+    void skip(std::uint64_t frames);
+    void skip(const wire::Shed& shed);
 
     /// Lets go of everything. Returns how many frames that was.
     std::uint64_t abandon();
@@ -60,7 +65,12 @@ public:
     std::optional<Departure> peek(Time now);
     void commit(const Departure& departure, Time now);
 
-    bool has_yet_to_send(const std::byte* payload) const;
+    /// Nothing, unless that payload has yet to leave for the first time.
+    std::optional<Worth> unsent_worth_of(const std::byte* payload) const;
+    bool holds_inessentials() const { return inessentials_ > 0; }
+
+    /// When the first bundle or probe since the last acknowledgement left.
+    Time unanswered_since() const { return unanswered_since_; }
     Duration round_trip() const { return round_trip_; }
     std::size_t bundle_bytes_max() const { return sizer_.bytes(); }
     bool is_empty() const { return held_.empty(); }
@@ -70,9 +80,7 @@ public:
     bool is_backed_up() const;
 
     /// True if it holds any batch up to `ordinal` that may have been sealed at `since` or later.
-    bool holds(std::uint64_t ordinal, Time since) const {
-        return !held_.empty() && held_.front().ordinal <= ordinal && newest_seal_ >= since;
-    }
+    bool holds(std::uint64_t ordinal, Time since) const;
     Time newest_seal() const { return newest_seal_; }
 
 private:
@@ -86,6 +94,8 @@ private:
         std::uint32_t need;             // Its charge; for a frame's first part, the whole frame's.
         std::uint32_t frames;           // Those that end in it.
         std::uint32_t memory_bytes;
+        wire::Shed shed;
+        Worth worth;
         std::uint8_t flags;
         bool is_in_flight = false;
         Time since{};           // When it was queued; once it has left, when that was.
@@ -93,7 +103,7 @@ private:
     };
     using Cursor = std::pmr::list<Held>::iterator;
 
-    Held& append(wire::Slice payload, std::uint64_t ordinal, Time now);
+    Held& append(wire::Slice payload, Mark mark, Time now);
     void land(Held& held, CongestionWindow::Feedback& feedback);
     void pop_front();
     void find_losses(const wire::AckFields& ack, Time now, CongestionWindow::Feedback& feedback);
@@ -112,6 +122,8 @@ private:
     std::uint64_t last_ack_serial_ = 0;
     std::uint64_t need_told_for_ = 0; // The sequence number of the last probe.
     bool has_untold_gap_ = false;
+    wire::Shed untold_shed_;
+    std::size_t inessentials_ = 0;
     Time newest_seal_{};
 
     std::optional<CongestionWindow> window_; // Only on a path with relays.
@@ -122,6 +134,7 @@ private:
     bool may_reorder_ = false;
 
     Time last_sent_{};
+    Time unanswered_since_ = never;
     unsigned probes_since_progress_ = 0;
     Duration round_trip_{};
     std::uint64_t timed_transmission_ = 0;

@@ -7,14 +7,11 @@ constexpr unsigned undelivered_max = 8;
 
 } // namespace
 
-Fanout::Fanout(Context& context)
-    : context_(context), allowances_(wire::shards_max * context.settings.workers) {}
-
-bool Fanout::has_room_where(std::uint16_t shard, Job& job, auto is_wanted_by) {
-    for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
-        Allowance& allowed = allowance(shard, worker);
-        if (allowed.undelivered >= undelivered_max && is_wanted_by(worker)) {
-            allowed.waiting.add(job);
+bool Fanout::has_room_where(wire::FlowLabel label, Job& job, auto is_wanted_by) {
+    for (auto next = allowances_.lower_bound({label, 0});
+         next != allowances_.end() && next->first.first == label; ++next) {
+        if (next->second.undelivered >= undelivered_max && is_wanted_by(next->first.second)) {
+            next->second.waiting.add(job);
             return false;
         }
     }
@@ -22,39 +19,41 @@ bool Fanout::has_room_where(std::uint16_t shard, Job& job, auto is_wanted_by) {
     return true;
 }
 
-bool Fanout::has_room(std::uint16_t shard, const Batch& batch, Job& job) {
-    return has_room_where(shard, job, [&](unsigned worker) {
-        return context_.table->by_worker[worker]->wants_any(batch);
+bool Fanout::has_room(wire::FlowLabel label, const Batch& batch, Job& job) {
+    return has_room_where(label, job, [&](unsigned worker) {
+        return context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch);
     });
 }
 
-bool Fanout::has_room_for_gap(std::uint16_t shard, Job& job) {
-    return has_room_where(shard, job, [](unsigned) { return true; });
+bool Fanout::has_room_for_gap(wire::FlowLabel label, Job& job) {
+    return has_room_where(label, job, [](unsigned) { return true; });
 }
 
-bool Fanout::send(std::uint16_t shard, const Batch& batch) {
+bool Fanout::send(wire::FlowLabel label, const Batch& batch) {
     bool is_wanted = false;
     for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
-        if (context_.table->by_worker[worker]->wants_any(batch)) {
+        if (context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch)) {
             is_wanted = true;
-            ++allowance(shard, worker).undelivered;
-            context_.mail.post(worker, message::Deliver{shard, batch});
+            ++allowances_[{label, worker}].undelivered;
+            context_.mail.post(worker, message::Deliver{label, batch});
         }
     }
     return is_wanted;
 }
 
-void Fanout::send(std::uint16_t shard, const Gap& gap) {
+void Fanout::send(wire::FlowLabel label, const Gap& gap) {
     for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
-        ++allowance(shard, worker).undelivered;
-        context_.mail.post(worker, message::Deliver{shard, gap});
+        ++allowances_[{label, worker}].undelivered;
+        context_.mail.post(worker, message::Deliver{label, gap});
     }
 }
 
 void Fanout::on_delivered(unsigned worker, const message::Delivered& delivered) {
-    Allowance& allowed = allowance(delivered.shard, worker);
-    --allowed.undelivered;
-    allowed.waiting.wake_all();
+    const auto allowance = allowances_.find({delivered.label, worker});
+    allowance->second.waiting.wake_all();
+    if (--allowance->second.undelivered == 0) {
+        allowances_.erase(allowance);
+    }
 }
 
 } // namespace trunkline::dataplane

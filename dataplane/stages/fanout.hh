@@ -4,19 +4,20 @@
 
 namespace trunkline::dataplane {
 
-/// Passes a shard's batches to the workers that have subscribers for them. Each shard has its own
-/// allowance with each worker, so a subscriber that waits slows only the shards that it reads.
+/// Passes batches to the workers that have subscribers for their topics. Each tenant, shard and
+/// tier has its own allowance with each worker, so a subscriber that waits slows only what it
+/// reads.
 class Fanout {
 public:
-    explicit Fanout(Context& context);
+    explicit Fanout(Context& context) : context_(context), allowances_(context.memory.nodes()) {}
 
     /// If there is no room, `job` is woken when there may be.
-    bool has_room(std::uint16_t shard, const Batch& batch, Job& job);
-    bool has_room_for_gap(std::uint16_t shard, Job& job);
+    bool has_room(wire::FlowLabel label, const Batch& batch, Job& job);
+    bool has_room_for_gap(wire::FlowLabel label, Job& job);
 
     /// Returns false if no worker wants any of it.
-    bool send(std::uint16_t shard, const Batch& batch);
-    void send(std::uint16_t shard, const Gap& gap);
+    bool send(wire::FlowLabel label, const Batch& batch);
+    void send(wire::FlowLabel label, const Gap& gap);
 
     void on_delivered(unsigned worker, const message::Delivered& delivered);
 
@@ -26,13 +27,10 @@ private:
         WaitList waiting;
     };
 
-    Allowance& allowance(std::uint16_t shard, unsigned worker) {
-        return allowances_[shard * context_.settings.workers + worker];
-    }
-    bool has_room_where(std::uint16_t shard, Job& job, auto is_wanted_by);
+    bool has_room_where(wire::FlowLabel label, Job& job, auto is_wanted_by);
 
     Context& context_;
-    std::vector<Allowance> allowances_;
+    std::pmr::map<std::pair<wire::FlowLabel, unsigned>, Allowance> allowances_; // Those in use.
 };
 
 } // namespace trunkline::dataplane

@@ -2,10 +2,11 @@
 
 namespace trunkline::dataplane {
 
-Origin::Origin(Context& context, Fanout& fanout, Outlets& outlets, std::uint16_t shard)
-    : Job(context.scheduler), context_(context), fanout_(fanout), shard_(shard),
-      family_(context, outlets, *this, shard), requests_(context.memory.nodes()),
-      selections_(context.memory.nodes()), barriers_(context.memory.nodes()) {}
+Origin::Origin(Context& context, Fanout& fanout, Outlets& outlets, wire::FlowLabel label)
+    : Job(context.scheduler), context_(context), fanout_(fanout),
+      family_(context, outlets, *this, label), requests_(context.memory.nodes()),
+      takers_(context.memory.nodes()), selections_(context.memory.nodes()),
+      barriers_(context.memory.nodes()) {}
 
 void Origin::on_publish(unsigned from, message::Publish&& publish) {
     requests_.push_back({from, std::move(publish)});
@@ -24,9 +25,8 @@ void Origin::run() {
             if (!has_room(publish->batch)) {
                 break;
             }
-            batch_bytes_max_ = wire::payload_bytes_max;
-            dispatch(*publish);
-            context_.mail.post(request.from, message::Dispatched{shard_, batch_bytes_max_});
+            context_.mail.post(request.from,
+                               message::Dispatched{family_.label, dispatch(*publish)});
         } else {
             barriers_.push_back({request.from, std::get<message::Flush>(request.body), ordinal_});
         }
@@ -35,82 +35,118 @@ void Origin::run() {
 }
 
 bool Origin::has_room(const Batch& batch) {
-    if (context_.table->is_joining) {
+    const auto is_full = [](const Taker& taker) { return !taker.flow->make_room(taker.worth); };
+    if (context_.table->is_joining || (full_ && is_full(*full_)) ||
+        !fanout_.has_room(family_.label, batch, *this)) {
         return false;
     }
-    for (const auto& [run, flow] : family_.flows) {
-        if (flow.destination().reach < Reach::unreachable && flow.is_full() &&
-            flow.destination().interests->wants_any(batch)) {
-            return false;
-        }
-    }
-    return fanout_.has_room(shard_, batch, *this);
+    find_takers(batch);
+    const auto full = std::ranges::find_if(takers_, is_full);
+    full_ = full != takers_.end() ? std::optional(*full) : std::nullopt;
+    return !full_;
 }
 
-void Origin::dispatch(const message::Publish& publish) {
-    const FlowSender::Mark mark{++ordinal_, publish.sealed_at};
-    bool is_wanted = fanout_.send(shard_, publish.batch);
+bool Origin::waits_for_nobody(const Destination& destination) const {
+    return family_.label.tier == wire::Tier::telemetry || destination.sheds;
+}
+
+void Origin::find_takers(const Batch& batch) {
+    takers_.clear();
+    selections_.clear();
     for (const Destination& destination : context_.table->destinations) {
-        if (destination.interests->wants_any(publish.batch)) {
-            is_wanted = true;
-            offer(destination, publish.batch, mark);
+        const auto [selection, is_new] =
+            selections_.try_emplace(destination.first_hop(), Picks(context_.memory.nodes()));
+        if (is_new) {
+            selection->second.picks.reset(batch.frames);
+        }
+        const auto [wanted, awaited] = destination.interests->survey(
+            context_.worker, family_.label.tenant, batch, selection->second.picks);
+        if (wanted > 0) {
+            const bool is_expendable = awaited == 0 || waits_for_nobody(destination);
+            takers_.push_back(
+                {&family_.flows.try_emplace(destination.run, family_, destination).first->second,
+                 wanted,
+                 is_expendable      ? Worth::expendable
+                 : awaited < wanted ? Worth::mixed
+                                    : Worth::essential});
         }
     }
-    selections_.clear();
-    if (!is_wanted) {
+}
+
+/// Returns the size of batch that suits the slowest path that is waited for, or else the fastest.
+std::size_t Origin::dispatch(const message::Publish& publish) {
+    if (!fanout_.send(family_.label, publish.batch) && takers_.empty()) {
         context_.counters.frame_drops[FrameDrop::no_subscriber].add(publish.batch.frames);
     }
-}
-
-/// The frames that anyone behind a first hop wants. They all get the same, and each filters again.
-Batch Origin::selection_for(wire::RunId hop, const Batch& batch) {
-    const auto [selection, is_new] = selections_.try_emplace(hop);
-    if (is_new) {
-        const auto wanted = [&](const wire::Frame& frame) {
-            return std::ranges::any_of(
-                context_.table->destinations, [&](const Destination& destination) {
-                    return destination.first_hop() == hop && destination.interests->wants(frame);
-                });
-        };
-        const bool is_all_wanted =
-            std::ranges::any_of(context_.table->destinations, [&](const Destination& destination) {
-                return destination.first_hop() == hop &&
-                       destination.interests->wants_by_topic(batch) == true;
-            });
-        selection->second =
-            is_all_wanted ? batch
-                          : batch.narrow(wanted, batch.count(wanted), context_.memory.published);
+    ++ordinal_;
+    std::size_t slowest = SIZE_MAX;
+    std::size_t fastest = takers_.empty() ? wire::payload_bytes_max : 0;
+    for (const Taker& taker : takers_) {
+        offer(taker, publish.batch, {ordinal_, publish.sealed_at, taker.worth});
+        const std::size_t bytes = taker.flow->reach() < Reach::unreachable
+                                      ? taker.flow->sender.bundle_bytes_max()
+                                      : wire::payload_bytes_max;
+        slowest = taker.worth == Worth::essential ? std::min(slowest, bytes) : slowest;
+        fastest = std::max(fastest, bytes);
     }
-    return selection->second;
+    selections_.clear();
+    return std::min(slowest, fastest);
 }
 
-void Origin::offer(const Destination& destination, const Batch& batch, FlowSender::Mark mark) {
-    OutboundFlow& flow =
-        family_.flows.try_emplace(destination.run, family_, destination).first->second;
-    if (destination.reach == Reach::abandoned ||
-        (destination.reach == Reach::unreachable && flow.is_full())) {
-        const std::uint32_t frames = batch
-                                         .count([&](const wire::Frame& frame) {
-                                             return destination.interests->wants(frame);
-                                         })
-                                         .frames;
-        flow.sender.skip(frames);
-        // A gateway that is gone for good must not fail every flush for ever.
-        if (destination.reach == Reach::abandoned) {
-            context_.counters.frame_drops[FrameDrop::given_up].add(frames);
-        } else {
-            context_.counters.frame_drops[FrameDrop::unreachable].add(frames);
-            note_loss(destination, mark.sealed_at);
+void Origin::offer(const Taker& taker, const Batch& batch, Mark mark) {
+    OutboundFlow& flow = *taker.flow;
+    const Destination& destination = flow.destination();
+    if (destination.reach == Reach::abandoned) {
+        // No loss is noted: a gateway that is gone for good must not fail every flush for ever.
+        flow.sender.skip(taker.frames);
+        context_.counters.frame_drops[FrameDrop::given_up].add(taker.frames);
+    } else if (flow.takes_at_once()) {
+        Selection& selection = selections_.at(destination.first_hop());
+        if (!selection.batch) {
+            selection.batch =
+                batch.narrow(selection.picks, family_.account.published).value_or(batch);
         }
-        return;
+        flow.push(*selection.batch, mark);
+    } else if (flow.reach() == Reach::unreachable && taker.worth != Worth::expendable) {
+        flow.sender.skip(taker.frames);
+        context_.counters.frame_drops[FrameDrop::unreachable].add(taker.frames);
+        note_loss(destination, mark.sealed_at);
+    } else {
+        flow.queue(entry_for(destination, batch, mark));
     }
-    const Batch selection = selection_for(destination.first_hop(), batch);
-    flow.sender.push(selection, mark, context_.now);
-    batch_bytes_max_ = std::min(batch_bytes_max_, flow.sender.bundle_bytes_max());
-    flow.wake();
-    Volume& sent = (*destination.traffic)[shard_].sent;
-    sent.frames.add(selection.frames);
-    sent.bytes.add(selection.body_bytes);
+}
+
+// A queued batch travels alone, so it need hold only what this destination wants.
+ShedQueue::Entry Origin::entry_for(const Destination& destination, const Batch& batch, Mark mark) {
+    Picks wanted(context_.memory.nodes());
+    Picks awaited(context_.memory.nodes());
+    wanted.reset(batch.frames);
+    awaited.reset(batch.frames);
+    destination.interests->survey(context_.worker, family_.label.tenant, batch, wanted,
+                                  waits_for_nobody(destination) ? nullptr : &awaited);
+    Purse& purse = family_.account.published;
+    ShedQueue::Entry entry{.batch = batch.narrow(wanted, purse).value_or(batch),
+                           .mark = mark,
+                           .queued_at = context_.now};
+    if (awaited.count() > 0) {
+        const auto essential =
+            mark.worth == Worth::mixed ? batch.narrow(awaited, purse) : std::nullopt;
+        entry.essential = essential.value_or(entry.batch);
+        if (!essential) {
+            return entry;
+        }
+    }
+    entry.loss.frames = wanted.count() - awaited.count();
+    entry.loss.concerns_waiters = waits_for_nobody(destination) ? 1 : 0;
+    batch.for_each_run([&](const Batch::Run& run) {
+        for (std::uint32_t index = run.first; index < run.first + run.frames; ++index) {
+            if (wanted.has(index) && !awaited.has(index)) {
+                entry.loss.topics |= wire::topic_bits(run.topic);
+                break;
+            }
+        }
+    });
+    return entry;
 }
 
 void Origin::on_ack(wire::RunId destination, const wire::AckFields& ack) {
@@ -133,9 +169,9 @@ void Origin::on_ack(wire::RunId destination, const wire::AckFields& ack) {
 }
 
 void Origin::abandon(OutboundFlow& flow) {
-    if (const std::uint64_t frames = flow.sender.abandon(); frames > 0) {
+    if (const auto [frames, sealed_at] = flow.abandon(); frames > 0) {
         context_.counters.frame_drops[FrameDrop::destination_lost].add(frames);
-        note_loss(flow.destination(), flow.sender.newest_seal());
+        note_loss(flow.destination(), sealed_at);
     }
 }
 
@@ -148,6 +184,7 @@ void Origin::note_loss(const Destination& destination, Time sealed_at) {
 
 // The old table is still alive here, so a flow can name a destination that the new one lacks.
 void Origin::on_new_table() {
+    full_.reset();
     for (auto next = family_.flows.begin(); next != family_.flows.end();) {
         OutboundFlow& flow = next->second;
         const Destination* destination = context_.table->find(next->first);
@@ -166,18 +203,18 @@ void Origin::on_new_table() {
 
 void Origin::on_tick() {
     for (auto& [run, flow] : family_.flows) {
-        if (!flow.sender.is_empty()) {
+        if (!flow.is_empty()) {
             flow.wake();
         }
     }
-    if (!requests_.empty()) {
+    if (!requests_.empty() || !barriers_.empty()) {
         wake();
     }
 }
 
 bool Origin::holds_frames() const {
     return !requests_.empty() || std::ranges::any_of(family_.flows, [](const auto& entry) {
-        return !entry.second.sender.is_empty();
+        return !entry.second.is_empty();
     });
 }
 
@@ -186,8 +223,8 @@ bool Origin::holds_frames() const {
 std::optional<message::Flushed> Origin::judge(const Barrier& barrier) const {
     message::Flushed answer{barrier.flush.publisher, FlushOutcome::confirmed};
     for (const auto& [run, flow] : family_.flows) {
-        if (flow.sender.holds(barrier.ordinal, barrier.flush.since)) {
-            if (flow.destination().reach < Reach::unreachable) {
+        if (flow.holds(barrier.ordinal, barrier.flush.since)) {
+            if (flow.reach() < Reach::unreachable) {
                 return std::nullopt;
             }
             answer = {answer.publisher, FlushOutcome::unreachable, flow.destination().name};

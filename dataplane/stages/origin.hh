@@ -5,11 +5,11 @@
 
 namespace trunkline::dataplane {
 
-/// One of this gateway's shards, on the worker that owns it. It gives each published batch to the
-/// local subscribers and to a flow for each gateway that wants it, and answers flushes.
+/// One tenant's shard in one tier, on the worker that owns the shard. It gives each published batch
+/// to the local subscribers and to a flow for each gateway that wants it, and answers flushes.
 class Origin final : public Job {
 public:
-    Origin(Context& context, Fanout& fanout, Outlets& outlets, std::uint16_t shard);
+    Origin(Context& context, Fanout& fanout, Outlets& outlets, wire::FlowLabel label);
 
     void on_publish(unsigned from, message::Publish&& publish);
     void on_flush(unsigned from, const message::Flush& flush);
@@ -31,11 +31,26 @@ private:
         std::uint64_t ordinal; // Of the last batch before it.
     };
 
+    /// A gateway that wants some of the batch being dispatched.
+    struct Taker {
+        OutboundFlow* flow;
+        std::uint32_t frames;
+        Worth worth;
+    };
+    /// The frames that anyone behind a first hop wants. They all get the same, and each filters
+    /// again.
+    struct Selection {
+        Picks picks;
+        std::optional<Batch> batch;
+    };
+
     void run() override;
     bool has_room(const Batch& batch);
-    void dispatch(const message::Publish& publish);
-    Batch selection_for(wire::RunId hop, const Batch& batch);
-    void offer(const Destination& destination, const Batch& batch, FlowSender::Mark mark);
+    void find_takers(const Batch& batch);
+    bool waits_for_nobody(const Destination& destination) const;
+    std::size_t dispatch(const message::Publish& publish);
+    void offer(const Taker& taker, const Batch& batch, Mark mark);
+    ShedQueue::Entry entry_for(const Destination& destination, const Batch& batch, Mark mark);
     void abandon(OutboundFlow& flow);
     void note_loss(const Destination& destination, Time sealed_at);
     std::optional<message::Flushed> judge(const Barrier& barrier) const;
@@ -43,11 +58,11 @@ private:
 
     Context& context_;
     Fanout& fanout_;
-    std::uint16_t shard_;
     OutboundFlow::Family family_;
     std::pmr::list<Request> requests_;
-    std::pmr::map<wire::RunId, Batch> selections_; // By first hop, of the batch being dispatched.
-    std::size_t batch_bytes_max_ = 0;              // By the flows that it went to.
+    std::pmr::vector<Taker> takers_;
+    std::pmr::map<wire::RunId, Selection> selections_;
+    std::optional<Taker> full_; // Spares the first request another survey while it waits.
     std::pmr::list<Barrier> barriers_;
     std::uint64_t ordinal_ = 0;
     Time newest_loss_ = Time::min(); // When the newest batch that was lost had been sealed.

@@ -3,26 +3,27 @@
 namespace trunkline::dataplane {
 namespace {
 
-/// Flows without a route may fill this much of the pool. The rest is for those that can move.
-constexpr unsigned stranded_percent_max = 50;
+/// What may wait for a slow path before the oldest is shed.
+constexpr std::size_t queued_bytes_max = 8 * mib;
 
 /// How long a bundle waits for a flow that shares it, beyond two of that flow's round trips.
 constexpr Duration party_patience = std::chrono::milliseconds(100);
 
 } // namespace
 
-OutboundFlow::Family::Family(Context& worker, Outlets& worker_outlets, Job& shard_job,
-                             std::uint16_t shard)
-    : context(worker), outlets(worker_outlets), origin(shard_job), label{.shard = shard},
-      flows(worker.memory.nodes()) {
-    party.reserve(wire::legs_max);
-    legs.reserve(wire::legs_max);
+OutboundFlow::Family::Family(Context& worker, Outlets& worker_outlets, Job& origin_job,
+                             wire::FlowLabel flow_label)
+    : context(worker), outlets(worker_outlets), origin(origin_job), label(flow_label),
+      account(worker.accounts[label.tenant]), flows(worker.memory.nodes()),
+      party(worker.memory.nodes()), legs(worker.memory.nodes()) {
+    ++account.users;
 }
 
 OutboundFlow::OutboundFlow(Family& family, const Destination& destination)
     : Job(family.context.scheduler), sender(family.context.now, family.context.memory.nodes()),
       family_(family), destination_(&destination),
-      hop_(family.context.table->find_hop(destination.first_hop())) {
+      hop_(family.context.table->find_hop(destination.first_hop())),
+      queue_(family.context.memory.nodes()) {
     sender.on_path_change(destination.path.size() > 1);
 }
 
@@ -40,27 +41,104 @@ void OutboundFlow::follow(const Destination& destination) {
     wake();
 }
 
-bool OutboundFlow::is_full() const {
+Reach OutboundFlow::reach() const {
     const Context& context = family_.context;
-    if (sender.memory_bytes() >= context.settings.flow_window_bytes) {
+    const Duration patience =
+        std::max(context.settings.session_wait, context.settings.link_timeout);
+    const bool is_ignored =
+        !sender.is_empty() && sender.unanswered_since() < context.now - patience;
+    return std::max(destination_->reach, is_ignored ? Reach::unreachable : Reach::routed);
+}
+
+// Flows without a route may fill half of the tenant's memory. The rest is for those that can move.
+bool OutboundFlow::is_full() const {
+    if (sender.memory_bytes() >= family_.context.settings.flow_window_bytes) {
         return true;
     }
-    return hop_ != nullptr ? sender.is_backed_up()
-                           : context.memory.published.is_fuller_than(stranded_percent_max);
+    return hop_ != nullptr ? sender.is_backed_up() : family_.account.published.is_past_half();
+}
+
+// Essential frames must not wait because inessential ones have filled the flow.
+bool OutboundFlow::make_room(Worth worth) {
+    if (worth == Worth::expendable || reach() >= Reach::unreachable || takes_at_once()) {
+        return true;
+    }
+    if (worth == Worth::essential && queue_.is_empty() && !sender.holds_inessentials()) {
+        return false;
+    }
+    if (!queue_.has_room_for_essentials()) {
+        shed(0);
+    }
+    return queue_.has_room_for_essentials();
+}
+
+void OutboundFlow::push(const Batch& batch, Mark mark) {
+    sender.push(batch, mark, family_.context.now);
+    Volume& sent = (*destination_->traffic)[family_.label.shard].sent;
+    sent.frames.add(batch.frames);
+    sent.bytes.add(batch.body_bytes);
+    wake();
+}
+
+void OutboundFlow::queue(ShedQueue::Entry entry) {
+    queue_.push(std::move(entry));
+    shed(family_.context.accounts.is_short(family_.account) ? 0 : queued_bytes_max);
+    wake();
+}
+
+void OutboundFlow::shed(std::size_t bytes_max) {
+    Context& context = family_.context;
+    context.counters.frame_drops[FrameDrop::congested].add(queue_.shed(bytes_max, context.now));
+}
+
+void OutboundFlow::feed() {
+    if (queue_.is_empty()) {
+        return;
+    }
+    shed(queued_bytes_max);
+    while (!queue_.is_empty() && !is_full()) {
+        const ShedQueue::Entry entry = queue_.pop();
+        if (entry.is_shed) {
+            sender.skip(entry.loss);
+        }
+        if (entry.batch.buffer) {
+            push(entry.batch, entry.mark);
+        }
+        family_.origin.wake();
+    }
+}
+
+std::pair<std::uint64_t, Time> OutboundFlow::abandon() {
+    std::uint64_t frames = sender.abandon();
+    Time newest_seal = sender.newest_seal();
+    while (!queue_.is_empty()) {
+        const ShedQueue::Entry entry = queue_.pop();
+        sender.skip(entry.batch.frames + (entry.is_shed ? entry.loss.frames : 0));
+        frames += entry.batch.frames;
+        newest_seal =
+            entry.essential.buffer ? std::max(newest_seal, entry.mark.sealed_at) : newest_seal;
+    }
+    return {frames, newest_seal};
 }
 
 void OutboundFlow::run() {
-    while (hop_ != nullptr && gather_party()) {
+    bool waits_for_lane = false;
+    for (feed(); hop_ != nullptr && gather_party(); feed()) {
         const std::optional<LaneRef> lane = choose_lane();
+        waits_for_lane = !lane;
         if (!lane || !send(*lane)) {
             break;
         }
+    }
+    if (!waits_for_lane) {
+        stop_waiting();
     }
     family_.party.clear();
 }
 
 // Waiting for a slower flow costs no throughput, since publishers go at the slowest one's pace
-// anyway. That flow takes this one along when it moves; if it does not, the tick wakes this one.
+// anyway, unless it sheds. That flow takes this one along when it moves; if it does not, the tick
+// wakes this one.
 bool OutboundFlow::gather_party() {
     const Time now = family_.context.now;
     std::optional<FlowSender::Departure> own = sender.peek(now);
@@ -75,12 +153,16 @@ bool OutboundFlow::gather_party() {
         if (payload == nullptr || family_.party.size() == wire::legs_max) {
             break;
         }
-        if (&other == this || other.hop_ != hop_ || !other.sender.has_yet_to_send(payload)) {
+        const std::optional<Worth> worth = &other != this && other.hop_ == hop_
+                                               ? other.sender.unsent_worth_of(payload)
+                                               : std::nullopt;
+        if (!worth) {
             continue;
         }
         if (auto next = other.sender.peek(now); next && next->payload.bytes.data() == payload) {
             family_.party.emplace_back(&other, std::move(*next));
-        } else if (waited < party_patience + 2 * other.sender.round_trip()) {
+        } else if (worth == Worth::essential &&
+                   waited < party_patience + 2 * other.sender.round_trip()) {
             return false;
         }
     }
@@ -90,14 +172,14 @@ bool OutboundFlow::gather_party() {
 // Spares are used on direct paths only. Through relays a flow needs its order to tell loss quickly.
 std::optional<LaneRef> OutboundFlow::choose_lane() {
     const LaneRef own = hop_->lane_for(family_.label.shard);
-    if (family_.outlets.has_room(own, *this)) {
+    if (family_.outlets.has_room(own, family_.label, *this)) {
         return own;
     }
     const auto& [flow, departure] = family_.party.front();
     if (destination_->path.size() == 1 && family_.party.size() == 1 &&
         departure.kind == wire::BundleKind::data) {
         for (const LaneRef spare : hop_->spares()) {
-            if (family_.outlets.has_room(spare)) {
+            if (family_.outlets.has_room(spare, family_.label)) {
                 sender.expect_reordering();
                 return spare;
             }
@@ -119,7 +201,7 @@ bool OutboundFlow::send(LaneRef lane) {
     if (!bundle.header) {
         return false;
     }
-    family_.outlets.send(lane, std::move(bundle));
+    family_.outlets.send(lane, family_.label, std::move(bundle));
     for (const auto& [flow, departure] : family_.party) {
         flow->sender.commit(departure, context.now);
         if (flow != this) {

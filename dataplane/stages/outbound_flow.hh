@@ -1,27 +1,29 @@
 #pragma once
 
-#include "dataplane/flow/flow_sender.hh"
+#include "dataplane/flow/shed_queue.hh"
 #include "dataplane/stages/outlets.hh"
 
 namespace trunkline::dataplane {
 
-/// A FlowSender on its path. Flows of one shard that share a first hop send a bundle that they all
+/// A FlowSender on its path. Flows of one label that share a first hop send a bundle that they all
 /// hold as one, with a leg for each.
 class OutboundFlow final : public Job {
 public:
-    /// What the flows of one shard have in common.
+    /// What the flows of one label have in common.
     struct Family {
-        Family(Context& worker, Outlets& worker_outlets, Job& shard_job, std::uint16_t shard);
+        Family(Context& worker, Outlets& worker_outlets, Job& origin_job,
+               wire::FlowLabel flow_label);
 
         Context& context;
         Outlets& outlets;
         Job& origin; // Woken when a flow has room again.
         wire::FlowLabel label;
+        Account& account;
         std::pmr::map<wire::RunId, OutboundFlow> flows;
 
         // Scratch space for the bundle being sent.
-        std::vector<std::pair<OutboundFlow*, FlowSender::Departure>> party;
-        std::vector<wire::Leg> legs;
+        std::pmr::vector<std::pair<OutboundFlow*, FlowSender::Departure>> party;
+        std::pmr::vector<wire::Leg> legs;
     };
 
     OutboundFlow(Family& family, const Destination& destination);
@@ -31,13 +33,32 @@ public:
 
     const Destination& destination() const { return *destination_; }
 
-    /// A full flow slows its publishers, or sheds if the destination is unreachable.
-    bool is_full() const;
+    /// The destination's; but one that has a route and has long answered nothing is unreachable.
+    Reach reach() const;
+
+    /// False if a batch's publishers must wait. It sheds what it can first.
+    bool make_room(Worth worth);
+
+    /// If it does not take a batch at once, the batch must be queued or skipped.
+    bool takes_at_once() const { return queue_.is_empty() && !is_full(); }
+    void push(const Batch& batch, Mark mark);
+    void queue(ShedQueue::Entry entry);
+
+    /// Lets go of everything. Returns how many frames that was, and when the last was sealed.
+    std::pair<std::uint64_t, Time> abandon();
+
+    bool is_empty() const { return sender.is_empty() && queue_.is_empty(); }
+    bool holds(std::uint64_t ordinal, Time since) const {
+        return sender.holds(ordinal, since) || queue_.holds(ordinal, since);
+    }
 
     FlowSender sender;
 
 private:
     void run() override;
+    bool is_full() const;
+    void shed(std::size_t bytes_max);
+    void feed();
     bool gather_party();
     std::optional<LaneRef> choose_lane();
     bool send(LaneRef lane);
@@ -45,6 +66,7 @@ private:
     Family& family_;
     const Destination* destination_;
     const Hop* hop_;
+    ShedQueue queue_;
 };
 
 } // namespace trunkline::dataplane

@@ -7,7 +7,7 @@ constexpr Duration mark_after = std::chrono::milliseconds(5);
 constexpr std::size_t queue_bytes_max = 32 * mib;
 
 /// Beyond this, the memory is kept for the flows that end here, which were promised it.
-constexpr unsigned pool_percent_max = 60;
+constexpr unsigned pool_percent_max = 85;
 
 // A flow keeps to one lane, and so stays in order. Each spare takes its share of the flows from the
 // lanes before it, so a lane that comes or goes moves no others.
@@ -23,16 +23,20 @@ LaneRef lane_for(const Hop& hop, const wire::Envelope& envelope) {
 
 } // namespace
 
-Relay::Queue::Queue(Relay& relay, LaneRef lane)
+Relay::Queue::Queue(Relay& relay, LaneRef lane, wire::FlowLabel label)
     : Job(relay.context_.scheduler), entries(relay.context_.memory.nodes()), relay_(relay),
-      lane_(lane) {}
+      lane_(lane), label_(label) {}
 
 void Relay::Queue::run() {
     Context& context = relay_.context_;
-    for (; !entries.empty() && relay_.outlets_.has_room(lane_, *this); entries.pop_front()) {
+    for (; !entries.empty() && relay_.outlets_.has_room(lane_, label_, *this);
+         entries.pop_front()) {
         Entry& entry = entries.front();
         auto prefix = load<wire::BundlePrefix>(entry.bundle.header->data);
-        if (context.now - entry.queued_at > mark_after) {
+        // Waiting for other tenants' turns is no sign that this one sends too much.
+        if (context.now - entry.queued_at > mark_after &&
+            (memory_bytes > queue_bytes_max / 8 ||
+             !relay_.outlets_.is_underserved(lane_, label_))) {
             prefix.flags |= wire::BundlePrefix::marked;
             store(entry.bundle.header->data, prefix);
             context.counters.bundles_marked.add();
@@ -40,7 +44,7 @@ void Relay::Queue::run() {
         context.counters.bundles_relayed.add();
         context.counters.bytes_relayed.add(prefix.payload_bytes);
         memory_bytes -= entry.memory_bytes;
-        relay_.outlets_.send(lane_, std::move(entry.bundle));
+        relay_.outlets_.send(lane_, label_, std::move(entry.bundle));
     }
 }
 
@@ -120,11 +124,13 @@ void Relay::send(const Hop& hop, const wire::Envelope& envelope, const wire::Sli
         outlets_.send_urgently(lane, std::move(bundle));
         return;
     }
-    Queue& queue = queues_.try_emplace(lane.id, *this, lane).first->second;
+    const wire::FlowLabel label{envelope.label.tenant, 0, envelope.label.tier};
+    Queue& queue = queues_.try_emplace({lane.id, label}, *this, lane, label).first->second;
     const Memory& memory = context_.memory;
-    if (queue.memory_bytes >= queue_bytes_max ||
-        (!queue.entries.empty() && (memory.received.is_fuller_than(pool_percent_max) ||
-                                    memory.headers.is_fuller_than(pool_percent_max)))) {
+    const bool is_short = context_.accounts[label.tenant].received.is_past_half() ||
+                          memory.received.is_fuller_than(pool_percent_max) ||
+                          memory.headers.is_fuller_than(pool_percent_max);
+    if (queue.memory_bytes >= (is_short ? 1 : queue_bytes_max)) {
         drop(BundleDrop::relay_full);
         return;
     }
@@ -137,10 +143,14 @@ void Relay::send(const Hop& hop, const wire::Envelope& envelope, const wire::Sli
 
 void Relay::on_new_table() {
     std::erase_if(queues_, [this](const auto& entry) {
-        const bool is_gone = !outlets_.knows(entry.first);
+        const bool is_gone = !outlets_.knows(entry.first.first);
         drop(BundleDrop::lane_closed, is_gone ? entry.second.entries.size() : 0);
         return is_gone;
     });
+}
+
+void Relay::on_tick() {
+    std::erase_if(queues_, [](const auto& entry) { return entry.second.entries.empty(); });
 }
 
 } // namespace trunkline::dataplane

@@ -8,8 +8,9 @@ namespace trunkline::dataplane {
 
 /// Passes on other gateways' bundles, one copy to each next hop, without looking at the frames.
 ///
-/// It never waits for a hop. It marks bundles that have queued, so that their origins slow down,
-/// and past its bound it drops them for their flows to recover.
+/// It never waits for a hop. It has a queue for each lane, tenant and tier. It marks bundles that
+/// have queued, so that their origins slow down, and past its bound it drops them for their flows
+/// to recover.
 class Relay {
 public:
     Relay(Context& context, Outlets& outlets);
@@ -17,11 +18,12 @@ public:
     /// For every leg that does not end here.
     void forward(const wire::BundleView& view, const wire::Slice& payload);
     void on_new_table();
+    void on_tick();
 
 private:
     class Queue final : public Job {
     public:
-        Queue(Relay& relay, LaneRef lane);
+        Queue(Relay& relay, LaneRef lane, wire::FlowLabel label);
 
         struct Entry {
             wire::Bundle bundle;
@@ -36,6 +38,7 @@ private:
 
         Relay& relay_;
         LaneRef lane_;
+        wire::FlowLabel label_;
     };
 
     const Hop* advance(wire::Leg& leg) const;
@@ -44,7 +47,7 @@ private:
 
     Context& context_;
     Outlets& outlets_;
-    std::pmr::map<TaskId, Queue> queues_;
+    std::pmr::map<std::pair<TaskId, wire::FlowLabel>, Queue> queues_; // All shards share one.
     std::vector<std::pair<const Hop*, wire::Leg>> onward_;
     std::vector<wire::Leg> legs_;
 };

@@ -4,41 +4,74 @@
 
 namespace trunkline::dataplane {
 
-Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job)
-    : subscriptions_(subscriptions), id_(id), job_(job) {}
+Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access)
+    : subscriptions_(subscriptions), id_(id), job_(job), access_(std::move(access)) {}
 
-std::string_view Subscriber::subscribe(std::uint32_t id, std::string_view topic,
+std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& terms,
                                        wire::WhenBehind when_behind, bool wants_adverts) {
+    Context& context = subscriptions_.context_;
+    auto [tenant, topic, error, is_forbidden] = access_.resolve(terms.topic);
+    if (!error.empty()) {
+        return error;
+    }
     if (wants_adverts && topic != wire::global_topic) {
         return "advertisements come on global.event alone";
     }
-    if (const std::string_view error = wire::topic_error(topic); !error.empty()) {
-        return error;
-    }
+    // Cresco's clients ask for them by selector.
+    wants_adverts |= topic == wire::global_topic &&
+                     terms.selector.find("cresco_msg_type") != std::string_view::npos;
     if (subscriptions_.by_key_.contains({id_, id})) {
         return "this connection already has a subscription with that id";
     }
-    ShardFilter filter;
-    if (const auto shard = wire::shard_in_topic(topic)) {
-        const std::uint16_t shards = subscriptions_.context_.settings.shards;
-        if (*shard >= shards) {
+    ShardFilter shard;
+    if (const auto index = wire::shard_in_topic(topic)) {
+        if (*index >= context.settings.shards) {
             return "no such shard: they are numbered from 0 to dataplane_shards - 1";
         }
-        filter = {static_cast<std::uint16_t>(*shard), shards};
+        shard = {static_cast<std::uint16_t>(*index), context.settings.shards};
         topic = wire::global_topic;
     }
-    if (subscriptions_.add(
-            *this, {{id_, id}, TopicName(topic), filter, when_behind, wants_adverts}) == nullptr) {
+    if (subscriptions_.by_key_.size() >= context.settings.subscriptions_max) {
         return "the gateway has reached subscriptions_max";
     }
-    return {};
+
+    const std::size_t filter_bytes = terms.selector.size() + terms.pattern.size();
+    wire::BufferRef filter =
+        filter_bytes > 0 ? context.memory.headers.allocate(filter_bytes) : nullptr;
+    if (filter) {
+        store(store(filter->extend(filter_bytes).data(), bytes_of(terms.selector)),
+              bytes_of(terms.pattern));
+    } else if (filter_bytes > 0) {
+        return "the gateway is short of memory";
+    }
+    const SubscriptionQuota::Charge charge{topic.size() + filter_bytes, !terms.pattern.empty()};
+    error = access_.quota->take(charge);
+    if (error.empty()) {
+        subscriptions_.add(*this,
+                           {{id_, id},
+                            0,
+                            tenant,
+                            TopicName(topic),
+                            shard,
+                            when_behind,
+                            wants_adverts,
+                            filter.detach(),
+                            terms.selector.size()},
+                           charge);
+    }
+    return error;
+}
+
+void Subscriber::remove(Subscription& subscription) {
+    access_.quota->give_back(subscription.charge);
+    subscriptions_.remove(subscription);
+    slowed_.release_all();
 }
 
 void Subscriber::unsubscribe(std::uint32_t id) {
     if (const auto found = subscriptions_.by_key_.find({id_, id});
         found != subscriptions_.by_key_.end()) {
-        subscriptions_.remove(found->second);
-        slowed_.release_all();
+        remove(found->second);
     }
 }
 
@@ -48,6 +81,9 @@ std::optional<Delivery> Subscriber::next() {
         with_news_.pop_front();
         if (std::optional<Delivery> delivery = subscription.pop()) {
             with_news_.push_back(subscription);
+            if (std::holds_alternative<Delivery::Refused>(delivery->item)) {
+                remove(subscription);
+            }
             return delivery;
         }
     }
@@ -71,9 +107,14 @@ void Subscriber::note_slowing(Job* inbox) {
     }
 }
 
+bool Subscriber::is_short_of_memory() const {
+    Accounts& accounts = subscriptions_.context_.accounts;
+    return accounts.is_anyone_short() && accounts.is_short(accounts[access_.tenant_id]);
+}
+
 bool Subscriber::has_stalled(bool holds_frames) {
     const Context& context = subscriptions_.context_;
-    const bool holds_scarce_memory = holds_frames && context.is_short_of_memory();
+    const bool holds_scarce_memory = holds_frames && is_short_of_memory();
     if (holds_scarce_memory) {
         note_slowing(nullptr);
     }
@@ -93,9 +134,8 @@ bool Subscriber::has_stalled(bool holds_frames) {
 void Subscriber::close() {
     auto& all = subscriptions_.by_key_;
     for (auto next = all.lower_bound({id_, 0}); next != all.end() && next->first.client == id_;) {
-        subscriptions_.remove((next++)->second);
+        remove((next++)->second);
     }
-    slowed_.release_all();
     slowing_since_.reset();
 }
 

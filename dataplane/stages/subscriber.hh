@@ -9,10 +9,10 @@ class Subscriptions;
 /// One client's way out: its subscriptions, served in turn. It wakes the client's job on news.
 class Subscriber {
 public:
-    Subscriber(Subscriptions& subscriptions, TaskId id, Job& job);
+    Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access = {});
 
-    /// Returns why not, or nothing. Success is announced later, by Delivery::Confirmed.
-    std::string_view subscribe(std::uint32_t id, std::string_view topic,
+    /// Returns why not, or nothing. The verdict comes later, as Delivery::Confirmed or Refused.
+    std::string_view subscribe(std::uint32_t id, const wire::Terms& terms,
                                wire::WhenBehind when_behind, bool wants_adverts = false);
     void unsubscribe(std::uint32_t id);
 
@@ -24,6 +24,9 @@ public:
     /// `holds_frames` says that the client has yet to take some that next() gave.
     bool has_stalled(bool holds_frames);
 
+    /// True if its tenant holds too much memory.
+    bool is_short_of_memory() const;
+
     /// On the worker, when the client goes.
     void close();
 
@@ -31,6 +34,7 @@ private:
     friend class Subscription;
     friend class Subscriptions;
 
+    void remove(Subscription& subscription);
     void note_news(Subscription& subscription);
     void note_slowing(Job* inbox);
     void note_room() { slowed_.wake_all(); }
@@ -38,6 +42,7 @@ private:
     Subscriptions& subscriptions_;
     TaskId id_;
     Job& job_;
+    Access access_;
     IntrusiveList<Subscription, &Subscription::has_news> with_news_;
     WaitList slowed_;
     std::optional<Time> slowing_since_;

@@ -3,181 +3,91 @@
 #include "dataplane/stages/subscriber.hh"
 
 namespace trunkline::dataplane {
-namespace {
 
-constexpr std::size_t gaps_queued_max = 1024;
+Subscription::Subscription(Context& context, Subscriber& owner,
+                           const notice::Subscribed& subscribed,
+                           SubscriptionQuota::Charge quota_charge)
+    : subscriber(owner), terms(subscribed), charge(quota_charge), picks(context.memory.nodes()),
+      accounts_(context.accounts), account_(context.accounts[terms.tenant]),
+      scope_(wire::scope_of(topic())), topic_bits_(wire::topic_bits(topic())),
+      bulk_(context, account_), telemetry_(context, account_),
+      answer_text_(context.memory.nodes()) {
+    ++account_.users;
+}
 
-} // namespace
+void Subscription::close() {
+    bulk_.discard_all();
+    telemetry_.discard_all();
+    --account_.users;
+}
 
-Subscription::Subscription(Context& context, Subscriber& owner, const notice::Subscribed& terms)
-    : subscriber(owner), context_(context), terms_(terms), scope_(wire::scope_of(topic())),
-      queue_(context.memory.nodes()), unconfirmed_(context.memory.nodes()) {}
-
-bool Subscription::wants_any(const Batch& batch) const {
-    if (scope_ < batch.scope_min) {
-        return false;
-    }
-    bool found = false;
-    batch.for_each([&](const wire::Frame& frame, std::size_t) {
-        found = wants(frame);
-        return !found;
-    });
-    return found;
+bool Subscription::is_concerned_by(const Gap& gap) const {
+    return scope_ != wire::Scope::gateway && (gap.topics & topic_bits_) == topic_bits_ &&
+           (gap.concerns_waiters || terms.when_behind == wire::WhenBehind::drop);
 }
 
 bool Subscription::holds_back() {
-    const bool holds = terms_.when_behind == wire::WhenBehind::wait && is_full();
+    const bool holds = terms.when_behind == wire::WhenBehind::wait && bulk_.is_full();
     is_slowing_ |= holds; // Only reading clears it, since that is what wakes those who wait.
     return holds;
 }
 
-void Subscription::push(const Batch& batch) {
-    shed_oldest();
-    Unread unread{batch};
-    // Behind already, it should not keep a large buffer alive for a few frames in it.
-    if (!queue_.empty() && !wants_all(batch) && !context_.is_short_of_memory()) {
-        const auto wanted = [this](const wire::Frame& frame) { return wants(frame); };
-        if (const Batch::Share share = batch.count(wanted); share.bytes < batch.buffer->size / 4) {
-            unread.batch = batch.narrow(wanted, share, context_.memory.received);
-        }
+void Subscription::shed_excess() {
+    telemetry_.shed_oldest();
+    if (terms.when_behind == wire::WhenBehind::drop) {
+        bulk_.shed_oldest();
     }
-    behind_bytes_ += unread.batch.memory_bytes();
-    queue_.emplace_back(std::move(unread));
+}
+
+void Subscription::push(wire::Tier tier, const Batch& batch) {
+    shed_excess();
+    queue_of(tier).push(batch, std::move(picks));
     subscriber.note_news(*this);
 }
 
-void Subscription::push(const Gap& gap) {
-    insert_gap(queue_.end(), gap);
+void Subscription::push(wire::Tier tier, const Gap& gap) {
+    queue_of(tier).push(gap);
     subscriber.note_news(*this);
 }
 
 void Subscription::confirm(std::string_view unconfirmed) {
-    unconfirmed_ = unconfirmed.substr(0, wire::request_bytes_max);
-    confirmation_is_due_ = true;
+    answer_text_ = unconfirmed.substr(0, wire::request_bytes_max);
+    answer_due_ = Answer::confirmed;
     subscriber.note_news(*this);
 }
 
-// Past the bound on gaps, a new one joins the last: the client is told early, but it is told.
-void Subscription::insert_gap(Queue::iterator before, const Gap& gap) {
-    const bool is_crowded = gaps_queued_ >= gaps_queued_max;
-    for (auto entry = std::make_reverse_iterator(before); entry != queue_.rend(); ++entry) {
-        Gap* earlier = std::get_if<Gap>(&*entry);
-        if (earlier != nullptr &&
-            (is_crowded || (earlier->cause == gap.cause && earlier->origin == gap.origin))) {
-            earlier->frames += gap.frames;
-            return;
-        }
-        if (!is_crowded) {
-            break;
-        }
-    }
-    ++gaps_queued_;
-    queue_.insert(before, gap);
+void Subscription::refuse(std::string_view reason) {
+    confirm(reason);
+    answer_due_ = Answer::refused;
 }
 
-Subscription::Queue::iterator Subscription::erase(Queue::iterator entry) {
-    if (const auto* unread = std::get_if<Unread>(&*entry)) {
-        behind_bytes_ -= unread->batch.memory_bytes();
-    } else {
-        --gaps_queued_;
+std::optional<Delivery::Item> Subscription::pop_bulk() {
+    const std::size_t behind = bulk_.behind_bytes();
+    std::optional<Delivery::Item> item = bulk_.pop();
+    if (bulk_.behind_bytes() < behind && std::exchange(is_slowing_, false)) {
+        subscriber.note_room();
     }
-    return queue_.erase(entry);
-}
-
-std::uint32_t Subscription::count_frames(const Unread& unread) const {
-    std::uint32_t frames = 0;
-    unread.batch.for_each(
-        [&](const wire::Frame& frame, std::size_t) {
-            frames += wants(frame) ? 1 : 0;
-            return true;
-        },
-        unread.offset);
-    return frames;
-}
-
-void Subscription::shed_oldest() {
-    for (auto entry = queue_.begin(); is_full();) {
-        if (const auto* unread = std::get_if<Unread>(&*entry)) {
-            const std::uint32_t frames = count_frames(*unread);
-            context_.counters.frame_drops[FrameDrop::slow_subscriber].add(frames);
-            entry = erase(entry);
-            if (frames > 0) {
-                insert_gap(entry, {wire::GapCause::too_slow, frames});
-            }
-        } else {
-            ++entry;
-        }
-    }
-}
-
-void Subscription::discard_all() {
-    for (; !queue_.empty(); erase(queue_.begin())) {
-        if (const auto* unread = std::get_if<Unread>(&queue_.front())) {
-            context_.counters.frame_drops[FrameDrop::subscriber_gone].add(count_frames(*unread));
-        }
-    }
-}
-
-/// The next run of wanted frames that lie side by side.
-std::optional<Delivery::Frames> Subscription::take_frames(Unread& unread) {
-    const Batch& batch = unread.batch;
-    std::size_t begin = unread.offset;
-    std::size_t end = batch.buffer->size;
-    std::uint32_t frames = batch.frames;
-    std::size_t body_bytes = batch.body_bytes;
-    if (!wants_all(batch) || batch.can_expire || batch.is_chain()) {
-        const std::uint64_t now_ms = batch.can_expire ? wall_clock_ms() : 0;
-        frames = body_bytes = 0;
-        batch.for_each(
-            [&](const wire::Frame& frame, std::size_t offset) {
-                const bool has_expired = frame.can_expire() && frame.expires_at_ms() <= now_ms;
-                if (wants(frame) && !has_expired) {
-                    begin = frames++ == 0 ? offset : begin;
-                    body_bytes += frame.body_bytes();
-                } else if (frames > 0) {
-                    return false;
-                } else if (wants(frame)) {
-                    context_.counters.frame_drops[FrameDrop::expired].add();
-                }
-                end = offset + frame.size();
-                return true;
-            },
-            unread.offset);
-    }
-    unread.offset = end;
-    if (frames == 0) {
-        return std::nullopt;
-    }
-    context_.counters.delivered.frames.add(frames);
-    context_.counters.delivered.bytes.add(body_bytes);
-    const Bytes first_part =
-        batch.buffer->bytes().first(std::min<std::size_t>(end, batch.buffer->size));
-    return Delivery::Frames{{batch.buffer, first_part.subspan(begin)}, end - begin};
+    telemetry_in_a_row_ = 0;
+    return item;
 }
 
 std::optional<Delivery> Subscription::pop() {
-    if (std::exchange(confirmation_is_due_, false)) {
-        return Delivery{key().id, Delivery::Confirmed{unconfirmed_}};
+    std::optional<Delivery::Item> item;
+    if (const Answer answer = std::exchange(answer_due_, Answer::none); answer == Answer::refused) {
+        item = Delivery::Refused{{answer_text_}};
+    } else if (answer == Answer::confirmed) {
+        item = Delivery::Confirmed{answer_text_};
+    } else if (telemetry_in_a_row_ >= telemetry_per_bulk) {
+        item = pop_bulk();
     }
-    std::optional<Delivery> delivery;
-    while (!delivery && !queue_.empty()) {
-        if (auto* unread = std::get_if<Unread>(&queue_.front())) {
-            if (auto frames = take_frames(*unread)) {
-                delivery = Delivery{key().id, std::move(*frames)};
-            }
-            if (unread->offset < unread->batch.buffer->size) {
-                continue;
-            }
-        } else {
-            delivery = Delivery{key().id, std::get<Gap>(queue_.front())};
-            context_.counters.gaps.add();
-        }
-        erase(queue_.begin());
-        if (std::exchange(is_slowing_, false)) {
-            subscriber.note_room();
-        }
+    if (!item) {
+        ++telemetry_in_a_row_;
+        item = telemetry_.pop();
     }
-    return delivery;
+    if (!item) {
+        item = pop_bulk();
+    }
+    return item ? std::optional(Delivery{terms.key.id, std::move(*item)}) : std::nullopt;
 }
 
 } // namespace trunkline::dataplane

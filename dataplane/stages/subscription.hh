@@ -1,87 +1,67 @@
 #pragma once
 
-#include "dataplane/core/context.hh"
-
-#include <list>
+#include "dataplane/stages/delivery_queue.hh"
 
 namespace trunkline::dataplane {
 
 class Subscriber;
 
-/// What a subscription hands its client.
-struct Delivery {
-    /// Whole frames. If `slice.buffer` is a chain, one frame, which goes on in the rest of it.
-    struct Frames {
-        wire::Slice slice;
-        std::size_t bytes;
-    };
-    /// The subscription is in force. The text lasts until the client's job returns.
-    struct Confirmed {
-        std::string_view unconfirmed_gateways;
-    };
-
-    std::uint32_t subscription;
-    std::variant<Frames, Gap, Confirmed> item;
-};
-
-/// One subscription's queue. It shares batches with everyone else, and picks its own frames out of
-/// them as the client reads.
+/// One subscription: its terms, and a queue for each tier, so that telemetry neither waits behind
+/// bulk nor holds anyone back.
 class Subscription {
 public:
-    Subscription(Context& context, Subscriber& owner, const notice::Subscribed& terms);
+    Subscription(Context& context, Subscriber& owner, const notice::Subscribed& subscribed,
+                 SubscriptionQuota::Charge quota_charge);
 
-    SubscriptionKey key() const { return terms_.key; }
-    std::string_view topic() const { return terms_.topic.view(); }
+    std::string_view topic() const { return terms.topic.view(); }
     wire::Scope scope() const { return scope_; }
-    bool wants_adverts() const { return terms_.wants_adverts; }
-    bool wants_any(const Batch& batch) const;
+    bool has_filter() const { return terms.filter != nullptr; }
+    bool is_concerned_by(const Gap& gap) const;
 
-    /// True if it chose to wait and is too far behind for more.
+    /// True if it chose to wait and is too far behind for more bulk frames.
     bool holds_back();
+    bool is_short_of_memory() const { return accounts_.is_short(account_); }
     bool is_slowing() const { return is_slowing_; }
+    std::size_t behind_bytes() const { return bulk_.behind_bytes() + telemetry_.behind_bytes(); }
 
-    /// The buffer memory that its queue keeps in use.
-    std::size_t behind_bytes() const { return behind_bytes_; }
-
-    void push(const Batch& batch);
-    void push(const Gap& gap);
+    /// Takes the frames in `picks`.
+    void push(wire::Tier tier, const Batch& batch);
+    void push(wire::Tier tier, const Gap& gap);
     void confirm(std::string_view unconfirmed);
+    void refuse(std::string_view reason);
     std::optional<Delivery> pop();
-    void shed_oldest();
-    void discard_all();
+
+    /// Gives up what it may of what it is no longer allowed to hold.
+    void shed_excess();
+    void close();
 
     Subscriber& subscriber;
-    std::uint64_t last_search = 0;
+    const notice::Subscribed terms;
+    const SubscriptionQuota::Charge charge;
     ListHook has_news;
 
+    // For the batch that is being matched.
+    std::uint64_t last_search = 0;
+    Picks picks;
+
 private:
-    struct Unread {
-        Batch batch;
-        std::size_t offset = 0;
-    };
-    using Queue = std::pmr::list<std::variant<Unread, Gap>>;
+    enum class Answer : std::uint8_t { none, confirmed, refused };
 
-    bool wants(const wire::Frame& frame) const {
-        return frame.topic() == topic() && terms_.shard.takes(frame);
+    DeliveryQueue& queue_of(wire::Tier tier) {
+        return tier == wire::Tier::telemetry ? telemetry_ : bulk_;
     }
-    bool wants_all(const Batch& batch) const {
-        return batch.has_one_topic && terms_.shard.takes_all();
-    }
-    bool is_full() const { return behind_bytes_ >= context_.behind_bytes_max; }
-    std::uint32_t count_frames(const Unread& unread) const;
-    std::optional<Delivery::Frames> take_frames(Unread& unread);
-    void insert_gap(Queue::iterator before, const Gap& gap);
-    Queue::iterator erase(Queue::iterator entry);
+    std::optional<Delivery::Item> pop_bulk();
 
-    Context& context_;
-    notice::Subscribed terms_;
+    const Accounts& accounts_;
+    Account& account_;
     wire::Scope scope_;
-    Queue queue_;
-    std::size_t behind_bytes_ = 0;
-    std::size_t gaps_queued_ = 0;
+    std::uint64_t topic_bits_;
+    DeliveryQueue bulk_;
+    DeliveryQueue telemetry_;
+    unsigned telemetry_in_a_row_ = 0;
     bool is_slowing_ = false;
-    bool confirmation_is_due_ = false;
-    std::pmr::string unconfirmed_;
+    Answer answer_due_ = Answer::none;
+    std::pmr::string answer_text_;
 };
 
 } // namespace trunkline::dataplane

@@ -2,11 +2,11 @@
 
 #include "dataplane/stages/subscriber.hh"
 
-#include <deque>
+#include <unordered_map>
 
 namespace trunkline::dataplane {
 
-/// This worker's subscriptions, and an inbox for each shard that feeds them.
+/// This worker's subscriptions, and an inbox for each tenant, shard and tier that feeds them.
 class Subscriptions {
 public:
     explicit Subscriptions(Context& context);
@@ -16,11 +16,12 @@ public:
     /// Gives a frame from this gateway itself to those who asked for advertisements.
     void offer_advert(Bytes frame);
 
-    /// When any worker's memory runs short, subscriptions must hold less of it.
+    /// The subscriptions of a tenant that is short of memory must hold less of it.
     void on_tick();
 
     /// Lets `subscribe` return. `unconfirmed` lists the gateways that did not answer.
-    void confirm(SubscriptionKey key, std::string_view unconfirmed);
+    void confirm(std::uint32_t number, std::string_view unconfirmed);
+    void refuse(std::uint32_t number, std::string_view reason);
 
     /// Tells every subscription that other gateways' frames can reach.
     void announce(const Gap& gap);
@@ -33,11 +34,11 @@ private:
 
     class Inbox final : public Job {
     public:
-        explicit Inbox(Subscriptions& subscriptions);
+        Inbox(Subscriptions& subscriptions, wire::FlowLabel label);
 
         struct Entry {
             unsigned from;
-            message::Deliver deliver;
+            std::variant<Batch, Gap> item;
         };
         std::pmr::list<Entry> entries;
 
@@ -45,19 +46,28 @@ private:
         void run() override;
 
         Subscriptions& subscriptions_;
+        wire::FlowLabel label_;
     };
 
-    Subscription* add(Subscriber& subscriber, const notice::Subscribed& terms);
+    void add(Subscriber& subscriber, notice::Subscribed terms, SubscriptionQuota::Charge charge);
     void remove(Subscription& subscription);
-    void find_matches(const Batch& batch);
-    bool deliver(const Batch& batch, Job& inbox);
+    void pick(Subscription& subscription, const Batch& batch, std::uint32_t first,
+              std::uint32_t count);
+    void match_plain(TenantId tenant, const Batch& batch, const Batch::Run& run);
+    void match_filtered(TenantId tenant, const Batch& batch, const Batch::Run& run);
+    void find_matches(TenantId tenant, const Batch& batch);
+    bool deliver(wire::FlowLabel label, const Batch& batch, Job& inbox);
+    void deliver(wire::FlowLabel label, const Gap& gap);
 
     Context& context_;
-    std::deque<Inbox> inboxes_;
+    std::pmr::map<wire::FlowLabel, Inbox> inboxes_;
     std::pmr::map<SubscriptionKey, Subscription> by_key_;
-    std::pmr::multimap<std::string_view, Subscription*> by_topic_;
+    std::pmr::unordered_map<std::uint32_t, Subscription*> by_number_;
+    std::pmr::multimap<InterestSet::Key, Subscription*> plain_; // The table finds the others.
+    std::pmr::map<TenantId, std::size_t> advert_readers_;
     std::vector<Subscription*> matches_;
     std::uint64_t search_ = 0;
+    std::uint32_t last_number_ = 0;
 };
 
 } // namespace trunkline::dataplane

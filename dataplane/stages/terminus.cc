@@ -10,7 +10,8 @@ constexpr std::size_t flows_max = 65536;
 Terminus::Flow::Flow(Terminus& terminus, const Destination& from, wire::FlowLabel label)
     : Job(terminus.context_.scheduler),
       receiver(terminus.credit_, terminus.context_.settings.flow_window_bytes,
-               terminus.context_.counters.bundle_drops, terminus.context_.memory.nodes()),
+               terminus.context_.counters.bundle_drops, terminus.context_.memory.nodes(),
+               label.tenant),
       origin(&from), terminus_(terminus), label_(label), origin_name_(from.name),
       scope_min_(from.is_in_our_region ? wire::Scope::region : wire::Scope::global) {}
 
@@ -26,19 +27,22 @@ void Terminus::Flow::run() {
 bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
     Fanout& fanout = terminus_.fanout_;
     if (ready.frames_missed > 0) {
-        if (!fanout.has_room_for_gap(label_.shard, *this)) {
+        if (!fanout.has_room_for_gap(label_, *this)) {
             return false;
         }
-        fanout.send(label_.shard, Gap{wire::GapCause::shed, ready.frames_missed, origin_name_});
+        const wire::Shed& shed = ready.shed;
+        fanout.send(label_, shed.frames == ready.frames_missed
+                                ? Gap{wire::GapCause::congested, shed.frames, origin_name_,
+                                      shed.topics, shed.concerns_waiters != 0}
+                                : Gap{wire::GapCause::shed, ready.frames_missed, origin_name_});
         return true;
     }
-    if (!fanout.has_room(label_.shard, ready.batch, *this)) {
+    if (!fanout.has_room(label_, ready.batch, *this)) {
         return false;
     }
     Batch batch = ready.batch;
     batch.scope_min = scope_min_;
-    // Every subscription here is in the shared space, so a tenant's frames match none.
-    if (label_.tenant != 0 || !fanout.send(label_.shard, batch)) {
+    if (!fanout.send(label_, batch)) {
         terminus_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(ready.batch.frames);
     }
     if (origin != nullptr) {
@@ -61,7 +65,9 @@ void Terminus::Flow::acknowledge() {
 
 Terminus::Terminus(Context& context, Fanout& fanout, Outlets& outlets)
     : context_(context), fanout_(fanout), outlets_(outlets),
-      credit_(context.memory.received.total_bytes()), flows_(context.memory.nodes()) {}
+      credit_(context.memory.received.total_bytes(), context.settings.tenant_memory_bytes,
+              context.memory.nodes()),
+      flows_(context.memory.nodes()) {}
 
 void Terminus::on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
                       wire::BufferRef payload) {

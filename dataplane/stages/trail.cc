@@ -24,7 +24,8 @@ wire::BufferRef with_trail(wire::BufferRef payload, const wire::BundleView& view
     if (!frame || frame->head_bytes() + added > wire::head_bytes_max) {
         return payload;
     }
-    wire::BufferRef copy = context.memory.received.allocate(payload->size + added);
+    Purse& purse = context.accounts[view.header().tenant].received;
+    wire::BufferRef copy = purse.charge(purse.pool().allocate(payload->size + added));
     if (copy) {
         auto header = load<wire::FrameHeader>(payload->data);
         header.head_bytes += static_cast<std::uint16_t>(added);

@@ -1,7 +1,6 @@
 #include "edge/native/client_connection.hh"
 
 #include "wire/overloaded.hh"
-#include "wire/properties.hh"
 
 namespace trunkline::edge::native {
 namespace {
@@ -16,6 +15,8 @@ constexpr std::size_t input_bytes = 64 * kib;
 constexpr std::size_t output_bytes = sizeof(RecordHeader) + wire::request_bytes_max;
 constexpr std::size_t read_bytes_per_poll_max = 256 * kib;
 
+constexpr std::size_t parcel_bytes_max = 4 * mib;
+
 /// A larger frame is read straight into a buffer of its own.
 constexpr std::size_t staged_frame_bytes_max = 48 * kib;
 
@@ -23,13 +24,15 @@ constexpr std::size_t staged_frame_bytes_max = 48 * kib;
 
 ClientConnection::ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
                                    nic::uring::Ring& ring, wire::Descriptor socket,
-                                   std::unique_ptr<tls::Session> session)
+                                   std::unique_ptr<tls::Session> session,
+                                   const dataplane::Access& access)
     : Task(pipeline, id), stream_(ring, std::move(socket), stream_sizes),
       session_(std::move(session)),
-      io_(session_ ? static_cast<wire::ByteStream&>(*session_) : stream_),
-      publisher_(pipeline.ingress(), id, *this), subscriber_(pipeline.subscriptions(), id, *this),
-      memory_(input_bytes + output_bytes), input_(memory_.data(), input_bytes),
-      output_(memory_.data() + input_bytes, output_bytes) {
+      io_(session_ ? static_cast<wire::ByteStream&>(*session_) : stream_), gate_(access),
+      publisher_(pipeline.ingress(), id, *this),
+      subscriber_(pipeline.subscriptions(), id, *this, access), memory_(input_bytes + output_bytes),
+      input_(memory_.data(), input_bytes), output_(memory_.data() + input_bytes, output_bytes),
+      parcels_(context().memory.nodes()) {
     if (session_) {
         session_->move_to(stream_);
     }
@@ -51,7 +54,7 @@ void ClientConnection::tick() {
     const dataplane::Context& worker = context();
     if (was_evicted()) {
         if (worker.now >= *linger_until_ ||
-            (unwritten_frames_.buffer && worker.is_short_of_memory())) {
+            (unwritten_frames_.buffer && subscriber_.is_short_of_memory())) {
             close(eviction_reason_.view());
         }
     } else if (subscriber_.has_stalled(unwritten_frames_.buffer != nullptr)) {
@@ -69,6 +72,8 @@ void ClientConnection::stop() {
     publisher_.close();
     subscriber_.close();
     unwritten_frames_ = {};
+    parcels_.clear();
+    gathered_parcel_ = nullptr;
     stream_.close();
 }
 
@@ -78,6 +83,8 @@ void ClientConnection::evict(Eviction cause, std::string_view reason) {
     context().counters.evictions[cause].add();
     publisher_.close();
     subscriber_.close();
+    parcels_.clear();
+    gathered_parcel_ = nullptr;
     gathering_ = nullptr;
     eviction_reason_.append(reason);
     reply_ = Reply{RecordKind::error, 0, eviction_reason_};
@@ -135,6 +142,9 @@ ClientConnection::Step ClientConnection::take_record() {
     if (header.kind == RecordKind::publish) {
         return take_frame(header, available);
     }
+    if (header.kind >= RecordKind::status && header.kind <= RecordKind::answer) {
+        return take_parcel(header);
+    }
     if (header.body_bytes > wire::request_bytes_max || header.id == 0) {
         return refuse("malformed record: a request has an id other than 0, and at most 32 KiB");
     }
@@ -157,54 +167,65 @@ ClientConnection::Step ClientConnection::take_frame(const RecordHeader& header, 
         return Step::needs_input;
     }
     const auto frame = wire::Frame::parse(available);
-    if (const std::string_view fault = frame ? fault_in(*frame, size) : "malformed frame head";
-        !fault.empty()) {
-        return refuse(fault);
-    }
-
-    // A traced frame travels alone, since its bundle carries its trail.
-    if (size > staged_frame_bytes_max || frame->is_traced()) {
-        gathering_ = publisher_.begin_frame(size);
-        if (gathering_ == nullptr) {
-            return Step::must_wait;
-        }
-        const Bytes start = available.first(std::min(available.size(), size));
-        store(gathering_->data, start);
-        is_gathering_ = true;
-        gathered_bytes_ = start.size();
-        last_gathered_ = context().now;
-        unparsed_ = available.subspan(start.size());
-        return Step::taken;
-    }
-    if (available.size() < size) {
-        return Step::needs_input;
-    }
-    const MutableBytes room = publisher_.append(frame->key_hash(), size);
-    if (room.empty()) {
+    const FrameGate::Verdict verdict =
+        frame ? gate_.check(*frame, size) : FrameGate::Verdict{"malformed frame head"};
+    if (!verdict.fault.empty()) {
+        evict(verdict.is_forbidden ? Eviction::forbidden : Eviction::malformed, verdict.fault);
         return Step::must_wait;
     }
-    store(room.data(), available.first(size));
-    unparsed_ = available.subspan(size);
+    if (verdict.is_new_topic && !publisher_.enter(gate_.tenant())) {
+        evict(Eviction::forbidden, "1024 other tenants have published since the gateway started");
+        return Step::must_wait;
+    }
+
+    const wire::Tier tier = frame->is_telemetry() ? wire::Tier::telemetry : wire::Tier::bulk;
+    const Bytes start = available.first(std::min(available.size(), size));
+    // A traced frame travels alone, since its bundle carries its trail.
+    if (size > staged_frame_bytes_max || frame->is_traced()) {
+        wire::Buffer* const first = publisher_.begin_frame(gate_.size_of(*frame), tier);
+        if (first == nullptr) {
+            return Step::must_wait;
+        }
+        begin_gathering(first, gate_.copy(start, first->data));
+    } else if (start.size() < size) {
+        return Step::needs_input;
+    } else if (const MutableBytes room =
+                   publisher_.append(gate_.key_hash_of(*frame), gate_.size_of(*frame), tier);
+               !room.empty()) {
+        gate_.copy(start, room.data());
+    } else {
+        return Step::must_wait;
+    }
+    unparsed_ = available.subspan(start.size());
     return Step::taken;
 }
 
-std::string_view ClientConnection::fault_in(const wire::Frame& frame, std::size_t record_bytes) {
-    if (frame.size() != record_bytes) {
-        return "malformed frame: its size differs from its record's";
+ClientConnection::Step ClientConnection::take_parcel(const RecordHeader& header) {
+    if (header.body_bytes > wire::control_record_bytes_max) {
+        return refuse("malformed record: a call or an answer has a payload of at most 256 KiB");
     }
-    if (!frame.properties().empty() && !wire::are_valid_properties(frame.properties())) {
-        return "malformed frame properties";
+    const std::size_t size = sizeof header + header.body_bytes;
+    dataplane::Context& worker = context();
+    dataplane::Purse& purse = worker.accounts[gate_.own_tenant()].published;
+    if (!worker.control.is_congested() && purse.admits(size, wire::Tier::telemetry)) {
+        gathered_parcel_ = purse.charge(purse.pool().allocate(size));
     }
-    if (frame.topic() != checked_topic_.view()) {
-        if (const std::string_view error = wire::topic_error(frame.topic()); !error.empty()) {
-            return error;
-        }
-        if (wire::shard_in_topic(frame.topic())) {
-            return "a frame for global.event.k has the topic global.event and the key hash k";
-        }
-        checked_topic_ = dataplane::TopicName(frame.topic());
+    if (!gathered_parcel_) {
+        yield();
+        return Step::must_wait;
     }
-    return {};
+    const Bytes start = unparsed_.first(std::min(unparsed_.size(), size));
+    store(gathered_parcel_->extend(size).data(), start);
+    begin_gathering(gathered_parcel_.get(), start.size());
+    unparsed_ = unparsed_.subspan(start.size());
+    return Step::taken;
+}
+
+void ClientConnection::begin_gathering(wire::Buffer* first, std::size_t filled_bytes) {
+    is_gathering_ = true;
+    gathering_ = first;
+    gathered_bytes_ = filled_bytes;
+    last_gathered_ = context().now;
 }
 
 ClientConnection::Step ClientConnection::gather() {
@@ -220,7 +241,12 @@ ClientConnection::Step ClientConnection::gather() {
             return Step::must_wait;
         }
     }
-    is_gathering_ = !publisher_.end_frame();
+    if (gathered_parcel_) {
+        context().control.notify(dataplane::notice::Parcel{id(), gathered_parcel_.detach()});
+        is_gathering_ = false;
+    } else {
+        is_gathering_ = !publisher_.end_frame();
+    }
     return is_gathering_ ? Step::must_wait : Step::taken;
 }
 
@@ -242,15 +268,12 @@ ClientConnection::Step ClientConnection::take_request(const RecordHeader& header
 
     std::string_view error = "this gateway does not take that request on a data connection";
     if (header.kind == RecordKind::subscribe) {
-        ByteReader reader(body);
-        const std::string_view topic = reader.text(reader.read<std::uint8_t>());
-        // Further fields would narrow the subscription, so they cannot be ignored.
+        const std::optional<wire::Terms> terms = wire::Terms::parse(body);
         const auto when_behind = static_cast<wire::WhenBehind>(header.flags & ~wire::with_adverts);
-        const bool is_understood =
-            reader.ok() && reader.rest().empty() && when_behind <= wire::WhenBehind::drop;
-        error = is_understood ? subscriber_.subscribe(header.id, topic, when_behind,
-                                                      (header.flags & wire::with_adverts) != 0)
-                              : "this gateway does not understand the subscription's terms";
+        error = terms && when_behind <= wire::WhenBehind::drop
+                    ? subscriber_.subscribe(header.id, *terms, when_behind,
+                                            (header.flags & wire::with_adverts) != 0)
+                    : "this gateway does not understand the subscription's terms";
     } else if (header.kind == RecordKind::unsubscribe) {
         subscriber_.unsubscribe(header.id);
         reply_ = Reply{RecordKind::done, header.id};
@@ -260,6 +283,20 @@ ClientConnection::Step ClientConnection::take_request(const RecordHeader& header
         reply_ = Reply{RecordKind::error, header.id, Reason(error)};
     }
     return Step::taken;
+}
+
+void ClientConnection::send_parcel(wire::BufferRef parcel) {
+    if (!is_open() || was_evicted()) {
+        return;
+    }
+    if (!parcel || parcel_bytes_ > parcel_bytes_max) {
+        evict(Eviction::stalled_subscriber,
+              "too slow: there is no room for more calls and answers that it has not read");
+        return;
+    }
+    parcel_bytes_ += wire::chain_capacity(parcel.get());
+    parcels_.push_back(std::move(parcel));
+    wake();
 }
 
 void ClientConnection::write_records() {
@@ -319,6 +356,12 @@ bool ClientConnection::begin_record() {
         wake(); // A request may be waiting for the reply's place.
         return true;
     }
+    if (!parcels_.empty()) {
+        parcel_bytes_ -= wire::chain_capacity(parcels_.front().get());
+        unwritten_frames_ = wire::Slice::whole(std::move(parcels_.front()));
+        parcels_.pop_front();
+        return true;
+    }
     std::optional<Delivery> delivery = subscriber_.next();
     if (!delivery) {
         return false;
@@ -334,6 +377,9 @@ bool ClientConnection::begin_record() {
                        const wire::GapNotice notice{gap.frames, gap.cause,
                                                     static_cast<std::uint8_t>(origin.size())};
                        begin_record(RecordKind::gap, id, {object_bytes(notice), origin});
+                   },
+                   [&](const Delivery::Refused& refused) {
+                       begin_record(RecordKind::error, id, {bytes_of(refused.reason.view())});
                    },
                    [&](const Delivery::Confirmed& confirmed) {
                        begin_record(RecordKind::done, id,

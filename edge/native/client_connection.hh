@@ -1,6 +1,8 @@
 #pragma once
 
+#include "dataplane/core/access.hh"
 #include "dataplane/pipeline.hh"
+#include "edge/native/frame_gate.hh"
 #include "nic/uring/stream.hh"
 #include "tls/session.hh"
 #include "wire/mapping.hh"
@@ -12,7 +14,10 @@ class ClientConnection final : public dataplane::Task {
 public:
     /// `session` is null on the local socket.
     ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
-                     wire::Descriptor socket, std::unique_ptr<tls::Session> session);
+                     wire::Descriptor socket, std::unique_ptr<tls::Session> session,
+                     const dataplane::Access& access);
+
+    void send_parcel(wire::BufferRef parcel) override;
 
     /// True if the gateway ended the connection, and not the client.
     bool was_evicted() const { return linger_until_.has_value(); }
@@ -38,7 +43,8 @@ private:
     Step take_record();
     Step take_frame(const wire::RecordHeader& header, Bytes available);
     Step take_request(const wire::RecordHeader& header, Bytes body);
-    std::string_view fault_in(const wire::Frame& frame, std::size_t record_bytes);
+    Step take_parcel(const wire::RecordHeader& header);
+    void begin_gathering(wire::Buffer* first, std::size_t filled_bytes);
     Step gather();
     Step refuse(std::string_view reason);
     void evict(dataplane::Eviction cause, std::string_view reason);
@@ -52,6 +58,7 @@ private:
     nic::uring::Stream stream_;
     std::unique_ptr<tls::Session> session_;
     wire::ByteStream& io_; // The session if there is one, or else the stream.
+    FrameGate gate_;
     dataplane::Publisher publisher_;
     dataplane::Subscriber subscriber_;
     wire::Mapping memory_;
@@ -59,17 +66,19 @@ private:
     MutableBytes input_;
     Bytes unparsed_;
     std::size_t read_budget_ = 0;
-    dataplane::TopicName checked_topic_;
     bool is_gathering_ = false;
     wire::Buffer* gathering_ = nullptr; // The part of a large frame being filled.
     std::size_t gathered_bytes_ = 0;    // In that part.
     Time last_gathered_{};
+    wire::BufferRef gathered_parcel_; // If that is no frame, but a record for the control core.
     std::uint32_t flush_id_ = 0;
 
     MutableBytes output_;
     Bytes unwritten_head_;
     wire::Slice unwritten_frames_;
     std::optional<Reply> reply_;
+    std::pmr::list<wire::BufferRef> parcels_; // Whole records from the control core.
+    std::size_t parcel_bytes_ = 0;
 
     Reason eviction_reason_;
     std::optional<Time> linger_until_;

@@ -5,6 +5,7 @@ from .hosts import Host
 from .load import Load
 from .process import BUILD, MIB, PATIENCE_S, ROOT, Process, must_run, run, wait_for
 from .proxy import Proxy
+from .routed import RoutedHosts
 from .world import World
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Load",
     "Process",
     "Proxy",
+    "RoutedHosts",
     "World",
     "must_run",
     "run",

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import subprocess
+import urllib.error
 import urllib.request
 from typing import TYPE_CHECKING, Any
 
@@ -75,6 +76,12 @@ class Gateway:
         with self.world.inside(self.host), opener.open(url, timeout=PATIENCE_S) as response:
             return str(response.read(), "utf-8")
 
+    def health(self) -> tuple[int, str]:
+        try:
+            return 200, self.get("/healthz")
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+
     def status(self) -> Any:
         return json.loads(self.get("/api/status"))
 
@@ -124,6 +131,13 @@ class Gateway:
         )
         subscriber.wait_for_log("subscribed to")
         return subscriber
+
+    def serve(self, *arguments: object) -> Process:
+        agent = self.world.spawn(
+            "serve", BUILD / "trunkline", "--socket", self.socket, "serve", *arguments
+        )
+        agent.wait_for_log("serving as")
+        return agent
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.child.pid}/fd"))

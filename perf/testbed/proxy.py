@@ -25,6 +25,7 @@ class Proxy:
         self.carried_bytes = 0
         self._is_refusing = False
         self._writers: set[Writer] = set()
+        self._gates: list[asyncio.Event] = []  # One for each connection, in the order they came.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever)
 
@@ -51,6 +52,11 @@ class Proxy:
     def hold(self) -> None:
         """Passes nothing until restore(), like a path that has gone dark."""
         self._call(self._set_flowing(False))
+
+    def wedge(self, *connections: int) -> None:
+        """Holds these for good. A link dials liveness first, then RPC, and then its lanes."""
+        for number in connections:
+            self._loop.call_soon_threadsafe(self._gates[number].clear)
 
     def restore(self) -> None:
         self._is_refusing = False
@@ -90,6 +96,9 @@ class Proxy:
         budget = [self.reset_after_bytes]
         self.accepted += 1
         writers = [writer]
+        gate = asyncio.Event()
+        gate.set()
+        self._gates.append(gate)
         try:
             await self._flowing.wait()
             far_reader, far_writer = await asyncio.open_connection(
@@ -99,13 +108,16 @@ class Proxy:
             self._writers.update(writers)
             if not self._is_refusing:
                 await asyncio.gather(
-                    self._pump(reader, far_writer, budget), self._pump(far_reader, writer, budget)
+                    self._pump(reader, far_writer, budget, gate),
+                    self._pump(far_reader, writer, budget, gate),
                 )
         except (OSError, asyncio.CancelledError):
             pass
         await self._reset(writers)
 
-    async def _pump(self, reader: Reader, writer: Writer, budget: list[int | None]) -> None:
+    async def _pump(
+        self, reader: Reader, writer: Writer, budget: list[int | None], gate: asyncio.Event
+    ) -> None:
         line: Line = asyncio.Queue(256)
         filler = asyncio.create_task(self._fill(reader, line))
         try:
@@ -114,6 +126,7 @@ class Proxy:
                 if (wait_s := due - time.monotonic()) > 0:
                     await asyncio.sleep(wait_s)
                 await self._flowing.wait()
+                await gate.wait()
                 if data is None:
                     raise ConnectionResetError
                 if not data:

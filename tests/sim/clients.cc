@@ -1,6 +1,7 @@
 #include "tests/sim/clients.hh"
 
 #include "wire/overloaded.hh"
+#include "wire/properties.hh"
 
 namespace trunkline::sim {
 namespace {
@@ -20,6 +21,7 @@ Source::Source(Gateway& gateway, Ledger& ledger, std::uint32_t ledger_index, Tra
     : Job(gateway.pipeline(0).context().scheduler), gateway_(gateway), ledger_(ledger),
       ledger_index_(ledger_index), traffic_(std::move(traffic)),
       publisher_(gateway.pipeline(0).ingress(), gateway.new_task_id(), *this) {
+    publisher_.enter(traffic_.tenant);
     wake_at(gateway.network().now());
 }
 
@@ -58,8 +60,13 @@ void Source::run() {
 bool Source::publish() {
     const auto number = static_cast<std::uint32_t>(ledger_.published_at.size());
     const std::size_t body_bytes = traffic_.sizes[number % traffic_.sizes.size()];
+    std::vector<std::byte> properties;
+    if (traffic_.has_property) {
+        wire::append_property(properties, {"n", static_cast<std::int32_t>(number % 1000)});
+    }
     const wire::FrameFields fields{.topic = traffic_.topic,
-                                   .key_hash = static_cast<std::int32_t>(number % traffic_.keys)};
+                                   .key_hash = static_cast<std::int32_t>(number % traffic_.keys),
+                                   .properties = properties};
     const std::size_t size = fields.head_bytes() + body_bytes;
     const auto fill = [&](MutableBytes part, bool is_first) {
         std::memset(part.data(), static_cast<int>(number), part.size());
@@ -68,13 +75,14 @@ bool Source::publish() {
         }
     };
     if (size <= wire::payload_bytes_max) {
-        const MutableBytes room = publisher_.append(fields.key_hash, size);
+        const MutableBytes room = publisher_.append(fields.key_hash, size, traffic_.tier);
         if (room.empty()) {
             return false;
         }
         fill(room, true);
     } else {
-        wire::Buffer* const first = is_gathered_ ? nullptr : publisher_.begin_frame(size);
+        wire::Buffer* const first =
+            is_gathered_ ? nullptr : publisher_.begin_frame(size, traffic_.tier);
         for (wire::Buffer* part = first; part != nullptr; part = part->next.get()) {
             fill({part->data, part->size}, part == first);
             is_gathered_ = true;
@@ -107,10 +115,11 @@ void Source::flush() {
     }
 }
 
-Sink::Sink(Gateway& at, std::string wanted)
-    : Job(last_pipeline(at).context().scheduler), gateway(at), topic(std::move(wanted)),
-      subscriber_(last_pipeline(at).subscriptions(), at.new_task_id(), *this) {
-    subscriber_.subscribe(1, topic, wire::WhenBehind::wait);
+Sink::Sink(Gateway& at, const Wish& wish)
+    : Job(last_pipeline(at).context().scheduler), gateway(at), topic(wish.topic),
+      subscriber_(last_pipeline(at).subscriptions(), at.new_task_id(), *this,
+                  {.tenant_id = wish.tenant}) {
+    subscriber_.subscribe(1, {topic, wish.selector}, wish.when_behind);
     gateway.wake();
 }
 
@@ -121,10 +130,13 @@ Sink::~Sink() {
 
 void Sink::run() {
     using dataplane::Delivery;
-    while (const auto delivery = subscriber_.next()) {
+    while (const auto delivery = is_reading ? subscriber_.next() : std::nullopt) {
         std::visit(Overloaded{
                        [&](const Delivery::Frames& frames) { take(frames); },
                        [&](const dataplane::Gap& gap) { gaps.push_back(gap); },
+                       [&](const Delivery::Refused& refused) {
+                           faults.emplace_back(refused.reason.view());
+                       },
                        [&](const Delivery::Confirmed& confirmed) {
                            confirmed_at = gateway.network().now();
                            unconfirmed = confirmed.unconfirmed_gateways;
@@ -132,6 +144,14 @@ void Sink::run() {
                    },
                    delivery->item);
     }
+}
+
+std::size_t Sink::bytes() const {
+    std::size_t total = 0;
+    for (const auto& [ledger, receipts] : by_ledger) {
+        total += receipts.bytes;
+    }
+    return total;
 }
 
 void Sink::take(const dataplane::Delivery::Frames& frames) {

@@ -18,6 +18,16 @@ struct Traffic {
     std::vector<std::size_t> sizes{1000};
     Duration spacing{}; // Between frames; zero for as fast as it may.
     unsigned keys = 5;
+    dataplane::TenantId tenant = 0;
+    wire::Tier tier = wire::Tier::bulk;
+    bool has_property = false; // `n`, the frame's number modulo 1,000.
+};
+
+struct Wish {
+    std::string topic = "t";
+    dataplane::TenantId tenant = 0;
+    wire::WhenBehind when_behind = wire::WhenBehind::wait;
+    std::string selector;
 };
 
 /// Publishes numbered frames, and flushes again and again.
@@ -59,8 +69,15 @@ public:
         std::map<std::int32_t, std::uint32_t> last_by_key;
     };
 
-    Sink(Gateway& at, std::string wanted);
+    Sink(Gateway& at, const Wish& wish);
     ~Sink() override;
+
+    void resume() {
+        is_reading = true;
+        wake();
+    }
+
+    std::size_t bytes() const;
 
     bool has(std::uint32_t ledger, std::size_t number) const {
         const auto found = by_ledger.find(ledger);
@@ -76,6 +93,7 @@ public:
     std::vector<dataplane::Gap> gaps;
     std::vector<std::string> faults; // Frames that came twice, out of order or changed.
     Time last_received{};
+    bool is_reading = true;
     Duration longest_pause{};
 
 private:

@@ -1,4 +1,4 @@
-// Seeded schedules of faults, against the promises in docs/architecture.md.
+// Seeded schedules of faults, against the promises in docs/delivery.md.
 
 #include "tests/sim/world.hh"
 

@@ -8,16 +8,18 @@ namespace {
 
 /// Packets that come within this time share a turn.
 constexpr Duration reaction_time = 200us;
+constexpr Duration compile_time = 300ms;
 
 } // namespace
 
 Gateway::Gateway(Network& network, const ctrl::Config& config, const ctrl::HostPort& address,
-                 Dial dial)
+                 Dial dial, bool follows_crash)
     : network_(network), config_(config), dial_(std::move(dial)),
       mesh_({config,
              {config.regionname, config.agentname, "default", true},
              network.random()() | 1U,
-             {address}},
+             {address},
+             follows_crash},
             *this),
       crossbar_(config.workers, [](unsigned) {}) {
     dataplane::Settings settings = ctrl::dataplane_settings(config);
@@ -36,7 +38,9 @@ Gateway::~Gateway() {
 
 void Gateway::link(Gateway& dialler, Gateway& acceptor, Cable& cable, bool is_inferred) {
     const unsigned base =
-        std::max(dialler.config_.dataplane_shards, acceptor.config_.dataplane_shards);
+        dialler.config_.dataplane_parallel_connections
+            ? std::max(dialler.config_.dataplane_shards, acceptor.config_.dataplane_shards)
+            : 1;
     const unsigned most = std::max(
         base, std::min(dialler.config_.net_connections_max, acceptor.config_.net_connections_max));
     Stream::Pair control = Stream::connect(dialler.network_, cable, false);
@@ -124,7 +128,9 @@ void Gateway::take_turn() {
         next_mesh_poll_ = {};
     }
     if (now >= next_mesh_poll_) {
-        next_mesh_poll_ = mesh_.poll(now);
+        next_mesh_poll_ = never;
+        const Time due = std::min({exchange_.poll(now), mesh_.poll(now), watchdog_.poll(now)});
+        next_mesh_poll_ = std::min(next_mesh_poll_, due);
         has_work = poll_workers() || is_installing_;
     }
     Time next = has_work ? now : next_mesh_poll_;
@@ -162,9 +168,11 @@ void Gateway::on_notice(unsigned worker, const dataplane::Notice& notice) {
                 for_each_link([&](Link& link) { link.on_lane_retired(retired.task); });
             },
             [&](const LaneUp& up) { for_each_link([&](Link& link) { link.on_lane_up(up.lane); }); },
+            [](const Parcel& parcel) { wire::intrusive_ptr_release(parcel.buffer); },
             [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
             [&](const Subscribed& subscribed) {
-                mesh_.on_subscribed(worker, subscribed, network_.now());
+                const wire::BufferRef filter(subscribed.filter, false);
+                mesh_.on_subscribed(worker, subscribed, filter ? text_of(filter->bytes()) : "");
             },
             [&](const Unsubscribed& unsubscribed) { mesh_.on_unsubscribed(unsubscribed.key); },
         },
@@ -232,8 +240,30 @@ void Gateway::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
     is_installing_ = true;
 }
 
-void Gateway::confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) {
-    pipeline(worker).subscriptions().confirm(key, unconfirmed);
+void Gateway::confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) {
+    pipeline(worker).subscriptions().confirm(subscription, unconfirmed);
+}
+
+void Gateway::refuse(unsigned worker, std::uint32_t subscription, std::string reason) {
+    pipeline(worker).subscriptions().refuse(subscription, reason);
+}
+
+void Gateway::compile(ctrl::Compilation compilation) {
+    network_.at(network_.now() + compile_time, [this, job = std::move(compilation)] {
+        if (!job.owner.expired()) {
+            job.work();
+            job.done();
+            wake();
+        }
+    });
+}
+
+void Gateway::on_letter(proto::Letter letter) {
+    if (letter.has_packet()) {
+        exchange_.on_packet(letter.source(), letter.packet(), network_.now());
+    } else {
+        watchdog_.on_letter(letter, network_.now());
+    }
 }
 
 void Gateway::announce(const dataplane::Gap& gap) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ctrl/liveness/watchdog.hh"
+#include "ctrl/rpc/exchange.hh"
 #include "dataplane/pipeline.hh"
 #include "tests/sim/link.hh"
 
@@ -12,7 +14,8 @@ class Gateway final : private ctrl::MeshOutput {
 public:
     using Dial = std::function<void(const ctrl::HostPort& address, ctrl::RunId expected)>;
 
-    Gateway(Network& network, const ctrl::Config& config, const ctrl::HostPort& address, Dial dial);
+    Gateway(Network& network, const ctrl::Config& config, const ctrl::HostPort& address, Dial dial,
+            bool follows_crash);
     ~Gateway();
 
     static void link(Gateway& dialler, Gateway& acceptor, Cable& cable, bool is_inferred);
@@ -35,6 +38,15 @@ public:
     ctrl::RunId run() const { return mesh_.self().run; }
     std::string name() const { return mesh_.self().identity.node(); }
     ctrl::Mesh& mesh() { return mesh_; }
+    const ctrl::Watchdog& watchdog() const { return watchdog_; }
+    ctrl::Exchange& exchange() {
+        next_mesh_poll_ = {};
+        wake();
+        return exchange_;
+    }
+    bool has_published() override {
+        return pipeline(0).context().counters.published.frames.get() > 0;
+    }
     dataplane::Pipeline& pipeline(unsigned worker) { return workers_[worker].pipeline; }
 
     /// The names on the path to a gateway, with spaces; empty if there is none.
@@ -74,18 +86,22 @@ private:
     void dial(const ctrl::HostPort& address, ctrl::RunId expected) override;
     void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) override;
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
-    void confirm(unsigned worker, dataplane::SubscriptionKey key, std::string unconfirmed) override;
+    void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) override;
+    void refuse(unsigned worker, std::uint32_t subscription, std::string reason) override;
     void announce(const dataplane::Gap& gap) override;
+    void compile(ctrl::Compilation compilation) override;
+    void on_letter(proto::Letter letter) override;
     bool awaits_links() override { return false; }
-    bool has_published() override {
-        return pipeline(0).context().counters.published.frames.get() > 0;
-    }
     void on_advert(const proto::Advert& /*advert*/) override {}
 
     Network& network_;
     const ctrl::Config& config_;
     Dial dial_;
     ctrl::Mesh mesh_;
+    ctrl::Exchange exchange_{mesh_, [](const proto::Call& call, const ctrl::Answered& done) {
+                                 done({std::nullopt, call.payload()});
+                             }};
+    ctrl::Watchdog watchdog_{mesh_, exchange_.agents()};
     dataplane::Crossbar crossbar_;
     std::deque<Worker> workers_;
     std::map<ctrl::RunId, std::shared_ptr<Link>> links_;

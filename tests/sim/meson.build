@@ -12,7 +12,9 @@ test(
   'sim',
   executable(
     'sim_test',
+    'calls_test.cc',
     'faults_test.cc',
+    'isolation_test.cc',
     'load_test.cc',
     'routes_test.cc',
     link_with: simulator,

@@ -44,13 +44,15 @@ void World::start(Site& site) {
         [this, &site](const ctrl::HostPort& address, ctrl::RunId expected) {
             network_.at(now() + 100ms,
                         [this, &site, address, expected] { infer(site, address, expected); });
-        });
+        },
+        site.has_crash_mark);
 }
 
 void World::crash(Site& site, bool resets_connections) {
     for (Ledger& ledger : ledgers) {
         ledger.has_crashed |= ledger.gateway == site->name();
     }
+    site.has_crash_mark |= site->has_published();
     site.sources.clear();
     site.sinks.clear();
     if (resets_connections) {
@@ -96,8 +98,8 @@ Source& World::publish(Site& site, const Traffic& traffic) {
         *site.gateway, ledgers.emplace_back(traffic.topic, site->name()), index, traffic);
 }
 
-Sink& World::subscribe(Site& site, const std::string& topic) {
-    return site.sinks.emplace_back(*site.gateway, topic);
+Sink& World::subscribe(Site& site, const Wish& wish) {
+    return site.sinks.emplace_back(*site.gateway, wish);
 }
 
 bool World::run_until(const std::function<bool()>& condition, Duration limit) {

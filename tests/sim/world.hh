@@ -13,6 +13,7 @@ struct Site {
     std::unique_ptr<Gateway> gateway;
     std::list<Source> sources;
     std::list<Sink> sinks;
+    bool has_crash_mark = false;
 
     Gateway* operator->() const { return gateway.get(); }
 };
@@ -40,7 +41,7 @@ public:
     Cable& lay(Site& a, Site& b, const Cable& cable);
 
     Source& publish(Site& site, const Traffic& traffic);
-    Sink& subscribe(Site& site, const std::string& topic = "t");
+    Sink& subscribe(Site& site, const Wish& wish = {});
 
     Network& network() { return network_; }
     Time now() const { return network_.now(); }

@@ -1,13 +1,17 @@
 """The client protocol by hand, for tests that must misbehave or control each read."""
 
+import contextlib
 import socket
+import ssl
 import struct
+import threading
 
 from testbed import PATIENCE_S
 
 HELLO, PUBLISH, FLUSH, SUBSCRIBE, UNSUBSCRIBE = 1, 2, 3, 4, 5
-WELCOME, DONE, ERROR, DELIVER, GAP = 64, 65, 66, 67, 68
-STATUS, TRACED = 6, 4
+STATUS, ATTACH, CALL, ANSWER = 6, 9, 10, 11
+WELCOME, DONE, ERROR, DELIVER, GAP, INCOMING = 64, 65, 66, 67, 68, 69
+TRACED, TELEMETRY = 4, 8
 RECORD = struct.Struct("<IIBBH")
 FRAME = struct.Struct("<IiHHBBBB")
 
@@ -19,6 +23,15 @@ def record(kind, number=0, body=b"", flags=0):
 def frame(topic, body, key=0, flags=0):
     head_bytes = FRAME.size + len(topic)
     return FRAME.pack(len(body), key, head_bytes, 0, len(topic), flags, 4, 0) + topic + body
+
+
+def call(node, action, payload=b"", timeout_ms=0):
+    return struct.pack("<IBBBB", timeout_ms, len(node), 0, len(action), 0) + node + action + payload
+
+
+def terms(topic, selector=b"", pattern=b""):
+    filters = b"".join(struct.pack("<H", len(text)) + text for text in (selector, pattern))
+    return bytes([len(topic)]) + topic + filters
 
 
 def trail_in(traced_frame):
@@ -67,8 +80,8 @@ class Client:
         self.socket.sendall(record(kind, number, body, flags))
         return self.read_record()
 
-    def subscribe(self, topic, number=1, drop=False):
-        answer = self.request(SUBSCRIBE, number, bytes([len(topic)]) + topic, flags=drop)
+    def subscribe(self, topic, number=1, drop=False, selector=b"", pattern=b""):
+        answer = self.request(SUBSCRIBE, number, terms(topic, selector, pattern), flags=drop)
         assert answer == (DONE, number, b"")
         return self
 
@@ -85,6 +98,32 @@ class Client:
             assert kind == DELIVER, frames
             bodies += bodies_in(frames)
         return bodies
+
+
+def over_tls(gateway, files, receive_buffer_bytes=None, is_control=False):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(files["tls_ca"])
+    context.load_cert_chain(files["tls_cert"], files["tls_key"])
+    plain = socket.socket()
+    if receive_buffer_bytes:
+        plain.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer_bytes)
+    plain.connect(("127.0.0.1", gateway.settings["client_port"]))
+    secure = context.wrap_socket(plain, server_hostname="localhost")
+    return Client(connection=secure, is_control=is_control)
+
+
+def publish_in_background(publisher, topic, bodies):
+    """Closes the publisher once it has flushed, or has been cut off."""
+
+    def publish():
+        with publisher, contextlib.suppress(OSError):
+            for body in bodies:
+                publisher.publish(topic, body)
+            publisher.flush()
+
+    thread = threading.Thread(target=publish, daemon=True)
+    thread.start()
+    return thread
 
 
 def is_closed_by_peer(connection):

@@ -157,7 +157,7 @@ def test_a_subscriber_outlives_its_gateway_and_is_told_of_the_gap(bridge):
 def test_a_frame_that_expires_on_the_way_is_dropped_and_counted(world, bridge):
     west, east, proxy = bridge()
     subscriber = east.subscribe("--count", 1)
-    proxy.delay_ms = 50
+    proxy.rtt_ms = 100
     west.publish(b"stale\n", "--ttl-ms", 10)
     west.publish(b"fresh\n", "--ttl-ms", 600_000)
     assert subscriber.output() == b"fresh\n"

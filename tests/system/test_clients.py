@@ -3,9 +3,7 @@
 import contextlib
 import random
 import socket
-import ssl
 import struct
-import threading
 
 import pytest
 
@@ -15,26 +13,7 @@ from testbed import MIB, Load, wait_for
 
 
 def publish_in_background(gateway, topic, bodies):
-    def publish():
-        with native.Client(gateway) as publisher:
-            for body in bodies:
-                publisher.publish(topic, body)
-            publisher.flush()
-
-    thread = threading.Thread(target=publish, daemon=True)
-    thread.start()
-    return thread
-
-
-def connect_over_tls(world, gateway, receive_buffer_bytes):
-    files = world.credentials("east", "app")
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(files["tls_ca"])
-    context.load_cert_chain(files["tls_cert"], files["tls_key"])
-    plain = socket.socket()
-    plain.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer_bytes)
-    plain.connect(("127.0.0.1", gateway.settings["client_port"]))
-    return native.Client(connection=context.wrap_socket(plain, server_hostname="localhost"))
+    return native.publish_in_background(native.Client(gateway), topic, bodies)
 
 
 def test_a_waiting_subscriber_slows_the_publisher_and_loses_nothing(bridge):
@@ -76,7 +55,40 @@ def test_a_dropping_subscriber_slows_nobody_and_is_told_exactly_what_it_missed(b
             for frame in native.bodies_in(body) if kind == native.DELIVER else ():
                 assert int(frame[:8]) == expected
                 expected += 1
-    assert missed == east.metric("frames_dropped_total", reason="slow_subscriber") > 0
+    at_the_subscriber = east.metric("frames_dropped_total", reason="slow_subscriber")
+    assert missed == at_the_subscriber + west.metric("frames_dropped_total", reason="congested") > 0
+
+
+@pytest.mark.parametrize("drop", [True, False], ids=["drop", "wait"])
+@pytest.mark.parametrize("is_remote", [False, True], ids=["local", "behind_a_link"])
+def test_one_of_two_subscribers_stops_reading(bridge, drop, is_remote):
+    stall_ms = 600_000 if drop else 1000
+    west, east, _ = bridge(subscriber_buffer_bytes="1MiB", subscriber_stall_ms=stall_ms)
+    site = east if is_remote else west
+    with native.Client(site).subscribe(b"load", drop=drop):
+        load = Load(west, site, sizes=10_000)
+        load.finish(20_000)
+    assert site.metric("clients_evicted_total", reason="stalled_subscriber") == (0 if drop else 1)
+
+
+def test_topic_prefetch_limit_counts_frames(world):
+    gateway = world.gateway("east", topic_prefetch_limit=10)
+    with native.Client(gateway).subscribe(b"t", drop=True):
+        publish_in_background(gateway, b"t", [bytes(100_000)] * 100).join()
+        gateway.wait_for_metric("frames_dropped_total", 70, reason="slow_subscriber")
+
+
+def test_telemetry_waits_neither_for_a_subscriber_nor_for_a_dark_link(bridge):
+    west, east, proxy = bridge(unreachable_after_ms=600_000, link_timeout_ms=600_000)
+    with native.Client(west).subscribe(b"t"), native.Client(east).subscribe(b"t") as far:
+        proxy.hold()
+        west.publish(bytes(200 * MIB), "t", "--chunk", 50_000, "--telemetry")
+        west.publish(b"newest\n", "t", "--telemetry")
+        proxy.restore()
+        kinds = set()
+        while not (record := far.read_record())[2].endswith(b"newest"):
+            kinds.add(record[0])
+    assert native.GAP in kinds and west.metric("frames_dropped_total", reason="congested") > 0
 
 
 def test_large_bodies_fan_out_to_fast_slow_and_vanishing_readers(world):
@@ -100,7 +112,7 @@ def test_large_bodies_fan_out_to_fast_slow_and_vanishing_readers(world):
 def test_a_reader_with_a_tiny_buffer_gets_everything_in_order(world):
     gateway = world.gateway("east", client_port=world.free_port())
     bodies = [random.randbytes(random.choice([1, 900, 20_000, 300_000])) for _ in range(150)]
-    with connect_over_tls(world, gateway, 2048).subscribe(b"t") as reader:
+    with native.over_tls(gateway, world.credentials("east", "app"), 2048).subscribe(b"t") as reader:
         publisher = publish_in_background(gateway, b"t", bodies)
         received = []
         while len(received) < len(bodies):

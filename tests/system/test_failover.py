@@ -6,8 +6,8 @@ import signal
 import pytest
 
 import native
-from testbed import Load, wait_for, wait_until_linked
-from topologies import RoutedHosts, Tracer, Triangle, needs_root, report
+from testbed import Load, RoutedHosts, wait_for, wait_until_linked
+from topologies import Tracer, Triangle, needs_root, report
 
 
 @needs_root
@@ -74,22 +74,20 @@ def test_a_hub_sends_one_copy_per_link_and_one_per_matching_subscription(world):
         origin.wait_for_path(hub, spoke)
         spoke.wait_for_path(hub, origin)
     frame_bytes, subscribers = 100_000, []
-    # The keys "0" to "3" have the shards 0 to 3.
-    for turn, (topic, per_turn) in enumerate([("", 4), (".2", 1), (".1", 1), (".2", 1)]):
-        subscribers.append((per_turn, spokes[turn % 2].subscribe(f"global.event{topic}")))
+    for turn, least in enumerate([0, 2, 1, 3]):
+        subscribers.append((least, spokes[turn % 2].subscribe("--selector", f"n >= {least}")))
         links = [(origin, hub), *((hub, spoke) for spoke in spokes)]
         before = [a.link(b)["bytes_sent"] for a, b in links]
-        for key in range(4):
-            origin.publish(b"x" * frame_bytes + b"\n", "--key", key)
+        for n in range(-1, 4):
+            origin.publish(b"x" * frame_bytes + b"\n", "--property", f"n:int={n}")
         copies = [
             (a.link(b)["bytes_sent"] - sent) // frame_bytes for (a, b), sent in zip(links, before)
         ]
-        assert copies == [4, 4, min(turn, 1)]
-    for key in range(4):
-        origin.publish(b"end\n", "--key", key)
-    for turn, (per_turn, subscriber) in enumerate(subscribers):
-        wait_for(lambda: subscriber.out_path.read_bytes().count(b"end") == per_turn, "the end")
-        assert subscriber.out_path.read_bytes().count(b"x\n") == (4 - turn) * per_turn
+        assert copies == [4, 4, 2 if turn > 0 else 0]
+    origin.publish(b"end\n", "--property", "n:int=9")
+    for turn, (least, subscriber) in enumerate(subscribers):
+        wait_for(lambda: b"end" in subscriber.out_path.read_bytes(), "the last frame")
+        assert subscriber.out_path.read_bytes().count(b"x\n") == (4 - turn) * (4 - least)
 
 
 def test_after_fifty_flaps_exactly_the_live_subscriptions_receive(world):

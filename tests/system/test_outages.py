@@ -182,3 +182,15 @@ def test_a_neighbour_that_never_returns_is_awaited_once(bridge):
     east.stop()
     east.start().publish(b"alone\n")
     wait_for(lambda: remembered.read_text() == "", "the name to go")
+
+
+def test_a_crash_is_a_gap_though_all_that_was_published_was_cut_off(bridge):
+    west, east, proxy = bridge()
+    with native.Client(east).subscribe(b"t") as subscriber, native.Client(west) as publisher:
+        proxy.cut()
+        publisher.publish(b"t", b"the first ever")
+        wait_for((west.socket.parent / "publishing").exists, "the mark")
+        west.kill()
+        west.start()
+        proxy.restore()
+        assert subscriber.read_record()[0] == native.GAP

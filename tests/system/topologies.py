@@ -67,29 +67,6 @@ class Tracer:
         return round(time.monotonic() - began, 2)
 
 
-class RoutedHosts:
-    """Hosts around a router. Host n has 10.n.1.1 for its kernel, and 10.n.2.1 for DPDK."""
-
-    def __init__(self, world, driver, **settings):
-        self.world, self.driver, self.settings, self.count = world, driver, settings, 0
-        self.router = world.host("router")
-        self.router.run("sysctl -qw net.ipv4.ip_forward=1")
-
-    def gateway(self, region, *peers, **settings):
-        self.count += 1
-        host, net = self.world.host(region), f"10.{self.count}"
-        host.connect("kernel", f"{net}.1.1/24", self.router, f"{region}-k", f"{net}.1.254/24")
-        host.run(f"ip route add default via {net}.1.254")
-        if self.driver:
-            host.connect("fast", None, self.router, region, f"{net}.2.254/24")
-            settings["dpdk_device"] = f"net_{self.driver}0,iface=fast"
-            settings.update(dpdk_address=f"{net}.2.1/24", dpdk_router=f"{net}.2.254")
-        settings["regional_peers"] = ",".join(peer.address for peer in peers)
-        return self.world.gateway(
-            region, host=host, broker_bind_address=f"{net}.1.1", **self.settings, **settings
-        )
-
-
 @contextlib.contextmanager
 def delay_line(world, name, ends, rtt_ms):
     """A cable between two (host, address) ends that holds each Ethernet frame back."""

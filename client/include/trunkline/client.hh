@@ -22,6 +22,7 @@ using Timeout = std::chrono::milliseconds;
 inline constexpr Timeout forever = Timeout::max();
 
 inline constexpr std::size_t body_bytes_max = std::size_t{64} << 20U;
+inline constexpr std::size_t payload_bytes_max = std::size_t{256} << 10U; ///< Of a call or answer.
 
 /// Later versions may add codes.
 enum class ErrorCode : std::uint8_t {
@@ -34,6 +35,8 @@ enum class ErrorCode : std::uint8_t {
     queue_full,   ///< The answer is behind deliveries that have no room: call receive().
     no_such_node, ///< The gateway knows no node of that name.
     no_answer,    ///< The gateway has no route to the node, or the node did not answer it.
+    call_failed,  ///< The callee said so.
+    busy,         ///< A queue on the way was full. The callee has not got the call.
 };
 
 /// Every failure but a wrong argument, which is std::invalid_argument. The client stays usable.
@@ -92,6 +95,8 @@ struct PublishOptions {
     bool more = false;
     /// Asks for the gateways that the frame passes to be recorded: see Message::trail().
     bool trace = false;
+    /// The frame goes ahead of others and slows nobody; a slow path sheds the oldest instead.
+    bool telemetry = false;
 };
 
 enum class SubscriptionId : std::uint32_t {};
@@ -107,6 +112,9 @@ struct SubscribeOptions {
     /// For `global.event` only. The gateways' route advertisements come too, as text frames whose
     /// property `cresco_msg_type` is `route_lsa`.
     bool adverts = false;
+    /// A JMS selector on the properties, and a regular expression to find in the body.
+    std::string selector{};
+    std::string pattern{};
 };
 
 struct Subscription {
@@ -150,6 +158,7 @@ enum class GapCause : std::uint8_t {
     shed,        ///< The origin could not reach this gateway.
     origin_lost, ///< The origin stopped, or was cut off for too long.
     reconnected, ///< The client lost its connection. The subscription is in force again.
+    congested,   ///< The origin gave up frames that a slow path could not carry.
 };
 
 /// The enumerator's name.
@@ -159,7 +168,8 @@ TRUNKLINE_API std::string_view to_string(GapCause cause) noexcept;
 struct Gap {
     SubscriptionId subscription{};
     GapCause cause = GapCause::unknown;
-    /// Exact for `too_slow`. For `shed` it counts all topics, so it is an upper bound.
+    /// Exact for `too_slow`. For `shed` and `congested` it counts all topics, so it is an upper
+    /// bound.
     std::optional<std::uint64_t> frames{};
     /// The gateway that the frames came from, if they came from one.
     std::string origin{};
@@ -167,21 +177,72 @@ struct Gap {
     std::string reason{};
 };
 
-using Event = std::variant<Message, Gap>;
+struct CallOptions {
+    /// The gateways cut it to their `controlplane_ttl`.
+    Timeout timeout = std::chrono::seconds(30);
+    /// The callee's, if it is not the caller's. Only a superuser may name another.
+    std::string tenant{};
+};
+
+/// A call to this agent. Unless it is one-way, pass it to answer() or fail().
+struct Call {
+    /// A node id. A caller that has neither attached nor a certificate has its gateway's.
+    std::string caller{};
+    std::string caller_tenant{};
+    std::string action{};
+    std::string payload{};
+    bool is_one_way = false;
+    /// How long the caller had left to wait when the gateway passed the call on.
+    Timeout timeout{};
+    std::uint64_t id = 0;
+};
+
+/// Only a client that has attached gets calls.
+using Event = std::variant<Message, Gap, Call>;
 
 class Session;
+
+/// Making and serving calls, which both kinds of connection can do. No call is ever sent twice.
+class TRUNKLINE_API Rpc {
+public:
+    /// Waits for the answer of a gateway or an agent, anywhere in the mesh.
+    std::string call(std::string_view node, std::string_view action, std::string_view payload = {},
+                     const CallOptions& options = {});
+
+    /// Waits only until the callee has the message.
+    void send(std::string_view node, std::string_view action, std::string_view payload = {},
+              const CallOptions& options = {});
+
+    /// Becomes the agent `<region>_<name>`, and returns that id. With a certificate the name is the
+    /// certificate's, and may be left out. Calls then come from receive(), but for `ping`, which it
+    /// answers by itself.
+    std::string attach(std::string_view name = {}, Timeout timeout = std::chrono::seconds(10));
+
+    /// They do nothing if the connection that the call came on has been lost.
+    void answer(const Call& call, std::string_view payload);
+    void fail(const Call& call, std::string_view reason);
+
+    /// Ends the current wait, or else the next. Safe in a signal handler and from any thread.
+    void interrupt() noexcept;
+
+protected:
+    explicit Rpc(std::unique_ptr<Session> session);
+    Rpc(Rpc&& other) noexcept;
+    Rpc& operator=(Rpc&& other) noexcept;
+    ~Rpc();
+
+    std::unique_ptr<Session> session_;
+};
 
 /// A connection to a gateway, for one thread at a time. It starts no thread and raises no signal,
 /// so it sends, reads and reconnects only during calls. An attempt to reconnect can make a call
 /// outlast its own timeout, by up to `connect_timeout`.
-class TRUNKLINE_API Client {
+///
+/// Calls use a second connection, so that they never wait behind frames.
+class TRUNKLINE_API Client : public Rpc {
 public:
-    /// Connects, with one attempt.
+    /// Connects, with one attempt. The destructor does not wait: call flush() first.
     explicit Client(const Options& options = {});
-    Client(Client&& other) noexcept;
-    Client& operator=(Client&& other) noexcept;
-    /// Does not wait: call flush() first.
-    ~Client();
 
     /// Blocks while the gateway pushes back. If it throws, the frame was not published.
     /// The topic `global.event.k` chooses shard k of `global.event`, in place of a key.
@@ -203,34 +264,23 @@ public:
     /// subscription that the gateway has ended or would not restore.
     std::optional<Event> receive(Timeout timeout = forever);
 
-    /// Ends the current wait, or else the next. Safe in a signal handler and from any thread.
-    void interrupt() noexcept;
-
     /// False from when a call finds the connection lost until one has made it again.
     bool is_connected() const noexcept;
 
     /// The gateway's node id and shard count, as of the latest connection.
     std::string gateway() const;
     unsigned shards() const noexcept;
-
-private:
-    std::unique_ptr<Session> session_;
 };
 
-class ControlSession;
-
 /// Asks a gateway questions, for one thread at a time. No data delays its connection, which does
-/// not count as a client's. A call that finds the connection lost makes one attempt to get it back,
-/// whatever `reconnect_timeout` says. No request is ever sent twice.
-class TRUNKLINE_API Control {
+/// not count as a client's. A request that finds the connection lost makes one attempt to get it
+/// back, whatever `reconnect_timeout` says. No request is ever sent twice.
+class TRUNKLINE_API Control : public Rpc {
 public:
     static constexpr Timeout timeout_default = std::chrono::seconds(10);
 
     /// Connects, with one attempt.
     explicit Control(const Options& options = {});
-    Control(Control&& other) noexcept;
-    Control& operator=(Control&& other) noexcept;
-    ~Control();
 
     /// The gateway's workers, links and subscriptions, as JSON.
     std::string status(Timeout timeout = timeout_default);
@@ -242,11 +292,9 @@ public:
     /// this gateway.
     std::string ping(std::string_view node, Timeout timeout = timeout_default);
 
-    /// Ends the current call, or else the next. Safe in a signal handler and from any thread.
-    void interrupt() noexcept;
-
-private:
-    std::unique_ptr<ControlSession> session_;
+    /// The next call to this agent. Nothing, if the time ran out or the wait was interrupted. It
+    /// reconnects as Client::receive() does.
+    std::optional<Call> receive(Timeout timeout = forever);
 };
 
 } // namespace trunkline::client

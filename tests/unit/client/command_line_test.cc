@@ -223,7 +223,7 @@ TEST_P(CommandLine, PingReportsNearestRanksAndTheLastPath) {
             peer->answer(RecordKind::ping, echo_of(rtt_ms));
         }
         peer->answer(RecordKind::ping, echo_of(1, R"("n","w")"));
-        peer->refuse(RecordKind::ping, "no answer from w");
+        peer->refuse(RecordKind::ping, "no answer from w", wire::Fault::unreachable);
     });
     const Outcome outcome = run("$tl ping w --count 201 --interval-ms 0 --json");
     EXPECT_EQ(outcome.status, 0);
@@ -236,7 +236,7 @@ TEST_P(CommandLine, PingKeepsItsPaceThroughLosses) {
     play([&] {
         auto peer = admit_control();
         peer->answer(RecordKind::ping, echo_of(7, R"("n\u001b","w")"));
-        peer->refuse(RecordKind::ping, "w is unreachable");
+        peer->refuse(RecordKind::ping, "w is unreachable", wire::Fault::unreachable);
         peer->expect(RecordKind::ping);
         peer.reset();
         admit_control()->answer(RecordKind::ping, echo_of(3));
@@ -253,8 +253,8 @@ TEST_P(CommandLine, PingKeepsItsPaceThroughLosses) {
 
 TEST_P(CommandLine, PingFailsWithoutAReply) {
     play([&] {
-        admit_control()->refuse(RecordKind::ping, "no answer from w");
-        admit_control()->refuse(RecordKind::ping, "no such node: w");
+        admit_control()->refuse(RecordKind::ping, "no answer from w", wire::Fault::unreachable);
+        admit_control()->refuse(RecordKind::ping, "no such node: w", wire::Fault::no_such_node);
         admit_control()->answer(RecordKind::ping, "{}");
     });
     const Outcome lost = run("$tl ping w --count 1 --json");

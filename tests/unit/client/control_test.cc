@@ -1,5 +1,7 @@
 #include "tests/unit/client/scripted_gateway.hh"
 
+#include "wire/call.hh"
+
 #include <future>
 
 namespace trunkline::client {
@@ -29,21 +31,24 @@ TEST_P(ScriptedGateway, RequestsShareOneControlConnection) {
 }
 
 TEST_P(ScriptedGateway, ARefusedRequestKeepsTheConnection) {
-    const std::vector<std::pair<const char*, ErrorCode>> failures = {
-        {"no such node: w_gw", ErrorCode::no_such_node},
-        {"w_gw is unreachable", ErrorCode::no_answer},
-        {"no answer from w_gw", ErrorCode::no_answer},
-        {"read the earlier answers first", ErrorCode::refused}};
+    using wire::Fault;
+    const std::vector<std::pair<Fault, ErrorCode>> failures = {
+        {Fault::no_such_node, ErrorCode::no_such_node},
+        {Fault::unreachable, ErrorCode::no_answer},
+        {Fault::timed_out, ErrorCode::timed_out},
+        {Fault::failed, ErrorCode::call_failed},
+        {Fault::busy, ErrorCode::busy},
+        {Fault{200}, ErrorCode::refused}};
     play([&] {
         const auto peer = admit_control();
         for (const auto& failure : failures) {
-            peer->refuse(RecordKind::ping, failure.first);
+            peer->refuse(RecordKind::call, "the reason", failure.first);
         }
         peer->refuse(RecordKind::routes, "not for you");
     });
     Control control(options);
-    for (const auto& [reason, code] : failures) {
-        expect_error(code, reason, [&] { control.ping("w_gw", patience); });
+    for (const auto& [fault, code] : failures) {
+        expect_error(code, "the reason", [&] { control.call("w_gw", "act", {}, {patience}); });
     }
     expect_error(ErrorCode::refused, "routes: not for you", [&] { control.routes(patience); });
     finish();
@@ -86,6 +91,65 @@ TEST_P(ScriptedGateway, AControlConnectionIsMadeAgain) {
 
     stop_listening();
     expect_error(ErrorCode::unreachable, "cannot connect", [&] { control.status(patience); });
+}
+
+TEST_P(ScriptedGateway, AnAgentAttachesAgainAndAnswersOnlyOnTheConnectionThatAsked) {
+    const auto incoming = [](std::string_view action) {
+        return wire::CallFields{5, "w_app", "acme", action, "?"}.encode();
+    };
+    play([&] {
+        auto peer = admit_control();
+        peer->answer(RecordKind::attach, "e_app");
+        peer->send(RecordKind::incoming, 7, incoming("first"));
+        peer = nullptr;
+        peer = admit_control();
+        EXPECT_EQ(peer->expect(RecordKind::attach).body, "app");
+        peer->send(RecordKind::incoming, 6, incoming("ping"));
+        peer->send(RecordKind::incoming, 7, incoming("second"));
+        EXPECT_EQ(peer->expect(RecordKind::answer).header.id, 6U);
+        EXPECT_EQ(peer->expect(RecordKind::answer).body, "to the second");
+    });
+    Control control(options);
+    EXPECT_EQ(control.attach("app", patience), "e_app");
+    const Call first = control.receive(patience).value();
+    EXPECT_EQ(std::tie(first.caller, first.caller_tenant, first.action, first.payload),
+              std::tuple("w_app", "acme", "first", "?"));
+    const Call second = control.receive(patience).value();
+    control.answer(first, "to the first");
+    control.answer(second, "to the second");
+    finish();
+}
+
+TEST_P(ScriptedGateway, AClientCallsAndServesOnAConnectionApartFromItsFrames) {
+    play([&] {
+        const auto data = admit();
+        const auto control = admit_control();
+        control->answer(RecordKind::attach, "e_app");
+        control->answer(RecordKind::call, "pong");
+        control->send(RecordKind::incoming, 1,
+                      wire::CallFields{5, "w_app", "acme", "act"}.encode());
+        EXPECT_EQ(control->expect(RecordKind::answer).body, "no");
+    });
+    Client client(options);
+    client.attach("app", patience);
+    EXPECT_EQ(client.call("w_gw", "ping", {}, {patience}), "pong");
+    client.fail(std::get<Call>(client.receive(patience).value()), "no");
+    finish();
+}
+
+TEST_P(ScriptedGateway, AClientSharesItsConnectionIfTheGatewaySaysSo) {
+    play([&] {
+        const auto data = accept();
+        data->send(RecordKind::welcome, data->expect(RecordKind::hello).header.id,
+                   text_of(object_bytes(wire::Welcome{4, 0})),
+                   wire::Fault{wire::Welcome::shares_calls | wire::Welcome::shares_serving});
+        data->answer(RecordKind::attach, "e_app");
+        data->answer(RecordKind::call, "pong");
+    });
+    Client client(options);
+    EXPECT_EQ(client.attach("app", patience), "e_app");
+    EXPECT_EQ(client.call("w_gw", "ping", {}, {patience}), "pong");
+    finish();
 }
 
 TEST_P(ScriptedGateway, AnInterruptEndsOneRequest) {

@@ -95,12 +95,13 @@ void Peer::answer(RecordKind kind, std::string_view body) {
     send(RecordKind::done, expect(kind).header.id, body);
 }
 
-void Peer::refuse(RecordKind kind, std::string_view reason) {
-    send(RecordKind::error, expect(kind).header.id, reason);
+void Peer::refuse(RecordKind kind, std::string_view reason, wire::Fault fault) {
+    send(RecordKind::error, expect(kind).header.id, reason, fault);
 }
 
-void Peer::send(RecordKind kind, std::uint32_t id, std::string_view body) {
-    const wire::RecordHeader header{static_cast<std::uint32_t>(body.size()), id, kind};
+void Peer::send(RecordKind kind, std::uint32_t id, std::string_view body, wire::Fault fault) {
+    const wire::RecordHeader header{static_cast<std::uint32_t>(body.size()), id, kind,
+                                    static_cast<std::uint8_t>(fault)};
     send_bytes(bytes_of(std::string(text_of(object_bytes(header))).append(body)));
 }
 

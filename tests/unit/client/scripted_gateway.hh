@@ -33,8 +33,9 @@ public:
     /// Expects a request, and says `done` with this body.
     void answer(RecordKind kind, std::string_view body);
     /// Expects a request, and says `error`.
-    void refuse(RecordKind kind, std::string_view reason);
-    void send(RecordKind kind, std::uint32_t id, std::string_view body = {});
+    void refuse(RecordKind kind, std::string_view reason, wire::Fault fault = {});
+    void send(RecordKind kind, std::uint32_t id, std::string_view body = {},
+              wire::Fault fault = {});
     void send_bytes(Bytes bytes);
     std::string read_bytes(std::size_t count);
     void await_close();

@@ -156,6 +156,16 @@ TEST(Flow, LargestFramesTakeTurnsWithTheReserve) {
     }
 }
 
+TEST(Flow, ATenantThatReadsNothingLeavesCreditForTheNext) {
+    CreditPool credit(memory_bytes);
+    std::deque<CreditPool::Lease> stuck;
+    for (int i = 0; i < 100; ++i) {
+        stuck.emplace_back(credit, 1).grow(32 * mib);
+    }
+    CreditPool::Lease other(credit, 2);
+    EXPECT_GT(other.grow(other.fair_share()), 16 * mib);
+}
+
 TEST(Flow, ShedAndAbandonedFramesBecomeGapsInTheirPlace) {
     CreditPool credit(memory_bytes);
     Flow flow(credit);

@@ -1,0 +1,97 @@
+#include "ctrl/liveness/watchdog.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+constexpr Duration search_spacing = std::chrono::milliseconds(100);
+
+void encode(const AgentName& name, proto::Roster::Agent& encoded) {
+    encoded.set_tenant(name.tenant);
+    encoded.set_node(name.node);
+}
+
+} // namespace
+
+Watchdog::Watchdog(Mesh& mesh, Agents& agents)
+    : mesh_(mesh), agents_(agents), census_(mesh.self().config) {
+    agents.on_change = [this](const AgentName& name, bool is_present) {
+        tell_globals(name, is_present);
+    };
+}
+
+void Watchdog::tell_globals(const AgentName& name, bool is_present) {
+    proto::Letter letter;
+    proto::Roster& roster = *letter.mutable_roster();
+    encode(name, is_present ? *roster.add_present() : *roster.add_gone());
+    for (const auto& [run, global] : globals_) {
+        mesh_.send(run, letter);
+    }
+}
+
+void Watchdog::tick(RunId run, Global& global, Time now) {
+    const Config& config = mesh_.self().config;
+    proto::Letter letter;
+    letter.set_tick(global.ticks);
+    if (!mesh_.send(run, letter)) {
+        return;
+    }
+    global.next_tick = now + config.watchdog_interval;
+    if (global.ticks++ % config.state_update_full_resend_ticks == 0) {
+        letter.mutable_roster()->set_is_complete(true);
+        for (const AgentName& name : agents_.names()) {
+            encode(name, *letter.mutable_roster()->add_present());
+        }
+        mesh_.send(run, std::move(letter));
+    }
+}
+
+void Watchdog::on_letter(const proto::Letter& letter, Time now) {
+    const Directory::Entry* sender = mesh_.directory().find(letter.source());
+    if (sender == nullptr || !mesh_.self().config.is_global) {
+        return;
+    }
+    if (letter.has_tick()) {
+        census_.on_tick(sender->name, letter.source(), now);
+    } else if (letter.has_roster()) {
+        census_.on_roster(sender->name, letter.source(), letter.roster(), now);
+    }
+}
+
+Time Watchdog::poll(Time now) {
+    if (now >= next_search_) {
+        next_search_ = now + search_spacing;
+        std::erase_if(globals_, [this](const auto& entry) {
+            return !mesh_.peers().all().contains(entry.first);
+        });
+        for (const auto& [run, peer] : mesh_.peers().all()) {
+            if (mesh_.directory().find(run)->is_global() && mesh_.is_known_to(run)) {
+                globals_.try_emplace(run);
+            }
+        }
+    }
+    Time next = census_.poll(now);
+    for (auto& [run, global] : globals_) {
+        if (now >= global.next_tick) {
+            tick(run, global, now);
+        }
+        next = std::min(next, global.next_tick > now ? global.next_tick : now + search_spacing);
+    }
+    return next;
+}
+
+std::vector<Watchdog::Listed> Watchdog::list() const {
+    std::vector<Listed> listed;
+    const auto add = [&](const std::string& gateway, Liveness liveness, const auto& agents) {
+        listed.push_back({gateway, gateway, {}, liveness});
+        for (const AgentName& agent : agents) {
+            listed.push_back({agent.node, gateway, agent.tenant, liveness});
+        }
+    };
+    add(mesh_.directory().own().name, Liveness::active, agents_.names());
+    for (const auto& [name, gateway] : census_.gateways()) {
+        add(name, gateway.liveness, gateway.agents);
+    }
+    return listed;
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,99 @@
+#include "ctrl/own_actions.hh"
+
+#include "ctrl/admin/json.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+using Listing = std::vector<Watchdog::Listed>;
+
+constexpr unsigned rendering_per_tenant_max = 32;
+
+/// It must fit a link's message, and a client's parcels.
+constexpr std::size_t rendered_bytes_max = 16 * mib;
+
+std::string region_of(const std::string& node) {
+    return node.substr(0, node.find('_'));
+}
+
+std::string render_agents(const Listing& listing) {
+    Json agents = Json::array();
+    for (const auto& [node, gateway, tenant, liveness] : listing) {
+        agents.push_back({{"node", node},
+                          {"region_id", region_of(node)},
+                          {"agent_id", node.substr(node.find('_') + 1)},
+                          {"gateway", gateway},
+                          {"tenant", tenant.empty() ? Json() : Json(tenant)},
+                          {"state", name_of(liveness)}});
+    }
+    return dump({{"agents", agents}});
+}
+
+// A region is as alive as the best of its gateways.
+std::string render_regions(const Listing& listing) {
+    std::map<std::string, std::pair<Liveness, unsigned>> found;
+    for (const Watchdog::Listed& listed : listing) {
+        auto& [liveness, count] =
+            found.try_emplace(region_of(listed.node), Liveness::lost, 0).first->second;
+        liveness = std::min(liveness, listed.liveness);
+        ++count;
+    }
+    Json regions = Json::array();
+    for (const auto& [name, region] : found) {
+        regions.push_back(
+            {{"name", name}, {"agents", region.second}, {"state", name_of(region.first)}});
+    }
+    return dump({{"regions", regions}});
+}
+
+} // namespace
+
+Listing OwnActions::list_for(const std::string& tenant) const {
+    Listing listing = driver_.watchdog().list();
+    if (std::ranges::count(host_.config.broker_superuser_tenants, tenant) == 0) {
+        std::erase_if(listing, [&](const Watchdog::Listed& listed) {
+            return !listed.tenant.empty() && listed.tenant != tenant;
+        });
+    }
+    return listing;
+}
+
+void OwnActions::serve(const proto::Call& call, const Answered& done) {
+    const std::string& action = call.action();
+    const std::string& tenant = call.caller_tenant();
+    if (action == "ping") {
+        done({std::nullopt, dump({{"action", "pong"},
+                                  {"remote_ts", wall_clock_ms()},
+                                  {"type", host_.config.is_global ? "global_controller"
+                                                                  : "regional_controller"}})});
+        return;
+    }
+    if (action != "getnetworkstate" && action != "listagents" && action != "listregions") {
+        done({wire::Fault::failed,
+              "a gateway's actions are ping, getnetworkstate, listagents and listregions"});
+        return;
+    }
+    if (rendering_[tenant] == rendering_per_tenant_max) {
+        done({wire::Fault::busy, "too many of the tenant's listings are being made"});
+        return;
+    }
+    ++rendering_[tenant];
+    const auto reply = [this, tenant, done](std::string json) {
+        if (--rendering_[tenant] == 0) {
+            rendering_.erase(tenant);
+        }
+        done(json.size() <= rendered_bytes_max
+                 ? Outcome{std::nullopt, std::move(json)}
+                 : Outcome{wire::Fault::failed, "the answer is over 16 MiB"});
+        driver_.poll_soon();
+    };
+    if (action == "getnetworkstate") {
+        inspector_.render_network_state(reply);
+    } else {
+        const auto render = action == "listagents" ? render_agents : render_regions;
+        inspector_.render_elsewhere(
+            [render, listing = list_for(tenant)] { return render(listing); }, reply);
+    }
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "ctrl/rpc/budget.hh"
+#include "ctrl/rpc/outcome.hh"
+#include "wire/time.hh"
+
+#include "link.pb.h"
+
+#include <deque>
+
+namespace trunkline::ctrl {
+
+struct AgentName {
+    std::string tenant;
+    std::string node;
+
+    auto operator<=>(const AgentName&) const = default;
+};
+
+/// The clients that serve calls at this gateway. Each has a window of calls that it has been given,
+/// and a queue behind that.
+class Agents {
+public:
+    /// Gives the client a call. It must not call back.
+    using Deliver = std::function<void(std::uint32_t id, const proto::Call& call)>;
+
+    explicit Agents(unsigned window) : window_(window) {}
+
+    /// False if the name is taken.
+    bool attach(const AgentName& name, Deliver deliver);
+    void detach(const AgentName& name);
+
+    bool has(const AgentName& name) const { return agents_.contains(name); }
+    std::vector<AgentName> names() const;
+
+    /// Told of each agent that comes or goes.
+    std::function<void(const AgentName& name, bool is_present)> on_change;
+
+    struct Request {
+        proto::Call call;
+        Time deadline;
+        Budget::Claim claim;
+        Answered done;
+    };
+    /// For an agent that it has. A request is dropped without an answer at its deadline, which the
+    /// caller's gateway watches too.
+    void offer(const AgentName& name, Request request, Time now);
+    void on_answer(const AgentName& name, std::uint32_t id, Outcome outcome, Time now);
+
+    /// Returns how many requests it dropped.
+    std::size_t expire(Time now);
+
+private:
+    struct Agent {
+        Deliver deliver;
+        std::deque<Request> waiting;
+        std::map<std::uint32_t, Request> given;
+        std::size_t given_bytes = 0;
+        std::uint32_t last_id = 0;
+    };
+
+    void give(Agent& agent, Time now) const;
+
+    unsigned window_;
+    std::map<AgentName, Agent> agents_;
+};
+
+} // namespace trunkline::ctrl

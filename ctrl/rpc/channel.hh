@@ -1,0 +1,62 @@
+#pragma once
+
+#include "ctrl/rpc/budget.hh"
+#include "wire/time.hh"
+
+#include "link.pb.h"
+
+#include <deque>
+
+namespace trunkline::ctrl {
+
+/// Makes letters between two runs arrive once and in order, whatever happens to the path. It goes
+/// back to the oldest that is unacknowledged: letters are lost only with a link, and so rarely.
+class Channel {
+public:
+    /// `window` is how many may be unacknowledged.
+    Channel(unsigned window, Time now);
+
+    struct Item {
+        proto::Packet packet;
+        Time deadline; // After it the packet is not worth sending.
+        Budget::Claim claim;
+    };
+    /// Tenants take turns at the window.
+    void push(const std::string& tenant, Item item);
+
+    /// True if the packet is the next in order.
+    bool on_packet(const proto::Packet& packet, Time now);
+
+    /// `path` is empty if there is none.
+    std::vector<proto::Packet> poll(const std::vector<std::uint64_t>& path, Duration round_trip,
+                                    Time now);
+
+    /// Gives up all that it holds. Returns how many packets that was.
+    std::size_t clear();
+
+    /// Those that it gave up at their deadlines, since the last call.
+    std::size_t take_expired() { return std::exchange(expired_, 0); }
+
+private:
+    void expire(Time now);
+    void admit(Time now);
+    proto::Packet stamp(const Item& item, std::uint64_t sequence, Time now) const;
+
+    unsigned window_;
+    std::map<std::string, std::deque<Item>> waiting_;
+    std::string last_tenant_;
+    std::deque<Item> held_; // Numbered from `oldest_`.
+    std::size_t held_bytes_ = 0;
+    std::uint64_t oldest_;
+    std::size_t sent_ = 0; // Of those, on this path.
+    std::vector<std::uint64_t> path_;
+    Time last_progress_{};
+    unsigned resends_ = 0;
+    Time next_expiry_{};
+    std::size_t expired_ = 0;
+
+    std::uint64_t expected_ = 0;
+    bool is_ack_due_ = false;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,76 @@
+#include "ctrl/tenants.hh"
+
+namespace trunkline::ctrl {
+
+std::string_view Tenants::own_tenant() const {
+    const Config& config = host_.config;
+    if (!config.tenant_namespacing) {
+        return tls::default_tenant;
+    }
+    return config.tenant_id.empty() ? host_.identity.tenant : config.tenant_id;
+}
+
+std::string_view Tenants::tenant_of(const Connection& connection) const {
+    const Config& config = host_.config;
+    if (config.tenant_namespacing && connection.session() != nullptr) {
+        return connection.session()->peer().tenant;
+    }
+    const auto user = std::ranges::find(config.tenant_users, connection.uid(), &TenantUser::uid);
+    return config.tenant_namespacing && user != config.tenant_users.end()
+               ? std::string_view(user->tenant)
+               : own_tenant();
+}
+
+std::size_t Tenants::quota(std::string_view tenant, unsigned configured,
+                           unsigned gateway_max) const {
+    if (configured > 0) {
+        return configured;
+    }
+    return tenant == own_tenant() ? SIZE_MAX : (gateway_max + 1) / 2;
+}
+
+std::shared_ptr<dataplane::SubscriptionQuota>
+Tenants::subscription_quota(const std::string& tenant) {
+    std::erase_if(quotas_, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<dataplane::SubscriptionQuota> shared = quotas_[tenant].lock();
+    if (!shared) {
+        quotas_[tenant] = shared = std::make_shared<dataplane::SubscriptionQuota>(
+            quota(tenant, host_.config.tenant_subscriptions_max, host_.config.subscriptions_max));
+    }
+    return shared;
+}
+
+Tenants::Admission Tenants::admit(const Connection& connection, wire::ConnectionRole role) {
+    const Config& config = host_.config;
+    const std::string tenant(tenant_of(connection));
+    const std::shared_ptr<Seats> seats(seats_, &seats_->at(static_cast<std::size_t>(role)));
+    if (seats->total >= config.clients_max) {
+        return {.error = "the gateway has reached clients_max"};
+    }
+    unsigned& taken = seats->by_tenant[tenant];
+    if (taken >= quota(tenant, config.tenant_clients_max, config.clients_max)) {
+        return {.error = "the tenant " + tenant + " has reached tenant_clients_max"};
+    }
+    ++taken;
+    ++seats->total;
+
+    Principal principal{connection.address(),
+                        std::nullopt,
+                        {decltype(dataplane::Access::tenant)(tenant), tls::tenant_number(tenant),
+                         std::ranges::count(config.broker_superuser_tenants, tenant) > 0,
+                         config.tenant_namespacing, subscription_quota(tenant)}};
+    if (const tls::Session* session = connection.session()) {
+        principal.certificate = session->peer();
+        principal.name = session->peer().node() + " at " + principal.name;
+    }
+    const auto leave = [seats, tenant](const Principal* gone) {
+        --seats->total;
+        if (--seats->by_tenant[tenant] == 0) {
+            seats->by_tenant.erase(tenant);
+        }
+        delete gone;
+    };
+    return {{new Principal(std::move(principal)), leave}};
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "ctrl/host.hh"
+#include "ctrl/io/connection.hh"
+#include "dataplane/core/access.hh"
+
+#include <map>
+
+namespace trunkline::ctrl {
+
+/// Who a client is. The connection counts against the limits for as long as this lives.
+struct Principal {
+    std::string name; // For logs and listings.
+    std::optional<tls::Identity> certificate;
+    dataplane::Access access;
+
+    std::string_view tenant() const { return access.tenant.view(); }
+    bool may_see(std::string_view other) const { return access.is_superuser || other == tenant(); }
+};
+
+/// Finds each client's tenant, and keeps the tenants within their shares of the connections.
+class Tenants {
+public:
+    explicit Tenants(const Host& host) : host_(host) {}
+
+    struct Admission {
+        std::shared_ptr<const Principal> principal; // Null if there is an error.
+        std::string error;
+    };
+    Admission admit(const Connection& connection, wire::ConnectionRole role);
+
+private:
+    // The two roles are counted apart, so that `status` still answers when clients fill the
+    // gateway.
+    struct Seats {
+        std::map<std::string, unsigned, std::less<>> by_tenant;
+        unsigned total = 0;
+    };
+
+    std::string_view own_tenant() const;
+    std::string_view tenant_of(const Connection& connection) const;
+    std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
+
+    std::shared_ptr<dataplane::SubscriptionQuota> subscription_quota(const std::string& tenant);
+
+    const Host& host_;
+    std::map<std::string, std::weak_ptr<dataplane::SubscriptionQuota>> quotas_;
+    std::shared_ptr<std::array<Seats, 2>> seats_ = std::make_shared<std::array<Seats, 2>>();
+};
+
+} // namespace trunkline::ctrl

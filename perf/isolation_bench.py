@@ -1,0 +1,244 @@
+"""Round trips of calls beside a saturating stream: isolated, on shared sockets, and on NATS."""
+
+import argparse
+import functools
+import json
+import math
+import os
+import statistics
+import sys
+import time
+import urllib.request
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from testbed import (
+    BUILD,
+    Gateway,
+    Load,
+    Process,
+    RoutedHosts,
+    World,
+    must_run,
+    wait_for,
+    wait_until_linked,
+)
+
+SWITCHES = [
+    "controlplane_dedicated_connection",
+    "agentconsumer_dedicated_connection",
+    "broker_control_bridge_split",
+]
+FRAME_BYTES = 16384
+LANES = 4
+SOCKET_BYTES = 65536
+LIMIT_BITS_PER_S = 20_000_000
+WIRE_BYTES_PER_STREAM_BYTE = 1514 / 1444
+
+
+@dataclass
+class Run:
+    round_trips_ms: list[float]
+    mb_per_s: float
+
+
+def open_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[Gateway, Gateway]:
+    cores = sorted(os.sched_getaffinity(0))
+
+    def own(role: str, core: int) -> dict[str, Any]:
+        memif = world.memif(role) if transport == "dpdk" else {}
+        return {**memif, **settings, "worker_cores": core}
+
+    east = world.gateway("east", **own("server", cores[-1]))
+    return world.gateway("west", regional_peers=east.address, **own("client", cores[0])), east
+
+
+def limited_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[Gateway, Gateway]:
+    """Lanes and control connections cross one token bucket, with a plain queue that drops nothing."""
+    driver = "af_xdp" if transport == "dpdk" else None
+    hosts = RoutedHosts(world, driver, dpdk_window_bytes=SOCKET_BYTES, **settings)
+    far = hosts.add_router("far")
+    hosts.router.connect("wan", "10.9.0.1/24", far, "wan", "10.9.0.2/24")
+    for router, next_hop in (hosts.router, "10.9.0.2"), (far, "10.9.0.1"):
+        router.run(f"ip route add default via {next_hop}")
+        router.run(f"tc qdisc add dev wan root tbf rate {LIMIT_BITS_PER_S} burst 4k limit 4m")
+    east = hosts.prepare("east", router=far)
+    west = hosts.prepare("west", east)
+    for gateway in east, west:
+        with world.inside(gateway.host):
+            for name in "tcp_rmem", "tcp_wmem":
+                Path("/proc/sys/net/ipv4", name).write_text(f"4096 {SOCKET_BYTES} {SOCKET_BYTES}")
+        gateway.start()
+    return west, east
+
+
+def run_trunkline(
+    link: Callable[[World, str, dict[str, Any]], tuple[Gateway, Gateway]],
+    transport: str,
+    mode: str,
+    seconds: float,
+) -> Run:
+    settings = {"net_autotune": False, **dict.fromkeys(SWITCHES, mode != "shared")}
+    with World.open() as world:
+        west, east = link(world, transport, settings)
+        wait_until_linked(west, east, transport=transport)
+        east.serve("echo")
+        load = Load(west, east, sizes=FRAME_BYTES) if mode != "idle" else None
+        if load:
+            load.wait_for_progress(300 if link is limited_link else 20_000)
+
+        def delivered() -> tuple[float, float]:
+            return east.metric("frame_bytes_total", stage="delivered"), time.monotonic()
+
+        before = delivered()
+        output = must_run(
+            BUILD / "trunkline-perf",
+            "calls",
+            "east_echo",
+            "--socket",
+            west.socket,
+            "--seconds",
+            seconds,
+        )
+        rate = rate_between(before, delivered())
+        if load:
+            load.finish(1)
+        return Run(json.loads(output)["round_trips_ms"], rate)
+
+
+def rate_between(before: tuple[float, float], after: tuple[float, float]) -> float:
+    return (after[0] - before[0]) / (after[1] - before[1]) / 1e6
+
+
+class NatsServer:
+    def __init__(self, world: World, region: str, peer: "NatsServer | None" = None):
+        self.world = world
+        self.port, self.route_port, self.http_port = (world.free_port() for _ in range(3))
+        files = world.credentials(region, "nats", "--gateway")
+        routes = [f"nats://127.0.0.1:{peer.route_port}"] if peer else []
+        tls = {
+            "ca_file": files["tls_ca"],
+            "cert_file": files["tls_cert"],
+            "key_file": files["tls_key"],
+        }
+        cluster = {
+            "name": "bench",
+            "listen": f"127.0.0.1:{self.route_port}",
+            "routes": routes,
+            "tls": tls,
+        }
+        config = {
+            "listen": f"127.0.0.1:{self.port}",
+            "http": f"127.0.0.1:{self.http_port}",
+            "max_pending": 1 << 30,  # Or it cuts off a sink that is a moment behind.
+            "cluster": cluster,
+        }
+        path = world.dir / f"{region}.conf"
+        path.write_text(json.dumps(config, default=str, indent=1))
+        world.spawn("nats", "nats-server", "-c", path).wait_for_log("Server is ready")
+
+    def get(self, path: str) -> Any:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://127.0.0.1:{self.http_port}/{path}") as response:
+            return json.load(response)
+
+    def client(self, role: str, *arguments: object) -> Process:
+        script = Path(__file__).with_name("nats_client.py")
+        process = self.world.spawn(role, sys.executable, script, role, self.port, *arguments)
+        process.wait_for_log("connected")
+        return process
+
+
+def run_nats(seconds: float) -> Run:
+    with World.open() as world:
+        east = NatsServer(world, "east")
+        west = NatsServer(world, "west", east)
+        east.client("echo")
+        sink = east.client("sink")
+        wait_for(
+            lambda: any(
+                {"request", "load"} <= set(route.get("subscriptions_list", []))
+                for route in west.get("routez?subs=1")["routes"]
+            ),
+            "the subscriptions to cross",
+        )
+        flood = west.client("flood")
+        wait_for(lambda: east.get("varz")["out_msgs"] > 20_000, "the flood")
+        before = east.get("varz")["out_bytes"], time.monotonic()
+        output = west.client("calls", seconds).output()
+        rate = rate_between(before, (east.get("varz")["out_bytes"], time.monotonic()))
+        assert sink.child.poll() is None and flood.child.poll() is None, "the flood broke off"
+        return Run(json.loads(output)["round_trips_ms"], rate)
+
+
+def summarise(runs: list[Run]) -> dict[str, float]:
+    times = sorted(ms for run in runs for ms in run.round_trips_ms)
+    return {
+        "calls": len(times),
+        "p50_ms": statistics.median(times),
+        "p99_ms": times[math.ceil(0.99 * len(times)) - 1],
+        "mb_per_s": statistics.median(run.mb_per_s for run in runs),
+    }
+
+
+def compare(runs: dict[str, list[Run]], rows: dict[str, dict[str, float]]) -> dict[str, float]:
+    figures = {}
+    for transport in "dpdk", "uring":
+        if (name := f"open {transport} isolated") in runs:
+            pairs = zip(runs[name], runs[f"open {transport} shared"])
+            figures[f"open {transport}: throughput, isolated / shared"] = statistics.median(
+                isolated.mb_per_s / shared.mb_per_s for isolated, shared in pairs
+            )
+            figures[f"open {transport}: p99, NATS / isolated"] = (
+                rows["open NATS"]["p99_ms"] / rows[name]["p99_ms"]
+            )
+        if (name := f"limited {transport} isolated") in runs:
+            figures[f"limited {transport}: p99 over idle, ms"] = (
+                rows[name]["p99_ms"] - rows[f"limited {transport} idle"]["p99_ms"]
+            )
+            buffered_bits = 8 * LANES * SOCKET_BYTES * WIRE_BYTES_PER_STREAM_BYTE
+            figures[f"limited {transport}: the lanes' buffers, ms"] = (
+                1000 * buffered_bits / LIMIT_BITS_PER_S
+            )
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=5, help="of each run")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--link", choices=["open", "limited"], help="only this one")
+    parser.add_argument("--json", action="store_true")
+    flags = parser.parse_args()
+
+    cases: dict[str, Callable[[float], Run]] = {"open NATS": run_nats}
+    for name, link in ("open", open_link), ("limited", limited_link):
+        for transport in "dpdk", "uring":
+            for mode in "idle", "isolated", "shared":
+                cases[f"{name} {transport} {mode}"] = functools.partial(
+                    run_trunkline, link, transport, mode
+                )
+    if os.geteuid() != 0 and flags.link != "open":
+        parser.error("the limited link needs root; try --link open")
+    runs: dict[str, list[Run]] = {name: [] for name in cases if name.startswith(flags.link or "")}
+    for number in range(flags.rounds):
+        print(f"round {number + 1} of {flags.rounds}", file=sys.stderr)
+        for name in runs:
+            runs[name].append(cases[name](flags.seconds))
+
+    rows = {name: summarise(done) for name, done in runs.items()}
+    figures = compare(runs, rows)
+    if flags.json:
+        print(json.dumps({"rows": rows, "figures": figures}))
+        return
+    print(f"{'':24}{'calls':>7}{'p50 ms':>9}{'p99 ms':>9}{'MB/s':>9}")
+    for name, row in rows.items():
+        print("{:24}{calls:7}{p50_ms:9.2f}{p99_ms:9.2f}{mb_per_s:9.1f}".format(name, **row))
+    for name, value in figures.items():
+        print(f"{name}: {value:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "wire/bytes.hh"
+
+#include <optional>
+#include <string>
+
+namespace trunkline::wire {
+
+/// The body of `call` and of `incoming`. In `call` the node is the callee, and the tenant is empty
+/// for the caller's own. In `incoming` they are the caller's.
+struct CallFields {
+    /// After it come the node id, the tenant, the action and the payload.
+    struct Header {
+        std::uint32_t timeout_ms;
+        std::uint8_t node_bytes;
+        std::uint8_t tenant_bytes;
+        std::uint8_t action_bytes;
+        std::uint8_t extra_bytes; // Before the payload, for later versions.
+    };
+    static_assert(sizeof(Header) == 8);
+
+    std::uint32_t timeout_ms; // What is left of it. 0 in `call` is `controlplane_ttl`.
+    std::string_view node;
+    std::string_view tenant;
+    std::string_view action;
+    std::string_view payload;
+
+    static std::optional<CallFields> parse(Bytes body) {
+        ByteReader reader(body);
+        const auto header = reader.read<Header>();
+        CallFields fields{header.timeout_ms, reader.text(header.node_bytes),
+                          reader.text(header.tenant_bytes), reader.text(header.action_bytes)};
+        reader.take(header.extra_bytes);
+        fields.payload = text_of(reader.rest());
+        return reader.ok() ? std::optional(fields) : std::nullopt;
+    }
+
+    /// The caller has checked that each name has at most 255 bytes.
+    std::string encode() const {
+        const Header header{timeout_ms, static_cast<std::uint8_t>(node.size()),
+                            static_cast<std::uint8_t>(tenant.size()),
+                            static_cast<std::uint8_t>(action.size())};
+        return std::string(text_of(object_bytes(header)))
+            .append(node)
+            .append(tenant)
+            .append(action)
+            .append(payload);
+    }
+};
+
+} // namespace trunkline::wire
