@@ -14,6 +14,10 @@ using namespace std::chrono_literals;
 /// A sleep and a wake-up cost about this much, so spinning longer would gain nothing.
 constexpr Duration spin_time = 50us;
 
+/// On a virtual machine a wake-up can take milliseconds, in which the peer runs dry and sleeps too.
+/// So work earns a longer spin, of half its own time and at most this.
+constexpr Duration earned_spin_max = 20ms;
+
 /// A DPDK port gives no interrupt, so the worker naps: the longer it has been quiet, the longer.
 constexpr Duration nap_min = 50us;
 constexpr Duration nap_max = 4ms;
@@ -67,13 +71,21 @@ void Worker::loop() {
     Context& context = pipeline_.context();
     Time now = Clock::now();
     Time last_work = now;
+    Duration earned_spin{};
     while (!should_stop_.load(std::memory_order_relaxed)) {
         const bool worked = poll(now) > 0;
         const Time began = std::exchange(now, Clock::now());
         if (worked) {
             context.counters.busy_ns.add((now - began) / 1ns);
+            earned_spin = std::min(earned_spin + (now - began) / 2, earned_spin_max);
             last_work = now;
-        } else if (!context.settings.busy_poll && now - last_work >= spin_time) {
+        } else if (context.settings.busy_poll || now - last_work < spin_time) {
+            continue;
+        } else if (earned_spin > 0ns) {
+            earned_spin -= now - began;
+            ::sched_yield(); // The core may be shared with the client that we wait for.
+        } else {
+            earned_spin = {};
             rest(now, now - last_work);
             now = Clock::now();
         }
