@@ -56,14 +56,14 @@ def open_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[G
 
 
 def limited_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[Gateway, Gateway]:
-    """Lanes and control connections cross one token bucket, with a plain queue that drops nothing."""
+    """Lanes and control connections cross one token bucket, whose plain queue drops nothing."""
     driver = "af_xdp" if transport == "dpdk" else None
     hosts = RoutedHosts(world, driver, dpdk_window_bytes=SOCKET_BYTES, **settings)
     far = hosts.add_router("far")
     hosts.router.connect("wan", "10.9.0.1/24", far, "wan", "10.9.0.2/24")
     for router, next_hop in (hosts.router, "10.9.0.2"), (far, "10.9.0.1"):
         router.run(f"ip route add default via {next_hop}")
-        router.run(f"tc qdisc add dev wan root tbf rate {LIMIT_BITS_PER_S} burst 4k limit 4m")
+        router.run(f"tc qdisc add dev wan root tbf rate {LIMIT_BITS_PER_S} burst 16k limit 4m")
     east = hosts.prepare("east", router=far)
     west = hosts.prepare("west", east)
     for gateway in east, west:
@@ -132,7 +132,6 @@ class NatsServer:
         config = {
             "listen": f"127.0.0.1:{self.port}",
             "http": f"127.0.0.1:{self.http_port}",
-            "max_pending": 1 << 30,  # Or it cuts off a sink that is a moment behind.
             "cluster": cluster,
         }
         path = world.dir / f"{region}.conf"
@@ -165,7 +164,7 @@ def run_nats(seconds: float) -> Run:
             "the subscriptions to cross",
         )
         flood = west.client("flood")
-        wait_for(lambda: east.get("varz")["out_msgs"] > 20_000, "the flood")
+        wait_for(lambda: int(east.get("varz")["out_msgs"]) > 20_000, "the flood")
         before = east.get("varz")["out_bytes"], time.monotonic()
         output = west.client("calls", seconds).output()
         rate = rate_between(before, (east.get("varz")["out_bytes"], time.monotonic()))

@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from testbed import Load, wait_for, wait_until_linked
-from topologies import RoutedHosts, needs_root
+from testbed import Load, RoutedHosts, wait_for, wait_until_linked
+from topologies import needs_root
 
 pytestmark = needs_root
 SHAPES = {"one_worker": (1, 4, 3), "three_workers": (3, 2, 5)}
