@@ -89,7 +89,8 @@ private:
     std::uint64_t connections_ = 0; // So far. A call's id begins with it.
     std::uint32_t asked_id_ = 0;
     std::optional<Record> answer_;
-    std::optional<std::string> agent_;
+    std::optional<std::string> agent_; // The request that made it one.
+    std::uint64_t attach_token_ = 0;
     std::uint32_t attach_id_ = 0;
     std::unique_ptr<Session> control_;
     Time next_look_for_calls_{};

@@ -1,6 +1,7 @@
 // The part of a Session that makes requests, and serves calls.
 
 #include "client/session.hh"
+#include "tls/random.hh"
 #include "wire/call.hh"
 
 #include <poll.h>
@@ -88,8 +89,13 @@ std::string Session::ask(Request request, Time deadline, std::string_view action
 }
 
 std::string Session::attach(std::string_view name, Time deadline) {
-    std::string node = ask({RecordKind::attach, 0, name}, deadline, "attach");
-    agent_ = name;
+    if (name.find('\0') != std::string_view::npos) {
+        throw std::invalid_argument("an agent's name cannot hold a zero byte");
+    }
+    attach_token_ = attach_token_ != 0 ? attach_token_ : tls::random_u64();
+    const std::string attachment = wire::Attachment{name, attach_token_}.encode();
+    std::string node = ask({RecordKind::attach, 0, attachment}, deadline, "attach");
+    agent_ = attachment;
     return node;
 }
 

@@ -2,7 +2,6 @@
 
 #include "ctrl/admin/topology_json.hh"
 #include "ctrl/log.hh"
-#include "wire/call.hh"
 
 namespace trunkline::ctrl {
 namespace {
@@ -12,6 +11,7 @@ using wire::RecordKind;
 
 constexpr unsigned unanswered_max = 128;
 constexpr std::size_t unread_bytes_max = 4 * mib;
+constexpr std::size_t unread_call_bytes_max = mib;
 constexpr std::uint32_t agent_ping_timeout_ms = 5000;
 
 } // namespace
@@ -53,7 +53,7 @@ void ControlClients::send(dataplane::TaskId id, wire::RecordHeader header, std::
 void ControlClients::on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body) {
     Client& client = clients_.at(id);
     driver_.poll_soon();
-    if (client.connection && client.connection->unsent_bytes() > unread_bytes_max) {
+    if (header.kind != RecordKind::answer && client.unread_bytes() > unread_bytes_max) {
         log::warn("closed the client " + client.principal->name +
                   ": it asks without reading the answers");
         client.connection->detach();
@@ -82,17 +82,23 @@ void ControlClients::on_record(dataplane::TaskId id, const wire::RecordHeader& h
 void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body,
                                 const Answered& done) {
     const Client& client = clients_.at(id);
-    const auto succeed = [done](std::string json) { done({std::nullopt, std::move(json)}); };
+    const std::string tenant(client.principal->tenant());
     if (client.unanswered > unanswered_max) {
         done({Fault::busy, "a connection may have 128 requests unanswered"});
     } else if (header.kind == RecordKind::call) {
         call(client, header.flags, body, done);
     } else if (header.kind == RecordKind::attach) {
-        done(attach(id, std::string(text_of(body))));
+        done(attach(id, wire::Attachment::parse(body)));
     } else if (header.kind == RecordKind::status) {
-        inspector_.render_status_for(*client.principal, succeed);
+        if (const Inspector::Rendered reply = inspector_.take_turn(tenant, done)) {
+            inspector_.render_status_of(
+                client.principal->access.is_superuser ? std::nullopt : std::optional(tenant),
+                reply);
+        }
     } else if (header.kind == RecordKind::routes) {
-        inspector_.render_network_state(succeed);
+        if (const Inspector::Rendered reply = inspector_.take_turn(tenant, done)) {
+            inspector_.render_network_state(reply);
+        }
     } else if (header.kind == RecordKind::ping) {
         ping(client, std::string(text_of(body)), done);
     } else {
@@ -100,10 +106,11 @@ void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& 
     }
 }
 
-Outcome ControlClients::attach(dataplane::TaskId id, const std::string& wanted) {
+Outcome ControlClients::attach(dataplane::TaskId id, const wire::Attachment& wanted) {
     Client& client = clients_.at(id);
     const std::optional<tls::Identity>& certificate = client.principal->certificate;
-    const std::string agent = wanted.empty() && certificate ? certificate->agent : wanted;
+    const std::string agent =
+        wanted.name.empty() && certificate ? certificate->agent : std::string(wanted.name);
     const AgentName name{std::string(client.principal->tenant()),
                          host_.identity.region + "_" + agent};
     const auto deliver = [this, id](std::uint32_t number, const proto::Call& call) {
@@ -113,9 +120,15 @@ Outcome ControlClients::attach(dataplane::TaskId id, const std::string& wanted) 
                               call.payload()}
                  .encode());
     };
+    const auto is_reading = [this, id] {
+        return clients_.at(id).unread_bytes() < unread_call_bytes_max;
+    };
     std::string error(tls::agent_error(agent));
     if (!error.empty()) {
         return {Fault::refused, error};
+    }
+    if (client.agent == name) {
+        return {std::nullopt, name.node};
     }
     if (client.agent) {
         error = "this connection is " + client.agent->node + " already";
@@ -123,13 +136,29 @@ Outcome ControlClients::attach(dataplane::TaskId id, const std::string& wanted) 
         error = "the certificate is for " + certificate->node() + ", not " + name.node;
     } else if (name.node == host_.identity.node() || driver_.mesh().peers().named(name.node)) {
         error = name.node + " is a gateway";
-    } else if (!driver_.exchange().agents().attach(name, deliver)) {
+    } else if (!vacate(name, wanted.token)) {
         error = "another client is attached as " + name.node;
     } else {
+        driver_.exchange().agents().attach(name, deliver, is_reading);
         client.agent = name;
+        client.token = wanted.token;
         return {std::nullopt, name.node};
     }
     return {Fault::refused, error};
+}
+
+// A client can know that its connection is dead long before the gateway does.
+bool ControlClients::vacate(const AgentName& name, std::uint64_t token) {
+    for (auto& [id, holder] : clients_) {
+        if (holder.agent == name) {
+            if (token == 0 || token != holder.token) {
+                return false;
+            }
+            holder.agent.reset();
+            driver_.exchange().agents().detach(name);
+        }
+    }
+    return true;
 }
 
 proto::Call ControlClients::call_from(const Client& client) const {

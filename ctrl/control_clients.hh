@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/inspector.hh"
+#include "wire/call.hh"
 
 namespace trunkline::ctrl {
 
@@ -23,13 +24,17 @@ private:
         std::shared_ptr<Connection> connection; // Null for a data connection.
         std::shared_ptr<const Principal> principal;
         std::optional<AgentName> agent;
+        std::uint64_t token = 0; // That it attached with.
         unsigned unanswered = 0;
+
+        std::size_t unread_bytes() const { return connection ? connection->unsent_bytes() : 0; }
     };
 
     void on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body);
     void on_request(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body,
                     const Answered& done);
-    Outcome attach(dataplane::TaskId id, const std::string& wanted);
+    Outcome attach(dataplane::TaskId id, const wire::Attachment& wanted);
+    bool vacate(const AgentName& name, std::uint64_t token);
     proto::Call call_from(const Client& client) const;
     void call(const Client& client, std::uint8_t flags, Bytes body, const Answered& done);
     void ping(const Client& client, const std::string& node, const Answered& done);

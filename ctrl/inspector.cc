@@ -9,6 +9,9 @@ namespace {
 /// How long a status waits for the workers' part, so that a stuck one cannot hold it up.
 constexpr Duration backlog_patience = std::chrono::milliseconds(250);
 
+/// Each copy holds up the control core, and its rendering the setup thread.
+constexpr unsigned renderings_per_tenant_max = 8;
+
 constexpr auto fault_names = std::to_array<std::pair<wire::Fault, std::string_view>>(
     {{wire::Fault::refused, "refused"},
      {wire::Fault::no_such_node, "no_such_node"},
@@ -19,7 +22,8 @@ constexpr auto fault_names = std::to_array<std::pair<wire::Fault, std::string_vi
 
 } // namespace
 
-void Inspector::take_status(std::function<void(Status)> done) {
+void Inspector::take_status_of(std::optional<std::string> only_tenant,
+                               std::function<void(Status)> done) {
     struct Request {
         explicit Request(Loop& loop) : deadline(loop) {}
 
@@ -30,9 +34,10 @@ void Inspector::take_status(std::function<void(Status)> done) {
     };
     const auto request = std::make_shared<Request>(host_.control);
     request->done = std::move(done);
-    const auto finish = [this, &pending = *request] {
-        if (pending.done) {
-            std::exchange(pending.done, nullptr)(status_with(pending.backlogs));
+    const auto finish = [this, request, tenant = std::move(only_tenant)] {
+        if (request->done) {
+            std::exchange(request->done,
+                          nullptr)(status_with(std::exchange(request->backlogs, {}), tenant));
         }
     };
     request->deadline.set(backlog_patience, finish);
@@ -56,7 +61,8 @@ void Inspector::take_status(std::function<void(Status)> done) {
     }
 }
 
-Status Inspector::status_with(const Backlogs& backlogs) const {
+Status Inspector::status_with(const Backlogs& backlogs,
+                              const std::optional<std::string>& only_tenant) const {
     const Time now = Clock::now();
     Status status{.uptime = now - started_at_, .clients_by_worker = clients_.by_worker()};
     driver_.links().describe(status, now);
@@ -74,6 +80,9 @@ Status Inspector::status_with(const Backlogs& backlogs) const {
     }
     for (const auto& [key, subscription] : mesh.local_interests().subscriptions()) {
         const auto client = clients_.principal_of(key.client);
+        if (only_tenant && (!client || client->tenant() != *only_tenant)) {
+            continue;
+        }
         const auto& [tenant, topic, shard, drops, selector, pattern] = subscription->interest;
         status.subscriptions.push_back(
             {client ? client->name : host_.identity.node(),
@@ -82,7 +91,9 @@ Status Inspector::status_with(const Backlogs& backlogs) const {
              selector, pattern});
     }
     for (const AgentName& agent : driver_.exchange().agents().names()) {
-        status.agents.push_back({agent.node, agent.tenant});
+        if (!only_tenant || agent.tenant == *only_tenant) {
+            status.agents.push_back({agent.node, agent.tenant});
+        }
     }
     for (const auto& [name, gateway] : driver_.watchdog().census().gateways()) {
         status.watched.push_back({name, name_of(gateway.liveness), now - gateway.last_tick});
@@ -105,21 +116,25 @@ void Inspector::render_elsewhere(std::function<std::string()> render, Rendered d
     });
 }
 
-void Inspector::render_status(Rendered done) {
-    take_status([this, reply = std::move(done)](Status status) {
+void Inspector::render_status_of(std::optional<std::string> only_tenant, Rendered done) {
+    take_status_of(std::move(only_tenant), [this, reply = std::move(done)](Status status) {
         render_elsewhere([this, copy = std::move(status)] { return render_json(host_, copy); },
                          reply);
     });
 }
 
-void Inspector::render_status_for(const Principal& asker, Rendered done) {
-    take_status([this, asker, reply = std::move(done)](Status status) {
-        const auto is_hidden = [&](const auto& item) { return !asker.may_see(item.tenant); };
-        std::erase_if(status.subscriptions, is_hidden);
-        std::erase_if(status.agents, is_hidden);
-        render_elsewhere([this, copy = std::move(status)] { return render_json(host_, copy); },
-                         reply);
-    });
+Inspector::Rendered Inspector::take_turn(const std::string& tenant, const Answered& done) {
+    if (renderings_[tenant] == renderings_per_tenant_max) {
+        done({wire::Fault::busy, "too many of the tenant's listings are being made"});
+        return nullptr;
+    }
+    ++renderings_[tenant];
+    return [this, tenant, done](std::string json) {
+        if (--renderings_[tenant] == 0) {
+            renderings_.erase(tenant);
+        }
+        done({std::nullopt, std::move(json)});
+    };
 }
 
 void Inspector::render_network_state(Rendered done) {

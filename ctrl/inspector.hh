@@ -13,26 +13,33 @@ public:
         : host_(host), driver_(driver), clients_(clients), health_(health) {}
 
     /// On the control core, which is also where `done` runs.
-    void take_status(std::function<void(Status)> done);
+    void take_status(std::function<void(Status)> done) { take_status_of({}, std::move(done)); }
     void take_health(const std::function<void(Health)>& done) { done(health_.check(Clock::now())); }
 
     /// The same, with the JSON rendered elsewhere meanwhile.
     using Rendered = std::function<void(std::string json)>;
-    void render_status(Rendered done);
-    void render_status_for(const Principal& asker, Rendered done); // Without other tenants' parts.
+    void render_status(Rendered done) { render_status_of({}, std::move(done)); }
+    void render_status_of(std::optional<std::string> only_tenant, Rendered done);
     void render_network_state(Rendered done);
     void render_elsewhere(std::function<std::string()> render, Rendered done);
+
+    /// For a rendering that a client asks for. Null, after telling `done`, if the tenant has too
+    /// many under way.
+    Rendered take_turn(const std::string& tenant, const Answered& done);
 
 private:
     using Backlogs = std::vector<dataplane::Backlog>;
 
-    Status status_with(const Backlogs& backlogs) const;
+    void take_status_of(std::optional<std::string> only_tenant, std::function<void(Status)> done);
+    Status status_with(const Backlogs& backlogs,
+                       const std::optional<std::string>& only_tenant) const;
 
     const Host& host_;
     MeshDriver& driver_;
     const Clients& clients_;
     const HealthMonitor& health_;
     const Time started_at_ = Clock::now();
+    std::map<std::string, unsigned> renderings_;
 };
 
 } // namespace trunkline::ctrl

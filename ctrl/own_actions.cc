@@ -7,8 +7,6 @@ namespace {
 
 using Listing = std::vector<Watchdog::Listed>;
 
-constexpr unsigned rendering_per_tenant_max = 32;
-
 /// It must fit a link's message, and a client's parcels.
 constexpr std::size_t rendered_bytes_max = 16 * mib;
 
@@ -73,20 +71,15 @@ void OwnActions::serve(const proto::Call& call, const Answered& done) {
               "a gateway's actions are ping, getnetworkstate, listagents and listregions"});
         return;
     }
-    if (rendering_[tenant] == rendering_per_tenant_max) {
-        done({wire::Fault::busy, "too many of the tenant's listings are being made"});
-        return;
-    }
-    ++rendering_[tenant];
-    const auto reply = [this, tenant, done](std::string json) {
-        if (--rendering_[tenant] == 0) {
-            rendering_.erase(tenant);
-        }
-        done(json.size() <= rendered_bytes_max
-                 ? Outcome{std::nullopt, std::move(json)}
+    const Inspector::Rendered reply = inspector_.take_turn(tenant, [this, done](Outcome outcome) {
+        done(outcome.body.size() <= rendered_bytes_max
+                 ? std::move(outcome)
                  : Outcome{wire::Fault::failed, "the answer is over 16 MiB"});
         driver_.poll_soon();
-    };
+    });
+    if (!reply) {
+        return;
+    }
     if (action == "getnetworkstate") {
         inspector_.render_network_state(reply);
     } else {

@@ -18,7 +18,6 @@ private:
     const Host& host_;
     MeshDriver& driver_;
     Inspector& inspector_;
-    std::map<std::string, unsigned> rendering_; // By the callers' tenants.
 };
 
 } // namespace trunkline::ctrl

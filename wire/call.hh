@@ -49,4 +49,24 @@ struct CallFields {
     }
 };
 
+/// The body of `attach`: the name, and optionally a zero byte and the token.
+struct Attachment {
+    std::string_view name;   // Empty for the certificate's.
+    std::uint64_t token = 0; // Unless 0, it takes the name from a connection that gave the same.
+
+    static Attachment parse(Bytes body) {
+        ByteReader reader(body);
+        Attachment attachment{reader.text(std::min(text_of(body).find('\0'), body.size()))};
+        if (reader.rest().size() > sizeof token) {
+            reader.take(1);
+            attachment.token = reader.read<std::uint64_t>();
+        }
+        return attachment;
+    }
+
+    std::string encode() const {
+        return std::string(name).append(1, '\0').append(text_of(object_bytes(token)));
+    }
+};
+
 } // namespace trunkline::wire

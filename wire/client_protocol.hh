@@ -30,7 +30,7 @@ enum class RecordKind : std::uint8_t {
     status = 6,  // Answer: JSON.
     routes = 7,  // Answer: JSON.
     ping = 8,    // Body: a node id. Answer: {"rtt_ms", "hops"}.
-    attach = 9,  // Body: an agent's name, or nothing for the certificate's. Answer: its node id.
+    attach = 9,  // Body: see wire/call.hh. Answer: the agent's node id.
     call = 10,   // flags: one_way. Body: see wire/call.hh. Answer: the callee's payload.
     answer = 11, // id: an `incoming`. flags: 0, or Fault::failed with the reason as the body.
 

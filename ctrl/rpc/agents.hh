@@ -26,8 +26,9 @@ public:
 
     explicit Agents(unsigned window) : window_(window) {}
 
-    /// False if the name is taken.
-    bool attach(const AgentName& name, Deliver deliver);
+    /// The name must be free. Calls that expire free the window of an agent that reads nothing, so
+    /// it is given more only while `is_reading`.
+    void attach(const AgentName& name, Deliver deliver, std::function<bool()> is_reading);
     void detach(const AgentName& name);
 
     bool has(const AgentName& name) const { return agents_.contains(name); }
@@ -53,7 +54,9 @@ public:
 private:
     struct Agent {
         Deliver deliver;
+        std::function<bool()> is_reading;
         std::deque<Request> waiting;
+        std::size_t waiting_bytes = 0;
         std::map<std::uint32_t, Request> given;
         std::size_t given_bytes = 0;
         std::uint32_t last_id = 0;

@@ -11,6 +11,8 @@ namespace trunkline::ctrl {
 /// Bounds the memory of the calls and answers that the gateway holds, in all and for each tenant.
 class Budget {
 public:
+    static constexpr std::size_t bookkeeping_bytes = kib;
+
     /// The bytes count for as long as this lives. The budget must outlive it.
     using Claim = std::shared_ptr<const void>;
 
@@ -37,7 +39,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t bookkeeping_bytes = kib;
     static constexpr std::size_t tenant_max = 32 * mib;
     static constexpr std::size_t total_max = 256 * mib;
 

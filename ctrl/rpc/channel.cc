@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 /// Advertisements share the connection, and must not wait behind much.
 constexpr std::size_t held_bytes_max = mib;
-constexpr Duration resend_after_min = 1s;
+constexpr Duration probe_after_min = 1s;
 constexpr unsigned doublings_max = 3;
 constexpr Duration expiry_spacing = 100ms;
 
@@ -21,7 +21,7 @@ std::size_t payload_bytes_of(const proto::Packet& packet) {
 
 // Numbers start from the clock, so that a channel made anew is not taken for duplicates.
 Channel::Channel(unsigned window, Time now)
-    : window_(window), oldest_(now.time_since_epoch() / 1ns + 1) {}
+    : window_(window), oldest_(now.time_since_epoch() / 1ns + 1), last_probe_(oldest_) {}
 
 void Channel::push(const std::string& tenant, Item item) {
     waiting_[tenant].push_back(std::move(item));
@@ -33,9 +33,15 @@ bool Channel::on_packet(const proto::Packet& packet, Time now) {
         held_.pop_front();
         sent_ -= std::min<std::size_t>(sent_, 1);
         last_progress_ = now;
-        resends_ = 0;
+        timeouts_ = 0;
     }
-    is_ack_due_ |= packet.sequence() != 0;
+    // A path keeps order, so what left before the probe and has not arrived is lost.
+    if (probe_follows_ && packet.probed() == last_probe_) {
+        sent_ = oldest_ < *probe_follows_ ? 0 : sent_;
+        probe_follows_.reset();
+    }
+    probed_ = packet.probe() != 0 ? packet.probe() : probed_;
+    is_ack_due_ |= packet.sequence() != 0 || packet.probe() != 0;
     expected_ = std::max(expected_, packet.oldest());
     const bool is_next = packet.sequence() != 0 && packet.sequence() == expected_;
     expected_ += is_next ? 1 : 0;
@@ -75,10 +81,24 @@ proto::Packet Channel::stamp(const Item& item, std::uint64_t sequence, Time now)
     packet.set_sequence(sequence);
     packet.set_oldest(oldest_);
     packet.set_expected(expected_);
+    packet.set_probed(probed_);
     if (packet.has_call()) {
         packet.mutable_call()->set_timeout_ms(
             std::chrono::ceil<std::chrono::milliseconds>(item.deadline - now).count());
     }
+    return packet;
+}
+
+// One that is still unanswered is repeated, so that any of the answers will do.
+proto::Packet Channel::probe(Time now) {
+    if (!probe_follows_) {
+        probe_follows_ = oldest_ + sent_;
+        ++last_probe_;
+    }
+    timeouts_ = std::min(timeouts_ + 1, doublings_max);
+    last_progress_ = now;
+    proto::Packet packet = stamp({}, 0, now);
+    packet.set_probe(last_probe_);
     return packet;
 }
 
@@ -88,16 +108,19 @@ std::vector<proto::Packet> Channel::poll(const std::vector<std::uint64_t>& path,
         next_expiry_ = now + expiry_spacing;
         expire(now);
     }
-    const Duration patience = (resend_after_min + 2 * round_trip) * (1U << resends_);
-    if (path != path_ || (sent_ > 0 && now - last_progress_ > patience)) {
-        resends_ = path != path_ ? 0 : std::min(resends_ + 1, doublings_max);
+    if (path != path_) {
         path_ = path;
-        sent_ = 0;
+        sent_ = timeouts_ = 0;
+        probe_follows_.reset();
         last_progress_ = now;
     }
     std::vector<proto::Packet> packets;
     if (path.empty()) {
         return packets;
+    }
+    if (sent_ > 0 &&
+        now - last_progress_ > (probe_after_min + 2 * round_trip) * (1U << timeouts_)) {
+        packets.push_back(probe(now));
     }
     for (admit(now); sent_ < held_.size(); ++sent_) {
         packets.push_back(stamp(held_[sent_], oldest_ + sent_, now));

@@ -6,11 +6,13 @@
 #include "link.pb.h"
 
 #include <deque>
+#include <optional>
 
 namespace trunkline::ctrl {
 
 /// Makes letters between two runs arrive once and in order, whatever happens to the path. It goes
 /// back to the oldest that is unacknowledged: letters are lost only with a link, and so rarely.
+/// A timeout sends only a probe, since a slow path would get slower with every copy.
 class Channel {
 public:
     /// `window` is how many may be unacknowledged.
@@ -41,6 +43,7 @@ private:
     void expire(Time now);
     void admit(Time now);
     proto::Packet stamp(const Item& item, std::uint64_t sequence, Time now) const;
+    proto::Packet probe(Time now);
 
     unsigned window_;
     std::map<std::string, std::deque<Item>> waiting_;
@@ -51,11 +54,14 @@ private:
     std::size_t sent_ = 0; // Of those, on this path.
     std::vector<std::uint64_t> path_;
     Time last_progress_{};
-    unsigned resends_ = 0;
+    unsigned timeouts_ = 0;
+    std::uint64_t last_probe_;
+    std::optional<std::uint64_t> probe_follows_; // All below this left before it. None if answered.
     Time next_expiry_{};
     std::size_t expired_ = 0;
 
     std::uint64_t expected_ = 0;
+    std::uint64_t probed_ = 0;
     bool is_ack_due_ = false;
 };
 

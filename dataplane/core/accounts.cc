@@ -17,15 +17,26 @@ bool Purse::admits(std::size_t bytes, wire::Tier tier) const {
         return false;
     }
     const std::size_t limit = std::min(quota_, held_per_free * (free_bytes() - bytes));
-    return held_ <= (tier == wire::Tier::telemetry ? limit : limit / 8 * 7);
+    // Bulk can be past its part by a whole large frame.
+    return tier == wire::Tier::telemetry ? held_ <= limit || reserve_.held <= limit / 8
+                                         : held_ <= limit / 8 * 7;
 }
 
-wire::BufferRef Purse::charge(wire::BufferRef buffers) {
+wire::BufferRef Purse::charge(wire::BufferRef buffers, wire::Tier tier) {
+    const bool is_reserved = tier == wire::Tier::telemetry;
+    wire::BufferOwner* const owner =
+        is_reserved ? static_cast<wire::BufferOwner*>(&reserve_) : this;
     for (wire::Buffer* part = buffers.get(); part != nullptr; part = part->next.get()) {
-        lender_ = std::exchange(part->owner, static_cast<wire::BufferOwner*>(this));
+        lender_ = std::exchange(part->owner, owner);
         held_ += part->capacity;
+        reserve_.held += is_reserved ? part->capacity : 0;
     }
     return buffers;
+}
+
+void Purse::Reserve::reclaim(wire::Buffer& buffer) {
+    held -= buffer.capacity;
+    purse.reclaim(buffer);
 }
 
 void Purse::reclaim(wire::Buffer& buffer) {

@@ -15,11 +15,11 @@ public:
     Purse(const Purse&) = delete;
     Purse& operator=(const Purse&) = delete;
 
-    /// The last eighth is for telemetry, whose publishers must not wait for bulk.
+    /// An eighth is kept for telemetry, whose publishers must not wait for bulk.
     bool admits(std::size_t bytes, wire::Tier tier) const;
 
     /// Counts buffers of this pool against the tenant until they are freed. `buffers` may be null.
-    wire::BufferRef charge(wire::BufferRef buffers);
+    wire::BufferRef charge(wire::BufferRef buffers, wire::Tier tier = wire::Tier::bulk);
 
     wire::BufferPool& pool() const { return pool_; }
     std::size_t held() const { return held_; }
@@ -27,6 +27,15 @@ public:
     Pressure pressure() const;
 
 private:
+    /// Owns the telemetry buffers, so that their return can be told from the others'.
+    struct Reserve final : wire::BufferOwner {
+        explicit Reserve(Purse& whole) : purse(whole) {}
+        void reclaim(wire::Buffer& buffer) override;
+
+        Purse& purse;
+        std::size_t held = 0;
+    };
+
     std::size_t free_bytes() const { return pool_.total_bytes() - pool_.used_bytes(); }
     void reclaim(wire::Buffer& buffer) override;
 
@@ -34,6 +43,7 @@ private:
     wire::BufferOwner* lender_ = nullptr;
     std::size_t quota_;
     std::size_t held_ = 0;
+    Reserve reserve_{*this};
 };
 
 /// What one tenant holds on one worker.

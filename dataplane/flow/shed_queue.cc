@@ -18,6 +18,7 @@ void ShedQueue::count(const Entry& entry, int sign) {
 }
 
 void ShedQueue::push(Entry entry) {
+    entry.skipped_before = take_skipped();
     count(entries_.emplace_back(std::move(entry)), 1);
 }
 
@@ -28,12 +29,14 @@ ShedQueue::Entry ShedQueue::pop() {
     return entry;
 }
 
-// The newest is always spared: it is the latest news, and may be one frame larger than the bound.
+// The newest is spared: it is the latest news, and may be one frame larger than the bound. It goes
+// only when it is stale and there is no room at all.
 std::uint64_t ShedQueue::shed(std::size_t bytes_max, Time now) {
     std::uint64_t frames = 0;
     for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-        if (std::next(entry) == entries_.end() ||
-            (memory_bytes_ <= bytes_max && now - entry->queued_at <= fresh_for)) {
+        const bool is_fresh = now - entry->queued_at <= fresh_for;
+        if (std::next(entry) == entries_.end() ? is_fresh || bytes_max > 0
+                                               : is_fresh && memory_bytes_ <= bytes_max) {
             break;
         }
         if (entry->is_shed || entry->loss.frames == 0) {
@@ -47,6 +50,7 @@ std::uint64_t ShedQueue::shed(std::size_t bytes_max, Time now) {
         count(*entry, 1);
         if (entry != entries_.begin() && !std::prev(entry)->batch.buffer) {
             entry->loss += std::prev(entry)->loss;
+            entry->skipped_before += std::prev(entry)->skipped_before;
             entries_.erase(std::prev(entry));
         }
     }

@@ -15,12 +15,17 @@ public:
         Mark mark;
         Time queued_at;
         bool is_shed = false;
+        std::uint64_t skipped_before = 0;
     };
 
     explicit ShedQueue(std::pmr::memory_resource* memory) : entries_(memory) {}
 
     void push(Entry entry);
     Entry pop();
+
+    /// Frames that were given up after the newest entry. Their gap must not overtake it.
+    void skip(std::uint64_t frames) { skipped_ += frames; }
+    std::uint64_t take_skipped() { return std::exchange(skipped_, 0); }
 
     /// Sheds the oldest until the rest is fresh and fits. Returns how many frames that was.
     std::uint64_t shed(std::size_t bytes_max, Time now);
@@ -37,6 +42,7 @@ private:
     std::pmr::list<Entry> entries_;
     std::size_t memory_bytes_ = 0;
     std::size_t essential_bytes_ = 0;
+    std::uint64_t skipped_ = 0;
 };
 
 } // namespace trunkline::dataplane

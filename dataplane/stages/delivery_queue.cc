@@ -16,6 +16,7 @@ void DeliveryQueue::push(const Batch& batch, Picks picks) {
     // Behind already, it should not keep a large buffer alive for a few frames in it.
     std::optional<Batch> own;
     if (!queue_.empty() && !picks.has_all() && !context_.accounts.is_short(account_) &&
+        account_.received.pressure() == Pressure::none &&
         batch.bytes_of(picks) < batch.buffer->size / 4) {
         own = batch.narrow(picks, account_.received);
     }
@@ -32,7 +33,7 @@ void DeliveryQueue::push(const Batch& batch, Picks picks) {
 
 // Past the bound on gaps, a new one joins the last: the client is told early, but it is told.
 void DeliveryQueue::insert_gap(Queue::iterator before, const Gap& gap) {
-    const bool is_crowded = gaps_queued_ >= gaps_queued_max;
+    const bool is_crowded = gaps_queued_ >= gaps_queued_max || account_.full_on != 0;
     for (auto entry = std::make_reverse_iterator(before); entry != queue_.rend(); ++entry) {
         Gap* earlier = std::get_if<Gap>(&*entry);
         if (earlier != nullptr &&
@@ -45,6 +46,7 @@ void DeliveryQueue::insert_gap(Queue::iterator before, const Gap& gap) {
         }
     }
     ++gaps_queued_;
+    account_.entry_bytes += sizeof(Queue::value_type);
     queue_.insert(before, gap);
 }
 
@@ -55,6 +57,7 @@ DeliveryQueue::Queue::iterator DeliveryQueue::erase(Queue::iterator entry) {
         account_.entry_bytes -= unread->own_bytes();
     } else {
         --gaps_queued_;
+        account_.entry_bytes -= sizeof(Queue::value_type);
     }
     return queue_.erase(entry);
 }

@@ -20,7 +20,7 @@ bool Intake::make_room(std::size_t size) {
     const std::size_t capacity =
         std::max(std::min(guess, batch_bytes_max_), gathered.size() + size);
     wire::BufferRef larger = purse_.admits(capacity, label_.tier)
-                                 ? purse_.charge(purse_.pool().allocate(capacity))
+                                 ? purse_.charge(purse_.pool().allocate(capacity), label_.tier)
                                  : nullptr;
     if (!larger) {
         return false;
@@ -39,7 +39,8 @@ bool Intake::seal() {
     }
     last_size_ = open_->size;
     if (open_->capacity > std::max(4 * last_size_, kib)) {
-        if (wire::BufferRef smaller = purse_.charge(purse_.pool().copy_of(open_->bytes()))) {
+        if (wire::BufferRef smaller =
+                purse_.charge(purse_.pool().copy_of(open_->bytes()), label_.tier)) {
             open_ = std::move(smaller);
         }
     }

@@ -46,10 +46,6 @@ bool Origin::has_room(const Batch& batch) {
     return !full_;
 }
 
-bool Origin::waits_for_nobody(const Destination& destination) const {
-    return family_.label.tier == wire::Tier::telemetry || destination.sheds;
-}
-
 void Origin::find_takers(const Batch& batch) {
     takers_.clear();
     selections_.clear();
@@ -62,7 +58,7 @@ void Origin::find_takers(const Batch& batch) {
         const auto [wanted, awaited] = destination.interests->survey(
             context_.worker, family_.label.tenant, batch, selection->second.picks);
         if (wanted > 0) {
-            const bool is_expendable = awaited == 0 || waits_for_nobody(destination);
+            const bool is_expendable = awaited == 0 || waits_for_nobody(family_.label, destination);
             takers_.push_back(
                 {&family_.flows.try_emplace(destination.run, family_, destination).first->second,
                  wanted,
@@ -98,7 +94,7 @@ void Origin::offer(const Taker& taker, const Batch& batch, Mark mark) {
     const Destination& destination = flow.destination();
     if (destination.reach == Reach::abandoned) {
         // No loss is noted: a gateway that is gone for good must not fail every flush for ever.
-        flow.sender.skip(taker.frames);
+        flow.skip(taker.frames);
         context_.counters.frame_drops[FrameDrop::given_up].add(taker.frames);
     } else if (flow.takes_at_once()) {
         Selection& selection = selections_.at(destination.first_hop());
@@ -108,7 +104,7 @@ void Origin::offer(const Taker& taker, const Batch& batch, Mark mark) {
         }
         flow.push(*selection.batch, mark);
     } else if (flow.reach() == Reach::unreachable && taker.worth != Worth::expendable) {
-        flow.sender.skip(taker.frames);
+        flow.skip(taker.frames);
         context_.counters.frame_drops[FrameDrop::unreachable].add(taker.frames);
         note_loss(destination, mark.sealed_at);
     } else {
@@ -123,7 +119,8 @@ ShedQueue::Entry Origin::entry_for(const Destination& destination, const Batch& 
     wanted.reset(batch.frames);
     awaited.reset(batch.frames);
     destination.interests->survey(context_.worker, family_.label.tenant, batch, wanted,
-                                  waits_for_nobody(destination) ? nullptr : &awaited);
+                                  waits_for_nobody(family_.label, destination) ? nullptr
+                                                                               : &awaited);
     Purse& purse = family_.account.published;
     ShedQueue::Entry entry{.batch = batch.narrow(wanted, purse).value_or(batch),
                            .mark = mark,
@@ -137,7 +134,7 @@ ShedQueue::Entry Origin::entry_for(const Destination& destination, const Batch& 
         }
     }
     entry.loss.frames = wanted.count() - awaited.count();
-    entry.loss.concerns_waiters = waits_for_nobody(destination) ? 1 : 0;
+    entry.loss.concerns_waiters = waits_for_nobody(family_.label, destination) ? 1 : 0;
     batch.for_each_run([&](const Batch::Run& run) {
         for (std::uint32_t index = run.first; index < run.first + run.frames; ++index) {
             if (wanted.has(index) && !awaited.has(index)) {

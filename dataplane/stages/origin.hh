@@ -47,7 +47,6 @@ private:
     void run() override;
     bool has_room(const Batch& batch);
     void find_takers(const Batch& batch);
-    bool waits_for_nobody(const Destination& destination) const;
     std::size_t dispatch(const message::Publish& publish);
     void offer(const Taker& taker, const Batch& batch, Mark mark);
     ShedQueue::Entry entry_for(const Destination& destination, const Batch& batch, Mark mark);

@@ -50,12 +50,18 @@ Reach OutboundFlow::reach() const {
     return std::max(destination_->reach, is_ignored ? Reach::unreachable : Reach::routed);
 }
 
-// Flows without a route may fill half of the tenant's memory. The rest is for those that can move.
 bool OutboundFlow::is_full() const {
-    if (sender.memory_bytes() >= family_.context.settings.flow_window_bytes) {
+    const Settings& settings = family_.context.settings;
+    if (sender.memory_bytes() >= settings.flow_window_bytes) {
         return true;
     }
-    return hop_ != nullptr ? sender.is_backed_up() : family_.account.published.is_past_half();
+    if (hop_ != nullptr || waits_for_nobody(family_.label, *destination_)) {
+        return sender.is_backed_up();
+    }
+    // Flows without a route may fill half of the tenant's memory; the rest is for those that can
+    // move. Their batches may be another worker's, whose news comes a tick late.
+    return family_.account.published.is_past_half() || family_.account.tight_on != 0 ||
+           sender.memory_bytes() >= settings.tenant_memory_bytes / 4;
 }
 
 // Essential frames must not wait because inessential ones have filled the flow.
@@ -82,8 +88,20 @@ void OutboundFlow::push(const Batch& batch, Mark mark) {
 
 void OutboundFlow::queue(ShedQueue::Entry entry) {
     queue_.push(std::move(entry));
-    shed(family_.context.accounts.is_short(family_.account) ? 0 : queued_bytes_max);
+    shed_excess();
     wake();
+}
+
+void OutboundFlow::skip(std::uint64_t frames) {
+    if (!queue_.is_empty()) {
+        queue_.skip(frames);
+    } else if (frames > 0) {
+        sender.skip(frames);
+    }
+}
+
+void OutboundFlow::shed_excess() {
+    shed(family_.context.accounts.is_short(family_.account) ? 0 : queued_bytes_max);
 }
 
 void OutboundFlow::shed(std::size_t bytes_max) {
@@ -95,9 +113,12 @@ void OutboundFlow::feed() {
     if (queue_.is_empty()) {
         return;
     }
-    shed(queued_bytes_max);
+    shed_excess();
     while (!queue_.is_empty() && !is_full()) {
         const ShedQueue::Entry entry = queue_.pop();
+        if (entry.skipped_before > 0) {
+            sender.skip(entry.skipped_before);
+        }
         if (entry.is_shed) {
             sender.skip(entry.loss);
         }
@@ -106,6 +127,7 @@ void OutboundFlow::feed() {
         }
         family_.origin.wake();
     }
+    skip(queue_.take_skipped());
 }
 
 std::pair<std::uint64_t, Time> OutboundFlow::abandon() {
@@ -113,11 +135,13 @@ std::pair<std::uint64_t, Time> OutboundFlow::abandon() {
     Time newest_seal = sender.newest_seal();
     while (!queue_.is_empty()) {
         const ShedQueue::Entry entry = queue_.pop();
-        sender.skip(entry.batch.frames + (entry.is_shed ? entry.loss.frames : 0));
+        sender.skip(entry.skipped_before + entry.batch.frames +
+                    (entry.is_shed ? entry.loss.frames : 0));
         frames += entry.batch.frames;
         newest_seal =
             entry.essential.buffer ? std::max(newest_seal, entry.mark.sealed_at) : newest_seal;
     }
+    skip(queue_.take_skipped());
     return {frames, newest_seal};
 }
 

@@ -5,6 +5,10 @@
 
 namespace trunkline::dataplane {
 
+inline bool waits_for_nobody(wire::FlowLabel label, const Destination& destination) {
+    return label.tier == wire::Tier::telemetry || destination.sheds;
+}
+
 /// A FlowSender on its path. Flows of one label that share a first hop send a bundle that they all
 /// hold as one, with a leg for each.
 class OutboundFlow final : public Job {
@@ -43,6 +47,7 @@ public:
     bool takes_at_once() const { return queue_.is_empty() && !is_full(); }
     void push(const Batch& batch, Mark mark);
     void queue(ShedQueue::Entry entry);
+    void skip(std::uint64_t frames);
 
     /// Lets go of everything. Returns how many frames that was, and when the last was sealed.
     std::pair<std::uint64_t, Time> abandon();
@@ -58,6 +63,7 @@ private:
     void run() override;
     bool is_full() const;
     void shed(std::size_t bytes_max);
+    void shed_excess();
     void feed();
     bool gather_party();
     std::optional<LaneRef> choose_lane();

@@ -18,7 +18,7 @@ wire::Buffer* Publisher::begin_frame(std::size_t frame_bytes, wire::Tier tier) {
         purse.pool().total_bytes() / 8 * (frame_bytes > wire::payload_bytes_max ? 4 : 5);
     if (tenancy.gathering_bytes + frame_bytes <= limit && purse.admits(frame_bytes, tier)) {
         gathering_ =
-            purse.charge(purse.pool().allocate_chain(frame_bytes, wire::payload_bytes_max));
+            purse.charge(purse.pool().allocate_chain(frame_bytes, wire::payload_bytes_max), tier);
     }
     if (!gathering_) {
         ingress_.memory_waiters_.add(job_);

@@ -81,7 +81,9 @@ std::optional<Delivery> Subscriber::next() {
         with_news_.pop_front();
         if (std::optional<Delivery> delivery = subscription.pop()) {
             with_news_.push_back(subscription);
-            if (std::holds_alternative<Delivery::Refused>(delivery->item)) {
+            if (std::holds_alternative<Delivery::Frames>(delivery->item)) {
+                last_frames_tenant_ = subscription.terms.tenant;
+            } else if (std::holds_alternative<Delivery::Refused>(delivery->item)) {
                 remove(subscription);
             }
             return delivery;
@@ -109,7 +111,7 @@ void Subscriber::note_slowing(Job* inbox) {
 
 bool Subscriber::is_short_of_memory() const {
     Accounts& accounts = subscriptions_.context_.accounts;
-    return accounts.is_anyone_short() && accounts.is_short(accounts[access_.tenant_id]);
+    return accounts.is_anyone_short() && accounts.is_short(accounts[last_frames_tenant_]);
 }
 
 bool Subscriber::has_stalled(bool holds_frames) {

@@ -24,7 +24,7 @@ public:
     /// `holds_frames` says that the client has yet to take some that next() gave.
     bool has_stalled(bool holds_frames);
 
-    /// True if its tenant holds too much memory.
+    /// True if the tenant whose frames it took last holds too much memory.
     bool is_short_of_memory() const;
 
     /// On the worker, when the client goes.
@@ -43,6 +43,7 @@ private:
     TaskId id_;
     Job& job_;
     Access access_;
+    TenantId last_frames_tenant_ = 0; // A superuser reads those of any.
     IntrusiveList<Subscription, &Subscription::has_news> with_news_;
     WaitList slowed_;
     std::optional<Time> slowing_since_;

@@ -21,7 +21,7 @@ public:
     /// True if it chose to wait and is too far behind for more bulk frames.
     bool holds_back();
     bool is_short_of_memory() const { return accounts_.is_short(account_); }
-    bool is_slowing() const { return is_slowing_; }
+    bool is_slowing() const { return is_slowing_ && bulk_.is_full(); }
     std::size_t behind_bytes() const { return bulk_.behind_bytes() + telemetry_.behind_bytes(); }
 
     /// Takes the frames in `picks`.

@@ -208,7 +208,7 @@ ClientConnection::Step ClientConnection::take_parcel(const RecordHeader& header)
     dataplane::Context& worker = context();
     dataplane::Purse& purse = worker.accounts[gate_.own_tenant()].published;
     if (!worker.control.is_congested() && purse.admits(size, wire::Tier::telemetry)) {
-        gathered_parcel_ = purse.charge(purse.pool().allocate(size));
+        gathered_parcel_ = purse.charge(purse.pool().allocate(size), wire::Tier::telemetry);
     }
     if (!gathered_parcel_) {
         yield();
@@ -289,13 +289,15 @@ void ClientConnection::send_parcel(wire::BufferRef parcel) {
     if (!is_open() || was_evicted()) {
         return;
     }
-    if (!parcel || parcel_bytes_ > parcel_bytes_max) {
+    // The parcel has left the pool already, so it needs no more room.
+    dataplane::Purse& purse = context().accounts[gate_.own_tenant()].published;
+    if (!parcel || parcel_bytes_ > parcel_bytes_max || !purse.admits(0, wire::Tier::telemetry)) {
         evict(Eviction::stalled_subscriber,
               "too slow: there is no room for more calls and answers that it has not read");
         return;
     }
     parcel_bytes_ += wire::chain_capacity(parcel.get());
-    parcels_.push_back(std::move(parcel));
+    parcels_.push_back(purse.charge(std::move(parcel), wire::Tier::telemetry));
     wake();
 }
 

@@ -15,13 +15,17 @@ using wire::Fault;
 struct Agent {
     Agent(Site& at, const std::string& node, const std::string& tenant = "default")
         : site(at), name{tenant, node} {
-        site->exchange().agents().attach(name, [this](std::uint32_t id, const proto::Call& call) {
-            given.push_back(call.payload());
-            if (is_answering) {
-                site->network().at(site->network().now(),
-                                   [this, id, payload = call.payload()] { answer(id, payload); });
-            }
-        });
+        site->exchange().agents().attach(
+            name,
+            [this](std::uint32_t id, const proto::Call& call) {
+                given.push_back(call.payload());
+                if (is_answering) {
+                    site->network().at(site->network().now(), [this, id, payload = call.payload()] {
+                        answer(id, payload);
+                    });
+                }
+            },
+            [this] { return is_reading; });
     }
 
     void answer(std::uint32_t id, const std::string& payload) {
@@ -33,6 +37,7 @@ struct Agent {
     ctrl::AgentName name;
     std::vector<std::string> given;
     bool is_answering = true;
+    bool is_reading = true;
 };
 
 class Calls : public testing::Test {
@@ -93,6 +98,53 @@ TEST_F(Calls, ArriveOnceAndInOrderWhileTheirPathFails) {
     ASSERT_TRUE(world.run_until([&] { return outcomes.size() == sent.size(); }, 20s));
     EXPECT_EQ(agent.given, sent);
     EXPECT_TRUE(std::ranges::equal(outcomes, sent, {}, &Outcome::body));
+}
+
+TEST_F(Calls, CrossASlowLinkOnce) {
+    west = &world.add_site("west");
+    east = &world.add_site("east");
+    world.link(*west, *east, {.bits_per_s = 1e6});
+    ASSERT_TRUE(world.run_until([&] { return world.is_converged(); }, 10s));
+    Agent agent(*east, "east_app");
+    agent.is_answering = false;
+    for (int i = 0; i < 4; ++i) {
+        place(agent.name, std::string(200'000, 'x'));
+    }
+    world.run_for(30s);
+    EXPECT_EQ(agent.given.size(), 4U);
+    EXPECT_LT((*west)->message_bytes_sent, 5 * 200'000U);
+}
+
+TEST(Channel, SendsAgainWhatAProbeShowsToBeLost) {
+    Time now{1h};
+    ctrl::Channel sender(10, now);
+    ctrl::Channel receiver(10, now);
+    sender.push("default", {{}, never});
+    sender.push("default", {{}, never});
+    EXPECT_FALSE(receiver.on_packet(sender.poll({1}, 1ms, now).at(1), now));
+    now += 2s;
+    const std::vector<proto::Packet> probes = sender.poll({1}, 1ms, now);
+    ASSERT_EQ(probes.size(), 1U);
+    EXPECT_FALSE(receiver.on_packet(probes[0], now));
+    sender.on_packet(receiver.poll({2}, 1ms, now).at(0), now);
+    const std::vector<proto::Packet> copies = sender.poll({1}, 1ms, now);
+    EXPECT_TRUE(receiver.on_packet(copies.at(0), now));
+    EXPECT_TRUE(receiver.on_packet(copies.at(1), now));
+}
+
+TEST_F(Calls, ToAnAgentThatDoesNotReadWaitAndLeaveRoomForItsTenantsOthers) {
+    build();
+    Agent deaf(*west, "west_deaf");
+    const Agent other(*west, "west_other");
+    deaf.is_reading = false;
+    for (int i = 0; i < 200; ++i) {
+        place(deaf.name, std::string(wire::call_bytes_max, 'x'));
+    }
+    EXPECT_EQ(outcomes.back().body, "too many calls are waiting for west_deaf");
+    EXPECT_EQ(await("west_other").body, "?");
+    EXPECT_TRUE(deaf.given.empty());
+    deaf.is_reading = true;
+    EXPECT_TRUE(world.run_until([&] { return deaf.given.size() == 16; }, 1s));
 }
 
 TEST_F(Calls, NeedNoLanes) {

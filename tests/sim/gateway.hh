@@ -59,6 +59,7 @@ public:
 
     unsigned links_lost = 0;
     unsigned lanes_lost = 0;
+    std::size_t message_bytes_sent = 0; // On control connections, without what their streams add.
 
 private:
     struct Worker final : dataplane::NoticeSink {

@@ -223,6 +223,21 @@ TEST_F(Isolation, TelemetryNeverWaitsForASubscriber) {
     expect_told(stalled, 0);
 }
 
+TEST_F(Isolation, TelemetryWithoutARouteIsShedRatherThanKept) {
+    Site& origin = world.add_site("west");
+    Site& far = world.add_site("east");
+    Cable& cable = world.link(origin, far, {});
+    const Sink& sink = world.subscribe(far);
+    settle();
+    cable.is_dark = true;
+    world.publish(origin, {.sizes = {10'000}, .spacing = 2ms, .tier = Tier::telemetry});
+    world.run_for(10s);
+    cable.is_dark = false;
+    finish();
+    expect_told(sink, 0);
+    EXPECT_LT(sink.by_ledger.at(0).count, world.ledgers[0].published_at.size() / 3);
+}
+
 TEST_F(Isolation, AFrameThatNoSelectorWantsCrossesNoLink) {
     build(100e6, true);
     const Sink& sink = world.subscribe(*east, {.selector = "n < 10"});

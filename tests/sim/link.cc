@@ -33,6 +33,7 @@ Link::Link(Gateway& own, const ctrl::Neighbour& neighbour, Cable& cable,
 
 void Link::send(const proto::LinkMessage& message) {
     const std::string encoded = message.SerializeAsString();
+    own_.message_bytes_sent += encoded.size();
     unsent_.append(text_of(object_bytes(static_cast<std::uint32_t>(encoded.size()))))
         .append(encoded);
 }

@@ -106,6 +106,31 @@ def test_an_agent_outlives_its_gateway(bridge):
     assert rpc(west, "east_app", "echo", "back") == b"back\n"
 
 
+def test_an_agent_takes_its_name_back_from_its_own_old_connection(world):
+    east = world.gateway("east")
+    attached = (native.DONE, 1, b"east_app")
+    with native.Client(east, is_control=True) as old, native.Client(east, is_control=True) as new:
+        for _ in range(2):
+            assert old.request(native.ATTACH, 1, b"app\0my token") == attached
+        assert b"another client" in new.request(native.ATTACH, 1, b"app\0a guess!")[2]
+        assert new.request(native.ATTACH, 1, b"app\0my token") == attached
+        old.socket.sendall(native.record(native.CALL, 2, native.call(b"east_app", b"a")))
+        assert new.read_record()[0] == native.INCOMING
+
+
+def test_a_flood_of_status_requests_is_told_to_wait_and_leaves_no_trace(world):
+    east = world.gateway("east")
+    with native.Client(east, is_control=True) as client:
+        client.socket.sendall(b"".join(native.record(native.STATUS, n + 1) for n in range(60)))
+        refusals = {
+            body
+            for kind, _, body in (client.read_record() for _ in range(60))
+            if kind == native.ERROR
+        }
+    assert refusals == {b"too many of the tenant's listings are being made"}
+    assert east.status()["agents"] == []
+
+
 def test_calls_pass_when_every_lane_is_full(bridge):
     west, east, proxy = bridge(**PATIENT)
     east.serve("app")

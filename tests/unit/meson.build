@@ -9,7 +9,10 @@ subdir('selector')
 
 foreach name, suite : {
   'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},
-  'dataplane': {'sources': ['dataplane/flow_test.cc'], 'needs': dataplane},
+  'dataplane': {
+    'sources': ['dataplane/flow_test.cc', 'dataplane/memory_test.cc'],
+    'needs': dataplane,
+  },
   'ctrl': {'sources': ['ctrl/lane_set_test.cc'], 'needs': ctrl},
   'perf': {'sources': ['perf/pktgen_test.cc'], 'needs': pktgen},
 }

@@ -103,7 +103,9 @@ TEST_P(ScriptedGateway, AnAgentAttachesAgainAndAnswersOnlyOnTheConnectionThatAsk
         peer->send(RecordKind::incoming, 7, incoming("first"));
         peer = nullptr;
         peer = admit_control();
-        EXPECT_EQ(peer->expect(RecordKind::attach).body, "app");
+        const std::string body = peer->expect(RecordKind::attach).body;
+        EXPECT_EQ(wire::Attachment::parse(bytes_of(body)).name, "app");
+        EXPECT_NE(wire::Attachment::parse(bytes_of(body)).token, 0U);
         peer->send(RecordKind::incoming, 6, incoming("ping"));
         peer->send(RecordKind::incoming, 7, incoming("second"));
         EXPECT_EQ(peer->expect(RecordKind::answer).header.id, 6U);

@@ -1,0 +1,67 @@
+#include "dataplane/core/accounts.hh"
+#include "dataplane/flow/shed_queue.hh"
+
+#include <gtest/gtest.h>
+
+namespace trunkline::dataplane {
+namespace {
+
+using namespace std::chrono_literals;
+using wire::Tier;
+
+TEST(Purse, ALargeBulkFrameLeavesTelemetryItsEighth) {
+    wire::BufferPool pool(64 * mib);
+    Purse purse(pool, 8 * mib);
+    const wire::BufferRef bulk =
+        purse.charge(pool.allocate_chain(16 * mib, wire::payload_bytes_max));
+    EXPECT_FALSE(purse.admits(1, Tier::bulk));
+    EXPECT_TRUE(purse.admits(1, Tier::telemetry));
+
+    wire::BufferRef telemetry =
+        purse.charge(pool.allocate_chain(2 * mib, wire::payload_bytes_max), Tier::telemetry);
+    EXPECT_FALSE(purse.admits(1, Tier::telemetry));
+    telemetry.reset();
+    EXPECT_TRUE(purse.admits(1, Tier::telemetry));
+    EXPECT_EQ(purse.held(), wire::chain_capacity(bulk.get()));
+}
+
+class Shedding : public testing::Test {
+protected:
+    void push_expendable() {
+        const wire::FrameFields fields{.topic = "t"};
+        wire::BufferRef frame = pool.allocate_chain(fields.head_bytes(), wire::payload_bytes_max);
+        fields.write_head(frame->data, 0);
+        queue.push({.batch = *Batch::of(std::move(frame)),
+                    .loss = {.frames = 1},
+                    .mark = {0, start, Worth::expendable},
+                    .queued_at = start});
+    }
+
+    const Time start{};
+    wire::BufferPool pool{4 * mib};
+    ShedQueue queue{std::pmr::get_default_resource()};
+};
+
+TEST_F(Shedding, TheNewestGoesOnlyWhenItIsStaleAndThereIsNoRoom) {
+    push_expendable();
+    EXPECT_EQ(queue.shed(0, start), 0U);
+    EXPECT_EQ(queue.shed(1, start + 2s), 0U);
+    EXPECT_EQ(queue.shed(0, start + 2s), 1U);
+    EXPECT_FALSE(queue.pop().batch.buffer);
+}
+
+TEST_F(Shedding, SkippedFramesKeepTheirPlaceWhenEntriesMerge) {
+    for (const unsigned skipped : {10U, 200U, 3000U}) {
+        push_expendable();
+        queue.skip(skipped);
+    }
+    EXPECT_EQ(queue.shed(0, start), 2U);
+    const ShedQueue::Entry merged = queue.pop();
+    EXPECT_EQ(merged.loss.frames, 2U);
+    EXPECT_EQ(merged.skipped_before, 10U);
+    EXPECT_EQ(queue.pop().skipped_before, 200U);
+    EXPECT_EQ(queue.take_skipped(), 3000U);
+}
+
+} // namespace
+} // namespace trunkline::dataplane
