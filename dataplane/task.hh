@@ -23,6 +23,7 @@ public:
     void close(std::string_view reason);
 
     /// Sends the control core's bytes, in turn with the data. `parcel` is null if memory is short.
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep it.
     virtual void send_parcel(wire::BufferRef /*parcel*/) {}
 
     /// For the control core, once the task has retired.

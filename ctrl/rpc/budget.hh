@@ -32,7 +32,8 @@ public:
         by_tenant_[tenant] += bytes;
         return {this, [this, tenant, bytes](const void*) {
                     total_ -= bytes;
-                    if ((by_tenant_[tenant] -= bytes) == 0) {
+                    by_tenant_[tenant] -= bytes;
+                    if (by_tenant_[tenant] == 0) {
                         by_tenant_.erase(tenant);
                     }
                 }};

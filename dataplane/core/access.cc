@@ -15,7 +15,8 @@ constexpr std::size_t patterns_max = 64;
 
 std::string_view SubscriptionQuota::take(Charge charge) {
     std::string_view error;
-    if ((bytes_ += charge.bytes) > terms_bytes_max) {
+    bytes_ += charge.bytes;
+    if (bytes_ > terms_bytes_max) {
         error = "a tenant's topics and selectors can add up to at most 8 MiB";
     }
     if (charge.has_pattern && ++patterns_ > patterns_max) {

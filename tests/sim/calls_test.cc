@@ -28,7 +28,7 @@ struct Agent {
             [this] { return is_reading; });
     }
 
-    void answer(std::uint32_t id, const std::string& payload) {
+    void answer(std::uint32_t id, const std::string& payload) const {
         site->exchange().agents().on_answer(name, id, {std::nullopt, payload},
                                             site->network().now());
     }

@@ -2,7 +2,7 @@ test(
   'reliable',
   executable(
     'reliable_test',
-    'allocations.cc',
+    '../allocations.cc',
     'congestion_test.cc',
     'garbage_test.cc',
     'network.cc',

@@ -1,6 +1,6 @@
 #include "tests/unit/reliable/network.hh"
 
-#include "tests/unit/reliable/allocations.hh"
+#include "tests/unit/allocations.hh"
 
 #include <gtest/gtest.h>
 

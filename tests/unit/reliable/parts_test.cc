@@ -1,4 +1,4 @@
-#include "tests/unit/reliable/allocations.hh"
+#include "tests/unit/allocations.hh"
 #include "tests/unit/reliable/network.hh"
 
 #include <gtest/gtest.h>

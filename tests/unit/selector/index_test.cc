@@ -1,5 +1,6 @@
 #include "dataplane/selector/term_index.hh"
 #include "dataplane/selector/utf8.hh"
+#include "tests/unit/allocations.hh"
 #include "tests/unit/selector/fixtures.hh"
 
 #include <gtest/gtest.h>
@@ -10,29 +11,6 @@
 #include <functional>
 #include <set>
 #include <thread>
-
-namespace {
-
-thread_local std::size_t allocations = 0;
-
-} // namespace
-
-void* operator new(std::size_t size) {
-    ++allocations;
-    void* memory = std::malloc(size);
-    if (memory == nullptr) {
-        throw std::bad_alloc();
-    }
-    return memory;
-}
-
-void operator delete(void* memory) noexcept {
-    std::free(memory);
-}
-
-void operator delete(void* memory, std::size_t /*size*/) noexcept {
-    std::free(memory);
-}
 
 namespace trunkline::dataplane::selector {
 namespace {
@@ -112,10 +90,10 @@ TEST(FilterSet, MatchesWithoutAllocating) {
     const FilterSet set = mixed_set(1);
     const TestFrame frame({{"s", "abc"sv}, {"n", wire::Untyped{"2.5"}}}, {"xx", "y"});
     std::size_t found = 0;
-    const std::size_t allocations_before = allocations;
+    const std::size_t allocations_before = allocation_count();
     const std::size_t bytes_before = mallinfo2().uordblks;
     set.for_each_match(0, frame.subject(), [&](std::uint32_t) { ++found; });
-    EXPECT_EQ(allocations, allocations_before);
+    EXPECT_EQ(allocation_count(), allocations_before);
     EXPECT_EQ(mallinfo2().uordblks, bytes_before);
     EXPECT_EQ(found, 4U);
 }

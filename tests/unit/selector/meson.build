@@ -5,6 +5,7 @@ test(
   'selector',
   executable(
     'selector_test',
+    '../allocations.cc',
     'command_test.cc',
     'index_test.cc',
     'language_test.cc',

@@ -1,15 +1,15 @@
-#include "tests/unit/reliable/allocations.hh"
+#include "tests/unit/allocations.hh"
 
 #include <cstdlib>
 #include <new>
 
 namespace {
 
-std::uint64_t count = 0;
+thread_local std::uint64_t count = 0;
 
 } // namespace
 
-std::uint64_t trunkline::nic::reliable::allocation_count() {
+std::uint64_t trunkline::allocation_count() {
     return count;
 }
 
