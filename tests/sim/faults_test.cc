@@ -32,6 +32,8 @@ public:
         }
         world_.run_for(4s);
         ASSERT_TRUE(world_.run_until([&] { return is_whole(); }, 15s));
+        const Time whole_at = world_.now();
+        ASSERT_TRUE(world_.run_until([&] { return has_caught_up_with(whole_at); }, 15s));
         world_.run_for(2s);
         healed_at_ = world_.now();
         world_.run_for(500ms);
@@ -81,6 +83,17 @@ private:
             }
         }
         return ends == 2 * cables_.size() && world_.is_converged();
+    }
+
+    // A lane that heavy loss has slowed can hold seconds of backlog. That outlasts the shortest
+    // dataplane_session_wait_sec, so the origins behind it rightly go on shedding.
+    bool has_caught_up_with(Time time) const {
+        return std::ranges::all_of(world_.ledgers, [time](const Ledger& ledger) {
+            const auto since = std::ranges::lower_bound(ledger.published_at, time);
+            return ledger.has_crashed ||
+                   std::count(ledger.is_confirmed.begin() + (since - ledger.published_at.begin()),
+                              ledger.is_confirmed.end(), true) > 0;
+        });
     }
 
     void publish(Site& site) {
