@@ -2,9 +2,8 @@
 
 #include "tls/pem.hh"
 #include "tls/random.hh"
-#include "wire/descriptor.hh"
+#include "wire/whole_file.hh"
 
-#include <fcntl.h>
 #include <openssl/pem.h>
 
 #include <algorithm>
@@ -110,47 +109,23 @@ std::vector<Extension> extensions_for(const CertificateRequest& request) {
     return extensions;
 }
 
-/// A file that is written under another name, so that its own is never seen half written.
-class PendingFile {
-public:
-    PendingFile(const std::string& path, mode_t mode)
-        : path_(path), draft_(path + "." + std::to_string(random_u64())),
-          file_(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {
-        check(static_cast<bool>(file_));
-    }
-    ~PendingFile() { ::unlink(draft_.c_str()); }
-
-    template <typename WritePem>
-    void write(WritePem write_pem) {
-        const Owned<BIO> bio(require(BIO_new_fd(file_.get(), BIO_NOCLOSE), cannot_make));
-        check(write_pem(bio.get()) == 1 && ::fsync(file_.get()) == 0);
-    }
-
-    void commit(bool replace) const {
-        check((replace ? ::rename : ::link)(draft_.c_str(), path_.c_str()) == 0);
-    }
-
-private:
-    void check(bool succeeded) const {
-        if (!succeeded) {
-            throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
-        }
-    }
-
-    std::string path_;
-    std::string draft_;
-    wire::Descriptor file_;
-};
+template <typename WritePem>
+std::string pem_text(WritePem write_pem) {
+    const Owned<BIO> bio(require(BIO_new(BIO_s_mem()), cannot_make));
+    require(write_pem(bio.get()), cannot_make);
+    char* text = nullptr;
+    const long size = BIO_get_mem_data(bio.get(), &text);
+    return {text, text + size};
+}
 
 void save(const Credentials& made, const Files& files, bool replace) {
-    PendingFile key(files.key, 0600);
-    key.write([&](BIO* to) {
+    const std::string key = pem_text([&](BIO* to) {
         return PEM_write_bio_PrivateKey(to, made.key.get(), nullptr, nullptr, 0, nullptr, nullptr);
     });
-    PendingFile certificate(files.cert, 0644);
-    certificate.write([&](BIO* to) { return PEM_write_bio_X509(to, made.certificate.get()); });
-    key.commit(replace);
-    certificate.commit(replace);
+    const std::string certificate =
+        pem_text([&](BIO* to) { return PEM_write_bio_X509(to, made.certificate.get()); });
+    wire::write_whole_file(files.key, key, 0600, wire::IfPresent{replace});
+    wire::write_whole_file(files.cert, certificate, 0644, wire::IfPresent{replace});
 }
 
 Files files_of(const fs::path& dir, const std::string& name) {

@@ -9,6 +9,7 @@ wire_lib = static_library(
   'properties.cc',
   'socket_stream.cc',
   'topic.cc',
+  'whole_file.cc',
   include_directories: root,
 )
 wire = declare_dependency(link_with: wire_lib, include_directories: root)
