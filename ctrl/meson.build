@@ -62,6 +62,7 @@ ctrl_lib = static_library(
   'rpc/agents.cc',
   'rpc/channel.cc',
   'rpc/exchange.cc',
+  'saved_file.cc',
   'startup.cc',
   'state_dir.cc',
   'tenants.cc',

@@ -46,6 +46,18 @@ std::string render_regions(const Listing& listing) {
 
 } // namespace
 
+OwnActions::OwnActions(const Host& host, MeshDriver& driver, Inspector& inspector)
+    : host_(host), driver_(driver), inspector_(inspector) {
+    add("ping", [&host](const proto::Call&, const Answered& done) {
+        const char* type = host.config.is_global ? "global_controller" : "regional_controller";
+        done({std::nullopt,
+              dump({{"action", "pong"}, {"remote_ts", wall_clock_ms()}, {"type", type}})});
+    });
+    for (const char* action : {"getnetworkstate", "listagents", "listregions"}) {
+        add(action, [this](const proto::Call& call, const Answered& done) { list(call, done); });
+    }
+}
+
 Listing OwnActions::list_for(const std::string& tenant) const {
     Listing listing = driver_.watchdog().list();
     if (std::ranges::count(host_.config.broker_superuser_tenants, tenant) == 0) {
@@ -57,20 +69,20 @@ Listing OwnActions::list_for(const std::string& tenant) const {
 }
 
 void OwnActions::serve(const proto::Call& call, const Answered& done) {
+    if (const auto found = handlers_.find(call.action()); found != handlers_.end()) {
+        found->second(call, done);
+        return;
+    }
+    std::string known;
+    for (const auto& [action, handler] : handlers_) {
+        known.append(known.empty() ? "" : ", ").append(action);
+    }
+    done({wire::Fault::failed, "a gateway's actions are " + known});
+}
+
+void OwnActions::list(const proto::Call& call, const Answered& done) {
     const std::string& action = call.action();
     const std::string& tenant = call.caller_tenant();
-    if (action == "ping") {
-        done({std::nullopt, dump({{"action", "pong"},
-                                  {"remote_ts", wall_clock_ms()},
-                                  {"type", host_.config.is_global ? "global_controller"
-                                                                  : "regional_controller"}})});
-        return;
-    }
-    if (action != "getnetworkstate" && action != "listagents" && action != "listregions") {
-        done({wire::Fault::failed,
-              "a gateway's actions are ping, getnetworkstate, listagents and listregions"});
-        return;
-    }
     const Inspector::Rendered reply = inspector_.take_turn(tenant, [this, done](Outcome outcome) {
         done(outcome.body.size() <= rendered_bytes_max
                  ? std::move(outcome)

@@ -24,9 +24,20 @@ bool lock(int folder) {
     return false;
 }
 
+std::filesystem::path default_lasting_dir() {
+    const char* const home = std::getenv("HOME");
+    if (const char* dir = std::getenv("XDG_STATE_HOME")) {
+        return std::filesystem::path(dir) / "trunkline";
+    }
+    return ::geteuid() == 0 || home == nullptr
+               ? "/var/lib/trunkline"
+               : std::filesystem::path(home) / ".local/state/trunkline";
+}
+
 } // namespace
 
-StateDir::StateDir(const std::string& configured) {
+StateDir::StateDir(const std::string& configured)
+    : lasting_path_(configured.empty() ? default_lasting_dir().string() : configured) {
     const std::filesystem::path dir = configured.empty() ? wire::default_runtime_dir() : configured;
     std::error_code error;
     std::filesystem::create_directories(dir, error);

@@ -19,6 +19,10 @@ public:
     std::filesystem::path path() const { return socket_path_.parent_path(); }
     const std::filesystem::path& socket_path() const { return socket_path_; }
 
+    /// For what must outlast a reboot: the configured folder, or else the usual one for state. It
+    /// may not exist yet.
+    const std::filesystem::path& lasting_path() const { return lasting_path_; }
+
     /// A file that stands from a run's first frame to a clean stop. Any thread may use these.
     bool has_crash_mark() const;
     void set_crash_mark(bool is_set) const;
@@ -26,6 +30,7 @@ public:
 private:
     wire::Descriptor lock_;
     std::filesystem::path socket_path_;
+    std::filesystem::path lasting_path_;
 };
 
 } // namespace trunkline::ctrl
