@@ -93,9 +93,13 @@ void Dataplane::adopt(std::shared_ptr<Task> task, std::function<void(const Task&
 }
 
 void Dataplane::close(TaskId id, std::string reason) {
+    submit_to(id, [why = std::move(reason)](Task& task) { task.close(why); });
+}
+
+void Dataplane::submit_to(TaskId id, std::function<void(Task&)> work) {
     if (const auto found = tasks_.find(id); found != tasks_.end()) {
-        submit(found->second.worker, [task = found->second.task,
-                                      why = std::move(reason)](Pipeline&) { task->close(why); });
+        submit(found->second.worker,
+               [task = found->second.task, run = std::move(work)](Pipeline&) { run(*task); });
     }
 }
 

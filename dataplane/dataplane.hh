@@ -46,6 +46,9 @@ public:
     void adopt(std::shared_ptr<Task> task, std::function<void(const Task&)> retired);
     void close(TaskId id, std::string reason);
 
+    /// Runs `work` on a task's worker, unless the task has retired. It may have been closed.
+    void submit_to(TaskId id, std::function<void(Task&)> work);
+
     /// To a client's connection, or at most wire::payload_bytes_max to a lane. False if it has
     /// ended. A lane may still lose it; a client that cannot get it is closed. The caller bounds
     /// them.

@@ -31,6 +31,7 @@ std::size_t Pipeline::poll(Time now) {
 }
 
 void Pipeline::tick() {
+    context_.tick_by = never;
     context_.counters.last_tick_ns.set(context_.now.time_since_epoch() /
                                        std::chrono::nanoseconds(1));
     context_.accounts.on_tick(context_.worker, context_.mail);

@@ -31,7 +31,8 @@ public:
     /// True if no frame has come by for a while. Ticks are then further apart.
     bool is_idle() const { return last_tick_ - context_.last_frames_at > idle_after; }
     Time next_tick() const {
-        return last_tick_ + (is_idle() ? idle_tick_interval_ : tick_interval);
+        return std::clamp(context_.tick_by, last_tick_ + tick_interval,
+                          last_tick_ + (is_idle() ? idle_tick_interval_ : tick_interval));
     }
 
     /// Takes `table`, and leaves the old one in its place to be freed elsewhere.

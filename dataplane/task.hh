@@ -28,8 +28,14 @@ public:
 
     /// For the control core, once the task has retired.
     std::string_view close_reason() const { return close_reason_.view(); }
+    /// Why the gateway ended a client's connection, if it did.
+    std::optional<Eviction> eviction() const { return eviction_; }
 
 protected:
+    void note_eviction(Eviction cause) {
+        eviction_ = cause;
+        context().counters.evictions[cause].add();
+    }
     bool is_open() const { return state_ == State::open; }
     Pipeline& pipeline() const { return pipeline_; }
     Context& context() const;
@@ -53,6 +59,7 @@ private:
     TaskId id_;
     ListHook adopted_;
     Reason close_reason_;
+    std::optional<Eviction> eviction_;
     enum class State : std::uint8_t { open, closing, stopped } state_ = State::open;
 };
 

@@ -60,6 +60,14 @@ inline std::size_t chain_capacity(const Buffer* head) {
     return total;
 }
 
+inline std::size_t chain_size(const Buffer* head) {
+    std::size_t total = 0;
+    for (; head != nullptr; head = head->next.get()) {
+        total += head->size;
+    }
+    return total;
+}
+
 /// Part of a buffer, kept alive.
 struct Slice {
     BufferRef buffer;

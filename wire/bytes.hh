@@ -58,6 +58,14 @@ std::byte* store(std::byte* to, const T& value) {
     return store(to, object_bytes(value));
 }
 
+/// Copies as much as fits, takes that off the front of `from`, and returns how much it was.
+inline std::size_t move_bytes(Bytes& from, MutableBytes to) {
+    const std::size_t count = from.size() < to.size() ? from.size() : to.size();
+    store(to.data(), from.first(count));
+    from = from.subspan(count);
+    return count;
+}
+
 /// Walks untrusted input. Reading past the end yields zeros and clears ok(), so a parser checks
 /// once, when it is done.
 class ByteReader {

@@ -39,12 +39,19 @@ std::optional<std::uint32_t> shard_in_topic(std::string_view topic) {
 }
 
 std::int32_t hash_shard_key(std::string_view key) {
+    if (const std::optional<std::int32_t> hash = try_hash_shard_key(key)) {
+        return *hash;
+    }
+    throw std::invalid_argument("a shard key must be UTF-8");
+}
+
+std::optional<std::int32_t> try_hash_shard_key(std::string_view key) {
     namespace utf = boost::locale::utf;
     std::uint32_t hash = 0;
     for (const char* next = key.begin(); next != key.end();) {
         const utf::code_point character = utf::utf_traits<char>::decode(next, key.end());
         if (character == utf::illegal || character == utf::incomplete) {
-            throw std::invalid_argument("a shard key must be UTF-8");
+            return std::nullopt;
         }
         std::array<char16_t, 2> units{};
         std::for_each(units.begin(), utf::utf_traits<char16_t>::encode(character, units.begin()),

@@ -19,6 +19,7 @@ std::optional<std::uint32_t> shard_in_topic(std::string_view topic);
 /// Java's String.hashCode() of a UTF-8 key, so that a key has the shard that Cresco gives it.
 /// Throws std::invalid_argument if the key is not UTF-8.
 std::int32_t hash_shard_key(std::string_view key);
+std::optional<std::int32_t> try_hash_shard_key(std::string_view key);
 
 /// Java's Math.floorMod.
 inline std::uint16_t shard_of(std::int32_t key_hash, std::uint16_t shards) {

@@ -43,11 +43,7 @@ std::optional<Batch> Batch::narrow(const Picks& picks, Purse& purse) const {
 }
 
 std::optional<Batch> Batch::of(wire::BufferRef buffer) {
-    std::size_t size = 0;
-    for (const wire::Buffer* part = buffer.get(); part != nullptr; part = part->next.get()) {
-        size += part->size;
-    }
-
+    const std::size_t size = wire::chain_size(buffer.get());
     Batch batch{std::move(buffer)};
     const Bytes bytes = batch.buffer->bytes();
     std::string_view first_topic;

@@ -34,6 +34,7 @@ struct Context {
     const unsigned worker;
     Time now{};            // Read once per poll.
     Time last_frames_at{}; // When something was published, or a lane had more than echoes.
+    Time tick_by = never;  // A task that needs a tick before an idle worker's next one lowers it.
     const ForwardingTable* table = nullptr;
     Memory memory;
     Accounts accounts{settings, memory.published, memory.received, memory.nodes()};

@@ -13,7 +13,7 @@ std::string_view pick(Reason reason, Names... names) {
 
 std::string_view name_of(FrameDrop reason) {
     return pick(reason, "no_subscriber", "expired", "slow_subscriber", "subscriber_gone",
-                "unreachable", "destination_lost", "given_up", "congested");
+                "unreachable", "destination_lost", "given_up", "congested", "refused", "rejected");
 }
 
 std::string_view name_of(BundleDrop reason) {
@@ -23,7 +23,8 @@ std::string_view name_of(BundleDrop reason) {
 }
 
 std::string_view name_of(Eviction reason) {
-    return pick(reason, "malformed", "stalled_subscriber", "stalled_publisher", "forbidden");
+    return pick(reason, "malformed", "stalled_subscriber", "stalled_publisher", "forbidden",
+                "over_limit", "silent");
 }
 
 } // namespace trunkline::dataplane

@@ -16,6 +16,8 @@ enum class FrameDrop : std::uint8_t {
     destination_lost, // Its destination stopped, or stayed away past the session wait.
     given_up,         // Its destination has been away for longer than that.
     congested,        // Its path was too slow, and nobody had asked to wait for it.
+    refused,          // Its publisher asked for what is not offered, or had no right to send it.
+    rejected,         // A subscriber gave it back. There is no dead-letter queue.
     count
 };
 
@@ -41,6 +43,8 @@ enum class Eviction : std::uint8_t {
     stalled_subscriber,
     stalled_publisher,
     forbidden,
+    over_limit,
+    silent, // No login in time, or no heart-beat.
     count
 };
 

@@ -84,18 +84,20 @@ void DeliveryQueue::discard_all() {
 }
 
 /// The next run of wanted frames that lie side by side.
-std::optional<Delivery::Frames> DeliveryQueue::take_frames(Unread& unread) {
+std::optional<Delivery::Frames> DeliveryQueue::take_frames(Unread& unread,
+                                                           std::uint64_t frames_max) {
     const Batch& batch = unread.batch;
     std::size_t begin = 0;
     std::uint32_t frames = 0;
     std::size_t body_bytes = 0;
-    if (unread.picks.has_all() && !batch.can_expire && !batch.is_chain()) {
+    if (unread.frames_left == batch.frames && unread.offset == 0 && batch.frames <= frames_max &&
+        !batch.can_expire && !batch.is_chain()) {
         frames = std::exchange(unread.frames_left, 0);
         body_bytes = batch.body_bytes;
         unread.offset = batch.buffer->size;
     }
     const std::uint64_t now_ms = batch.can_expire ? wall_clock_ms() : 0;
-    for (; unread.frames_left > 0; ++unread.index) {
+    for (; unread.frames_left > 0 && frames < frames_max; ++unread.index) {
         const wire::Frame frame(batch.buffer->data + unread.offset);
         const bool is_picked = unread.picks.has(unread.index);
         if (is_picked && !(frame.can_expire() && frame.expires_at_ms() <= now_ms)) {
@@ -116,14 +118,18 @@ std::optional<Delivery::Frames> DeliveryQueue::take_frames(Unread& unread) {
     context_.counters.delivered.bytes.add(body_bytes);
     const Bytes first_part =
         batch.buffer->bytes().first(std::min<std::size_t>(unread.offset, batch.buffer->size));
-    return Delivery::Frames{{batch.buffer, first_part.subspan(begin)}, unread.offset - begin};
+    return Delivery::Frames{
+        {batch.buffer, first_part.subspan(begin)}, unread.offset - begin, frames};
 }
 
-std::optional<Delivery::Item> DeliveryQueue::pop() {
+std::optional<Delivery::Item> DeliveryQueue::pop(std::uint64_t frames_max) {
     std::optional<Delivery::Item> item;
     while (!item && !queue_.empty()) {
         if (auto* unread = std::get_if<Unread>(&queue_.front())) {
-            if (auto frames = take_frames(*unread)) {
+            if (frames_max == 0) {
+                break;
+            }
+            if (auto frames = take_frames(*unread, frames_max)) {
                 item = std::move(*frames);
             }
             if (unread->frames_left > 0) {

@@ -12,6 +12,7 @@ struct Delivery {
     struct Frames {
         wire::Slice slice;
         std::size_t bytes;
+        std::uint32_t count;
     };
     /// The subscription is in force. The text lasts until the client's job returns.
     struct Confirmed {
@@ -41,7 +42,7 @@ public:
 
     void push(const Batch& batch, Picks picks);
     void push(const Gap& gap) { insert_gap(queue_.end(), gap); }
-    std::optional<Delivery::Item> pop();
+    std::optional<Delivery::Item> pop(std::uint64_t frames_max);
 
     /// Until it is not full.
     void shed_oldest();
@@ -59,7 +60,7 @@ private:
     };
     using Queue = std::pmr::list<std::variant<Unread, Gap>>;
 
-    std::optional<Delivery::Frames> take_frames(Unread& unread);
+    std::optional<Delivery::Frames> take_frames(Unread& unread, std::uint64_t frames_max);
     void insert_gap(Queue::iterator before, const Gap& gap);
     Queue::iterator erase(Queue::iterator entry);
 

@@ -42,6 +42,13 @@ bool Publisher::end_frame() {
     return sent;
 }
 
+void Publisher::abandon_frame() {
+    gathering_ = nullptr;
+    if (use_ != nullptr) {
+        use_->tenancy.gathering_bytes -= std::exchange(gathering_bytes_, 0);
+    }
+}
+
 bool Publisher::seal_unconfirmed(const Use& use) {
     for (std::uint16_t shard = 0; shard < ingress_.context_.settings.shards; ++shard) {
         Intake& intake = use.tenancy.intake(shard, wire::Tier::bulk);
@@ -107,10 +114,7 @@ std::optional<message::Flushed> Publisher::take_flush_result() {
 void Publisher::close() {
     ingress_.flushing_.erase(id_);
     flush_.reset();
-    gathering_ = nullptr;
-    if (use_ != nullptr) {
-        use_->tenancy.gathering_bytes -= std::exchange(gathering_bytes_, 0);
-    }
+    abandon_frame();
     use_ = nullptr;
     uses_.clear();
     job_.stop_waiting();

@@ -29,6 +29,7 @@ public:
     /// gathered before it enters a flow, so that a slow client holds up no other.
     wire::Buffer* begin_frame(std::size_t frame_bytes, wire::Tier tier = wire::Tier::bulk);
     bool end_frame();
+    void abandon_frame();
 
     /// Asks that all bulk frames published so far be confirmed. One flush runs at a time.
     bool begin_flush();

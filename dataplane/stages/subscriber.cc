@@ -3,6 +3,11 @@
 #include "dataplane/stages/subscriptions.hh"
 
 namespace trunkline::dataplane {
+namespace {
+
+constexpr std::uint64_t overdraft_frames = 256;
+
+} // namespace
 
 Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access)
     : subscriptions_(subscriptions), id_(id), job_(job), access_(std::move(access)) {}
@@ -81,19 +86,45 @@ std::optional<Delivery> Subscriber::next() {
         with_news_.pop_front();
         if (std::optional<Delivery> delivery = subscription.pop()) {
             with_news_.push_back(subscription);
-            if (std::holds_alternative<Delivery::Frames>(delivery->item)) {
+            if (const auto* frames = std::get_if<Delivery::Frames>(&delivery->item)) {
+                subscription.handed += frames->count;
+                subscription.paused_since = never;
                 last_frames_tenant_ = subscription.terms.tenant;
             } else if (std::holds_alternative<Delivery::Refused>(delivery->item)) {
                 remove(subscription);
             }
             return delivery;
         }
+        if (subscription.handed >= subscription.limit) {
+            subscription.paused_since =
+                std::min(subscription.paused_since, subscriptions_.context_.now);
+            subscription.is_paused = true;
+            paused_.push_back(subscription);
+        }
     }
     return std::nullopt;
 }
 
+void Subscriber::limit(std::uint32_t id, std::uint64_t frames) {
+    if (const auto found = subscriptions_.by_key_.find({id_, id});
+        found != subscriptions_.by_key_.end()) {
+        found->second.limit = frames;
+        note_news(found->second);
+    }
+}
+
+void Subscriber::overdraw() {
+    for (auto next = paused_.begin(); next != paused_.end();) {
+        if (Subscription& subscription = *next++; subscription.is_slowing()) {
+            subscription.limit = subscription.handed + overdraft_frames;
+            note_news(subscription);
+        }
+    }
+}
+
 void Subscriber::note_news(Subscription& subscription) {
-    if (!subscription.has_news.is_linked()) {
+    if (std::exchange(subscription.is_paused, false) || !subscription.has_news.is_linked()) {
+        subscription.has_news.unlink();
         with_news_.push_back(subscription);
         job_.wake();
     }
@@ -123,9 +154,17 @@ bool Subscriber::has_stalled(bool holds_frames) {
     if (!slowing_since_ || context.now - *slowing_since_ < context.settings.subscriber_stall) {
         return false;
     }
-    const bool is_slowing =
-        holds_scarce_memory || std::ranges::any_of(with_news_, &Subscription::is_slowing);
-    const bool read_too_little = read_bytes_ < context.settings.subscriber_stall_min_bytes;
+    const bool is_slowing = holds_scarce_memory ||
+                            std::ranges::any_of(with_news_, &Subscription::is_slowing) ||
+                            std::ranges::any_of(paused_, &Subscription::is_slowing);
+    // What the client reads of its other subscriptions does not excuse one that it neglects.
+    const bool read_too_little =
+        read_bytes_ < context.settings.subscriber_stall_min_bytes ||
+        std::ranges::any_of(
+            paused_,
+            [&](const Subscription& paused) {
+                return paused.is_slowing() && paused.paused_since <= *slowing_since_;
+            });
     slowing_since_.reset();
     if (is_slowing) {
         note_slowing(nullptr);

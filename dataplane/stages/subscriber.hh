@@ -18,6 +18,11 @@ public:
 
     std::optional<Delivery> next();
 
+    /// Lets next() give a subscription only so many frames in its whole life.
+    void limit(std::uint32_t id, std::uint64_t frames);
+    /// Raises the limits that hold publishers back, for when acknowledgements cannot be heard.
+    void overdraw();
+
     /// Tells it how much the client has taken, and asks whether that is too little for one that
     /// slows others.
     void note_read(std::size_t bytes) { read_bytes_ += bytes; }
@@ -45,6 +50,7 @@ private:
     Access access_;
     TenantId last_frames_tenant_ = 0; // A superuser reads those of any.
     IntrusiveList<Subscription, &Subscription::has_news> with_news_;
+    IntrusiveList<Subscription, &Subscription::has_news> paused_; // At their limits.
     WaitList slowed_;
     std::optional<Time> slowing_since_;
     std::size_t read_bytes_ = 0; // Since then.

@@ -63,7 +63,7 @@ void Subscription::refuse(std::string_view reason) {
 
 std::optional<Delivery::Item> Subscription::pop_bulk() {
     const std::size_t behind = bulk_.behind_bytes();
-    std::optional<Delivery::Item> item = bulk_.pop();
+    std::optional<Delivery::Item> item = bulk_.pop(allowance());
     if (bulk_.behind_bytes() < behind && std::exchange(is_slowing_, false)) {
         subscriber.note_room();
     }
@@ -82,7 +82,7 @@ std::optional<Delivery> Subscription::pop() {
     }
     if (!item) {
         ++telemetry_in_a_row_;
-        item = telemetry_.pop();
+        item = telemetry_.pop(allowance());
     }
     if (!item) {
         item = pop_bulk();

@@ -40,6 +40,12 @@ public:
     const SubscriptionQuota::Charge charge;
     ListHook has_news;
 
+    // For a client that acknowledges: it is handed frames while `handed` is below `limit`.
+    std::uint64_t limit = UINT64_MAX;
+    std::uint64_t handed = 0;
+    bool is_paused = false;
+    Time paused_since = never; // With no frame handed since.
+
     // For the batch that is being matched.
     std::uint64_t last_search = 0;
     Picks picks;
@@ -50,6 +56,7 @@ private:
     DeliveryQueue& queue_of(wire::Tier tier) {
         return tier == wire::Tier::telemetry ? telemetry_ : bulk_;
     }
+    std::uint64_t allowance() const { return limit - std::min(handed, limit); }
     std::optional<Delivery::Item> pop_bulk();
 
     const Accounts& accounts_;

@@ -145,6 +145,10 @@ void Stream::on_sent(int result, std::uint32_t /*flags*/) {
     waker_->wake();
 }
 
+void Stream::end_sending() const {
+    ::shutdown(socket_.get(), SHUT_WR);
+}
+
 void Stream::close() {
     if (std::exchange(closed_, true)) {
         return;

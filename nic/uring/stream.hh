@@ -36,6 +36,9 @@ public:
     /// True when the kernel has taken all that was flushed.
     bool is_drained() const { return sending_.empty(); }
 
+    /// Once it is drained: the peer reads the end, and can still send.
+    void end_sending() const;
+
     /// How often the kernel found no free buffer.
     std::uint64_t buffer_shortages() const { return buffer_shortages_; }
 
