@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 using WallClock = std::chrono::system_clock;
 
 constexpr std::string_view cannot_make = "cannot make a certificate";
+constexpr std::string_view loopback_names = "DNS:localhost,IP:127.0.0.1,IP:::1";
 
 struct Credentials {
     Owned<X509> certificate;
@@ -97,8 +98,7 @@ std::vector<Extension> extensions_for(const CertificateRequest& request) {
         {NID_authority_key_identifier, "keyid,issuer"},
     };
     if (is_gateway) {
-        std::string names = "DNS:localhost,IP:127.0.0.1,IP:::1,URI:";
-        names += gateway_uri;
+        std::string names = std::string(loopback_names).append(",URI:").append(gateway_uri);
         for (const std::string& host : request.hosts) {
             names.append(",").append(alternative_name(host));
         }
@@ -188,6 +188,27 @@ Files issue_certificate(const std::string& dir, const CertificateRequest& reques
     add_to_subject(*made.certificate, NID_commonName, identity.agent);
     sign(*made.certificate, load_authority(dir), extensions);
     save(made, files, request.force);
+    return files;
+}
+
+Files keep_self_signed(const std::string& dir, const std::string& name, const Subject& subject) {
+    Files files = files_of(dir, name);
+    files.ca.clear();
+    const Credentials made = start_certificate(WallClock::now(), authority_days_default);
+    add_to_subject(*made.certificate, NID_organizationName, subject.organization);
+    add_to_subject(*made.certificate, NID_organizationalUnitName, subject.unit);
+    add_to_subject(*made.certificate, NID_commonName, subject.common_name);
+    if (fs::exists(files.cert) && fs::exists(files.key)) {
+        const Owned<X509> kept = std::move(read_certificates(files.cert).front());
+        if (X509_subject_name_cmp(kept.get(), made.certificate.get()) == 0 &&
+            X509_cmp_current_time(X509_get0_notAfter(kept.get())) > 0) {
+            return files;
+        }
+    }
+    sign(*made.certificate, made,
+         {{NID_ext_key_usage, "serverAuth"}, {NID_subject_alt_name, std::string(loopback_names)}});
+    fs::create_directories(dir);
+    save(made, files, true);
     return files;
 }
 

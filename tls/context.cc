@@ -31,31 +31,37 @@ void trust(SSL_CTX* context, const std::string& path) {
     X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
 }
 
-Identity present(SSL_CTX* context, const Files& files) {
-    const std::vector<Owned<X509>> chain = read_certificates(files.cert);
+Owned<X509> present(SSL_CTX* context, const Files& files) {
+    std::vector<Owned<X509>> chain = read_certificates(files.cert);
     const Owned<EVP_PKEY> key = read_key(files.key, *chain.front(), files.cert);
     require(SSL_CTX_use_certificate(context, chain.front().get()), "cannot use " + files.cert);
     for (std::size_t i = 1; i < chain.size(); ++i) {
         require(SSL_CTX_add1_chain_cert(context, chain[i].get()), "cannot use " + files.cert);
     }
     require(SSL_CTX_use_PrivateKey(context, key.get()), "cannot use " + files.key);
-    try {
-        return identity_in(*chain.front());
-    } catch (const std::runtime_error& error) {
-        throw std::runtime_error(files.cert + ": " + error.what());
-    }
+    return std::move(chain.front());
 }
 
 } // namespace
 
-Context::Context(const Files& files)
-    : context_(require(SSL_CTX_new(TLS_method()), "cannot set up TLS"), SSL_CTX_free) {
-    if (files.ca.empty() || files.cert.empty() || files.key.empty()) {
+Context::Context(const Files& files, Peers peers)
+    : context_(require(SSL_CTX_new(TLS_method()), "cannot set up TLS"), SSL_CTX_free),
+      peers_(peers) {
+    if (peers == Peers::members && (files.ca.empty() || files.cert.empty() || files.key.empty())) {
         throw std::runtime_error("TLS needs three files: a CA, a certificate and its key");
     }
     set_protocol(context_.get());
-    trust(context_.get(), files.ca);
-    identity_ = present(context_.get(), files);
+    if (!files.ca.empty() || peers == Peers::foreign) {
+        trust(context_.get(), files.ca);
+        const int insistence = peers == Peers::members ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
+        SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER | insistence, nullptr);
+    }
+    const Owned<X509> own = files.cert.empty() ? nullptr : present(context_.get(), files);
+    try {
+        identity_ = peers == Peers::members ? identity_in(*own) : Identity{};
+    } catch (const std::runtime_error& error) {
+        throw std::runtime_error(files.cert + ": " + error.what());
+    }
 }
 
 } // namespace trunkline::tls

@@ -15,19 +15,28 @@ struct Files {
     std::string key;
 };
 
+/// Who is at the other end of a context's sessions.
+enum class Peers : std::uint8_t {
+    members, // Gateways and native clients, each with a certificate that names it.
+    guests,  // Clients that may show such a certificate. Without `ca` none is asked for.
+    foreign, // A server whose certificate names no node. Without `cert` we show none.
+};
+
 /// Our credentials and whom we trust. It never changes, so threads can share it, and its sessions
 /// may outlive it.
 class Context {
 public:
     /// Throws std::runtime_error, naming the file and the cause.
-    explicit Context(const Files& files);
+    explicit Context(const Files& files, Peers peers = Peers::members);
 
+    /// Only among members.
     const Identity& identity() const { return identity_; }
 
 private:
     friend class Session;
 
     std::shared_ptr<ssl_ctx_st> context_;
+    Peers peers_;
     Identity identity_;
 };
 

@@ -10,6 +10,7 @@ tls_lib = static_library(
   'pem.cc',
   'pools.cc',
   'random.cc',
+  'secret.cc',
   'session.cc',
   'stream_bio.cc',
   dependencies: [wire, openssl],

@@ -2,6 +2,7 @@
 
 #include "tls/certificate.hh"
 #include "tls/failure.hh"
+#include "tls/secret.hh"
 #include "tls/stream_bio.hh"
 
 #include <openssl/hmac.h>
@@ -28,17 +29,20 @@ std::size_t minus_or_zero(std::size_t from, std::size_t amount) {
 
 Session::Session(const Context& context, Role role, wire::ByteStream& below)
     : ssl_(require(SSL_new(context.context_.get()), "cannot start a TLS session"), SSL_free),
-      below_(&below) {
+      below_(&below), peers_(context.peers_) {
     BIO* bio = make_stream_bio(below).release();
     SSL_set_bio(ssl_.get(), bio, bio);
     SSL_set_app_data(ssl_.get(), this);
-    SSL_set_verify(ssl_.get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
-                   check_certificate);
+    SSL_set_verify(ssl_.get(), SSL_get_verify_mode(ssl_.get()), check_certificate);
     if (role == Role::dialler) {
         SSL_set_connect_state(ssl_.get());
     } else {
         SSL_set_accept_state(ssl_.get());
     }
+}
+
+void Session::expect_host(const std::string& host) {
+    require(SSL_set1_host(ssl_.get(), host.c_str()), "cannot check the name " + host);
 }
 
 bool Session::handshake() {
@@ -70,7 +74,8 @@ int Session::check_certificate(int is_trusted, X509_STORE_CTX* chain) {
         session.failure_ = explain_certificate_error(X509_STORE_CTX_get_error(chain));
         return 0;
     }
-    if (X509_STORE_CTX_get_error_depth(chain) == 0 && !session.admit_peer(chain)) {
+    if (X509_STORE_CTX_get_error_depth(chain) == 0 && session.peers_ != Peers::foreign &&
+        !session.admit_peer(chain)) {
         X509_STORE_CTX_set_error(chain, X509_V_ERR_CERT_REJECTED);
         return 0;
     }
@@ -115,9 +120,7 @@ std::string Session::prove(std::string_view secret, Role prover) const {
 }
 
 bool Session::verify(std::string_view secret, Role prover, std::string_view proof) const {
-    const std::string expected = prove(secret, prover);
-    return proof.size() == expected.size() &&
-           CRYPTO_memcmp(proof.data(), expected.data(), expected.size()) == 0;
+    return is_same_secret(proof, prove(secret, prover));
 }
 
 void Session::rekey_every(std::uint64_t records) {

@@ -11,7 +11,7 @@ namespace trunkline::tls {
 
 enum class Role : std::uint8_t { dialler, acceptor };
 
-/// Mutual TLS 1.3 over any byte stream. Call handshake() whenever the stream below has news, until
+/// TLS 1.3 over any byte stream. Call handshake() whenever the stream below has news, until
 /// it returns true or end_reason() is set; from then on the session is a byte stream itself.
 ///
 /// Decrypted bytes can wait here while the stream below is empty, so read until read() comes up
@@ -26,7 +26,11 @@ public:
     /// has judged its certificate, so it learns of a refusal from read() and end_reason().
     bool handshake();
 
-    /// Known once the handshake is complete. A dialler's peer is always a gateway.
+    /// Before the handshake: the server's certificate must be for this DNS name or IP address.
+    void expect_host(const std::string& host);
+
+    /// Known once the handshake is complete. Among members, a dialler's peer is always a gateway.
+    /// It is empty for a foreign server, and for a guest without a certificate.
     const Identity& peer() const { return peer_; }
 
     /// Goes on over another stream, which continues the old one in both directions. Flush first.
@@ -65,6 +69,7 @@ private:
 
     std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
     wire::ByteStream* below_;
+    Peers peers_;
     bool is_established_ = false;
     std::string_view failure_;
     std::uint64_t records_per_key_ = records_per_key_default;
