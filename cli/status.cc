@@ -35,6 +35,11 @@ std::string status_text(const Json& status) {
         out << "DPDK: " << cell(dpdk, "driver") << " at " << cell(dpdk, "address")
             << (member(dpdk, "up") == true ? ", up\n" : ", down\n");
     }
+    if (const Json& broker = member(status, "activemq"); !broker.is_null()) {
+        out << "ActiveMQ: " << cell(broker, "broker")
+            << (member(broker, "up") == true ? ", up" : ", down: " + cell(broker, "last_error"))
+            << '\n';
+    }
     write_section(out, "Workers", member(status, "workers"),
                   {"worker", "core", "clients", "frames_published", "frames_delivered", "busy_s"});
     write_links(out, member(status, "links"));

@@ -48,8 +48,8 @@ void Clients::accept(Socket socket, const tls::Context* context) {
         std::make_shared<Connection>(std::move(socket), context, tls::Role::acceptor);
     const auto report = [this, address = connection->address()](Refusal refusal,
                                                                 const std::string& reason) {
-        lobby_.report(host_.refusals.client, refusal,
-                      "refused a client at " + address + ": " + reason);
+        host_.refusals.report(host_.refusals.client, refusal,
+                              "refused a client at " + address + ": " + reason);
     };
     const auto on_hello = [this, connection, report](const wire::RecordHeader& header, Bytes body) {
         const ConnectionRole role{header.flags};
@@ -66,15 +66,22 @@ void Clients::accept(Socket socket, const tls::Context* context) {
     lobby_.admit({connection, nullptr, on_hello, report});
 }
 
+Tenants::Admission Clients::admit(const Visitor& visitor, ConnectionRole role) {
+    return role == ConnectionRole::data && !refusal_.empty() ? Tenants::Admission{.error = refusal_}
+                                                             : tenants_.admit(visitor, role);
+}
+
 void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionRole role) {
-    Tenants::Admission admission = role == ConnectionRole::data && !refusal_.empty()
-                                       ? Tenants::Admission{.error = refusal_}
-                                       : tenants_.admit(*connection, role);
+    tls::Session* const session = connection->session();
+    Tenants::Admission admission =
+        admit({connection->address(), connection->uid(),
+               session != nullptr ? std::optional(session->peer()) : std::nullopt},
+              role);
     if (const std::string& reason = admission.error; !reason.empty()) {
         connection->send(RecordKind::error, 0, reason);
         host_.setup.post(
             [this, text = "refused a client at " + connection->address() + ": " + reason] {
-                lobby_.report(host_.refusals.client, Refusal::limit, text);
+                host_.refusals.report(host_.refusals.client, Refusal::limit, text);
             });
         return;
     }
@@ -89,7 +96,7 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
     connection->send(RecordKind::welcome, wire::client_protocol_version,
                      std::string(text_of(object_bytes(welcome))) + node, flags);
 
-    if (tls::Session* session = connection->session()) {
+    if (session != nullptr) {
         session->rekey_every(host_.config.tls_rekey_records);
     }
     if (role == ConnectionRole::data) {
@@ -105,24 +112,39 @@ void Clients::hand_to_worker(Connection& connection, std::shared_ptr<const Princ
     if (!parts) {
         return;
     }
+    const Place place = find_place();
+    const int socket = parts->socket.get();
+    const auto client = std::make_shared<edge::native::ClientConnection>(
+        place.pipeline, place.id, place.ring,
+        edge::Handover{std::move(parts->socket), std::move(parts->session)}, principal->access);
+    seat(client, socket, std::move(principal));
+}
+
+Clients::Place Clients::find_place() const {
     dataplane::Dataplane& dataplane = host_.dataplane;
     const auto worker =
         static_cast<unsigned>(std::ranges::min_element(by_worker_) - by_worker_.begin());
-    wire::Descriptor duplicate(::fcntl(parts->socket.get(), F_DUPFD_CLOEXEC, 0));
-    const auto client = std::make_shared<edge::native::ClientConnection>(
-        dataplane.pipeline(worker), dataplane.new_task_id(), dataplane.ring(worker),
-        std::move(parts->socket), std::move(parts->session), principal->access);
-    ++by_worker_[worker];
-    seated_.emplace(client->id(), Seated{std::move(principal), std::move(duplicate)});
-    dataplane.adopt(client, [this, worker](const dataplane::Task& task) {
-        const bool was_evicted =
-            static_cast<const edge::native::ClientConnection&>(task).was_evicted();
-        (was_evicted ? log::warn : log::debug)("closed the client " +
-                                               seated_.extract(task.id()).mapped().principal->name +
-                                               ": " + std::string(task.close_reason()));
-        --by_worker_[worker];
-        handlers_.on_data_closed(task.id());
-    });
+    return {dataplane.pipeline(worker), dataplane.new_task_id(), dataplane.ring(worker)};
+}
+
+void Clients::seat(std::shared_ptr<dataplane::Task> task, int socket,
+                   std::shared_ptr<const Principal> principal,
+                   std::function<void(const dataplane::Task&)> on_retired) {
+    ++by_worker_[task->worker()];
+    seated_.emplace(task->id(), Seated{std::move(principal),
+                                       wire::Descriptor(::fcntl(socket, F_DUPFD_CLOEXEC, 0))});
+    host_.dataplane.adopt(
+        std::move(task), [this, retired = std::move(on_retired)](const dataplane::Task& ended) {
+            if (const auto who = seated_.extract(ended.id()).mapped().principal) {
+                (ended.eviction() ? log::warn : log::debug)(
+                    "closed the client " + who->name + ": " + std::string(ended.close_reason()));
+            }
+            --by_worker_[ended.worker()];
+            handlers_.on_data_closed(ended.id());
+            if (retired) {
+                retired(ended);
+            }
+        });
 }
 
 } // namespace trunkline::ctrl

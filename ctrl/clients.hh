@@ -7,8 +7,8 @@
 
 namespace trunkline::ctrl {
 
-/// Lets native clients in, on the local socket and over TLS. Their data connections go to the
-/// least loaded worker; their control connections stay on the control core.
+/// Seats the data connections of all protocols on the workers. It lets native clients in itself, on
+/// the local socket and over TLS; their control connections stay on the control core.
 class Clients {
 public:
     struct Handlers {
@@ -18,6 +18,21 @@ public:
     };
 
     Clients(const Host& host, const std::string& socket_path, Tenants& tenants, Handlers handlers);
+
+    Tenants::Admission admit(const Visitor& visitor, wire::ConnectionRole role);
+
+    /// What a task is built with, for the least loaded worker.
+    struct Place {
+        dataplane::Pipeline& pipeline;
+        dataplane::TaskId id;
+        nic::uring::Ring& ring;
+    };
+    Place find_place() const;
+
+    /// `socket` is the task's. `principal` is null for a client that is only to be told why not.
+    void seat(std::shared_ptr<dataplane::Task> task, int socket,
+              std::shared_ptr<const Principal> principal,
+              std::function<void(const dataplane::Task&)> on_retired = {});
 
     /// Who holds a data connection. Null for a task that is not a client's.
     std::shared_ptr<const Principal> principal_of(dataplane::TaskId id) const;

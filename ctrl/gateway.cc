@@ -2,6 +2,9 @@
 
 #include "ctrl/admin/admin.hh"
 #include "ctrl/control_clients.hh"
+#include "ctrl/edge/broker_bridge.hh"
+#include "ctrl/edge/guests.hh"
+#include "ctrl/edge/wsapi_service.hh"
 #include "ctrl/log.hh"
 #include "ctrl/own_actions.hh"
 #include "ctrl/startup.hh"
@@ -90,6 +93,9 @@ private:
     Inspector inspector_{host_, driver_, clients_, health_};
     OwnActions own_actions_{host_, driver_, inspector_};
     ControlClients controls_{host_, driver_, inspector_};
+    Guests guests_{host_, state_dir_, clients_};
+    WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
+    std::optional<BrokerBridge> broker_bridge_;
     std::optional<Admin> admin_;
     Watch signals_{control_, process_.stop_signals()};
 };
@@ -97,6 +103,9 @@ private:
 Gateway::Parts::Parts(Config config) : config_(std::move(config)) {
     if (config_.admin_port != 0) {
         admin_.emplace(host_, inspector_);
+    }
+    if (config_.activemq_url) {
+        inspector_.show(broker_bridge_.emplace(host_, clients_).status());
     }
 }
 
@@ -110,7 +119,13 @@ std::unique_ptr<nic::dpdk::Port> Gateway::Parts::open_dpdk_port() {
 
 // It may be from a lane whose link has just closed.
 void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
-    if (auto principal = clients_.principal_of(task)) {
+    std::shared_ptr<const Principal> principal = clients_.principal_of(task);
+    const std::optional<Guests::Protocol> protocol = guests_.protocol_of(task);
+    if (protocol == Guests::Protocol::wsapi_stream) {
+        wsapi_.on_handshake(task, std::string(text_of(record)));
+    } else if (protocol == Guests::Protocol::wsapi_api) {
+        wsapi_.on_request(task, *principal, std::string(text_of(record)));
+    } else if (principal) {
         controls_.on_parcel(task, std::move(principal), record);
     }
 }
@@ -128,6 +143,9 @@ void Gateway::Parts::run() {
     signals_.when_readable([this] { control_.stop(); });
     driver_.start();
     health_.start();
+    if (broker_bridge_) {
+        broker_bridge_->start();
+    }
     control_.run();
 
     setup_.stop();

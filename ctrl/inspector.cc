@@ -22,6 +22,14 @@ constexpr auto fault_names = std::to_array<std::pair<wire::Fault, std::string_vi
 
 } // namespace
 
+void Inspector::take_health(const std::function<void(Health)>& done) {
+    Health health = health_.check(Clock::now());
+    if (activemq_ != nullptr && !activemq_->is_up) {
+        health.warnings.push_back("the bridge to ActiveMQ at " + activemq_->broker + " is down");
+    }
+    done(std::move(health));
+}
+
 void Inspector::take_status_of(std::optional<std::string> only_tenant,
                                std::function<void(Status)> done) {
     struct Request {
@@ -66,6 +74,9 @@ Status Inspector::status_with(const Backlogs& backlogs,
     const Time now = Clock::now();
     Status status{.uptime = now - started_at_, .clients_by_worker = clients_.by_worker()};
     driver_.links().describe(status, now);
+    if (activemq_ != nullptr) {
+        status.activemq = *activemq_;
+    }
     const Mesh& mesh = driver_.mesh();
     for (const auto& [run, peer] : mesh.peers().all()) {
         if (const std::string name = mesh.name_of(run); mesh.peers().named(name) == run) {

@@ -12,9 +12,12 @@ public:
               const HealthMonitor& health)
         : host_(host), driver_(driver), clients_(clients), health_(health) {}
 
+    /// It must outlive the inspector's use.
+    void show(const Status::Bridge& activemq) { activemq_ = &activemq; }
+
     /// On the control core, which is also where `done` runs.
     void take_status(std::function<void(Status)> done) { take_status_of({}, std::move(done)); }
-    void take_health(const std::function<void(Health)>& done) { done(health_.check(Clock::now())); }
+    void take_health(const std::function<void(Health)>& done);
 
     /// The same, with the JSON rendered elsewhere meanwhile.
     using Rendered = std::function<void(std::string json)>;
@@ -38,6 +41,7 @@ private:
     MeshDriver& driver_;
     const Clients& clients_;
     const HealthMonitor& health_;
+    const Status::Bridge* activemq_ = nullptr;
     const Time started_at_ = Clock::now();
     std::map<std::string, unsigned> renderings_;
 };

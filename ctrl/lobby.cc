@@ -1,16 +1,10 @@
 #include "ctrl/lobby.hh"
 
-#include "ctrl/log.hh"
-
 namespace trunkline::ctrl {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::size_t guests_max = 1024;
 constexpr std::size_t first_record_bytes_max = 4 * kib;
-constexpr Duration time_per_log_line = 100ms;
-constexpr Duration log_burst = 100 * time_per_log_line;
 
 } // namespace
 
@@ -45,17 +39,6 @@ Lobby::Visit Lobby::dismiss(Guests::iterator guest) {
     guests_.erase(guest);
     visit.connection->detach();
     return visit;
-}
-
-void Lobby::report(CounterSet<Refusal>& counters, Refusal refusal, const std::string& text) {
-    counters[refusal].add();
-    const Time now = Clock::now();
-    if (refusal == Refusal::incomplete || log_budget_spent_until_ > now + log_burst) {
-        log::debug(text); // Port scans and health checks connect and leave.
-    } else {
-        log_budget_spent_until_ = std::max(log_budget_spent_until_, now) + time_per_log_line;
-        log::warn(text);
-    }
 }
 
 } // namespace trunkline::ctrl

@@ -24,9 +24,6 @@ public:
 
     void admit(Visit visit);
 
-    /// Counts a refusal and logs it, though not more often than a log can bear.
-    void report(CounterSet<Refusal>& counters, Refusal refusal, const std::string& text);
-
 private:
     struct Guest {
         Guest(Loop& loop, Visit admitted) : visit(std::move(admitted)), deadline(loop) {}
@@ -41,7 +38,6 @@ private:
     Loop& loop_;
     Duration timeout_;
     Guests guests_;
-    Time log_budget_spent_until_{};
 };
 
 } // namespace trunkline::ctrl

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "wire/counter.hh"
+#include "wire/time.hh"
 
-#include <string_view>
+#include <string>
 
 namespace trunkline::ctrl {
 
@@ -29,6 +30,13 @@ struct Refusals {
     CounterSet<Refusal> broker;
     CounterSet<Refusal> client;
     CounterSet<Refusal> admin;
+    CounterSet<Refusal> stomp;
+    CounterSet<Refusal> openwire;
+    CounterSet<Refusal> wsapi;
+    Time log_budget_spent_until{};
+
+    /// Counts a refusal and logs it, though not more often than a log can bear.
+    void report(CounterSet<Refusal>& port, Refusal refusal, const std::string& text);
 };
 
 } // namespace trunkline::ctrl

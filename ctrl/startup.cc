@@ -42,6 +42,13 @@ Credentials load_credentials(const Config& config) {
     return {context, identity};
 }
 
+std::optional<tls::Context> load_broker_context(const Config& config) {
+    if (!config.activemq_url || !config.activemq_url->is_tls) {
+        return std::nullopt;
+    }
+    return tls::Context({config.activemq_ca, config.tls_cert, config.tls_key}, tls::Peers::foreign);
+}
+
 dataplane::Settings dataplane_settings(const Config& config) {
     return {.run = tls::random_u64() | 1U,
             .workers = config.workers,
@@ -83,6 +90,10 @@ void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text) {
 
 void check(const Config& config) {
     load_credentials(config);
+    load_broker_context(config);
+    if (!config.wsapi_cert.empty()) {
+        const tls::Context wsapi({{}, config.wsapi_cert, config.wsapi_key}, tls::Peers::guests);
+    }
     if (!config.dpdk_device.empty()) {
         nic::dpdk::validate(dpdk_settings(config));
     }

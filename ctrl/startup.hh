@@ -16,6 +16,8 @@ struct Credentials {
 };
 
 Credentials load_credentials(const Config& config);
+/// For an `activemq_url` with TLS.
+std::optional<tls::Context> load_broker_context(const Config& config);
 dataplane::Settings dataplane_settings(const Config& config);
 nic::dpdk::Settings dpdk_settings(const Config& config);
 void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text);

@@ -80,6 +80,12 @@ struct Status {
         std::string_view state;
         Duration since_tick;
     };
+    struct Bridge {
+        std::string broker;
+        bool is_up = false;
+        std::uint64_t breaks = 0;
+        std::string last_error;
+    };
     using Counts = std::vector<std::pair<std::string_view, std::uint64_t>>;
 
     Duration uptime{};
@@ -91,6 +97,7 @@ struct Status {
     std::vector<Topology::Route> routes;
     std::vector<Agent> agents;
     std::vector<Watched> watched;
+    std::optional<Bridge> activemq;
     Counts calls;         // By outcome.
     Counts control_drops; // By reason.
     std::uint64_t inference_attempts = 0;

@@ -10,12 +10,12 @@ std::string_view Tenants::own_tenant() const {
     return config.tenant_id.empty() ? host_.identity.tenant : config.tenant_id;
 }
 
-std::string_view Tenants::tenant_of(const Connection& connection) const {
+std::string_view Tenants::tenant_of(const Visitor& visitor) const {
     const Config& config = host_.config;
-    if (config.tenant_namespacing && connection.session() != nullptr) {
-        return connection.session()->peer().tenant;
+    if (config.tenant_namespacing && visitor.certificate) {
+        return visitor.certificate->tenant;
     }
-    const auto user = std::ranges::find(config.tenant_users, connection.uid(), &TenantUser::uid);
+    const auto user = std::ranges::find(config.tenant_users, visitor.uid, &TenantUser::uid);
     return config.tenant_namespacing && user != config.tenant_users.end()
                ? std::string_view(user->tenant)
                : own_tenant();
@@ -40,9 +40,9 @@ Tenants::subscription_quota(const std::string& tenant) {
     return shared;
 }
 
-Tenants::Admission Tenants::admit(const Connection& connection, wire::ConnectionRole role) {
+Tenants::Admission Tenants::admit(const Visitor& visitor, wire::ConnectionRole role) {
     const Config& config = host_.config;
-    const std::string tenant(tenant_of(connection));
+    const std::string tenant(tenant_of(visitor));
     const std::shared_ptr<Seats> seats(seats_, &seats_->at(static_cast<std::size_t>(role)));
     if (seats->total >= config.clients_max) {
         return {.error = "the gateway has reached clients_max"};
@@ -54,14 +54,13 @@ Tenants::Admission Tenants::admit(const Connection& connection, wire::Connection
     ++taken;
     ++seats->total;
 
-    Principal principal{connection.address(),
-                        std::nullopt,
+    Principal principal{visitor.address,
+                        visitor.certificate,
                         {decltype(dataplane::Access::tenant)(tenant), tls::tenant_number(tenant),
                          std::ranges::count(config.broker_superuser_tenants, tenant) > 0,
                          config.tenant_namespacing, subscription_quota(tenant)}};
-    if (const tls::Session* session = connection.session()) {
-        principal.certificate = session->peer();
-        principal.name = session->peer().node() + " at " + principal.name;
+    if (visitor.certificate) {
+        principal.name = visitor.certificate->node() + " at " + principal.name;
     }
     const auto leave = [seats, tenant](const Principal* gone) {
         --seats->total;

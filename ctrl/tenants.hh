@@ -1,12 +1,19 @@
 #pragma once
 
 #include "ctrl/host.hh"
-#include "ctrl/io/connection.hh"
 #include "dataplane/core/access.hh"
+#include "wire/client_protocol.hh"
 
 #include <map>
 
 namespace trunkline::ctrl {
+
+/// What a connection has shown of itself.
+struct Visitor {
+    std::string address;
+    std::optional<std::uint32_t> uid; // On the local socket.
+    std::optional<tls::Identity> certificate;
+};
 
 /// Who a client is. The connection counts against the limits for as long as this lives.
 struct Principal {
@@ -27,7 +34,7 @@ public:
         std::shared_ptr<const Principal> principal; // Null if there is an error.
         std::string error;
     };
-    Admission admit(const Connection& connection, wire::ConnectionRole role);
+    Admission admit(const Visitor& visitor, wire::ConnectionRole role);
 
 private:
     // The two roles are counted apart, so that `status` still answers when clients fill the
@@ -38,7 +45,7 @@ private:
     };
 
     std::string_view own_tenant() const;
-    std::string_view tenant_of(const Connection& connection) const;
+    std::string_view tenant_of(const Visitor& visitor) const;
     std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
 
     std::shared_ptr<dataplane::SubscriptionQuota> subscription_quota(const std::string& tenant);

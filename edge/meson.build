@@ -1,2 +1,49 @@
-edge_lib = static_library('edge', 'native/client_connection.cc', 'native/frame_gate.cc', dependencies: dataplane)
-edge = declare_dependency(link_with: edge_lib, dependencies: dataplane)
+edge_needs = [
+  dataplane,
+  openssl,
+  dependency('zlib'),
+  meson.get_compiler('cpp').find_library('wslay', has_headers: 'wslay/wslay.h'),
+]
+
+# No frame passes through these, and their libraries are slow to optimise.
+edge_setup_lib = static_library(
+  'edge_setup',
+  'common/base64.cc',
+  'websocket/upgrade.cc',
+  'wsapi/packing.cc',
+  'wsapi/request.cc',
+  dependencies: [edge_needs, json],
+  override_options: ['optimization=1'],
+)
+
+edge_lib = static_library(
+  'edge',
+  'common/conversation.cc',
+  'common/draft.cc',
+  'common/feeds.cc',
+  'common/outbox.cc',
+  'common/receipts.cc',
+  'common/recoder.cc',
+  'common/transport.cc',
+  'native/client_connection.cc',
+  'native/frame_gate.cc',
+  'openwire/bridge.cc',
+  'openwire/client.cc',
+  'openwire/codec.cc',
+  'openwire/inflater.cc',
+  'openwire/message.cc',
+  'openwire/parser.cc',
+  'openwire/party.cc',
+  'openwire/primitives.cc',
+  'stomp/client.cc',
+  'stomp/message.cc',
+  'stomp/parser.cc',
+  'stomp/writer.cc',
+  'websocket/reader.cc',
+  'wsapi/api_socket.cc',
+  'wsapi/message.cc',
+  'wsapi/socket.cc',
+  'wsapi/stream.cc',
+  dependencies: edge_needs,
+)
+edge = declare_dependency(link_with: [edge_lib, edge_setup_lib], dependencies: edge_needs)

@@ -228,7 +228,10 @@ std::string render_metrics(const Host& host, const Status& status) {
                status.subscriptions.size());
     for (const auto& [port, refusals] : {std::pair{"broker", &host.refusals.broker},
                                          {"client", &host.refusals.client},
-                                         {"admin", &host.refusals.admin}}) {
+                                         {"admin", &host.refusals.admin},
+                                         {"stomp", &host.refusals.stomp},
+                                         {"openwire", &host.refusals.openwire},
+                                         {"wsapi", &host.refusals.wsapi}}) {
         scrape.add_by_reason("connections_refused_total", "Connections that were turned away.",
                              {{"port", port}}, *refusals);
     }
@@ -255,6 +258,12 @@ std::string render_metrics(const Host& host, const Status& status) {
         add_route(scrape, route);
     }
     add_control(scrape, status);
+    if (status.activemq) {
+        scrape.add("activemq_up", "1 while topics cross the bridge to ActiveMQ.", {},
+                   status.activemq->is_up ? 1 : 0);
+        scrape.add("activemq_breaks_total", "Times that the bridge to ActiveMQ went down.", {},
+                   status.activemq->breaks);
+    }
     scrape.add("inferred_link_attempts_total", "Dials to gateways known only from advertisements.",
                {}, status.inference_attempts);
     for (const Status::Traffic& traffic : status.traffic) {

@@ -90,6 +90,13 @@ Json json_of(const std::vector<Item>& items) {
     return list;
 }
 
+Json json_of(const Status::Bridge& bridge) {
+    return {{"broker", bridge.broker},
+            {"up", bridge.is_up},
+            {"breaks", bridge.breaks},
+            {"last_error", bridge.last_error}};
+}
+
 Json json_of(const nic::dpdk::Port& port) {
     const in_addr ip{htonl(port.address().ip)};
     std::array<char, INET_ADDRSTRLEN> text{};
@@ -121,6 +128,7 @@ std::string render_json(const Host& host, const Status& status) {
                        {"uptime_s", status.uptime / std::chrono::seconds(1)},
                        {"shards", host.config.dataplane_shards},
                        {"dpdk", host.dpdk != nullptr ? json_of(*host.dpdk) : Json()},
+                       {"activemq", status.activemq ? json_of(*status.activemq) : Json()},
                        {"workers", workers},
                        {"links", json_of(status.links)},
                        {"dials", json_of(status.dials)},

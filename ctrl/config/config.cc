@@ -2,6 +2,7 @@
 
 #include "ctrl/config/cores.hh"
 #include "ctrl/config/settings.hh"
+#include "wire/topic.hh"
 
 #include <algorithm>
 #include <array>
@@ -28,6 +29,59 @@ void check_tls(const Config& config, const Settings& settings) {
     }
     if (config.client_port != 0) {
         throw settings.error("client_port", problem);
+    }
+}
+
+// A stranger must never reach a listener without TLS and something to show.
+void check_edge_listeners(const Config& config, const Settings& settings) {
+    constexpr std::size_t exposed_key_bytes_min = 16;
+    const std::string& key = config.cresco_service_key;
+    for (const auto& [name, port, address] :
+         {std::tuple{"stomp_port", config.stomp_port, config.stomp_bind_address},
+          {"openwire_port", config.openwire_port, config.openwire_bind_address},
+          {"wsapi_port", config.wsapi_port, config.wsapi_bind_address}}) {
+        if (port == 0 || IpAddress::parse(address)->is_loopback()) {
+            continue;
+        }
+        if (config.tls_ca.empty() && std::string_view(name) != "wsapi_port") {
+            throw settings.error(name, "would listen on " + address +
+                                           " without TLS; set tls_ca, tls_cert and tls_key, or "
+                                           "bind it to loopback");
+        }
+        if (!key.empty() && key.size() < exposed_key_bytes_min) {
+            throw settings.error("cresco_service_key", "needs at least 16 bytes, since " +
+                                                           std::string(name) +
+                                                           " listens beyond loopback");
+        }
+    }
+    if (config.wsapi_port != 0 && key.empty() && config.tls_ca.empty()) {
+        throw settings.error("wsapi_port",
+                             "needs cresco_service_key, or tls_ca for clients' certificates");
+    }
+    if (config.wsapi_cert.empty() != config.wsapi_key.empty()) {
+        throw settings.error(config.wsapi_cert.empty() ? "wsapi_key" : "wsapi_cert",
+                             "is set alone; set wsapi_cert and wsapi_key, or neither");
+    }
+}
+
+void check_activemq(const Config& config, const Settings& settings) {
+    const bool is_tls = config.activemq_url && config.activemq_url->is_tls;
+    if (is_tls && config.activemq_ca.empty()) {
+        throw settings.error("activemq_url", "needs activemq_ca: the broker's CA or certificate");
+    }
+    if (config.activemq_url && !is_tls && !config.activemq_ca.empty()) {
+        throw settings.error("activemq_ca", "needs an activemq_url that starts with ssl://");
+    }
+    const std::vector<std::string>& topics = config.activemq_topics;
+    for (const std::string& topic : topics) {
+        if (std::ranges::count(topics, topic) > 1) {
+            throw settings.error("activemq_topics", "lists " + topic + " twice");
+        }
+        if (wire::shard_in_topic(topic).value_or(0) >= config.dataplane_shards) {
+            throw settings.error("activemq_topics", "lists " + topic +
+                                                        ", but dataplane_shards is " +
+                                                        std::to_string(config.dataplane_shards));
+        }
     }
 }
 
@@ -130,7 +184,8 @@ void resolve_multipliers(Config& config, const Settings& settings) {
 
 void resolve_bind_addresses(Config& config) {
     for (std::string* address :
-         {&config.broker_bind_address, &config.admin_bind_address, &config.client_bind_address}) {
+         {&config.broker_bind_address, &config.admin_bind_address, &config.client_bind_address,
+          &config.stomp_bind_address, &config.openwire_bind_address, &config.wsapi_bind_address}) {
         if (address->empty()) {
             *address = config.bind_address;
         }
@@ -149,8 +204,11 @@ LoadedConfig load_config(const std::optional<std::string>& file,
     settings.add_defines(defines);
 
     Config config = settings.to_config();
+    resolve_bind_addresses(config);
     try {
         check_tls(config, settings);
+        check_edge_listeners(config, settings);
+        check_activemq(config, settings);
         check_dpdk(config, settings);
         check_mesh(config, settings);
         resolve_cores(config, settings);
@@ -163,7 +221,6 @@ LoadedConfig load_config(const std::optional<std::string>& file,
         throw ConfigError(message);
     }
     resolve_multipliers(config, settings);
-    resolve_bind_addresses(config);
     return {std::move(config), settings.warnings()};
 }
 

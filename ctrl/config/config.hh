@@ -33,6 +33,13 @@ struct TenantUser {
     bool operator==(const TenantUser&) const = default;
 };
 
+struct BrokerUrl {
+    HostPort address;
+    bool is_tls = false;
+
+    bool operator==(const BrokerUrl&) const = default;
+};
+
 inline constexpr std::size_t advertised_addresses_max = 8;
 
 enum class PollMode : std::uint8_t { adaptive, busy };
@@ -60,6 +67,23 @@ struct Config {
     std::uint16_t admin_port{};
     std::uint16_t client_port{};
     std::string state_dir; ///< Empty: the usual runtime folder.
+
+    std::string stomp_bind_address;
+    std::string openwire_bind_address;
+    std::string wsapi_bind_address;
+    std::uint16_t stomp_port{};
+    std::uint16_t openwire_port{};
+    std::uint16_t wsapi_port{};
+    std::string cresco_service_key;
+    std::string wsapi_cert; ///< Both are set or both are empty.
+    std::string wsapi_key;
+
+    std::optional<BrokerUrl> activemq_url;
+    std::vector<std::string> activemq_topics;
+    std::string activemq_user;
+    std::string activemq_password;
+    std::string activemq_ca;
+    bool activemq_verify_host{};
 
     unsigned workers{};
     std::vector<unsigned> worker_cores; ///< One per worker.

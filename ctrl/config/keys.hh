@@ -19,7 +19,10 @@ struct Key {
     std::function<bool(Config&, std::string_view)> assign;
 
     /// A secret is taken exactly as given, and no message shows it.
-    bool is_secret() const { return name.find("secret") != std::string_view::npos; }
+    bool is_secret() const {
+        return name.find("secret") != std::string_view::npos || name.ends_with("password") ||
+               name.ends_with("service_key");
+    }
 };
 
 std::span<const Key> config_keys();

@@ -1,6 +1,7 @@
 #include "ctrl/config/syntax.hh"
 
 #include "ctrl/config/text.hh"
+#include "wire/topic.hh"
 
 #include <arpa/inet.h>
 #include <pwd.h>
@@ -343,6 +344,27 @@ Syntax<string> dpdk_device() {
                 const bool valid = device.starts_with("net_") || is_pci_address(device);
                 return valid && !has_control_characters(value) ? optional<string>(value) : nullopt;
             }};
+}
+
+Syntax<BrokerUrl> broker_url() {
+    return {"tcp://host:port or ssl://host:port, without options",
+            [](string_view value) -> optional<BrokerUrl> {
+                const string scheme = text::lower(value.substr(0, string_view("tcp://").size()));
+                const auto address = parse_host_port(value.substr(scheme.size()), 61616);
+                if (!address || (scheme != "tcp://" && scheme != "ssl://")) {
+                    return nullopt;
+                }
+                return BrokerUrl{*address, scheme == "ssl://"};
+            }};
+}
+
+Syntax<std::vector<string>> topics() {
+    return list_of<string>(
+        "up to 512 topics with commas between them, and no wildcards",
+        [](string_view name) {
+            return wire::topic_error(name).empty() ? optional<string>(name) : nullopt;
+        },
+        512);
 }
 
 } // namespace trunkline::ctrl::syntax

@@ -55,5 +55,7 @@ Syntax<std::vector<HostPort>> host_ports(std::uint16_t default_port);
 Syntax<std::vector<HostPort>> ip_ports(std::size_t count_max);
 Syntax<std::vector<IpNetwork>> ip_networks();
 Syntax<std::string> dpdk_device();
+Syntax<BrokerUrl> broker_url();
+Syntax<std::vector<std::string>> topics();
 
 } // namespace trunkline::ctrl::syntax

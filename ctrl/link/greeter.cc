@@ -76,8 +76,8 @@ void Greeter::accept(Socket socket) {
         std::make_shared<Connection>(std::move(socket), host_.tls, tls::Role::acceptor);
     const auto report = [this, address = connection->address()](Refusal refusal,
                                                                 const std::string& reason) {
-        arrivals_.report(host_.refusals.broker, refusal,
-                         "refused a link from " + address + ": " + reason);
+        host_.refusals.report(host_.refusals.broker, refusal,
+                              "refused a link from " + address + ": " + reason);
     };
     const auto on_hello = [this, connection, report](const wire::RecordHeader& header, Bytes body) {
         const auto message = parse_message(header, body);

@@ -1,5 +1,7 @@
 #include "edge/native/client_connection.hh"
 
+#include "edge/common/receipts.hh"
+#include "edge/common/stalls.hh"
 #include "wire/overloaded.hh"
 
 namespace trunkline::edge::native {
@@ -9,8 +11,6 @@ using dataplane::Eviction;
 using wire::RecordHeader;
 using wire::RecordKind;
 
-constexpr nic::uring::Stream::Sizes stream_sizes{.receive_bytes = 256 * kib,
-                                                 .send_bytes = 128 * kib};
 constexpr std::size_t input_bytes = 64 * kib;
 constexpr std::size_t output_bytes = sizeof(RecordHeader) + wire::request_bytes_max;
 constexpr std::size_t read_bytes_per_poll_max = 256 * kib;
@@ -23,29 +23,21 @@ constexpr std::size_t staged_frame_bytes_max = 48 * kib;
 } // namespace
 
 ClientConnection::ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
-                                   nic::uring::Ring& ring, wire::Descriptor socket,
-                                   std::unique_ptr<tls::Session> session,
+                                   nic::uring::Ring& ring, Handover handover,
                                    const dataplane::Access& access)
-    : Task(pipeline, id), stream_(ring, std::move(socket), stream_sizes),
-      session_(std::move(session)),
-      io_(session_ ? static_cast<wire::ByteStream&>(*session_) : stream_), gate_(access),
+    : Task(pipeline, id), io_(ring, std::move(handover)), gate_(access),
       publisher_(pipeline.ingress(), id, *this),
-      subscriber_(pipeline.subscriptions(), id, *this, access), memory_(input_bytes + output_bytes),
-      input_(memory_.data(), input_bytes), output_(memory_.data() + input_bytes, output_bytes),
-      parcels_(context().memory.nodes()) {
-    if (session_) {
-        session_->move_to(stream_);
-    }
-}
+      subscriber_(pipeline.subscriptions(), id, *this, access), input_(input_bytes),
+      output_(output_bytes), parcels_(context().memory.nodes()) {}
 
 void ClientConnection::start() {
-    stream_.start(*this);
+    io_.socket().start(*this);
 }
 
 void ClientConnection::serve() {
     read_records();
     write_records();
-    if (was_evicted() && !reply_ && unwritten_head_.empty() && stream_.is_drained()) {
+    if (was_evicted() && !reply_ && unwritten_head_.empty() && io_.socket().is_drained()) {
         close(eviction_reason_.view());
     }
 }
@@ -53,18 +45,15 @@ void ClientConnection::serve() {
 void ClientConnection::tick() {
     const dataplane::Context& worker = context();
     if (was_evicted()) {
-        if (worker.now >= *linger_until_ ||
+        if (worker.now >= linger_until_ ||
             (unwritten_frames_.buffer && subscriber_.is_short_of_memory())) {
             close(eviction_reason_.view());
         }
     } else if (subscriber_.has_stalled(unwritten_frames_.buffer != nullptr)) {
-        evict(Eviction::stalled_subscriber,
-              "too slow: it held publishers back, and read less than subscriber_stall_min_bytes in "
-              "subscriber_stall_ms");
+        evict(Eviction::stalled_subscriber, stalled_subscriber_reason);
     } else if (gathering_ != nullptr &&
                worker.now - last_gathered_ > worker.settings.session_wait) {
-        evict(Eviction::stalled_publisher,
-              "in the middle of a frame, it sent less than 260 KiB in dataplane_session_wait_sec");
+        evict(Eviction::stalled_publisher, stalled_publisher_reason);
     }
 }
 
@@ -74,13 +63,13 @@ void ClientConnection::stop() {
     unwritten_frames_ = {};
     parcels_.clear();
     gathered_parcel_ = nullptr;
-    stream_.close();
+    io_.socket().close();
 }
 
 // The connection stays until the client has been sent the reason, which for a stalled one may take
 // a while. It holds nobody back meanwhile.
 void ClientConnection::evict(Eviction cause, std::string_view reason) {
-    context().counters.evictions[cause].add();
+    note_eviction(cause);
     publisher_.close();
     subscriber_.close();
     parcels_.clear();
@@ -92,7 +81,7 @@ void ClientConnection::evict(Eviction cause, std::string_view reason) {
     wake();
 }
 
-ClientConnection::Step ClientConnection::refuse(std::string_view reason) {
+Step ClientConnection::refuse(std::string_view reason) {
     evict(Eviction::malformed, reason);
     return Step::must_wait;
 }
@@ -100,7 +89,8 @@ ClientConnection::Step ClientConnection::refuse(std::string_view reason) {
 void ClientConnection::read_records() {
     read_budget_ = read_bytes_per_poll_max;
     while (was_evicted()) {
-        if (read(input_) == 0) {
+        input_.consume(input_.unparsed().size());
+        if (fill_input() == 0) {
             return;
         }
     }
@@ -124,21 +114,18 @@ std::size_t ClientConnection::read(MutableBytes into) {
 }
 
 std::size_t ClientConnection::fill_input() {
-    const std::size_t kept = unparsed_.size();
-    if (kept > 0 && unparsed_.data() != input_.data()) {
-        std::memmove(input_.data(), unparsed_.data(), kept);
-    }
-    const std::size_t count = read(input_.subspan(kept));
-    unparsed_ = input_.first(kept + count);
+    const std::size_t count = read(input_.room());
+    input_.commit(count);
     return count;
 }
 
-ClientConnection::Step ClientConnection::take_record() {
-    if (unparsed_.size() < sizeof(RecordHeader)) {
+Step ClientConnection::take_record() {
+    const Bytes unparsed = input_.unparsed();
+    if (unparsed.size() < sizeof(RecordHeader)) {
         return Step::needs_input;
     }
-    const auto header = load<RecordHeader>(unparsed_.data());
-    const Bytes available = unparsed_.subspan(sizeof header);
+    const auto header = load<RecordHeader>(unparsed.data());
+    const Bytes available = unparsed.subspan(sizeof header);
     if (header.kind == RecordKind::publish) {
         return take_frame(header, available);
     }
@@ -153,12 +140,12 @@ ClientConnection::Step ClientConnection::take_record() {
     }
     const Step step = take_request(header, available.first(header.body_bytes));
     if (step == Step::taken) {
-        unparsed_ = available.subspan(header.body_bytes);
+        input_.consume(sizeof header + header.body_bytes);
     }
     return step;
 }
 
-ClientConnection::Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
+Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
     const std::size_t size = header.body_bytes;
     if (size < sizeof(wire::FrameHeader) || size > wire::frame_bytes_max) {
         return refuse("malformed frame: it has a head of up to 32 KiB and a body of up to 64 MiB");
@@ -196,11 +183,11 @@ ClientConnection::Step ClientConnection::take_frame(const RecordHeader& header, 
     } else {
         return Step::must_wait;
     }
-    unparsed_ = available.subspan(start.size());
+    input_.consume(sizeof header + start.size());
     return Step::taken;
 }
 
-ClientConnection::Step ClientConnection::take_parcel(const RecordHeader& header) {
+Step ClientConnection::take_parcel(const RecordHeader& header) {
     if (header.body_bytes > wire::control_record_bytes_max) {
         return refuse("malformed record: a call or an answer has a payload of at most 256 KiB");
     }
@@ -214,10 +201,10 @@ ClientConnection::Step ClientConnection::take_parcel(const RecordHeader& header)
         yield();
         return Step::must_wait;
     }
-    const Bytes start = unparsed_.first(std::min(unparsed_.size(), size));
+    const Bytes start = input_.unparsed().first(std::min(input_.unparsed().size(), size));
     store(gathered_parcel_->extend(size).data(), start);
     begin_gathering(gathered_parcel_.get(), start.size());
-    unparsed_ = unparsed_.subspan(start.size());
+    input_.consume(start.size());
     return Step::taken;
 }
 
@@ -228,7 +215,7 @@ void ClientConnection::begin_gathering(wire::Buffer* first, std::size_t filled_b
     last_gathered_ = context().now;
 }
 
-ClientConnection::Step ClientConnection::gather() {
+Step ClientConnection::gather() {
     while (gathering_ != nullptr) {
         if (gathered_bytes_ == gathering_->size) {
             gathering_ = gathering_->next.get();
@@ -250,7 +237,7 @@ ClientConnection::Step ClientConnection::gather() {
     return is_gathering_ ? Step::must_wait : Step::taken;
 }
 
-ClientConnection::Step ClientConnection::take_request(const RecordHeader& header, Bytes body) {
+Step ClientConnection::take_request(const RecordHeader& header, Bytes body) {
     if (header.kind == RecordKind::flush) {
         if (publisher_.is_flushing() || !publisher_.begin_flush()) {
             return Step::must_wait;
@@ -323,27 +310,9 @@ void ClientConnection::write_records() {
 }
 
 void ClientConnection::collect_flush_result() {
-    const auto flushed = publisher_.take_flush_result();
-    if (!flushed) {
-        return;
-    }
-    const std::string_view gateway = flushed->gateway.view();
-    switch (flushed->outcome) {
-    case dataplane::FlushOutcome::confirmed:
-        reply_ = Reply{RecordKind::done, flush_id_};
-        break;
-    case dataplane::FlushOutcome::unreachable:
-        reply_ = Reply{RecordKind::error,
-                       flush_id_,
-                       {"gateway ", gateway,
-                        " is unreachable; its frames are kept for dataplane_session_wait_sec"}};
-        break;
-    case dataplane::FlushOutcome::lost:
-        reply_ =
-            Reply{RecordKind::error,
-                  flush_id_,
-                  {"frames for gateway ", gateway, " were lost: it stopped or was unreachable"}};
-        break;
+    if (const auto flushed = publisher_.take_flush_result()) {
+        const Reason failure = failure_of(*flushed);
+        reply_ = Reply{failure.empty() ? RecordKind::done : RecordKind::error, flush_id_, failure};
     }
 }
 

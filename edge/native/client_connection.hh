@@ -2,25 +2,19 @@
 
 #include "dataplane/core/access.hh"
 #include "dataplane/pipeline.hh"
+#include "edge/common/input.hh"
+#include "edge/common/transport.hh"
 #include "edge/native/frame_gate.hh"
-#include "nic/uring/stream.hh"
-#include "tls/session.hh"
-#include "wire/mapping.hh"
 
 namespace trunkline::edge::native {
 
 /// A client that speaks wire/client_protocol.hh, after its hello has been answered.
 class ClientConnection final : public dataplane::Task {
 public:
-    /// `session` is null on the local socket.
     ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
-                     wire::Descriptor socket, std::unique_ptr<tls::Session> session,
-                     const dataplane::Access& access);
+                     Handover handover, const dataplane::Access& access);
 
     void send_parcel(wire::BufferRef parcel) override;
-
-    /// True if the gateway ended the connection, and not the client.
-    bool was_evicted() const { return linger_until_.has_value(); }
 
 private:
     struct Reply {
@@ -28,14 +22,14 @@ private:
         std::uint32_t id;
         Reason text;
     };
-    /// What became of a record. One that must wait is tried again when the task is woken.
-    enum class Step : std::uint8_t { taken, needs_input, must_wait };
+
+    bool was_evicted() const { return eviction().has_value(); }
 
     void start() override;
     void serve() override;
     void tick() override;
     void stop() override;
-    bool is_released() const override { return stream_.is_released(); }
+    bool is_released() const override { return io_.socket().is_released(); }
 
     void read_records();
     std::size_t read(MutableBytes into);
@@ -55,16 +49,12 @@ private:
                       std::size_t more_bytes = 0);
     void collect_flush_result();
 
-    nic::uring::Stream stream_;
-    std::unique_ptr<tls::Session> session_;
-    wire::ByteStream& io_; // The session if there is one, or else the stream.
+    Transport io_;
     FrameGate gate_;
     dataplane::Publisher publisher_;
     dataplane::Subscriber subscriber_;
-    wire::Mapping memory_;
 
-    MutableBytes input_;
-    Bytes unparsed_;
+    Input input_;
     std::size_t read_budget_ = 0;
     bool is_gathering_ = false;
     wire::Buffer* gathering_ = nullptr; // The part of a large frame being filled.
@@ -73,7 +63,7 @@ private:
     wire::BufferRef gathered_parcel_; // If that is no frame, but a record for the control core.
     std::uint32_t flush_id_ = 0;
 
-    MutableBytes output_;
+    wire::Mapping output_;
     Bytes unwritten_head_;
     wire::Slice unwritten_frames_;
     std::optional<Reply> reply_;
@@ -81,7 +71,7 @@ private:
     std::size_t parcel_bytes_ = 0;
 
     Reason eviction_reason_;
-    std::optional<Time> linger_until_;
+    Time linger_until_{};
 };
 
 } // namespace trunkline::edge::native

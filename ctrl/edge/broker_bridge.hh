@@ -1,0 +1,40 @@
+#pragma once
+
+#include "ctrl/clients.hh"
+#include "ctrl/link/backoff.hh"
+#include "ctrl/status.hh"
+
+namespace trunkline::edge::openwire {
+class Bridge;
+}
+
+namespace trunkline::ctrl {
+
+/// Keeps the topic bridge to `activemq_url` connected. It runs on the control core, and dials on
+/// the setup thread.
+class BrokerBridge {
+public:
+    /// Throws std::runtime_error.
+    BrokerBridge(const Host& host, Clients& clients);
+
+    void start() { dial_broker(); }
+    const Status::Bridge& status() const { return status_; }
+
+private:
+    void dial_broker();
+    void secure(Socket socket);
+    void seat(Connection& connection);
+    void watch();
+    void on_end(const std::string& reason);
+
+    const Host& host_;
+    Clients& clients_;
+    std::optional<tls::Context> tls_;
+    Backoff backoff_;
+    Timer timer_{host_.control};
+    Timer handshake_deadline_{host_.setup};
+    const edge::openwire::Bridge* bridge_ = nullptr;
+    Status::Bridge status_;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "dataplane/pipeline.hh"
+#include "edge/common/body.hh"
+
+namespace trunkline::edge {
+
+/// Says, on the first frame after a gap, its cause, its count and its origin, with commas.
+inline constexpr std::string_view gap_property = "trunkline_gap";
+using GapText = FixedString<200>;
+GapText text_of_gap(const dataplane::Gap& gap);
+
+/// One subscription, as a protocol with acknowledgements sees it.
+struct Feed {
+    static constexpr std::uint64_t unlimited = UINT64_MAX / 2;
+    static constexpr std::size_t key_bytes_max = 512;
+
+    std::uint32_t number;
+    std::pmr::string key; // What the client knows it by.
+    std::pmr::string topic;
+    std::optional<std::pmr::string> receipt; // Of the request that made it.
+    std::uint8_t mode = 0;                   // The protocol's.
+    bool is_confirmed = false;
+
+    std::uint64_t prefetch = unlimited;
+    std::uint64_t sent = 0; // While a frame is written, that is its number, from 1.
+    std::uint64_t acknowledged = 0;
+    Time pull_ends_at = never;
+    std::optional<dataplane::Gap> gap; // Since the last frame.
+};
+
+/// A client's subscriptions, frame by frame and within each one's prefetch. None gives a frame
+/// before it is confirmed.
+class Feeds {
+public:
+    class Listener {
+    public:
+        virtual void on_frame(Feed& feed, const wire::Frame& frame, Body body) = 0;
+        virtual void on_gap(Feed& /*feed*/) {}
+        virtual void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) = 0;
+        /// The feed is gone afterwards.
+        virtual void on_refused(Feed& feed, std::string_view reason) = 0;
+
+    protected:
+        ~Listener() = default;
+    };
+
+    struct Request {
+        std::string_view key;
+        wire::Terms terms;
+        wire::WhenBehind when_behind = wire::WhenBehind::wait;
+        std::uint64_t prefetch = Feed::unlimited;
+        std::optional<std::string_view> receipt;
+        std::uint8_t mode = 0;
+    };
+
+    Feeds(dataplane::Subscriber& subscriber, std::pmr::memory_resource* memory)
+        : subscriber_(subscriber), memory_(memory), by_number_(memory), by_key_(memory) {}
+
+    /// Returns why not, or nothing.
+    std::string_view add(const Request& request);
+    void remove(Feed& feed);
+    void clear();
+
+    Feed* find(std::string_view key);
+    Feed* find(std::uint32_t number);
+    std::pmr::map<std::uint32_t, Feed>& all() { return by_number_; }
+    bool are_all_confirmed() const { return unconfirmed_ == 0; }
+    bool holds_frames() const { return run_feed_ != nullptr; }
+
+    /// Call it after a change to `prefetch` or `acknowledged`.
+    void update_window(const Feed& feed);
+
+    /// Tells the listener one thing. False if there is nothing to tell.
+    bool deliver(Listener& listener);
+
+private:
+    void deliver_frame(Listener& listener);
+    void drop_run();
+
+    dataplane::Subscriber& subscriber_;
+    std::pmr::memory_resource* memory_;
+    std::pmr::map<std::uint32_t, Feed> by_number_;
+    std::pmr::map<std::string_view, Feed*> by_key_;
+    std::uint32_t last_number_ = 0;
+    std::size_t unconfirmed_ = 0;
+
+    Feed* run_feed_ = nullptr;
+    dataplane::Delivery::Frames run_{};
+};
+
+} // namespace trunkline::edge

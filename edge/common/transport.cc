@@ -1,0 +1,25 @@
+#include "edge/common/transport.hh"
+
+namespace trunkline::edge {
+namespace {
+
+constexpr nic::uring::Stream::Sizes stream_sizes{.receive_bytes = 256 * kib,
+                                                 .send_bytes = 128 * kib};
+
+} // namespace
+
+Transport::Transport(nic::uring::Ring& ring, Handover handover)
+    : socket_(ring, std::move(handover.socket), stream_sizes),
+      session_(std::move(handover.session)),
+      top_(session_ ? static_cast<wire::ByteStream&>(*session_) : socket_),
+      early_(std::move(handover.early)) {
+    if (session_) {
+        session_->move_to(socket_);
+    }
+}
+
+std::size_t Transport::read(MutableBytes into) {
+    return early_unread_.empty() ? top_.read(into) : move_bytes(early_unread_, into);
+}
+
+} // namespace trunkline::edge

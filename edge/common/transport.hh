@@ -1,0 +1,37 @@
+#pragma once
+
+#include "nic/uring/stream.hh"
+#include "tls/session.hh"
+
+namespace trunkline::edge {
+
+/// A connection as the setup thread leaves it.
+struct Handover {
+    wire::Descriptor socket;
+    std::unique_ptr<tls::Session> session; // Null without TLS.
+    std::string early;                     // Read already, and not yet parsed.
+};
+
+/// A client's socket on a worker's ring, with its TLS session if it has one.
+class Transport final : public wire::ByteStream {
+public:
+    Transport(nic::uring::Ring& ring, Handover handover);
+
+    std::size_t read(MutableBytes into) override;
+    std::size_t writable() const override { return top_.writable(); }
+    void write(Bytes bytes) override { top_.write(bytes); }
+    void flush() override { top_.flush(); }
+    std::string_view end_reason() const override { return top_.end_reason(); }
+
+    nic::uring::Stream& socket() { return socket_; }
+    const nic::uring::Stream& socket() const { return socket_; }
+
+private:
+    nic::uring::Stream socket_;
+    std::unique_ptr<tls::Session> session_;
+    wire::ByteStream& top_;
+    std::string early_;
+    Bytes early_unread_ = bytes_of(early_);
+};
+
+} // namespace trunkline::edge

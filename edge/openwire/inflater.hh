@@ -1,0 +1,35 @@
+#pragma once
+
+#include "edge/common/body.hh"
+#include "wire/mapping.hh"
+
+#include <memory>
+#include <memory_resource>
+
+struct z_stream_s;
+
+namespace trunkline::edge::openwire {
+
+/// Undoes a client's `useCompression`, a piece at a time and in memory of its own.
+class Inflater {
+public:
+    Inflater();
+    ~Inflater();
+
+    void begin(Body compressed);
+
+    /// It lasts until the next call. It may be empty before the end.
+    Bytes next();
+    bool is_done() const { return is_done_; }
+    bool is_damaged() const { return is_damaged_; }
+
+private:
+    wire::Mapping memory_;
+    std::pmr::monotonic_buffer_resource zlib_memory_;
+    std::unique_ptr<z_stream_s> stream_;
+    Body compressed_;
+    bool is_done_ = true;
+    bool is_damaged_ = false;
+};
+
+} // namespace trunkline::edge::openwire

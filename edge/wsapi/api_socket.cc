@@ -1,0 +1,53 @@
+#include "edge/wsapi/api_socket.hh"
+
+namespace trunkline::edge::wsapi {
+namespace {
+
+constexpr unsigned unanswered_max = 8;
+
+} // namespace
+
+Step ApiSocket::take_input() {
+    if (!has_request()) {
+        return gather_request();
+    }
+    const Step step = unanswered_ < unanswered_max ? forward_request() : Step::must_wait;
+    unanswered_ += step == Step::taken ? 1 : 0;
+    return step;
+}
+
+void ApiSocket::send_parcel(wire::BufferRef parcel) {
+    if (!is_serving()) {
+        return;
+    }
+    // The parcel has left the pool already, so it needs no more room.
+    dataplane::Purse& purse = context().accounts[admission().access.tenant_id].published;
+    if (!parcel || !purse.admits(0, wire::Tier::telemetry)) {
+        evict(Eviction::stalled_subscriber, "too slow: there is no room for more replies");
+        return;
+    }
+    replies_.push_back(purse.charge(std::move(parcel), wire::Tier::telemetry));
+    wake();
+}
+
+void ApiSocket::leave_unanswered() {
+    if (is_serving()) {
+        --unanswered_;
+        wake();
+    }
+}
+
+bool ApiSocket::compose_own() {
+    if (replies_.empty()) {
+        return false;
+    }
+    wire::Buffer& reply = *replies_.front();
+    outbox().begin();
+    outbox().add_body(Body(reply, 0, wire::chain_size(&reply)));
+    outbox().end(websocket::Opcode::text);
+    replies_.pop_front();
+    --unanswered_;
+    return true;
+}
+
+} // namespace trunkline::edge::wsapi

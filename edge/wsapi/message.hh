@@ -1,0 +1,20 @@
+#pragma once
+
+// What a stream's client is sent.
+
+#include "edge/common/feeds.hh"
+#include "edge/common/outbox.hh"
+
+namespace trunkline::edge::wsapi {
+
+void write_status(Outbox& outbox, std::string_view code, std::string_view description,
+                  std::string_view unconfirmed_gateways = {});
+
+/// The body alone. Text that is not UTF-8 goes as binary, since a client would close on it.
+void write_bare(Outbox& outbox, const wire::Frame& frame, Body body);
+
+/// The body with its properties.
+void write_enveloped(Outbox& outbox, const Feed& feed, std::string_view tenant,
+                     const wire::Frame& frame, Body body);
+
+} // namespace trunkline::edge::wsapi
