@@ -1,7 +1,9 @@
 """Real gateways on loopback or in network namespaces, for the demo, benchmarks and system tests."""
 
+from .activemq import ActiveMQ
 from .gateway import Gateway, wait_until_linked
 from .hosts import Host
+from .java import JavaStores, java_stores
 from .load import Load
 from .process import BUILD, MIB, PATIENCE_S, ROOT, Process, must_run, run, wait_for
 from .proxy import Proxy
@@ -13,13 +15,16 @@ __all__ = [
     "MIB",
     "PATIENCE_S",
     "ROOT",
+    "ActiveMQ",
     "Gateway",
     "Host",
+    "JavaStores",
     "Load",
     "Process",
     "Proxy",
     "RoutedHosts",
     "World",
+    "java_stores",
     "must_run",
     "run",
     "wait_for",
