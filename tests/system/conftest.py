@@ -1,8 +1,20 @@
+import itertools
+
 import pytest
 
+from brokers import linked_gateways, reference_broker
+from jms import JmsPeer
 from testbed import World, wait_until_linked
 
 pytest.register_assert_rewrite("native", "topologies")
+
+topic_numbers = itertools.count()
+
+
+def print_logs(processes):
+    """They are shown if the test fails."""
+    for process in processes:
+        print(f"--- {process.log_path.name}\n{process.log()[-3000:]}")
 
 
 @pytest.fixture
@@ -12,8 +24,7 @@ def world():
             yield made
             made.stop_gateways()
         finally:
-            for process in made.processes:  # Shown if the test fails.
-                print(f"--- {process.log_path.name}\n{process.log()[-3000:]}")
+            print_logs(made.processes)
 
 
 @pytest.fixture(params=["uring", "dpdk"])
@@ -36,3 +47,43 @@ def bridge(world):
         return dialler, acceptor, proxy
 
     return make
+
+
+@pytest.fixture(scope="session")
+def shared_jms():
+    with World.open() as made:
+        yield JmsPeer(made)
+
+
+@pytest.fixture
+def jms(shared_jms):
+    """The ActiveMQ Java client. Its connections are closed after the test."""
+    yield shared_jms
+    print_logs([shared_jms.process])
+    shared_jms.close_clients()
+
+
+@pytest.fixture(scope="session")
+def shared_activemq():
+    with World.open() as made:
+        yield reference_broker(made)
+
+
+@pytest.fixture(scope="module")
+def shared_trunkline():
+    with World.open() as made:
+        yield linked_gateways(made)
+        made.stop_gateways()
+
+
+@pytest.fixture(params=["activemq", "trunkline"])
+def broker(request):
+    shared = request.getfixturevalue(f"shared_{request.param}")
+    yield shared
+    print_logs(shared.world.processes)
+
+
+@pytest.fixture
+def topic():
+    """A name that no other test uses, since they share brokers."""
+    return f"scenario.{next(topic_numbers)}"
