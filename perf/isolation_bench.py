@@ -8,7 +8,6 @@ import os
 import statistics
 import sys
 import time
-import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +17,12 @@ from testbed import (
     BUILD,
     Gateway,
     Load,
+    NatsServer,
     Process,
     RoutedHosts,
     World,
     must_run,
+    pinned_pair,
     wait_for,
     wait_until_linked,
 )
@@ -45,14 +46,7 @@ class Run:
 
 
 def open_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[Gateway, Gateway]:
-    cores = sorted(os.sched_getaffinity(0))
-
-    def own(role: str, core: int) -> dict[str, Any]:
-        memif = world.memif(role) if transport == "dpdk" else {}
-        return {**memif, **settings, "worker_cores": core}
-
-    east = world.gateway("east", **own("server", cores[-1]))
-    return world.gateway("west", regional_peers=east.address, **own("client", cores[0])), east
+    return pinned_pair(world, transport, settings, settings)
 
 
 def limited_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[Gateway, Gateway]:
@@ -112,50 +106,19 @@ def rate_between(before: tuple[float, float], after: tuple[float, float]) -> flo
     return (after[0] - before[0]) / (after[1] - before[1]) / 1e6
 
 
-class NatsServer:
-    def __init__(self, world: World, region: str, peer: "NatsServer | None" = None):
-        self.world = world
-        self.port, self.route_port, self.http_port = (world.free_port() for _ in range(3))
-        files = world.credentials(region, "nats", "--gateway")
-        routes = [f"nats://127.0.0.1:{peer.route_port}"] if peer else []
-        tls = {
-            "ca_file": files["tls_ca"],
-            "cert_file": files["tls_cert"],
-            "key_file": files["tls_key"],
-        }
-        cluster = {
-            "name": "bench",
-            "listen": f"127.0.0.1:{self.route_port}",
-            "routes": routes,
-            "tls": tls,
-        }
-        config = {
-            "listen": f"127.0.0.1:{self.port}",
-            "http": f"127.0.0.1:{self.http_port}",
-            "cluster": cluster,
-        }
-        path = world.dir / f"{region}.conf"
-        path.write_text(json.dumps(config, default=str, indent=1))
-        world.spawn("nats", "nats-server", "-c", path).wait_for_log("Server is ready")
-
-    def get(self, path: str) -> Any:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.http_port}/{path}") as response:
-            return json.load(response)
-
-    def client(self, role: str, *arguments: object) -> Process:
-        script = Path(__file__).with_name("nats_client.py")
-        process = self.world.spawn(role, sys.executable, script, role, self.port, *arguments)
-        process.wait_for_log("connected")
-        return process
+def nats_client(server: NatsServer, role: str, *arguments: object) -> Process:
+    script = Path(__file__).with_name("nats_client.py")
+    process = server.world.spawn(role, sys.executable, script, role, server.port, *arguments)
+    process.wait_for_log("connected")
+    return process
 
 
 def run_nats(seconds: float) -> Run:
     with World.open() as world:
         east = NatsServer(world, "east")
         west = NatsServer(world, "west", east)
-        east.client("echo")
-        sink = east.client("sink")
+        nats_client(east, "echo")
+        sink = nats_client(east, "sink")
         wait_for(
             lambda: any(
                 {"request", "load"} <= set(route.get("subscriptions_list", []))
@@ -163,10 +126,10 @@ def run_nats(seconds: float) -> Run:
             ),
             "the subscriptions to cross",
         )
-        flood = west.client("flood")
+        flood = nats_client(west, "flood")
         wait_for(lambda: int(east.get("varz")["out_msgs"]) > 20_000, "the flood")
         before = east.get("varz")["out_bytes"], time.monotonic()
-        output = west.client("calls", seconds).output()
+        output = nats_client(west, "calls", seconds).output()
         rate = rate_between(before, (east.get("varz")["out_bytes"], time.monotonic()))
         assert sink.child.poll() is None and flood.child.poll() is None, "the flood broke off"
         return Run(json.loads(output)["round_trips_ms"], rate)

@@ -20,6 +20,7 @@ struct Flags {
     perf::Attachment attachment{.topic = std::string(wire::global_topic)};
     std::uint64_t frames = UINT64_MAX;
     perf::RouteBenchOptions mesh;
+    perf::BrokerLoadOptions broker_load;
     unsigned subscriptions = 10'000;
     unsigned patience_s = 30;
     std::string node;
@@ -157,6 +158,22 @@ void add_clients(CLI::App& app, Flags& flags) {
     });
 }
 
+void add_broker_load(CLI::App& app, Flags& flags) {
+    perf::BrokerLoadOptions& load = flags.broker_load;
+    CLI::App& verb = *app.add_subcommand(
+        "broker-load", "Publish at one STOMP or NATS server on loopback, and check at another");
+    verb.add_option("--protocol", load.protocol)->check(CLI::IsMember({"stomp", "nats"}));
+    verb.add_option("--publish-port", load.publish_port)->required();
+    verb.add_option("--subscribe-port", load.subscribe_port)->required();
+    verb.add_option("--size", load.body_bytes, "Body bytes")
+        ->check(CLI::Range(perf::body_bytes_min, wire::body_bytes_max));
+    verb.add_option("--window", load.window_bytes, "Bytes in flight; a frame counts 256 or more");
+    verb.add_option("--warm-up", load.warm_up_s, "Seconds")->check(CLI::Range(0.0, 3600.0));
+    verb.add_option("--seconds", load.seconds, "How long to measure")
+        ->check(CLI::Range(0.1, 3600.0));
+    verb.callback([&flags] { flags.exit_status = perf::broker_load_verb(flags.broker_load); });
+}
+
 } // namespace
 
 int main(int argc, char** argv) try {
@@ -168,6 +185,7 @@ int main(int argc, char** argv) try {
     add_bridges(app, flags);
     add_routes(app, flags);
     add_clients(app, flags);
+    add_broker_load(app, flags);
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {

@@ -6,6 +6,8 @@ pktgen = declare_dependency(
 perf_lib = static_library(
   'perf',
   'bridge.cc',
+  'broker_load.cc',
+  'broker_protocols.cc',
   'ceiling.cc',
   'client_pktgen.cc',
   'rig.cc',

@@ -185,4 +185,12 @@ int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience)
     return result.is_clean() && board.is_flushed ? 0 : 1;
 }
 
+int broker_load_verb(const BrokerLoadOptions& options) {
+    const BridgeResult result = run_broker_load(options);
+    Json json = faults_of(result);
+    json["frames_per_s"] = result.rate.frames_per_s;
+    print(json);
+    return result.is_clean() ? 0 : 1;
+}
+
 } // namespace trunkline::perf

@@ -3,6 +3,7 @@
 // What each verb of trunkline-perf does and prints. Each returns the exit status.
 
 #include "perf/bridge.hh"
+#include "perf/broker_load.hh"
 #include "perf/client_pktgen.hh"
 #include "perf/route_bench.hh"
 
@@ -22,5 +23,7 @@ int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience)
 
 int selectors_verb(const BridgeOptions& options, unsigned count, unsigned rounds, bool as_json);
 int calls_verb(const std::string& socket_path, const std::string& node, Duration duration);
+
+int broker_load_verb(const BrokerLoadOptions& options);
 
 } // namespace trunkline::perf

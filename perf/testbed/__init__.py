@@ -5,6 +5,8 @@ from .gateway import Gateway, wait_until_linked
 from .hosts import Host
 from .java import JavaStores, java_stores
 from .load import Load
+from .nats import NatsServer
+from .pair import pinned_pair
 from .process import BUILD, MIB, PATIENCE_S, ROOT, Process, must_run, run, wait_for
 from .proxy import Proxy
 from .routed import RoutedHosts
@@ -20,12 +22,14 @@ __all__ = [
     "Host",
     "JavaStores",
     "Load",
+    "NatsServer",
     "Process",
     "Proxy",
     "RoutedHosts",
     "World",
     "java_stores",
     "must_run",
+    "pinned_pair",
     "run",
     "wait_for",
     "wait_until_linked",

@@ -1,6 +1,7 @@
 """What stomp.py sees, alike from ActiveMQ and through two gateways."""
 
 import contextlib
+import json
 import queue
 import random
 import time
@@ -8,7 +9,7 @@ import time
 import pytest
 
 from stomp_client import StompClient, StompError
-from testbed import MIB, wait_for
+from testbed import BUILD, MIB, must_run, wait_for
 
 VERSIONS = ["1.0", "1.1", "1.2"]
 
@@ -232,3 +233,11 @@ def test_the_server_sends_heart_beats(broker, connect):
     client = connect(broker.far.stomp, heartbeats=(0, 100), heart_beat_receive_scale=600)
     assert int(client.connected.headers["heart-beat"].split(",")[0]) > 0
     wait_for(lambda: client.heartbeats >= 2, "heart-beats")
+
+
+@pytest.mark.parametrize("size", [64, 262_144])
+def test_the_benchmarks_load_arrives_intact(broker, size):
+    ports = ["--publish-port", broker.near.stomp, "--subscribe-port", broker.far.stomp]
+    load = ["--size", size, "--window", 8 * size + 65_536, "--warm-up", 0, "--seconds", 0.1]
+    tally = json.loads(must_run(BUILD / "trunkline-perf", "broker-load", *ports, *load))
+    assert tally["frames_received"] == tally["frames_sent"] > 0
