@@ -54,6 +54,9 @@ void Client::on_agreed() {
 }
 
 Step Client::on_command(const Command& command, Reader fields) {
+    if (command.type == Type::connection_control) {
+        return Step::taken; // The failover transport says that it is one, even before its login.
+    }
     if (!has_logged_in()) {
         if (command.type != Type::connection_info) {
             return evict(Eviction::malformed, "the first command must be ConnectionInfo");

@@ -30,6 +30,7 @@ enum class Type : std::uint8_t {
     flush_command = 15,
     connection_error = 16,
     consumer_control = 17,
+    connection_control = 18,
     producer_ack = 19,
     message_pull = 20,
     message_dispatch = 21,

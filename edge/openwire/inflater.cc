@@ -27,23 +27,34 @@ Inflater::Inflater()
 
 Inflater::~Inflater() = default;
 
-void Inflater::begin(Body compressed) {
+void Inflater::begin(Body compressed, std::size_t skipped_bytes, std::optional<std::size_t> size) {
     inflateReset(stream_.get());
     compressed_ = compressed;
+    bytes_to_skip_ = skipped_bytes;
+    bytes_due_ = size;
     is_done_ = is_damaged_ = false;
 }
 
 Bytes Inflater::next() {
-    const MutableBytes input = compressed_.part();
+    const MutableBytes input =
+        compressed_.part().first(std::min(compressed_.part().size(), piece_bytes));
+    const std::size_t room = std::min(piece_bytes, bytes_due_.value_or(piece_bytes));
     stream_->next_in = reinterpret_cast<Bytef*>(input.data());
     stream_->avail_in = input.size();
     stream_->next_out = reinterpret_cast<Bytef*>(memory_.data());
-    stream_->avail_out = piece_bytes;
+    stream_->avail_out = room;
     const int result = inflate(stream_.get(), Z_NO_FLUSH);
     compressed_.advance(input.size() - stream_->avail_in);
-    is_done_ = result != Z_OK;
-    is_damaged_ = is_done_ && result != Z_STREAM_END;
-    return {memory_.data(), piece_bytes - stream_->avail_out};
+    const Bytes made(memory_.data(), room - stream_->avail_out);
+    if (bytes_due_) {
+        *bytes_due_ -= made.size();
+    }
+    const bool is_whole = bytes_due_ ? bytes_due_ == 0U : result == Z_STREAM_END;
+    is_done_ = is_whole || result != Z_OK;
+    is_damaged_ = is_done_ && (!is_whole || result == Z_DATA_ERROR);
+    const std::size_t skipped = std::min(bytes_to_skip_, made.size());
+    bytes_to_skip_ -= skipped;
+    return made.subspan(skipped);
 }
 
 } // namespace trunkline::edge::openwire

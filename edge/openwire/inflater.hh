@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <memory_resource>
+#include <optional>
 
 struct z_stream_s;
 
@@ -16,7 +17,8 @@ public:
     Inflater();
     ~Inflater();
 
-    void begin(Body compressed);
+    /// It leaves out the first `skipped_bytes`, and what is past `size`.
+    void begin(Body compressed, std::size_t skipped_bytes, std::optional<std::size_t> size);
 
     /// It lasts until the next call. It may be empty before the end.
     Bytes next();
@@ -28,6 +30,8 @@ private:
     std::pmr::monotonic_buffer_resource zlib_memory_;
     std::unique_ptr<z_stream_s> stream_;
     Body compressed_;
+    std::size_t bytes_to_skip_ = 0;
+    std::optional<std::size_t> bytes_due_;
     bool is_done_ = true;
     bool is_damaged_ = false;
 };

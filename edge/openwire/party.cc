@@ -14,6 +14,9 @@ constexpr std::string_view inactivity_option = "MaxInactivityDuration";
 constexpr milliseconds inactivity_longest = std::chrono::hours(24);
 constexpr std::size_t direct_content_bytes_min = 16 * kib;
 
+/// A piece takes as long to inflate as this many bytes take to read.
+constexpr std::size_t inflating_cost_bytes = 64 * kib;
+
 /// What the Java client adds to a message's content and properties when it counts its size.
 constexpr std::size_t counted_overhead_bytes = 1024;
 
@@ -169,7 +172,8 @@ void Party::take_tail(const MessageTail& tail) {
     begin_finishing();
 }
 
-// Compressed bytes have their size in front of them, and a compressed text has it inside.
+// A compressed text has its size inside. Compressed bytes have theirs in front, and it counts,
+// since the Java client compresses the unused end of its buffer too.
 Step Party::begin_inflating() {
     auto taken = draft().take_body();
     if (!taken) {
@@ -178,10 +182,14 @@ Step Party::begin_inflating() {
     const Type type = parser_.head().type;
     compressed_ = std::move(taken->first);
     Body& body = taken->second;
-    body.advance(type == Type::bytes_message ? std::min(sizeof(std::uint32_t), body.size()) : 0);
-    inflated_bytes_to_skip_ = type == Type::text_message ? sizeof(std::uint32_t) : 0;
-    inflater_.begin(body);
-    draft().expect(std::nullopt);
+    std::optional<std::size_t> size;
+    if (type == Type::bytes_message) {
+        Reader front(body.part());
+        size = front.number<std::uint32_t>();
+        body.advance(body.part().size() - front.rest().size());
+    }
+    inflater_.begin(body, type == Type::text_message ? sizeof(std::uint32_t) : 0, size);
+    draft().expect(size);
     stage_ = Stage::inflating;
     return Step::taken;
 }
@@ -199,10 +207,7 @@ Step Party::inflate() {
         return Step::taken;
     }
     inflated_ = inflater_.next();
-    spend(8 * inflated_.size()); // It is that much slower than a copy.
-    const std::size_t skipped = std::min(inflated_bytes_to_skip_, inflated_.size());
-    inflated_ = inflated_.subspan(skipped);
-    inflated_bytes_to_skip_ -= skipped;
+    spend(inflating_cost_bytes);
     return Step::taken;
 }
 

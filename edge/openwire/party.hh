@@ -55,7 +55,6 @@ private:
     Inflater inflater_;
     wire::BufferRef compressed_;
     Bytes inflated_;
-    std::size_t inflated_bytes_to_skip_ = 0;
 };
 
 } // namespace trunkline::edge::openwire
