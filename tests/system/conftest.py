@@ -1,8 +1,10 @@
+import contextlib
 import itertools
 
 import pytest
 
 from brokers import linked_gateways, reference_broker
+from edges import edge_pair
 from jms import JmsPeer
 from testbed import World, wait_until_linked
 
@@ -87,3 +89,23 @@ def broker(request):
 def topic():
     """A name that no other test uses, since they share brokers."""
     return f"scenario.{next(topic_numbers)}"
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def shared_pair():
+    with World.open() as made:
+        yield edge_pair(made)
+        made.stop_gateways()
+
+
+@pytest.fixture
+def pair(shared_pair):
+    """West and east with every listener open, shared by a module's tests. East is the global."""
+    yield shared_pair
+    print_logs(gateway.process for gateway in shared_pair)

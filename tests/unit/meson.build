@@ -13,6 +13,7 @@ foreach name, suite : {
     'sources': ['dataplane/flow_test.cc', 'dataplane/memory_test.cc'],
     'needs': dataplane,
   },
+  'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [edge, gmock]},
   'ctrl': {'sources': ['ctrl/lane_set_test.cc'], 'needs': ctrl},
   'perf': {'sources': ['perf/pktgen_test.cc'], 'needs': pktgen},
 }

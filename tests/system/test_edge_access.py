@@ -1,0 +1,161 @@
+"""Who is let in at the STOMP, OpenWire and wsapi ports, and within what limits."""
+
+import mmap
+import struct
+
+import pytest
+
+from edges import KEY, edge_gateway, jms_url, stream, stream_handshake
+from jms import JmsError, JmsPeer
+from raw_stomp import RawStomp, RawWebSocket, connect, stomp_at, trusting
+from testbed import BUILD, java_stores, run, wait_for
+from topologies import needs_root
+
+
+@pytest.mark.parametrize(
+    "settings, named",
+    [
+        ("stomp_port=1 bind_address=0.0.0.0", "without TLS"),
+        (f"openwire_port=1 openwire_bind_address=:: cresco_service_key={KEY}", "without TLS"),
+        ("wsapi_port=1", "needs cresco_service_key"),
+        ("wsapi_port=1 wsapi_bind_address=192.0.2.1 cresco_service_key=hunter2", "16 bytes"),
+        ("wsapi_cert=a.pem", "wsapi_key"),
+        ("activemq_url=ssl://broker", "activemq_ca"),
+        ("activemq_url=failover:(tcp://a:1)", "tcp://host:port"),
+        ("activemq_topics=a.>", "no wildcards"),
+        ("activemq_topics=global.event.7", "dataplane_shards"),
+    ],
+)
+def test_an_unsafe_or_unclear_configuration_does_not_start(settings, named):
+    defines = [f"-D{setting}" for setting in settings.split()]
+    result = run(BUILD / "trunklined", "--check", *defines, text=True)
+    assert result.returncode != 0 and named in result.stderr and "hunter2" not in result.stderr
+
+
+def login(port, tls=None, **headers):
+    return RawStomp(connect(port, tls)).ask("CONNECT", headers)
+
+
+@needs_root
+def test_beyond_loopback_a_client_needs_tls_and_a_certificate_or_the_key(world):
+    host = world.host("gateway")
+    gateway = edge_gateway(world, host=host, bind_address="0.0.0.0")
+    port, authority = gateway.settings["stomp_port"], gateway.settings["tls_ca"]
+    with world.inside(host):
+        assert b"needs TLS" in login(port, passcode=KEY).body
+        assert b"cresco_service_key" in login(port, trusting(authority), passcode="guess").body
+        assert login(port, trusting(authority), passcode=KEY).command == "CONNECTED"
+        member = trusting(authority, world.credentials("east", "app"))
+        assert login(port, member).command == "CONNECTED"
+        stranger = trusting(authority, world.credentials("east", "app", authority="other"))
+        with pytest.raises(OSError):
+            login(port, stranger, passcode=KEY)
+        plain = RawWebSocket(
+            connect(gateway.settings["wsapi_port"]), "/api/dataplane", {"cresco_service_key": KEY}
+        )
+        assert plain.status == 403
+    gateway.process.wait_for_log("foreign CA")
+
+
+@needs_root
+def test_beyond_loopback_jms_gives_the_key_as_its_password(world):
+    host = world.host("gateway")
+    gateway = edge_gateway(world, host=host, bind_address="0.0.0.0")
+    stores = java_stores(world, world.credentials("east", "app"))
+    url = jms_url(gateway).replace("tcp:", "ssl:")
+    with world.inside(host):
+        jms = JmsPeer(world)
+    with pytest.raises(JmsError, match="JMSSecurityException.*needs TLS"):
+        jms.connect(jms_url(gateway), "app", KEY)
+    with pytest.raises(JmsError, match="JMSSecurityException.*cresco_service_key"):
+        jms.connect(url, "app", "guess", stores, certificate=False)
+    subscriber = jms.connect(url, "app", KEY, stores, certificate=False).subscribe("t")
+    jms.connect(url, stores=stores).send("t", "by certificate")
+    assert subscriber.bodies(1) == ["by certificate"]
+
+
+def test_a_page_from_elsewhere_needs_the_key_even_on_loopback(pair):
+    def answer(origin, **headers):
+        websocket = RawWebSocket(
+            connect(pair[0].settings["stomp_port"]), headers={"Origin": origin}
+        )
+        return RawStomp(websocket).ask("CONNECT", headers).command
+
+    assert answer("http://localhost:3000") == "CONNECTED"
+    assert answer("https://example.org") == "ERROR"
+    assert answer("https://example.org", passcode=KEY) == "CONNECTED"
+
+
+def test_a_certificate_gives_the_tenant(pair, topic):
+    west, east = pair
+    acme = trusting(
+        west.settings["tls_ca"], west.world.credentials("west", "app", "--tenant", "acme")
+    )
+    member, outsider = stomp_at(east, tls=acme), stomp_at(east)
+    member.subscribe(topic)
+    outsider.subscribe(topic)
+    stomp_at(west, tls=acme).send(topic, b"acme's", {"persistent": "true"})
+    stomp_at(west).send(topic, b"default's")
+    assert (member.read().body, outsider.read().body) == (b"acme's", b"default's")
+
+
+def test_a_client_past_clients_max_is_told_in_its_own_protocol(world, jms):
+    gateway = edge_gateway(world, clients_max=1)
+    seated = stomp_at(gateway)
+    assert b"clients_max" in login(gateway.settings["stomp_port"]).body
+    with pytest.raises(JmsError, match="clients_max"):
+        jms.connect(jms_url(gateway))
+    refused = RawWebSocket(
+        connect(gateway.settings["wsapi_port"]), "/api/apisocket", {"cresco_service_key": KEY}
+    )
+    assert refused.status == 503 and "clients_max" in refused.reason
+    assert gateway.metric("connections_refused_total", reason="limit") == 3
+    seated.must("DISCONNECT")
+    seated.connection.close()
+    wait_for(lambda: login(gateway.settings["stomp_port"]).command == "CONNECTED", "the seat")
+
+
+def test_a_slow_handshake_is_told_and_leaves_nothing_behind(world):
+    gateway = edge_gateway(world, handshake_timeout_ms=300)
+    baseline = gateway.descriptors()
+    upgrade = {"cresco_service_key": KEY}
+    idle_stream = RawWebSocket(connect(gateway.settings["wsapi_port"]), "/api/dataplane", upgrade)
+    connections = []
+    for protocol, start in [
+        ("stomp", b""),
+        ("stomp", b"CONN"),
+        ("stomp", b"GET /"),
+        ("openwire", b""),
+        ("wsapi", b""),
+    ]:
+        connections.append(connect(gateway.settings[f"{protocol}_port"]))
+        connections[-1].sendall(start)
+    for connection in connections:
+        with connection, connection.makefile("rb") as answer:
+            assert b"handshake_timeout_ms" in answer.read()
+    assert "handshake_timeout_ms" in idle_stream.read_to_close()[1]
+    wait_for(lambda: gateway.descriptors() <= baseline, "descriptors to be closed")
+
+
+def test_workers_do_not_allocate_for_any_protocol(world, jms, cleanup):
+    counts_path = world.dir / "allocations"
+    counts_path.write_bytes(bytes(16))
+    environment = {
+        "LD_PRELOAD": str(BUILD / "tests/system/libcount_allocations.so"),
+        "ALLOCATION_COUNTS": str(counts_path),
+    }
+    gateway = edge_gateway(world, environment=environment)
+    file = cleanup.enter_context(open(counts_path, "rb"))
+    counts = cleanup.enter_context(mmap.mmap(file.fileno(), 16, prot=mmap.PROT_READ))
+    stomp, java = stomp_at(gateway), jms.connect(jms_url(gateway, "jms.useCompression=true"))
+    socket = stream(cleanup, gateway, stream_handshake("s", envelope="true"))
+    stomp.subscribe("global.event")
+    consumer = java.subscribe("global.event")
+    by_workers = struct.unpack("QQ", counts)[0]
+    for size in 10, 20_000, 300_000:
+        socket.ask("é" * size)
+        java.send("global.event", "🚚" * size, persistent=True)
+        assert [stomp.read().command for _ in range(2)] == ["MESSAGE"] * 2
+        stomp_at(gateway).send("global.event", b"x" * size, {"persistent": "true"})
+        assert stomp.read().command == "MESSAGE" and len(consumer.take(3)) == 3
+    assert struct.unpack("QQ", counts)[0] == by_workers > 0

@@ -1,0 +1,130 @@
+#include "edge/common/outbox.hh"
+#include "edge/common/pulse.hh"
+#include "edge/openwire/inflater.hh"
+#include "tests/unit/edge/memory_stream.hh"
+#include "tests/unit/edge/splits.hh"
+#include "wire/buffer_pool.hh"
+
+#include <zlib.h>
+
+namespace trunkline::edge {
+namespace {
+
+using namespace std::literals;
+
+/// A body with a buffer for each piece.
+struct Chain {
+    explicit Chain(const Cuts& pieces) {
+        wire::BufferRef* link = &first;
+        for (const std::string_view piece : pieces) {
+            *link = pool().copy_of(bytes_of(piece));
+            link = &(*link)->next;
+        }
+    }
+    static wire::BufferPool& pool() {
+        static wire::BufferPool shared(8 * mib);
+        return shared;
+    }
+    Body body() const { return {*first, 0, wire::chain_size(first.get())}; }
+
+    wire::BufferRef first;
+};
+
+std::string all_of(Recoder recoder) {
+    std::string text;
+    for (Bytes piece = recoder.next(); !piece.empty(); piece = recoder.next()) {
+        text.append(text_of(piece));
+    }
+    return text;
+}
+
+auto recode_as(Coding coding) {
+    return [coding](const Cuts& pieces) {
+        const Chain chain(pieces);
+        const Recoder recoder(chain.body(), coding);
+        const std::string text = all_of(recoder);
+        EXPECT_EQ(recoder.measure().size, text.size());
+        return recoder.measure().is_utf8 ? text : "not UTF-8: " + text;
+    };
+}
+
+const std::string padding(40, '.');
+const std::string standard = padding + "é\0水\"🚚\\한"s + padding;
+const std::string modified = padding + "é\xc0\x80水\"\xed\xa0\xbd\xed\xba\x9a\\한" + padding;
+
+TEST(Recoder, GivesEachCodingWhereverTheBuffersEnd) {
+    EXPECT_EQ(parse_every_way(standard, recode_as(Coding::utf8)), standard);
+    EXPECT_EQ(parse_every_way(standard, recode_as(Coding::modified_utf8)), modified);
+    EXPECT_EQ(parse_every_way(standard, recode_as(Coding::json)),
+              padding + R"(é\u0000水\u0022🚚\u005c한)" + padding);
+    EXPECT_EQ(parse_every_way("a\xe9z\xf0\x9f", recode_as(Coding::utf8)),
+              "not UTF-8: a\uFFFDz\uFFFD\uFFFD");
+}
+
+TEST(Recoder, UndoesJavasCodingInPlace) {
+    const auto undo = [](const Cuts& pieces) {
+        const Chain chain(pieces);
+        const std::size_t size = from_modified_utf8(chain.body());
+        return all_of({Body(*chain.first, 0, size), Coding::bytes});
+    };
+    EXPECT_EQ(parse_every_way(modified, undo), standard);
+    EXPECT_EQ(parse_every_way(standard, undo), standard);
+    const std::string unpaired = "\xed\xa0\xbd.\xed\xba\x9a\xed\xa0\xc0";
+    EXPECT_EQ(parse_every_way(unpaired, undo), unpaired);
+}
+
+TEST(Inflater, GivesTheSameWhereverTheBuffersEnd) {
+    const std::string text = "skip" + std::string(50'000, 'z') + standard;
+    std::string packed(1000, '\0');
+    uLongf size = packed.size();
+    compress(reinterpret_cast<Bytef*>(packed.data()), &size,
+             reinterpret_cast<const Bytef*>(text.data()), text.size());
+    packed.resize(size);
+    openwire::Inflater inflater;
+    const auto inflate = [&](const Cuts& pieces) {
+        const Chain chain(pieces);
+        std::string out;
+        for (inflater.begin(chain.body(), 4, {}); !inflater.is_done();) {
+            out.append(text_of(inflater.next()));
+        }
+        return inflater.is_damaged() ? "damaged" : out;
+    };
+    EXPECT_EQ(parse_every_way(packed, inflate), text.substr(4));
+    EXPECT_EQ(parse_every_way(packed.substr(0, size - 5), inflate), "damaged");
+}
+
+TEST(Outbox, KeepsALargeBodyInItsPlaceThroughShortWrites) {
+    const std::string large(5000, 'b');
+    Outbox outbox(true);
+    outbox.begin();
+    outbox.add("head");
+    outbox.add_body(Chain({large, large}).body());
+    outbox.add("tail");
+    outbox.end();
+    EXPECT_FALSE(outbox.has_room_for_frame());
+    outbox.begin();
+    outbox.add("reply");
+    outbox.end(websocket::Opcode::text);
+
+    MemoryStream stream;
+    while (!outbox.empty()) {
+        stream.room = 7;
+        ASSERT_GT(outbox.write_to(stream), 0U);
+    }
+    EXPECT_EQ(stream.written, "\x82\x7e\x27\x18head" + large + large + "tail\x81\x05reply");
+    EXPECT_EQ(Chain::pool().used_bytes(), 0U);
+}
+
+TEST(Pulse, BeatsEarlyAndBearsLateness) {
+    const Time start = Time{} + 1h;
+    Pulse pulse;
+    pulse.start(1s, 3s, start);
+    EXPECT_LT(pulse.beat_at(), start + 1s);
+    pulse.note_heard(start + 4s);
+    EXPECT_EQ(pulse.dead_at(), start + 10s);
+    pulse.start(0s, 0s, start);
+    EXPECT_EQ(std::min(pulse.beat_at(), pulse.dead_at()), never);
+}
+
+} // namespace
+} // namespace trunkline::edge

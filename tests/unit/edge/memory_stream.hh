@@ -1,0 +1,24 @@
+#pragma once
+
+#include "wire/byte_stream.hh"
+
+#include <string>
+
+namespace trunkline::edge {
+
+struct MemoryStream final : wire::ByteStream {
+    std::size_t read(MutableBytes into) override { return move_bytes(unread, into); }
+    std::size_t writable() const override { return room; }
+    void write(Bytes bytes) override {
+        written.append(text_of(bytes));
+        room -= bytes.size();
+    }
+    void flush() override {}
+    std::string_view end_reason() const override { return {}; }
+
+    Bytes unread;
+    std::string written;
+    std::size_t room = SIZE_MAX;
+};
+
+} // namespace trunkline::edge
