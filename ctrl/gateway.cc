@@ -119,6 +119,9 @@ std::unique_ptr<nic::dpdk::Port> Gateway::Parts::open_dpdk_port() {
 
 // It may be from a lane whose link has just closed.
 void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
+    if (broker_bridge_ && broker_bridge_->take_parcel(task, text_of(record))) {
+        return;
+    }
     std::shared_ptr<const Principal> principal = clients_.principal_of(task);
     const std::optional<Guests::Protocol> protocol = guests_.protocol_of(task);
     if (protocol == Guests::Protocol::wsapi_stream) {

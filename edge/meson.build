@@ -23,7 +23,7 @@ edge_lib = static_library(
   'common/feeds.cc',
   'common/outbox.cc',
   'common/receipts.cc',
-  'common/recoder.cc',
+  'common/text.cc',
   'common/transport.cc',
   'native/client_connection.cc',
   'native/frame_gate.cc',

@@ -80,6 +80,16 @@ void BrokerBridge::seat(Connection& connection) {
     watch();
 }
 
+bool BrokerBridge::take_parcel(dataplane::TaskId task, std::string_view refusal) {
+    if (bridge_ == nullptr || bridge_->id() != task) {
+        return false;
+    }
+    status_.last_error = refusal;
+    log::warn("frames for ActiveMQ at " + status_.broker +
+              " are being dropped: " + status_.last_error);
+    return true;
+}
+
 void BrokerBridge::watch() {
     if (bridge_->is_up()) {
         status_.is_up = true;

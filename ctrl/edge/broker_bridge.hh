@@ -20,6 +20,9 @@ public:
     void start() { dial_broker(); }
     const Status::Bridge& status() const { return status_; }
 
+    /// False for a parcel that is not the bridge's.
+    bool take_parcel(dataplane::TaskId task, std::string_view refusal);
+
 private:
     void dial_broker();
     void secure(Socket socket);

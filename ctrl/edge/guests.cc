@@ -135,7 +135,8 @@ void Guests::enter(const Port& port, Doorway& doorway, const std::string& overdu
     const bool is_wsapi = port.protocol == Protocol::wsapi_stream;
     const Visitor visitor{doorway.address(), std::nullopt, certificate_of(doorway)};
     const bool is_trusted = (visitor.certificate && origin != Origin::elsewhere) ||
-                            (port.is_loopback && !is_wsapi && origin == Origin::none_or_loopback);
+                            (port.is_loopback && !is_wsapi && host_.config.tenant_users.empty() &&
+                             origin == Origin::none_or_loopback);
 
     std::optional<Denial> denial = overdue.empty() ? check(port, doorway, !is_trusted)
                                                    : Denial{Refusal::incomplete, 408, overdue};

@@ -124,6 +124,12 @@ void WsapiService::dispatch(const JobRef& job) {
         ask(action, [](const std::string& answer) {
             return edge::wsapi::parse_fields(answer).value_or(Fields{{"action", "pong"}});
         });
+    } else if (std::ranges::count(gateways, target, &cresco::Gateway::node) == 0) {
+        // Nor could an agent's answer be trusted.
+        reply(job,
+              {wire::Fault::refused,
+               target + " is no gateway of this mesh, and an agent takes only ping"},
+              {});
     } else if (action == "getnetworkstate") {
         ask(action, [](const std::string& answer) { return Fields{{"networkstate", answer}}; });
     } else if (action == "listregions" || action == "listagents" || action == "listplugins") {
@@ -200,8 +206,8 @@ void WsapiService::reply(const JobRef& job, const Outcome& outcome, const Result
         try {
             text = outcome.fault ? job->request.failure(status_of(*outcome.fault), outcome.body)
                                  : job->request.reply(results(outcome.body));
-        } catch (const std::exception&) { // An agent can answer anything.
-            text = job->request.failure(500, "the answer was not of the kind that a gateway gives");
+        } catch (const std::exception&) {
+            text = job->request.failure(500, "the gateway's answer could not be read");
         }
         host_.control.post([this, job, text] { host_.dataplane.send_parcel(job->socket, text); });
     });

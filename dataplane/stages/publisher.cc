@@ -11,14 +11,35 @@ bool Publisher::enter(TenantId tenant) {
 }
 
 wire::Buffer* Publisher::begin_frame(std::size_t frame_bytes, wire::Tier tier) {
+    return gather(frame_bytes, frame_bytes, tier);
+}
+
+wire::Buffer* Publisher::begin_growing_frame() {
+    return gather(wire::frame_bytes_max, wire::payload_bytes_max, wire::Tier::bulk);
+}
+
+// The purse is not asked again: a frame that it held up half way would never give any back.
+wire::Buffer* Publisher::grow_frame(wire::Buffer& last) {
+    Purse& purse = use_->tenancy.account.published;
+    last.next =
+        purse.charge(purse.pool().allocate_chain(wire::payload_bytes_max, wire::payload_bytes_max));
+    if (last.next) {
+        job_.stop_waiting();
+    } else {
+        ingress_.memory_waiters_.add(job_);
+    }
+    return last.next.get();
+}
+
+wire::Buffer* Publisher::gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier) {
     Ingress::Tenancy& tenancy = use_->tenancy;
     Purse& purse = tenancy.account.published;
     // Some room is always left for frames of one bundle, whatever large ones are on their way.
     const std::size_t limit =
         purse.pool().total_bytes() / 8 * (frame_bytes > wire::payload_bytes_max ? 4 : 5);
-    if (tenancy.gathering_bytes + frame_bytes <= limit && purse.admits(frame_bytes, tier)) {
+    if (tenancy.gathering_bytes + frame_bytes <= limit && purse.admits(first_bytes, tier)) {
         gathering_ =
-            purse.charge(purse.pool().allocate_chain(frame_bytes, wire::payload_bytes_max), tier);
+            purse.charge(purse.pool().allocate_chain(first_bytes, wire::payload_bytes_max), tier);
     }
     if (!gathering_) {
         ingress_.memory_waiters_.add(job_);

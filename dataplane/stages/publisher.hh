@@ -28,6 +28,10 @@ public:
     /// Buffers for one frame of any size, to be filled at leisure; or null. The whole frame is
     /// gathered before it enters a flow, so that a slow client holds up no other.
     wire::Buffer* begin_frame(std::size_t frame_bytes, wire::Tier tier = wire::Tier::bulk);
+    /// For a frame of unknown size, which counts as the largest among those being gathered but
+    /// holds only what it has been given: one buffer, and then one more behind `last`; or null.
+    wire::Buffer* begin_growing_frame();
+    wire::Buffer* grow_frame(wire::Buffer& last);
     bool end_frame();
     void abandon_frame();
 
@@ -68,6 +72,7 @@ private:
             use_->unconfirmed.since = std::min(use_->unconfirmed.since, ingress_.context_.now);
         }
     }
+    wire::Buffer* gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier);
     bool seal_unconfirmed(const Use& use);
 
     /// True if that was the last answer.

@@ -38,8 +38,7 @@ Conversation::Conversation(Seat seat, std::size_t input_bytes)
       publisher_(pipeline().ingress(), id(), *this),
       subscriber_(pipeline().subscriptions(), id(), *this, admission_.access), input_(input_bytes),
       outbox_(admission_.is_websocket), draft_(context(), publisher_, admission_.access),
-      feeds_(subscriber_, context().memory.nodes()),
-      receipts_(publisher_, context().memory.nodes()),
+      feeds_(context(), subscriber_), receipts_(publisher_, context().memory.nodes()),
       name_{Decimal(context().settings.run).view(), "-", Decimal(id()).view()} {
     if (admission_.is_websocket) {
         websocket_.emplace(transport_);
@@ -176,6 +175,19 @@ bool Conversation::may_ask_control() {
     return !is_congested;
 }
 
+bool Conversation::tell_control(Bytes message) {
+    dataplane::Purse& purse = context().accounts[admission_.access.tenant_id].published;
+    wire::BufferRef parcel;
+    if (may_ask_control() && purse.admits(message.size(), wire::Tier::telemetry)) {
+        parcel = purse.charge(purse.pool().copy_of(message), wire::Tier::telemetry);
+    }
+    if (!parcel) {
+        return false;
+    }
+    context().control.notify(dataplane::notice::Parcel{id(), parcel.detach()});
+    return true;
+}
+
 void Conversation::acknowledge(std::string_view token, Proof proof) {
     if (proof == Proof::taken_here && receipts_.empty()) {
         write_receipt(token, {});
@@ -185,18 +197,21 @@ void Conversation::acknowledge(std::string_view token, Proof proof) {
 }
 
 bool Conversation::compose() {
-    if (!is_serving() || !outbox_.has_room_for_frame()) {
+    if (!is_serving() || !outbox_.has_room_for_frame() || budget_ == 0) {
         return false;
     }
     if (const auto due = receipts_.next()) {
         write_receipt(due->token, due->failure);
         return true;
     }
-    return feeds_.deliver(*this) || compose_own();
+    const std::optional<std::size_t> looked_at = feeds_.deliver(*this);
+    spend(looked_at.value_or(0));
+    return looked_at || compose_own();
 }
 
 void Conversation::write_output() {
     const bool was_flushing = publisher_.is_flushing();
+    budget_ = bytes_per_turn;
     std::size_t total = 0;
     bool has_composed = false;
     for (std::size_t written = 1; written > 0; total += written) {
@@ -211,7 +226,8 @@ void Conversation::write_output() {
         pulse_.note_sent(context().now);
     }
     // Any of these may be what held input back; and a flush takes the task's place in line.
-    if (is_held_ && (total > 0 || has_composed || publisher_.is_flushing() != was_flushing)) {
+    const bool has_news = total > 0 || has_composed || publisher_.is_flushing() != was_flushing;
+    if (budget_ == 0 || (is_held_ && has_news)) {
         yield();
     }
 }
@@ -242,6 +258,9 @@ void Conversation::tick() {
                 write_heart_beat();
                 wake();
             }
+        }
+        if (outbox_.empty() && !feeds_.holds_frames() && feeds_.tell_lone_gap(*this)) {
+            wake();
         }
         if (is_held_ || !receipts_.empty()) {
             wake(); // A task waits in one line at a time, and this one may need two things.

@@ -82,6 +82,8 @@ protected:
     bool log_in(std::string_view key);
     /// False if the control core is behind; the task will run again.
     bool may_ask_control();
+    /// As a parcel. False if it must be tried again.
+    bool tell_control(Bytes message);
 
     /// At once if it can be, and otherwise in turn. It takes owes_too_much() to be false.
     void acknowledge(std::string_view token, Proof proof = Proof::taken_here);
@@ -93,7 +95,7 @@ protected:
     Step part(std::string_view reason, websocket::Status status = websocket::Status::normal);
 
 private:
-    void on_frame(Feed&, const wire::Frame&, Body) override {}
+    void on_frame(Feed&, const wire::Frame&, Body, const Survey&) override {}
     void on_confirmed(Feed&, std::string_view) override {}
     void on_refused(Feed&, std::string_view) override {}
 

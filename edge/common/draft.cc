@@ -79,8 +79,7 @@ void Draft::refuse(const dataplane::Task::Reason& reason) {
 }
 
 void Draft::expect(std::optional<std::size_t> body_bytes, std::size_t later_property_bytes) {
-    // One byte more, so that a body that is too long shows itself.
-    body_bytes_max_ = body_bytes.value_or(wire::body_bytes_max + 1);
+    expected_bytes_ = body_bytes;
     later_property_bytes_ = later_property_bytes;
     stage_bytes_ = body_bytes > known_staged_bytes_max ? 0 : staged_bytes_max;
     if (body_bytes > wire::body_bytes_max) {
@@ -91,13 +90,13 @@ void Draft::expect(std::optional<std::size_t> body_bytes, std::size_t later_prop
 // The head is written last, into room that is left for it. What it does not need is padding.
 bool Draft::spill() {
     head_room_ = std::min(fields_.head_bytes() + later_property_bytes_, wire::head_bytes_max);
-    chain_ = publisher_.begin_frame(head_room_ + body_bytes_max_);
+    chain_ = expected_bytes_ ? publisher_.begin_frame(head_room_ + *expected_bytes_)
+                             : publisher_.begin_growing_frame();
     if (chain_ == nullptr) {
         return false;
     }
-    unfilled_ = Body(*chain_, head_room_, body_bytes_max_);
-    store(unfilled_.part().data(), stage().first(body_bytes_));
-    unfilled_.advance(body_bytes_);
+    filling_ = chain_;
+    filled_bytes_ = store(chain_->data + head_room_, stage().first(body_bytes_)) - chain_->data;
     progressed_at_ = context_.now;
     return true;
 }
@@ -109,15 +108,23 @@ MutableBytes Draft::room() {
     if (chain_ == nullptr && body_bytes_ < stage_bytes_) {
         return stage().subspan(body_bytes_);
     }
-    return chain_ != nullptr || spill() ? unfilled_.part() : MutableBytes{};
+    if (chain_ == nullptr && !spill()) {
+        return {};
+    }
+    if (filled_bytes_ == filling_->size) {
+        if (!filling_->next && publisher_.grow_frame(*filling_) == nullptr) {
+            return {};
+        }
+        filling_ = filling_->next.get();
+        filled_bytes_ = 0;
+        progressed_at_ = context_.now;
+    }
+    return {filling_->data + filled_bytes_, filling_->size - filled_bytes_};
 }
 
 void Draft::commit(std::size_t count) {
     body_bytes_ += count;
-    if (chain_ != nullptr && fault_.empty()) {
-        progressed_at_ = count == unfilled_.part().size() ? context_.now : progressed_at_;
-        unfilled_.advance(count);
-    }
+    filled_bytes_ += count;
     if (is_oversize()) {
         refuse({"a body can have 64 MiB at most"});
     }
@@ -144,13 +151,14 @@ Body Draft::body() const {
 
 std::optional<std::pair<wire::BufferRef, Body>> Draft::take_body() {
     if (chain_ == nullptr) {
-        body_bytes_max_ = body_bytes_;
+        expected_bytes_ = body_bytes_;
         if (!spill()) {
             return std::nullopt;
         }
     }
     std::pair<wire::BufferRef, Body> taken{chain_, body()};
     abandon();
+    progressed_at_ = context_.now;
     return taken;
 }
 
@@ -185,6 +193,7 @@ bool Draft::finish(Bytes& last) {
     if (!is_direct && !write(last)) {
         return false;
     }
+    progressed_at_ = never;
     if (fields_.head_bytes() > (chain_ != nullptr ? head_room_ : wire::head_bytes_max)) {
         refuse({head_too_large});
     }
@@ -209,6 +218,7 @@ void Draft::abandon() {
     if (std::exchange(chain_, nullptr) != nullptr) {
         publisher_.abandon_frame();
     }
+    progressed_at_ = never;
     body_bytes_ = 0;
     is_whole_ = false;
 }

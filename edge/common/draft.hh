@@ -28,8 +28,7 @@ public:
     std::string_view fault() const { return fault_.view(); }
     bool is_oversize() const { return body_bytes_ > wire::body_bytes_max; }
 
-    /// Bounds on the body, and on the properties that will be added once it has begun. Without
-    /// them a body past 228 KiB holds 64 MiB until it ends.
+    /// The body's size if that is known, and a bound on the properties that will follow its start.
     void expect(std::optional<std::size_t> body_bytes, std::size_t later_property_bytes = 0);
 
     /// Where the body goes on. Empty if it must wait for memory.
@@ -52,9 +51,7 @@ public:
     void abandon();
 
     /// True if it has held the pool's memory for that long without a buffer's worth of progress.
-    bool has_stalled(Duration patience) const {
-        return chain_ != nullptr && !is_whole_ && context_.now - progressed_at_ > patience;
-    }
+    bool has_stalled(Duration patience) const { return progressed_at_ < context_.now - patience; }
 
 private:
     struct Address {
@@ -79,14 +76,15 @@ private:
     wire::FrameFields fields_;
     dataplane::Task::Reason fault_;
     std::size_t body_bytes_ = 0;
-    std::size_t body_bytes_max_ = 0;
+    std::optional<std::size_t> expected_bytes_;
     std::size_t later_property_bytes_ = 0;
     std::size_t stage_bytes_ = 0;
 
     wire::Buffer* chain_ = nullptr; // The publisher's, for a body that has left the stage.
     std::size_t head_room_ = 0;
-    Body unfilled_;
-    Time progressed_at_{};
+    wire::Buffer* filling_ = nullptr;
+    std::size_t filled_bytes_ = 0; // Of that one.
+    Time progressed_at_ = never;   // While it waits for a body with the pool's memory in hand.
     bool is_whole_ = false;
 };
 

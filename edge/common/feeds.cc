@@ -5,11 +5,21 @@
 #include "wire/overloaded.hh"
 
 namespace trunkline::edge {
+namespace {
+
+constexpr Duration gap_patience = std::chrono::seconds(1);
+
+} // namespace
 
 GapText text_of_gap(const dataplane::Gap& gap) {
     constexpr std::array causes{"too_slow", "shed", "origin_lost", "congested"};
     return {causes[static_cast<std::size_t>(gap.cause) - 1], ",", Decimal(gap.frames).view(), ",",
             gap.origin.view()};
+}
+
+dataplane::Task::Reason describe_gap(const Feed& feed) {
+    return {gap_property, ":", text_of_gap(*feed.gap).view(), "; frames may be missing from ",
+            feed.topic};
 }
 
 std::string_view Feeds::add(const Request& request) {
@@ -30,7 +40,9 @@ std::string_view Feeds::add(const Request& request) {
         !error.empty()) {
         return error;
     }
-    const auto copy = [this](std::string_view text) { return std::pmr::string(text, memory_); };
+    const auto copy = [this](std::string_view text) {
+        return std::pmr::string(text, context_.memory.nodes());
+    };
     Feed& feed =
         by_number_.emplace(number, Feed{number, copy(request.key), copy(request.terms.topic)})
             .first->second;
@@ -78,33 +90,56 @@ void Feeds::update_window(const Feed& feed) {
 void Feeds::drop_run() {
     run_feed_ = nullptr;
     run_ = {};
+    survey_.reset();
 }
 
-void Feeds::deliver_frame(Listener& listener) {
+std::size_t Feeds::deliver_frame(Listener& listener) {
     auto& [buffer, bytes] = run_.slice;
     const wire::Frame frame(bytes.data());
+    const Body body(*buffer, bytes.data() - buffer->data + frame.head_bytes(), frame.body_bytes());
+    if (!survey_) {
+        survey_ = frame.is_text() && listener.needs_surveys() ? Survey(body) : Survey();
+    }
+    if (!survey_->is_done()) {
+        return survey_->advance();
+    }
     Feed& feed = *run_feed_;
     ++feed.sent;
-    listener.on_frame(
-        feed, frame,
-        Body(*buffer, bytes.data() - buffer->data + frame.head_bytes(), frame.body_bytes()));
+    listener.on_frame(feed, frame, body, *survey_);
+    survey_.reset();
     feed.gap.reset();
+    feed.gap_is_lone_at = never;
     if (--run_.count == 0) {
         drop_run();
     } else {
         bytes = bytes.subspan(frame.size());
     }
+    return frame.head_bytes();
 }
 
-bool Feeds::deliver(Listener& listener) {
+bool Feeds::tell_lone_gap(Listener& listener) {
+    if (!std::exchange(may_have_gaps_, false)) {
+        return false;
+    }
+    for (auto& [number, feed] : by_number_) {
+        may_have_gaps_ |= feed.gap_is_lone_at != never;
+        if (feed.gap_is_lone_at <= context_.now && feed.sent < feed.acknowledged + feed.prefetch) {
+            feed.gap_is_lone_at = never;
+            listener.on_lone_gap(feed);
+            return true;
+        }
+    }
+    return false;
+}
+
+std::optional<std::size_t> Feeds::deliver(Listener& listener) {
     using dataplane::Delivery;
     if (run_feed_ != nullptr) {
-        deliver_frame(listener);
-        return true;
+        return deliver_frame(listener);
     }
     std::optional<Delivery> delivery = subscriber_.next();
     if (!delivery) {
-        return false;
+        return std::nullopt;
     }
     Feed& feed = by_number_.at(delivery->subscription);
     std::visit(Overloaded{
@@ -116,6 +151,9 @@ bool Feeds::deliver(Listener& listener) {
                        const std::uint64_t earlier = feed.gap ? feed.gap->frames : 0;
                        feed.gap = gap;
                        feed.gap->frames += earlier;
+                       feed.gap_is_lone_at =
+                           std::min(feed.gap_is_lone_at, context_.now + gap_patience);
+                       may_have_gaps_ = true;
                        listener.on_gap(feed);
                    },
                    [&](const Delivery::Refused& refused) {
@@ -129,7 +167,7 @@ bool Feeds::deliver(Listener& listener) {
                    },
                },
                delivery->item);
-    return true;
+    return 0;
 }
 
 } // namespace trunkline::edge

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dataplane/pipeline.hh"
-#include "edge/common/body.hh"
+#include "edge/common/text.hh"
 
 namespace trunkline::edge {
 
@@ -27,7 +27,10 @@ struct Feed {
     std::uint64_t acknowledged = 0;
     Time pull_ends_at = never;
     std::optional<dataplane::Gap> gap; // Since the last frame.
+    Time gap_is_lone_at = never;
 };
+
+dataplane::Task::Reason describe_gap(const Feed& feed);
 
 /// A client's subscriptions, frame by frame and within each one's prefetch. None gives a frame
 /// before it is confirmed.
@@ -35,8 +38,13 @@ class Feeds {
 public:
     class Listener {
     public:
-        virtual void on_frame(Feed& feed, const wire::Frame& frame, Body body) = 0;
+        /// If not, on_frame() is told that no body is UTF-8.
+        virtual bool needs_surveys() const { return true; }
+        virtual void on_frame(Feed& feed, const wire::Frame& frame, Body body,
+                              const Survey& text) = 0;
         virtual void on_gap(Feed& /*feed*/) {}
+        /// No frame has come after a gap, to carry the news of it.
+        virtual void on_lone_gap(Feed& /*feed*/) {}
         virtual void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) = 0;
         /// The feed is gone afterwards.
         virtual void on_refused(Feed& feed, std::string_view reason) = 0;
@@ -54,8 +62,9 @@ public:
         std::uint8_t mode = 0;
     };
 
-    Feeds(dataplane::Subscriber& subscriber, std::pmr::memory_resource* memory)
-        : subscriber_(subscriber), memory_(memory), by_number_(memory), by_key_(memory) {}
+    Feeds(dataplane::Context& context, dataplane::Subscriber& subscriber)
+        : context_(context), subscriber_(subscriber), by_number_(context.memory.nodes()),
+          by_key_(context.memory.nodes()) {}
 
     /// Returns why not, or nothing.
     std::string_view add(const Request& request);
@@ -71,15 +80,18 @@ public:
     /// Call it after a change to `prefetch` or `acknowledged`.
     void update_window(const Feed& feed);
 
-    /// Tells the listener one thing. False if there is nothing to tell.
-    bool deliver(Listener& listener);
+    /// Takes one step towards telling the listener something, and returns how many bytes it looked
+    /// at. Nothing, if there is nothing to tell.
+    std::optional<std::size_t> deliver(Listener& listener);
+    /// Tells of one, if there is one.
+    bool tell_lone_gap(Listener& listener);
 
 private:
-    void deliver_frame(Listener& listener);
+    std::size_t deliver_frame(Listener& listener);
     void drop_run();
 
+    dataplane::Context& context_;
     dataplane::Subscriber& subscriber_;
-    std::pmr::memory_resource* memory_;
     std::pmr::map<std::uint32_t, Feed> by_number_;
     std::pmr::map<std::string_view, Feed*> by_key_;
     std::uint32_t last_number_ = 0;
@@ -87,6 +99,8 @@ private:
 
     Feed* run_feed_ = nullptr;
     dataplane::Delivery::Frames run_{};
+    std::optional<Survey> survey_; // Of the run's first frame.
+    bool may_have_gaps_ = false;
 };
 
 } // namespace trunkline::edge

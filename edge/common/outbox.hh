@@ -1,6 +1,6 @@
 #pragma once
 
-#include "edge/common/recoder.hh"
+#include "edge/common/text.hh"
 #include "edge/websocket/frame.hh"
 #include "wire/byte_stream.hh"
 #include "wire/mapping.hh"

@@ -88,9 +88,12 @@ Step Bridge::on_command(const Command& command, Reader fields) {
 }
 
 Step Bridge::on_response(std::int32_t command_id, std::string_view error) {
-    if (!error.empty()) {
-        context().counters.frame_drops[dataplane::FrameDrop::rejected].add(command_id > 0 ? 1 : 0);
+    if (!error.empty() && command_id <= 0) {
         return part(error);
+    }
+    if (!error.empty()) {
+        context().counters.frame_drops[dataplane::FrameDrop::rejected].add();
+        has_told_refusal_ = has_told_refusal_ || tell_control(bytes_of(error));
     }
     if (command_id > 0) {
         if (Feed* feed = feeds().find(static_cast<std::uint32_t>(command_id))) {
@@ -144,11 +147,11 @@ void Bridge::on_message_end(const Command& /*command*/, std::size_t /*counted_by
 
 // Each asks for a response: a full broker then holds that back, rather than stop reading the
 // acknowledgements that would empty it.
-void Bridge::on_frame(Feed& feed, const wire::Frame& frame, Body body) {
+void Bridge::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
     const GapText gap = feed.gap ? text_of_gap(*feed.gap) : GapText();
     const std::array marks{wire::Property(from_mesh_property, std::string_view(feed.topic)),
                            wire::Property(gap_property, gap.view())};
-    const Message message(frame, body);
+    const Message message(frame, body, text);
     Writer writer = write(message.type(), static_cast<std::int32_t>(feed.number), true);
     message.write(writer, {feed.topic, id_of(Type::producer_id), ++messages_sent_,
                            std::span(marks).first(feed.gap ? 2 : 1)});

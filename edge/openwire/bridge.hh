@@ -42,7 +42,7 @@ private:
     void on_properties_end() override;
     void on_message_end(const Command& command, std::size_t counted_bytes) override;
 
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body) override;
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
     void on_confirmed(Feed& /*feed*/, std::string_view /*gateways*/) override { note_progress(); }
     void on_refused(Feed& feed, std::string_view reason) override;
 
@@ -55,6 +55,7 @@ private:
     FixedString<64> connection_;
     std::size_t routes_opened_ = 0; // As far as the broker has confirmed.
     std::uint64_t messages_sent_ = 0;
+    bool has_told_refusal_ = false; // The first goes to the control core as a parcel, for the log.
     std::atomic<bool> is_up_ = false;
 
     // Of the message that is being read.

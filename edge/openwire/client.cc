@@ -297,11 +297,11 @@ void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
     }
 }
 
-void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body) {
+void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
     feed.pull_ends_at = never;
     const GapText gap = feed.gap ? text_of_gap(*feed.gap) : GapText();
     const wire::Property gap_mark(gap_property, gap.view());
-    const Message message(frame, body);
+    const Message message(frame, body, text);
     Writer dispatch = write(Type::message_dispatch);
     dispatch.encoded(feed.key).destination({Type::topic, feed.topic});
     dispatch.object(message.type()).zeros(4 + 1); // A message is a command too.
@@ -310,6 +310,10 @@ void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body) {
                              feed.sent,
                              {&gap_mark, feed.gap ? 1U : 0U}});
     dispatch.zeros(4).end(); // No redeliveries.
+}
+
+void Client::on_lone_gap(Feed& feed) {
+    write_exception(std::nullopt, jms_exception, describe_gap(feed).view());
 }
 
 void Client::on_confirmed(Feed& feed, std::string_view /*unconfirmed_gateways*/) {

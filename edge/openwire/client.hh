@@ -26,7 +26,8 @@ private:
     void on_properties_end() override;
     void on_message_end(const Command& command, std::size_t counted_bytes) override;
 
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body) override;
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
+    void on_lone_gap(Feed& feed) override;
     void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
     void on_refused(Feed& feed, std::string_view reason) override;
     void on_tick() override;

@@ -97,14 +97,18 @@ Writer& Writer::encoded(std::string_view bytes) {
     return *this;
 }
 
-// A text that would be too long for its 16-bit size, as only one full of NULs can, is cut.
+// A text that might be too long for its 16-bit size, as only one of NULs or bad bytes can, is cut.
 Writer& Writer::utf(std::string_view text) {
-    std::size_t size = Recoder(text, Coding::modified_utf8).measure().size;
-    if (size > UINT16_MAX) {
-        return utf(text.substr(0, UINT16_MAX / 3));
+    if (text.size() > UINT16_MAX / 3) {
+        const Survey survey = Survey::of_whole(Body::to_read(text));
+        const bool fits = survey.is_utf8() && survey.size_in(Coding::modified_utf8) <= UINT16_MAX;
+        text = fits ? text : text.substr(0, UINT16_MAX / 3);
     }
-    number(static_cast<std::uint16_t>(size));
+    const MutableBytes size = outbox_.extend(sizeof(std::uint16_t));
+    const std::size_t start = outbox_.copied().size();
     outbox_.add(Recoder(text, Coding::modified_utf8));
+    store(size.data(), boost::endian::native_to_big(
+                           static_cast<std::uint16_t>(outbox_.copied().size() - start)));
     return *this;
 }
 

@@ -73,7 +73,9 @@ std::string_view destination_error(const Destination& destination) {
 }
 
 std::string_view to_utf8(std::string_view modified) {
-    return modified.substr(0, from_modified_utf8(Body::to_read(modified)));
+    Normaliser normaliser(Body::to_read(modified));
+    normaliser.advance();
+    return modified.substr(0, normaliser.written_bytes());
 }
 
 void begin_draft(Draft& draft, const MessageHead& head) {
@@ -112,12 +114,9 @@ void begin_draft(Draft& draft, const MessageHead& head) {
     draft.expect(head.content_bytes, head.tail_bytes + head.tail_bytes / 5 + mark_bytes_max);
 }
 
-Message::Message(const wire::Frame& frame, Body body) : frame_(frame), body_(body) {
-    if (frame.is_text()) {
-        const Recoder::Measure text = Recoder(body, Coding::modified_utf8).measure();
-        type_ = text.is_utf8 ? Type::text_message : Type::bytes_message;
-        text_bytes_ = text.size;
-    }
+Message::Message(const wire::Frame& frame, Body body, const Survey& text)
+    : frame_(frame), body_(body), type_(text.is_utf8() ? Type::text_message : Type::bytes_message),
+      text_bytes_(text.size_in(Coding::modified_utf8)) {
     for (wire::PropertyReader reader(frame.properties()); const auto property = reader.next();) {
         take_header(*property);
     }

@@ -29,7 +29,7 @@ struct Postmark {
 /// A frame as a JMS message.
 class Message {
 public:
-    Message(const wire::Frame& frame, Body body);
+    Message(const wire::Frame& frame, Body body, const Survey& text);
 
     Type type() const { return type_; }
     /// All that follows the fields that every command has.
@@ -41,8 +41,8 @@ private:
 
     wire::Frame frame_;
     Body body_;
-    Type type_ = Type::bytes_message;
-    std::size_t text_bytes_ = 0;
+    Type type_;
+    std::size_t text_bytes_;
     MessageHead head_;
 };
 

@@ -33,12 +33,7 @@ Step Party::take_input() {
     case Stage::inflating:
         return inflate();
     case Stage::finishing:
-        if (!draft().finish()) {
-            return Step::must_wait;
-        }
-        stage_ = Stage::parsing;
-        on_message_end(parser_.command(), counted_bytes_);
-        return Step::taken;
+        return finish();
     case Stage::parsing:
         break;
     }
@@ -143,8 +138,9 @@ void Party::write_heart_beat() {
 
 void Party::take_tail(const MessageTail& tail) {
     const MessageHead& head = parser_.head();
-    counted_bytes_ = counted_overhead_bytes + tail.properties.size() + head.content_bytes +
-                     (head.is_plain_text ? sizeof(std::uint32_t) : 0);
+    counted_bytes_ = counted_overhead_bytes +
+                     (tail.is_readable ? tail.properties.size() : head.tail_bytes) +
+                     head.content_bytes + (head.is_plain_text ? sizeof(std::uint32_t) : 0);
     PrimitiveReader properties(tail.properties);
     while (auto property = properties.next()) {
         property->name = to_utf8(property->name);
@@ -161,6 +157,10 @@ void Party::take_tail(const MessageTail& tail) {
         draft().refuse({"a message's properties are malformed, or over 32 KiB"});
     } else if (!properties.ok()) {
         draft().refuse({"properties that are maps, lists, characters or bytes are not offered"});
+    }
+    // It is held while its inflated form is made, and that needs room beside it.
+    if (tail.is_compressed && head.content_bytes > context().settings.tenant_memory_bytes / 2) {
+        draft().refuse({"a compressed body can have half of tenant_memory_bytes at most"});
     }
     if (tail.is_compressed && !draft().body().empty()) {
         stage_ = Stage::unpacking;
@@ -212,10 +212,24 @@ Step Party::inflate() {
 }
 
 void Party::begin_finishing() {
-    if (draft().fields().text) {
-        draft().cut_body(from_modified_utf8(draft().body()));
-    }
+    normaliser_ = Normaliser(draft().fields().text ? draft().body() : Body());
     stage_ = Stage::finishing;
+}
+
+Step Party::finish() {
+    if (!normaliser_.is_done()) {
+        spend(normaliser_.advance());
+        if (normaliser_.is_done()) {
+            draft().cut_body(normaliser_.written_bytes());
+        }
+        return Step::taken;
+    }
+    if (!draft().finish()) {
+        return Step::must_wait;
+    }
+    stage_ = Stage::parsing;
+    on_message_end(parser_.command(), counted_bytes_);
+    return Step::taken;
 }
 
 } // namespace trunkline::edge::openwire

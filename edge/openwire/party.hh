@@ -43,6 +43,7 @@ private:
     Step begin_inflating();
     Step inflate();
     void begin_finishing();
+    Step finish();
     void write_heart_beat() final;
 
     Parser parser_;
@@ -55,6 +56,7 @@ private:
     Inflater inflater_;
     wire::BufferRef compressed_;
     Bytes inflated_;
+    Normaliser normaliser_;
 };
 
 } // namespace trunkline::edge::openwire

@@ -297,7 +297,7 @@ std::string_view Client::take_acknowledgement(const Head& head) {
     return {};
 }
 
-void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body) {
+void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
     const FixedString<96> own_id{name(), "-", Decimal(feed.number).view(), "-",
                                  Decimal(feed.sent).view()};
     const bool is_acknowledged = (feed.mode & ack_modes) != automatic;
@@ -312,8 +312,13 @@ void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body) {
     if (feed.gap) {
         message.header(gap_property, text_of_gap(*feed.gap).view());
     }
-    write_message(message, frame, body, own_id.view(),
+    write_headers(message, frame, body, own_id.view(),
                   is_acknowledged && version_ != Version::v1_2);
+    message.end(body, text.is_utf8());
+}
+
+void Client::on_lone_gap(Feed& feed) {
+    write_error(describe_gap(feed).view(), std::nullopt);
 }
 
 void Client::on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) {
@@ -359,7 +364,8 @@ void Client::write_error(std::string_view reason, std::optional<std::string_view
         error.plain("version", "1.0,1.1,1.2");
     }
     const Body body = Body::to_read(reason);
-    error.plain("content-length", Decimal(body.size()).view()).end(body);
+    error.plain("content-length", Decimal(body.size()).view())
+        .end(body, Survey::of_whole(body).is_utf8());
 }
 
 } // namespace trunkline::edge::stomp

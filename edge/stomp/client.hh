@@ -24,7 +24,9 @@ private:
     std::string_view take_acknowledgement(const Head& head);
     void answer(std::string_view error, Proof proof = Proof::taken_here);
 
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body) override;
+    bool needs_surveys() const override { return admission().is_websocket; }
+    void on_lone_gap(Feed& feed) override;
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
     void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
     void on_refused(Feed& feed, std::string_view reason) override;
     void write_receipt(std::string_view token, std::string_view failure) override;

@@ -112,7 +112,7 @@ bool begin_draft(Draft& draft, const Head& head, std::optional<std::size_t> cont
     return is_persistent;
 }
 
-void write_message(Writer& writer, const wire::Frame& frame, Body body, std::string_view own_id,
+void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::string_view own_id,
                    bool needs_own_id) {
     writer.plain("expires", Decimal(frame.expires_at_ms()).view())
         .plain("priority", Decimal(frame.priority()).view());
@@ -131,7 +131,7 @@ void write_message(Writer& writer, const wire::Frame& frame, Body body, std::str
             write_property(writer, *property);
         }
     }
-    writer.header("message-id", jms_id.value_or(own_id)).end(body);
+    writer.header("message-id", jms_id.value_or(own_id));
 }
 
 } // namespace trunkline::edge::stomp

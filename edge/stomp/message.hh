@@ -17,8 +17,9 @@ Destination parse_destination(std::optional<std::string_view> header);
 bool begin_draft(Draft& draft, const Head& head, std::optional<std::size_t> content_length,
                  std::uint64_t now_ms);
 
-/// Ends a MESSAGE. `own_id` is for a frame without a JMS id, or for any if `needs_own_id`.
-void write_message(Writer& writer, const wire::Frame& frame, Body body, std::string_view own_id,
+/// A MESSAGE's headers that come from its frame. `own_id` is for a frame without a JMS id, or for
+/// any if `needs_own_id`.
+void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::string_view own_id,
                    bool needs_own_id);
 
 } // namespace trunkline::edge::stomp

@@ -117,8 +117,8 @@ Parser::Event Parser::next_body(Bytes input) {
     }
     const std::size_t size =
         std::min(content_length_ ? body_bytes_due_ : text_of(input).find('\0'), input.size());
-    const bool is_last = size < input.size();
-    if (is_last && input[size] != std::byte{0}) {
+    const bool is_last = size < input.size() && input[size] == std::byte{0};
+    if (size == 0 && !is_last) {
         return fail(Kind::malformed, "the body does not end with a NUL where content-length says");
     }
     body_bytes_due_ -= content_length_ ? size : 0;

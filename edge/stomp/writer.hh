@@ -22,7 +22,7 @@ public:
         return *this;
     }
 
-    void end(Body body = {});
+    void end(Body body = {}, bool is_utf8 = true);
 
 private:
     void add_escaped(std::string_view text, bool is_name);

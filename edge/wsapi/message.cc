@@ -76,25 +76,22 @@ void write_status(Outbox& outbox, std::string_view code, std::string_view descri
     outbox.end(websocket::Opcode::text);
 }
 
-void write_bare(Outbox& outbox, const wire::Frame& frame, Body body) {
+void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const Survey& text) {
     outbox.begin();
     if (!frame.is_text()) {
         add_transfer_prefix(outbox, frame);
     }
     outbox.add_body(body);
-    outbox.end(frame.is_text() && is_utf8(body) ? websocket::Opcode::text
-                                                : websocket::Opcode::binary);
+    outbox.end(text.is_utf8() ? websocket::Opcode::text : websocket::Opcode::binary);
 }
 
 void write_enveloped(Outbox& outbox, const Feed& feed, std::string_view tenant,
-                     const wire::Frame& frame, Body body) {
+                     const wire::Frame& frame, Body body, const Survey& text) {
     outbox.begin();
-    if (const Recoder::Measure text = frame.is_text() ? Recoder(body, Coding::json).measure()
-                                                      : Recoder::Measure{.is_utf8 = false};
-        text.is_utf8) {
+    if (text.is_utf8()) {
         add_envelope(outbox, "text", feed, tenant, frame);
         outbox.add(R"(,"text":")");
-        outbox.add_body(body, Coding::json, text.size);
+        outbox.add_body(body, Coding::json, text.size_in(Coding::json));
         outbox.add("\"}");
         outbox.end(websocket::Opcode::text);
         return;

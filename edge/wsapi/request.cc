@@ -1,6 +1,7 @@
 #include "edge/wsapi/request.hh"
 
 #include "edge/common/decimal.hh"
+#include "edge/common/json_depth.hh"
 #include "edge/wsapi/stream_terms.hh"
 
 #include <boost/algorithm/string/replace.hpp>
@@ -11,7 +12,6 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int depth_max = 32; // Writing JSON out again recurses.
 constexpr std::size_t echoed_failure_bytes_max = 1024;
 constexpr std::size_t ident_bytes_max = 255;
 constexpr std::size_t common_name_bytes_max = 64;
@@ -34,13 +34,8 @@ bool is_identifier(std::string_view name) {
 } // namespace
 
 std::optional<Fields> parse_fields(std::string_view text) {
-    bool is_too_deep = false;
-    const auto check_depth = [&](int depth, json::parse_event_t, json&) {
-        is_too_deep |= depth > depth_max;
-        return !is_too_deep;
-    };
-    const json object = json::parse(text, check_depth, false);
-    if (is_too_deep || !object.is_object()) {
+    const json object = is_shallow_json(text) ? json::parse(text, nullptr, false) : json();
+    if (!object.is_object()) {
         return std::nullopt;
     }
     Fields fields;

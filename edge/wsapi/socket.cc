@@ -31,18 +31,9 @@ void Socket::drop_request() {
 }
 
 Step Socket::forward_request() {
-    if (!may_ask_control()) {
+    if (!tell_control(input().unparsed())) {
         return Step::must_wait;
     }
-    dataplane::Purse& purse = context().accounts[admission().access.tenant_id].published;
-    wire::BufferRef parcel;
-    if (purse.admits(request().size(), wire::Tier::telemetry)) {
-        parcel = purse.charge(purse.pool().copy_of(input().unparsed()), wire::Tier::telemetry);
-    }
-    if (!parcel) {
-        return Step::must_wait;
-    }
-    context().control.notify(dataplane::notice::Parcel{id(), parcel.detach()});
     drop_request();
     return Step::taken;
 }

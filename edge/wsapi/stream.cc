@@ -106,28 +106,43 @@ Step Stream::take_data() {
     if (draft().is_oversize() || piece->message_bytes > wire::body_bytes_max) {
         return evict(Eviction::over_limit, "a message can have 64 MiB at most");
     }
-    if (piece->is_last && !std::exchange(is_finishing_, true)) {
-        const Body body = draft().body();
-        if (piece->opcode == Opcode::binary) {
-            draft().add({size_property, static_cast<std::int32_t>(body.size())});
-        } else if (!is_utf8(body)) {
-            context().counters.frame_drops[dataplane::FrameDrop::refused].add();
-            return part("a text message must be UTF-8", websocket::Status::invalid_text);
-        }
+    if (const Step step = piece->is_last ? finish_draft() : Step::taken;
+        step != Step::taken || survey_) {
+        return step;
     }
-    if (is_finishing_ && !draft().finish()) {
-        return Step::must_wait;
-    }
-    is_finishing_ = false;
     drop_piece();
     return Step::taken;
 }
 
-void Stream::on_frame(Feed& feed, const wire::Frame& frame, Body body) {
+// It is done when the survey is gone.
+Step Stream::finish_draft() {
+    const bool is_text = draft().fields().text;
+    if (!survey_) {
+        survey_ = is_text ? Survey(draft().body()) : Survey();
+        if (!is_text) {
+            draft().add({size_property, static_cast<std::int32_t>(draft().body().size())});
+        }
+    }
+    if (!survey_->is_done()) {
+        spend(survey_->advance());
+        return Step::taken;
+    }
+    if (is_text && !survey_->is_utf8()) {
+        context().counters.frame_drops[dataplane::FrameDrop::refused].add();
+        return part("a text message must be UTF-8", websocket::Status::invalid_text);
+    }
+    if (!draft().finish()) {
+        return Step::must_wait;
+    }
+    survey_.reset();
+    return Step::taken;
+}
+
+void Stream::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
     if (wants_envelope_) {
-        write_enveloped(outbox(), feed, admission().access.tenant.view(), frame, body);
+        write_enveloped(outbox(), feed, admission().access.tenant.view(), frame, body, text);
     } else {
-        write_bare(outbox(), frame, body);
+        write_bare(outbox(), frame, body, text);
     }
 }
 

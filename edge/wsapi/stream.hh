@@ -21,10 +21,11 @@ private:
     Step take_handshake();
     Step take_data();
     void begin_draft(const websocket::Piece& first);
+    Step finish_draft();
     void subscribe(std::string_view selector);
     void refuse(std::string_view reason);
 
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body) override;
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
     void on_gap(Feed& feed) override;
     void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
     void on_refused(Feed& feed, std::string_view reason) override;
@@ -35,7 +36,7 @@ private:
     Text io_type_key_;
     Text input_id_;
     bool wants_envelope_ = false;
-    bool is_finishing_ = false;
+    std::optional<Survey> survey_; // Of a message that has come whole.
 };
 
 } // namespace trunkline::edge::wsapi

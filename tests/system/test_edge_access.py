@@ -159,3 +159,9 @@ def test_workers_do_not_allocate_for_any_protocol(world, jms, cleanup):
         stomp_at(gateway).send("global.event", b"x" * size, {"persistent": "true"})
         assert stomp.read().command == "MESSAGE" and len(consumer.take(3)) == 3
     assert struct.unpack("QQ", counts)[0] == by_workers > 0
+
+
+def test_loopback_is_no_way_around_tenant_users(world):
+    port = edge_gateway(world, tenant_users="0:acme").settings["stomp_port"]
+    assert login(port).command == "ERROR"
+    assert login(port, passcode=KEY).command == "CONNECTED"

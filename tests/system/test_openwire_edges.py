@@ -119,3 +119,11 @@ def test_a_consumer_that_takes_nothing_is_closed(world, jms):
     idle.subscribe("t")
     gateway.publish(bytes(8 << 20), "t", "--chunk", 16384)
     assert "too slow" in wait_for(idle.exceptions, "the exception")[0]
+
+
+def test_a_compressed_body_too_large_for_its_tenant_is_refused(world, jms):
+    gateway = edge_gateway(world, tenant_memory_bytes="4MiB")
+    client = jms.connect(jms_url(gateway, "jms.useCompression=true"))
+    with pytest.raises(JmsError, match="tenant_memory_bytes"):
+        client.send("t", random.Random(3).randbytes(5 << 20), persistent=True)
+    stomp_at(gateway).send("t", b"others go on")

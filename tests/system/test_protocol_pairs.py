@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from edges import WebSocket, jms_url, stream, stream_handshake
+from edges import KEY, WebSocket, edge_gateway, jms_url, stream, stream_handshake
 from jms import Message
-from raw_stomp import RawStomp, frame
+from raw_stomp import PING, TEXT, RawStomp, RawWebSocket, connect, frame, stomp_at
 from stomp_client import StompClient
 from testbed import wait_for
 
@@ -175,3 +175,29 @@ def test_text_that_is_not_utf8_arrives_as_bytes(pair, jms, cleanup, topic):
     subscribers[0].subscribe()
     west.publish(b"caf\xe9", "--property", f"stream_name={topic}")
     assert [subscriber.receive()[0] for subscriber in subscribers] == [b"caf\xe9"] * 2
+
+
+def test_every_protocol_is_told_of_a_gap(world, jms, cleanup):
+    east = edge_gateway(world, dataplane_session_wait_sec=1)
+    west = world.gateway("west", regional_peers=east.address)
+    bare = RawWebSocket(
+        connect(east.settings["wsapi_port"]), "/api/dataplane", {"cresco_service_key": KEY}
+    )
+    bare.send(TEXT, b"stream_name = 's'")
+    assert b"Listener Active" in bare.receive()[1]
+    stomp, java, enveloped = stomp_at(east), Jms(east, "s", jms), Wsapi(east, "s", cleanup)
+    stomp.subscribe(TOPIC)
+    java.subscribe()
+    west.wait_for_link(east)
+    Native(west, "s").send("first")
+    assert bare.receive() == (TEXT, b"first") and stomp.read().body == b"first"
+    assert java.receive()[0] == enveloped.receive()[0] == "first"
+    west.kill()
+
+    gap = "origin_lost,0,west_gw"
+    assert bare.receive() == (PING, f"trunkline_gap:{gap}".encode())
+    assert gap in stomp.read().body.decode()
+    assert gap in wait_for(java.client.exceptions, "the exception")[0]
+    Native(east, "s").send("next")
+    assert stomp.read().headers["trunkline_gap"] == java.receive()[1]["trunkline_gap"] == gap
+    assert enveloped.receive()[1]["cresco_gap"] == "0"

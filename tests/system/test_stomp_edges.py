@@ -1,5 +1,6 @@
 """STOMP where the gateway has rules of its own, or the client misbehaves."""
 
+import signal
 import threading
 import time
 
@@ -8,7 +9,7 @@ import pytest
 from edges import edge_gateway, edge_pair
 from raw_stomp import CONTINUATION, PING, PONG, TEXT, RawStomp, RawWebSocket
 from raw_stomp import connect, frame, stomp_at
-from testbed import MIB, wait_for
+from testbed import MIB
 
 ESCAPED = {"1.0": "a:b\\c\\rd\\ne", "1.1": "a\\cb\\\\c\rd\\ne", "1.2": "a\\cb\\\\c\\rd\\ne"}
 
@@ -186,16 +187,16 @@ def test_receipts_tell_of_a_gateway_that_is_out_of_reach(world):
     west, east = edge_pair(world, **settings)
     subscriber, client = stomp_at(east), stomp_at(west)
     subscriber.subscribe("t")
-    east.process.signal(19)
+    east.process.signal(signal.SIGSTOP)
     assert client.subscribe("u").headers["unconfirmed"] == east.node
     client.send("t", b"taken here")
     error = client.ask("SEND", {**TOPIC, "persistent": "true"})
     assert error.command == "ERROR" and "east_gw is unreachable" in error.body.decode()
 
 
-def flood(client, topic, count, size=16384):
-    data = frame("SEND", {"destination": f"/topic/{topic}"}, b"x" * size)
-    thread = threading.Thread(target=client.write, args=[data * count])
+def flood(client, topic, count, then=b""):
+    data = frame("SEND", {"destination": f"/topic/{topic}"}, b"x" * 16384)
+    thread = threading.Thread(target=client.write, args=[data * count + then])
     thread.start()
     return thread
 
@@ -220,15 +221,14 @@ def test_one_that_drops_is_told_on_its_next_frame(world):
     flood(publisher, "t", 200).join()
     publisher.send("t", b"last", {"persistent": "true"})
     counted = 0
-    while (message := slow.read()).body != b"last" or "trunkline_gap" in message.headers:
+    message = None
+    while not message or message.body != b"last":
+        message = slow.read()
         cause, missed, _ = message.headers.get("trunkline_gap", "too_slow,0,").split(",")
         assert cause == "too_slow"
-        counted += int(missed)
-        if message.body == b"last":
-            break
-        counted += 1
+        counted += int(missed) + 1
         slow.write(frame("NACK", {"id": message.headers["ack"]}))
-    assert counted == 200
+    assert counted == 201
     assert gateway.metric("frames_dropped_total", reason="slow_subscriber") > 0
     gateway.wait_for_metric("frames_dropped_total", reason="rejected")
 
@@ -237,10 +237,21 @@ def test_acknowledgements_stuck_behind_the_clients_own_frames_do_not_deadlock(wo
     gateway = edge_gateway(world, subscriber_buffer_bytes="64KiB")
     client = stomp_at(gateway)
     client.subscribe("t", {"ack": "client", "activemq.prefetchSize": 1})
-    sending = flood(client, "t", 2000)
-    first = client.read()
-    while sending.is_alive():
-        assert client.fill()
+    sending = flood(
+        client, "t", 2000, then=frame("SEND", {"destination": "/topic/u", "receipt": 1})
+    )
+    while (answer := client.read()).command == "MESSAGE":
+        pass
     sending.join()
-    wait_for(lambda: gateway.metric("published_frames_total") == 2000 or not client.fill(), "all")
-    assert first.command == "MESSAGE" and b"ERROR" not in client.unread
+    assert answer.command == "RECEIPT"
+
+
+def test_a_pause_in_a_long_text_holds_no_more_memory_than_it_has_sent(world):
+    gateway = edge_gateway(world, tenant_memory_bytes="4MiB")
+    slow, reader = stomp_at(gateway), stomp_at(gateway)
+    reader.subscribe("t")
+    data = frame("SEND", TOPIC, b"x" * (6 * MIB))
+    slow.write(data[:MIB])
+    stomp_at(gateway).send("t", b"small")
+    slow.write(data[MIB:])
+    assert [len(reader.read().body) for _ in range(2)] == [5, 6 * MIB]

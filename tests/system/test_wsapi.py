@@ -168,21 +168,6 @@ def test_a_slow_reader_is_closed_with_1013(world):
     assert status == 1013 and "too slow" in reason
 
 
-def test_a_gap_is_told_in_a_ping_and_in_the_next_envelope(world, cleanup):
-    east = edge_gateway(world, dataplane_session_wait_sec=1)
-    west = world.gateway("west", regional_peers=east.address)
-    bare, enveloped = raw_stream(east, "s"), stream(
-        cleanup, east, stream_handshake("s", envelope="true")
-    )
-    west.wait_for_link(east)
-    west.publish(b"first", "--property", "stream_name=s")
-    assert bare.receive() == (TEXT, b"first")
-    west.kill()
-    assert bare.receive() == (PING, b"trunkline_gap:origin_lost,0,west_gw")
-    assert "cresco_gap" not in json.loads(enveloped.receive())["properties"]
-    assert enveloped.ask("next")["properties"]["cresco_gap"] == "0"
-
-
 def test_replies_echo_the_request(api):
     reply = api.ask(request("globalinfo", "plugin", client_rpc_id="7", note="🚚"))
     assert reply == {
@@ -247,6 +232,9 @@ def test_any_other_request_gets_a_prompt_error(api):
     api.send(request("getcoordinators", info={"is_rpc": "false"}))
     reply = api.ask(request("getcoordinators", client_rpc_id="8", jardata="x" * 5000))
     assert (reply["status"], reply["client_rpc_id"]) == ("400", "8") and "jardata" not in reply
+    assert api.ask(request("ping", wide=[{}] * 60_000))["action"] == "pong"
+    agent = {"dst_region": "west", "dst_agent": "probe"}
+    assert "no gateway" in api.ask(request("getmetricinventory", "global_agent", agent))["error"]
     for malformed in "not JSON", "[" * 100_000, request("ping", "nobody"):
         assert api.ask(malformed)["status"] == "400"
 

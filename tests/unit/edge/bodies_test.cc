@@ -41,31 +41,35 @@ std::string all_of(Recoder recoder) {
 auto recode_as(Coding coding) {
     return [coding](const Cuts& pieces) {
         const Chain chain(pieces);
-        const Recoder recoder(chain.body(), coding);
-        const std::string text = all_of(recoder);
-        EXPECT_EQ(recoder.measure().size, text.size());
-        return recoder.measure().is_utf8 ? text : "not UTF-8: " + text;
+        const std::string text = all_of({chain.body(), coding});
+        const Survey survey = Survey::of_whole(chain.body());
+        EXPECT_TRUE(!survey.is_utf8() || survey.size_in(coding) == text.size());
+        return survey.is_utf8() ? text : "not UTF-8: " + text;
     };
 }
 
-const std::string padding(40, '.');
+const std::string padding(100, '.');
 const std::string standard = padding + "é\0水\"🚚\\한"s + padding;
 const std::string modified = padding + "é\xc0\x80水\"\xed\xa0\xbd\xed\xba\x9a\\한" + padding;
 
 TEST(Recoder, GivesEachCodingWhereverTheBuffersEnd) {
-    EXPECT_EQ(parse_every_way(standard, recode_as(Coding::utf8)), standard);
+    EXPECT_EQ(parse_every_way(standard, recode_as(Coding::bytes)), standard);
+    EXPECT_EQ(recode_as(Coding::json)({std::string(200, '\n')}).size(), 1200U);
     EXPECT_EQ(parse_every_way(standard, recode_as(Coding::modified_utf8)), modified);
     EXPECT_EQ(parse_every_way(standard, recode_as(Coding::json)),
               padding + R"(é\u0000水\u0022🚚\u005c한)" + padding);
-    EXPECT_EQ(parse_every_way("a\xe9z\xf0\x9f", recode_as(Coding::utf8)),
+    EXPECT_EQ(parse_every_way("a\xe9z\xf0\x9f", recode_as(Coding::json)),
               "not UTF-8: a\uFFFDz\uFFFD\uFFFD");
 }
 
-TEST(Recoder, UndoesJavasCodingInPlace) {
+TEST(Normaliser, UndoesJavasCodingInPlace) {
     const auto undo = [](const Cuts& pieces) {
         const Chain chain(pieces);
-        const std::size_t size = from_modified_utf8(chain.body());
-        return all_of({Body(*chain.first, 0, size), Coding::bytes});
+        Normaliser normaliser(chain.body());
+        while (!normaliser.is_done()) {
+            normaliser.advance();
+        }
+        return all_of({Body(*chain.first, 0, normaliser.written_bytes()), Coding::bytes});
     };
     EXPECT_EQ(parse_every_way(modified, undo), standard);
     EXPECT_EQ(parse_every_way(standard, undo), standard);

@@ -1,4 +1,4 @@
-#include "edge/common/recoder.hh"
+#include "edge/common/text.hh"
 
 #include <boost/locale/utf.hpp>
 
@@ -10,6 +10,7 @@ using Utf8 = utf::utf_traits<char>;
 using Utf16 = utf::utf_traits<char16_t>;
 
 constexpr utf::code_point replacement_character = 0xfffd;
+constexpr std::size_t block_bytes = 64;
 constexpr unsigned char long_nul_lead = 0xc0;
 constexpr unsigned char surrogate_lead = 0xed;
 
@@ -22,21 +23,6 @@ bool is_changed(utf::code_point character, Coding coding) {
         return character < ' ' || character == '"' || character == '\\';
     }
     return coding == Coding::modified_utf8 && (character == 0 || character > 0xffff);
-}
-
-/// Without a branch, so that the compiler makes it a few vector instructions.
-bool is_plain_block(std::span<const char, 32> block, Coding coding) {
-    const bool is_json = coding == Coding::json;
-    const signed char lowest = is_json ? ' ' : 1;
-    const char quote = is_json ? '"' : '\0';
-    const char backslash = is_json ? '\\' : '\0';
-    unsigned char special = 0;
-    for (const char c : block) {
-        special |= static_cast<unsigned char>(static_cast<signed char>(c) < lowest) |
-                   static_cast<unsigned char>(c == quote) |
-                   static_cast<unsigned char>(c == backslash);
-    }
-    return special == 0;
 }
 
 /// One half of a surrogate pair, if `text` starts with it; `first` is the lowest of its kind.
@@ -70,24 +56,80 @@ std::optional<utf::code_point> take_modified(Body& text) {
 
 } // namespace
 
+Survey Survey::of_whole(Body body) {
+    Survey survey(body);
+    while (!survey.is_done()) {
+        survey.advance();
+    }
+    return survey;
+}
+
+// Without a branch in the loop, so that the compiler makes it a few vector instructions.
+bool Survey::count_ascii(std::span<const char> block) {
+    unsigned char all = 0;
+    unsigned char nuls = 0;
+    unsigned char escapes = 0;
+    for (const unsigned char c : block.first<block_bytes>()) {
+        all |= c;
+        nuls += static_cast<unsigned char>(c == 0);
+        escapes += static_cast<unsigned char>(c < ' ') + static_cast<unsigned char>(c == '"') +
+                   static_cast<unsigned char>(c == '\\');
+    }
+    if (all < 0x80) {
+        nuls_ += nuls;
+        json_escapes_ += escapes;
+    }
+    return all < 0x80;
+}
+
+template <typename Iterator>
+void Survey::count_character(Iterator& next, Iterator end) {
+    const utf::code_point character = Utf8::decode(next, end);
+    is_utf8_ &= is_character(character);
+    nuls_ += character == 0 ? 1 : 0;
+    json_escapes_ += is_changed(character, Coding::json) ? 1 : 0;
+    surrogate_pairs_ += character > 0xffff ? 1 : 0;
+}
+
+std::size_t Survey::advance() {
+    const std::string_view text = text_of(rest_.part());
+    const char* next = text.begin();
+    while (is_utf8_ &&
+           static_cast<std::size_t>(text.end() - next) >= block_bytes + Utf8::max_width) {
+        const char* const block_end = next + block_bytes;
+        if (count_ascii({next, block_end})) {
+            next = block_end;
+        }
+        while (next < block_end) {
+            count_character(next, text.end());
+        }
+    }
+    // The last character may go on in the next buffer.
+    const std::size_t size_after = rest_.size() - text.size();
+    for (rest_.advance(next - text.begin()); is_utf8_ && rest_.size() > size_after;) {
+        count_character(rest_, Body());
+    }
+    rest_ = is_utf8_ ? rest_ : Body();
+    return text.size();
+}
+
+std::size_t Survey::size_in(Coding coding) const {
+    if (coding == Coding::json) {
+        return size_ + 5 * json_escapes_;
+    }
+    return coding == Coding::modified_utf8 ? size_ + nuls_ + 2 * surrogate_pairs_ : size_;
+}
+
 std::size_t Recoder::unchanged_bytes() const {
     const std::string_view text = text_of(body_.part());
     const char* sound = text.begin();
-    while (sound != text.end()) {
-        const std::span<const char> rest(sound, text.end());
-        if (rest.size() >= 32 && is_plain_block(rest.first<32>(), coding_)) {
-            sound += 32;
-            continue;
-        }
-        const char* const block_end = sound + std::min<std::size_t>(rest.size(), 32);
-        for (const char* next = sound; sound < block_end; sound = next) {
-            const utf::code_point character = Utf8::decode(next, text.end());
-            if (!is_character(character) || is_changed(character, coding_)) {
-                return sound - text.begin();
-            }
+    for (const char* next = sound; next != text.end(); sound = next) {
+        const utf::code_point character = Utf8::decode(next, text.end());
+        if (!is_character(character) || is_changed(character, coding_)) {
+            break;
         }
     }
-    return text.size();
+    return sound - text.begin();
 }
 
 // Also for a character that only straddles two buffers.
@@ -97,7 +139,6 @@ Bytes Recoder::recode_character() {
     if (is_character(character)) {
         body_ = rest;
     } else {
-        is_utf8_ = false;
         character = replacement_character;
         body_.advance(1);
     }
@@ -128,29 +169,22 @@ Bytes Recoder::next() {
     return piece;
 }
 
-Recoder::Measure Recoder::measure() const {
-    Recoder trial = *this;
-    std::size_t size = 0;
-    for (Bytes piece = trial.next(); !piece.empty(); piece = trial.next()) {
-        size += piece.size();
+std::size_t Normaliser::advance() {
+    const Body part(unread_.part());
+    if (unread_ == unwritten_ && !part.contains(long_nul_lead) && !part.contains(surrogate_lead)) {
+        unread_.advance(part.size());
+        unwritten_ = unread_;
+        return part.size();
     }
-    return {size, trial.is_utf8_};
-}
-
-std::size_t from_modified_utf8(Body text) {
-    const std::size_t size = text.size();
-    if (!text.contains(long_nul_lead) && !text.contains(surrogate_lead)) {
-        return size;
-    }
-    Body written = text;
-    while (!text.empty()) {
-        if (const auto character = take_modified(text)) {
-            written = Utf8::encode(*character, written);
+    for (const std::size_t size_after = unread_.size() - part.size();
+         unread_.size() > size_after;) {
+        if (const auto character = take_modified(unread_)) {
+            unwritten_ = Utf8::encode(*character, unwritten_);
         } else {
-            *written++ = *text++;
+            *unwritten_++ = *unread_++;
         }
     }
-    return size - written.size();
+    return part.size();
 }
 
 } // namespace trunkline::edge
