@@ -310,7 +310,9 @@ void Conversation::linger() {
     if (discarded == 0 && !transport_.end_reason().empty()) {
         close(parting_reason_.view());
     } else if (!std::exchange(has_ended_sending_, true)) {
-        transport_.socket().end_sending();
+        if (!may_miss_farewell()) {
+            transport_.socket().end_sending();
+        }
         closes_at_ = std::min(*closes_at_, context().now + close_patience);
     }
 }

@@ -54,6 +54,8 @@ protected:
     virtual bool compose_own() { return false; }
     /// The last message. It may be too early in the conversation for an ordinary one.
     virtual void write_farewell(Eviction /*cause*/, std::string_view /*reason*/) {}
+    /// If so, the client is left a while to close first.
+    virtual bool may_miss_farewell() const { return false; }
     virtual void on_tick() {}
     /// Gives back the worker's memory. It may be called twice.
     virtual void let_go() {}

@@ -35,6 +35,8 @@ private:
     void answer(const Command& command, std::string_view error, Proof proof = Proof::taken_here);
     void write_receipt(std::string_view token, std::string_view failure) override;
     void write_farewell(Eviction cause, std::string_view reason) override;
+    // The Java client reports an error on one thread and the end on another, and only the first.
+    bool may_miss_farewell() const override { return has_logged_in() && eviction(); }
     /// Without a token it goes to the connection's ExceptionListener.
     void write_exception(std::optional<std::string_view> token, std::string_view java_class,
                          std::string_view reason);

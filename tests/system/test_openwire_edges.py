@@ -106,11 +106,14 @@ LOGIN = command(3, struct.pack(">i?", 1, True) + bytes(11))
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_broken_client_is_closed_with_the_reason(pair, data, named):
+def test_a_broken_client_is_told_the_reason(pair, data, named):
     with connect(pair[0].settings["openwire_port"]) as connection:
         connection.sendall(data)
-        answer = connection.makefile("rb").read()
-    assert answer[5:13] == b"ActiveMQ" and named.encode() in answer
+        answer = b""
+        while named.encode() not in answer:
+            answer += (more := connection.recv(4096))
+            assert more, answer
+    assert answer[5:13] == b"ActiveMQ"
 
 
 def test_a_consumer_that_takes_nothing_is_closed(world, jms):
