@@ -1,5 +1,6 @@
 // The flags of `trunkline`. Only this file includes CLI11, which is slow to compile.
 
+#include "cli/file/verbs.hh"
 #include "cli/text.hh"
 #include "cli/verbs.hh"
 #include "wire/topic.hh"
@@ -57,6 +58,7 @@ public:
         add_cert();
         add_pub();
         add_sub();
+        add_file();
         add_selector();
         add_status();
         add_routes();
@@ -168,6 +170,42 @@ private:
         verb.callback([this] { exit_status_ = sub(gateway_, sub_); });
     }
 
+    void add_file() {
+        constexpr std::int64_t year_ms = 365 * 86'400'000LL;
+        CLI::App& verb = *app_.add_subcommand("file", "Transfer files")->require_subcommand(1);
+
+        CLI::App& send = *verb.add_subcommand("send", "Send files, or resume sending them");
+        send.add_option("FILE", send_.paths, "Each arrives under its base name")->required();
+        send.add_option("--to", send_.to, "The receiver's region, or its id: REGION_NAME")
+            ->required()
+            ->check(not_empty);
+        send.add_option("--name", send_.name, "Another name for a single file to arrive under");
+        send.add_option("--hash", send_.hash, "What the receiver checks")
+            ->check(CLI::IsMember({"sha256", "md5"}))
+            ->capture_default_str();
+        add_number(send, "--wait-ms", send_.wait_ms, "For the receiver to start", 0, year_ms)
+            ->capture_default_str();
+        add_number(send, "--timeout-ms", send_.timeout_ms,
+                   "Give up after this long without progress", 1, year_ms)
+            ->capture_default_str();
+        send.add_flag("--json", send_.as_json, "One object per file");
+        send.callback([this] { exit_status_ = file::send(gateway_, send_); });
+
+        CLI::App& receive = *verb.add_subcommand("receive", "Store the files that are sent here");
+        receive.add_option("DIR", receive_.dir, "The folder")
+            ->capture_default_str()
+            ->check(not_empty);
+        receive.add_option("--as", receive_.name,
+                           "Its name in the region; by default files, or the certificate's");
+        receive.add_flag("--overwrite", receive_.overwrite, "Replace files of the same name");
+        add_number(receive, "--count", receive_.count, "Stop after N files", 1);
+        add_number(receive, "--window-mib", receive_.window_mib,
+                   "How far senders may be ahead of the disk", 1, 1024)
+            ->capture_default_str();
+        receive.add_flag("--json", receive_.as_json, "One object per file");
+        receive.callback([this] { exit_status_ = file::receive(gateway_, receive_); });
+    }
+
     void add_selector() {
         CLI::App& verb = *app_.add_subcommand("selector", "Try a JMS selector, without a gateway");
         verb.add_option("EXPR", selector_.expression, "The selector")->required();
@@ -237,6 +275,8 @@ private:
     RpcArguments rpc_;
     ServeArguments serve_;
     SelectorArguments selector_;
+    file::SendArguments send_;
+    file::ReceiveArguments receive_;
     int exit_status_ = exit_success;
 };
 

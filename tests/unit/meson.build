@@ -5,6 +5,7 @@ subdir('reliable')
 subdir('dpdk')
 subdir('config')
 subdir('client')
+subdir('file')
 subdir('selector')
 
 foreach name, suite : {

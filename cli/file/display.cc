@@ -1,0 +1,123 @@
+#include "cli/file/display.hh"
+
+#include "cli/text.hh"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+namespace trunkline::cli::file {
+namespace {
+
+constexpr Duration redraw_interval = std::chrono::milliseconds(100);
+constexpr std::size_t bar_columns = 20;
+
+std::string in_units(double bytes) {
+    constexpr std::array units = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    std::size_t unit = 0;
+    for (; bytes >= 999.95 && unit + 1 < units.size(); ++unit) {
+        bytes /= 1000;
+    }
+    std::array<char, 32> text{};
+    std::snprintf(text.data(), text.size(), "%5.*f %-2s", unit > 0 ? 1 : 0, bytes, units[unit]);
+    return text.data();
+}
+
+std::string time_left(double bytes, double bytes_per_s) {
+    if (bytes >= bytes_per_s * 100 * 3600) {
+        return "--:--:--";
+    }
+    const int seconds = static_cast<int>(bytes / bytes_per_s);
+    std::array<char, 32> text{};
+    std::snprintf(text.data(), text.size(), "%02d:%02d:%02d", seconds / 3600, seconds / 60 % 60,
+                  seconds % 60);
+    return text.data();
+}
+
+/// Any character beyond ASCII is taken to be wide, since a line that wraps cannot be redrawn.
+std::string_view cut_to(std::string_view text, std::size_t columns) {
+    std::size_t end = 0;
+    for (std::size_t used = 0; end < text.size(); ++end) {
+        const auto byte = static_cast<unsigned char>(text[end]);
+        const bool continues_character = (byte & 0xc0U) == 0x80;
+        used += byte < 0x80 ? 1 : continues_character ? 0 : 2;
+        if (used > columns) {
+            break;
+        }
+    }
+    return text.substr(0, end);
+}
+
+std::size_t terminal_columns() {
+    winsize size{};
+    return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+} // namespace
+
+std::string progress_line(std::string_view label, std::uint64_t done, std::uint64_t total,
+                          double bytes_per_s, std::size_t columns) {
+    const double share = done < total ? static_cast<double>(done) / static_cast<double>(total) : 1;
+    std::string bar(static_cast<std::size_t>(share * bar_columns), '#');
+    bar.resize(bar_columns, '-');
+    std::array<char, 128> figures{};
+    const std::size_t used = std::snprintf(
+        figures.data(), figures.size(), "%3d%% [%s] %s %s/s %s  ", static_cast<int>(share * 100),
+        bar.c_str(), in_units(static_cast<double>(done)).c_str(), in_units(bytes_per_s).c_str(),
+        time_left(static_cast<double>(total - std::min(done, total)), bytes_per_s).c_str());
+    return std::string(cut_to(std::string(figures.data(), used) + printable(label), columns - 1));
+}
+
+Display::Display(bool as_json) : as_json_(as_json), is_terminal_(::isatty(STDERR_FILENO) == 1) {}
+
+void Display::show_progress(std::string_view label, std::uint64_t done, std::uint64_t total) {
+    if (!is_terminal_) {
+        return;
+    }
+    const Time now = Clock::now();
+    if (label != label_ || done < began_with_) {
+        label_ = label;
+        began_at_ = now;
+        began_with_ = done;
+    } else if (now < drawn_at_ + redraw_interval) {
+        return;
+    }
+    drawn_at_ = now;
+    const double bytes_per_s =
+        static_cast<double>(done - began_with_) * 1000 / std::max(in_ms(now - began_at_), 1.0);
+    const std::string line = progress_line(label, done, total, bytes_per_s, terminal_columns());
+    std::fprintf(stderr, "\r%s\x1b[K", line.c_str());
+}
+
+void Display::clear_progress() {
+    if (!label_.empty()) {
+        std::fputs("\r\x1b[K", stderr);
+        label_.clear();
+    }
+}
+
+void Display::note(std::string_view line) {
+    clear_progress();
+    tell(line);
+}
+
+void Display::show(const Outcome& outcome) {
+    const std::string& name = outcome.offer.name;
+    clear_progress();
+    if (outcome.state == State::failed) {
+        tell("trunkline: " + name + ": " + outcome.reason);
+    } else if (outcome.state == State::present) {
+        tell(name + ": already there");
+    }
+    if (as_json_) {
+        output_.write(to_json_line(outcome));
+    } else if (outcome.state != State::failed) {
+        output_.write(outcome.digest + "  " + printable(name) + "\n");
+    }
+    output_.flush();
+}
+
+} // namespace trunkline::cli::file

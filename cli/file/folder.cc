@@ -1,0 +1,203 @@
+#include "cli/file/folder.hh"
+
+#include "cli/file/disk_file.hh"
+#include "cli/file/hasher.hh"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/statvfs.h>
+
+namespace trunkline::cli::file {
+namespace {
+
+constexpr std::time_t draft_lifetime_s = 7 * 24 * 3600;
+constexpr std::uint64_t writeback_bytes = 16 * mib;
+constexpr const char* cannot_write = "the receiver cannot write it";
+constexpr const char* name_is_taken =
+    "the receiver has another file of that name, and was not started with --overwrite";
+
+/// Opens and locks a draft, since two receivers may share a folder.
+wire::Descriptor claim_draft(int folder, const std::string& name, int flags, struct stat& held) {
+    wire::Descriptor fd(
+        ::openat(folder, name.c_str(), flags | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
+    require_success(fd.get(), cannot_write);
+    const int locked = ::flock(fd.get(), LOCK_EX | LOCK_NB);
+    require_success(errno == EWOULDBLOCK ? 0 : locked, cannot_write);
+    require_success(::fstat(fd.get(), &held), cannot_write);
+    // The lock's last holder may have renamed it since it was opened.
+    if (struct stat named{}; locked < 0 ||
+                             ::fstatat(folder, name.c_str(), &named, AT_SYMLINK_NOFOLLOW) < 0 ||
+                             named.st_ino != held.st_ino) {
+        throw std::runtime_error("another receiver is writing that name in the same folder");
+    }
+    if (!S_ISREG(held.st_mode) || held.st_nlink != 1) {
+        throw std::runtime_error("the receiver's " + name + " is not a plain file");
+    }
+    return fd;
+}
+
+class DraftFile final : public Draft {
+public:
+    // The name is a hash, since the file's own may leave no room for a prefix.
+    DraftFile(int folder, std::string final_name, mode_t mode, wire::IfPresent if_present)
+        : folder_(folder), final_name_(std::move(final_name)),
+          name_(std::string(draft_prefix) + sha256_of(final_name_)), mode_(mode),
+          if_present_(if_present) {
+        struct stat held{};
+        fd_ = claim_draft(folder_, name_, O_CREAT, held);
+        size_ = held.st_size;
+    }
+
+    ~DraftFile() override {
+        if (!is_committed_ && (size_ == 0 || is_spoilt_)) {
+            ::unlinkat(folder_, name_.c_str(), 0);
+        }
+    }
+
+    std::uint64_t size() const override { return size_; }
+
+    void read(std::uint64_t offset, MutableBytes into) override {
+        if (!read_exactly(fd_.get(), offset, into)) {
+            throw std::runtime_error("the receiver's unfinished copy was cut short");
+        }
+    }
+
+    void append(Bytes data) override {
+        const std::uint64_t size_before = size_;
+        while (!data.empty()) {
+            const ssize_t count =
+                ::pwrite(fd_.get(), data.data(), data.size(), static_cast<off_t>(size_));
+            require_written(count);
+            data = data.subspan(count);
+            size_ += count;
+        }
+        // Keeps pace with the disk, so that the last fsync does not outlast the sender's patience.
+        if (size_ / writeback_bytes != size_before / writeback_bytes) {
+            require_written(::sync_file_range(fd_.get(), 0, 0,
+                                              SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE));
+        }
+    }
+
+    void clear() override {
+        require_written(::ftruncate(fd_.get(), 0));
+        size_ = 0;
+    }
+
+    void commit() override {
+        require_written(::fsync(fd_.get()));
+        ::fchmod(fd_.get(), mode_); // Not every file system has modes.
+        const int result = take_name();
+        if (result < 0 && errno == EEXIST) {
+            is_spoilt_ = true;
+            throw std::runtime_error(name_is_taken);
+        }
+        require_written(result);
+        is_committed_ = true;
+        ::fsync(folder_);
+    }
+
+private:
+    int take_name() const {
+        const char *from = name_.c_str(), *to = final_name_.c_str();
+        const unsigned flags = if_present_ == wire::IfPresent::fail ? RENAME_NOREPLACE : 0;
+        const int result = ::renameat2(folder_, from, folder_, to, flags);
+        if (result == 0 || errno != EINVAL) {
+            return result;
+        }
+        // NFS takes no flags.
+        return ::linkat(folder_, from, folder_, to, 0) < 0 ? -1 : ::unlinkat(folder_, from, 0);
+    }
+
+    /// A draft that has filled the disk is not left to keep it full.
+    void require_written(long result) {
+        is_spoilt_ = result < 0;
+        require_success(result, cannot_write);
+    }
+
+    int folder_;
+    std::string final_name_;
+    std::string name_;
+    mode_t mode_;
+    wire::IfPresent if_present_;
+    wire::Descriptor fd_;
+    std::uint64_t size_ = 0;
+    bool is_spoilt_ = false;
+    bool is_committed_ = false;
+};
+
+} // namespace
+
+Folder::Folder(const std::string& path, wire::IfPresent if_present)
+    : path_(path), if_present_(if_present), umask_(::umask(0)) {
+    ::umask(umask_);
+    const std::string what = "cannot receive into " + path;
+    if (std::error_code error; !std::filesystem::create_directories(path, error) && error) {
+        throw std::system_error(error, what);
+    }
+    fd_ = wire::Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    require_success(fd_.get(), what.c_str());
+    require_success(::faccessat(fd_.get(), ".", W_OK | X_OK, AT_EACCESS), what.c_str());
+}
+
+std::unique_ptr<Content> Folder::find_twin(const Offer& offer) {
+    struct stat found{};
+    if (::fstatat(fd_.get(), offer.name.c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(found.st_mode) ||
+        ::faccessat(fd_.get(), offer.name.c_str(), R_OK, AT_EACCESS) < 0) {
+        return nullptr;
+    }
+    auto twin = std::make_unique<DiskFile>(fd_.get(), offer.name, O_NOFOLLOW);
+    return twin->size() == offer.size ? std::move(twin) : nullptr;
+}
+
+std::unique_ptr<Draft> Folder::open_draft(const Offer& offer) {
+    require_free_name(offer.name);
+    auto draft =
+        std::make_unique<DraftFile>(fd_.get(), offer.name, offer.mode & ~umask_, if_present_);
+    require_room(offer.size - std::min(offer.size, draft->size()));
+    return draft;
+}
+
+void Folder::require_free_name(const std::string& name) const {
+    struct stat found{};
+    if (::fstatat(fd_.get(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0) {
+        require_success(errno == ENOENT ? 0 : -1, cannot_write);
+    } else if (S_ISDIR(found.st_mode)) {
+        throw std::runtime_error("the receiver has a folder of that name");
+    } else if (if_present_ == wire::IfPresent::fail) {
+        throw std::runtime_error(name_is_taken);
+    }
+}
+
+void Folder::require_room(std::uint64_t bytes) const {
+    struct statvfs disk{};
+    // A file system without a size reports no blocks at all.
+    if (::fstatvfs(fd_.get(), &disk) == 0 && disk.f_blocks > 0 &&
+        bytes > disk.f_bavail * disk.f_frsize) {
+        throw std::system_error(ENOSPC, std::generic_category(),
+                                "the receiver needs " + std::to_string(bytes) + " bytes and has " +
+                                    std::to_string(disk.f_bavail * disk.f_frsize));
+    }
+}
+
+void Folder::sweep() {
+    std::error_code ignored;
+    for (std::filesystem::directory_iterator entry(path_, ignored), end; entry != end;
+         entry.increment(ignored)) {
+        const std::string name = entry->path().filename();
+        struct stat draft{};
+        if (!name.starts_with(draft_prefix) ||
+            ::fstatat(fd_.get(), name.c_str(), &draft, AT_SYMLINK_NOFOLLOW) < 0 ||
+            std::time(nullptr) - draft.st_mtime < draft_lifetime_s) {
+            continue;
+        }
+        try {
+            const wire::Descriptor lock = claim_draft(fd_.get(), name, 0, draft);
+            ::unlinkat(fd_.get(), name.c_str(), 0);
+        } catch (const std::runtime_error&) {
+            continue; // It is in use again, or is not this user's to remove.
+        }
+    }
+}
+
+} // namespace trunkline::cli::file

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "cli/file/storage.hh"
+#include "wire/descriptor.hh"
+#include "wire/whole_file.hh"
+
+namespace trunkline::cli::file {
+
+/// The receiving folder. Nothing is opened but directly in it, and no link is followed.
+class Folder final : public Store {
+public:
+    /// Creates it if need be.
+    Folder(const std::string& path, wire::IfPresent if_present);
+
+    std::unique_ptr<Content> find_twin(const Offer& offer) override;
+    std::unique_ptr<Draft> open_draft(const Offer& offer) override;
+
+    /// Removes the drafts that nobody has written to for a week.
+    void sweep();
+
+private:
+    void require_free_name(const std::string& name) const;
+    void require_room(std::uint64_t bytes) const;
+
+    std::string path_;
+    wire::IfPresent if_present_;
+    wire::Descriptor fd_;
+    mode_t umask_;
+};
+
+} // namespace trunkline::cli::file

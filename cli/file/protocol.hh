@@ -1,0 +1,109 @@
+#pragma once
+
+// What a file's sender and receiver say to each other. docs/files.md gives the encoding.
+
+#include "wire/bytes.hh"
+#include "wire/time.hh"
+
+#include <string>
+
+namespace trunkline::cli::file {
+
+inline constexpr std::string_view action = "file.transfer";
+inline constexpr std::string_view stream_property = "file_stream";
+inline constexpr std::string_view offset_property = "file_offset";
+
+/// A part then fits one bundle.
+inline constexpr std::size_t part_bytes = 256 * kib;
+
+/// No file may be sent under a name that begins so.
+inline constexpr std::string_view draft_prefix = ".trunkline-part-";
+
+struct Offer {
+    std::string name;
+    std::uint64_t size = 0;
+    std::string hash = "sha256";
+    std::uint32_t mode = 0644;
+    /// The same for each attempt to send one file, so that a new one need not wait for the last.
+    std::string source;
+
+    bool operator==(const Offer&) const = default;
+};
+
+/// The digest of a file's first bytes, in hex.
+struct Proof {
+    std::uint64_t bytes = 0;
+    std::string digest;
+
+    bool operator==(const Proof&) const = default;
+};
+
+/// Each request says everything, so it can be repeated, and to a receiver that has restarted.
+struct Request {
+    std::uint64_t transfer = 0;
+    Offer offer;
+    Proof proof;
+    /// The answer may wait for news.
+    bool is_idle = false;
+    bool is_leaving = false;
+
+    bool operator==(const Request&) const = default;
+};
+
+enum class State : std::uint8_t {
+    queued,    ///< Ask again later.
+    checking,  ///< The receiver has `have` bytes from before, and wants their proof.
+    receiving, ///< It wants the parts from `have` to `limit`, and then the whole file's proof.
+    stored,
+    present, ///< The same bytes already stood under the name.
+    failed,
+};
+
+std::string_view to_string(State state);
+
+inline bool is_verdict(State state) {
+    return state >= State::stored;
+}
+
+struct Status {
+    State state = State::queued;
+    std::uint64_t have = 0;
+    std::uint64_t limit = 0;
+    /// Where parts go. When either changes, all that was sent beyond `have` is void.
+    std::string topic;
+    std::uint64_t stream = 0;
+    std::string reason;
+
+    bool operator==(const Status&) const = default;
+};
+
+struct Part {
+    std::uint64_t stream = 0;
+    std::uint64_t offset = 0;
+    Bytes data;
+};
+
+/// How a transfer ended, as either end tells its user.
+struct Outcome {
+    Offer offer;
+    State state = State::failed;
+    std::string reason;
+    std::string digest;
+    std::uint64_t resumed_at = 0;
+    std::string peer;
+};
+
+/// What is wrong with a file's name, or empty if nothing is.
+std::string_view name_error(std::string_view name);
+
+std::string encode(const Request& request);
+std::string encode(const Status& status);
+
+/// These throw std::runtime_error.
+Request decode_request(std::string_view payload);
+Status decode_status(std::string_view payload);
+
+/// One line, for `--json`.
+std::string to_json_line(const Outcome& outcome);
+
+} // namespace trunkline::cli::file

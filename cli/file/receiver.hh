@@ -1,0 +1,79 @@
+#pragma once
+
+#include "cli/file/intake.hh"
+
+#include <deque>
+#include <functional>
+#include <list>
+
+namespace trunkline::cli::file {
+
+/// The receiving end of all transfers: who may send how much, and when each hears of it. It is
+/// told the time, and touches no socket.
+class Receiver {
+public:
+    static constexpr std::size_t transfers_max = 16;
+    static constexpr Duration silence_max = std::chrono::seconds(10);
+    static constexpr Duration hold_max = std::chrono::milliseconds(200);
+
+    using Reply = std::function<void(const Status&)>;
+    /// An outcome that is no verdict is of a transfer that was interrupted, and can resume.
+    using Report = std::function<void(const Outcome&)>;
+
+    struct Progress {
+        std::size_t files = 0;
+        std::string_view name; ///< Of one of them.
+        std::uint64_t have = 0;
+        std::uint64_t size = 0;
+    };
+
+    /// Senders together may have `window_bytes` on their way that are not yet written.
+    Receiver(Store& store, std::string topic, std::uint64_t window_bytes, Report report);
+
+    void on_request(const Request& request, const std::string& caller, Reply reply, Time now);
+    void on_part(const Part& part, Time now);
+
+    /// To be called after each of those, and at the time that it returns.
+    Time advance(Time now);
+
+    Progress progress() const;
+
+private:
+    struct Question {
+        Reply reply;
+        Proof proof;
+        Time answer_by;
+    };
+
+    struct Transfer {
+        std::uint64_t id;
+        std::string caller;
+        Intake intake;
+        std::uint64_t stream;
+        Time heard_at;
+        Status told{};
+        std::optional<Question> question{};
+
+        std::uint64_t promised_bytes() const;
+    };
+    using Transfers = std::list<Transfer>;
+
+    std::optional<Status> admit(const Request& request, const std::string& caller, Time now);
+    Status status_of(const Transfer& transfer) const;
+    void answer_if_due(Transfer& transfer, Time now);
+    void close(Transfers::iterator transfer, const std::string& interruption);
+    void remember(std::uint64_t id, const Status& verdict);
+    void discount_own_absence(Time now);
+
+    Store& store_;
+    std::string topic_;
+    std::uint64_t window_bytes_;
+    Report report_;
+    Transfers transfers_;
+    /// The latest, for a sender that asks again because the answer was lost.
+    std::deque<std::pair<std::uint64_t, Status>> verdicts_;
+    std::uint64_t last_stream_ = 0;
+    Time expected_at_ = never;
+};
+
+} // namespace trunkline::cli::file
