@@ -31,8 +31,9 @@ bool read_exactly(int fd, std::uint64_t offset, MutableBytes into) {
 // Without O_NONBLOCK, opening a FIFO would wait for a writer.
 DiskFile::DiskFile(int folder, const std::string& path, int flags)
     : fd_(::openat(folder, path.c_str(), flags | O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) {
-    require_success(fd_.get(), "cannot open it");
-    require_success(::fstat(fd_.get(), &opened_as_), "cannot open it");
+    if (!fd_ || ::fstat(fd_.get(), &opened_as_) < 0) {
+        throw std::system_error(errno, std::generic_category(), "cannot open " + path);
+    }
     if (S_ISDIR(opened_as_.st_mode)) {
         throw std::runtime_error("it is a folder: name its files, or send an archive");
     }

@@ -27,13 +27,16 @@ std::string receiver_node(const std::string& to) {
 }
 
 std::string name_for(std::string_view path, const SendArguments& arguments) {
-    path = path.substr(0, path.find_last_not_of('/') + 1);
-    return arguments.name.value_or(std::string(path.substr(path.rfind('/') + 1)));
+    const std::string_view base = path.substr(path.rfind('/') + 1);
+    return arguments.name.value_or(std::string(base.empty() ? path : base));
 }
 
 void check_names(const SendArguments& arguments) {
     if (arguments.name && !name_error(*arguments.name).empty()) {
         throw std::invalid_argument("--name: " + std::string(name_error(*arguments.name)));
+    }
+    if (arguments.name && arguments.paths.size() > 1) {
+        throw std::invalid_argument("--name is for a single file");
     }
     std::set<std::string> names;
     for (const std::string& path : arguments.paths) {

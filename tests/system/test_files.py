@@ -173,7 +173,7 @@ def test_what_cannot_be_sent_is_named_and_stops_no_other(world, local):
     os.mkfifo(world.dir / "fifo")
     result = local.send(world.dir / "missing", local.inbox, world.dir / "fifo", good)
     assert result.returncode == 1 and local.names() == ["good"]
-    for cause in b"missing: cannot open it: No such", b"inbox: it is a folder", b"fifo: it is not":
+    for cause in b"/missing: No such file", b"inbox: it is a folder", b"fifo: it is not":
         assert cause in result.stderr
     for wrong in [good], ["--name", "../up"], ["--name", ""], ["--hash", "crc"]:
         assert local.send(good, *wrong).returncode == 2
@@ -361,10 +361,13 @@ def test_two_receivers_in_one_folder_do_not_mix_their_writes(linked):
     assert sender.wait() == 0 and linked.has(source)
 
 
-def test_a_receiver_over_tls_has_its_certificates_name(world, local):
+def test_a_receiver_over_tls_has_its_certificates_name(world):
+    port = world.free_port()
+    gateway = world.gateway("east", client_port=port)
+    local = Ends(world, gateway, gateway)
     files = world.credentials("east", "archive")
     flags = [f"--{key.replace('_', '-')}={path}" for key, path in files.items()]
-    flags += ["--connect", local.east.address]
+    flags += ["--connect", f"127.0.0.1:{port}"]
     receiver = world.spawn("receive", BUILD / "trunkline", *flags, "file", "receive", local.inbox)
     receiver.wait_for_log("receiving as east_archive")
     source = local.file("f", MIB)
