@@ -26,6 +26,7 @@ cli_lib = static_library(
   'sub.cc',
   'text.cc',
   'trunkline.cc',
+  'tunnel.cc',
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
   override_options: ['optimization=1'],

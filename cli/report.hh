@@ -28,4 +28,6 @@ std::string path_cell(const Json& object, const char* name);
 void write_section(std::ostream& out, const char* title, const Json& items,
                    const std::vector<const char*>& columns);
 
+void write_tunnels(std::ostream& out, const Json& tunnels);
+
 } // namespace trunkline::cli

@@ -48,6 +48,9 @@ std::string status_text(const Json& status) {
     write_section(out, "Subscriptions", member(status, "subscriptions"),
                   {"client", "tenant", "topic", "when_behind", "behind_bytes", "slowing",
                    "selector", "pattern"});
+    if (const Json& tunnels = member(status, "tunnels"); !tunnels.empty()) {
+        write_tunnels(out, tunnels);
+    }
     write_section(out, "Agents", member(status, "agents"), {"node", "tenant"});
     if (member(status, "is_global") == true) {
         write_section(out, "Watched", member(status, "watched"),

@@ -65,6 +65,7 @@ public:
         add_ping();
         add_rpc();
         add_serve();
+        add_tunnel();
     }
 
     int run(int argc, char** argv) {
@@ -263,6 +264,31 @@ private:
         verb.callback([this] { exit_status_ = serve(gateway_, serve_); });
     }
 
+    void add_tunnel() {
+        CLI::App& tunnel =
+            *app_.add_subcommand("tunnel", "Lead a local port to a host behind another gateway")
+                 ->require_subcommand(1);
+
+        CLI::App& add = *tunnel.add_subcommand("add", "Open a tunnel, and keep it across restarts");
+        add.add_option("ID", tunnel_.id, "Its name")->required();
+        add.add_option("--listen", tunnel_.listen, "On the gateway's host; loopback by default")
+            ->type_name("[IP:]PORT")
+            ->required();
+        add.add_option("--via", tunnel_.via, "The far gateway")->type_name("NODE")->required();
+        add.add_option("--to", tunnel_.to, "A target in that gateway's tunnel_allow")
+            ->type_name("HOST:PORT")
+            ->required();
+        add.callback([this] { exit_status_ = tunnel_add(gateway_, tunnel_); });
+
+        CLI::App& list = *tunnel.add_subcommand("list", "Show the tunnels that start or end here");
+        list.add_flag("--json", as_json_, "Print one object");
+        list.callback([this] { exit_status_ = tunnel_list(gateway_, as_json_); });
+
+        CLI::App& remove = *tunnel.add_subcommand("remove", "Close one, and reset its connections");
+        remove.add_option("ID", tunnel_.id, "Its name")->required();
+        remove.callback([this] { exit_status_ = tunnel_remove(gateway_, tunnel_.id); });
+    }
+
     CLI::App app_{"Publish to, subscribe from and inspect a Trunkline gateway.", "trunkline"};
     client::Options gateway_;
     bool as_json_ = false;
@@ -274,6 +300,7 @@ private:
     PingArguments ping_;
     RpcArguments rpc_;
     ServeArguments serve_;
+    TunnelArguments tunnel_;
     SelectorArguments selector_;
     file::SendArguments send_;
     file::ReceiveArguments receive_;

@@ -80,4 +80,14 @@ struct ServeArguments {
 };
 int serve(const client::Options& gateway, const ServeArguments& arguments);
 
+struct TunnelArguments {
+    std::string id;
+    std::string listen;
+    std::string via;
+    std::string to;
+};
+int tunnel_add(const client::Options& gateway, const TunnelArguments& arguments);
+int tunnel_remove(const client::Options& gateway, const std::string& id);
+int tunnel_list(const client::Options& gateway, bool as_json);
+
 } // namespace trunkline::cli

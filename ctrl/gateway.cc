@@ -9,6 +9,7 @@
 #include "ctrl/own_actions.hh"
 #include "ctrl/startup.hh"
 #include "ctrl/state_dir.hh"
+#include "ctrl/tunnel/tunnels.hh"
 #include "dataplane/pipeline.hh"
 #include "nic/dpdk/port.hh"
 #include "wire/thread.hh"
@@ -93,6 +94,7 @@ private:
     Inspector inspector_{host_, driver_, clients_, health_};
     OwnActions own_actions_{host_, driver_, inspector_};
     ControlClients controls_{host_, driver_, inspector_};
+    Tunnels tunnels_{host_, state_dir_, driver_, own_actions_, inspector_};
     Guests guests_{host_, state_dir_, clients_};
     WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
     std::optional<BrokerBridge> broker_bridge_;

@@ -118,6 +118,9 @@ Status Inspector::status_with(const Backlogs& backlogs,
                             {"expired", calls.expired},
                             {"unreachable", calls.unreachable},
                             {"no_room", calls.no_room}};
+    for (const Describe& describe : describers_) {
+        describe(status, only_tenant);
+    }
     return status;
 }
 

@@ -30,6 +30,10 @@ public:
     /// many under way.
     Rendered take_turn(const std::string& tenant, const Answered& done);
 
+    /// Lets another part of the gateway add to each status. With a tenant, only what that may see.
+    using Describe = std::function<void(Status&, const std::optional<std::string>& only_tenant)>;
+    void add(Describe describe) { describers_.push_back(std::move(describe)); }
+
 private:
     using Backlogs = std::vector<dataplane::Backlog>;
 
@@ -44,6 +48,7 @@ private:
     const Status::Bridge* activemq_ = nullptr;
     const Time started_at_ = Clock::now();
     std::map<std::string, unsigned> renderings_;
+    std::vector<Describe> describers_;
 };
 
 } // namespace trunkline::ctrl

@@ -12,10 +12,10 @@ namespace {
 using namespace std::chrono_literals;
 using dataplane::Pipeline;
 
-std::vector<std::byte> route_lsa_frame(const std::string& body,
-                                       std::chrono::milliseconds interval) {
+std::vector<std::byte> advert_frame(std::string_view type, const std::string& body,
+                                    std::chrono::milliseconds interval) {
     std::vector<std::byte> properties;
-    wire::append_property(properties, {"cresco_msg_type", std::string_view("route_lsa")});
+    wire::append_property(properties, {"cresco_msg_type", type});
     const wire::FrameFields fields{.topic = wire::global_topic,
                                    .properties = properties,
                                    .expires_at_ms =
@@ -180,16 +180,21 @@ bool MeshDriver::has_published() {
 
 // Every gateway has every advertisement anyway, so each makes the frames for its own subscribers.
 void MeshDriver::on_advert(const proto::Advert& advert) {
-    if (!mesh_.local_interests().wants_adverts()) {
-        return;
+    if (mesh_.local_interests().wants_adverts()) {
+        offer("route_lsa", render_route_lsa(node_of(mesh_, advert)),
+              host_.config.net_route_advertise_interval);
     }
-    const std::vector<std::byte> frame = route_lsa_frame(render_route_lsa(node_of(mesh_, advert)),
-                                                         host_.config.net_route_advertise_interval);
+}
+
+void MeshDriver::offer(std::string_view type, const std::string& body,
+                       std::chrono::milliseconds interval,
+                       std::optional<dataplane::TenantId> only_tenant) {
+    const std::vector<std::byte> frame = advert_frame(type, body, interval);
     for (unsigned worker = 0;
          worker < host_.config.workers && frame.size() <= wire::payload_bytes_max; ++worker) {
         if (!host_.dataplane.is_congested(worker)) {
-            host_.dataplane.submit(worker, [frame](Pipeline& pipeline) {
-                pipeline.subscriptions().offer_advert(frame);
+            host_.dataplane.submit(worker, [frame, only_tenant](Pipeline& pipeline) {
+                pipeline.subscriptions().offer_advert(frame, only_tenant);
             });
         }
     }

@@ -33,6 +33,11 @@ public:
     /// Whoever has used one of those asks for this.
     void poll_soon();
 
+    /// Gives a text frame on global.event to this gateway's subscribers that asked for
+    /// advertisements. `type` is its `cresco_msg_type`, and it expires after three intervals.
+    void offer(std::string_view type, const std::string& body, std::chrono::milliseconds interval,
+               std::optional<dataplane::TenantId> only_tenant = {});
+
 private:
     void take_reports();
     void on_notice(unsigned worker, const dataplane::Notice& notice);

@@ -86,6 +86,18 @@ struct Status {
         std::uint64_t breaks = 0;
         std::string last_error;
     };
+    struct Tunnel {
+        std::string id;
+        std::string listen; // Empty at the end that dials.
+        std::string peer;
+        std::string target;
+        std::string_view state;
+        bool is_configured;
+        unsigned connections;
+        std::uint64_t bytes_sent; // To the peer.
+        std::uint64_t bytes_received;
+        std::string last_error;
+    };
     using Counts = std::vector<std::pair<std::string_view, std::uint64_t>>;
 
     Duration uptime{};
@@ -98,6 +110,8 @@ struct Status {
     std::vector<Agent> agents;
     std::vector<Watched> watched;
     std::optional<Bridge> activemq;
+    std::vector<Tunnel> tunnels;
+    Counts tunnel_endings;
     Counts calls;         // By outcome.
     Counts control_drops; // By reason.
     std::uint64_t inference_attempts = 0;

@@ -45,6 +45,20 @@ class Run:
     mb_per_s: float
 
 
+@dataclass
+class Stream:
+    """`start` returns once that many bytes have crossed. Its result checks the stream at the end."""
+
+    start: Callable[[Gateway, Gateway, int], Callable[[], object]]
+    settings: dict[str, Any]
+
+
+def stream_frames(west: Gateway, east: Gateway, warm_up_bytes: int) -> Callable[[], object]:
+    load = Load(west, east, sizes=FRAME_BYTES)
+    load.wait_for_progress(warm_up_bytes // FRAME_BYTES)
+    return lambda: load.finish(1)
+
+
 def open_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[Gateway, Gateway]:
     return pinned_pair(world, transport, settings, settings)
 
@@ -72,16 +86,16 @@ def run_trunkline(
     link: Callable[[World, str, dict[str, Any]], tuple[Gateway, Gateway]],
     transport: str,
     mode: str,
+    stream: Stream,
     seconds: float,
 ) -> Run:
     settings = {"net_autotune": False, **dict.fromkeys(SWITCHES, mode != "shared")}
     with World.open() as world:
-        west, east = link(world, transport, settings)
+        west, east = link(world, transport, settings | stream.settings)
         wait_until_linked(west, east, transport=transport)
         east.serve("echo")
-        load = Load(west, east, sizes=FRAME_BYTES) if mode != "idle" else None
-        if load:
-            load.wait_for_progress(300 if link is limited_link else 20_000)
+        warm_up_bytes = FRAME_BYTES * (300 if link is limited_link else 20_000)
+        finish = stream.start(west, east, warm_up_bytes) if mode != "idle" else None
 
         def delivered() -> tuple[float, float]:
             return east.metric("frame_bytes_total", stage="delivered"), time.monotonic()
@@ -97,8 +111,8 @@ def run_trunkline(
             seconds,
         )
         rate = rate_between(before, delivered())
-        if load:
-            load.finish(1)
+        if finish:
+            finish()
         return Run(json.loads(output)["round_trips_ms"], rate)
 
 
@@ -167,6 +181,31 @@ def compare(runs: dict[str, list[Run]], rows: dict[str, dict[str, float]]) -> di
     return figures
 
 
+def measure(flags: argparse.Namespace, stream: Stream) -> dict[str, Any]:
+    cases: dict[str, Callable[[float], Run]] = {"open NATS": run_nats}
+    for name, link in ("open", open_link), ("limited", limited_link):
+        for transport in "dpdk", "uring":
+            for mode in "idle", "isolated", "shared":
+                cases[f"{name} {transport} {mode}"] = functools.partial(
+                    run_trunkline, link, transport, mode, stream
+                )
+    runs: dict[str, list[Run]] = {name: [] for name in cases if name.startswith(flags.link or "")}
+    for number in range(flags.rounds):
+        print(f"round {number + 1} of {flags.rounds}", file=sys.stderr)
+        for name in runs:
+            runs[name].append(cases[name](flags.seconds))
+    rows = {name: summarise(done) for name, done in runs.items()}
+    return {"rows": rows, "figures": compare(runs, rows)}
+
+
+def show(result: dict[str, Any]) -> None:
+    print(f"{'':24}{'calls':>7}{'p50 ms':>9}{'p99 ms':>9}{'MB/s':>9}")
+    for name, row in result["rows"].items():
+        print("{:24}{calls:7}{p50_ms:9.2f}{p99_ms:9.2f}{mb_per_s:9.1f}".format(name, **row))
+    for name, value in result["figures"].items():
+        print(f"{name}: {value:.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=5, help="of each run")
@@ -174,32 +213,14 @@ def main() -> None:
     parser.add_argument("--link", choices=["open", "limited"], help="only this one")
     parser.add_argument("--json", action="store_true")
     flags = parser.parse_args()
-
-    cases: dict[str, Callable[[float], Run]] = {"open NATS": run_nats}
-    for name, link in ("open", open_link), ("limited", limited_link):
-        for transport in "dpdk", "uring":
-            for mode in "idle", "isolated", "shared":
-                cases[f"{name} {transport} {mode}"] = functools.partial(
-                    run_trunkline, link, transport, mode
-                )
     if os.geteuid() != 0 and flags.link != "open":
         parser.error("the limited link needs root; try --link open")
-    runs: dict[str, list[Run]] = {name: [] for name in cases if name.startswith(flags.link or "")}
-    for number in range(flags.rounds):
-        print(f"round {number + 1} of {flags.rounds}", file=sys.stderr)
-        for name in runs:
-            runs[name].append(cases[name](flags.seconds))
 
-    rows = {name: summarise(done) for name, done in runs.items()}
-    figures = compare(runs, rows)
+    result = measure(flags, Stream(stream_frames, {}))
     if flags.json:
-        print(json.dumps({"rows": rows, "figures": figures}))
-        return
-    print(f"{'':24}{'calls':>7}{'p50 ms':>9}{'p99 ms':>9}{'MB/s':>9}")
-    for name, row in rows.items():
-        print("{:24}{calls:7}{p50_ms:9.2f}{p99_ms:9.2f}{mb_per_s:9.1f}".format(name, **row))
-    for name, value in figures.items():
-        print(f"{name}: {value:.2f}")
+        print(json.dumps(result))
+    else:
+        show(result)
 
 
 if __name__ == "__main__":

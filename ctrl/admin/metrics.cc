@@ -217,6 +217,26 @@ void add_traffic(Scrape& scrape, const Status::Traffic& traffic, std::size_t own
     }
 }
 
+void add_tunnels(Scrape& scrape, const Status& status) {
+    for (const Status::Tunnel& tunnel : status.tunnels) {
+        const Labels labels{{"tunnel", tunnel.id},
+                            {"end", tunnel.listen.empty() ? "far" : "near"},
+                            {"peer", tunnel.peer}};
+        scrape.add("tunnel_up", "1 if the tunnel is active.", labels, tunnel.state == "ACTIVE");
+        scrape.add("tunnel_connections", "TCP connections in the tunnel.", labels,
+                   tunnel.connections);
+        for (const auto& [direction, bytes] :
+             {std::pair{"sent", tunnel.bytes_sent}, {"received", tunnel.bytes_received}}) {
+            scrape.add("tunnel_bytes_total", "Their bytes, to and from the peer.",
+                       labels + Labels{{"direction", direction}}, bytes);
+        }
+    }
+    for (const auto& [reason, count] : status.tunnel_endings) {
+        scrape.add("tunnel_connections_ended_total", "Tunnels' connections, by how they ended.",
+                   {{"reason", std::string(reason)}}, count);
+    }
+}
+
 } // namespace
 
 std::string render_metrics(const Host& host, const Status& status) {
@@ -264,6 +284,7 @@ std::string render_metrics(const Host& host, const Status& status) {
         scrape.add("activemq_breaks_total", "Times that the bridge to ActiveMQ went down.", {},
                    status.activemq->breaks);
     }
+    add_tunnels(scrape, status);
     scrape.add("inferred_link_attempts_total", "Dials to gateways known only from advertisements.",
                {}, status.inference_attempts);
     for (const Status::Traffic& traffic : status.traffic) {

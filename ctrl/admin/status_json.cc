@@ -81,6 +81,20 @@ Json json_of(const Status::Watched& watched) {
             {"since_tick_ms", watched.since_tick / std::chrono::milliseconds(1)}};
 }
 
+Json json_of(const Status::Tunnel& tunnel) {
+    return {{"id", tunnel.id},
+            {"end", tunnel.listen.empty() ? "far" : "near"},
+            {"listen", tunnel.listen},
+            {"peer", tunnel.peer},
+            {"to", tunnel.target},
+            {"state", tunnel.state},
+            {"configured", tunnel.is_configured},
+            {"connections", tunnel.connections},
+            {"bytes_sent", tunnel.bytes_sent},
+            {"bytes_received", tunnel.bytes_received},
+            {"last_error", tunnel.last_error}};
+}
+
 template <typename Item>
 Json json_of(const std::vector<Item>& items) {
     Json list = Json::array();
@@ -133,6 +147,7 @@ std::string render_json(const Host& host, const Status& status) {
                        {"links", json_of(status.links)},
                        {"dials", json_of(status.dials)},
                        {"subscriptions", json_of(status.subscriptions)},
+                       {"tunnels", json_of(status.tunnels)},
                        {"agents", json_of(status.agents)},
                        {"watched", json_of(status.watched)}};
     return dump(json);

@@ -121,6 +121,14 @@ void check_mesh(const Config& config, const Settings& settings) {
     }
 }
 
+void check_tunnels(const Config& config, const Settings& settings) {
+    for (const TunnelSpec& tunnel : config.tunnels) {
+        if (std::ranges::count(config.tunnels, tunnel.id, &TunnelSpec::id) > 1) {
+            throw settings.error("tunnels", "has the id " + tunnel.id + " twice");
+        }
+    }
+}
+
 /// As `taskset -c` takes them: 0-3,8.
 std::string format_cores(std::span<const unsigned> cores) {
     std::string list;
@@ -211,6 +219,7 @@ LoadedConfig load_config(const std::optional<std::string>& file,
         check_activemq(config, settings);
         check_dpdk(config, settings);
         check_mesh(config, settings);
+        check_tunnels(config, settings);
         resolve_cores(config, settings);
     } catch (const ConfigError& error) {
         // A key that is missing is often one that was misspelt.

@@ -40,6 +40,26 @@ struct BrokerUrl {
     bool operator==(const BrokerUrl&) const = default;
 };
 
+/// A local port that leads to a target behind another gateway.
+struct TunnelSpec {
+    std::string id;
+    HostPort listen; ///< An empty host is `tunnel_bind_address`.
+    std::string via;
+    HostPort target;
+
+    bool operator==(const TunnelSpec&) const = default;
+};
+
+/// One item of `tunnel_allow`. It has a name or a network.
+struct TunnelRule {
+    std::string name;
+    std::optional<IpNetwork> network;
+    std::uint16_t port = 0; ///< 0: any.
+
+    bool operator==(const TunnelRule&) const = default;
+};
+
+inline constexpr std::size_t tunnels_max = 256;
 inline constexpr std::size_t advertised_addresses_max = 8;
 
 enum class PollMode : std::uint8_t { adaptive, busy };
@@ -152,6 +172,13 @@ struct Config {
     std::size_t tenant_memory_bytes{}; ///< All three are 0 if they are not set.
     unsigned tenant_clients_max{};
     unsigned tenant_subscriptions_max{};
+
+    std::vector<TunnelSpec> tunnels;
+    std::vector<TunnelRule> tunnel_allow;
+    std::string tunnel_bind_address;
+    unsigned tunnel_connections_max{};
+    std::size_t tunnel_window_bytes{};
+    std::chrono::milliseconds tunnel_outage{};
 
     std::string log_level;
 

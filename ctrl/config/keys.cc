@@ -160,6 +160,13 @@ std::span<const Key> config_keys() {
         key("tenant_clients_max", &C::tenant_clients_max, "", number(1, 65535)),
         key("tenant_subscriptions_max", &C::tenant_subscriptions_max, "", number(1, 1048576)),
 
+        key("tunnels", &C::tunnels, "", tunnels()),
+        key("tunnel_allow", &C::tunnel_allow, "", tunnel_rules()),
+        key("tunnel_bind_address", &C::tunnel_bind_address, "127.0.0.1", ip_address()),
+        key("tunnel_connections_max", &C::tunnel_connections_max, "4096", number(1, 1048576)),
+        key("tunnel_window_bytes", &C::tunnel_window_bytes, "8 MiB", bytes(16 * KiB, GiB)),
+        key("tunnel_outage_ms", &C::tunnel_outage, "5000", milliseconds(1)),
+
         key("dpdk_device", &C::dpdk_device, "", dpdk_device()),
         key("dpdk_address", store_dpdk_address, "", ipv4_interface()),
         key("dpdk_router", &C::dpdk_router, "", ipv4_address()),

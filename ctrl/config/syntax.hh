@@ -58,4 +58,10 @@ Syntax<std::string> dpdk_device();
 Syntax<BrokerUrl> broker_url();
 Syntax<std::vector<std::string>> topics();
 
+/// The host is empty if only a port is given.
+Syntax<HostPort> tunnel_listen();
+Syntax<HostPort> tunnel_target();
+Syntax<std::vector<TunnelSpec>> tunnels();
+Syntax<std::vector<TunnelRule>> tunnel_rules();
+
 } // namespace trunkline::ctrl::syntax

@@ -141,6 +141,27 @@ void dial(Loop& loop, const HostPort& target, Duration timeout,
                                   });
 }
 
+void resolve(Loop& loop, const std::string& host,
+             std::function<void(std::vector<IpAddress>, std::string)> done) {
+    if (const auto literal = IpAddress::parse(host)) {
+        done({*literal}, {});
+        return;
+    }
+    const auto resolver = std::make_shared<tcp::resolver>(loop.asio());
+    resolver->async_resolve(
+        host, "0", tcp::resolver::numeric_service,
+        [resolver, reply = std::move(done)](boost::system::error_code error,
+                                            const tcp::resolver::results_type& found) {
+            std::vector<IpAddress> addresses;
+            for (const auto& entry : found) {
+                if (const auto address = IpAddress::parse(entry.endpoint().address().to_string())) {
+                    addresses.push_back(*address);
+                }
+            }
+            reply(std::move(addresses), error ? error.message() : "");
+        });
+}
+
 void limit_unsent_bytes(int fd, int bytes) {
     set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
 }

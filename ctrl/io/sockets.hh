@@ -34,6 +34,10 @@ private:
 void dial(Loop& loop, const HostPort& target, Duration timeout,
           std::function<void(Socket, std::string error)> done);
 
+/// `done` gets a host's addresses, or else the reason why not. For a literal it runs at once.
+void resolve(Loop& loop, const std::string& host,
+             std::function<void(std::vector<IpAddress>, std::string error)> done);
+
 /// Keeps what the kernel holds unsent small, so that acknowledgements do not queue behind data.
 void limit_unsent_bytes(int fd, int bytes);
 

@@ -128,7 +128,7 @@ void Subscriptions::announce(const Gap& gap) {
     }
 }
 
-void Subscriptions::offer_advert(Bytes frame) {
+void Subscriptions::offer_advert(Bytes frame, std::optional<TenantId> only_tenant) {
     wire::BufferRef copy = context_.memory.published.copy_of(frame);
     if (!copy) {
         context_.counters.frame_drops[FrameDrop::congested].add();
@@ -136,6 +136,9 @@ void Subscriptions::offer_advert(Bytes frame) {
     }
     const Batch batch = *Batch::of(std::move(copy));
     for (const auto& [tenant, readers] : advert_readers_) {
+        if (only_tenant && tenant != *only_tenant) {
+            continue;
+        }
         find_matches(tenant, batch);
         for (Subscription* subscription : matches_) {
             if (subscription->terms.wants_adverts) {

@@ -14,7 +14,7 @@ public:
     void on_deliver(unsigned from, message::Deliver&& deliver);
 
     /// Gives a frame from this gateway itself to those who asked for advertisements.
-    void offer_advert(Bytes frame);
+    void offer_advert(Bytes frame, std::optional<TenantId> only_tenant = {});
 
     /// The subscriptions of a tenant that is short of memory must hold less of it.
     void on_tick();

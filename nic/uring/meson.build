@@ -1,5 +1,6 @@
 uring_lib = static_library(
   'uring_stream',
+  'polled_socket.cc',
   'ring.cc',
   'stream.cc',
   dependencies: [wire, dependency('liburing', include_type: 'system')],

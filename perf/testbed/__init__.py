@@ -10,6 +10,7 @@ from .pair import pinned_pair
 from .process import BUILD, MIB, PATIENCE_S, ROOT, Process, must_run, run, wait_for
 from .proxy import Proxy
 from .routed import RoutedHosts
+from .tunnels import Iperf, add_tunnel
 from .world import World
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "ActiveMQ",
     "Gateway",
     "Host",
+    "Iperf",
     "JavaStores",
     "Load",
     "NatsServer",
@@ -27,6 +29,7 @@ __all__ = [
     "Proxy",
     "RoutedHosts",
     "World",
+    "add_tunnel",
     "java_stores",
     "must_run",
     "pinned_pair",

@@ -16,6 +16,7 @@ foreach name, suite : {
   },
   'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [edge, gmock]},
   'ctrl': {'sources': ['ctrl/lane_set_test.cc'], 'needs': ctrl},
+  'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': ctrl},
   'perf': {'sources': ['perf/pktgen_test.cc'], 'needs': pktgen},
 }
   test(
