@@ -94,7 +94,7 @@ private:
     Inspector inspector_{host_, driver_, clients_, health_};
     OwnActions own_actions_{host_, driver_, inspector_};
     ControlClients controls_{host_, driver_, inspector_};
-    Tunnels tunnels_{host_, state_dir_, driver_, own_actions_, inspector_};
+    tunnel::Tunnels tunnels_{host_, state_dir_, driver_, own_actions_, inspector_};
     Guests guests_{host_, state_dir_, clients_};
     WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
     std::optional<BrokerBridge> broker_bridge_;

@@ -47,7 +47,7 @@ class Run:
 
 @dataclass
 class Stream:
-    """`start` returns once that many bytes have crossed. Its result checks the stream at the end."""
+    """`start` returns once that many bytes have crossed, with a check for the end."""
 
     start: Callable[[Gateway, Gateway, int], Callable[[], object]]
     settings: dict[str, Any]

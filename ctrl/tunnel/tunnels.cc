@@ -3,9 +3,8 @@
 #include "ctrl/tunnel/actions.hh"
 #include "ctrl/tunnel/trace.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::ctrl::tunnel {
 
-using namespace tunnel;
 using namespace std::chrono_literals;
 
 class Tunnels::Parts {
@@ -129,4 +128,4 @@ Tunnels::Tunnels(const Host& host, const StateDir& state_dir, MeshDriver& driver
 
 Tunnels::~Tunnels() = default;
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::ctrl::tunnel

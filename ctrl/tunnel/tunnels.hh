@@ -2,7 +2,7 @@
 
 #include "ctrl/own_actions.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::ctrl::tunnel {
 
 /// A gateway's TCP tunnels: it ties their parts to the calls, the status and the clock.
 class Tunnels {
@@ -17,4 +17,4 @@ private:
     std::unique_ptr<Parts> parts_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::ctrl::tunnel
