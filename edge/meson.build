@@ -51,3 +51,5 @@ edge_lib = static_library(
   dependencies: edge_needs,
 )
 edge = declare_dependency(link_with: [edge_lib, edge_setup_lib], dependencies: edge_needs)
+
+subdir('query')

@@ -7,6 +7,7 @@ subdir('config')
 subdir('client')
 subdir('file')
 subdir('selector')
+subdir('query')
 
 foreach name, suite : {
   'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace trunkline::edge::query {
+
+/// Siddhi's types. Of two numbers, the later type is the one that an operator works in.
+enum class Type : std::uint8_t { boolean, string, int32, int64, float32, float64 };
+
+inline constexpr std::array<std::string_view, 6> type_names{"bool", "string", "int",
+                                                            "long", "float",  "double"};
+
+inline std::string name_of(Type type) {
+    return std::string(type_names[static_cast<std::size_t>(type)]);
+}
+inline bool is_number(Type type) {
+    return type >= Type::int32;
+}
+inline bool is_whole(Type type) {
+    return type == Type::int32 || type == Type::int64;
+}
+
+/// An int is held as a long and a float as a double, which is always finite.
+using Null = std::monostate;
+using Value = std::variant<Null, bool, std::int64_t, double, std::string>;
+using Row = std::vector<Value>;
+
+inline bool is_null(const Value& value) {
+    return std::holds_alternative<Null>(value);
+}
+inline bool is_true(const Value& value) {
+    return value == Value(true);
+}
+
+/// A number of any type, as near as a float or a double can hold it.
+double as_real(const Value& number, Type type = Type::float64);
+
+/// Wraps around, as Java does.
+Value whole_value(std::uint64_t bits, Type type);
+
+/// Null if the type has no such number.
+Value real_value(double number, Type type);
+
+struct Attribute {
+    std::string name;
+    Type type;
+
+    bool operator==(const Attribute&) const = default;
+};
+using Attributes = std::vector<Attribute>;
+
+struct Event {
+    Row values;
+    unsigned depth = 0; // How many queries it has come through.
+};
+
+} // namespace trunkline::edge::query
