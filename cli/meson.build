@@ -17,6 +17,7 @@ cli_lib = static_library(
   'ping.cc',
   'property_flag.cc',
   'pub.cc',
+  'query.cc',
   'report.cc',
   'routes.cc',
   'rpc.cc',

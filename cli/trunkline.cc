@@ -1,6 +1,7 @@
 // The flags of `trunkline`. Only this file includes CLI11, which is slow to compile.
 
 #include "cli/file/verbs.hh"
+#include "cli/query.hh"
 #include "cli/text.hh"
 #include "cli/verbs.hh"
 #include "wire/topic.hh"
@@ -60,6 +61,7 @@ public:
         add_sub();
         add_file();
         add_selector();
+        add_query();
         add_status();
         add_routes();
         add_ping();
@@ -217,6 +219,34 @@ private:
         verb.callback([this] { exit_status_ = try_selector(selector_); });
     }
 
+    void add_query() {
+        CLI::App& verb = *app_.add_subcommand("query", "Derive a stream with a windowed query");
+        verb.require_subcommand(1);
+
+        CLI::App& add = *verb.add_subcommand("add", "Start a query, and keep it across restarts");
+        add.add_option("ID", query_.id, "Its name")->required();
+        add.add_option("QUERY", query_.query, "In Siddhi's language; - is standard input")
+            ->required();
+        add.add_option("--input", query_.input, "Its input's attributes: 'room string, t double'")
+            ->required();
+        add.add_option("--topic", query_.topic, "Its input's topic; by default global.event");
+        add.add_option("--output-topic", query_.output_topic, "Its results'; by default the same");
+        add.callback([this] { exit_status_ = query_add(gateway_, query_); });
+
+        CLI::App& list = *verb.add_subcommand("list", "Show the queries and their counters");
+        list.add_flag("--json", query_.as_json, "Print the gateway's JSON");
+        list.callback([this] { exit_status_ = query_list(gateway_, query_); });
+
+        CLI::App& remove = *verb.add_subcommand("remove", "Stop a query, and forget it");
+        remove.add_option("ID", query_.id, "Its name")->required();
+        remove.callback([this] { exit_status_ = query_remove(gateway_, query_); });
+
+        for (CLI::App* each : {&add, &list, &remove}) {
+            each->add_option("--node", query_.node, "Another gateway: REGION_AGENT");
+            each->add_option("--tenant", query_.tenant, "Another tenant, for a superuser");
+        }
+    }
+
     void add_status() {
         CLI::App& verb = *app_.add_subcommand("status", "Show workers, links and subscriptions");
         verb.add_flag("--json", as_json_, "Print the gateway's JSON");
@@ -304,6 +334,7 @@ private:
     SelectorArguments selector_;
     file::SendArguments send_;
     file::ReceiveArguments receive_;
+    QueryArguments query_;
     int exit_status_ = exit_success;
 };
 

@@ -7,6 +7,7 @@
 #include "ctrl/edge/wsapi_service.hh"
 #include "ctrl/log.hh"
 #include "ctrl/own_actions.hh"
+#include "ctrl/query/queries.hh"
 #include "ctrl/startup.hh"
 #include "ctrl/state_dir.hh"
 #include "ctrl/tunnel/tunnels.hh"
@@ -98,6 +99,7 @@ private:
     Guests guests_{host_, state_dir_, clients_};
     WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
     std::optional<BrokerBridge> broker_bridge_;
+    Queries queries_{host_, state_dir_.lasting_path(), driver_, own_actions_, inspector_};
     std::optional<Admin> admin_;
     Watch signals_{control_, process_.stop_signals()};
 };

@@ -1,6 +1,7 @@
 #include "ctrl/startup.hh"
 
 #include "ctrl/log.hh"
+#include "ctrl/query/checked_query.hh"
 #include "tls/pools.hh"
 #include "tls/random.hh"
 
@@ -88,8 +89,15 @@ void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text) {
     writers[static_cast<std::size_t>(level)](text);
 }
 
+std::string_view own_tenant(const Config& config, const tls::Identity& identity) {
+    if (!config.tenant_namespacing) {
+        return tls::default_tenant;
+    }
+    return config.tenant_id.empty() ? identity.tenant : config.tenant_id;
+}
+
 void check(const Config& config) {
-    load_credentials(config);
+    check_configured_queries(config, own_tenant(config, load_credentials(config).identity));
     load_broker_context(config);
     if (!config.wsapi_cert.empty()) {
         const tls::Context wsapi({{}, config.wsapi_cert, config.wsapi_key}, tls::Peers::guests);

@@ -22,6 +22,9 @@ dataplane::Settings dataplane_settings(const Config& config);
 nic::dpdk::Settings dpdk_settings(const Config& config);
 void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text);
 
+/// The tenant of the gateway itself.
+std::string_view own_tenant(const Config& config, const tls::Identity& identity);
+
 /// Checks all that can be checked without opening a port or a device.
 void check(const Config& config);
 

@@ -13,6 +13,7 @@
 namespace trunkline::ctrl {
 
 struct Host;
+struct QueryFigures;
 
 struct Health {
     std::vector<std::string> faults;
@@ -112,6 +113,7 @@ struct Status {
     std::optional<Bridge> activemq;
     std::vector<Tunnel> tunnels;
     Counts tunnel_endings;
+    std::vector<std::shared_ptr<const QueryFigures>> queries;
     Counts calls;         // By outcome.
     Counts control_drops; // By reason.
     std::uint64_t inference_attempts = 0;

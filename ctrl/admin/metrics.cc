@@ -1,4 +1,5 @@
 #include "ctrl/host.hh"
+#include "ctrl/query/figures.hh"
 #include "ctrl/status.hh"
 #include "dataplane/pipeline.hh"
 #include "nic/dpdk/port.hh"
@@ -178,6 +179,20 @@ void add_route(Scrape& scrape, const Topology::Route& route) {
     }
 }
 
+void add_query(Scrape& scrape, const QueryFigures& query) {
+    const Labels labels{{"query", query.id}, {"tenant", query.tenant}};
+    scrape.add("query_events_total", "Well-formed events that a query has read.", labels,
+               query.events.get());
+    scrape.add("query_results_total", "Events that it has published.", labels, query.results.get());
+    scrape.add_by_reason("query_events_skipped_total", "Events that its results leave out.", labels,
+                         query.skips);
+    scrape.add("query_gaps_total", "Times that it has missed input.", labels, query.gaps.get());
+    scrape.add("query_groups", "Groups in its window.", labels, query.groups.get());
+    scrape.add("query_memory_bytes", "What its window holds.", labels, query.memory_bytes.get());
+    scrape.add("query_busy_seconds_total", "Its time on the queries' thread.", labels,
+               static_cast<double>(query.busy_ns.get()) / 1e9);
+}
+
 void add_control(Scrape& scrape, const Status& status) {
     for (const auto& [reason, count] : status.control_drops) {
         scrape.add("control_messages_dropped_total",
@@ -276,6 +291,9 @@ std::string render_metrics(const Host& host, const Status& status) {
     }
     for (const Topology::Route& route : status.routes) {
         add_route(scrape, route);
+    }
+    for (const auto& query : status.queries) {
+        add_query(scrape, *query);
     }
     add_control(scrape, status);
     if (status.activemq) {

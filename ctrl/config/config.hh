@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/config/ip_address.hh"
+#include "ctrl/config/query_definition.hh"
 
 #include <chrono>
 #include <cstddef>
@@ -179,6 +180,11 @@ struct Config {
     unsigned tunnel_connections_max{};
     std::size_t tunnel_window_bytes{};
     std::chrono::milliseconds tunnel_outage{};
+
+    unsigned queries_max{};
+    unsigned query_groups_max{};
+    std::size_t query_memory_bytes{};
+    std::vector<QueryDefinition> queries; ///< From the file's `[query ID]` sections.
 
     std::string log_level;
 

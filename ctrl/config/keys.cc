@@ -167,6 +167,10 @@ std::span<const Key> config_keys() {
         key("tunnel_window_bytes", &C::tunnel_window_bytes, "8 MiB", bytes(16 * KiB, GiB)),
         key("tunnel_outage_ms", &C::tunnel_outage, "5000", milliseconds(1)),
 
+        key("queries_max", &C::queries_max, "64", number(0, 1024)),
+        key("query_groups_max", &C::query_groups_max, "10000", number(1, 10000000)),
+        key("query_memory_bytes", &C::query_memory_bytes, "16 MiB", bytes(64 * KiB, 4 * GiB)),
+
         key("dpdk_device", &C::dpdk_device, "", dpdk_device()),
         key("dpdk_address", store_dpdk_address, "", ipv4_interface()),
         key("dpdk_router", &C::dpdk_router, "", ipv4_address()),

@@ -6,6 +6,7 @@ config_lib = static_library(
   'ini_file.cc',
   'ip_address.cc',
   'keys.cc',
+  'query_definition.cc',
   'settings.cc',
   'syntax.cc',
   'text.cc',

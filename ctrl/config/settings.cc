@@ -29,6 +29,8 @@ void Settings::add_file(const std::string& path) {
             if (const Key* key = look_up(entry.key, entry.origin)) {
                 set(*key, {Source::file, entry.origin, entry.value(key->is_secret())});
             }
+        } else if (is_query_section(entry.section)) {
+            add_query_setting(queries_, entry);
         } else if (find_key(entry.key) != nullptr) {
             warnings_.push_back(entry.origin + ": " + entry.key + " is ignored under [" +
                                 text::printable(entry.section) + "]; it belongs under [general]");
@@ -69,7 +71,7 @@ void Settings::add_defines(const std::vector<std::string>& defines) {
 }
 
 Config Settings::to_config() const {
-    Config config;
+    Config config{.queries = queries_};
     for (const Key& key : config_keys()) {
         assign(config, key, has(key.name) ? given_.at(key.name).value : key.default_value);
     }

@@ -36,6 +36,7 @@ private:
     void set(const Key& key, Given given);
 
     std::map<std::string_view, Given> given_;
+    std::vector<QueryDefinition> queries_;
     std::vector<std::string> warnings_;
 };
 
