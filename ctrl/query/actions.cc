@@ -9,12 +9,12 @@ namespace trunkline::ctrl {
 namespace {
 
 /// It must fit a link's message, and a client's parcels.
-constexpr std::size_t answer_bytes_max = 16 * mib;
+constexpr std::size_t listing_bytes_max = 16 * mib;
 
 /// A call's payload, or an object within it.
-class Parameters {
+class QueryParameters {
 public:
-    Parameters(std::string_view text, const std::string& what)
+    QueryParameters(std::string_view text, const std::string& what)
         : object_(nlohmann::json::parse(text.empty() ? "{}" : text, nullptr, false)) {
         if (!object_.is_object()) {
             throw std::invalid_argument(what + " is not a JSON object");
@@ -44,15 +44,15 @@ private:
     nlohmann::json object_; // The ordered kind takes quadratic time to parse.
 };
 
-struct Request {
+struct QueryRequest {
     QueryRegistry& registry;
     const QueryCall& call;
-    Parameters given;
+    QueryParameters given;
     std::function<void(Json results)> answer;
     std::function<void(const std::string& reason)> refuse;
 };
 
-void add_query(const Request& request, const Parameters& given, const std::string& id,
+void add_query(const QueryRequest& request, const QueryParameters& given, const std::string& id,
                const Json& results) {
     QueryDefinition definition{id};
     for (const auto& [name, field] : query_fields) {
@@ -88,51 +88,52 @@ std::string new_cep_id() {
     return to_string(id);
 }
 
-void query_add(const Request& request) {
+void query_add(const QueryRequest& request) {
     const std::string id = request.given.optional("id");
     add_query(request, request.given, id, object_with("id", id));
 }
 
-void query_list(const Request& request) {
+void query_list(const QueryRequest& request) {
     const QueryCall& call = request.call;
     request.answer(object_with(
         "queries",
         request.registry.list(call.sees_all_tenants ? std::nullopt : std::optional(call.tenant))));
 }
 
-void query_remove(const Request& request) {
+void query_remove(const QueryRequest& request) {
     request.registry.remove(request.call.tenant, request.given.required("id"));
     request.answer(Json::object());
 }
 
-void cep_add(const Request& request) {
+void cep_add(const QueryRequest& request) {
     const std::string id = new_cep_id();
     add_query(request, {request.given.required("cepparams"), "cepparams"}, id,
               object_with("cepid", id));
 }
 
-void cep_input(const Request& request) {
+void cep_input(const QueryRequest& request) {
     request.registry.publish(request.call.tenant, request.given.required("cep_input_stream"),
                              request.given.required("cep_payload"));
     request.answer(Json::object());
 }
 
-void cep_remove(const Request& request) {
+void cep_remove(const QueryRequest& request) {
     request.registry.remove(request.call.tenant, request.given.required("cepid"));
     request.answer(Json::object());
 }
 
-struct Action {
+struct QueryAction {
     std::string_view name;
-    void (*serve)(const Request&);
+    void (*serve)(const QueryRequest&);
     const char* status_desc; // Only Cresco's have one. They answer with a status even to refuse.
 };
-constexpr std::array<Action, 6> actions{{{"queryadd", query_add},
-                                         {"querylist", query_list},
-                                         {"queryremove", query_remove},
-                                         {"cepadd", cep_add, "CEP Active"},
-                                         {"cepinput", cep_input, "CEP Input Accepted"},
-                                         {"cepremove", cep_remove, "CEP Removed"}}};
+constexpr std::array<QueryAction, 6> query_action_table{
+    {{"queryadd", query_add},
+     {"querylist", query_list},
+     {"queryremove", query_remove},
+     {"cepadd", cep_add, "CEP Active"},
+     {"cepinput", cep_input, "CEP Input Accepted"},
+     {"cepremove", cep_remove, "CEP Removed"}}};
 
 Json with_status(Json results, const char* code, const std::string& description) {
     results["status_code"] = code;
@@ -143,16 +144,17 @@ Json with_status(Json results, const char* code, const std::string& description)
 } // namespace
 
 std::vector<std::string> query_actions() {
-    std::vector<std::string> names(actions.size());
-    std::ranges::transform(actions, names.begin(), &Action::name);
+    std::vector<std::string> names(query_action_table.size());
+    std::ranges::transform(query_action_table, names.begin(), &QueryAction::name);
     return names;
 }
 
 void serve_query_call(QueryRegistry& registry, const QueryCall& call, const Answered& done) {
-    const Action& action = *std::ranges::find(actions, call.action, &Action::name);
+    const QueryAction& action =
+        *std::ranges::find(query_action_table, call.action, &QueryAction::name);
     const auto answer = [done, success = action.status_desc](const Json& results) {
         std::string body = dump(success ? with_status(results, "10", success) : results);
-        done(body.size() <= answer_bytes_max
+        done(body.size() <= listing_bytes_max
                  ? Outcome{std::nullopt, std::move(body)}
                  : Outcome{wire::Fault::failed, "the answer is over 16 MiB"});
     };

@@ -7,7 +7,7 @@
 namespace trunkline::ctrl {
 namespace {
 
-constexpr unsigned saved_version = 1;
+constexpr unsigned saved_queries_version = 1;
 
 Json json_of(const QueryDefinition& definition) {
     Json object;
@@ -44,8 +44,8 @@ Json describe(const RunningQuery& running) {
 
 QueryRegistry::QueryRegistry(Loop& loop, const Config& config, std::string_view own_tenant,
                              const std::filesystem::path& dir, Handlers handlers)
-    : loop_(loop), config_(config), own_tenant_(own_tenant), file_(dir, "queries", saved_version),
-      handlers_(std::move(handlers)) {
+    : loop_(loop), config_(config), own_tenant_(own_tenant),
+      file_(dir, "queries", saved_queries_version), handlers_(std::move(handlers)) {
     for (CheckedQuery& checked : check_configured_queries(config, own_tenant)) {
         start(std::move(checked), nullptr);
     }

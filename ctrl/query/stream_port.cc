@@ -11,6 +11,7 @@ namespace trunkline::ctrl {
 namespace {
 
 using edge::query::event_bytes_max;
+using trunkline::text_of;
 using wire::RecordHeader;
 using wire::RecordKind;
 

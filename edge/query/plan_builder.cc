@@ -2,9 +2,8 @@
 
 #include "dataplane/selector/utf8.hh"
 
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <utility>
 
@@ -40,7 +39,8 @@ constexpr std::array<Unit, 8> units{{{"millisec", "millisecond", 1},
                                      {"year", "year", year_ms}}};
 
 bool is_word(std::string_view text, std::string_view word) {
-    return text.size() == word.size() && ::strncasecmp(text.data(), word.data(), word.size()) == 0;
+    const auto lower = [](unsigned char c) { return std::tolower(c); };
+    return std::ranges::equal(text, word, {}, lower, lower);
 }
 
 std::optional<std::size_t> find_word(std::span<const std::string_view> words,
@@ -68,7 +68,7 @@ std::optional<Number> read_number(std::string_view text) {
 std::string describe_place(std::string_view text, std::string_view place) {
     const std::string_view before(text.begin(), place.begin());
     const std::string_view line = before.substr(before.rfind('\n') + 1);
-    const std::string column =
+    std::string column =
         "column " + std::to_string(dataplane::selector::count_characters(line) + 1);
     if (text.find('\n') == std::string_view::npos) {
         return column;
