@@ -24,16 +24,24 @@ void write_links(std::ostream& out, Json links) {
     }
 }
 
+void write_port(std::ostream& out, std::string_view label, const Json& port) {
+    if (port.is_null()) {
+        out << label << ": off\n";
+        return;
+    }
+    out << label << ": " << cell(port, "driver") << " at " << cell(port, "address")
+        << (member(port, "up") == true ? ", up" : ", down");
+    out << (port.contains("mac") ? ", MAC " + cell(port, "mac") : "") << '\n';
+}
+
 std::string status_text(const Json& status) {
     std::ostringstream out;
     out << cell(status, "node") << (member(status, "is_global") == true ? " (global)" : "")
         << ": version " << cell(status, "version") << ", up " << cell(status, "uptime_s") << " s, "
         << cell(status, "shards") << " shards\n";
-    if (const Json& dpdk = member(status, "dpdk"); dpdk.is_null()) {
-        out << "DPDK: off\n";
-    } else {
-        out << "DPDK: " << cell(dpdk, "driver") << " at " << cell(dpdk, "address")
-            << (member(dpdk, "up") == true ? ", up\n" : ", down\n");
+    write_port(out, "DPDK", member(status, "dpdk"));
+    if (const Json& port = member(status, "feed_dpdk"); !port.is_null()) {
+        write_port(out, "DPDK for feeds", port);
     }
     if (const Json& broker = member(status, "activemq"); !broker.is_null()) {
         out << "ActiveMQ: " << cell(broker, "broker")
@@ -50,6 +58,11 @@ std::string status_text(const Json& status) {
                    "selector", "pattern"});
     if (const Json& tunnels = member(status, "tunnels"); !tunnels.empty()) {
         write_tunnels(out, tunnels);
+    }
+    if (const Json& feeds = member(status, "feeds"); !feeds.empty()) {
+        write_section(out, "Feeds", feeds,
+                      {"name", "direction", "address", "transport", "topic", "state", "datagrams",
+                       "dropped", "missed"});
     }
     write_section(out, "Agents", member(status, "agents"), {"node", "tenant"});
     if (member(status, "is_global") == true) {

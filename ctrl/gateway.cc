@@ -2,6 +2,7 @@
 
 #include "ctrl/admin/admin.hh"
 #include "ctrl/control_clients.hh"
+#include "ctrl/dpdk_ports.hh"
 #include "ctrl/edge/broker_bridge.hh"
 #include "ctrl/edge/guests.hh"
 #include "ctrl/edge/wsapi_service.hh"
@@ -11,8 +12,8 @@
 #include "ctrl/startup.hh"
 #include "ctrl/state_dir.hh"
 #include "ctrl/tunnel/tunnels.hh"
+#include "ctrl/udp_feeds.hh"
 #include "dataplane/pipeline.hh"
-#include "nic/dpdk/port.hh"
 #include "wire/thread.hh"
 
 #include <sys/signalfd.h>
@@ -58,7 +59,6 @@ public:
     Inspector& inspector() { return inspector_; }
 
 private:
-    std::unique_ptr<nic::dpdk::Port> open_dpdk_port();
     void on_parcel(dataplane::TaskId task, Bytes record);
 
     const Config config_;
@@ -68,16 +68,19 @@ private:
     Refusals refusals_;
     Loop setup_;
     Loop control_;
-    std::unique_ptr<nic::dpdk::Port> dpdk_ = open_dpdk_port();
+    const DpdkPorts dpdk_{config_, [this](unsigned worker) { dataplane_.wake(worker); }};
     dataplane::Dataplane dataplane_{dataplane_settings(config_)};
+    UdpFeeds feeds_{config_, credentials_.identity, dataplane_, dpdk_};
     const Host host_{config_,
                      credentials_.identity,
                      credentials_.context ? &*credentials_.context : nullptr,
-                     dpdk_.get(),
+                     dpdk_.lanes(),
                      dataplane_,
                      control_,
                      setup_,
-                     refusals_};
+                     refusals_,
+                     dpdk_.feeds(),
+                     feeds_};
     MeshDriver driver_{
         host_,
         state_dir_,
@@ -113,14 +116,6 @@ Gateway::Parts::Parts(Config config) : config_(std::move(config)) {
     }
 }
 
-std::unique_ptr<nic::dpdk::Port> Gateway::Parts::open_dpdk_port() {
-    if (config_.dpdk_device.empty()) {
-        return nullptr;
-    }
-    return std::make_unique<nic::dpdk::Port>(dpdk_settings(config_), config_.workers, log_from_dpdk,
-                                             [this](unsigned worker) { dataplane_.wake(worker); });
-}
-
 // It may be from a lane whose link has just closed.
 void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
     if (broker_bridge_ && broker_bridge_->take_parcel(task, text_of(record))) {
@@ -138,7 +133,7 @@ void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
 }
 
 void Gateway::Parts::run() {
-    dataplane_.start(config_.worker_cores, dpdk_.get());
+    dataplane_.start(config_.worker_cores, dpdk_.all());
     std::thread setup_thread([this] {
         wire::name_this_thread("setup");
         setup_.run();

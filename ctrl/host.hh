@@ -8,6 +8,8 @@
 
 namespace trunkline::ctrl {
 
+class UdpFeeds;
+
 /// What the parts of a gateway share. All of it outlives them, and none of it is replaced.
 struct Host {
     const Config& config;
@@ -18,6 +20,8 @@ struct Host {
     Loop& control; // The control core.
     Loop& setup;   // Whatever can take long: handshakes, name look-ups, HTTP.
     Refusals& refusals;
+    nic::dpdk::Port* feed_dpdk; // Null without a second device.
+    const UdpFeeds& feeds;
 };
 
 } // namespace trunkline::ctrl

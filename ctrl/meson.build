@@ -34,6 +34,7 @@ ctrl_lib = static_library(
   'edge/guests.cc',
   'edge/listener.cc',
   'edge/wsapi_service.cc',
+  'dpdk_ports.cc',
   'gateway.cc',
   'health_monitor.cc',
   'inspector.cc',
@@ -88,6 +89,7 @@ ctrl_lib = static_library(
   'tunnel/switchboard.cc',
   'tunnel/trace.cc',
   'tunnel/tunnels.cc',
+  'udp_feeds.cc',
   link_proto[0],
   dependencies: [
     config,

@@ -1,7 +1,8 @@
 #include "ctrl/startup.hh"
 
-#include "ctrl/log.hh"
+#include "ctrl/dpdk_ports.hh"
 #include "ctrl/query/checked_query.hh"
+#include "ctrl/udp_feeds.hh"
 #include "tls/pools.hh"
 #include "tls/random.hh"
 
@@ -70,25 +71,6 @@ dataplane::Settings dataplane_settings(const Config& config) {
             .link_timeout = config.link_timeout};
 }
 
-nic::dpdk::Settings dpdk_settings(const Config& config) {
-    return {.device = config.dpdk_device,
-            .ip = config.dpdk_ip,
-            .prefix_length = config.dpdk_prefix_length,
-            .router_ip = config.dpdk_router,
-            .udp_port = config.dpdk_udp_port,
-            .vlan = config.dpdk_vlan,
-            .mtu = config.dpdk_mtu,
-            .queues = config.dpdk_queues,
-            .huge_pages = config.dpdk_huge_pages,
-            .window_bytes_max = config.dpdk_window_bytes,
-            .eal_arguments = config.dpdk_eal_args};
-}
-
-void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text) {
-    constexpr std::array writers{log::debug, log::info, log::warn, log::error};
-    writers[static_cast<std::size_t>(level)](text);
-}
-
 std::string_view own_tenant(const Config& config, const tls::Identity& identity) {
     if (!config.tenant_namespacing) {
         return tls::default_tenant;
@@ -97,13 +79,13 @@ std::string_view own_tenant(const Config& config, const tls::Identity& identity)
 }
 
 void check(const Config& config) {
-    check_configured_queries(config, own_tenant(config, load_credentials(config).identity));
+    const tls::Identity identity = load_credentials(config).identity;
+    check_configured_queries(config, own_tenant(config, identity));
+    UdpFeeds::check(config, identity);
+    DpdkPorts::check(config);
     load_broker_context(config);
     if (!config.wsapi_cert.empty()) {
         const tls::Context wsapi({{}, config.wsapi_cert, config.wsapi_key}, tls::Peers::guests);
-    }
-    if (!config.dpdk_device.empty()) {
-        nic::dpdk::validate(dpdk_settings(config));
     }
 }
 

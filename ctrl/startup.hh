@@ -4,8 +4,6 @@
 
 #include "ctrl/config/config.hh"
 #include "dataplane/core/settings.hh"
-#include "nic/dpdk/log.hh"
-#include "nic/dpdk/settings.hh"
 #include "tls/context.hh"
 
 namespace trunkline::ctrl {
@@ -19,8 +17,6 @@ Credentials load_credentials(const Config& config);
 /// For an `activemq_url` with TLS.
 std::optional<tls::Context> load_broker_context(const Config& config);
 dataplane::Settings dataplane_settings(const Config& config);
-nic::dpdk::Settings dpdk_settings(const Config& config);
-void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text);
 
 /// The tenant of the gateway itself.
 std::string_view own_tenant(const Config& config, const tls::Identity& identity);

@@ -100,6 +100,21 @@ struct Status {
         std::string last_error;
     };
     using Counts = std::vector<std::pair<std::string_view, std::uint64_t>>;
+    struct Feed {
+        std::string name;
+        std::string_view direction;
+        std::string address;
+        std::string_view transport;
+        std::string tenant;
+        std::string topic;
+        unsigned worker;
+        std::string_view state;
+        std::uint64_t datagrams = 0;
+        std::uint64_t bytes = 0;
+        Counts drops;                    // By reason.
+        std::uint64_t backlog_bytes = 0; // Of an inbound one.
+        std::uint64_t missed = 0;        // Frames that an outbound one was told of and did not get.
+    };
 
     Duration uptime{};
     std::vector<unsigned> clients_by_worker;
@@ -114,6 +129,7 @@ struct Status {
     std::vector<Tunnel> tunnels;
     Counts tunnel_endings;
     std::vector<std::shared_ptr<const QueryFigures>> queries;
+    std::vector<Feed> feeds;
     Counts calls;         // By outcome.
     Counts control_drops; // By reason.
     std::uint64_t inference_attempts = 0;

@@ -44,9 +44,13 @@ Dataplane::~Dataplane() {
     tasks_.clear();
 }
 
-void Dataplane::start(const std::vector<unsigned>& cores, nic::dpdk::Port* port) {
+void Dataplane::start(const std::vector<unsigned>& cores,
+                      const std::vector<nic::dpdk::Port*>& ports) {
     for (unsigned index = 0; index < slots_.size(); ++index) {
-        slots_[index]->worker.start(cores[index], port != nullptr ? &port->queue(index) : nullptr);
+        std::vector<nic::dpdk::Queue*> queues(ports.size());
+        std::ranges::transform(ports, queues.begin(),
+                               [&](nic::dpdk::Port* port) { return &port->queue(index); });
+        slots_[index]->worker.start(cores[index], std::move(queues));
     }
 }
 

@@ -28,8 +28,8 @@ public:
     explicit Dataplane(const Settings& settings);
     ~Dataplane();
 
-    /// One core for each worker. `port` may be null, and must outlive this object.
-    void start(const std::vector<unsigned>& cores, nic::dpdk::Port* port);
+    /// One core for each worker. The ports must outlive this object.
+    void start(const std::vector<unsigned>& cores, const std::vector<nic::dpdk::Port*>& ports);
     void stop();
 
     /// Runs `work` on a worker and then `done` here. Both are freed here too, with all they hold.

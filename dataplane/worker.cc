@@ -33,20 +33,20 @@ Worker::Worker(const Settings& settings, unsigned index, Crossbar& crossbar, int
     : pipeline_(settings, index, crossbar, *this),
       reporter_(reports_, pipeline_.context().memory.nodes()), report_signal_(report_signal) {}
 
-void Worker::start(unsigned core, nic::dpdk::Queue* queue) {
-    queue_ = queue;
+void Worker::start(unsigned core, std::vector<nic::dpdk::Queue*> queues) {
+    queues_ = std::move(queues);
     thread_ = std::thread([this, core] {
         wire::pin_this_thread({&core, 1});
         wire::name_this_thread("worker-" + std::to_string(pipeline_.context().worker));
         ::prctl(PR_SET_TIMERSLACK, timer_slack_ns);
         tls::stock_thread_local_pool();
         ring_.enter_thread();
-        if (queue_ != nullptr) {
-            queue_->enter_thread();
+        for (nic::dpdk::Queue* queue : queues_) {
+            queue->enter_thread();
         }
         loop();
-        if (queue_ != nullptr) {
-            queue_->leave_thread();
+        for (nic::dpdk::Queue* queue : queues_) {
+            queue->leave_thread();
         }
     });
 }
@@ -94,12 +94,12 @@ void Worker::loop() {
 
 std::size_t Worker::poll(Time now) {
     std::size_t work = ring_.poll() + run_commands(now);
-    if (queue_ != nullptr) {
-        work += queue_->receive(now);
+    for (nic::dpdk::Queue* queue : queues_) {
+        work += queue->receive(now);
     }
     work += pipeline_.poll(now);
-    if (queue_ != nullptr) {
-        work += queue_->transmit(now);
+    for (nic::dpdk::Queue* queue : queues_) {
+        work += queue->transmit(now);
     }
     has_unsent_ = pipeline_.context().mail.flush();
     if (reporter_.flush()) {
@@ -122,7 +122,7 @@ std::size_t Worker::run_commands(Time now) {
 
 void Worker::rest(Time now, Duration quiet_for) {
     Time until = pipeline_.next_tick();
-    if (has_unsent_ || (queue_ != nullptr && queue_->needs_polling())) {
+    if (has_unsent_ || std::ranges::any_of(queues_, &nic::dpdk::Queue::needs_polling)) {
         // With no frames about, each wake-up is for an echo, and the naps can grow at once.
         const Duration nap = pipeline_.is_idle()
                                  ? std::min(2 * quiet_for, idle_nap_max)
@@ -131,8 +131,8 @@ void Worker::rest(Time now, Duration quiet_for) {
     }
     is_asleep_.store(true, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (queue_ != nullptr) {
-        until = std::min(until, queue_->next_deadline());
+    for (nic::dpdk::Queue* queue : queues_) {
+        until = std::min(until, queue->next_deadline());
     }
     if (until > now && !pipeline_.has_work() && commands_.depth() == 0) {
         pipeline_.context().counters.sleeps.add();

@@ -19,14 +19,14 @@ struct Command {
 
 using Report = std::variant<Command*, Notice>;
 
-/// A pinned thread that polls its ring, its DPDK queue and its pipeline in turn.
+/// A pinned thread that polls its ring, its DPDK queues and its pipeline in turn.
 class Worker final : private NoticeSink {
 public:
     /// `report_signal` is an eventfd, written when there are reports.
     Worker(const Settings& settings, unsigned index, Crossbar& crossbar, int report_signal);
 
-    /// `queue` may be null.
-    void start(unsigned core, nic::dpdk::Queue* queue);
+    /// With its queue of each DPDK port.
+    void start(unsigned core, std::vector<nic::dpdk::Queue*> queues);
     void stop();
 
     /// Ends the worker's sleep, if it sleeps. Any thread may call it, after giving it work.
@@ -49,7 +49,7 @@ private:
     bool is_congested() const override { return reporter_.backlog() > 0; }
 
     nic::uring::Ring ring_;
-    nic::dpdk::Queue* queue_ = nullptr;
+    std::vector<nic::dpdk::Queue*> queues_;
     Pipeline pipeline_;
     Channel<Command*> commands_;
     Channel<Report> reports_;

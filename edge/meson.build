@@ -25,6 +25,8 @@ edge_lib = static_library(
   'common/receipts.cc',
   'common/text.cc',
   'common/transport.cc',
+  'feed/inbound_feed.cc',
+  'feed/outbound_feed.cc',
   'native/client_connection.cc',
   'native/frame_gate.cc',
   'openwire/bridge.cc',

@@ -127,11 +127,50 @@ void add_dpdk_queue(Scrape& scrape, const Labels& labels, const nic::dpdk::Count
                stream.mtu_black_holes.get());
 }
 
-void add_dpdk_port(Scrape& scrape, const nic::dpdk::Port& port) {
-    scrape.add("dpdk_port_up", "Whether the DPDK port has a link.", {}, port.is_up());
-    scrape.add("dpdk_buffers_free", "Packet buffers not in use.", {}, port.buffers_free());
-    scrape.add("dpdk_packets_missed_total", "Packets that the device had no room for.", {},
+void add_dpdk_port(Scrape& scrape, const Labels& labels, const nic::dpdk::Port& port) {
+    scrape.add("dpdk_port_up", "Whether the DPDK port has a link.", labels, port.is_up());
+    scrape.add("dpdk_buffers_free", "Packet buffers not in use.", labels, port.buffers_free());
+    scrape.add("dpdk_packets_missed_total", "Packets that the device had no room for.", labels,
                port.packets_missed());
+}
+
+// Workers may share a core, so the core alone would not tell their series apart.
+Labels labels_of_worker(const Config& config, unsigned worker) {
+    return {{"core", std::to_string(config.worker_cores[worker])},
+            {"worker", std::to_string(worker)}};
+}
+
+void add_dpdk(Scrape& scrape, const Host& host) {
+    for (const auto& [name, port] : {std::pair{"lanes", host.dpdk}, {"feeds", host.feed_dpdk}}) {
+        if (port == nullptr) {
+            continue;
+        }
+        const Labels labels{{"port", name}};
+        add_dpdk_port(scrape, labels, *port);
+        for (unsigned worker = 0; worker < host.config.workers; ++worker) {
+            add_dpdk_queue(scrape, labels_of_worker(host.config, worker) + labels,
+                           port->queue(worker).counters());
+        }
+    }
+}
+
+void add_feed(Scrape& scrape, const Status::Feed& feed) {
+    const Labels labels{{"feed", feed.name}, {"direction", std::string(feed.direction)}};
+    scrape.add("feed_up", "Whether the feed is running.", labels, feed.state == "up");
+    scrape.add("feed_datagrams_total", "Datagrams that became frames, or were sent.", labels,
+               feed.datagrams);
+    scrape.add("feed_bytes_total", "Payload bytes of those datagrams.", labels, feed.bytes);
+    for (const auto& [reason, count] : feed.drops) {
+        scrape.add("feed_datagrams_dropped_total", "Datagrams that a feed did not pass on.",
+                   labels + Labels{{"reason", std::string(reason)}}, count);
+    }
+    if (feed.direction == "in") {
+        scrape.add("feed_backlog_bytes", "Datagrams that wait to become frames.", labels,
+                   feed.backlog_bytes);
+    } else {
+        scrape.add("feed_frames_missed_total", "Frames that were shed on their way to the feed.",
+                   labels, feed.missed);
+    }
 }
 
 void add_link(Scrape& scrape, const Status::Link& link) {
@@ -271,20 +310,16 @@ std::string render_metrics(const Host& host, const Status& status) {
                              {{"port", port}}, *refusals);
     }
     for (unsigned worker = 0; worker < host.config.workers; ++worker) {
-        // Workers may share a core, so the core alone would not tell their series apart.
-        const Labels labels{{"core", std::to_string(host.config.worker_cores[worker])},
-                            {"worker", std::to_string(worker)}};
+        const Labels labels = labels_of_worker(host.config, worker);
         add_worker(scrape, labels, host.dataplane.pipeline(worker).context());
         scrape.add("clients", "Data connections of clients.", labels,
                    status.clients_by_worker[worker]);
         scrape.add("worker_queue_depth", "Messages on their way from other workers.", labels,
                    host.dataplane.mail_depth(worker));
-        if (host.dpdk != nullptr) {
-            add_dpdk_queue(scrape, labels, host.dpdk->queue(worker).counters());
-        }
     }
-    if (host.dpdk != nullptr) {
-        add_dpdk_port(scrape, *host.dpdk);
+    add_dpdk(scrape, host);
+    for (const Status::Feed& feed : status.feeds) {
+        add_feed(scrape, feed);
     }
     for (const Status::Link& link : status.links) {
         add_link(scrape, link);

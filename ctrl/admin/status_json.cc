@@ -95,6 +95,18 @@ Json json_of(const Status::Tunnel& tunnel) {
             {"last_error", tunnel.last_error}};
 }
 
+Json json_of(const Status::Feed& feed) {
+    std::uint64_t dropped = 0;
+    for (const auto& [reason, count] : feed.drops) {
+        dropped += count;
+    }
+    return {
+        {"name", feed.name},           {"direction", feed.direction}, {"address", feed.address},
+        {"transport", feed.transport}, {"tenant", feed.tenant},       {"topic", feed.topic},
+        {"worker", feed.worker},       {"state", feed.state},         {"datagrams", feed.datagrams},
+        {"dropped", dropped},          {"missed", feed.missed}};
+}
+
 template <typename Item>
 Json json_of(const std::vector<Item>& items) {
     Json list = Json::array();
@@ -111,12 +123,14 @@ Json json_of(const Status::Bridge& bridge) {
             {"last_error", bridge.last_error}};
 }
 
-Json json_of(const nic::dpdk::Port& port) {
+Json json_of(const nic::dpdk::Port& port, bool has_lanes = true) {
     const in_addr ip{htonl(port.address().ip)};
     std::array<char, INET_ADDRSTRLEN> text{};
     ::inet_ntop(AF_INET, &ip, text.data(), text.size());
     return {{"driver", port.driver()},
-            {"address", HostPort{text.data(), port.address().port}.to_string()},
+            {"address",
+             has_lanes ? HostPort{text.data(), port.address().port}.to_string() : text.data()},
+            {"mac", port.mac()},
             {"up", port.is_up()}};
 }
 
@@ -134,6 +148,7 @@ std::string render_json(const Host& host, const Status& status) {
                            {"frames_delivered", counters.delivered.frames.get()},
                            {"busy_s", static_cast<double>(counters.busy_ns.get()) / 1e9}});
     }
+    const Json feed_port = host.feed_dpdk != nullptr ? json_of(*host.feed_dpdk, false) : Json();
     const Json json = {{"node", host.identity.node()},
                        {"region", host.identity.region},
                        {"agent", host.identity.agent},
@@ -142,6 +157,8 @@ std::string render_json(const Host& host, const Status& status) {
                        {"uptime_s", status.uptime / std::chrono::seconds(1)},
                        {"shards", host.config.dataplane_shards},
                        {"dpdk", host.dpdk != nullptr ? json_of(*host.dpdk) : Json()},
+                       {"feed_dpdk", feed_port},
+                       {"feeds", json_of(status.feeds)},
                        {"activemq", status.activemq ? json_of(*status.activemq) : Json()},
                        {"workers", workers},
                        {"links", json_of(status.links)},

@@ -1,6 +1,7 @@
 #include "ctrl/config/config.hh"
 
 #include "ctrl/config/cores.hh"
+#include "ctrl/config/feed_config.hh"
 #include "ctrl/config/settings.hh"
 #include "wire/topic.hh"
 
@@ -85,17 +86,31 @@ void check_activemq(const Config& config, const Settings& settings) {
     }
 }
 
-void check_dpdk(const Config& config, const Settings& settings) {
-    if (!settings.has("dpdk_address")) {
-        if (settings.has("dpdk_device")) {
-            throw settings.error("dpdk_device", "needs dpdk_address, such as 192.0.2.10/24");
+/// `prefix` is what the port's keys start with.
+void check_dpdk(const Settings& settings, const std::string& prefix, std::uint32_t ip,
+                unsigned prefix_length, std::uint32_t router) {
+    const std::string address = prefix + "address";
+    if (!settings.has(address)) {
+        if (settings.has(prefix + "device")) {
+            throw settings.error(prefix + "device", "needs " + address + ", such as 192.0.2.10/24");
         }
         return;
     }
-    const std::uint32_t netmask = ~std::uint32_t{0} << (32 - config.dpdk_prefix_length);
-    const std::uint32_t difference = config.dpdk_router ^ config.dpdk_ip;
-    if (config.dpdk_router != 0 && (difference == 0 || (difference & netmask) != 0)) {
-        throw settings.error("dpdk_router", "must be another address in dpdk_address's network");
+    const std::uint32_t netmask = ~std::uint32_t{0} << (32 - prefix_length);
+    const std::uint32_t difference = router ^ ip;
+    if (router != 0 && (difference == 0 || (difference & netmask) != 0)) {
+        throw settings.error(prefix + "router",
+                             "must be another address in " + address + "'s network");
+    }
+}
+
+void check_feeds(const Config& config, const Settings& settings) {
+    check_dpdk(settings, "feed_dpdk_", config.feed_dpdk_ip, config.feed_dpdk_prefix_length,
+               config.feed_dpdk_router);
+    try {
+        feeds_of(config);
+    } catch (const FeedError& error) {
+        throw settings.error(error.key, error.what());
     }
 }
 
@@ -217,7 +232,9 @@ LoadedConfig load_config(const std::optional<std::string>& file,
         check_tls(config, settings);
         check_edge_listeners(config, settings);
         check_activemq(config, settings);
-        check_dpdk(config, settings);
+        check_dpdk(settings, "dpdk_", config.dpdk_ip, config.dpdk_prefix_length,
+                   config.dpdk_router);
+        check_feeds(config, settings);
         check_mesh(config, settings);
         check_tunnels(config, settings);
         resolve_cores(config, settings);

@@ -200,6 +200,16 @@ struct Config {
     std::size_t dpdk_window_bytes{};
     std::vector<std::string> dpdk_eal_args;
 
+    std::string feeds_in; ///< Both as they were written: see feeds_of().
+    std::string feeds_out;
+    std::string feed_dpdk_device; ///< These are a second port's, and are like the first's.
+    std::uint32_t feed_dpdk_ip{};
+    std::uint8_t feed_dpdk_prefix_length{};
+    std::uint32_t feed_dpdk_router{};
+    std::uint16_t feed_dpdk_vlan{};
+    std::uint16_t feed_dpdk_mtu{};
+    std::uint16_t feed_dpdk_queues{};
+
     bool operator==(const Config&) const = default;
 };
 

@@ -38,6 +38,17 @@ void store_dpdk_address(Config& config, Ipv4Interface address) {
     config.dpdk_prefix_length = address.prefix_length;
 }
 
+void store_feed_dpdk_address(Config& config, Ipv4Interface address) {
+    config.feed_dpdk_ip = address.ip;
+    config.feed_dpdk_prefix_length = address.prefix_length;
+}
+
+/// Feeds are checked with the other keys, so that the error can name the option.
+Syntax<std::string> feed_list() {
+    return {"feeds with commas between them, each a name and its option=value pairs",
+            [](std::string_view value) { return std::optional<std::string>(value); }};
+}
+
 } // namespace
 
 // NOLINTNEXTLINE(readability-function-size): a table, with no logic.
@@ -181,6 +192,15 @@ std::span<const Key> config_keys() {
         key("dpdk_huge_pages", &C::dpdk_huge_pages, "auto", boolean_or_auto()),
         key("dpdk_window_bytes", &C::dpdk_window_bytes, "32 MiB", bytes(64 * KiB, GiB)),
         key("dpdk_eal_args", &C::dpdk_eal_args, "", arguments()),
+
+        key("feeds_in", &C::feeds_in, "", feed_list()),
+        key("feeds_out", &C::feeds_out, "", feed_list()),
+        key("feed_dpdk_device", &C::feed_dpdk_device, "", dpdk_device()),
+        key("feed_dpdk_address", store_feed_dpdk_address, "", ipv4_interface()),
+        key("feed_dpdk_router", &C::feed_dpdk_router, "", ipv4_address()),
+        key("feed_dpdk_vlan", &C::feed_dpdk_vlan, "0", number(0, 4094)),
+        key("feed_dpdk_mtu", &C::feed_dpdk_mtu, "1500", number(1280, 9000)),
+        key("feed_dpdk_queues", &C::feed_dpdk_queues, "0", number(0, workers_max)),
     };
     return keys;
 }

@@ -3,6 +3,7 @@ config_lib = static_library(
   'addresses.cc',
   'config.cc',
   'cores.cc',
+  'feed_config.cc',
   'ini_file.cc',
   'ip_address.cc',
   'keys.cc',

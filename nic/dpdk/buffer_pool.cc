@@ -24,7 +24,7 @@ std::vector<void*> take_all(const BufferPool& pool) {
 // rte_pktmbuf_pool_create() would keep each buffer inside a page. On small pages that leaves gaps,
 // and the AF_XDP driver, which assumes there are none, would register only part of the pool.
 BufferPool::BufferPool(const Shape& shape)
-    : pool_(rte_mempool_create_empty("packets", shape.buffers,
+    : pool_(rte_mempool_create_empty(shape.name.c_str(), shape.buffers,
                                      sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + shape.frame_bytes,
                                      cache_buffers, sizeof(rte_pktmbuf_pool_private),
                                      shape.numa_node,

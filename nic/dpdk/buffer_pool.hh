@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 namespace trunkline::nic::dpdk {
 
@@ -40,6 +41,7 @@ public:
     static constexpr unsigned cache_buffers = 256;
 
     struct Shape {
+        std::string name; // No two pools may share it.
         std::size_t buffers;
         std::size_t frame_bytes;
         int numa_node;

@@ -31,8 +31,7 @@ bool may_busy_poll() {
 }
 
 /// What has to be so before DPDK probes the device.
-DeviceName prepared(const Settings& settings) {
-    DeviceName device(settings.device);
+void prepare(const DeviceName& device) {
     if (device.kind() == DeviceKind::memif) {
         MemifSocket(device).remove_if_stale();
     }
@@ -43,11 +42,6 @@ DeviceName prepared(const Settings& settings) {
         refuse("af_xdp needs Linux 5.11 or later, and root or CAP_NET_ADMIN, CAP_NET_RAW, CAP_BPF "
                "and CAP_IPC_LOCK");
     }
-    // A NIC cannot take a buffer that straddles two small pages.
-    if (device.kind() == DeviceKind::af_xdp && !uses_huge_pages(settings, device)) {
-        device.add_unless_given("force_copy", "1");
-    }
-    return device;
 }
 
 std::string_view remedy_for(DeviceKind kind) {
@@ -71,11 +65,16 @@ std::string_view remedy_for(DeviceKind kind) {
 }
 
 std::uint16_t find_port(const DeviceName& device) {
-    const std::uint64_t port_id = rte_eth_find_next_owned_by(0, RTE_ETH_DEV_NO_OWNER);
-    if (port_id >= RTE_MAX_ETHPORTS) {
+    rte_dev_iterator matches{};
+    std::uint16_t port_id = RTE_MAX_ETHPORTS;
+    if (rte_eth_iterator_init(&matches, device.name().c_str()) == 0) {
+        port_id = rte_eth_iterator_next(&matches);
+        rte_eth_iterator_cleanup(&matches);
+    }
+    if (port_id == RTE_MAX_ETHPORTS) {
         refuse("cannot open " + device.name() + ": " + std::string(remedy_for(device.kind())));
     }
-    return static_cast<std::uint16_t>(port_id);
+    return port_id;
 }
 
 rte_eth_dev_info info_of(std::uint16_t port_id) {
@@ -107,19 +106,26 @@ bool uses_dma(const DeviceName& device) {
 
 } // namespace
 
-Device::Device(const Settings& settings, unsigned workers, std::size_t buffers_per_worker,
-               const LogFunction& log)
-    : name_(prepared(settings)),
-      eal_(settings, name_,
-           64 * mib + 2 * buffer_count(workers, workers, buffers_per_worker) *
-                          buffer_frame_bytes(settings, name_),
-           log),
-      port_id_(find_port(name_)), info_(info_of(port_id_)),
-      plan_(plan_device(settings, name_, workers, info_)),
-      pool_({.buffers = buffer_count(plan_.queues, workers, buffers_per_worker),
+std::unique_ptr<Eal> Device::start_dpdk(std::span<const Settings> ports, unsigned workers,
+                                        std::size_t buffers_per_worker, const LogFunction& log) {
+    std::size_t memory_bytes = 64 * mib;
+    for (const Settings& port : ports) {
+        const DeviceName device(port.device);
+        port.rewording([&] { prepare(device); });
+        memory_bytes += 2 * buffer_count(workers, workers, buffers_per_worker) *
+                        buffer_frame_bytes(port, device);
+    }
+    return std::make_unique<Eal>(ports, memory_bytes, log);
+}
+
+Device::Device(const Eal& eal, const Settings& settings, unsigned workers,
+               std::size_t buffers_per_worker)
+    : eal_(eal), name_(eal.device_of(settings)), port_id_(find_port(name_)),
+      info_(info_of(port_id_)), plan_(plan_device(settings, name_, workers, info_)),
+      pool_({.name = "packets" + std::to_string(port_id_),
+             .buffers = buffer_count(plan_.queues, workers, buffers_per_worker),
              .frame_bytes = buffer_frame_bytes(settings, name_),
-             .numa_node =
-                 uses_huge_pages(settings, name_) ? rte_eth_dev_socket_id(port_id_) : SOCKET_ID_ANY,
+             .numa_node = eal.has_huge_pages() ? rte_eth_dev_socket_id(port_id_) : SOCKET_ID_ANY,
              .is_for_dma = uses_dma(name_)}),
       gate_(plan_.queues) {
     if (name_.kind() != DeviceKind::af_xdp || !set_up_when_free()) {
@@ -134,13 +140,15 @@ Device::Device(const Settings& settings, unsigned workers, std::size_t buffers_p
 // A constructor that throws does not close the device: after a failed set-up the AF_XDP driver
 // would use freed memory, and detach the XDP program of whoever has the queue.
 Device::~Device() {
-    memif_keeper_.reset();
+    if (name_.kind() == DeviceKind::memif) {
+        eal_.memif_keeper()->stop();
+    }
     rte_eth_dev_stop(port_id_);
     rte_eth_dev_close(port_id_);
 }
 
 void Device::refresh() {
-    if (memif_keeper_) { // It sets the link's state, and a memif drops nothing.
+    if (name_.kind() == DeviceKind::memif) { // Its keeper sets the link, and it drops nothing.
         return;
     }
     if (rte_eth_link link{}; rte_eth_link_get_nowait(port_id_, &link) == 0) {
@@ -192,7 +200,7 @@ bool Device::set_up_when_free() {
 
 void Device::start(std::uint16_t vlan) {
     if (name_.kind() == DeviceKind::memif) {
-        memif_keeper_.emplace(port_id_, MemifSocket(name_), gate_, link_);
+        eal_.memif_keeper()->add({port_id_, MemifSocket(name_), gate_, link_});
         return;
     }
     if ((plan_.configuration.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER) != 0) {

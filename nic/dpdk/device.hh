@@ -3,7 +3,6 @@
 #include "nic/dpdk/buffer_pool.hh"
 #include "nic/dpdk/device_plan.hh"
 #include "nic/dpdk/eal.hh"
-#include "nic/dpdk/memif_keeper.hh"
 #include "wire/counter.hh"
 
 namespace trunkline::nic::dpdk {
@@ -11,10 +10,12 @@ namespace trunkline::nic::dpdk {
 /// A started Ethernet device with its buffers. It knows nothing of what the frames hold.
 class Device {
 public:
-    /// The pool gets `buffers_per_worker` beyond what the device's rings take.
-    /// Throws std::runtime_error, naming the remedy.
-    Device(const Settings& settings, unsigned workers, std::size_t buffers_per_worker,
-           const LogFunction& log);
+    /// Each pool gets `buffers_per_worker` beyond what the device's rings take.
+    /// Both throw std::runtime_error, naming the remedy.
+    static std::unique_ptr<Eal> start_dpdk(std::span<const Settings> ports, unsigned workers,
+                                           std::size_t buffers_per_worker, const LogFunction& log);
+    Device(const Eal& eal, const Settings& settings, unsigned workers,
+           std::size_t buffers_per_worker);
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
     ~Device();
@@ -48,8 +49,8 @@ private:
     void start(std::uint16_t vlan);
     void check(int result, std::string_view step) const;
 
+    const Eal& eal_;
     const DeviceName name_;
-    const Eal eal_;
     std::uint16_t port_id_;
     const rte_eth_dev_info info_;
     const DevicePlan plan_;
@@ -58,7 +59,6 @@ private:
     Gate gate_;
     LinkState link_;
     Counter packets_missed_;
-    std::optional<MemifKeeper> memif_keeper_;
 };
 
 } // namespace trunkline::nic::dpdk

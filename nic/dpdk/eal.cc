@@ -62,22 +62,31 @@ std::string main_lcore_argument() {
     return "--lcores=0@(" + list + ")";
 }
 
-std::vector<std::string> arguments_for(const Settings& settings, const DeviceName& device,
+bool has_device_of(std::span<const Settings> ports, DeviceKind kind) {
+    return std::ranges::any_of(
+        ports, [&](const Settings& port) { return DeviceName(port.device).kind() == kind; });
+}
+
+std::vector<std::string> arguments_for(const Eal& eal, std::span<const Settings> ports,
                                        std::size_t memory_bytes) {
     std::vector<std::string> arguments{"trunkline", main_lcore_argument(), "--no-telemetry",
                                        "--file-prefix=trunkline-" + std::to_string(::getpid())};
-    if (uses_huge_pages(settings, device)) {
+    if (eal.has_huge_pages()) {
         arguments.emplace_back("--in-memory");
     } else {
         arguments.insert(arguments.end(),
                          {"--no-huge", "--no-shconf", "-m", std::to_string(memory_bytes / mib)});
     }
-    if (device.kind() == DeviceKind::pci) {
-        arguments.insert(arguments.end(), {"-a", device.text()});
-    } else {
-        arguments.insert(arguments.end(), {"--no-pci", "--vdev", device.text()});
+    if (!has_device_of(ports, DeviceKind::pci)) {
+        arguments.emplace_back("--no-pci");
     }
-    arguments.insert(arguments.end(), settings.eal_arguments.begin(), settings.eal_arguments.end());
+    for (const Settings& port : ports) {
+        const DeviceName device = eal.device_of(port);
+        arguments.insert(arguments.end(),
+                         {device.kind() == DeviceKind::pci ? "-a" : "--vdev", device.text()});
+    }
+    const std::vector<std::string>& more = ports.front().eal_arguments;
+    arguments.insert(arguments.end(), more.begin(), more.end());
     return arguments;
 }
 
@@ -89,11 +98,11 @@ void remove_runtime_folders() {
     }
 }
 
-std::string remedy_for(int error, const Settings& settings, const DeviceName& device) {
+std::string remedy_for(int error, const Settings& settings, bool has_huge_pages) {
     if (error == EALREADY) {
-        return "a process can have only one DPDK port";
+        return "a process can start it only once";
     }
-    if ((error == EACCES || error == ENOMEM) && uses_huge_pages(settings, device)) {
+    if ((error == EACCES || error == ENOMEM) && has_huge_pages) {
         return "reserve huge pages (sysctl vm.nr_hugepages=512), or set dpdk_huge_pages=false";
     }
     return settings.eal_arguments.empty() ? "check dpdk_device"
@@ -102,10 +111,10 @@ std::string remedy_for(int error, const Settings& settings, const DeviceName& de
 
 } // namespace
 
-Eal::Eal(const Settings& settings, const DeviceName& device, std::size_t memory_bytes,
-         const LogFunction& log)
-    : log_route_(log) {
-    std::vector<std::string> arguments = arguments_for(settings, device, memory_bytes);
+Eal::Eal(std::span<const Settings> ports, std::size_t memory_bytes, const LogFunction& log)
+    : log_route_(log),
+      has_huge_pages_(ports.front().huge_pages.value_or(has_device_of(ports, DeviceKind::pci))) {
+    std::vector<std::string> arguments = arguments_for(*this, ports, memory_bytes);
     std::vector<char*> argv;
     argv.reserve(arguments.size() + 1);
     for (std::string& argument : arguments) {
@@ -119,19 +128,31 @@ Eal::Eal(const Settings& settings, const DeviceName& device, std::size_t memory_
     remove_runtime_folders();
     if (taken < 0) {
         throw std::runtime_error(std::string("DPDK cannot start (") + rte_strerror(error) +
-                                 "): " + remedy_for(error, settings, device));
+                                 "): " + remedy_for(error, ports.front(), has_huge_pages_));
     }
     if (taken != argc - 1) {
         throw std::runtime_error(std::string("dpdk_eal_args: '") + argv[taken + 1] +
                                  "' is not an option of DPDK");
     }
+    if (has_device_of(ports, DeviceKind::memif)) {
+        memif_keeper_ = std::make_unique<MemifKeeper>(has_device_of(ports, DeviceKind::pci));
+    }
+}
+
+DeviceName Eal::device_of(const Settings& port) const {
+    DeviceName device(port.device);
+    // A NIC cannot take a buffer that straddles two small pages.
+    if (device.kind() == DeviceKind::af_xdp && !has_huge_pages_) {
+        device.add_unless_given("force_copy", "1");
+    }
+    return device;
 }
 
 Eal::LogRoute::LogRoute(const LogFunction& log) {
     static FILE* const stream = ::fopencookie(nullptr, "w", {.write = write_log});
     const std::lock_guard lock(log_mutex);
     if (log_function) {
-        throw std::runtime_error("a process can have only one DPDK port");
+        throw std::runtime_error("a process can start DPDK only once");
     }
     log_function = log;
     rte_openlog_stream(stream);
@@ -148,10 +169,6 @@ QuietAttempt::QuietAttempt() {
 
 QuietAttempt::~QuietAttempt() {
     is_quiet = false;
-}
-
-bool uses_huge_pages(const Settings& settings, const DeviceName& device) {
-    return settings.huge_pages.value_or(device.kind() == DeviceKind::pci);
 }
 
 } // namespace trunkline::nic::dpdk

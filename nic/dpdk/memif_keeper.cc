@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace trunkline::nic::dpdk {
@@ -17,24 +18,37 @@ constexpr std::uint64_t driver_turn_us = 1'000;
 constexpr std::uint64_t link_down_turn_us = 20'000;
 constexpr int blind_wait_ms = 100;
 
+bool is_connected(std::uint16_t port_id) {
+    rte_eth_link link{};
+    return rte_eth_link_get_nowait(port_id, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
+}
+
 } // namespace
 
-MemifKeeper::MemifKeeper(std::uint16_t port_id, MemifSocket socket, Gate& gate, LinkState& link)
-    : port_id_(port_id), socket_(std::move(socket)), gate_(gate), link_(link),
-      stop_event_(::eventfd(0, EFD_CLOEXEC)) {
-    if (!stop_event_ || rte_eal_alarm_set(1, on_alarm, this) != 0) {
+MemifKeeper::MemifKeeper(bool shares_thread)
+    : shares_thread_(shares_thread), wake_event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (!wake_event_ || rte_eal_alarm_set(driver_turn_us, on_alarm, this) != 0) {
         throw std::runtime_error("cannot watch the memif port: out of descriptors or memory");
     }
 }
 
-MemifKeeper::~MemifKeeper() {
-    is_stopping_ = true;
-    ::eventfd_write(stop_event_.get(), 1);
-    has_stopped_.acquire();
+void MemifKeeper::add(Memif memif) {
+    const std::lock_guard lock(added_mutex_);
+    added_.push_back(std::move(memif));
+    ::eventfd_write(wake_event_.get(), 1);
+}
+
+void MemifKeeper::stop() {
+    if (!is_stopping_.exchange(true)) {
+        ::eventfd_write(wake_event_.get(), 1);
+        has_stopped_.acquire();
+    }
 }
 
 void MemifKeeper::on_alarm(void* self) {
     auto& keeper = *static_cast<MemifKeeper*>(self);
+    eventfd_t wakes = 0;
+    ::eventfd_read(keeper.wake_event_.get(), &wakes);
     if (!keeper.is_stopping_) {
         keeper.take_turn();
         return;
@@ -46,40 +60,61 @@ void MemifKeeper::on_alarm(void* self) {
 }
 
 void MemifKeeper::take_turn() {
-    const bool is_up = is_connected();
-    link_.set(is_up);
-    if (is_up) {
-        gate_.open();
-        wait_for_news();
-        gate_.close();
-    } else if (!is_started_ || (!socket_.is_server() && socket_.descriptors().empty())) {
-        // A dial that is still open is left to finish, however long that takes: hanging up on a
-        // server that has yet to accept crashes it.
-        redial();
+    {
+        const std::lock_guard lock(added_mutex_);
+        std::ranges::move(std::exchange(added_, {}), std::back_inserter(memifs_));
     }
-    rte_eal_alarm_set(is_up ? driver_turn_us : link_down_turn_us, on_alarm, this);
-}
-
-bool MemifKeeper::is_connected() const {
-    rte_eth_link link{};
-    return rte_eth_link_get_nowait(port_id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
-}
-
-void MemifKeeper::wait_for_news() const {
-    std::vector<pollfd> watched{{.fd = stop_event_.get(), .events = POLLIN}};
-    for (const int fd : socket_.descriptors()) {
-        watched.push_back({.fd = fd, .events = POLLIN});
+    bool is_any_up = false;
+    for (const Memif& memif : memifs_) {
+        memif.link.set(is_connected(memif.port_id));
+        if (memif.link.is_up()) {
+            memif.gate.open();
+            is_any_up = true;
+        }
     }
-    // Listing descriptors takes one, which a process at its limit does not have.
-    ::poll(watched.data(), watched.size(), watched.size() > 1 ? -1 : blind_wait_ms);
+    // Dialling needs no turn of the driver's, so a port without a peer does not stall the other.
+    do {
+        redial_those_down();
+    } while (is_any_up && !wait_for_news());
+    for (const Memif& memif : memifs_) {
+        memif.gate.close();
+    }
+    rte_eal_alarm_set(is_any_up ? driver_turn_us : link_down_turn_us, on_alarm, this);
 }
 
-void MemifKeeper::redial() {
+// A dial that is still open is left to finish, however long that takes: hanging up on a server that
+// has yet to accept crashes it.
+void MemifKeeper::redial_those_down() {
     const QuietAttempt quiet;
-    if (is_started_) {
-        rte_eth_dev_stop(port_id_);
+    for (Memif& memif : memifs_) {
+        const bool is_due =
+            !memif.is_started || (!memif.link.is_up() && !memif.socket.is_server() &&
+                                  memif.socket.descriptors().empty());
+        if (is_due) {
+            if (memif.is_started) {
+                rte_eth_dev_stop(memif.port_id);
+            }
+            memif.is_started = rte_eth_dev_start(memif.port_id) == 0;
+        }
     }
-    is_started_ = rte_eth_dev_start(port_id_) == 0;
+}
+
+/// Returns whether the driver should have a turn; otherwise it is time to dial again.
+bool MemifKeeper::wait_for_news() const {
+    std::vector<pollfd> watched{{.fd = wake_event_.get(), .events = POLLIN}};
+    bool is_blind = shares_thread_;
+    bool must_redial = false;
+    for (const Memif& memif : memifs_) {
+        const std::vector<int> descriptors = memif.socket.descriptors();
+        for (const int fd : descriptors) {
+            watched.push_back({.fd = fd, .events = POLLIN});
+        }
+        // Listing descriptors takes one, which a process at its limit does not have.
+        is_blind |= descriptors.empty() && memif.link.is_up();
+        must_redial |= descriptors.empty() || !memif.is_started;
+    }
+    const int timeout_ms = is_blind || must_redial ? blind_wait_ms : -1;
+    return ::poll(watched.data(), watched.size(), timeout_ms) != 0 || is_blind;
 }
 
 } // namespace trunkline::nic::dpdk

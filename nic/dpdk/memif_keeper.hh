@@ -5,40 +5,53 @@
 #include "nic/dpdk/memif_socket.hh"
 #include "wire/descriptor.hh"
 
+#include <mutex>
 #include <semaphore>
 
 namespace trunkline::nic::dpdk {
 
-/// Starts a memif port, and brings it back whenever its other end has gone and returned.
+/// Starts the process's memif ports, and brings each back whenever its other end has gone and
+/// returned.
 ///
 /// When the other end goes, the driver unmaps the rings on DPDK's interrupt thread, with no regard
-/// for a worker that is reading them. So that thread and the workers take turns. While the link is
+/// for a worker that is reading them. So that thread and the workers take turns. While a link is
 /// up, the keeper holds the thread in an alarm callback and watches the driver's sockets in its
-/// place. When one has news, the keeper closes the gate and gives the thread back for a moment.
+/// place. When one has news, the keeper closes the gates and gives the thread back for a moment.
 class MemifKeeper {
 public:
+    struct Memif {
+        std::uint16_t port_id;
+        MemifSocket socket;
+        Gate& gate;
+        LinkState& link;
+        bool is_started = false;
+    };
+
+    /// `shares_thread` says that a NIC's driver needs the interrupt thread now and then too.
     /// Throws std::runtime_error.
-    MemifKeeper(std::uint16_t port_id, MemifSocket socket, Gate& gate, LinkState& link);
+    explicit MemifKeeper(bool shares_thread);
     MemifKeeper(const MemifKeeper&) = delete;
     MemifKeeper& operator=(const MemifKeeper&) = delete;
+    ~MemifKeeper() { stop(); }
 
-    /// Holds the interrupt thread for good: the driver leaves its listener registered after it
-    /// has freed it, and the next client to connect would crash the process.
-    ~MemifKeeper();
+    void add(Memif memif);
+
+    /// Before any port closes. It holds the interrupt thread for good: the driver leaves its
+    /// listener registered after it has freed it, and the next client to connect would crash the
+    /// process.
+    void stop();
 
 private:
     static void on_alarm(void* self);
     void take_turn();
-    bool is_connected() const;
-    void wait_for_news() const;
-    void redial();
+    void redial_those_down();
+    bool wait_for_news() const;
 
-    const std::uint16_t port_id_;
-    const MemifSocket socket_;
-    Gate& gate_;
-    LinkState& link_;
-    bool is_started_ = false;
-    wire::Descriptor stop_event_;
+    const bool shares_thread_;
+    std::vector<Memif> memifs_; // The interrupt thread's alone.
+    std::mutex added_mutex_;
+    std::vector<Memif> added_;
+    wire::Descriptor wake_event_;
     std::atomic<bool> is_stopping_{false};
     std::binary_semaphore has_stopped_{0};
 };

@@ -23,6 +23,7 @@ dpdk_port_lib = static_library(
   'raw_port.cc',
   'sender.cc',
   'settings.cc',
+  'udp_sender.cc',
   'worker_queue.cc',
   dependencies: [libdpdk, reliable, threads, wire],
 )

@@ -8,10 +8,35 @@
 
 namespace trunkline::nic::dpdk {
 
+namespace {
+
+std::size_t buffers_per_worker(const Settings& settings, unsigned workers) {
+    const std::size_t staged = settings.udp_senders * UdpSender::staged_packets_max;
+    return WorkerQueue::buffers_max + (staged + workers - 1) / workers;
+}
+
+class PortReceiver final : public DatagramReceiver {
+public:
+    PortReceiver(WorkerQueue& queue, std::uint16_t udp_port) : queue_(queue), udp_port_(udp_port) {}
+
+    std::string_view start(DatagramSink& sink) override {
+        queue_.deliver(udp_port_, sink);
+        return {};
+    }
+    std::uint64_t take_overflows() override { return 0; }
+
+private:
+    WorkerQueue& queue_;
+    std::uint16_t udp_port_;
+};
+
+} // namespace
+
 struct Port::Parts {
-    Parts(const Settings& settings, unsigned workers, LogFunction log,
-          std::function<void(unsigned)> wake_worker)
-        : device(settings, workers, WorkerQueue::buffers_max, log),
+    Parts(std::shared_ptr<const Eal> environment, const Settings& settings, unsigned workers,
+          LogFunction log, std::function<void(unsigned)> wake_worker)
+        : eal(std::move(environment)),
+          device(*eal, settings, workers, buffers_per_worker(settings, workers)),
           interface{.mac = device.mac(),
                     .ip = settings.ip,
                     .prefix_length = settings.prefix_length,
@@ -27,6 +52,7 @@ struct Port::Parts {
         monitor.emplace(device, std::move(counters), std::move(log));
     }
 
+    const std::shared_ptr<const Eal> eal;
     Device device;
     const Interface interface;
     const std::uint16_t udp_port;
@@ -35,19 +61,45 @@ struct Port::Parts {
     std::optional<Monitor> monitor;
 };
 
-Port::Port(const Settings& settings, unsigned workers, LogFunction log,
-           std::function<void(unsigned)> wake_worker) {
-    validate(settings);
+std::shared_ptr<const Eal> Port::start_dpdk(std::span<const Settings> ports, unsigned workers,
+                                            const LogFunction& log) {
+    validate(ports);
     if (workers == 0) {
         throw std::runtime_error("workers: a DPDK port needs at least one");
     }
-    parts_ = std::make_unique<Parts>(settings, workers, std::move(log), std::move(wake_worker));
+    const Settings& hungriest = *std::ranges::max_element(ports, {}, &Settings::udp_senders);
+    return Device::start_dpdk(ports, workers, buffers_per_worker(hungriest, workers), log);
+}
+
+Port::Port(std::shared_ptr<const Eal> eal, const Settings& settings, unsigned workers,
+           const LogFunction& log, std::function<void(unsigned)> wake_worker) {
+    const auto own_log = [settings, log](LogLevel level, std::string_view text) {
+        log(level, settings.reworded(text));
+    };
+    parts_ = settings.rewording([&] {
+        return std::make_unique<Parts>(std::move(eal), settings, workers, own_log,
+                                       std::move(wake_worker));
+    });
 }
 
 Port::~Port() = default;
 
 Queue& Port::queue(unsigned worker) {
     return parts_->queues.at(worker);
+}
+
+std::unique_ptr<DatagramReceiver> Port::listen(std::uint16_t udp_port, unsigned worker) {
+    for (WorkerQueue& queue : parts_->queues) {
+        queue.steer(udp_port, worker);
+    }
+    return std::make_unique<PortReceiver>(parts_->queues.at(worker), udp_port);
+}
+
+std::string Port::mac() const {
+    std::array<char, RTE_ETHER_ADDR_FMT_SIZE> text{};
+    const auto address = std::bit_cast<rte_ether_addr>(parts_->interface.mac);
+    rte_ether_format_addr(text.data(), text.size(), &address);
+    return text.data();
 }
 
 UdpAddress Port::address() const {

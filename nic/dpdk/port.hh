@@ -6,25 +6,34 @@
 
 namespace trunkline::nic::dpdk {
 
-/// A DPDK Ethernet port that carries lanes over UDP/IPv4.
+class Eal;
+
+/// A DPDK Ethernet port that carries lanes and plain datagrams over UDP/IPv4.
 ///
-/// DPDK starts once in a process's life, so there is one Port or RawPort. Make it on the main
-/// thread before the workers start, and destroy it after they have left their queues. It starts
-/// threads of its own, which inherit the caller's CPU affinity and signal mask.
+/// Make it on the main thread before the workers start, and destroy it after they have left their
+/// queues. It starts threads of its own, which inherit the caller's CPU affinity and signal mask.
 class Port {
 public:
+    /// DPDK starts once in a process's life, so it is told of all the ports at once. They close
+    /// together too. Throws std::runtime_error, naming the remedy.
+    static std::shared_ptr<const Eal> start_dpdk(std::span<const Settings> ports, unsigned workers,
+                                                 const LogFunction& log);
+
     /// `wake_worker(i)` ends worker i's sleep, or prevents the one it is about to begin. It must be
-    /// cheap, and safe on any worker.
-    /// Throws std::runtime_error, naming the remedy.
-    Port(const Settings& settings, unsigned workers, LogFunction log,
-         std::function<void(unsigned)> wake_worker);
+    /// cheap, and safe on any worker. Throws likewise.
+    Port(std::shared_ptr<const Eal> eal, const Settings& settings, unsigned workers,
+         const LogFunction& log, std::function<void(unsigned)> wake_worker);
     ~Port();
 
     Queue& queue(unsigned worker);
 
+    /// Before the workers start: datagrams to `udp_port` will go to `worker`, and to no lane.
+    std::unique_ptr<DatagramReceiver> listen(std::uint16_t udp_port, unsigned worker);
+
     // The rest may be called on any thread.
 
     UdpAddress address() const;
+    std::string mac() const;
     bool is_up() const;
     std::string driver() const;
     unsigned hardware_queues() const;

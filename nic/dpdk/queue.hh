@@ -1,8 +1,8 @@
 #pragma once
 
-#include "nic/address.hh"
+#include "nic/datagram.hh"
 #include "nic/dpdk/counters.hh"
-#include "nic/stream.hh"
+#include "nic/dpdk/interface.hh"
 #include "wire/time.hh"
 
 #include <memory>
@@ -18,6 +18,15 @@ public:
     /// The path's MTU, as UDP payload.
     virtual std::size_t datagram_bytes() const = 0;
     virtual Duration min_rtt() const = 0;
+};
+
+/// The ports from here up are for the lanes that this end dials.
+inline constexpr unsigned dial_port_first = 49152;
+
+struct UdpTarget {
+    UdpAddress to;
+    std::uint16_t from_port = 0;
+    std::optional<Mac> next_hop; // For a receiver that does not answer ARP.
 };
 
 /// One worker's share of the port, whether or not the device has a hardware queue for it.
@@ -48,6 +57,9 @@ public:
     /// this worker, and only the dialling end knows `remote`. Stream::start() joins the queue.
     virtual std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
                                                     std::optional<UdpAddress> remote) = 0;
+
+    /// Called before the workers start, at most Settings::udp_senders times in all.
+    virtual std::unique_ptr<DatagramSender> make_sender(const UdpTarget& target) = 0;
 
     /// Any thread.
     virtual const Counters& counters() const = 0;

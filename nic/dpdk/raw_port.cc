@@ -13,9 +13,11 @@ constexpr std::uint16_t ether_type_raw = 0x88b5;
 
 struct RawPort::Parts {
     Parts(const Settings& settings, const LogFunction& log)
-        : device(settings, 1, 2 * burst_packets, log), mtu(settings.mtu),
+        : eal(Device::start_dpdk({&settings, 1}, 1, 2 * burst_packets, log)),
+          device(*eal, settings, 1, 2 * burst_packets), mtu(settings.mtu),
           header{broadcast_mac, device.mac(), ether_type_raw} {}
 
+    const std::unique_ptr<Eal> eal;
     Device device;
     const std::size_t mtu;
     const EthernetHeader header;

@@ -3,7 +3,6 @@
 namespace trunkline::nic::dpdk {
 namespace {
 
-constexpr Duration arp_wait_max = std::chrono::seconds(1);
 constexpr std::uint64_t checksum_flags =
     RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_UDP_CKSUM;
 
@@ -46,6 +45,33 @@ std::optional<std::size_t> Sender::take_burst(reliable::Connection& connection,
     }
     rte_mempool_put_bulk(pool_, buffers + used, burst.size() - used);
     return used;
+}
+
+rte_mbuf* Sender::wrap(Bytes payload) const {
+    rte_mbuf* const packet = rte_pktmbuf_alloc(pool_);
+    if (packet != nullptr) {
+        store(data_of(packet) + header_bytes_, payload);
+        set_size(packet, header_bytes_ + payload.size());
+    }
+    return packet;
+}
+
+std::optional<std::size_t> Sender::send_wrapped(Packets packets, std::uint16_t from_port,
+                                                const UdpTarget& target, Time now) {
+    const Route route =
+        target.next_hop
+            ? Route{target.to, {}, true, {interface_, *target.next_hop, from_port, target.to}}
+            : route_to(target.to, from_port, now);
+    if (!route.is_resolved) {
+        return std::nullopt;
+    }
+    std::size_t bytes = 0;
+    for (rte_mbuf* packet : packets) {
+        const std::size_t payload_bytes = packet->data_len - header_bytes_;
+        bytes += payload_bytes;
+        send_datagram(packet, payload_bytes, route, now);
+    }
+    return bytes;
 }
 
 void Sender::announce() {

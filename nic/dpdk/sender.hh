@@ -3,6 +3,7 @@
 #include "nic/dpdk/build.hh"
 #include "nic/dpdk/egress.hh"
 #include "nic/dpdk/neighbours.hh"
+#include "nic/dpdk/queue.hh"
 #include "nic/reliable/connection.hh"
 
 namespace trunkline::nic::dpdk {
@@ -12,6 +13,7 @@ class Sender {
 public:
     /// Datagrams that may wait for ARP, so that a new lane does not begin with a loss.
     static constexpr std::size_t waiting_packets_max = 128;
+    static constexpr Duration arp_wait_max = std::chrono::seconds(1);
 
     Sender(const Interface& interface, std::size_t mtu, const BufferPool& pool, Egress& egress,
            Counters& counters);
@@ -22,6 +24,14 @@ public:
     /// that it could not be asked, for lack of room or of buffers.
     std::optional<std::size_t> take_burst(reliable::Connection& connection, std::uint16_t from_port,
                                           Time now);
+
+    /// A buffer that holds `payload` behind room for its headers, or null if there is none.
+    rte_mbuf* wrap(Bytes payload) const;
+
+    /// Gives wrapped payloads to the egress, which has room for them and one more, and returns
+    /// their bytes. Nothing means that the next hop is not known, and that it took none.
+    std::optional<std::size_t> send_wrapped(Packets packets, std::uint16_t from_port,
+                                            const UdpTarget& target, Time now);
 
     void announce();
     void answer(const Arp& request);

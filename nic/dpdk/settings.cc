@@ -15,9 +15,7 @@ void require(bool holds, const char* message) {
     }
 }
 
-} // namespace
-
-void validate(const Settings& settings) {
+void check_values(const Settings& settings) {
     const DeviceName checked(settings.device);
     require(settings.prefix_length >= 1 && settings.prefix_length <= 32,
             "dpdk_address: the prefix length must be from 1 to 32");
@@ -36,6 +34,44 @@ void validate(const Settings& settings) {
     require(settings.window_bytes_max >= reliable::window_bytes_min &&
                 settings.window_bytes_max <= 1024 * mib,
             "dpdk_window_bytes: must be from 64 KiB to 1 GiB");
+}
+
+} // namespace
+
+std::string Settings::reworded(std::string_view message) const {
+    std::string text(message);
+    for (const std::string_view key :
+         {"dpdk_device", "dpdk_address", "dpdk_router", "dpdk_vlan", "dpdk_mtu", "dpdk_queues"}) {
+        for (std::size_t at = text.find(key); at != std::string::npos;
+             at = text.find(key, at + key_prefix.size() + key.size())) {
+            text.insert(at, key_prefix);
+        }
+    }
+    return text;
+}
+
+void validate(const Settings& settings) {
+    settings.rewording([&] { check_values(settings); });
+}
+
+void validate(std::span<const Settings> ports) {
+    for (const Settings& port : ports) {
+        validate(port);
+        const DeviceName device(port.device);
+        for (const Settings& earlier : std::span(ports.data(), &port)) {
+            const DeviceName other(earlier.device);
+            const bool are_memifs =
+                device.kind() == DeviceKind::memif && other.kind() == DeviceKind::memif;
+            port.rewording([&] {
+                require(device.name() != other.name(),
+                        "dpdk_device: the other port has this name; a virtual device can take "
+                        "another number, as in net_memif1");
+                require(!are_memifs || device.option("socket") != other.option("socket"),
+                        "dpdk_device: each memif needs a socket of its own");
+                require(port.ip != earlier.ip, "dpdk_address: the other port has this address");
+            });
+        }
+    }
 }
 
 } // namespace trunkline::nic::dpdk

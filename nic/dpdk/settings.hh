@@ -3,6 +3,7 @@
 #include "wire/bytes.hh"
 
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,26 @@ struct Settings {
     std::optional<bool> huge_pages;          // dpdk_huge_pages; unset is on for PCI only.
     std::size_t window_bytes_max = 32 * mib; // dpdk_window_bytes
     std::vector<std::string> eal_arguments;  // dpdk_eal_args
+
+    unsigned udp_senders = 0; // How many Queue::make_sender() will make, for they hold buffers.
+    std::string key_prefix;   // What a second port's own keys have before `dpdk_`.
+
+    /// A message about this port, with its own keys named.
+    std::string reworded(std::string_view message) const;
+
+    /// Runs `step`, and rewords the std::runtime_error that it throws.
+    template <typename Step>
+    auto rewording(Step step) const {
+        try {
+            return step();
+        } catch (const std::runtime_error& error) {
+            throw std::runtime_error(reworded(error.what()));
+        }
+    }
 };
 
 /// Throws std::runtime_error, naming the key, if a value cannot work. It touches no device.
 void validate(const Settings& settings);
+void validate(std::span<const Settings> ports);
 
 } // namespace trunkline::nic::dpdk

@@ -11,7 +11,6 @@ namespace {
 constexpr std::size_t bursts_per_call = 8;
 constexpr std::size_t timers_per_call = 64;
 constexpr std::size_t prefetch_distance = 3;
-constexpr unsigned dial_port_first = 49152;
 constexpr unsigned dial_port_count = 16384;
 
 /// A switch may still be discarding frames when the link has just come up (RFC 5227 repeats too).
@@ -33,7 +32,9 @@ WorkerQueue::WorkerQueue(const Settings& settings, const Interface& interface, D
       window_bytes_max_(settings.window_bytes_max), device_(device), hand_off_(hand_off),
       worker_(worker), egress_(device, hand_off, worker, counters_),
       sender_(interface, settings.mtu, device.pool(), egress_, counters_),
-      outboxes_(hand_off.workers()), dials_(secure_random()) {}
+      outboxes_(hand_off.workers()), dials_(secure_random()) {
+    udp_senders_.reserve(settings.udp_senders);
+}
 
 void WorkerQueue::enter_thread() {
     // An lcore id gives the thread its cache of buffers. Past DPDK's limit it works without one.
@@ -46,6 +47,9 @@ void WorkerQueue::enter_thread() {
 void WorkerQueue::leave_thread() {
     while (Scheduled* lane = schedule_.any()) {
         static_cast<Lane*>(lane)->close();
+    }
+    for (UdpSender* sender : udp_senders_) {
+        sender->discard(SendDrop::link_down);
     }
     egress_.collect();
     egress_.flush();
@@ -72,7 +76,8 @@ std::size_t WorkerQueue::transmit(Time now) {
     std::size_t work = egress_.flush();
     for (std::size_t round = 0; round < bursts_per_call && egress_.is_empty(); ++round) {
         egress_.collect();
-        if (serve_lanes() == 0 && egress_.is_empty()) {
+        const std::size_t from_lanes = serve_lanes();
+        if (from_lanes + serve_udp_senders() == 0 && egress_.is_empty()) {
             break;
         }
         work += egress_.flush();
@@ -86,7 +91,11 @@ Time WorkerQueue::next_deadline() const {
     if (!is_held_back_ && (schedule_.has_line() || !egress_.is_empty())) {
         return now_;
     }
-    return std::min({schedule_.next_deadline(), sender_.next_deadline(), announce_at_});
+    Time deadline = std::min({schedule_.next_deadline(), sender_.next_deadline(), announce_at_});
+    for (const UdpSender* sender : udp_senders_) {
+        deadline = std::min(deadline, is_held_back_ ? never : sender->next_deadline(now_));
+    }
+    return deadline;
 }
 
 std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
@@ -106,6 +115,11 @@ std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
                                       .window_bytes_max = window_bytes_max_,
                                       .seed = secure_random()};
     return std::make_unique<Lane>(*this, settings, local_port, counters_.reliable);
+}
+
+std::unique_ptr<DatagramSender> WorkerQueue::make_sender(const UdpTarget& target) {
+    return std::make_unique<UdpSender>(*this, sender_, target,
+                                       UdpAddress{interface_.ip, target.from_port});
 }
 
 bool WorkerQueue::join(Lane& lane) {
@@ -129,6 +143,19 @@ void WorkerQueue::leave(Lane& lane) {
     sender_.take_burst(lane.connection(), lane.local_port(), now_);
     egress_.flush();
     schedule_.remove(lane);
+}
+
+WorkerQueue::Listener* WorkerQueue::listener_on(std::uint16_t udp_port) {
+    const auto found = std::ranges::find(listeners_, udp_port, &Listener::udp_port);
+    return found != listeners_.end() ? &*found : nullptr;
+}
+
+unsigned WorkerQueue::owner_of(const Datagram& datagram) {
+    if (const Listener* listener = listener_on(datagram.to_port)) {
+        return listener->worker;
+    }
+    const auto id = reliable::lane_id_of(datagram.payload());
+    return id ? *id % hand_off_.workers() : worker_;
 }
 
 std::size_t WorkerQueue::receive_from_device() {
@@ -194,10 +221,8 @@ void WorkerQueue::handle_burst(Packets packets, Source source) {
 bool WorkerQueue::handle_packet(rte_mbuf* packet, Source source) {
     const Packet parsed = parse(interface_, frame_of(packet), stripped_tag_of(*packet));
     if (const auto* datagram = std::get_if<Datagram>(&parsed)) [[likely]] {
-        const auto id = reliable::lane_id_of(datagram->payload());
         const bool is_shared = source == Source::device && hand_off_.workers() > 1;
-        if (const unsigned owner = id && is_shared ? *id % hand_off_.workers() : worker_;
-            owner != worker_) {
+        if (const unsigned owner = is_shared ? owner_of(*datagram) : worker_; owner != worker_) {
             pass_on(owner, packet);
             return false;
         }
@@ -215,6 +240,11 @@ bool WorkerQueue::handle_packet(rte_mbuf* packet, Source source) {
 void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
     if (const auto fault = is_verified ? std::nullopt : checksum_fault(interface_, datagram)) {
         counters_.drops[*fault].add();
+        return;
+    }
+    if (const Listener* listener = listener_on(datagram.to_port);
+        listener != nullptr && listener->sink != nullptr) {
+        listener->sink->on_datagram(Endpoint::of(datagram.from), datagram.payload());
         return;
     }
     const auto id = reliable::lane_id_of(datagram.payload());
@@ -328,6 +358,18 @@ std::size_t WorkerQueue::serve_lanes() {
         }
         schedule_.set_deadline(lane, lane.connection().next_deadline());
         packets += *taken;
+    }
+    return packets;
+}
+
+/// The same for plain datagrams, so that they and the lanes share a full device evenly.
+std::size_t WorkerQueue::serve_udp_senders() {
+    const bool is_link_up = device_.link().is_up();
+    std::size_t packets = 0;
+    for (std::size_t left = udp_senders_.size();
+         left > 0 && packets < burst_packets && egress_.room() >= 2 * burst_packets; --left) {
+        next_udp_sender_ = (next_udp_sender_ + 1) % udp_senders_.size();
+        packets += udp_senders_[next_udp_sender_]->take_turn(now_, is_link_up);
     }
     return packets;
 }

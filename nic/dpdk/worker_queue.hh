@@ -1,7 +1,7 @@
 #pragma once
 
 #include "nic/dpdk/lane.hh"
-#include "nic/dpdk/sender.hh"
+#include "nic/dpdk/udp_sender.hh"
 
 namespace trunkline::nic::dpdk {
 
@@ -24,6 +24,7 @@ public:
     bool needs_polling() const override { return hand_off_.has_queue(worker_) || is_held_back_; }
     std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
                                             std::optional<UdpAddress> remote) override;
+    std::unique_ptr<DatagramSender> make_sender(const UdpTarget& target) override;
     const Counters& counters() const override { return counters_; }
 
     // For lanes.
@@ -34,6 +35,17 @@ public:
     /// Sends what needs no waiting, closes the connection and forgets the lane.
     void leave(Lane& lane);
 
+    // For plain datagrams.
+
+    /// Before the workers start, on every queue.
+    void steer(std::uint16_t udp_port, unsigned worker) {
+        listeners_.push_back({udp_port, worker});
+    }
+    void deliver(std::uint16_t udp_port, DatagramSink& sink) {
+        listener_on(udp_port)->sink = &sink;
+    }
+    void join(UdpSender& sender) { udp_senders_.push_back(&sender); }
+
 private:
     enum class Source : std::uint8_t { device, worker };
 
@@ -43,6 +55,14 @@ private:
         std::size_t count = 0;
     };
 
+    struct Listener {
+        std::uint16_t udp_port;
+        unsigned worker;
+        DatagramSink* sink = nullptr; // On that worker's queue.
+    };
+
+    Listener* listener_on(std::uint16_t udp_port);
+    unsigned owner_of(const Datagram& datagram);
     std::size_t receive_from_device();
     std::size_t receive_from_workers();
     void handle_burst(Packets packets, Source source);
@@ -54,6 +74,7 @@ private:
     std::size_t run_timers();
     void announce_if_due();
     std::size_t serve_lanes();
+    std::size_t serve_udp_senders();
 
     const Interface interface_;
     const std::uint16_t udp_port_;
@@ -66,6 +87,9 @@ private:
     Egress egress_;
     Sender sender_;
     Schedule schedule_;
+    std::vector<Listener> listeners_;
+    std::vector<UdpSender*> udp_senders_; // Never grows past what is reserved.
+    std::size_t next_udp_sender_ = 0;
     std::vector<Outbox> outboxes_;
     bool has_outboxed_ = false;
     Lane* last_lane_ = nullptr; // Of this burst, whose packets mostly come in runs.

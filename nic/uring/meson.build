@@ -3,6 +3,8 @@ uring_lib = static_library(
   'polled_socket.cc',
   'ring.cc',
   'stream.cc',
+  'udp.cc',
+  'udp_socket.cc',
   dependencies: [wire, dependency('liburing', include_type: 'system')],
 )
 uring = declare_dependency(link_with: uring_lib, dependencies: wire)

@@ -98,6 +98,12 @@ io_uring_sqe& Ring::request(Operation* operation) {
     return *request;
 }
 
+void Ring::reserve(std::size_t count) {
+    if (io_uring_sq_space_left(ring_.get()) < count) {
+        io_uring_submit(ring_.get());
+    }
+}
+
 std::optional<std::uint16_t> Ring::add_buffer_group(void* buffer_ring, unsigned entries) {
     if (free_groups_.empty()) {
         errno = EMFILE;
@@ -118,6 +124,18 @@ std::optional<std::uint16_t> Ring::add_buffer_group(void* buffer_ring, unsigned 
 void Ring::remove_buffer_group(std::uint16_t group) {
     io_uring_unregister_buf_ring(ring_.get(), group);
     free_groups_.push_back(group);
+}
+
+std::string_view Ring::why_no_buffer_group(int error) {
+    return error == ENOMEM ? "io_uring is out of locked memory: raise ulimit -l"
+                           : ::strerrordesc_np(error);
+}
+
+void Ring::provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std::uint16_t id) {
+    auto* const ring = static_cast<io_uring_buf_ring*>(buffer_ring);
+    io_uring_buf_ring_add(ring, buffer.data(), buffer.size(), id, io_uring_buf_ring_mask(entries),
+                          0);
+    io_uring_buf_ring_advance(ring, 1);
 }
 
 // A multishot poll fires on every write, so the counter never has to be read.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "wire/bytes.hh"
 #include "wire/descriptor.hh"
 #include "wire/time.hh"
 
@@ -45,9 +46,14 @@ public:
     /// The next request, to be prepared by the caller. `operation` may be null.
     io_uring_sqe& request(Operation* operation);
 
+    /// Makes sure that the next `count` requests enter the kernel together, as linked ones must.
+    void reserve(std::size_t count);
+
     /// Registers a ring of provided buffers. Returns its group, or nothing with errno set.
     std::optional<std::uint16_t> add_buffer_group(void* buffer_ring, unsigned entries);
     void remove_buffer_group(std::uint16_t group);
+    static std::string_view why_no_buffer_group(int error);
+    static void provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std::uint16_t id);
 
 private:
     void watch_interrupts();

@@ -27,8 +27,7 @@ void Stream::start(Waker& waker) {
     }
     group_ = ring_.add_buffer_group(memory_.data(), receive_buffers);
     if (!group_) {
-        end_reason_ = errno == ENOMEM ? "io_uring is out of locked memory: raise ulimit -l"
-                                      : ::strerrordesc_np(errno);
+        end_reason_ = Ring::why_no_buffer_group(errno);
         waker.wake();
     }
     resume_receiving();
@@ -49,11 +48,7 @@ MutableBytes Stream::receive_buffer(std::uint16_t id) const {
 }
 
 void Stream::provide(std::uint16_t id) {
-    auto* ring = reinterpret_cast<io_uring_buf_ring*>(memory_.data());
-    const MutableBytes buffer = receive_buffer(id);
-    io_uring_buf_ring_add(ring, buffer.data(), buffer.size(), id,
-                          io_uring_buf_ring_mask(receive_buffers), 0);
-    io_uring_buf_ring_advance(ring, 1);
+    Ring::provide(memory_.data(), receive_buffers, receive_buffer(id), id);
 }
 
 void Stream::resume_receiving() {

@@ -4,6 +4,7 @@ test(
     'config_test',
     'config_test.cc',
     'cores_test.cc',
+    'feed_test.cc',
     'file_test.cc',
     dependencies: [config, gtest, gmock],
     override_options: ['optimization=0'],

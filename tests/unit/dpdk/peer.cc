@@ -1,4 +1,4 @@
-// One end of a DPDK link for tests, since a process can have only one port.
+// One end of a DPDK link for tests, since a process can start DPDK only once.
 //
 // Its argument is a JSON object of settings. It answers each JSON command on standard input with
 // one line of status, and ends with its input.
@@ -220,7 +220,9 @@ Json status_of(Port& port, unsigned workers) {
 void serve_lanes(const Json& json) {
     std::deque<Worker> workers(json.value("workers", 1U));
     const auto count = static_cast<unsigned>(workers.size());
-    Port port(settings_of(json), count, log_line, [&](unsigned i) { workers[i].wake(); });
+    const Settings settings = settings_of(json);
+    Port port(Port::start_dpdk({&settings, 1}, count, log_line), settings, count, log_line,
+              [&](unsigned i) { workers[i].wake(); });
     for (unsigned i = 0; i < count; ++i) {
         workers[i].start(port.queue(i));
     }

@@ -1,0 +1,116 @@
+#include "nic/uring/udp_socket.hh"
+
+#include <net/if.h>
+
+#include <system_error>
+
+namespace trunkline::nic::uring {
+namespace {
+
+/// For the time that a worker is busy elsewhere. The kernel caps it at net.core.rmem_max.
+constexpr int socket_buffer_bytes = 4 * mib;
+
+void require(bool succeeded, const std::string& what) {
+    if (!succeeded) {
+        throw std::system_error(errno, std::generic_category(), what);
+    }
+}
+
+template <typename Value>
+void set_option(const wire::Descriptor& socket, int level, int name, const Value& value,
+                const std::string& what = "cannot set up its socket") {
+    require(::setsockopt(socket.get(), level, name, &value, sizeof value) == 0, what);
+}
+
+unsigned index_of(const std::string& interface) {
+    const unsigned index = interface.empty() ? 0 : ::if_nametoindex(interface.c_str());
+    require(index != 0 || interface.empty(), "cannot use the interface " + interface);
+    return index;
+}
+
+wire::Descriptor open_for(const Endpoint& address) {
+    wire::Descriptor socket(
+        ::socket(address.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    require(static_cast<bool>(socket), "cannot open a socket");
+    return socket;
+}
+
+void bind_to(const wire::Descriptor& socket, const Endpoint& address, unsigned interface) {
+    const SocketAddress local = SocketAddress::of(address, interface);
+    require(::bind(socket.get(), &local.generic, sizeof local) == 0, "cannot bind its address");
+}
+
+Endpoint bound_address_of(const wire::Descriptor& socket) {
+    SocketAddress local{};
+    socklen_t size = sizeof local;
+    ::getsockname(socket.get(), &local.generic, &size);
+    return local.endpoint();
+}
+
+wire::Descriptor open_towards(const UdpTarget& target, Endpoint from) {
+    wire::Descriptor socket = open_for(target.to);
+    const auto interface = static_cast<int>(index_of(target.interface));
+    if (target.to.is_multicast() && target.to.is_ipv4()) {
+        set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{.imr_ifindex = interface});
+        set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, target.multicast_hops);
+    } else if (target.to.is_multicast()) {
+        set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, interface);
+        set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, target.multicast_hops);
+    }
+    set_option(socket, SOL_SOCKET, SO_RCVBUF, 0); // Nobody reads the replies.
+    bind_to(socket, from, interface);
+    return socket;
+}
+
+} // namespace
+
+SocketAddress SocketAddress::of(const Endpoint& endpoint, unsigned interface) {
+    SocketAddress address{};
+    if (endpoint.is_ipv4()) {
+        address.ipv4 = {AF_INET, htons(endpoint.port), {htonl(endpoint.as_ipv4().ip)}};
+    } else {
+        address.ipv6 = {AF_INET6, htons(endpoint.port), 0, std::bit_cast<in6_addr>(endpoint.ip),
+                        interface};
+    }
+    return address;
+}
+
+Endpoint SocketAddress::endpoint() const {
+    if (generic.sa_family == AF_INET) {
+        return Endpoint::of({ntohl(ipv4.sin_addr.s_addr), ntohs(ipv4.sin_port)});
+    }
+    return {std::bit_cast<decltype(Endpoint::ip)>(ipv6.sin6_addr), ntohs(ipv6.sin6_port)};
+}
+
+wire::Descriptor listen_udp(const Endpoint& address, const std::string& interface) {
+    wire::Descriptor socket = open_for(address);
+    const unsigned index = index_of(interface);
+    const int level = address.is_ipv4() ? IPPROTO_IP : IPPROTO_IPV6;
+    set_option(socket, SOL_SOCKET, SO_RCVBUF, socket_buffer_bytes);
+    // By default a socket also gets the groups that any other has joined, on any interface.
+    set_option(socket, level, address.is_ipv4() ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL, 0);
+    if (address.is_multicast()) {
+        set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1); // Other programs may listen too.
+        const SocketAddress group = SocketAddress::of(address, index);
+        group_req request{.gr_interface = index};
+        std::memcpy(&request.gr_group, &group, sizeof group);
+        set_option(socket, level, MCAST_JOIN_GROUP, request, "cannot join its group");
+    }
+    bind_to(socket, address, index);
+    return socket;
+}
+
+SendingSocket::SendingSocket(const UdpTarget& target)
+    : to(SocketAddress::of(target.to, index_of(target.interface))) {
+    const Endpoint from = target.from.value_or(target.to.is_ipv4() ? Endpoint::of({}) : Endpoint{});
+    descriptor = open_towards(target, from);
+    source = bound_address_of(descriptor);
+
+    // Connecting sends nothing, but has the kernel choose a source address.
+    const wire::Descriptor probe = open_towards(target, {from.ip});
+    if (::connect(probe.get(), &to.generic, sizeof to) == 0) {
+        source.ip = bound_address_of(probe).ip;
+    }
+}
+
+} // namespace trunkline::nic::uring
