@@ -49,6 +49,15 @@ void adopt(const ctrl::Gateway& gateway, const Plan& plan, Board& board, const M
                     [](const dataplane::Task&) {});
 }
 
+double longest_pause_ms(Rig& rig) {
+    rig.wait([] { return false; }, 2s);
+    const double longest = static_cast<double>(rig.board().longest_pause_us.get()) / 1e3;
+    rig.board().longest_pause_us.set(0);
+    return longest;
+}
+
+} // namespace
+
 void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
     ctrl::Gateway gateway(config_for(rig, End::sink, options));
     if (!options.uses_socket_clients) {
@@ -83,15 +92,6 @@ void run_source_gateway(const Rig& rig, const BridgeOptions& options) {
     gateway.take_status(watch);
     gateway.run();
 }
-
-double longest_pause_ms(Rig& rig) {
-    rig.wait([] { return false; }, 2s);
-    const double longest = static_cast<double>(rig.board().longest_pause_us.get()) / 1e3;
-    rig.board().longest_pause_us.set(0);
-    return longest;
-}
-
-} // namespace
 
 BridgeResult run_bridge(const BridgeOptions& options) {
     Rig rig;

@@ -32,6 +32,10 @@ struct BridgeResult {
     }
 };
 
+/// One end's gateway, until it is killed. The source's tells the board how the link stands.
+void run_sink_gateway(const Rig& rig, const BridgeOptions& options);
+void run_source_gateway(const Rig& rig, const BridgeOptions& options);
+
 /// Runs two gateway processes joined by mutual TLS, with pktgen at one and its sink at the other.
 BridgeResult run_bridge(const BridgeOptions& options);
 

@@ -23,6 +23,7 @@ struct Flags {
     perf::BrokerLoadOptions broker_load;
     unsigned subscriptions = 10'000;
     unsigned patience_s = 30;
+    double line_gbit_per_s = 10;
     std::string node;
     bool json = false;
     int exit_status = 0;
@@ -119,6 +120,20 @@ void add_bridges(CLI::App& app, Flags& flags) {
     });
 }
 
+void add_feed(CLI::App& app, Flags& flags) {
+    CLI::App& verb =
+        add_run(app, "feed", "The zero-loss rate of a UDP feed, by RFC 2544's search", flags);
+    verb.get_option("--seconds")->description("How long each trial lasts");
+    add_rounds(verb, flags);
+    verb.add_option("--line-rate", flags.line_gbit_per_s, "Gbit/s at which each search starts")
+        ->check(CLI::Range(0.001, 400.0));
+    verb.add_option("-D", flags.defines, "key=value, for both gateways");
+    verb.callback([&flags] {
+        flags.exit_status = perf::feed_verb(
+            {flags.duration(), flags.rounds, flags.line_gbit_per_s, flags.defines}, flags.json);
+    });
+}
+
 void add_routes(CLI::App& app, Flags& flags) {
     CLI::App& verb = *app.add_subcommand("routes", "Recompute routes after an advertisement");
     verb.add_option("--nodes", flags.mesh.nodes, "Gateways in the random mesh")
@@ -183,6 +198,7 @@ int main(int argc, char** argv) try {
     app.require_subcommand(1);
     app.option_defaults()->always_capture_default();
     add_bridges(app, flags);
+    add_feed(app, flags);
     add_routes(app, flags);
     add_clients(app, flags);
     add_broker_load(app, flags);

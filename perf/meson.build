@@ -10,6 +10,7 @@ perf_lib = static_library(
   'broker_protocols.cc',
   'ceiling.cc',
   'client_pktgen.cc',
+  'feed_bench.cc',
   'rig.cc',
   'route_bench.cc',
   'worker_pktgen.cc',
@@ -18,6 +19,7 @@ perf_lib = static_library(
 
 perf_cli_lib = static_library(
   'perf_cli',
+  'feed_verb.cc',
   'isolation_verbs.cc',
   'main.cc',
   'verbs.cc',

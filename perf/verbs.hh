@@ -16,6 +16,14 @@ int ceiling_verb(const std::string& transport, Duration duration, bool as_json);
 int compare_verb(const std::vector<std::size_t>& sizes, Duration duration, unsigned rounds,
                  bool as_json);
 
+struct FeedSearch {
+    Duration trial;
+    unsigned rounds;
+    double line_gbit_per_s; // Where each search starts.
+    std::vector<std::string> defines;
+};
+int feed_verb(const FeedSearch& search, bool as_json);
+
 int routes_verb(const RouteBenchOptions& options, bool as_json);
 
 int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max);

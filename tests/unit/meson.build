@@ -12,13 +12,13 @@ subdir('query')
 foreach name, suite : {
   'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},
   'dataplane': {
-    'sources': ['dataplane/flow_test.cc', 'dataplane/memory_test.cc'],
+    'sources': ['dataplane/backlog_test.cc', 'dataplane/flow_test.cc', 'dataplane/memory_test.cc'],
     'needs': dataplane,
   },
   'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [edge, gmock]},
   'ctrl': {'sources': ['ctrl/lane_set_test.cc'], 'needs': ctrl},
   'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': ctrl},
-  'perf': {'sources': ['perf/pktgen_test.cc'], 'needs': pktgen},
+  'perf': {'sources': ['perf/feed_test.cc', 'perf/pktgen_test.cc'], 'needs': pktgen},
 }
   test(
     name,
