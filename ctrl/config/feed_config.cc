@@ -28,14 +28,15 @@ public:
             fail("needs a name first, of " + syntax::name("-._").allowed +
                  "; commas go only between feeds");
         }
-        while (!(rest = text::trim(rest)).empty() && !rest.starts_with(',')) {
+        while (!rest.empty() && !rest.starts_with(',')) {
             const std::string option = text::lower(take_word(rest, " \t,="));
-            if (!(rest = text::trim(rest)).starts_with('=')) {
+            if (!rest.starts_with('=')) {
                 fail('"' + text::printable(option) +
                      "\" is not option=value; put a value with spaces in quotes, and a comma "
                      "between feeds");
             }
-            if (!given_.emplace(option, take_value(rest = rest.substr(1))).second) {
+            rest.remove_prefix(1);
+            if (!given_.emplace(option, take_value(rest)).second) {
                 fail(text::printable(option) + " is given twice");
             }
         }
@@ -67,7 +68,7 @@ private:
     static std::string_view take_word(std::string_view& rest, std::string_view ends) {
         rest = text::trim(rest);
         const std::string_view word = rest.substr(0, rest.find_first_of(ends));
-        rest.remove_prefix(word.size());
+        rest = text::trim(rest.substr(word.size()));
         return word;
     }
 
@@ -80,7 +81,7 @@ private:
         if (close == std::string_view::npos) {
             fail("a closing quote is missing");
         }
-        return std::exchange(rest, rest.substr(close + 1)).substr(1, close - 1);
+        return std::exchange(rest, text::trim(rest.substr(close + 1))).substr(1, close - 1);
     }
 
     [[noreturn]] void fail(const std::string& problem) const { throw FeedError(feed_, problem); }
