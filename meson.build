@@ -4,12 +4,21 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'werror=true'],
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'warning_level=2',
+    'werror=true',
+    # Most of a file's time goes on system headers. File-local names must differ within a target.
+    'unity=on',
+    'unity_size=10',
+  ],
 )
 
 add_project_arguments(
   '-Wshadow',
   '-Wno-missing-field-initializers',
+  '-Wno-subobject-linkage', # In a unity file it takes every source for a header.
   '-DTRUNKLINE_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp',
 )

@@ -19,13 +19,20 @@ ROOT = Path(__file__).resolve().parents[1]
 UNIT_NAME = "UnifiedSource.cc"
 
 
+def sources_in(file: Path, build: Path) -> list[Path]:
+    """A unity file stands for the sources that it includes. Generated ones are left out."""
+    names = re.findall(r"#include<(.*)>", file.read_text()) if "-unity" in file.name else [file]
+    return [path for name in names if not (path := Path(name).resolve()).is_relative_to(build)]
+
+
 def read_targets(build: Path) -> dict[str, tuple[list[str], list[Path]]]:
     """The compiler flags and the sources of each target."""
     targets: dict[str, tuple[list[str], list[Path]]] = {}
     seen = set()
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = (build / entry["file"]).resolve()
-        if source not in seen and not source.is_relative_to(build):
+        for source in sources_in((build / entry["file"]).resolve(), build):
+            if source in seen:
+                continue
             seen.add(source)
             words = shlex.split(entry["command"])
             flags = words[: words.index("-MD")]

@@ -1,19 +1,27 @@
 cli11 = dependency('CLI11', include_type: 'system')
 
+# What the unit tests link.
+cli_parts_lib = static_library(
+  'cli_parts',
+  'file/display.cc',
+  'file/hasher.cc',
+  'file/intake.cc',
+  'file/protocol.cc',
+  'file/receiver.cc',
+  'file/sender.cc',
+  'output.cc',
+  'text.cc',
+  dependencies: [client_static, openssl, json],
+  override_options: ['optimization=1'],
+)
+
 cli_lib = static_library(
   'cli',
   'cert.cc',
   'file/disk_file.cc',
-  'file/display.cc',
   'file/folder.cc',
-  'file/hasher.cc',
-  'file/intake.cc',
-  'file/protocol.cc',
   'file/receive.cc',
-  'file/receiver.cc',
   'file/send.cc',
-  'file/sender.cc',
-  'output.cc',
   'ping.cc',
   'property_flag.cc',
   'pub.cc',
@@ -25,9 +33,9 @@ cli_lib = static_library(
   'status.cc',
   'stop_signals.cc',
   'sub.cc',
-  'text.cc',
   'trunkline.cc',
   'tunnel.cc',
+  link_with: cli_parts_lib,
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
   override_options: ['optimization=1'],

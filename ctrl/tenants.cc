@@ -1,13 +1,11 @@
 #include "ctrl/tenants.hh"
 
+#include "ctrl/startup.hh"
+
 namespace trunkline::ctrl {
 
 std::string_view Tenants::own_tenant() const {
-    const Config& config = host_.config;
-    if (!config.tenant_namespacing) {
-        return tls::default_tenant;
-    }
-    return config.tenant_id.empty() ? host_.identity.tenant : config.tenant_id;
+    return ctrl::own_tenant(host_.config, host_.identity);
 }
 
 std::string_view Tenants::tenant_of(const Visitor& visitor) const {

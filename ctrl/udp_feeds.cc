@@ -2,6 +2,7 @@
 
 #include "ctrl/config/feed_config.hh"
 #include "ctrl/log.hh"
+#include "ctrl/startup.hh"
 #include "dataplane/selector/filter.hh"
 #include "edge/feed/inbound_feed.hh"
 #include "edge/feed/outbound_feed.hh"
@@ -21,12 +22,9 @@ using edge::feed::OutboundFeed;
 
 dataplane::Access access_of(const FeedConfig& feed, const Config& config,
                             const tls::Identity& identity) {
-    std::string_view tenant = config.tenant_id.empty() ? identity.tenant : config.tenant_id;
-    if (!config.tenant_namespacing) {
-        tenant = tls::default_tenant;
-    } else if (!feed.tenant.empty()) {
-        tenant = feed.tenant;
-    }
+    const std::string_view tenant = config.tenant_namespacing && !feed.tenant.empty()
+                                        ? feed.tenant
+                                        : own_tenant(config, identity);
     return {.tenant = decltype(dataplane::Access::tenant)(tenant),
             .tenant_id = tls::tenant_number(tenant),
             .has_namespaces = config.tenant_namespacing};

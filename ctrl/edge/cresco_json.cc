@@ -18,8 +18,10 @@ using Nodes = std::map<std::string, Node>;
 Nodes nodes_of(const std::string& answer, const std::vector<Gateway>& gateways) {
     Nodes nodes;
     for (const Gateway& gateway : gateways) {
-        nodes[gateway.node] = {gateway.region, gateway.agent,
-                               gateway.is_global ? "GLOBAL" : "REGION"};
+        nodes[gateway.node] = {gateway.region,
+                               gateway.agent,
+                               gateway.is_global ? "GLOBAL" : "REGION",
+                               {{"io.cresco.stunnel", "stunnel"}}};
     }
     nodes[gateways.front().node].plugins["io.cresco.wsapi"] =
         edge::wsapi::plugin_id(gateways.front().node);

@@ -2,6 +2,7 @@
 
 #include "ctrl/edge/cresco_json.hh"
 #include "edge/wsapi/api_socket.hh"
+#include "edge/wsapi/packing.hh"
 #include "edge/wsapi/stream.hh"
 
 namespace trunkline::ctrl {
@@ -13,6 +14,41 @@ using edge::wsapi::Request;
 constexpr std::string_view inventory_action = "getmetricinventory";
 /// One gateway that does not answer must not cost the whole inventory: clients wait 8 s.
 constexpr std::uint32_t inventory_timeout_ms = 3000;
+
+/// A gateway takes these as they come, and answers with the results.
+constexpr auto forwarded_actions = std::to_array<std::string_view>(
+    {"configsrctunnel", "removesrctunnel", "removedsttunnel", "listtunnels", "gettunnelstatus",
+     "gettunnelconfig", "tunnelhealthcheck", "nettuning", "cepadd", "cepinput", "cepremove"});
+
+bool is_forwarded(const Request& request) {
+    return std::ranges::count(forwarded_actions, request.field("action")) > 0;
+}
+
+/// The payload of the call. It sets the request's error if there can be none.
+std::string unpacked_payload(Request& request) {
+    Fields payload = request.payload;
+    for (const std::string name : {"cepparams", "cep_payload"}) {
+        if (const auto found = payload.find(name); found != payload.end()) {
+            const auto text = edge::wsapi::unpack(found->second, wire::call_bytes_max);
+            request.error =
+                text ? request.error : name + " must be gzip in base64, of 256 KiB at most";
+            found->second = text.value_or("");
+        }
+    }
+    std::string json = edge::wsapi::to_json(payload);
+    if (json.size() > wire::call_bytes_max) {
+        request.error = "unpacked, a request can have 256 KiB at most";
+    }
+    return json;
+}
+
+Fields packed_results(const std::string& answer) {
+    Fields results = edge::wsapi::parse_fields(answer).value();
+    if (const auto found = results.find("stunnel_config"); found != results.end()) {
+        found->second = edge::wsapi::pack(found->second);
+    }
+    return results;
+}
 
 unsigned status_of(wire::Fault fault) {
     switch (fault) {
@@ -100,6 +136,7 @@ void WsapiService::on_request(dataplane::TaskId socket, const Principal& princip
                     std::string(principal.tenant())};
     host_.setup.post([this, job = std::make_shared<Job>(begun), text = std::move(json)] {
         job->request = Request::parse(text);
+        job->payload = is_forwarded(job->request) ? unpacked_payload(job->request) : "";
         host_.control.post([this, job] { dispatch(job); });
     });
 }
@@ -136,6 +173,8 @@ void WsapiService::dispatch(const JobRef& job) {
         ask("listagents", [job, gateways](const std::string& answer) {
             return cresco::render_listing(job->request, answer, gateways);
         });
+    } else if (is_forwarded(request)) {
+        ask(action, packed_results);
     } else if (action == inventory_action) {
         take_inventory(job, target, gateways);
     } else {
@@ -183,6 +222,7 @@ void WsapiService::call(const Job& job, const std::string& node, const std::stri
     call.set_callee_tenant(job.tenant);
     call.set_callee(node.substr(0, UINT8_MAX));
     call.set_action(action);
+    call.set_payload(job.payload);
     call.set_timeout_ms(timeout_ms);
     driver_.exchange().call(std::move(call), Clock::now(), std::move(done));
     driver_.poll_soon();

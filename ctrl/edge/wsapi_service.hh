@@ -20,6 +20,7 @@ private:
         std::string caller;
         std::string tenant;
         edge::wsapi::Request request;
+        std::string payload; // For the callee.
     };
     using JobRef = std::shared_ptr<const Job>;
     /// It runs on the setup thread.

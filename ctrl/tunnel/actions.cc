@@ -1,5 +1,7 @@
 #include "ctrl/tunnel/actions.hh"
 
+#include "ctrl/startup.hh"
+
 namespace trunkline::ctrl::tunnel {
 namespace {
 
@@ -58,16 +60,8 @@ std::vector<std::string> Actions::names() {
     return all;
 }
 
-std::string Actions::own_tenant() const {
-    const Config& config = host_.config;
-    if (!config.tenant_namespacing) {
-        return std::string(tls::default_tenant);
-    }
-    return config.tenant_id.empty() ? host_.identity.tenant : config.tenant_id;
-}
-
 bool Actions::admits(const std::string& tenant) const {
-    return tenant == own_tenant() ||
+    return tenant == own_tenant(host_.config, host_.identity) ||
            std::ranges::count(host_.config.broker_superuser_tenants, tenant) > 0;
 }
 

@@ -16,7 +16,6 @@ public:
 
     /// A tunnel opens a port on this host, so it is for the gateway's own tenant and superusers.
     bool admits(const std::string& tenant) const;
-    std::string own_tenant() const;
 
     void serve(const std::string& action, const std::string& tenant, std::string_view payload,
                const Answered& done);

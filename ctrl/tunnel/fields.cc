@@ -1,6 +1,7 @@
 #include "ctrl/tunnel/fields.hh"
 
 #include "ctrl/admin/json.hh"
+#include "edge/common/json_depth.hh"
 
 namespace trunkline::ctrl::tunnel {
 namespace {
@@ -28,7 +29,9 @@ Fields parse_fields(std::string_view json) {
     if (json.size() > fields_bytes_max) {
         throw std::invalid_argument("a request about tunnels has at most 16 KiB");
     }
-    const Json object = json.empty() ? Json::object() : Json::parse(json, nullptr, false);
+    const Json object = edge::is_shallow_json(json)
+                            ? Json::parse(json.empty() ? "{}" : json, nullptr, false)
+                            : Json();
     if (!object.is_object()) {
         throw std::invalid_argument("a request about tunnels is a JSON object of strings");
     }

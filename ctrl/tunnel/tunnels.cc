@@ -1,5 +1,6 @@
 #include "ctrl/tunnel/tunnels.hh"
 
+#include "ctrl/startup.hh"
 #include "ctrl/tunnel/actions.hh"
 #include "ctrl/tunnel/trace.hh"
 
@@ -26,7 +27,8 @@ private:
     FarEnds far_{host_, switchboard_};
     NearEnds near_;
     Actions actions_{host_, switchboard_, near_, far_};
-    Trace trace_{host_, driver_, near_, actions_.own_tenant(), call_};
+    Trace trace_{host_, driver_, near_, std::string(own_tenant(host_.config, host_.identity)),
+                 call_};
     Timer next_tick_{host_.control};
     std::chrono::seconds ticked_{};
 };

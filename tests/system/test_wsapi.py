@@ -3,10 +3,11 @@
 import base64
 import gzip
 import json
+import socket
 
 import pytest
 
-from edges import KEY, edge_gateway, stream, stream_handshake, wsapi, wsapi_trust
+from edges import KEY, edge_gateway, edge_pair, stream, stream_handshake, wsapi, wsapi_trust
 from raw_stomp import BINARY, CONTINUATION, PING, TEXT, RawWebSocket, connect
 from testbed import MIB, wait_for
 
@@ -121,25 +122,25 @@ def test_the_dashboards_stream_gets_advertisements(pair, cleanup):
 
 
 def test_a_failed_handshake_can_be_followed_by_another(pair, cleanup):
-    socket = wsapi(cleanup, pair[0], "dataplane")
-    socket.send(b"binary before activation")
+    client = wsapi(cleanup, pair[0], "dataplane")
+    client.send(b"binary before activation")
     for handshake in (
         'a = "\n',
         "{broken",
         '{"ident_id": "x"}',
         stream_handshake("x", ident_key="a OR b"),
     ):
-        status = socket.ask(handshake)
+        status = client.ask(handshake)
         assert status["status_code"] == "9" and status["status_desc"].startswith("refused: ")
-    assert socket.ask(stream_handshake("it's"))["status_code"] == "10"
-    socket.send('"quoted"\n')
-    assert socket.receive() == '"quoted"\n'
+    assert client.ask(stream_handshake("it's"))["status_code"] == "10"
+    client.send('"quoted"\n')
+    assert client.receive() == '"quoted"\n'
 
 
 def test_an_envelope_keeps_text_as_text(pair, cleanup, topic):
-    socket = stream(cleanup, pair[0], stream_handshake(topic, envelope="true"))
+    client = stream(cleanup, pair[0], stream_handshake(topic, envelope="true"))
     for number, text in enumerate(['"},\\\0\n🚚', '"\t' * 200_000], 1):
-        envelope = socket.ask(text)
+        envelope = client.ask(text)
         assert (envelope["kind"], envelope["text"]) == ("text", text)
         assert envelope["properties"]["cresco_seq"] == str(number)
 
@@ -246,3 +247,56 @@ def test_many_requests_at_once_are_all_answered(api):
     assert sorted(int(reply["client_rpc_id"]) for reply in replies if "regionslist" in reply) == [
         *range(100)
     ]
+
+
+def packed(value):
+    return base64.b64encode(gzip.compress(json.dumps(value).encode())).decode()
+
+
+def test_a_tunnel_is_made_as_crescos_clients_make_it(world, cleanup):
+    server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    target_port, port = server.getsockname()[1], world.free_port()
+    west, east = edge_pair(world, tunnel_allow=f"127.0.0.1:{target_port}")
+    api = wsapi(cleanup, east, "apisocket")
+    plugins = unpacked(api.ask(request("listplugins"))["pluginslist"])["plugins"]
+    ids = {each["region"]: each["name"] for each in plugins if "stunnel" in each["pluginname"]}
+
+    def ask_west(action, **parameters):
+        near = {"dst_region": "west", "dst_agent": "gw", "dst_plugin": ids["west"]}
+        prefixed = {f"action_{name}": str(value) for name, value in parameters.items()}
+        return api.ask(request(action, "global_plugin", near, action_stunnel_id="t", **prefixed))
+
+    far = {"dst_region": "east", "dst_agent": "gw", "dst_plugin": ids["east"]}
+    made = ask_west(
+        "configsrctunnel", src_port=port, dst_host="127.0.0.1", dst_port=target_port, **far
+    )
+    assert made["status"] == "10" and unpacked(made["stunnel_config"])["src_region"] == "west"
+    with connect(port) as near_end, server.accept()[0] as far_end:
+        near_end.sendall(b"through")
+        assert far_end.recv(7, socket.MSG_WAITALL) == b"through"
+    assert json.loads(ask_west("listtunnels")["tunnels"]) == [
+        {"stunnel_id": "t", "status": "ACTIVE"}
+    ]
+    assert ask_west("removesrctunnel")["status"] == "10"
+    assert ask_west("gettunnelstatus")["tunnel_status"] == "UNKNOWN"
+
+
+def test_a_query_is_added_fed_and_read(pair, api, cleanup):
+    query = {
+        "input_stream": "In",
+        "input_stream_desc": "source string, value double",
+        "output_stream": "Out",
+        "output_stream_desc": "source string, mean double",
+        "query": "from In#window.lengthBatch(2) select source, avg(value) as mean "
+        "group by source insert into Out;",
+    }
+    results = stream(cleanup, pair[1], stream_handshake("Out"))
+    added = api.ask(request("cepadd", "agent", cepparams=packed(query)))
+    assert added["status_code"] == "10"
+    event = packed({"source": "a", "value": 1})
+    fed = api.ask(request("cepinput", "agent", cep_input_stream="In", cep_payload=event))
+    assert fed["status_code"] == "10"
+    stream(cleanup, pair[1], stream_handshake("In")).send('{"event": {"source": "a", "value": 4}}')
+    assert json.loads(results.receive()) == {"event": {"source": "a", "mean": 2.5}}
+    assert api.ask(request("cepremove", "agent", cepid=added["cepid"]))["status_code"] == "10"
+    assert "gzip" in api.ask(request("cepadd", "agent", cepparams="{}"))["error"]

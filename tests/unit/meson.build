@@ -1,3 +1,6 @@
+# A unit of its own, so that the compiler cannot see into its operators.
+allocations_lib = static_library('allocations', 'allocations.cc', include_directories: root)
+
 subdir('wire')
 subdir('routing')
 subdir('tls')

@@ -3,16 +3,7 @@ test(
   executable(
     'file_test',
     'transfer_test.cc',
-    objects: cli_lib.extract_objects(
-      'file/display.cc',
-      'file/hasher.cc',
-      'file/intake.cc',
-      'file/protocol.cc',
-      'file/receiver.cc',
-      'file/sender.cc',
-      'output.cc',
-      'text.cc',
-    ),
+    link_with: cli_parts_lib,
     dependencies: [wire, openssl, gtest],
     override_options: ['optimization=0'],
   ),

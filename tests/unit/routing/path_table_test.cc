@@ -143,28 +143,28 @@ bool arrives(const std::vector<PathTable>& tables, NodeId at, NodeId destination
 }
 
 TEST(HopByHop, NeverLoopsOnceAllHaveTheSameView) {
-    constexpr NodeId nodes = 8;
+    constexpr NodeId node_count = 8;
     for (unsigned seed = 0; seed < 20; ++seed) {
         std::mt19937 random(seed);
         const auto rtt_ms = [&] { return static_cast<double>(1 + random() % 40) * 0.3; };
         Mesh mesh;
-        for (NodeId node = 1; node < nodes; ++node) {
+        for (NodeId node = 1; node < node_count; ++node) {
             mesh.join(node, {node + 1, rtt_ms()});
         }
-        std::vector tables(nodes + 1,
+        std::vector tables(node_count + 1,
                            PathTable({.traffic = Traffic::relayed, .is_hop_by_hop = true}));
         for (int round = 0; round < 50; ++round) {
             // Each node sees a state of the mesh that the others miss.
-            for (NodeId node = 1; node <= nodes; ++node) {
-                const NodeId end = 1 + random() % (nodes - 1);
-                mesh.join(end, {end + 1 + random() % (nodes - end), rtt_ms()});
+            for (NodeId node = 1; node <= node_count; ++node) {
+                const NodeId end = 1 + random() % (node_count - 1);
+                mesh.join(end, {end + 1 + random() % (node_count - end), rtt_ms()});
                 tables[node].update(mesh.view, node);
             }
-            for (NodeId node = 1; node <= nodes; ++node) {
+            for (NodeId node = 1; node <= node_count; ++node) {
                 tables[node].update(mesh.view, node);
             }
-            for (NodeId pair = 0; pair < nodes * nodes; ++pair) {
-                ASSERT_TRUE(arrives(tables, 1 + pair / nodes, 1 + pair % nodes))
+            for (NodeId pair = 0; pair < node_count * node_count; ++pair) {
+                ASSERT_TRUE(arrives(tables, 1 + pair / node_count, 1 + pair % node_count))
                     << "seed " << seed << ", round " << round;
             }
         }

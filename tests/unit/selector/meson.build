@@ -5,10 +5,10 @@ test(
   'selector',
   executable(
     'selector_test',
-    '../allocations.cc',
     'command_test.cc',
     'index_test.cc',
     'language_test.cc',
+    link_whole: allocations_lib,
     dependencies: [selector, hyperscan, json, rapidcheck, threads, gtest],
     override_options: ['optimization=0'],
   ),
