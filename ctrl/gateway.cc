@@ -98,7 +98,7 @@ private:
     Inspector inspector_{host_, driver_, clients_, health_};
     OwnActions own_actions_{host_, driver_, inspector_};
     ControlClients controls_{host_, driver_, inspector_};
-    tunnel::Tunnels tunnels_{host_, state_dir_, driver_, own_actions_, inspector_};
+    std::optional<tunnel::Tunnels> tunnels_;
     Guests guests_{host_, state_dir_, clients_};
     WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
     std::optional<BrokerBridge> broker_bridge_;
@@ -111,6 +111,8 @@ Gateway::Parts::Parts(Config config) : config_(std::move(config)) {
     if (config_.admin_port != 0) {
         admin_.emplace(host_, inspector_);
     }
+    // After every configured port: a saved tunnel whose port is taken can wait, and they cannot.
+    tunnels_.emplace(host_, state_dir_, driver_, own_actions_, inspector_);
     if (config_.activemq_url) {
         inspector_.show(broker_bridge_.emplace(host_, clients_).status());
     }

@@ -129,6 +129,14 @@ void dial(Loop& loop, const HostPort& target, Duration timeout,
         tune_tcp(state->socket.native_handle());
         state->finish({wire::Descriptor(state->socket.release()), text_of(peer)}, {});
     };
+    // All look-ups share one thread, so an address must not queue behind a slow name.
+    boost::system::error_code is_name;
+    if (const tcp::endpoint peer(asio::ip::make_address(target.host, is_name), target.port);
+        !is_name) {
+        state->socket.async_connect(
+            peer, [on_connect, peer](boost::system::error_code error) { on_connect(error, peer); });
+        return;
+    }
     state->resolver.async_resolve(target.host, std::to_string(target.port),
                                   tcp::resolver::numeric_service,
                                   [state, on_connect](boost::system::error_code error,

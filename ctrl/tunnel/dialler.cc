@@ -68,7 +68,7 @@ void Dialler::dial_first(const HostPort& target, std::vector<IpAddress> addresse
     addresses.erase(addresses.begin());
     ctrl::dial(setup_, first, share, [=, this](Socket socket, const std::string& error) {
         if (socket.descriptor) {
-            nic::uring::reset_on_close(socket.descriptor.get());
+            nic::uring::keep_stream_honest(socket.descriptor.get());
             done({std::make_shared<wire::Descriptor>(std::move(socket.descriptor))});
         } else if (addresses.empty()) {
             done({.error = "cannot connect to " + target.to_string() + ": " + error});

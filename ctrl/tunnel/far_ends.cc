@@ -46,7 +46,8 @@ void FarEnds::note(const Key& key, const Dialler::Result& result) {
     }
     End& end = found->second;
     end.is_refused = result.is_refusal;
-    if (!result.error.empty() && std::exchange(end.last_error, result.error) != result.error) {
+    end.is_failing = !result.error.empty();
+    if (end.is_failing && std::exchange(end.last_error, result.error) != result.error) {
         log::warn("the tunnel " + key.first + " from " + key.second + ": " + result.error);
     }
 }
@@ -130,12 +131,13 @@ void FarEnds::describe(Status& status) const {
     const Time now = Clock::now();
     for (const auto& [key, end] : ends_) {
         if (!is_forgotten(end, now)) {
-            status.tunnels.push_back(
-                end.usage->status_of({.id = key.first,
-                                      .peer = key.second,
-                                      .target = end.target.to_string(),
-                                      .state = end.is_refused ? "DOWN" : "ACTIVE",
-                                      .last_error = end.last_error}));
+            status.tunnels.push_back(end.usage->status_of({.id = key.first,
+                                                           .peer = key.second,
+                                                           .target = end.target.to_string(),
+                                                           .state = end.is_refused   ? "DOWN"
+                                                                    : end.is_failing ? "RECOVERING"
+                                                                                     : "ACTIVE",
+                                                           .last_error = end.last_error}));
         }
     }
 }

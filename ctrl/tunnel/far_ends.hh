@@ -31,6 +31,7 @@ private:
         Time asked_at;
         std::string last_error;
         bool is_refused = false;
+        bool is_failing = false;
     };
     using Key = std::pair<std::string, std::string>; // The tunnel's id, and its near gateway.
     using Ask = void (Dialler::*)(const HostPort&, const Dialler::Done&) const;

@@ -27,7 +27,8 @@ std::vector<Definition> load_definitions(const SavedFile& file) {
 /// True if a listener on `bound` would be reached at `host` too.
 bool covers(const std::string& bound, const IpAddress& host) {
     const std::optional<IpAddress> address = IpAddress::parse(bound);
-    return address && (address->is_unspecified() || *address == host);
+    return address && (*address == host ||
+                       (address->is_unspecified() && (!address->is_ipv4() || host.is_ipv4())));
 }
 
 } // namespace
@@ -67,7 +68,7 @@ wire::Descriptor Listeners::listen_where_allowed(const TunnelSpec& spec) const {
 }
 
 void Listeners::accept_on(const std::string& id, wire::Descriptor listener) {
-    nic::uring::reset_on_close(listener.get());
+    nic::uring::keep_stream_honest(listener.get());
     acceptors_.try_emplace(id, setup_, std::move(listener), [this, id](Socket socket) {
         accepted_(id, std::move(socket.descriptor));
     });

@@ -22,7 +22,9 @@ Hub::Hub(dataplane::Pipeline& pipeline, dataplane::TaskId id)
     : Task(pipeline, id), tenant_id_(tls::tenant_number(tenant)),
       topic_(topic_of(context().settings.run, worker())),
       subscriber_(pipeline.subscriptions(), id, *this, {.tenant_id = tenant_id_}),
-      budget_(context().memory.received.total_bytes() / pool_per_budget),
+      budget_(std::min(context().memory.received.total_bytes(),
+                       context().settings.tenant_memory_bytes) /
+              pool_per_budget),
       connections_(context().memory.nodes()) {}
 
 std::string Hub::topic_of(wire::RunId run, unsigned worker) {

@@ -17,14 +17,14 @@ void set_linger(int fd, linger value) {
 
 } // namespace
 
-void reset_on_close(int fd) {
+void keep_stream_honest(int fd) {
     set_linger(fd, {.l_onoff = 1, .l_linger = 0});
+    set_flag(fd, SO_OOBINLINE, 1);
 }
 
 PolledSocket::PolledSocket(Ring& ring, wire::Descriptor socket)
     : ring_(ring), socket_(std::move(socket)) {
-    reset_on_close(socket_.get());
-    set_flag(socket_.get(), SO_OOBINLINE, 1); // Or FIONREAD would stop at an urgent byte.
+    keep_stream_honest(socket_.get());
 }
 
 void PolledSocket::start(Waker& waker) {

@@ -7,8 +7,9 @@
 
 namespace trunkline::nic::uring {
 
-/// Makes the socket's close a reset, also when the process dies. Accepted sockets inherit it.
-void reset_on_close(int fd);
+/// Makes a close a reset, even when the process is killed, and keeps urgent bytes in the stream.
+/// Accepted sockets inherit both from their listener.
+void keep_stream_honest(int fd);
 
 /// A TCP socket with no buffers of its own. The ring says when it is ready, and the owner reads and
 /// writes its own memory with calls that never wait. So an idle one costs nothing, and no byte is

@@ -364,6 +364,10 @@ def test_a_saved_tunnel_waits_for_its_port_and_a_damaged_file_is_named(world):
     target.connect(port)
 
     gateway.kill()
+    gateway.settings["admin_port"] = port
+    assert tunnels(gateway.start())["t"]["state"] == "DOWN", "a configured port goes first"
+
+    gateway.kill()
     path = gateway.socket.with_name("tunnels.json")
     path.write_text(path.read_text().replace("dst_port", "port"))
     gateway.launch()
@@ -429,3 +433,17 @@ def test_crescos_actions_and_its_trace(world, bridge):
     assert act("configsrctunnel", **named)["status"] == "400"
     prefixed = {f"action_{name}": value for name, value in config.items()}
     assert act("configsrctunnel", **prefixed)["status"] == "10"
+
+
+def test_urgent_bytes_sent_before_the_far_end_has_answered_are_kept(world, bridge):
+    west, east, proxy = bridge(**LOOPBACK)
+    target = Target(world)
+    port = add_tunnel(west, east, target.port)
+    proxy.hold()
+    client = target.dial(port)
+    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for byte, flags in (b"1", socket.MSG_OOB), (b"2", socket.MSG_OOB), (b"3", 0):
+        client.send(byte, flags)
+    client.shutdown(socket.SHUT_WR)
+    proxy.restore()
+    assert read(target.accept()) == b"123"
