@@ -73,8 +73,12 @@ void MemifKeeper::take_turn() {
         }
     }
     // Dialling needs no turn of the driver's, so a port without a peer does not stall the other.
+    // But a refusal does need one, so dials are spaced while any is up.
     do {
-        redial_those_down();
+        if (const Time now = Clock::now(); !is_any_up || now >= next_redial_) {
+            next_redial_ = now + std::chrono::milliseconds(blind_wait_ms);
+            redial_those_down();
+        }
     } while (is_any_up && !wait_for_news());
     for (const Memif& memif : memifs_) {
         memif.gate.close();

@@ -4,6 +4,7 @@
 #include "nic/dpdk/link_state.hh"
 #include "nic/dpdk/memif_socket.hh"
 #include "wire/descriptor.hh"
+#include "wire/time.hh"
 
 #include <mutex>
 #include <semaphore>
@@ -48,7 +49,9 @@ private:
     bool wait_for_news() const;
 
     const bool shares_thread_;
-    std::vector<Memif> memifs_; // The interrupt thread's alone.
+    // These two are the interrupt thread's alone.
+    std::vector<Memif> memifs_;
+    Time next_redial_{};
     std::mutex added_mutex_;
     std::vector<Memif> added_;
     wire::Descriptor wake_event_;

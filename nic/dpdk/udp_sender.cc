@@ -41,8 +41,9 @@ std::size_t UdpSender::take_turn(Time now, bool is_link_up) {
         note_taken(burst.size());
         return burst.size();
     }
-    // The first answer is waited for. After that, stale datagrams would only pile up.
-    unresolved_since_ = std::min(unresolved_since_, now);
+    // An answer is waited for at first, and after a pause. Then stale datagrams would pile up.
+    const bool was_quiet = now - std::exchange(tried_at_, now) > Sender::arp_wait_max;
+    unresolved_since_ = was_quiet ? now : std::min(unresolved_since_, now);
     if (now - unresolved_since_ >= Sender::arp_wait_max) {
         discard(SendDrop::no_neighbour);
     }

@@ -40,6 +40,7 @@ private:
     std::size_t first_ = 0;
     bool has_refused_ = false;
     Time unresolved_since_ = never;
+    Time tried_at_{};
 };
 
 } // namespace trunkline::nic::dpdk
