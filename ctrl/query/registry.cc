@@ -3,6 +3,7 @@
 #include "ctrl/config/text.hh"
 #include "ctrl/log.hh"
 #include "edge/query/event_json.hh"
+#include "wire/topic.hh"
 
 namespace trunkline::ctrl {
 namespace {
@@ -53,9 +54,8 @@ QueryRegistry::QueryRegistry(Loop& loop, const Config& config, std::string_view 
         try {
             restore(saved);
         } catch (const std::exception& error) {
-            throw std::runtime_error(file_.path().string() + " holds a query that cannot run; " +
-                                     "mend or remove " + text::printable(dump(saved)) + ": " +
-                                     error.what());
+            throw std::runtime_error(file_.path().string() + " is damaged; mend or remove " +
+                                     text::printable(dump(saved)) + ": " + error.what());
         }
     }
     announce();
@@ -67,11 +67,21 @@ void QueryRegistry::restore(const Json& saved) {
     for (const auto& [name, field] : query_fields) {
         definition.*field = saved.value(name, "");
     }
-    if (entries_.contains(
-            {tenant_for_query(definition.tenant, config_, own_tenant_), definition.id})) {
-        log::warn("the saved query " + definition.id + " gives way to another of that id");
-    } else {
-        start(check(std::move(definition)), nullptr);
+    const std::string tenant = tenant_for_query(definition.tenant, config_, own_tenant_);
+    const std::string name = "the saved query " + text::printable(definition.id);
+    try {
+        if (!definition.tenant.empty() && definition.tenant != tenant) {
+            throw std::invalid_argument("it is another tenant's, and tenant_namespacing is off");
+        }
+        if (entries_.contains({tenant, definition.id})) {
+            log::warn(name + " gives way to another of that id");
+        } else {
+            start(check(std::move(definition)), nullptr);
+        }
+    } catch (const std::invalid_argument& error) {
+        log::warn(name + " stays in " + file_.path().string() +
+                  ", but cannot run: " + error.what());
+        dormant_.push_back(saved);
     }
 }
 
@@ -161,6 +171,10 @@ void QueryRegistry::remove(const std::string& tenant, const std::string& id) {
 
 void QueryRegistry::publish(const std::string& tenant, const std::string& stream,
                             std::string_view event) {
+    if (!event.substr(std::min(event.find_first_not_of(" \t\r\n"), event.size()))
+             .starts_with('{')) {
+        throw std::invalid_argument("bad event: it is not a JSON object");
+    }
     std::map<std::string_view, RunningQuery*> by_topic;
     std::string problem = "no query here reads the stream " + text::printable(stream);
     for (const auto& [key, entry] : entries_) {
@@ -181,6 +195,12 @@ void QueryRegistry::publish(const std::string& tenant, const std::string& stream
     }
     if (by_topic.empty()) {
         throw std::invalid_argument(problem);
+    }
+    // A reader of all of global.event gets what is published to one of its shards.
+    if (std::ranges::any_of(by_topic, [](const auto& entry) {
+            return wire::shard_in_topic(entry.first).has_value();
+        })) {
+        by_topic.erase(wire::global_topic);
     }
     for (const auto& [topic, running] : by_topic) {
         running->publish_input(event);
@@ -204,6 +224,7 @@ void QueryRegistry::save(const Entry* without) const {
             kept.push_back(json_of(entry.checked().definition));
         }
     }
+    kept.insert(kept.end(), dormant_.begin(), dormant_.end());
     file_.save(kept);
 }
 

@@ -58,6 +58,7 @@ private:
     const SavedFile file_;
     Handlers handlers_;
     std::map<Key, Entry> entries_;
+    Json dormant_ = Json::array(); // Saved, but unable to run with these settings.
 };
 
 } // namespace trunkline::ctrl

@@ -99,7 +99,10 @@ void RunningQuery::serve() {
 bool RunningQuery::step(Time now) {
     query_.advance(now);
     if (query_.has_result()) {
-        if (const auto result = query_.take_result()) {
+        if (const auto result = query_.take_result();
+            result && edge::query::text_bytes_in(result->values) > edge::query::event_bytes_max) {
+            skip(Skip::too_large, 1, "a result is over 256 KiB");
+        } else if (result) {
             port_->publish(output_, encode_event(result->values, checked_.plan.output.attributes),
                            result->depth);
             figures_->results.add();

@@ -18,7 +18,8 @@ Value value_from(const json& given, Type type) {
         if (given.is_string()) {
             return given.get<std::string>();
         }
-        return given.is_number() || given.is_boolean() ? Value(given.dump()) : Value();
+        // Any other number has been rounded by now.
+        return given.is_number_integer() || given.is_boolean() ? Value(given.dump()) : Value();
     }
     if (!is_whole(type)) {
         return given.is_number() ? real_value(given.get<double>(), type) : Value();
@@ -96,6 +97,15 @@ Decoded decode_events(std::string_view text, const Attributes& attributes) {
 }
 
 // Member by member, to keep the order of the selection.
+std::size_t text_bytes_in(const Row& values) {
+    std::size_t bytes = 0;
+    for (const Value& value : values) {
+        const auto* text = std::get_if<std::string>(&value);
+        bytes += text != nullptr ? text->size() : 0;
+    }
+    return bytes;
+}
+
 std::string encode_event(const Row& values, const Attributes& attributes) {
     std::string text = R"({"event":{)";
     for (std::size_t i = 0; i < attributes.size(); ++i) {

@@ -18,6 +18,7 @@ struct Decoded {
 /// An event, with or without its wrapper, or an array of them.
 Decoded decode_events(std::string_view text, const Attributes& attributes);
 
+std::size_t text_bytes_in(const Row& values);
 std::string encode_event(const Row& values, const Attributes& attributes);
 
 } // namespace trunkline::edge::query

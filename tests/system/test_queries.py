@@ -154,9 +154,17 @@ def test_queries_outlast_a_crash_and_a_failed_save_changes_nothing(world):
 
     gateway.kill()
     saved.rmdir()
-    saved.write_text(content.replace("v * 2", "v *"))
+    saved.write_text(content[:-9])
     result = run(*DAEMON, f"-Dstate_dir={saved.parent}", text=True)
-    assert result.returncode == 1 and "queries.json holds a query that cannot run" in result.stderr
+    assert result.returncode == 1 and "queries.json is damaged" in result.stderr
+
+    saved.write_text(content)
+    gateway.settings["dataplane_shards"] = 2
+    gateway.start().process.wait_for_log("kept stays in .* but cannot run")
+    assert not add(gateway, "other", "from C insert into D")
+    gateway.kill()
+    gateway.settings["dataplane_shards"] = 4
+    assert set(listed(gateway.start())) == {"kept", "other"}
 
 
 def test_a_query_from_the_configuration(world):
