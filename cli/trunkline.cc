@@ -192,7 +192,10 @@ private:
                    "Give up after this long without progress", 1, year_ms)
             ->capture_default_str();
         send.add_flag("--json", send_.as_json, "One object per file");
-        send.callback([this] { exit_status_ = file::send(gateway_, send_); });
+        send.callback([this] {
+            reconnect_by_default_for(client::Timeout(send_.timeout_ms));
+            exit_status_ = file::send(gateway_, send_);
+        });
 
         CLI::App& receive = *verb.add_subcommand("receive", "Store the files that are sent here");
         receive.add_option("DIR", receive_.dir, "The folder")
@@ -206,7 +209,16 @@ private:
                    "How far senders may be ahead of the disk", 1, 1024)
             ->capture_default_str();
         receive.add_flag("--json", receive_.as_json, "One object per file");
-        receive.callback([this] { exit_status_ = file::receive(gateway_, receive_); });
+        receive.callback([this] {
+            reconnect_by_default_for(client::forever);
+            exit_status_ = file::receive(gateway_, receive_);
+        });
+    }
+
+    void reconnect_by_default_for(client::Timeout timeout) {
+        if (app_.count("--reconnect-ms") == 0) {
+            gateway_.reconnect_timeout = timeout;
+        }
     }
 
     void add_selector() {
