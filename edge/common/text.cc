@@ -27,9 +27,10 @@ bool is_changed(utf::code_point character, Coding coding) {
 
 /// One half of a surrogate pair, if `text` starts with it; `first` is the lowest of its kind.
 std::optional<char16_t> take_surrogate(Body& text, char16_t first) {
-    if (text.size() < 3 || static_cast<unsigned char>(*text++) != surrogate_lead) {
+    if (text.size() < 3 || static_cast<unsigned char>(*text) != surrogate_lead) {
         return std::nullopt;
     }
+    text.advance(1);
     const auto middle = static_cast<unsigned char>(*text++);
     const auto last = static_cast<unsigned char>(*text++);
     const auto unit = static_cast<char16_t>(0xd000U | (middle & 0x3fU) << 6U | (last & 0x3fU));
@@ -43,8 +44,11 @@ std::optional<utf::code_point> take_modified(Body& text) {
     Body rest = text;
     std::optional<utf::code_point> character;
     if (static_cast<unsigned char>(*text) == long_nul_lead) {
-        rest++;
-        character = !rest.empty() && *rest++ == '\x80' ? std::optional(0U) : std::nullopt;
+        rest.advance(1);
+        if (!rest.empty() && *rest == '\x80') {
+            character = 0;
+            rest.advance(1);
+        }
     } else if (const auto high = take_surrogate(rest, 0xd800)) {
         if (const auto low = take_surrogate(rest, 0xdc00)) {
             character = Utf16::combine_surrogate(*high, *low);

@@ -13,7 +13,7 @@ constexpr std::int32_t window_messages = 1000; // For each topic and direction.
 constexpr std::uint8_t standard_acknowledgement = 2;
 
 /// A response repeats its command's id. That of a message is its feed's number, which is above 0.
-enum SetUp : std::int32_t { login = -1, consumer = -2 };
+enum SetUp : std::int8_t { login = -1, consumer = -2 };
 
 std::string unless_marked(std::string_view property, const std::string& mark) {
     const std::string name(property);

@@ -91,7 +91,7 @@ def test_a_call_that_cannot_succeed_says_why(bridge):
     assert b"is a gateway" in east.cli("serve", "gw").stderr
     assert b"no such node: south_gw" in failure("south_gw", "ping")
     assert b"256 KiB" in failure("east_gw", "ping", "-", input=bytes(300_000))
-    assert b"listregions, ping" in failure("west_gw", "dance")
+    assert b"actions are cepadd, " in failure("west_gw", "dance")
     proxy.cut()
     wait_for(lambda: b"east_gw is unreachable" in failure("east_gw", "ping"), "the verdict")
     assert west.metric("calls_total", outcome="unreachable") > 0

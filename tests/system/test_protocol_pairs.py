@@ -34,11 +34,10 @@ class Native:
             self.gateway.publish(body, "--whole", *flags)
 
     def receive(self):
-        lines = wait_for(
-            lambda: self.process.out_path.read_bytes().split(b"\n")[self.taken : -1], "it"
-        )
+        path = self.process.out_path
+        wait_for(lambda: path.read_bytes().count(b"\n") > self.taken, "the next frame")
+        fields = json.loads(path.read_bytes().split(b"\n")[self.taken])
         self.taken += 1
-        fields = json.loads(lines[0])
         body = fields["text"] if "text" in fields else base64.b64decode(fields["base64"])
         return body, fields["properties"]
 
