@@ -4,7 +4,7 @@ namespace trunkline::edge::stomp {
 namespace {
 
 /// Empty if the character stands for itself.
-std::string_view escape_of(char character, Version version, bool is_name) {
+constexpr std::string_view escape_of(char character, Version version, bool is_name) {
     switch (character) {
     case '\n':
         return "\\n";
@@ -21,6 +21,15 @@ std::string_view escape_of(char character, Version version, bool is_name) {
     }
 }
 
+/// Few texts have any, and a look-up is cheaper than that switch.
+constexpr auto may_need_escape = [] {
+    std::array<bool, 256> table{};
+    for (std::size_t code = 0; code < table.size(); ++code) {
+        table[code] = !escape_of(static_cast<char>(code), Version::v1_2, true).empty();
+    }
+    return table;
+}();
+
 } // namespace
 
 Writer::Writer(Outbox& outbox, Version version, std::string_view command)
@@ -32,6 +41,9 @@ Writer::Writer(Outbox& outbox, Version version, std::string_view command)
 void Writer::add_escaped(std::string_view text, bool is_name) {
     std::size_t added = 0;
     for (std::size_t at = 0; at < text.size(); ++at) {
+        if (!may_need_escape[static_cast<unsigned char>(text[at])]) [[likely]] {
+            continue;
+        }
         if (const std::string_view escape = escape_of(text[at], version_, is_name);
             !escape.empty()) {
             outbox_.add({text.substr(added, at - added), escape});

@@ -20,7 +20,7 @@ struct Request {
     std::uint32_t timeout_ms = 30000;
     Fields payload;
 
-    static Request parse(std::string_view json);
+    static Request parse(std::string_view text);
 
     /// Empty if it is not there.
     std::string field(const std::string& name) const;
@@ -32,7 +32,7 @@ struct Request {
 
 /// A flat JSON object. A value that is no string is kept as its JSON.
 std::string to_json(const Fields& fields);
-std::optional<Fields> parse_fields(std::string_view json);
+std::optional<Fields> parse_fields(std::string_view text);
 
 /// The wsapi plugin's id. It is the certificate's CN, which older clients split into a node's
 /// names.

@@ -14,7 +14,7 @@ struct StreamTerms {
     std::string input_id;
     bool wants_envelope = false;
 
-    static StreamTerms parse(std::string_view json);
+    static StreamTerms parse(std::string_view text);
 };
 
 } // namespace trunkline::edge::wsapi
