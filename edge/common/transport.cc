@@ -3,8 +3,9 @@
 namespace trunkline::edge {
 namespace {
 
-constexpr nic::uring::Stream::Sizes stream_sizes{.receive_bytes = 256 * kib,
-                                                 .send_bytes = 128 * kib};
+/// Half of these cost 9% of the rate of 1 KiB STOMP frames. Only a busy client touches all of them.
+constexpr nic::uring::Stream::Sizes stream_sizes{.receive_bytes = 512 * kib,
+                                                 .send_bytes = 272 * kib};
 
 } // namespace
 
