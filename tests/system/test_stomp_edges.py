@@ -183,7 +183,7 @@ def test_a_frame_sent_right_behind_a_subscribe_comes_back(pair, topic):
 
 
 def test_receipts_tell_of_a_gateway_that_is_out_of_reach(world):
-    settings = {"subscribe_timeout_ms": 300, "unreachable_after_ms": 100, "link_timeout_ms": 1000}
+    settings = {"unreachable_after_ms": 100, "link_timeout_ms": 1000}
     west, east = edge_pair(world, **settings)
     subscriber, client = stomp_at(east), stomp_at(west)
     subscriber.subscribe("t")
@@ -202,7 +202,8 @@ def flood(client, topic, count, then=b""):
 
 
 def test_one_that_never_acknowledges_is_closed_and_the_others_go_on(world):
-    gateway = edge_gateway(world, subscriber_buffer_bytes="64KiB", subscriber_stall_ms=300)
+    stall = {"subscriber_stall_ms": 1000, "subscriber_stall_min_bytes": 1}
+    gateway = edge_gateway(world, subscriber_buffer_bytes="64KiB", **stall)
     idle, reader = stomp_at(gateway), stomp_at(gateway)
     idle.subscribe("t", {"ack": "client", "activemq.prefetchSize": 2})
     reader.subscribe("t")
