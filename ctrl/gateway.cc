@@ -79,8 +79,7 @@ private:
                      control_,
                      setup_,
                      refusals_,
-                     dpdk_.feeds(),
-                     feeds_};
+                     dpdk_.feeds()};
     MeshDriver driver_{
         host_,
         state_dir_,
@@ -111,6 +110,9 @@ Gateway::Parts::Parts(Config config) : config_(std::move(config)) {
     if (config_.admin_port != 0) {
         admin_.emplace(host_, inspector_);
     }
+    inspector_.add([this](Status& status, const std::optional<std::string>& only_tenant) {
+        status.feeds = feeds_.describe(only_tenant);
+    });
     // After every configured port: a saved tunnel whose port is taken can wait, and they cannot.
     tunnels_.emplace(host_, state_dir_, driver_, own_actions_, inspector_);
     if (config_.activemq_url) {

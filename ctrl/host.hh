@@ -8,8 +8,6 @@
 
 namespace trunkline::ctrl {
 
-class UdpFeeds;
-
 /// What the parts of a gateway share. All of it outlives them, and none of it is replaced.
 struct Host {
     const Config& config;
@@ -21,7 +19,6 @@ struct Host {
     Loop& setup;   // Whatever can take long: handshakes, name look-ups, HTTP.
     Refusals& refusals;
     nic::dpdk::Port* feed_dpdk; // Null without a second device.
-    const UdpFeeds& feeds;
 };
 
 } // namespace trunkline::ctrl

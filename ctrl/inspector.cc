@@ -1,7 +1,6 @@
 #include "ctrl/inspector.hh"
 
 #include "ctrl/admin/topology_json.hh"
-#include "ctrl/udp_feeds.hh"
 #include "dataplane/pipeline.hh"
 
 namespace trunkline::ctrl {
@@ -85,7 +84,6 @@ Status Inspector::status_with(const Backlogs& backlogs,
         }
     }
     status.routes = routes_of(mesh);
-    status.feeds = host_.feeds.describe(only_tenant);
     status.inference_attempts = mesh.inference().attempts();
     std::map<dataplane::SubscriptionKey, dataplane::Backlog> behind;
     for (const auto& backlog : backlogs) {

@@ -60,7 +60,7 @@ OwnActions::OwnActions(const Host& host, MeshDriver& driver, Inspector& inspecto
 
 Listing OwnActions::list_for(const std::string& tenant) const {
     Listing listing = driver_.watchdog().list();
-    if (std::ranges::count(host_.config.broker_superuser_tenants, tenant) == 0) {
+    if (!host_.config.is_superuser(tenant)) {
         std::erase_if(listing, [&](const Watchdog::Listed& listed) {
             return !listed.tenant.empty() && listed.tenant != tenant;
         });

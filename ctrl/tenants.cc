@@ -55,8 +55,8 @@ Tenants::Admission Tenants::admit(const Visitor& visitor, wire::ConnectionRole r
     Principal principal{visitor.address,
                         visitor.certificate,
                         {decltype(dataplane::Access::tenant)(tenant), tls::tenant_number(tenant),
-                         std::ranges::count(config.broker_superuser_tenants, tenant) > 0,
-                         config.tenant_namespacing, subscription_quota(tenant)}};
+                         config.is_superuser(tenant), config.tenant_namespacing,
+                         subscription_quota(tenant)}};
     if (visitor.certificate) {
         principal.name = visitor.certificate->node() + " at " + principal.name;
     }

@@ -22,9 +22,7 @@ using edge::feed::OutboundFeed;
 
 dataplane::Access access_of(const FeedConfig& feed, const Config& config,
                             const tls::Identity& identity) {
-    const std::string_view tenant = config.tenant_namespacing && !feed.tenant.empty()
-                                        ? feed.tenant
-                                        : own_tenant(config, identity);
+    const std::string tenant = config.tenant_of(feed.tenant, own_tenant(config, identity));
     return {.tenant = decltype(dataplane::Access::tenant)(tenant),
             .tenant_id = tls::tenant_number(tenant),
             .has_namespaces = config.tenant_namespacing};

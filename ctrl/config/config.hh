@@ -3,6 +3,7 @@
 #include "ctrl/config/ip_address.hh"
 #include "ctrl/config/query_definition.hh"
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -209,6 +210,15 @@ struct Config {
     std::uint16_t feed_dpdk_vlan{};
     std::uint16_t feed_dpdk_mtu{};
     std::uint16_t feed_dpdk_queues{};
+
+    bool is_superuser(std::string_view tenant) const {
+        return std::ranges::count(broker_superuser_tenants, tenant) > 0;
+    }
+
+    /// The tenant of something that may name one, such as a query or a feed.
+    std::string tenant_of(std::string_view named, std::string_view own_tenant) const {
+        return std::string(tenant_namespacing && !named.empty() ? named : own_tenant);
+    }
 
     bool operator==(const Config&) const = default;
 };

@@ -74,18 +74,13 @@ bool feeds(const CheckedQuery& writer, const CheckedQuery& reader) {
 
 } // namespace
 
-std::string tenant_for_query(std::string_view named, const Config& config,
-                             std::string_view own_tenant) {
-    return std::string(config.tenant_namespacing && !named.empty() ? named : own_tenant);
-}
-
 CheckedQuery::CheckedQuery(QueryDefinition given, const Config& config, std::string_view own_tenant)
     : definition(std::move(given)) {
     auto& [id, tenant, source, input_desc, output_desc, topic, output_topic, origin] = definition;
     if (id.empty() || id.size() > id_bytes_max || !text::is_name(id, "-._")) {
         throw std::invalid_argument("a query's id has 1 to 40 letters, digits and any of \"-._\"");
     }
-    tenant = tenant_for_query(tenant, config, own_tenant);
+    tenant = config.tenant_of(tenant, own_tenant);
     require_no(tls::tenant_error(tenant), "tenant");
     access = {decltype(access.tenant)(tenant), tls::tenant_number(tenant), false,
               config.tenant_namespacing};

@@ -30,10 +30,6 @@ struct CheckedQuery {
     dataplane::Access access; // Never a superuser's, so it stays within its tenant.
 };
 
-/// The tenant in which a query is, given the one that was named for it, if any.
-std::string tenant_for_query(std::string_view named, const Config& config,
-                             std::string_view own_tenant);
-
 /// The configuration's own queries. Throws ConfigError.
 std::vector<CheckedQuery> check_configured_queries(const Config& config,
                                                    std::string_view own_tenant);

@@ -48,7 +48,7 @@ Queries::~Queries() {
 // `done` stays here, since what it holds belongs to the control core.
 void Queries::serve(const proto::Call& call, const Answered& done) {
     const Config& config = host_.config;
-    const std::string tenant = tenant_for_query(call.callee_tenant(), config, own_tenant_);
+    const std::string tenant = config.tenant_of(call.callee_tenant(), own_tenant_);
     if (std::ranges::count_if(pending_, [&](const auto& entry) {
             return entry.second.tenant == tenant;
         }) >= pending_per_tenant_max) {
@@ -62,7 +62,7 @@ void Queries::serve(const proto::Call& call, const Answered& done) {
             driver_.poll_soon();
         });
     };
-    const bool is_superuser = std::ranges::count(config.broker_superuser_tenants, tenant) > 0;
+    const bool is_superuser = config.is_superuser(tenant);
     loop_.post(
         [this, answer, copy = QueryCall{call.action(), call.payload(), tenant, is_superuser}] {
             serve_query_call(*registry_, copy, answer);

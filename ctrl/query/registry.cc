@@ -67,7 +67,7 @@ void QueryRegistry::restore(const Json& saved) {
     for (const auto& [name, field] : query_fields) {
         definition.*field = saved.value(name, "");
     }
-    const std::string tenant = tenant_for_query(definition.tenant, config_, own_tenant_);
+    const std::string tenant = config_.tenant_of(definition.tenant, own_tenant_);
     const std::string name = "the saved query " + text::printable(definition.id);
     try {
         if (!definition.tenant.empty() && definition.tenant != tenant) {

@@ -175,8 +175,7 @@ void Exchange::on_call(RunId source, proto::Call call, Time now) {
 // The callee's gateway decides who is a superuser, whatever the caller's says.
 void Exchange::serve(proto::Call call, Time deadline, Time now, Answered done) {
     const AgentName callee = callee_of(call);
-    if (callee.tenant != call.caller_tenant() &&
-        std::ranges::count(config().broker_superuser_tenants, call.caller_tenant()) == 0) {
+    if (callee.tenant != call.caller_tenant() && !config().is_superuser(call.caller_tenant())) {
         done({Fault::refused, "the caller's tenant is not in broker_superuser_tenants of " +
                                   mesh_.directory().own().name});
     } else if (call.payload().size() > wire::call_bytes_max ||

@@ -61,8 +61,7 @@ std::vector<std::string> Actions::names() {
 }
 
 bool Actions::admits(const std::string& tenant) const {
-    return tenant == own_tenant(host_.config, host_.identity) ||
-           std::ranges::count(host_.config.broker_superuser_tenants, tenant) > 0;
+    return tenant == own_tenant(host_.config, host_.identity) || host_.config.is_superuser(tenant);
 }
 
 void Actions::serve(const std::string& action, const std::string& tenant, std::string_view payload,

@@ -25,7 +25,6 @@ inline bool is_control(Opcode opcode) {
 enum class Status : std::uint16_t {
     normal = 1000,
     protocol_error = 1002,
-    unsupported_data = 1003,
     invalid_text = 1007,
     policy_violation = 1008,
     too_big = 1009,
