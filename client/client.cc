@@ -16,6 +16,11 @@ void Client::publish(std::string_view topic, std::string_view body, const Publis
     session_->publish(topic, bytes_of(body), options);
 }
 
+void Client::publish_in_place(std::string_view topic, std::size_t body_bytes,
+                              const BodyWriter& write, const PublishOptions& options) {
+    session_->publish(topic, body_bytes, write, options);
+}
+
 void Client::flush(Timeout timeout) {
     session_->flush(deadline_in(timeout));
 }

@@ -1,5 +1,7 @@
 #include "client/connection.hh"
 
+#include "wire/descriptor_passing.hh"
+
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -18,13 +20,17 @@ constexpr std::string_view not_the_protocol = "the other end does not speak the 
 
 } // namespace
 
-Connection::Connection(const Endpoint& endpoint, wire::ConnectionRole role, Waiter& waiter,
-                       Time deadline)
+Connection::Connection(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+                       Waiter& waiter, Time deadline)
     : waiter_(waiter), socket_(endpoint.dial(waiter, deadline), send_buffer_bytes) {
     if (endpoint.tls() != nullptr) {
         shake_hands(endpoint, deadline);
     }
-    greet(endpoint, role, deadline);
+    try {
+        greet(endpoint, role, wants_rings, deadline);
+    } catch (const std::system_error&) {
+        throw NoRings{};
+    }
 }
 
 void Connection::shake_hands(const Endpoint& endpoint, Time deadline) {
@@ -36,9 +42,15 @@ void Connection::shake_hands(const Endpoint& endpoint, Time deadline) {
     }
 }
 
-void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, Time deadline) {
+void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+                       Time deadline) {
+    std::string hello(wire::client_magic);
+    if (wants_rings) {
+        hello += static_cast<char>(wire::wants_rings);
+    }
     request(RecordKind::hello, wire::client_protocol_version, static_cast<std::uint8_t>(role),
-            bytes_of(wire::client_magic));
+            bytes_of(hello));
+    std::optional<wire::RingFile> rings = wants_rings ? await_rings(deadline) : std::nullopt;
     const std::optional<Record> answer = await_answer(deadline);
     if (!answer) {
         fail_to_open(endpoint);
@@ -61,6 +73,22 @@ void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, Time
     if (answer->header.id != wire::client_protocol_version) {
         endpoint.fail(ErrorCode::refused, "it speaks another version of the client protocol");
     }
+    if (rings) {
+        rings_.emplace(std::move(*rings), socket_);
+    }
+}
+
+// It only peeks. The offer is then read and skipped like any record that answers nothing.
+std::optional<wire::RingFile> Connection::await_rings(Time deadline) {
+    send();
+    wait(POLLIN, deadline);
+    wire::RecordHeader offer{};
+    wire::Descriptor file =
+        wire::peek_with_descriptor(fd(), std::as_writable_bytes(std::span(&offer, 1)));
+    if (offer.kind != RecordKind::rings) {
+        return std::nullopt;
+    }
+    return wire::RingFile(std::move(file), offer.id);
 }
 
 void Connection::fail_to_open(const Endpoint& endpoint) const {
@@ -76,7 +104,20 @@ Bytes Connection::write(Bytes bytes) {
     return write_backlog() ? write_to_stream(bytes) : bytes;
 }
 
+std::byte* Connection::claim(std::size_t size) {
+    const MutableBytes room = write_backlog() ? rings_->room() : MutableBytes{};
+    room_wanted_ = size;
+    return room.size() >= size ? room.data() : nullptr;
+}
+
 Bytes Connection::write_to_stream(Bytes bytes) {
+    if (rings_) {
+        room_wanted_ = 1;
+        if (!bytes.empty()) {
+            rings_->commit(move_bytes(bytes, rings_->room()));
+        }
+        return bytes;
+    }
     wire::ByteStream& to = stream();
     while (!bytes.empty() && to.end_reason().empty()) {
         const bool is_direct = !tls_ && bytes.size() >= direct_bytes_min;
@@ -126,13 +167,26 @@ void Connection::request(RecordKind kind, std::uint32_t id, std::uint8_t flags, 
 
 bool Connection::send() {
     const bool is_written = write_backlog();
-    stream().flush();
+    if (rings_) {
+        rings_->flush();
+    } else {
+        stream().flush();
+    }
     return is_written && !socket_.has_unsent() && end_reason().empty();
 }
 
 bool Connection::wait(short events, Time deadline, int also_fd) {
-    const int room = socket_.has_unsent() || !backlog_.empty() ? POLLOUT : 0;
-    return waiter_.wait(socket_.fd(), static_cast<short>(events | room), deadline, also_fd);
+    if (socket_.has_unsent() || !backlog_.empty()) {
+        events |= POLLOUT;
+    }
+    if (!rings_) {
+        return waiter_.wait(fd(), events, deadline, also_fd);
+    }
+    // A program that only polls never sleeps, and is rung no bell.
+    return Clock::now() < deadline &&
+           (!rings_->prepare_to_sleep((events & POLLIN) != 0,
+                                      (events & POLLOUT) != 0 ? room_wanted_ : 0) ||
+            waiter_.wait(fd(), POLLIN, deadline, also_fd));
 }
 
 std::optional<Record> Connection::next_answer() {
@@ -157,7 +211,7 @@ std::optional<Record> Connection::await_answer(Time deadline) {
 }
 
 std::string_view Connection::end_reason() const {
-    if (reader_.is_broken()) {
+    if (rings_ ? rings_->is_broken() : reader_.is_broken()) {
         return not_the_protocol;
     }
     return tls_ ? tls_->end_reason() : socket_.end_reason();

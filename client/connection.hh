@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/dial.hh"
-#include "client/record_reader.hh"
+#include "client/rings.hh"
 #include "tls/session.hh"
 #include "wire/socket_stream.hh"
 
@@ -18,23 +18,35 @@ struct GatewayInfo {
 /// take a deadline block.
 class Connection {
 public:
-    Connection(const Endpoint& endpoint, wire::ConnectionRole role, Waiter& waiter, Time deadline);
+    /// Thrown when the gateway's rings cannot be used, as behind a proxy, which drops descriptors.
+    struct NoRings {};
+
+    Connection(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+               Waiter& waiter, Time deadline);
 
     const GatewayInfo& gateway() const { return gateway_; }
 
     /// Takes as much as it can, and returns the rest. It may keep bytes until send().
     Bytes write(Bytes bytes);
 
+    /// Whether a record of this size can be written where the gateway reads it.
+    bool takes_in_place(std::size_t size) const {
+        return rings_ && size <= rings_->in_place_bytes_max();
+    }
+    /// Room for such a record, or null if there is none yet. It counts as written after commit().
+    std::byte* claim(std::size_t size);
+    void commit(std::size_t size) { rings_->commit(size); }
+
     /// Copies all of `bytes` to go out ahead of later writes.
     void enqueue(Bytes bytes);
     void request(wire::RecordKind kind, std::uint32_t id, std::uint8_t flags = 0, Bytes body = {});
 
-    /// True once the kernel has everything.
+    /// True once the kernel or the ring has everything.
     bool send();
 
     /// Reads once, and says whether anything came. Take every record before reading again.
-    bool read() { return reader_.read_from(stream()); }
-    std::optional<Record> next_record() { return reader_.next(); }
+    bool read() { return rings_ ? rings_->read() : reader_.read_from(stream()); }
+    std::optional<Record> next_record() { return rings_ ? rings_->next_record() : reader_.next(); }
 
     /// Waits for poll(2) events, or for room if send() left something. False at the deadline.
     bool wait(short events, Time deadline, int also_fd = -1);
@@ -49,13 +61,17 @@ private:
     std::optional<Record> next_answer();
     std::optional<Record> await_answer(Time deadline);
     void shake_hands(const Endpoint& endpoint, Time deadline);
-    void greet(const Endpoint& endpoint, wire::ConnectionRole role, Time deadline);
+    void greet(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+               Time deadline);
+    std::optional<wire::RingFile> await_rings(Time deadline);
     [[noreturn]] void fail_to_open(const Endpoint& endpoint) const;
 
     Waiter& waiter_;
     wire::SocketStream socket_;
     std::optional<tls::Session> tls_;
     RecordReader reader_;
+    std::optional<Rings> rings_;
+    std::size_t room_wanted_ = 1;
     std::vector<std::byte> backlog_;
     std::size_t backlog_written_ = 0;
     GatewayInfo gateway_;

@@ -29,8 +29,7 @@ std::optional<Record> RecordReader::next() {
     }
     const std::byte* start = block_.bytes.get() + begin_;
     begin_ += size;
-    return Record{
-        load<wire::RecordHeader>(start), {start + header_bytes, size - header_bytes}, block_.bytes};
+    return Record::at(start, block_.bytes);
 }
 
 bool RecordReader::is_broken() const {

@@ -13,6 +13,12 @@ struct Record {
     Bytes body;
     /// Keeps the body where it is, for as long as the record lives.
     std::shared_ptr<const std::byte[]> memory;
+
+    /// The whole record that lies at `start`.
+    static Record at(const std::byte* start, std::shared_ptr<const std::byte[]> memory) {
+        const auto header = load<wire::RecordHeader>(start);
+        return {header, {start + sizeof header, header.body_bytes}, std::move(memory)};
+    }
 };
 
 /// Cuts a stream into records without copying them. Reads go into large blocks, and a block is

@@ -38,8 +38,14 @@ Session::~Session() {
 }
 
 void Session::connect(Time deadline) {
-    connection_.emplace(endpoint_, role_, *waiter_,
-                        std::min(deadline, deadline_in(options_.connect_timeout)));
+    deadline = std::min(deadline, deadline_in(options_.connect_timeout));
+    const bool wants_rings =
+        options_.shared_memory && role_ == wire::ConnectionRole::data && endpoint_.tls() == nullptr;
+    try {
+        connection_.emplace(endpoint_, role_, wants_rings, *waiter_, deadline);
+    } catch (const Connection::NoRings&) {
+        connection_.emplace(endpoint_, role_, false, *waiter_, deadline);
+    }
     ++connections_;
     gateway_ = connection_->gateway();
     give_up_at_.reset();
@@ -93,57 +99,6 @@ void Session::lose_connection(std::string_view reason) {
     }
     frames_settled_ = frames_published_;
     flush_.reset();
-}
-
-void Session::publish(std::string_view topic, Bytes body, const PublishOptions& options) {
-    Bytes head = encoder_.encode(topic, body.size(), options, gateway_.shards);
-    // A connection that ended while idle is better found now, when no frame is in doubt yet.
-    if (connection_ && frames_settled_ == frames_published_) {
-        take_input();
-    }
-    // A frame that did not leave whole cannot have arrived, so it is safe to send again. Once is
-    // enough, since the frame itself may be why the gateway closes.
-    for (int attempt = 0; attempt < 2; ++attempt) {
-        while (!connection_) {
-            reconnect(never);
-            head = encoder_.encode(topic, body.size(), options, gateway_.shards);
-        }
-        if (send_frame(head, body, options.more)) {
-            ++frames_published_;
-            return;
-        }
-    }
-    throw Error(ErrorCode::connection_lost,
-                "cannot publish: the connection to the gateway ended (" + loss_reason_ + ")");
-}
-
-/// False if the connection was lost first.
-bool Session::send_frame(Bytes head, Bytes body, bool more) {
-    const std::size_t head_bytes = head.size();
-    try {
-        while (connection_) {
-            head = connection_->write(head);
-            body = head.empty() ? connection_->write(body) : body;
-            if (head.empty() && body.empty() &&
-                (more ? connection_->end_reason().empty() : connection_->send())) {
-                return true;
-            }
-            waiter_->throw_if_interrupted();
-            if (!take_input()) {
-                connection_->wait(inbox_.is_full() ? POLLOUT : POLLIN | POLLOUT, never);
-            }
-        }
-        return false;
-    } catch (const Error&) {
-        if (head.size() == head_bytes) {
-            throw;
-        }
-        // Half a frame cannot be taken back. Keep the rest, and interrupt the next wait instead.
-        connection_->enqueue(head);
-        connection_->enqueue(body);
-        waiter_->interrupt();
-        return true;
-    }
 }
 
 void Session::flush(Time deadline) {

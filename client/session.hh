@@ -18,6 +18,8 @@ public:
     ~Session();
 
     void publish(std::string_view topic, Bytes body, const PublishOptions& options);
+    void publish(std::string_view topic, std::size_t body_bytes, const BodyWriter& write,
+                 const PublishOptions& options);
     void flush(Time deadline);
     Subscription subscribe(std::string_view topic, const SubscribeOptions& options);
     void unsubscribe(std::uint32_t id);
@@ -51,7 +53,13 @@ private:
     void reconnect(Time deadline);
     void lose_connection(std::string_view reason);
 
+    template <typename Send>
+    void publish_with(std::string_view topic, std::size_t body_bytes, const PublishOptions& options,
+                      Send send);
+    template <typename Write>
+    bool send_in_place(Bytes head, std::size_t body_bytes, bool more, const Write& write);
     bool send_frame(Bytes head, Bytes body, bool more);
+    void wait_for_room();
     void request_subscription(std::uint32_t id, const Inbox::Entry& entry);
     std::uint32_t new_id();
 
@@ -71,6 +79,7 @@ private:
     wire::ConnectionRole role_;
     std::shared_ptr<Waiter> waiter_;
     HeadEncoder encoder_;
+    std::vector<std::byte> staged_body_; // For a writer whose frame cannot go in place.
     Inbox inbox_;
     GatewayInfo gateway_;
     std::uint32_t last_id_ = 0;

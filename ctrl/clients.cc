@@ -2,6 +2,7 @@
 
 #include "ctrl/log.hh"
 #include "edge/native/client_connection.hh"
+#include "wire/descriptor_passing.hh"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -55,7 +56,10 @@ void Clients::accept(Socket socket, const tls::Context* context) {
         const ConnectionRole role{header.flags};
         if (header.kind == RecordKind::hello && text_of(body).starts_with(wire::client_magic) &&
             header.id >= 1 && role <= ConnectionRole::control) {
-            host_.control.post([this, connection, role] { welcome(connection, role); });
+            const auto wishes =
+                ByteReader(body.subspan(wire::client_magic.size())).read<std::uint8_t>();
+            const bool wants_rings = (wishes & wire::wants_rings) != 0;
+            host_.control.post([=, this] { welcome(connection, role, wants_rings); });
             return;
         }
         const std::string reason =
@@ -71,7 +75,8 @@ Tenants::Admission Clients::admit(const Visitor& visitor, ConnectionRole role) {
                                                              : tenants_.admit(visitor, role);
 }
 
-void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionRole role) {
+void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionRole role,
+                      bool wants_rings) {
     tls::Session* const session = connection->session();
     Tenants::Admission admission =
         admit({connection->address(), connection->uid(),
@@ -85,6 +90,9 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
             });
         return;
     }
+    std::optional<wire::RingFile> rings =
+        wants_rings && role == ConnectionRole::data && session == nullptr ? offer_rings(*connection)
+                                                                          : std::nullopt;
     const std::string node = host_.identity.node();
     const wire::Welcome welcome{host_.config.dataplane_shards,
                                 static_cast<std::uint16_t>(node.size())};
@@ -100,14 +108,32 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
         session->rekey_every(host_.config.tls_rekey_records);
     }
     if (role == ConnectionRole::data) {
-        hand_to_worker(*connection, std::move(admission.principal));
+        hand_to_worker(*connection, std::move(admission.principal), std::move(rings));
     } else {
         connection->set_dscp(config.controlplane_dscp);
         handlers_.on_control(connection, std::move(admission.principal));
     }
 }
 
-void Clients::hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal) {
+// Without rings a client is slower, and still served.
+std::optional<wire::RingFile> Clients::offer_rings(const Connection& connection) const try {
+    if (host_.config.client_ring_bytes == 0) {
+        return std::nullopt;
+    }
+    wire::RingFile rings = wire::RingFile::create(host_.config.client_ring_bytes);
+    const wire::RecordHeader offer{0, static_cast<std::uint32_t>(rings.ring_bytes()),
+                                   RecordKind::rings};
+    if (!wire::send_with_descriptor(connection.fd(), object_bytes(offer), rings.fd())) {
+        return std::nullopt;
+    }
+    return rings;
+} catch (const std::system_error& error) {
+    log::warn("the client at " + connection.address() + " must use its socket: " + error.what());
+    return std::nullopt;
+}
+
+void Clients::hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal,
+                             std::optional<wire::RingFile> rings) {
     std::optional<Connection::Parts> parts = connection.release();
     if (!parts) {
         return;
@@ -116,7 +142,8 @@ void Clients::hand_to_worker(Connection& connection, std::shared_ptr<const Princ
     const int socket = parts->socket.get();
     const auto client = std::make_shared<edge::native::ClientConnection>(
         place.pipeline, place.id, place.ring,
-        edge::Handover{std::move(parts->socket), std::move(parts->session)}, principal->access);
+        edge::Handover{std::move(parts->socket), std::move(parts->session)}, std::move(rings),
+        principal->access);
     seat(client, socket, std::move(principal));
 }
 

@@ -2,6 +2,7 @@
 
 #include "ctrl/lobby.hh"
 #include "ctrl/tenants.hh"
+#include "wire/ring_file.hh"
 
 #include <map>
 
@@ -48,8 +49,11 @@ private:
     };
 
     void accept(Socket socket, const tls::Context* context);
-    void welcome(const std::shared_ptr<Connection>& connection, wire::ConnectionRole role);
-    void hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal);
+    void welcome(const std::shared_ptr<Connection>& connection, wire::ConnectionRole role,
+                 bool wants_rings);
+    std::optional<wire::RingFile> offer_rings(const Connection& connection) const;
+    void hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal,
+                        std::optional<wire::RingFile> rings);
 
     const Host& host_;
     Tenants& tenants_;

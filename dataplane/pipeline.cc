@@ -21,6 +21,7 @@ Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar
 std::size_t Pipeline::poll(Time now) {
     context_.now = now;
     std::size_t work = context_.mail.receive();
+    context_.lookouts.poll(now);
     work += context_.scheduler.run();
     // Timers come last, so that after a long pause what has arrived is read before it is missed.
     if (now >= next_tick()) {

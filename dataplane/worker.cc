@@ -129,6 +129,7 @@ void Worker::rest(Time now, Duration quiet_for) {
                                  : std::min(quiet_for / quiet_time_per_nap, nap_max);
         until = std::min(until, now + std::max(nap, nap_min));
     }
+    pipeline_.context().lookouts.prepare_to_sleep();
     is_asleep_.store(true, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
     for (nic::dpdk::Queue* queue : queues_) {

@@ -60,7 +60,7 @@ double longest_pause_ms(Rig& rig) {
 
 void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
     ctrl::Gateway gateway(config_for(rig, End::sink, options));
-    if (!options.uses_socket_clients) {
+    if (options.clients.empty()) {
         std::vector<std::string> selectors = options.selectors;
         selectors.push_back(options.late_selector);
         adopt<WorkerSink>(gateway, options.plan, rig.board(), selectors);
@@ -83,7 +83,7 @@ void run_source_gateway(const Rig& rig, const BridgeOptions& options) {
         if (board.is_linked.exchange(is_up) != is_up) {
             if (!is_up) {
                 board.has_lost_link = true;
-            } else if (!options.uses_socket_clients && !board.has_lost_link) {
+            } else if (options.clients.empty() && !board.has_lost_link) {
                 adopt<WorkerSource>(gateway, options.plan, board);
             }
         }
@@ -98,11 +98,11 @@ BridgeResult run_bridge(const BridgeOptions& options) {
     Board& board = rig.board();
     const auto attachment = [&](End end) {
         return Attachment{rig.dir(end) + "/" + std::string(wire::local_socket_name),
-                          std::string(wire::global_topic)};
+                          std::string(wire::global_topic), options.clients == "shm"};
     };
 
     rig.spawn([&] { run_sink_gateway(rig, options); });
-    if (options.uses_socket_clients) {
+    if (!options.clients.empty()) {
         rig.require([&] { return std::filesystem::exists(attachment(End::sink).socket_path); },
                     "the sink's gateway");
         rig.spawn([&] {
@@ -112,7 +112,7 @@ BridgeResult run_bridge(const BridgeOptions& options) {
     rig.require([&] { return board.is_listening.load(); }, "the sink to subscribe");
     rig.spawn([&] { run_source_gateway(rig, options); });
     rig.require([&] { return board.is_linked.load(); }, "a link over " + options.transport);
-    if (options.uses_socket_clients) {
+    if (!options.clients.empty()) {
         rig.spawn(
             [&] { run_client_source(attachment(End::source), options.plan, UINT64_MAX, board); });
     }

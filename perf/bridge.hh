@@ -8,7 +8,7 @@ struct BridgeOptions {
     std::string transport; // "dpdk" or "uring".
     Plan plan;
     Duration duration;
-    bool uses_socket_clients = false;
+    std::string clients; // "shm" or "socket"; or empty, for pktgen and its sink on the workers.
     std::vector<std::string> defines; // `key=value`, for both gateways.
     std::function<void(Rate)> on_second;
 

@@ -1,5 +1,7 @@
 #include "perf/client_pktgen.hh"
 
+#include "wire/coarse_clock.hh"
+
 #include <trunkline/client.hh>
 
 #include <algorithm>
@@ -7,31 +9,21 @@
 #include <utility>
 
 namespace trunkline::perf {
-namespace {
-
-/// Good to a few milliseconds, and cheap enough to read for every frame.
-Duration coarse_clock() {
-    timespec now{};
-    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
-}
-
-} // namespace
 
 void run_client_source(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max,
                        Board& board) {
-    client::Client gateway({.socket_path = attachment.socket_path});
-    std::vector<std::byte> buffer(std::ranges::max(plan.sizes));
+    client::Client gateway(
+        {.socket_path = attachment.socket_path, .shared_memory = attachment.shared_memory});
     const Time started_at = Clock::now();
     std::uint64_t number = 0;
+    const client::BodyWriter write = [&number](MutableBytes body) { fill_body(number, 0, body); };
     for (; number < frames_max && !board.should_stop; ++number) {
         if (plan.frames_per_s > 0) {
             std::this_thread::sleep_until(started_at + plan.due(number));
         }
-        const MutableBytes body(buffer.data(), plan.size_of(number));
-        fill_body(number, 0, body);
         const std::string key(1, static_cast<char>(plan.key_of(number))); // ASCII is its own hash.
-        gateway.publish(attachment.topic, body, {.key = key, .more = plan.frames_per_s == 0});
+        gateway.publish_in_place(attachment.topic, plan.size_of(number), write,
+                                 {.key = key, .more = plan.frames_per_s == 0});
     }
     board.frames_sent.set(number);
     gateway.flush();
@@ -42,7 +34,8 @@ void run_client_source(const Attachment& attachment, const Plan& plan, std::uint
 
 void run_client_sink(const Attachment& attachment, const Plan& plan, Duration patience,
                      Board& board, void (*on_subscribed)()) {
-    client::Client gateway({.socket_path = attachment.socket_path});
+    client::Client gateway(
+        {.socket_path = attachment.socket_path, .shared_memory = attachment.shared_memory});
     gateway.subscribe(attachment.topic);
     board.is_listening = true;
     on_subscribed();

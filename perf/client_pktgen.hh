@@ -9,6 +9,7 @@ namespace trunkline::perf {
 struct Attachment {
     std::string socket_path;
     std::string topic;
+    bool shared_memory = true;
 };
 
 /// Publishes until `board.should_stop` or the count is reached, flushes, and then sends the count.

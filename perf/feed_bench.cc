@@ -38,7 +38,7 @@ BridgeOptions gateway_options(const Rig& rig, End end, std::vector<std::string> 
          is_source ? "feed_dpdk_address=198.18.0.2/24" : "feed_dpdk_address=198.19.0.2/24",
          is_source ? "feeds_in=feed listen=198.18.0.2:" + port
                    : "feeds_out=feed from=198.19.0.2 to=198.19.0.1:" + port});
-    return {.transport = "dpdk", .uses_socket_clients = true, .defines = std::move(defines)};
+    return {.transport = "dpdk", .clients = "shm", .defines = std::move(defines)};
 }
 
 /// The largest rings that memif has, since the tester may share a core with a gateway's worker.

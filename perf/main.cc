@@ -84,11 +84,11 @@ void add_bridges(CLI::App& app, Flags& flags) {
     add_plan(bridge, flags.plan);
     add_rate(bridge, flags.plan);
     bridge.add_option("--clients", flags.clients, "Run pktgen and its sink on the client library")
-        ->check(CLI::IsMember({"socket"}));
+        ->check(CLI::IsMember({"shm", "socket"}));
     bridge.add_option("-D", flags.defines, "key=value, for both gateways");
     bridge.callback([&flags] {
         flags.exit_status = perf::bridge_verb(
-            {flags.transport, flags.plan, flags.duration(), !flags.clients.empty(), flags.defines},
+            {flags.transport, flags.plan, flags.duration(), flags.clients, flags.defines},
             flags.json);
     });
 

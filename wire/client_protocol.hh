@@ -12,6 +12,9 @@ namespace trunkline::wire {
 inline constexpr std::uint32_t client_protocol_version = 1;
 inline constexpr std::string_view client_magic = "trunkline";
 
+/// A byte of wishes may follow the magic in `hello`.
+inline constexpr std::uint8_t wants_rings = 1U << 0U;
+
 /// The limit for a request on a data connection, other than `publish`.
 inline constexpr std::size_t request_bytes_max = 32 * kib;
 /// The limit for the payload of a call, and of an agent's answer.
@@ -41,6 +44,11 @@ enum class RecordKind : std::uint8_t {
     deliver = 67, // id: the subscription. Body: one or more whole frames.
     gap = 68,     // id: the subscription. Body: GapNotice, then the origin's node id.
     incoming = 69, // A call to this agent, laid out as one. Even a one-way call is answered.
+
+    // Ahead of `welcome`, with the descriptor of a RingFile. id: each ring's size. All records
+    // after
+    // `welcome` then travel in the rings.
+    rings = 80,
 
     link_message = 128, // Between gateways, which frame their control messages the same way.
 };

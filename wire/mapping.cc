@@ -19,7 +19,18 @@ Mapping::Mapping(std::size_t size) {
 }
 
 Mapping::~Mapping() {
-    ::munmap(data(), size());
+    if (!bytes_.empty()) {
+        ::munmap(data(), size());
+    }
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the addresses hold.
+void Mapping::replace_with(Mapping other) {
+    if (::mremap(other.data(), size(), size(), MREMAP_MAYMOVE | MREMAP_FIXED, data()) ==
+        MAP_FAILED) {
+        throw std::system_error(errno, std::generic_category(), "cannot move memory");
+    }
+    other.bytes_ = {};
 }
 
 void Mapping::prefer_huge_pages() const {

@@ -2,6 +2,8 @@
 
 #include "wire/bytes.hh"
 
+#include <utility>
+
 namespace trunkline::wire {
 
 /// Zeroed, page-aligned memory that costs nothing until it is touched, and then comes from the
@@ -10,9 +12,12 @@ class Mapping {
 public:
     /// Throws std::system_error.
     explicit Mapping(std::size_t size);
-    Mapping(const Mapping&) = delete;
-    Mapping& operator=(const Mapping&) = delete;
+    Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+    Mapping& operator=(Mapping&&) = delete;
     ~Mapping();
+
+    /// Puts the pages of `other`, which has the same size, at these addresses, in one step.
+    void replace_with(Mapping other);
 
     /// Asks for transparent huge pages: fewer TLB misses, but memory is taken 2 MiB at a time.
     void prefer_huge_pages() const;

@@ -150,6 +150,7 @@ struct Config {
     std::size_t subscriber_stall_min_bytes{};
     unsigned topic_prefetch_limit{};
     unsigned clients_max{};
+    std::size_t client_ring_bytes{};
     unsigned subscriptions_max{};
 
     bool controlplane_dedicated_connection{};

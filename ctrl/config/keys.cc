@@ -143,6 +143,7 @@ std::span<const Key> config_keys() {
         key("subscriber_stall_min_bytes", &C::subscriber_stall_min_bytes, "1 MiB", bytes(1, GiB)),
         key("topic_prefetch_limit", &C::topic_prefetch_limit, "", number(1, 1000000000)),
         key("clients_max", &C::clients_max, "1024", number(1, 65535)),
+        key("client_ring_bytes", &C::client_ring_bytes, "1 MiB", bytes(0, 64 * MiB)),
         key("subscriptions_max", &C::subscriptions_max, "16384", number(1, 1048576)),
 
         key("controlplane_dedicated_connection", &C::controlplane_dedicated_connection, "true",

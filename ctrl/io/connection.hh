@@ -39,6 +39,7 @@ public:
 
     void set_dscp(unsigned dscp) const { socket_.set_dscp(dscp); }
 
+    int fd() const { return socket_.fd(); }
     const std::string& address() const { return address_; }
     std::optional<std::uint32_t> uid() const { return uid_; }
     tls::Session* session() const { return session_.get(); }

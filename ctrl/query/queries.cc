@@ -80,7 +80,8 @@ wire::Descriptor Queries::connect(const dataplane::Access& access) {
         const unsigned worker = connections_++ % host_.config.workers;
         dataplane.adopt(std::make_shared<edge::native::ClientConnection>(
                             dataplane.pipeline(worker), dataplane.new_task_id(),
-                            dataplane.ring(worker), edge::Handover{std::move(*far_end)}, access),
+                            dataplane.ring(worker), edge::Handover{std::move(*far_end)},
+                            std::nullopt, access),
                         [](const dataplane::Task&) {});
     });
     return wire::Descriptor(ends[0]);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dataplane/core/accounts.hh"
-#include "dataplane/core/job.hh"
+#include "dataplane/core/lookout.hh"
 #include "dataplane/core/notices.hh"
 
 namespace trunkline::dataplane {
@@ -39,6 +39,7 @@ struct Context {
     Memory memory;
     Accounts accounts{settings, memory.published, memory.received, memory.nodes()};
     Scheduler scheduler;
+    Lookouts lookouts;
     Mailroom mail;
     NoticeSink& control;
     WorkerCounters counters;

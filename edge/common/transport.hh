@@ -23,6 +23,9 @@ public:
     void flush() override { top_.flush(); }
     std::string_view end_reason() const override { return top_.end_reason(); }
 
+    /// How much read() has for certain.
+    std::size_t readable() const { return session_ ? 0 : socket_.readable(); }
+
     nic::uring::Stream& socket() { return socket_; }
     const nic::uring::Stream& socket() const { return socket_; }
 

@@ -20,24 +20,42 @@ constexpr std::size_t parcel_bytes_max = 4 * mib;
 /// A larger frame is read straight into a buffer of its own.
 constexpr std::size_t staged_frame_bytes_max = 48 * kib;
 
+/// After a frame this long only a head's worth is read ahead, so that the next body can go from the
+/// stream straight into its batch. Shorter ones cost less read in bulk and copied again.
+constexpr std::size_t long_frame_bytes_min = 768;
+constexpr std::size_t short_read_bytes = 128;
+
 } // namespace
 
 ClientConnection::ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
                                    nic::uring::Ring& ring, Handover handover,
+                                   std::optional<wire::RingFile> rings,
                                    const dataplane::Access& access)
-    : Task(pipeline, id), io_(ring, std::move(handover)), gate_(access),
-      publisher_(pipeline.ingress(), id, *this),
+    : Task(pipeline, id), transport_(ring, std::move(handover)),
+      io_(rings
+              ? static_cast<wire::ByteStream&>(rings_.emplace(*this, std::move(*rings), transport_))
+              : transport_),
+      gate_(access), publisher_(pipeline.ingress(), id, *this),
       subscriber_(pipeline.subscriptions(), id, *this, access), input_(input_bytes),
       output_(output_bytes), parcels_(context().memory.nodes()) {}
 
 void ClientConnection::start() {
-    io_.socket().start(*this);
+    transport_.socket().start(*this);
 }
 
 void ClientConnection::serve() {
+    if (rings_) {
+        rings_->begin_turn();
+        if (rings_->is_broken() && !was_evicted()) {
+            refuse("malformed ring: a cursor points outside it");
+        }
+    }
     read_records();
     write_records();
-    if (was_evicted() && !reply_ && unwritten_head_.empty() && io_.socket().is_drained()) {
+    if (rings_ && rings_->end_turn()) {
+        context().lookouts.add(*rings_, context().now);
+    }
+    if (was_evicted() && !reply_ && unwritten_head_.empty() && transport_.socket().is_drained()) {
         close(eviction_reason_.view());
     }
 }
@@ -63,7 +81,10 @@ void ClientConnection::stop() {
     unwritten_frames_ = {};
     parcels_.clear();
     gathered_parcel_ = nullptr;
-    io_.socket().close();
+    if (rings_) {
+        rings_->stop_watching();
+    }
+    transport_.socket().close();
 }
 
 // The connection stays until the client has been sent the reason, which for a stalled one may take
@@ -114,7 +135,10 @@ std::size_t ClientConnection::read(MutableBytes into) {
 }
 
 std::size_t ClientConnection::fill_input() {
-    const std::size_t count = read(input_.room());
+    const MutableBytes room = input_.room();
+    const bool reads_a_head = std::exchange(expects_long_frames_, false) && readable() > 0;
+    const std::size_t count =
+        read(reads_a_head ? room.first(std::min(room.size(), short_read_bytes)) : room);
     input_.commit(count);
     return count;
 }
@@ -150,10 +174,10 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
     if (size < sizeof(wire::FrameHeader) || size > wire::frame_bytes_max) {
         return refuse("malformed frame: it has a head of up to 32 KiB and a body of up to 64 MiB");
     }
-    if (available.size() < std::min(size, wire::head_bytes_max)) {
+    const auto frame = wire::Frame::parse(available);
+    if (!frame && available.size() < std::min(size, wire::head_bytes_max)) {
         return Step::needs_input;
     }
-    const auto frame = wire::Frame::parse(available);
     const FrameGate::Verdict verdict =
         frame ? gate_.check(*frame, size) : FrameGate::Verdict{"malformed frame head"};
     if (!verdict.fault.empty()) {
@@ -174,15 +198,18 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
             return Step::must_wait;
         }
         begin_gathering(first, gate_.copy(start, first->data));
-    } else if (start.size() < size) {
+    } else if (start.size() + readable() < size) {
         return Step::needs_input;
     } else if (const MutableBytes room =
                    publisher_.append(gate_.key_hash_of(*frame), gate_.size_of(*frame), tier);
                !room.empty()) {
-        gate_.copy(start, room.data());
+        if (const MutableBytes rest = room.subspan(gate_.copy(start, room.data())); !rest.empty()) {
+            read_budget_ -= std::min(io_.read(rest), read_budget_);
+        }
     } else {
         return Step::must_wait;
     }
+    expects_long_frames_ = size >= long_frame_bytes_min;
     input_.consume(sizeof header + start.size());
     return Step::taken;
 }

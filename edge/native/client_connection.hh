@@ -5,6 +5,7 @@
 #include "edge/common/input.hh"
 #include "edge/common/transport.hh"
 #include "edge/native/frame_gate.hh"
+#include "edge/native/ring_stream.hh"
 
 namespace trunkline::edge::native {
 
@@ -12,7 +13,8 @@ namespace trunkline::edge::native {
 class ClientConnection final : public dataplane::Task {
 public:
     ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
-                     Handover handover, const dataplane::Access& access);
+                     Handover handover, std::optional<wire::RingFile> rings,
+                     const dataplane::Access& access);
 
     void send_parcel(wire::BufferRef parcel) override;
 
@@ -29,10 +31,11 @@ private:
     void serve() override;
     void tick() override;
     void stop() override;
-    bool is_released() const override { return io_.socket().is_released(); }
+    bool is_released() const override { return transport_.socket().is_released(); }
 
     void read_records();
     std::size_t read(MutableBytes into);
+    std::size_t readable() const { return rings_ ? rings_->readable() : transport_.readable(); }
     std::size_t fill_input();
     Step take_record();
     Step take_frame(const wire::RecordHeader& header, Bytes available);
@@ -49,13 +52,16 @@ private:
                       std::size_t more_bytes = 0);
     void collect_flush_result();
 
-    Transport io_;
+    Transport transport_;
+    std::optional<RingStream> rings_;
+    wire::ByteStream& io_; // One of the two.
     FrameGate gate_;
     dataplane::Publisher publisher_;
     dataplane::Subscriber subscriber_;
 
     Input input_;
     std::size_t read_budget_ = 0;
+    bool expects_long_frames_ = false;
     bool is_gathering_ = false;
     wire::Buffer* gathering_ = nullptr; // The part of a large frame being filled.
     std::size_t gathered_bytes_ = 0;    // In that part.

@@ -67,6 +67,7 @@ void Stream::on_received(int result, std::uint32_t flags) {
         const auto id = static_cast<std::uint16_t>(flags >> IORING_CQE_BUFFER_SHIFT);
         received_[(first_received_ + received_count_++) % receive_buffers] = {
             id, receive_buffer(id).first(result)};
+        unread_bytes_ += result;
     } else if (result == -ENOBUFS) {
         ++buffer_shortages_;
     } else if (end_reason_.empty()) {
@@ -95,6 +96,7 @@ std::size_t Stream::read(MutableBytes into) {
             resume_receiving();
         }
     }
+    unread_bytes_ -= copied;
     return copied;
 }
 

@@ -33,6 +33,9 @@ public:
     void close() override;
     bool is_released() const override { return !socket_; }
 
+    /// How much read() has at once.
+    std::size_t readable() const { return unread_bytes_; }
+
     /// True when the kernel has taken all that was flushed.
     bool is_drained() const { return sending_.empty(); }
 
@@ -79,6 +82,7 @@ private:
     std::array<Received, receive_buffers> received_{};
     unsigned first_received_ = 0;
     unsigned received_count_ = 0;
+    std::size_t unread_bytes_ = 0;
     bool receiving_ = false;
     std::uint64_t buffer_shortages_ = 0;
 

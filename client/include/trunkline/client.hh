@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -67,6 +68,8 @@ struct Options {
     Timeout reconnect_timeout = std::chrono::seconds(30);
     /// How much is kept for receive() while other calls wait.
     std::size_t receive_queue_bytes = 2 * body_bytes_max;
+    /// On the local socket, frames travel in memory that is shared with the gateway, if it offers.
+    bool shared_memory = true;
 };
 
 /// The property types of JMS.
@@ -90,7 +93,7 @@ struct PublishOptions {
     std::chrono::milliseconds time_to_live{0};
     /// Tells subscribers that the body is text.
     bool text = false;
-    /// Lets this frame wait for later ones, to share a system call. It leaves at the latest with
+    /// Lets this frame wait for later ones, to share a wake-up. It leaves at the latest with
     /// the next flush(), publish() without `more`, or receive() that finds nothing queued.
     bool more = false;
     /// Asks for the gateways that the frame passes to be recorded: see Message::trail().
@@ -98,6 +101,9 @@ struct PublishOptions {
     /// The frame goes ahead of others and slows nobody; a slow path sheds the oldest instead.
     bool telemetry = false;
 };
+
+/// Fills all of a frame's body. It must not call the client.
+using BodyWriter = std::function<void(std::span<std::byte> body)>;
 
 enum class SubscriptionId : std::uint32_t {};
 
@@ -249,6 +255,11 @@ public:
     void publish(std::string_view topic, std::span<const std::byte> body,
                  const PublishOptions& options = {});
     void publish(std::string_view topic, std::string_view body, const PublishOptions& options = {});
+
+    /// The same, for a body that is made now. `write` is called once, on the shared memory where it
+    /// can be, which saves a copy. If it throws, the frame is not published.
+    void publish_in_place(std::string_view topic, std::size_t body_bytes, const BodyWriter& write,
+                          const PublishOptions& options = {});
 
     /// Returns once every destination gateway has all that was published. A failure is reported
     /// once, and concerns frames since the flush before. After `timed_out`, `interrupted` or

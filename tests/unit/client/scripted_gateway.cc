@@ -107,7 +107,8 @@ void Peer::send(RecordKind kind, std::uint32_t id, std::string_view body, wire::
 
 void Peer::welcome(wire::ConnectionRole role) {
     const Request hello = expect(RecordKind::hello);
-    EXPECT_EQ(hello.body, wire::client_magic);
+    const bool may_share = !tls_ && role == wire::ConnectionRole::data;
+    EXPECT_EQ(hello.body, may_share ? "trunkline\x01" : "trunkline");
     EXPECT_EQ(hello.header.flags, static_cast<std::uint8_t>(role));
     send(RecordKind::welcome, hello.header.id,
          std::string(text_of(object_bytes(wire::Welcome{4, 7}))).append("east_gw"));

@@ -1,0 +1,186 @@
+#include "client/rings.hh"
+
+#include "wire/coarse_clock.hh"
+#include "wire/frame.hh"
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+namespace trunkline::client {
+namespace {
+
+using Way = wire::RingFile::Way;
+
+/// Frames that may wait for more are shown in steps, so that the gateway works alongside.
+constexpr std::size_t unpublished_bytes_max = 128 * kib;
+
+} // namespace
+
+Rings::Rings(wire::RingFile file, wire::SocketStream& socket)
+    : file_(std::move(file)), socket_(socket), to_gateway_(file_.map(Way::to_gateway)),
+      writer_(file_.cursors(Way::to_gateway), file_.ring_bytes()),
+      from_gateway_(std::make_shared<wire::Mapping>(file_.map(Way::to_client))),
+      reader_(file_.cursors(Way::to_client), file_.ring_bytes()) {}
+
+// A ring takes bytes though its reader is dead, so the socket is asked every few milliseconds.
+MutableBytes Rings::room() {
+    if (coarse_clock() != heard_at_) {
+        hear_bells();
+    }
+    return {to_gateway_.data() + writer_.offset(),
+            socket_.end_reason().empty() ? writer_.room() : 0};
+}
+
+void Rings::commit(std::size_t count) {
+    writer_.advance(count);
+    if (writer_.unpublished() >= unpublished_bytes_max) {
+        flush();
+    }
+}
+
+void Rings::flush() {
+    if (writer_.publish()) {
+        ring();
+    }
+}
+
+// The socket first, and then the ring again: what was written before the end is still read.
+bool Rings::read() {
+    if (take_in()) {
+        return true;
+    }
+    hear_bells();
+    return take_in();
+}
+
+bool Rings::take_in() {
+    take_back_held();
+    seen_ = reader_.unread();
+    if (has_large_) {
+        return gather_large();
+    }
+    const std::size_t size = next_record_bytes();
+    is_broken_ = size > sizeof(wire::RecordHeader) + wire::frame_bytes_max;
+    if (is_broken_) {
+        return false;
+    }
+    if (size > in_place_bytes_max()) {
+        move_held_aside();
+        if (large_.use_count() != 1 || large_capacity_ != std::bit_ceil(size)) {
+            large_capacity_ = std::bit_ceil(size);
+            large_ = std::make_shared_for_overwrite<std::byte[]>(large_capacity_);
+        }
+        large_unfilled_ = {large_.get(), size};
+        has_large_ = true;
+        return gather_large();
+    }
+    // A round is short, so that the gateway can fill the rest of the ring meanwhile.
+    round_end_ = held_ + file_.ring_bytes() / 4;
+    if (held_ + size > seen_) {
+        release(1);
+        return false;
+    }
+    return true;
+}
+
+bool Rings::gather_large() {
+    seen_ = reader_.unread();
+    Bytes unread(from_gateway_->data() + reader_.offset(), seen_);
+    const std::size_t count = move_bytes(unread, large_unfilled_);
+    large_unfilled_ = large_unfilled_.subspan(count);
+    reader_.advance(count);
+    seen_ -= count;
+    round_end_ = 0;
+    release(1);
+    return count > 0;
+}
+
+std::size_t Rings::next_record_bytes() const {
+    if (seen_ < held_ + sizeof(wire::RecordHeader)) {
+        return sizeof(wire::RecordHeader);
+    }
+    const std::byte* start = from_gateway_->data() + reader_.offset(held_);
+    return sizeof(wire::RecordHeader) + load<wire::RecordHeader>(start).body_bytes;
+}
+
+std::optional<Record> Rings::next_record() {
+    if (has_large_ && large_unfilled_.empty()) {
+        has_large_ = false;
+        return Record::at(large_.get(), large_);
+    }
+    if (held_ >= round_end_) {
+        return std::nullopt;
+    }
+    const std::size_t size = next_record_bytes();
+    if (held_ + size > seen_ || size > in_place_bytes_max()) {
+        return std::nullopt;
+    }
+    const std::byte* start = from_gateway_->data() + reader_.offset(held_);
+    held_ += size;
+    return Record::at(start, {from_gateway_, start});
+}
+
+// With less than half of the ring held, the next record always has room to come whole.
+void Rings::take_back_held() {
+    if (held_ > 0 && (from_gateway_.use_count() == 1 || held_ >= file_.ring_bytes() / 2)) {
+        move_held_aside();
+    }
+}
+
+// A program may keep a message while it waits for an answer that is a whole ring further on. Its
+// pointers must stay good, so the old mapping becomes a private copy, and the ring is mapped anew.
+void Rings::move_held_aside() {
+    if (from_gateway_.use_count() > 1) {
+        auto fresh = std::make_shared<wire::Mapping>(file_.map(Way::to_client));
+        const std::size_t start = reader_.offset();
+        const std::size_t wrapped =
+            std::max(start + held_, file_.ring_bytes()) - file_.ring_bytes();
+        wire::Mapping copy(from_gateway_->size());
+        store(copy.data() + start, Bytes(from_gateway_->data() + start, held_));
+        store(copy.data(), Bytes(from_gateway_->data(), wrapped));
+        from_gateway_->replace_with(std::move(copy));
+        from_gateway_ = std::move(fresh);
+    }
+    reader_.advance(std::exchange(held_, 0));
+    release(file_.ring_bytes() / 2);
+}
+
+void Rings::release(std::size_t room_min) {
+    if (reader_.release(room_min)) {
+        ring();
+    }
+}
+
+bool Rings::prepare_to_sleep(bool wants_input, std::size_t room_bytes) {
+    if (wants_input) {
+        reader_.bell().ask();
+    } else {
+        hear_bells(); // No read has, and an old one would end the sleep at once.
+    }
+    if (room_bytes > 0) {
+        flush();
+        writer_.bell().ask();
+    }
+    return socket_.end_reason().empty() && !(wants_input && reader_.unread() > seen_) &&
+           !(room_bytes > 0 && writer_.room() >= room_bytes);
+}
+
+void Rings::hear_bells() {
+    std::array<std::byte, 256> bells;
+    while (socket_.read(bells) == bells.size()) {
+    }
+    heard_at_ = coarse_clock();
+}
+
+// A failure must not end the connection here, or a frame that the gateway may have read would be
+// sent again. The next write finds the end.
+void Rings::ring() {
+    if (::send(socket_.fd(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+        heard_at_ = {};
+    }
+}
+
+} // namespace trunkline::client

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "client/record_reader.hh"
+#include "wire/ring_file.hh"
+#include "wire/socket_stream.hh"
+#include "wire/time.hh"
+
+namespace trunkline::client {
+
+/// The client's end of the rings that it shares with a local gateway. Records are written where the
+/// gateway reads them, and read where it wrote them. The socket carries bells, and the end.
+class Rings {
+public:
+    /// Throws std::system_error.
+    Rings(wire::RingFile file, wire::SocketStream& socket);
+
+    /// A larger record is copied, a part at a time.
+    std::size_t in_place_bytes_max() const { return file_.ring_bytes() / 2; }
+
+    /// Where the next bytes go. Empty once the connection has ended.
+    MutableBytes room();
+    void commit(std::size_t count);
+    void flush();
+
+    /// As RecordReader's.
+    bool read();
+    std::optional<Record> next_record();
+    bool is_broken() const { return is_broken_; }
+
+    /// Asks for a bell on the socket when there is input, or `room_bytes` of room; 0 is not to wait
+    /// for room. False if that is so already.
+    bool prepare_to_sleep(bool wants_input, std::size_t room_bytes);
+
+private:
+    bool take_in();
+    bool gather_large();
+    std::size_t next_record_bytes() const;
+    void take_back_held();
+    void move_held_aside();
+    void release(std::size_t room_min);
+    void hear_bells();
+    void ring();
+
+    wire::RingFile file_;
+    wire::SocketStream& socket_;
+    Duration heard_at_{};
+    bool is_broken_ = false;
+
+    wire::Mapping to_gateway_;
+    wire::RingWriter writer_;
+
+    /// Records that were given out refer to this. The ring's first `held_` bytes are theirs.
+    std::shared_ptr<wire::Mapping> from_gateway_;
+    wire::RingReader reader_;
+    std::size_t held_ = 0;
+    std::size_t seen_ = 0; // The ring's bytes at the last look, `held_` included.
+    std::size_t round_end_ = 0;
+
+    std::shared_ptr<std::byte[]> large_;
+    std::size_t large_capacity_ = 0;
+    MutableBytes large_unfilled_;
+    bool has_large_ = false;
+};
+
+} // namespace trunkline::client
