@@ -34,7 +34,12 @@ std::optional<std::uint32_t> check_topic(std::string_view topic, std::uint16_t s
 
 Bytes HeadEncoder::encode(std::string_view topic, std::size_t body_bytes,
                           const PublishOptions& options, std::uint16_t shards) {
-    const std::optional<std::uint32_t> shard = check_topic(topic, shards);
+    if (shards != shards_ || !wire::is_same_topic(topic, topic_)) {
+        shard_ = check_topic(topic, shards);
+        shards_ = shards;
+        topic_ = topic;
+    }
+    const std::optional<std::uint32_t> shard = shard_;
     require(!shard || !options.key, "a topic that names a shard cannot have a key as well");
     require(body_bytes <= body_bytes_max, "a frame's body can have at most 64 MiB");
     require(options.priority >= 0 && options.priority <= wire::priority_max,

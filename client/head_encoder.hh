@@ -18,6 +18,11 @@ public:
                  std::uint16_t shards);
 
 private:
+    // The last topic that passed its check, which is nearly always the next one too.
+    std::string topic_;
+    std::uint16_t shards_ = 0;
+    std::optional<std::uint32_t> shard_;
+
     std::vector<std::byte> properties_;
     std::vector<std::byte> head_;
 };

@@ -4,11 +4,6 @@
 
 namespace trunkline::wire {
 
-std::size_t FrameFields::head_bytes() const {
-    return sizeof(FrameHeader) + (expires_at_ms != 0 ? sizeof expires_at_ms : 0) + topic.size() +
-           properties.size();
-}
-
 std::byte* FrameFields::write_head(std::byte* to, std::size_t body_bytes) const {
     const FrameHeader header{
         .body_bytes = static_cast<std::uint32_t>(body_bytes),

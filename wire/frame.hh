@@ -45,6 +45,23 @@ struct FrameHeader {
 };
 static_assert(sizeof(FrameHeader) == 16);
 
+/// Every frame's topic is compared with the last one's, and a call to memcmp costs twice this.
+inline bool is_same_topic(std::string_view a, std::string_view b) {
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    if (a.size() != b.size() || a.size() < word) {
+        return a == b;
+    }
+    const auto difference_at = [&](std::size_t offset) {
+        return load<std::uint64_t>(bytes_of(a).data() + offset) ^
+               load<std::uint64_t>(bytes_of(b).data() + offset);
+    };
+    std::uint64_t difference = difference_at(0) | difference_at(a.size() - word);
+    for (std::size_t offset = word; offset + word < a.size(); offset += word) {
+        difference |= difference_at(offset);
+    }
+    return difference == 0;
+}
+
 /// What a publisher says about a frame.
 struct FrameFields {
     std::string_view topic;
@@ -56,7 +73,10 @@ struct FrameFields {
     bool traced = false;
     bool telemetry = false;
 
-    std::size_t head_bytes() const;
+    std::size_t head_bytes() const {
+        return sizeof(FrameHeader) + (expires_at_ms != 0 ? sizeof expires_at_ms : 0) +
+               topic.size() + properties.size();
+    }
 
     /// Writes head_bytes() bytes and returns where the body goes. The caller has checked the
     /// limits.
@@ -86,6 +106,7 @@ public:
     std::size_t body_bytes() const { return header_.body_bytes; }
     std::int32_t key_hash() const { return header_.key_hash; }
     std::uint8_t priority() const { return header_.priority; }
+    std::uint8_t flags() const { return header_.flags; }
     bool is_text() const { return (header_.flags & FrameHeader::text) != 0; }
     bool is_traced() const { return (header_.flags & FrameHeader::traced) != 0; }
     bool is_telemetry() const { return (header_.flags & FrameHeader::telemetry) != 0; }

@@ -19,7 +19,7 @@ std::string_view topic_error(std::string_view topic) {
         return "a topic's name cannot hold control characters";
     }
     // Refused rather than taken literally: ActiveMQ users would expect them to match.
-    if (topic.find_first_of("*>,") != std::string_view::npos) {
+    if (std::ranges::any_of(topic, [](char c) { return c == '*' || c == '>' || c == ','; })) {
         return "a topic's name cannot hold '*', '>' or ',': there are no wildcards or lists";
     }
     return {};

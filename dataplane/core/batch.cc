@@ -43,30 +43,37 @@ std::optional<Batch> Batch::narrow(const Picks& picks, Purse& purse) const {
 }
 
 std::optional<Batch> Batch::of(wire::BufferRef buffer) {
-    const std::size_t size = wire::chain_size(buffer.get());
-    Batch batch{std::move(buffer)};
-    const Bytes bytes = batch.buffer->bytes();
-    std::string_view first_topic;
+    const Bytes bytes = buffer->bytes();
+    const auto first = wire::Frame::parse(bytes);
+    if (!first) {
+        return std::nullopt;
+    }
+    // Locals, so that they stay in registers: each step waits for the size that the last one read.
+    const std::string_view topic = first->topic();
+    std::uint32_t frames = 0;
+    std::uint32_t body_bytes = 0;
+    bool has_one_topic = true;
+    std::uint8_t flags = 0;
     std::size_t offset = 0;
-    while (offset < bytes.size()) {
+    for (; offset < bytes.size(); ++frames) {
         const auto frame = wire::Frame::parse(bytes.subspan(offset));
         if (!frame) {
             return std::nullopt;
         }
-        if (batch.frames++ == 0) {
-            first_topic = frame->topic();
-        } else if (frame->topic() != first_topic) {
-            batch.has_one_topic = false;
-        }
-        batch.is_traced |= frame->is_traced();
-        batch.can_expire |= frame->can_expire();
-        batch.body_bytes += static_cast<std::uint32_t>(frame->body_bytes());
+        has_one_topic &= wire::is_same_topic(frame->topic(), topic);
+        flags |= frame->flags();
+        body_bytes += static_cast<std::uint32_t>(frame->body_bytes());
         offset += frame->size();
     }
-    if (batch.frames == 0 || offset != size || (batch.is_chain() && batch.frames > 1)) {
+    if (offset != wire::chain_size(buffer.get()) || (buffer->next && frames > 1)) {
         return std::nullopt;
     }
-    return batch;
+    return Batch{.buffer = std::move(buffer),
+                 .frames = frames,
+                 .body_bytes = body_bytes,
+                 .has_one_topic = has_one_topic,
+                 .can_expire = (flags & wire::FrameHeader::expires) != 0,
+                 .is_traced = (flags & wire::FrameHeader::traced) != 0};
 }
 
 } // namespace trunkline::dataplane

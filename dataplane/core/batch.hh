@@ -85,7 +85,7 @@ struct Batch {
         if (!has_one_topic) {
             const std::byte* start = buffer->data;
             for_each([&](const wire::Frame& frame, std::uint32_t index) {
-                if (frame.topic() != run.topic) {
+                if (!wire::is_same_topic(frame.topic(), run.topic)) {
                     visit(Run{run.topic, run.start, run.first, index - run.first});
                     run = {frame.topic(), start, index, frames - index};
                 }

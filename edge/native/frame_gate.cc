@@ -11,7 +11,8 @@ FrameGate::Verdict FrameGate::check(const wire::Frame& frame, std::size_t record
     if (!frame.properties().empty() && !wire::are_valid_properties(frame.properties())) {
         return {"malformed frame properties"};
     }
-    return frame.topic() == given_.view() ? Verdict{} : check_topic(frame.topic());
+    return wire::is_same_topic(frame.topic(), given_.view()) ? Verdict{}
+                                                             : check_topic(frame.topic());
 }
 
 FrameGate::Verdict FrameGate::check_topic(std::string_view name) {
