@@ -17,6 +17,9 @@ using Way = wire::RingFile::Way;
 /// Frames that may wait for more are shown in steps, so that the gateway works alongside.
 constexpr std::size_t unpublished_bytes_max = 128 * kib;
 
+/// Records are taken in short rounds, so that the gateway sees progress and refills meanwhile.
+constexpr std::size_t round_bytes_max = 256 * kib;
+
 } // namespace
 
 Rings::Rings(wire::RingFile file, wire::SocketStream& socket)
@@ -77,8 +80,7 @@ bool Rings::take_in() {
         has_large_ = true;
         return gather_large();
     }
-    // A round is short, so that the gateway can fill the rest of the ring meanwhile.
-    round_end_ = held_ + file_.ring_bytes() / 4;
+    round_end_ = held_ + std::min(file_.ring_bytes() / 4, round_bytes_max);
     if (held_ + size > seen_) {
         release(1);
         return false;

@@ -79,6 +79,8 @@ void Session::wait_for_room() {
 
 bool Session::send_frame(Bytes head, Bytes body, bool more) {
     const std::size_t head_bytes = head.size();
+    // A gateway that has begun to gather a large frame will not wait for its end for ever.
+    more = more && head_bytes + body.size() <= 32 * kib;
     try {
         while (connection_) {
             head = connection_->write(head);

@@ -72,6 +72,8 @@ void ClientConnection::tick() {
     } else if (gathering_ != nullptr &&
                worker.now - last_gathered_ > worker.settings.session_wait) {
         evict(Eviction::stalled_publisher, stalled_publisher_reason);
+    } else if (rings_ && unwritten_frames_.buffer && io_.writable() > 0) {
+        wake(); // The bell waits for half a ring, and a slow reader must be seen to read.
     }
 }
 

@@ -20,11 +20,22 @@ void RingStream::begin_turn() {
     }
     is_broken_ = is_broken_ || reader_.is_broken() || writer_.is_broken();
     has_read_ = awaits_bytes_ = awaits_room_ = false;
+    // What was written before the end is still read, and nothing after it.
+    if (!has_ended_ && !socket_.end_reason().empty()) {
+        look_for_more();
+        has_ended_ = true;
+    }
+}
+
+void RingStream::look_for_more() {
+    if (!is_broken_ && !has_ended_) {
+        readable_ = std::max(readable_, reader_.unread());
+    }
 }
 
 std::size_t RingStream::read(MutableBytes into) {
-    if (readable_ < into.size() && !is_broken_) {
-        readable_ = std::max(readable_, reader_.unread());
+    if (readable_ < into.size()) {
+        look_for_more();
     }
     const std::size_t count = std::min(into.size(), readable_);
     store(into.data(), Bytes(from_client_.data() + reader_.offset(), count));
@@ -36,14 +47,16 @@ std::size_t RingStream::read(MutableBytes into) {
 }
 
 std::size_t RingStream::writable() const {
-    const std::size_t room = writer_.room();
+    const std::size_t room = has_ended_ ? file_.ring_bytes() : writer_.room();
     awaits_room_ = room == 0;
     return room;
 }
 
 void RingStream::write(Bytes bytes) {
-    store(to_client_.data() + writer_.offset(), bytes);
-    writer_.advance(bytes.size());
+    if (!has_ended_) {
+        store(to_client_.data() + writer_.offset(), bytes);
+        writer_.advance(bytes.size());
+    }
 }
 
 void RingStream::flush() {

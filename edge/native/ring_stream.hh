@@ -33,6 +33,7 @@ public:
 private:
     bool has_news() const override;
     void ask_for_bell() override;
+    void look_for_more();
     void ring();
 
     wire::RingFile file_;
@@ -46,6 +47,7 @@ private:
     bool awaits_bytes_ = false;
     mutable bool awaits_room_ = false;
     bool is_broken_ = false;
+    bool has_ended_ = false;
 };
 
 } // namespace trunkline::edge::native

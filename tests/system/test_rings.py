@@ -15,7 +15,7 @@ from testbed import BUILD, PATIENCE_S, Load, run, wait_for
 
 RINGS = 80
 CURSORS_BYTES = 65536
-WRITTEN, READ, BELL_FOR_READER = 0, 128, 256
+WRITTEN, READ, BELL_FOR_READER, BELL_FOR_WRITER = 0, 128, 256, 384
 TO_GATEWAY, TO_CLIENT = 0, 512
 
 
@@ -87,6 +87,30 @@ def test_what_a_client_wrote_before_it_died_arrives_and_its_memory_is_freed(worl
         wait_for(lambda: rings_mapped(gateway) == 0, "the rings to be unmapped")
         gateway.publish(b"next\n", "t")
         assert subscriber.receive(2) == [b"whole", b"next"]
+
+
+def test_a_client_that_dies_with_its_answers_stuck_behind_a_full_ring_is_closed(world):
+    gateway = world.gateway("east", client_ring_bytes="64KiB")
+    with RingClient(gateway) as client:
+        client.write(native.record(native.SUBSCRIBE, 1, native.terms(b"t"), flags=1))
+        client.ring()
+        wait_for(client.received, "the confirmation")
+        gateway.publish(bytes(200_000), "t", "--whole")
+        wait_for(lambda: len(client.received()) == client.ring_bytes, "a full ring")
+        client.write(native.record(native.UNSUBSCRIBE, 1) * 2)
+    wait_for(lambda: rings_mapped(gateway) == 0, "the rings to be unmapped")
+
+
+def test_room_that_rang_no_bell_is_still_used(world):
+    gateway = world.gateway("east", client_ring_bytes="64KiB")
+    with RingClient(gateway) as client:
+        client.write(native.record(native.SUBSCRIBE, 1, native.terms(b"t")))
+        client.ring()
+        wait_for(client.received, "the confirmation")
+        gateway.publish(bytes(200_000), "t", "--whole")
+        wait_for(lambda: client.word(TO_CLIENT + BELL_FOR_WRITER), "the worker to ask for a bell")
+        client.set_word(TO_CLIENT + READ, 1000)
+        wait_for(lambda: client.word(TO_CLIENT + WRITTEN) == client.ring_bytes + 1000, "more")
 
 
 @pytest.mark.parametrize("cursor", [TO_GATEWAY + WRITTEN, TO_CLIENT + READ])

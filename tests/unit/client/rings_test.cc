@@ -134,6 +134,14 @@ TEST_F(SharedRings, KeepAMessageWholeWhileManyRingsGoBy) {
     }
 }
 
+TEST_F(SharedRings, DoNotHoldBackTheEndOfALargeFrame) {
+    Client subscriber(options());
+    subscriber.subscribe("t");
+    Client publisher(options());
+    publisher.publish("t", patterned(1, 100'000), {.more = true});
+    EXPECT_TRUE(next_text(subscriber) == patterned(1, 100'000));
+}
+
 TEST_F(SharedRings, PublishNothingOfAWriterThatThrows) {
     Client client(options());
     client.subscribe("t");
