@@ -28,6 +28,8 @@ struct Board {
     Counter corrupt;
     Counter gaps;
 
+    alignas(cache_line_bytes) Timetable timetable;
+
     void note_pause(Duration pause) {
         longest_pause_us.set(
             std::max<std::uint64_t>(longest_pause_us.get(), pause / std::chrono::microseconds(1)));

@@ -117,23 +117,23 @@ BridgeResult run_bridge(const BridgeOptions& options) {
             [&] { run_client_source(attachment(End::source), options.plan, UINT64_MAX, board); });
     }
 
-    BridgeResult result{rig.measure(options.duration, options.on_second)};
+    const Rate rate = rig.measure(options.duration, options.on_second);
+    double pause_before_ms = 0;
+    double pause_after_ms = 0;
     if (!options.late_selector.empty()) {
         board.longest_pause_us.set(0);
-        result.pause_before_ms = longest_pause_ms(rig);
+        pause_before_ms = longest_pause_ms(rig);
         board.should_subscribe_late = true;
         rig.require([&] { return board.has_subscribed_late.load(); }, "the late subscription");
-        result.pause_after_ms = longest_pause_ms(rig);
+        pause_after_ms = longest_pause_ms(rig);
     }
-    board.should_stop = true;
-    rig.require([&] { return board.is_flushed.load(); }, "the source to flush");
-    rig.wait([&] { return board.frames.get() >= board.frames_sent.get(); }, 5s);
+    BridgeResult result = rig.finish(rate);
     if (board.has_lost_link) {
         throw std::runtime_error("the link did not stay on " + options.transport +
                                  " for the whole run");
     }
-    result.tally = board.tally();
-    result.frames_sent = board.frames_sent.get();
+    result.pause_before_ms = pause_before_ms;
+    result.pause_after_ms = pause_after_ms;
     return result;
 }
 

@@ -17,21 +17,6 @@ struct BridgeOptions {
     std::string late_selector; // If set, it is added after the rate has been measured.
 };
 
-struct BridgeResult {
-    Rate rate;
-    Tally tally;
-    std::uint64_t frames_sent;
-
-    /// The longest pause between frames in the two seconds before `late_selector`, and after.
-    double pause_before_ms = 0;
-    double pause_after_ms = 0;
-
-    std::uint64_t lost() const { return frames_sent - std::min(frames_sent, tally.frames); }
-    bool is_clean() const {
-        return lost() + tally.duplicated + tally.reordered + tally.corrupt + tally.gaps == 0;
-    }
-};
-
 /// One end's gateway, until it is killed. The source's tells the board how the link stands.
 void run_sink_gateway(const Rig& rig, const BridgeOptions& options);
 void run_source_gateway(const Rig& rig, const BridgeOptions& options);
@@ -40,6 +25,7 @@ void run_source_gateway(const Rig& rig, const BridgeOptions& options);
 BridgeResult run_bridge(const BridgeOptions& options);
 
 /// The same two cores moving bytes through TLS in a plain loop, with no framing or routing.
-Rate run_ceiling(const std::string& transport, Duration duration);
+/// With socket clients, two more processes write and read those bytes over local sockets.
+Rate run_ceiling(const std::string& transport, Duration duration, bool has_socket_clients = false);
 
 } // namespace trunkline::perf

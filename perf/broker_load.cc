@@ -1,10 +1,11 @@
 #include "perf/broker_load.hh"
 
+#include "ctrl/io/sockets.hh"
 #include "perf/broker_protocols.hh"
-#include "wire/descriptor.hh"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -26,20 +27,24 @@ constexpr timeval socket_patience{.tv_sec = 30, .tv_usec = 0};
 constexpr std::string_view probe_body = "probe";
 constexpr std::string_view last_body = "last";
 
-/// A blocking connection that has been greeted.
+BrokerProtocol protocol_named(std::string_view name) {
+    return name == "nats"    ? nats_protocol()
+           : name == "stomp" ? stomp_protocol()
+                             : tunnel_protocol();
+}
+
+/// A blocking connection that has been greeted. With a listener, it is accepted and not dialled.
 class BrokerConnection {
 public:
-    BrokerConnection(const BrokerProtocol& protocol, std::uint16_t port, std::size_t body_bytes)
-        : protocol_(protocol), port_(port), socket_(::socket(AF_INET, SOCK_STREAM, 0)),
+    BrokerConnection(const BrokerProtocol& protocol, std::uint16_t port, std::size_t body_bytes,
+                     const wire::Descriptor& listener = {})
+        : protocol_(protocol), port_(port), socket_(listener ? accept(listener) : dial()),
           input_(4 * (body_bytes + batch_bytes)) {
         const int on = 1;
         ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
         for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
             ::setsockopt(socket_.get(), SOL_SOCKET, option, &socket_patience, sizeof(timeval));
         }
-        const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-        check(::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
-              "cannot connect to");
         request(protocol.greeting);
     }
 
@@ -52,7 +57,7 @@ public:
 
     void request(std::string_view text) {
         write(text);
-        for (bool is_confirmed = false; !is_confirmed;) {
+        for (bool is_confirmed = text.empty(); !is_confirmed;) {
             read([&](const Utterance& said) {
                 is_confirmed |= said.kind == Utterance::Kind::confirmation;
             });
@@ -75,6 +80,22 @@ public:
     void shut_down() { ::shutdown(socket_.get(), SHUT_RDWR); }
 
 private:
+    wire::Descriptor dial() const {
+        wire::Descriptor socket(::socket(AF_INET, SOCK_STREAM, 0));
+        const sockaddr_in address{AF_INET, htons(port_), {htonl(INADDR_LOOPBACK)}, {}};
+        check(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+              "cannot connect to");
+        return socket;
+    }
+
+    wire::Descriptor accept(const wire::Descriptor& listener) const {
+        pollfd caller{.fd = listener.get(), .events = POLLIN};
+        ::poll(&caller, 1, socket_patience.tv_sec * 1000);
+        wire::Descriptor socket(::accept(listener.get(), nullptr, nullptr));
+        check(socket.get(), "nobody called");
+        return socket;
+    }
+
     void receive() {
         if (start_ == end_ || start_ > input_.size() / 2) {
             std::memmove(input_.data(), input_.data() + start_, end_ - start_);
@@ -108,29 +129,30 @@ private:
 
 class BrokerLoad {
 public:
-    explicit BrokerLoad(const BrokerLoadOptions& options)
-        : options_(options),
-          protocol_(options.protocol == "nats" ? nats_protocol() : stomp_protocol()),
+    BrokerLoad(const BrokerLoadOptions& options, Board& board)
+        : options_(options), board_(board), protocol_(protocol_named(options.protocol)),
+          plan_{.sizes = {options.body_bytes}, .keys = 1, .frames_per_s = options.frames_per_s},
           window_frames_(std::max<std::size_t>(
               1, options.window_bytes / std::max(options.body_bytes, charge_bytes_min))),
+          listener_(
+              protocol_.subscription.empty()
+                  ? ctrl::listen_tcp({"127.0.0.1", options.subscribe_port}, "--subscribe-port")
+                  : wire::Descriptor()),
           publisher_(protocol_, options.publish_port, 0),
-          subscriber_(protocol_, options.subscribe_port, options.body_bytes),
-          checker_(Plan{.sizes = {options.body_bytes}, .keys = 1}) {}
+          subscriber_(protocol_, options.subscribe_port, options.body_bytes, listener_),
+          checker_(plan_, &board.timetable) {}
 
-    BridgeResult run() {
+    void run() {
         subscriber_.request(protocol_.subscription);
         auto frames_sent = std::async(std::launch::async, [this] { return publish(); });
         try {
-            receive();
-            receive_for(Seconds(options_.warm_up_s));
-            const double frames_per_s = receive_for(Seconds(options_.seconds));
-            allow(stop);
             while (!has_last_) {
                 receive();
+                board_.post(checker_.tally());
+                allow(board_.should_stop ? stop : checker_.tally().frames + window_frames_);
             }
-            const double mb_per_s = frames_per_s * static_cast<double>(options_.body_bytes) / 1e6;
-            const Rate rate{.frames_per_s = frames_per_s, .mb_per_s = mb_per_s};
-            return {rate, checker_.tally(), frames_sent.get()};
+            board_.frames_sent.set(frames_sent.get());
+            board_.is_flushed = true;
         } catch (...) {
             allow(stop);
             publisher_.shut_down();
@@ -153,18 +175,23 @@ private:
         }
         const std::string blank = message(std::string(options_.body_bytes, '\0'));
         const std::size_t body_offset = protocol_.head(options_.body_bytes).size();
+        const bool is_paced = plan_.frames_per_s > 0;
         const std::size_t frames =
-            std::clamp<std::size_t>(batch_bytes / blank.size(), 1, window_frames_);
+            is_paced ? 1 : std::clamp<std::size_t>(batch_bytes / blank.size(), 1, window_frames_);
         std::string batch;
         for (std::size_t i = 0; i < frames; ++i) {
             batch += blank;
         }
         const MutableBytes bytes = std::as_writable_bytes(std::span(batch));
+        Pacer pacer(board_.timetable);
         std::uint64_t sent = 0;
         for (std::uint64_t allowed = 0; (allowed = allowed_) != stop;) {
             if (sent + frames > allowed) {
                 allowed_.wait(allowed);
                 continue;
+            }
+            if (is_paced) {
+                pacer.wait_until(plan_.due(sent));
             }
             for (std::size_t at = body_offset; at < bytes.size(); at += blank.size()) {
                 fill_body(sent++, 0, bytes.subspan(at, options_.body_bytes));
@@ -196,24 +223,14 @@ private:
                 }
             });
         }
-        allow(checker_.tally().frames + window_frames_);
-    }
-
-    /// Returns frames per second.
-    double receive_for(Seconds duration) {
-        const std::uint64_t before = checker_.tally().frames;
-        const Time began = Clock::now();
-        Seconds elapsed{};
-        do {
-            receive();
-            elapsed = Clock::now() - began;
-        } while (elapsed < duration);
-        return static_cast<double>(checker_.tally().frames - before) / elapsed.count();
     }
 
     const BrokerLoadOptions options_;
+    Board& board_;
     const BrokerProtocol protocol_;
+    const Plan plan_;
     const std::size_t window_frames_;
+    wire::Descriptor listener_;
     BrokerConnection publisher_;
     BrokerConnection subscriber_;
     Checker checker_;
@@ -224,7 +241,13 @@ private:
 } // namespace
 
 BridgeResult run_broker_load(const BrokerLoadOptions& options) {
-    return BrokerLoad(options).run();
+    Rig rig;
+    for (const pid_t server : options.servers) {
+        rig.count_cpu_of(server);
+    }
+    rig.spawn([&] { BrokerLoad(options, rig.board()).run(); });
+    return rig.finish(rig.measure(std::chrono::round<Duration>(Seconds(options.seconds)), {},
+                                  std::chrono::round<Duration>(Seconds(options.warm_up_s))));
 }
 
 } // namespace trunkline::perf

@@ -1,5 +1,7 @@
 #include "perf/broker_protocols.hh"
 
+#include "wire/bytes.hh"
+
 #include <charconv>
 #include <stdexcept>
 
@@ -78,6 +80,18 @@ std::optional<Utterance> parse_nats(std::string_view input) {
     reject(line);
 }
 
+std::optional<Utterance> parse_tunnel(std::string_view input) {
+    constexpr std::size_t head_bytes = sizeof(std::uint32_t);
+    if (input.size() < head_bytes) {
+        return std::nullopt;
+    }
+    const std::size_t body_bytes = load<std::uint32_t>(bytes_of(input).data());
+    if (head_bytes + body_bytes > input.size()) {
+        return std::nullopt;
+    }
+    return Utterance{Kind::message, head_bytes + body_bytes, input.substr(head_bytes, body_bytes)};
+}
+
 } // namespace
 
 BrokerProtocol stomp_protocol() {
@@ -107,6 +121,17 @@ BrokerProtocol nats_protocol() {
             },
         .tail = "\r\n",
         .parse = parse_nats,
+    };
+}
+
+BrokerProtocol tunnel_protocol() {
+    return {
+        .head =
+            [](std::size_t body_bytes) {
+                const auto length = static_cast<std::uint32_t>(body_bytes);
+                return std::string(reinterpret_cast<const char*>(&length), sizeof length);
+            },
+        .parse = parse_tunnel,
     };
 }
 

@@ -20,7 +20,7 @@ struct Utterance {
 };
 
 struct BrokerProtocol {
-    /// The server confirms each of these two.
+    /// The server confirms each of these two. A tunnel has neither, and dials the subscriber.
     std::string greeting;
     std::string subscription;
 
@@ -36,5 +36,8 @@ struct BrokerProtocol {
 
 BrokerProtocol stomp_protocol();
 BrokerProtocol nats_protocol();
+
+/// For a tunnel of plain bytes: each body follows its length.
+BrokerProtocol tunnel_protocol();
 
 } // namespace trunkline::perf

@@ -5,7 +5,6 @@
 #include <trunkline/client.hh>
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 namespace trunkline::perf {
@@ -14,12 +13,12 @@ void run_client_source(const Attachment& attachment, const Plan& plan, std::uint
                        Board& board) {
     client::Client gateway(
         {.socket_path = attachment.socket_path, .shared_memory = attachment.shared_memory});
-    const Time started_at = Clock::now();
+    Pacer pacer(board.timetable);
     std::uint64_t number = 0;
     const client::BodyWriter write = [&number](MutableBytes body) { fill_body(number, 0, body); };
     for (; number < frames_max && !board.should_stop; ++number) {
         if (plan.frames_per_s > 0) {
-            std::this_thread::sleep_until(started_at + plan.due(number));
+            pacer.wait_until(plan.due(number));
         }
         const std::string key(1, static_cast<char>(plan.key_of(number))); // ASCII is its own hash.
         gateway.publish_in_place(attachment.topic, plan.size_of(number), write,
@@ -40,7 +39,7 @@ void run_client_sink(const Attachment& attachment, const Plan& plan, Duration pa
     board.is_listening = true;
     on_subscribed();
 
-    Checker checker(plan);
+    Checker checker(plan, &board.timetable);
     std::optional<std::uint64_t> sent;
     Duration last_arrival{};
     while (!sent || (checker.tally().frames < *sent && checker.tally().gaps == 0)) {

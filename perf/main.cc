@@ -12,7 +12,6 @@ using namespace trunkline;
 struct Flags {
     std::string transport = "dpdk";
     perf::Plan plan{.sizes = {16 * kib}};
-    std::vector<std::size_t> compared_sizes{64, kib, 16 * kib, 256 * kib};
     double seconds = 3;
     unsigned rounds = 5;
     std::string clients;
@@ -95,16 +94,11 @@ void add_bridges(CLI::App& app, Flags& flags) {
     CLI::App& ceiling =
         add_run(app, "ceiling", "Bare TLS on memif (dpdk) or loopback TCP (uring)", flags);
     add_transport(ceiling, flags);
+    ceiling.add_option("--clients", flags.clients, "Add a process and a local socket at each end")
+        ->check(CLI::IsMember({"socket"}));
     ceiling.callback([&flags] {
-        flags.exit_status = perf::ceiling_verb(flags.transport, flags.duration(), flags.json);
-    });
-
-    CLI::App& compare = add_run(app, "compare", "Both bridges and their ceilings, in turn", flags);
-    add_sizes(compare, flags.compared_sizes);
-    add_rounds(compare, flags);
-    compare.callback([&flags] {
-        flags.exit_status =
-            perf::compare_verb(flags.compared_sizes, flags.duration(), flags.rounds, flags.json);
+        flags.exit_status = perf::ceiling_verb(flags.transport, flags.duration(),
+                                               flags.clients == "socket", flags.json);
     });
 
     CLI::App& selectors =
@@ -175,14 +169,19 @@ void add_clients(CLI::App& app, Flags& flags) {
 
 void add_broker_load(CLI::App& app, Flags& flags) {
     perf::BrokerLoadOptions& load = flags.broker_load;
-    CLI::App& verb = *app.add_subcommand(
-        "broker-load", "Publish at one STOMP or NATS server on loopback, and check at another");
-    verb.add_option("--protocol", load.protocol)->check(CLI::IsMember({"stomp", "nats"}));
+    CLI::App& verb = *app.add_subcommand("broker-load",
+                                         "Publish at one server on loopback, and check at another");
+    verb.add_option("--protocol", load.protocol, "A tunnel must lead to the subscriber's port")
+        ->check(CLI::IsMember({"stomp", "nats", "tunnel"}));
     verb.add_option("--publish-port", load.publish_port)->required();
     verb.add_option("--subscribe-port", load.subscribe_port)->required();
     verb.add_option("--size", load.body_bytes, "Body bytes")
         ->check(CLI::Range(perf::body_bytes_min, wire::body_bytes_max));
     verb.add_option("--window", load.window_bytes, "Bytes in flight; a frame counts 256 or more");
+    verb.add_option("--rate", load.frames_per_s, "Frames per second; 0 is no limit")
+        ->check(CLI::NonNegativeNumber);
+    verb.add_option("--server", load.servers, "A process whose CPU time counts too")
+        ->check(CLI::PositiveNumber);
     verb.add_option("--warm-up", load.warm_up_s, "Seconds")->check(CLI::Range(0.0, 3600.0));
     verb.add_option("--seconds", load.seconds, "How long to measure")
         ->check(CLI::Range(0.1, 3600.0));

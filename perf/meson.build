@@ -1,6 +1,11 @@
 pktgen = declare_dependency(
-  link_with: static_library('pktgen', 'pktgen.cc', dependencies: wire),
+  link_with: static_library('pktgen', 'latency.cc', 'pktgen.cc', dependencies: wire),
   dependencies: wire,
+)
+
+rig = declare_dependency(
+  link_with: static_library('rig', 'rig.cc', dependencies: [pktgen, tls]),
+  dependencies: [pktgen, tls],
 )
 
 perf_lib = static_library(
@@ -11,10 +16,9 @@ perf_lib = static_library(
   'ceiling.cc',
   'client_pktgen.cc',
   'feed_bench.cc',
-  'rig.cc',
   'route_bench.cc',
   'worker_pktgen.cc',
-  dependencies: [client_static, ctrl, pktgen, routing],
+  dependencies: [client_static, ctrl, rig, routing],
 )
 
 perf_cli_lib = static_library(
@@ -26,4 +30,16 @@ perf_cli_lib = static_library(
   link_with: perf_lib,
   dependencies: [client_static, wire, cli11, json],
   override_options: ['optimization=0'],
+)
+
+# Only `./dev bench` installs Zenoh, and asks for this.
+zenoh_dir = meson.project_build_root() / 'tools/zenoh'
+executable(
+  'zenoh-load',
+  'zenoh_load.cc',
+  dependencies: [rig, json],
+  cpp_args: ['-isystem', zenoh_dir / 'include'],
+  link_args: [zenoh_dir / 'lib/libzenohc.so'],
+  build_rpath: zenoh_dir / 'lib',
+  build_by_default: false,
 )

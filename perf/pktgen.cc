@@ -112,6 +112,9 @@ void Checker::record(std::int32_t key_hash, std::uint64_t number, std::size_t si
     }
     ++tally_.frames;
     tally_.bytes += size;
+    if (timetable_ != nullptr) {
+        timetable_->note_arrival(plan_.due(number), Clock::now());
+    }
 }
 
 } // namespace trunkline::perf

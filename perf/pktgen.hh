@@ -2,6 +2,7 @@
 
 // Numbered frames, every byte of which can be checked by someone who knows only the plan.
 
+#include "perf/latency.hh"
 #include "wire/bytes.hh"
 #include "wire/time.hh"
 
@@ -48,7 +49,10 @@ struct Tally {
 
 class Checker {
 public:
-    explicit Checker(Plan plan) : plan_(std::move(plan)), keys_(plan_.keys) {}
+    /// If the plan has a rate, `timetable` is told when each frame arrives.
+    explicit Checker(Plan plan, Timetable* timetable = nullptr)
+        : plan_(std::move(plan)), timetable_(plan_.frames_per_s > 0 ? timetable : nullptr),
+          keys_(plan_.keys) {}
 
     void check(std::int32_t key_hash, Bytes body);
 
@@ -65,6 +69,7 @@ private:
     };
 
     Plan plan_;
+    Timetable* timetable_;
     std::vector<Key> keys_;
     Tally tally_;
 };

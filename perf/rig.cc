@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration warm_up = 500ms;
+constexpr Duration drain_limit = 10s;
 constexpr Duration step_limit = 30s;
 
 std::atomic<bool> was_interrupted{false};
@@ -108,6 +108,7 @@ void Rig::spawn(const std::function<void()>& work) {
     require_success(child >= 0, "cannot start a process");
     if (child > 0) {
         children_.push_back(child);
+        count_cpu_of(child);
         return;
     }
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -118,6 +119,21 @@ void Rig::spawn(const std::function<void()>& work) {
         ::_exit(1);
     }
     ::_exit(0);
+}
+
+void Rig::count_cpu_of(pid_t process) {
+    errno = ::clock_getcpuclockid(process, &cpu_clocks_.emplace_back());
+    require_success(errno == 0, "cannot find a process's CPU clock");
+}
+
+double Rig::cpu_seconds() const {
+    double seconds = 0;
+    for (const clockid_t clock : cpu_clocks_) {
+        timespec used{};
+        require_success(::clock_gettime(clock, &used) == 0, "cannot read a process's CPU clock");
+        seconds += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+    }
+    return seconds;
 }
 
 bool Rig::wait(const std::function<bool()>& condition, Duration limit) {
@@ -147,19 +163,26 @@ void Rig::require(const std::function<bool()>& condition, std::string_view what)
     }
 }
 
-Rate Rig::measure(Duration duration, const std::function<void(Rate)>& on_second) {
-    using Sample = std::pair<Time, Tally>;
+Rate Rig::measure(Duration duration, const std::function<void(Rate)>& on_second, Duration warm_up) {
+    struct Sample {
+        Time time;
+        Tally tally;
+        double cpu_seconds;
+    };
     const auto sample_after = [this](Duration delay) {
         wait([] { return false; }, delay);
-        return Sample{Clock::now(), board_->tally()};
+        return Sample{Clock::now(), board_->tally(), cpu_seconds()};
     };
     const auto rate_between = [](const Sample& from, const Sample& to) {
-        const double seconds = std::chrono::duration<double>(to.first - from.first).count();
-        return Rate{static_cast<double>(to.second.frames - from.second.frames) / seconds,
-                    static_cast<double>(to.second.bytes - from.second.bytes) / seconds / 1e6};
+        const double seconds = std::chrono::duration<double>(to.time - from.time).count();
+        const auto bytes = static_cast<double>(to.tally.bytes - from.tally.bytes);
+        return Rate{static_cast<double>(to.tally.frames - from.tally.frames) / seconds,
+                    bytes / seconds / 1e6, (to.cpu_seconds - from.cpu_seconds) / bytes * 1e9};
     };
 
     require([this] { return board_->bytes.get() > 0; }, "the first frame");
+    const Time warm_at = Clock::now() + warm_up;
+    board_->timetable.select(warm_at, warm_at + duration);
     const Sample first = sample_after(warm_up);
     Sample last = first;
     for (Duration left = duration; left > 0s; left -= 1s) {
@@ -169,6 +192,24 @@ Rate Rig::measure(Duration duration, const std::function<void(Rate)>& on_second)
         }
     }
     return rate_between(first, last);
+}
+
+BridgeResult Rig::finish(Rate measured) {
+    // To stop a source that is behind would leave out the very frames that waited longest.
+    const Timetable& timetable = board_->timetable;
+    const bool has_kept_up = wait([&] { return !timetable.is_behind(); }, drain_limit);
+    board_->should_stop = true;
+    require([this] { return board_->is_flushed.load(); }, "the source to flush");
+    wait([this] { return board_->frames.get() >= board_->frames_sent.get(); }, drain_limit);
+
+    const auto summary = [&](const Histogram& times) {
+        return has_kept_up && times.count() > 0 ? std::optional(Percentiles(times)) : std::nullopt;
+    };
+    return {.rate = measured,
+            .tally = board_->tally(),
+            .frames_sent = board_->frames_sent.get(),
+            .latency = summary(timetable.latencies()),
+            .send_delay = summary(timetable.send_delays())};
 }
 
 } // namespace trunkline::perf

@@ -7,44 +7,26 @@ import os
 import statistics
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 import isolation_bench
-from testbed import Gateway, Iperf, World, add_tunnel, wait_for, wait_until_linked
+from testbed import (
+    Gateway,
+    Iperf,
+    World,
+    add_tunnel,
+    haproxy_pair,
+    wait_until_linked,
+    wait_until_listening,
+)
 
 ALLOWED = {"tunnel_allow": "127.0.0.1:*"}
 STREAMS = 1, 4
-
-
-def wait_until_listening(port: int) -> None:
-    """Without connecting, which would use up iperf3's one test."""
-    entry = f"0100007F:{port:04X} 00000000:0000 0A"
-    wait_for(lambda: entry in Path("/proc/net/tcp").read_text(), f"a listener on {port}")
 
 
 def trunkline(transport: str, world: World, target: int) -> int:
     west, east = isolation_bench.open_link(world, transport, ALLOWED)
     wait_until_linked(west, east, transport=transport)
     return add_tunnel(west, east, target)
-
-
-def haproxy(buffer_bytes: int, world: World, target: int) -> int:
-    near, far = world.free_port(), world.free_port()
-    for region, port, to in ("east", far, target), ("west", near, far):
-        files = world.credentials(region, "proxy", "--gateway")
-        both = world.dir / f"{region}.pem"
-        both.write_text(files["tls_cert"].read_text() + files["tls_key"].read_text())
-        tls = f"ssl crt {both} ca-file {files['tls_ca']} verify required ssl-min-ver TLSv1.3"
-        path = world.dir / f"{region}.cfg"
-        path.write_text(
-            f"global\n maxconn 100\n tune.bufsize {buffer_bytes}\n"
-            "defaults\n mode tcp\n timeout connect 5s\n timeout client 1m\n timeout server 1m\n"
-            f"listen tunnel\n bind 127.0.0.1:{port} {tls if port == far else ''}\n"
-            f" server next 127.0.0.1:{to} {tls if port == near else ''}\n"
-        )
-        world.spawn("haproxy", "haproxy", "-db", "-f", path)
-        wait_until_listening(port)
-    return near
 
 
 def stunnel(world: World, target: int) -> int:
@@ -66,8 +48,8 @@ def stunnel(world: World, target: int) -> int:
 
 # Each makes a pair that leads to a port, and returns its own.
 PAIRS: dict[str, Callable[[World, int], int]] = {
-    "HAProxy": functools.partial(haproxy, 16384),
-    "HAProxy, 256 KiB": functools.partial(haproxy, 262144),
+    "HAProxy": functools.partial(haproxy_pair, 16384),
+    "HAProxy, 256 KiB": functools.partial(haproxy_pair, 262144),
     "stunnel": stunnel,
     "dpdk": functools.partial(trunkline, "dpdk"),
     "uring": functools.partial(trunkline, "uring"),

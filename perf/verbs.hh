@@ -10,10 +10,7 @@
 namespace trunkline::perf {
 
 int bridge_verb(BridgeOptions options, bool as_json);
-int ceiling_verb(const std::string& transport, Duration duration, bool as_json);
-
-/// Runs each ceiling and each bridge in turn, `rounds` times, and reports medians and ratios.
-int compare_verb(const std::vector<std::size_t>& sizes, Duration duration, unsigned rounds,
+int ceiling_verb(const std::string& transport, Duration duration, bool has_socket_clients,
                  bool as_json);
 
 struct FeedSearch {

@@ -21,6 +21,7 @@ WorkerSource::WorkerSource(dataplane::Pipeline& pipeline, dataplane::TaskId id, 
 
 void WorkerSource::start() {
     started_at_ = context().now;
+    board_.timetable.start(started_at_);
     publisher_.enter(dataplane::Access{}.tenant_id);
 }
 
@@ -79,7 +80,8 @@ void WorkerSource::finish() {
 WorkerSink::WorkerSink(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board,
                        std::vector<std::string> selectors)
     : Task(pipeline, id), subscriber_(pipeline.subscriptions(), id, *this),
-      checker_(std::move(plan)), board_(board), selectors_(std::move(selectors)) {}
+      checker_(std::move(plan), &board.timetable), board_(board), selectors_(std::move(selectors)) {
+}
 
 void WorkerSink::subscribe() {
     for (; asked_ < selectors_.size() - (board_.should_subscribe_late ? 0 : 1); ++asked_) {

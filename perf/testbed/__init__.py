@@ -2,16 +2,28 @@
 
 from .activemq import ActiveMQ
 from .gateway import Gateway, wait_until_linked
+from .haproxy import haproxy_pair
 from .hosts import Host
 from .java import JavaStores, java_stores
 from .load import Load
 from .nats import NatsServer
 from .pair import pinned_pair
-from .process import BUILD, MIB, PATIENCE_S, ROOT, Process, must_run, run, wait_for
+from .process import (
+    BUILD,
+    MIB,
+    PATIENCE_S,
+    ROOT,
+    Process,
+    must_run,
+    run,
+    wait_for,
+    wait_until_listening,
+)
 from .proxy import Proxy
 from .routed import RoutedHosts
 from .tunnels import Iperf, add_tunnel
 from .world import World
+from .zenoh import zenoh_configs
 
 __all__ = [
     "BUILD",
@@ -30,10 +42,13 @@ __all__ = [
     "RoutedHosts",
     "World",
     "add_tunnel",
+    "haproxy_pair",
     "java_stores",
     "must_run",
     "pinned_pair",
     "run",
     "wait_for",
     "wait_until_linked",
+    "wait_until_listening",
+    "zenoh_configs",
 ]

@@ -1,6 +1,7 @@
 """A NATS server on loopback, which joins its peer with mutual TLS."""
 
 import json
+import os
 import urllib.request
 from typing import Any
 
@@ -8,7 +9,8 @@ from .world import World
 
 
 class NatsServer:
-    def __init__(self, world: World, region: str, peer: "NatsServer | None" = None):
+    def __init__(self, world: World, region: str, peer: "NatsServer | None" = None, **go: str):
+        """`go` is added to the environment, for Go's runtime."""
         self.world = world
         self.port, self.route_port, self.http_port = (world.free_port() for _ in range(3))
         files = world.credentials(region, "nats", "--gateway")
@@ -31,7 +33,8 @@ class NatsServer:
         }
         path = world.dir / f"{region}.conf"
         path.write_text(json.dumps(config, default=str, indent=1))
-        world.spawn("nats", "nats-server", "-c", path).wait_for_log("Server is ready")
+        server = world.spawn("nats", "nats-server", "-c", path, env={**os.environ, **go})
+        server.wait_for_log("Server is ready")
 
     def get(self, path: str) -> Any:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

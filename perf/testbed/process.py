@@ -25,6 +25,12 @@ def wait_for(condition: Callable[[], Value | None], what: str) -> Value:
     return value
 
 
+def wait_until_listening(port: int) -> None:
+    """Without connecting, which would use up a server's one client."""
+    entry = f"0100007F:{port:04X} 00000000:0000 0A"
+    wait_for(lambda: entry in Path("/proc/net/tcp").read_text(), f"a listener on {port}")
+
+
 def run(*command: object, **options: Any) -> subprocess.CompletedProcess[Any]:
     return subprocess.run(
         [str(part) for part in command], capture_output=True, timeout=PATIENCE_S, **options
