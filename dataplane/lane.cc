@@ -1,6 +1,7 @@
 #include "dataplane/lane.hh"
 
 #include "dataplane/pipeline.hh"
+#include "tls/session.hh"
 
 namespace trunkline::dataplane {
 namespace {
@@ -272,11 +273,19 @@ bool Lane::take_next() {
     return true;
 }
 
+// A turn ends on a whole record. One that took the last of the room would be short, and be copied
+// once more before it is encrypted.
+std::size_t Lane::room_after(std::size_t written) const {
+    constexpr std::size_t record = tls::Session::record_bytes;
+    const std::size_t end = written + session_->writable();
+    return (end < record ? end : std::max(end / record * record, written)) - written;
+}
+
 void Lane::transmit() {
     std::size_t total = 0;
     while (!unwritten_[0].empty() || !unwritten_[1].empty() || take_next()) {
         Bytes& part = unwritten_[unwritten_[0].empty() ? 1 : 0];
-        const std::size_t count = std::min(part.size(), session_->writable());
+        const std::size_t count = std::min(part.size(), room_after(total));
         if (count == 0) {
             break;
         }

@@ -60,6 +60,7 @@ private:
     void send_echo(wire::BundleKind kind, std::uint8_t flags, std::uint64_t stamp);
     void queue_urgently(wire::Bundle bundle);
     void note_backlog();
+    std::size_t room_after(std::size_t written) const;
     void transmit();
     bool take_next();
 

@@ -1,5 +1,6 @@
 #include "dataplane/worker.hh"
 
+#include "dataplane/idler.hh"
 #include "tls/pools.hh"
 #include "wire/thread.hh"
 
@@ -10,13 +11,6 @@ namespace trunkline::dataplane {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// A sleep and a wake-up cost about this much, so spinning longer would gain nothing.
-constexpr Duration spin_time = 50us;
-
-/// On a virtual machine a wake-up can take milliseconds, in which the peer runs dry and sleeps too.
-/// So work earns a longer spin, of half its own time and at most this.
-constexpr Duration earned_spin_max = 20ms;
 
 /// A DPDK port gives no interrupt, so the worker naps: the longer it has been quiet, the longer.
 constexpr Duration nap_min = 50us;
@@ -70,23 +64,24 @@ void Worker::wake() {
 void Worker::loop() {
     Context& context = pipeline_.context();
     Time now = Clock::now();
-    Time last_work = now;
-    Duration earned_spin{};
+    Idler idler;
     while (!should_stop_.load(std::memory_order_relaxed)) {
         const bool worked = poll(now) > 0;
         const Time began = std::exchange(now, Clock::now());
         if (worked) {
             context.counters.busy_ns.add((now - began) / 1ns);
-            earned_spin = std::min(earned_spin + (now - began) / 2, earned_spin_max);
-            last_work = now;
-        } else if (context.settings.busy_poll || now - last_work < spin_time) {
+            idler.note_work(now - began, now);
             continue;
-        } else if (earned_spin > 0ns) {
-            earned_spin -= now - began;
-            ::sched_yield(); // The core may be shared with the client that we wait for.
-        } else {
-            earned_spin = {};
-            rest(now, now - last_work);
+        }
+        const Idler::Choice choice = context.settings.busy_poll
+                                         ? Idler::Choice::spin
+                                         : idler.choose(now - began, now, context.last_frames_at);
+        if (choice == Idler::Choice::yield) {
+            ::sched_yield();
+            const Time yielded_at = std::exchange(now, Clock::now());
+            idler.note_yield(now - yielded_at, now);
+        } else if (choice == Idler::Choice::sleep) {
+            rest(now, idler.quiet_time(now));
             now = Clock::now();
         }
     }

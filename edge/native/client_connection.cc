@@ -138,7 +138,7 @@ std::size_t ClientConnection::read(MutableBytes into) {
 
 std::size_t ClientConnection::fill_input() {
     const MutableBytes room = input_.room();
-    const bool reads_a_head = std::exchange(expects_long_frames_, false) && readable() > 0;
+    const bool reads_a_head = expects_long_frames_ && input_.unparsed().empty();
     const std::size_t count =
         read(reads_a_head ? room.first(std::min(room.size(), short_read_bytes)) : room);
     input_.commit(count);

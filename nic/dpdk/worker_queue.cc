@@ -347,6 +347,7 @@ std::size_t WorkerQueue::serve_lanes() {
     std::size_t packets = 0;
     while (packets < burst_packets && schedule_.has_line()) {
         auto& lane = static_cast<Lane&>(*schedule_.first_in_line());
+        const std::size_t room_before = lane.writable();
         const auto taken = sender_.take_burst(lane.connection(), lane.local_port(), now_);
         if (!taken) {
             is_held_back_ = true;
@@ -355,6 +356,10 @@ std::size_t WorkerQueue::serve_lanes() {
         schedule_.end_turn();
         if (*taken == burst_packets) {
             schedule_.line_up(lane);
+        }
+        // Its writer need not wait for an acknowledgement, which a busy peer sends late.
+        if (lane.writable() > room_before) {
+            lane.wake();
         }
         schedule_.set_deadline(lane, lane.connection().next_deadline());
         packets += *taken;
