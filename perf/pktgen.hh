@@ -22,9 +22,13 @@ struct Plan {
     double frames_per_s = 0;              // 0 is as fast as they are taken.
     std::string subject;                  // If set, every frame on a worker has it as property `s`.
 
-    std::size_t size_of(std::uint64_t number) const { return sizes[number % sizes.size()]; }
+    // The usual plans need no division, which would count against the system under test.
+    std::size_t size_of(std::uint64_t number) const {
+        return sizes.size() == 1 ? sizes.front() : sizes[number % sizes.size()];
+    }
     std::int32_t key_of(std::uint64_t number) const {
-        return static_cast<std::int32_t>(number % keys);
+        return static_cast<std::int32_t>(std::has_single_bit(keys) ? number & (keys - 1)
+                                                                   : number % keys);
     }
 
     /// The simple IMIX: 64, 594 and 1,518 bytes, as 7 to 4 to 1.

@@ -31,7 +31,9 @@ void WorkerSource::serve() {
         return;
     }
     for (std::size_t bytes = 0;
-         bytes < bytes_per_poll_max && started_at_ + plan_.due(next_) <= context().now; ++next_) {
+         bytes < bytes_per_poll_max &&
+         (plan_.frames_per_s == 0 || started_at_ + plan_.due(next_) <= context().now);
+         ++next_) {
         if (!publish_next()) {
             return;
         }

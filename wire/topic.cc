@@ -49,6 +49,11 @@ std::optional<std::int32_t> try_hash_shard_key(std::string_view key) {
     namespace utf = boost::locale::utf;
     std::uint32_t hash = 0;
     for (const char* next = key.begin(); next != key.end();) {
+        if (const auto byte = static_cast<unsigned char>(*next); byte < 0x80) {
+            hash = 31 * hash + byte;
+            ++next;
+            continue;
+        }
         const utf::code_point character = utf::utf_traits<char>::decode(next, key.end());
         if (character == utf::illegal || character == utf::incomplete) {
             return std::nullopt;

@@ -134,6 +134,21 @@ TEST_F(SharedRings, KeepAMessageWholeWhileManyRingsGoBy) {
     }
 }
 
+TEST_F(SharedRings, CarryLongFramesWhoseHeadsAreLongOrRenamed) {
+    Client client(options());
+    client.subscribe("t");
+    for (std::size_t i = 0; i < 300; ++i) {
+        const std::string value(i, 'v');
+        client.publish(i % 2 == 0 ? "t" : "T.default.t", patterned(i, 2000),
+                       {.properties = {{"p", value}}, .more = true});
+    }
+    for (std::size_t i = 0; i < 300; ++i) {
+        const auto message = std::get<Message>(*client.receive(patience));
+        ASSERT_EQ(std::get<std::string_view>(*message.property("p")), std::string(i, 'v'));
+        ASSERT_TRUE(message.text() == patterned(i, 2000)) << i;
+    }
+}
+
 TEST_F(SharedRings, DoNotHoldBackTheEndOfALargeFrame) {
     Client subscriber(options());
     subscriber.subscribe("t");

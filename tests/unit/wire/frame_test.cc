@@ -84,5 +84,16 @@ TEST(Topic, RefusesWildcardsAndControlCharacters) {
     }
 }
 
+TEST(Topics, DifferInAnyByteAtAnyLength) {
+    for (std::size_t size = 1; size <= 40; ++size) {
+        const std::string topic(size, 'a');
+        EXPECT_TRUE(is_same_topic(topic, std::string(size, 'a')));
+        EXPECT_FALSE(is_same_topic(topic, topic + 'a'));
+        for (std::size_t place = 0; place < size; ++place) {
+            EXPECT_FALSE(is_same_topic(topic, std::string(topic).replace(place, 1, "b")));
+        }
+    }
+}
+
 } // namespace
 } // namespace trunkline::wire
