@@ -73,12 +73,14 @@ void Worker::loop() {
             idler.note_work(now - began, now);
             continue;
         }
+        context.counters.spin_ns.add((now - began) / 1ns);
         const Idler::Choice choice = context.settings.busy_poll
                                          ? Idler::Choice::spin
                                          : idler.choose(now - began, now, context.last_frames_at);
         if (choice == Idler::Choice::yield) {
             ::sched_yield();
             const Time yielded_at = std::exchange(now, Clock::now());
+            context.counters.spin_ns.add((now - yielded_at) / 1ns);
             idler.note_yield(now - yielded_at, now);
         } else if (choice == Idler::Choice::sleep) {
             rest(now, idler.quiet_time(now));

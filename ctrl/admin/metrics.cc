@@ -85,6 +85,8 @@ void add_worker(Scrape& scrape, const Labels& labels, const dataplane::Context& 
                counters.ring_depth.get());
     scrape.add("worker_busy_seconds_total", "Time spent in polls that found work.", labels,
                seconds(std::chrono::nanoseconds(counters.busy_ns.get())));
+    scrape.add("worker_spin_seconds_total", "Time spent in polls that found none.", labels,
+               seconds(std::chrono::nanoseconds(counters.spin_ns.get())));
     scrape.add("worker_sleeps_total", "Times that the worker went to sleep.", labels,
                counters.sleeps.get());
     for (const auto& [name, pool] : {std::pair{"published", &worker.memory.published},

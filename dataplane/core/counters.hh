@@ -69,6 +69,7 @@ struct alignas(cache_line_bytes) WorkerCounters {
     Counter bundles_marked;
     Counter ring_depth; // Bundles committed to this worker's lanes and not yet sent.
     Counter busy_ns;
+    Counter spin_ns;
     Counter sleeps;
     Counter last_tick_ns; // On the monotonic clock. A worker that is stuck stops advancing it.
 };
