@@ -69,7 +69,7 @@ private:
     Loop setup_;
     Loop control_;
     const DpdkPorts dpdk_{config_, [this](unsigned worker) { dataplane_.wake(worker); }};
-    dataplane::Dataplane dataplane_{dataplane_settings(config_)};
+    dataplane::Dataplane dataplane_{dataplane_settings(config_), config_.worker_cores};
     UdpFeeds feeds_{config_, credentials_.identity, dataplane_, dpdk_};
     const Host host_{config_,
                      credentials_.identity,
@@ -137,7 +137,7 @@ void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
 }
 
 void Gateway::Parts::run() {
-    dataplane_.start(config_.worker_cores, dpdk_.all());
+    dataplane_.start(dpdk_.all());
     std::thread setup_thread([this] {
         wire::name_this_thread("setup");
         setup_.run();

@@ -2,6 +2,7 @@
 
 #include "dataplane/worker.hh"
 #include "nic/dpdk/port.hh"
+#include "wire/thread.hh"
 
 #include <sys/eventfd.h>
 
@@ -23,11 +24,13 @@ struct Dataplane::Slot {
     std::list<Command> commands; // Sent and not yet back. They come back in order.
 };
 
-Dataplane::Dataplane(const Settings& settings)
-    : settings_(settings), report_signal_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+Dataplane::Dataplane(const Settings& settings, std::vector<unsigned> cores)
+    : settings_(settings), cores_(std::move(cores)),
+      report_signal_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       crossbar_(
           std::make_unique<Crossbar>(settings.workers, [this](unsigned worker) { wake(worker); })) {
     for (unsigned index = 0; index < settings.workers; ++index) {
+        const wire::CoreVisit visit(cores_[index]);
         slots_.push_back(std::make_unique<Slot>(settings, index, *crossbar_, report_signal()));
     }
 }
@@ -44,13 +47,12 @@ Dataplane::~Dataplane() {
     tasks_.clear();
 }
 
-void Dataplane::start(const std::vector<unsigned>& cores,
-                      const std::vector<nic::dpdk::Port*>& ports) {
+void Dataplane::start(const std::vector<nic::dpdk::Port*>& ports) {
     for (unsigned index = 0; index < slots_.size(); ++index) {
         std::vector<nic::dpdk::Queue*> queues(ports.size());
         std::ranges::transform(ports, queues.begin(),
                                [&](nic::dpdk::Port* port) { return &port->queue(index); });
-        slots_[index]->worker.start(cores[index], std::move(queues));
+        slots_[index]->worker.start(cores_[index], std::move(queues));
     }
 }
 

@@ -25,11 +25,12 @@ class Dataplane {
 public:
     using Done = std::function<void()>;
 
-    explicit Dataplane(const Settings& settings);
+    /// One core for each worker.
+    Dataplane(const Settings& settings, std::vector<unsigned> cores);
     ~Dataplane();
 
-    /// One core for each worker. The ports must outlive this object.
-    void start(const std::vector<unsigned>& cores, const std::vector<nic::dpdk::Port*>& ports);
+    /// The ports must outlive this object.
+    void start(const std::vector<nic::dpdk::Port*>& ports);
     void stop();
 
     /// Runs `work` on a worker and then `done` here. Both are freed here too, with all they hold.
@@ -80,6 +81,7 @@ private:
     void retire(TaskId id);
 
     Settings settings_;
+    std::vector<unsigned> cores_;
     wire::Descriptor report_signal_;
     std::unique_ptr<Crossbar> crossbar_;
     std::vector<std::unique_ptr<Slot>> slots_;

@@ -29,8 +29,8 @@ Worker::Worker(const Settings& settings, unsigned index, Crossbar& crossbar, int
 
 void Worker::start(unsigned core, std::vector<nic::dpdk::Queue*> queues) {
     queues_ = std::move(queues);
-    thread_ = std::thread([this, core] {
-        wire::pin_this_thread({&core, 1});
+    const wire::CoreVisit visit(core);
+    thread_ = std::thread([this] {
         wire::name_this_thread("worker-" + std::to_string(pipeline_.context().worker));
         ::prctl(PR_SET_TIMERSLACK, timer_slack_ns);
         tls::stock_thread_local_pool();
