@@ -10,7 +10,7 @@ class Pipeline;
 ///
 /// It is built and freed off the worker, so that the worker never calls the allocator. It belongs
 /// to the worker from Pipeline::adopt() until the notice that it has retired.
-class Task : public Job {
+class alignas(cache_line_bytes) Task : public Job {
 public:
     using Reason = FixedString<250>;
 

@@ -18,8 +18,12 @@ constexpr std::size_t block_bytes_min = 32;
 constexpr std::size_t block_bytes_max = 32 * kib;
 constexpr std::size_t shelf_count = std::bit_width(block_bytes_max / block_bytes_min);
 
+/// At each end of a block. All sessions come from one heap, and go to different workers.
+using LineGuard = std::array<std::byte, cache_line_bytes - alignof(std::max_align_t)>;
+
 /// Comes before the bytes that OpenSSL sees.
 struct alignas(std::max_align_t) Block {
+    LineGuard guard;
     std::size_t capacity;
     Block* next;
 };
@@ -62,7 +66,7 @@ Block* new_block(std::size_t capacity) {
     if (capacity > PTRDIFF_MAX) {
         return nullptr;
     }
-    auto* block = static_cast<Block*>(std::malloc(sizeof(Block) + capacity));
+    auto* block = static_cast<Block*>(std::malloc(sizeof(Block) + capacity + sizeof(LineGuard)));
     if (block != nullptr) {
         block->capacity = capacity;
     }

@@ -16,7 +16,7 @@ enum class Role : std::uint8_t { dialler, acceptor };
 ///
 /// Decrypted bytes can wait here while the stream below is empty, so read until read() comes up
 /// short before waiting on that stream.
-class Session final : public wire::ByteStream {
+class alignas(cache_line_bytes) Session final : public wire::ByteStream {
 public:
     static constexpr std::size_t record_bytes = 16 * kib;
 

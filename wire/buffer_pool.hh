@@ -3,12 +3,12 @@
 #include "wire/buffer.hh"
 #include "wire/counter.hh"
 #include "wire/mapping.hh"
+#include "wire/own_lines.hh"
 
 #include <boost/intrusive/list.hpp>
 
 #include <array>
 #include <utility>
-#include <vector>
 
 namespace trunkline::wire {
 
@@ -61,7 +61,7 @@ private:
     void reclaim(Buffer& buffer) override;
 
     Mapping memory_;
-    std::vector<Slab> slabs_;
+    OwnLinesVector<Slab> slabs_;
     SlabList empty_;
     std::array<SlabList, size_classes> part_used_;
     Counter slabs_used_;

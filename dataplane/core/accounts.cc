@@ -4,10 +4,11 @@ namespace trunkline::dataplane {
 namespace {
 
 constexpr std::size_t held_per_free = 3;
+constexpr unsigned tight_percent = 90;
 
 /// Many tenants together, or slabs that a few small buffers pin, can still fill a pool.
 std::size_t behind_bytes_allowed(unsigned percent_used) {
-    return percent_used > 96 ? 1 : percent_used > 90 ? mib : SIZE_MAX;
+    return percent_used > 96 ? 1 : percent_used > tight_percent ? mib : SIZE_MAX;
 }
 
 } // namespace
@@ -65,8 +66,9 @@ void Accounts::on_pressure(unsigned worker, const message::Pressed& pressed) {
 }
 
 void Accounts::on_tick(unsigned worker, Mailroom& mail) {
-    mail.crossbar().set_fullness(worker,
-                                 std::max(published_.percent_used(), received_.percent_used()));
+    // Every worker reads this cache line, so it changes only while that matters.
+    const unsigned percent = std::max(published_.percent_used(), received_.percent_used());
+    mail.crossbar().set_fullness(worker, percent > tight_percent ? percent : 0);
     everyones_max_ = behind_bytes_allowed(mail.crossbar().highest_fullness());
     is_anyone_short_ = false;
     for (auto& [tenant, account] : accounts_) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "wire/own_lines.hh"
+
 #include <concurrentqueue/concurrentqueue.h>
 
 #include <list>
@@ -19,7 +21,11 @@ public:
     std::size_t depth() const { return queue_.size_approx(); }
 
 private:
-    moodycamel::ConcurrentQueue<T> queue_{capacity};
+    struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
+        static void* malloc(std::size_t bytes) { return allocate_own_lines(bytes); }
+    };
+
+    moodycamel::ConcurrentQueue<T, Traits> queue_{capacity};
     moodycamel::ProducerToken producer_{queue_};
 };
 

@@ -51,7 +51,9 @@ std::size_t Crossbar::depth(unsigned worker) const {
 }
 
 void Crossbar::set_fullness(unsigned worker, unsigned percent) {
-    between(worker, worker).fullness.set(percent);
+    if (Counter& fullness = between(worker, worker).fullness; fullness.get() != percent) {
+        fullness.set(percent);
+    }
 }
 
 unsigned Crossbar::highest_fullness() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/core/messages.hh"
+#include "wire/own_lines.hh"
 
 #include <functional>
 #include <memory_resource>
@@ -80,7 +81,7 @@ private:
     unsigned worker_;
     MessageHandler& handler_;
     std::pmr::polymorphic_allocator<> allocator_;
-    std::vector<Outbound> outbound_;
+    OwnLinesVector<Outbound> outbound_;
     bool closed_ = false;
 };
 

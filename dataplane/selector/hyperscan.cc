@@ -1,6 +1,6 @@
 #include "dataplane/selector/hyperscan.hh"
 
-#include "dataplane/selector/own_lines.hh"
+#include "wire/own_lines.hh"
 
 #include <hs.h>
 

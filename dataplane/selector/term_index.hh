@@ -2,8 +2,8 @@
 
 #include "dataplane/selector/hyperscan.hh"
 #include "dataplane/selector/key_table.hh"
-#include "dataplane/selector/own_lines.hh"
 #include "dataplane/selector/term_chooser.hh"
+#include "wire/own_lines.hh"
 
 namespace trunkline::dataplane::selector {
 

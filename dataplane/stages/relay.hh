@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/stages/outlets.hh"
+#include "wire/own_lines.hh"
 
 #include <list>
 
@@ -48,8 +49,8 @@ private:
     Context& context_;
     Outlets& outlets_;
     std::pmr::map<std::pair<TaskId, wire::FlowLabel>, Queue> queues_; // All shards share one.
-    std::vector<std::pair<const Hop*, wire::Leg>> onward_;
-    std::vector<wire::Leg> legs_;
+    OwnLinesVector<std::pair<const Hop*, wire::Leg>> onward_;
+    OwnLinesVector<wire::Leg> legs_;
 };
 
 } // namespace trunkline::dataplane

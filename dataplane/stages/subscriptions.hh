@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/stages/subscriber.hh"
+#include "wire/own_lines.hh"
 
 #include <unordered_map>
 
@@ -65,7 +66,7 @@ private:
     std::pmr::unordered_map<std::uint32_t, Subscription*> by_number_;
     std::pmr::multimap<InterestSet::Key, Subscription*> plain_; // The table finds the others.
     std::pmr::map<TenantId, std::size_t> advert_readers_;
-    std::vector<Subscription*> matches_;
+    OwnLinesVector<Subscription*> matches_;
     std::uint64_t search_ = 0;
     std::uint32_t last_number_ = 0;
 };

@@ -3,6 +3,7 @@
 #include "nic/dpdk/counters.hh"
 #include "nic/dpdk/device.hh"
 #include "nic/dpdk/hand_off.hh"
+#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 
@@ -38,7 +39,7 @@ private:
     const unsigned worker_;
     Counters& counters_;
     std::vector<const PacketRing*> sources_;
-    std::vector<rte_mbuf*> staged_; // Never grows past what is reserved.
+    OwnLinesVector<rte_mbuf*> staged_; // Never grows past what is reserved.
 };
 
 } // namespace trunkline::nic::dpdk

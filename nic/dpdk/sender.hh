@@ -5,6 +5,7 @@
 #include "nic/dpdk/neighbours.hh"
 #include "nic/dpdk/queue.hh"
 #include "nic/reliable/connection.hh"
+#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 
@@ -78,7 +79,7 @@ private:
     Egress& egress_;
     Counters& counters_;
     Neighbours neighbours_;
-    std::vector<Waiting> waiting_; // Never grows past what is reserved.
+    OwnLinesVector<Waiting> waiting_; // Never grows past what is reserved.
     Time retry_at_ = never;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "nic/dpdk/sender.hh"
+#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 
@@ -36,7 +37,7 @@ private:
     const UdpTarget target_;
     const UdpAddress source_;
     Waker* waker_ = nullptr;
-    std::vector<rte_mbuf*> staged_; // Never grows past what is reserved.
+    OwnLinesVector<rte_mbuf*> staged_; // Never grows past what is reserved.
     std::size_t first_ = 0;
     bool has_refused_ = false;
     Time unresolved_since_ = never;

@@ -2,6 +2,7 @@
 
 #include "nic/dpdk/lane.hh"
 #include "nic/dpdk/udp_sender.hh"
+#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 
@@ -90,7 +91,7 @@ private:
     std::vector<Listener> listeners_;
     std::vector<UdpSender*> udp_senders_; // Never grows past what is reserved.
     std::size_t next_udp_sender_ = 0;
-    std::vector<Outbox> outboxes_;
+    OwnLinesVector<Outbox> outboxes_;
     bool has_outboxed_ = false;
     Lane* last_lane_ = nullptr; // Of this burst, whose packets mostly come in runs.
     bool is_held_back_ = false; // A ring is full or the pool is empty.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "wire/mapping.hh"
+#include "wire/own_lines.hh"
 
 #include <algorithm>
-#include <vector>
 
 namespace trunkline::nic::reliable {
 
@@ -51,9 +51,9 @@ private:
         return (offset / chunk_bytes) & (slots_.size() - 1);
     }
 
-    std::vector<std::byte*> free_;
+    OwnLinesVector<std::byte*> free_;
     std::size_t free_count_;
-    std::vector<std::byte*> slots_;
+    OwnLinesVector<std::byte*> slots_;
     std::uint64_t first_chunk_offset_ = 0;
     wire::Mapping memory_;
 };

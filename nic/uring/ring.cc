@@ -29,8 +29,10 @@ std::string remedy_for(int error) {
 
 } // namespace
 
+struct alignas(cache_line_bytes) Ring::Queues : io_uring {};
+
 Ring::Ring()
-    : ring_(std::make_unique<io_uring>()), interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+    : ring_(std::make_unique<Queues>()), interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       free_groups_(UINT16_MAX) {
     std::iota(free_groups_.begin(), free_groups_.end(), 0);
 

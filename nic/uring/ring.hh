@@ -9,7 +9,6 @@
 #include <optional>
 #include <vector>
 
-struct io_uring;
 struct io_uring_sqe;
 
 namespace trunkline::nic::uring {
@@ -56,10 +55,12 @@ public:
     static void provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std::uint16_t id);
 
 private:
+    struct Queues;
+
     void watch_interrupts();
     void complete(int result, std::uint32_t flags) override;
 
-    std::unique_ptr<io_uring> ring_;
+    std::unique_ptr<Queues> ring_;
     wire::Descriptor interrupts_;
     std::vector<std::uint16_t> free_groups_;
 };

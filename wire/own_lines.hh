@@ -6,7 +6,7 @@
 #include <new>
 #include <vector>
 
-namespace trunkline::dataplane::selector {
+namespace trunkline {
 
 /// Two lines, because processors fetch them in pairs.
 inline constexpr std::size_t spacing_bytes = 2 * cache_line_bytes;
@@ -36,4 +36,4 @@ struct OwnLinesAllocator {
 template <typename T>
 using OwnLinesVector = std::vector<T, OwnLinesAllocator<T>>;
 
-} // namespace trunkline::dataplane::selector
+} // namespace trunkline
