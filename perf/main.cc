@@ -1,5 +1,8 @@
 #include "ctrl/startup.hh"
+#include "perf/bare_relay.hh"
+#include "perf/delay_line.hh"
 #include "perf/verbs.hh"
+#include "perf/waves.hh"
 #include "wire/frame.hh"
 #include "wire/topic.hh"
 
@@ -20,6 +23,9 @@ struct Flags {
     std::uint64_t frames = UINT64_MAX;
     perf::RouteBenchOptions mesh;
     perf::BrokerLoadOptions broker_load;
+    perf::WaveOptions waves;
+    perf::DelayLineOptions delay_line;
+    std::string onward_transport = "uring";
     unsigned subscriptions = 10'000;
     unsigned patience_s = 30;
     double line_gbit_per_s = 10;
@@ -128,6 +134,33 @@ void add_feed(CLI::App& app, Flags& flags) {
     });
 }
 
+void add_parts_of_benchmarks(CLI::App& app, Flags& flags) {
+    CLI::App& waves = add_client(app, "waves", "Publish and check in lock step", flags);
+    waves.add_option("--sink", flags.waves.sink_paths, "A subscribers' gateway")->required();
+    waves.add_option("--subscribers", flags.waves.subscribers, "At each sink")
+        ->check(CLI::Range(1, 65535));
+    waves.add_option("--frames", flags.waves.frames, "In each wave")->check(CLI::PositiveNumber);
+    waves.add_option("--seconds", flags.seconds, "For how long")->check(CLI::Range(0.1, 3600.0));
+    waves.callback(
+        [&flags] { perf::run_waves(flags.attachment, flags.plan, flags.waves, flags.duration()); });
+
+    CLI::App& relay = *app.add_subcommand("bare-relay", "CPU time to decrypt and encrypt again");
+    relay.add_option("--in", flags.transport)->check(CLI::IsMember({"dpdk", "uring"}));
+    relay.add_option("--out", flags.onward_transport)->check(CLI::IsMember({"dpdk", "uring"}));
+    relay.add_option("--seconds", flags.seconds, "For how long")->check(CLI::Range(0.1, 3600.0));
+    relay.callback([&flags] {
+        perf::run_bare_relay(flags.transport, flags.onward_transport, flags.duration());
+    });
+
+    perf::DelayLineOptions& options = flags.delay_line;
+    CLI::App& line = *app.add_subcommand("delay-line", "Join two interfaces, with delay and loss");
+    line.add_option("INTERFACES", options.interfaces)->required();
+    line.add_option("--delay", options.delay_ms, "ms, each way")->check(CLI::Range(0.0, 1000.0));
+    line.add_option("--loss", options.loss, "The share of packets")->check(CLI::Range(0.0, 1.0));
+    line.add_option("--seed", options.seed);
+    line.callback([&options] { perf::run_delay_line(options); });
+}
+
 void add_routes(CLI::App& app, Flags& flags) {
     CLI::App& verb = *app.add_subcommand("routes", "Recompute routes after an advertisement");
     verb.add_option("--nodes", flags.mesh.nodes, "Gateways in the random mesh")
@@ -198,6 +231,7 @@ int main(int argc, char** argv) try {
     app.option_defaults()->always_capture_default();
     add_bridges(app, flags);
     add_feed(app, flags);
+    add_parts_of_benchmarks(app, flags);
     add_routes(app, flags);
     add_clients(app, flags);
     add_broker_load(app, flags);

@@ -10,13 +10,16 @@ rig = declare_dependency(
 
 perf_lib = static_library(
   'perf',
+  'bare_relay.cc',
   'bridge.cc',
   'broker_load.cc',
   'broker_protocols.cc',
   'ceiling.cc',
   'client_pktgen.cc',
+  'delay_line.cc',
   'feed_bench.cc',
   'route_bench.cc',
+  'waves.cc',
   'worker_pktgen.cc',
   dependencies: [client_static, ctrl, rig, routing],
 )

@@ -45,11 +45,12 @@ class Gateway:
         }
         self.port: int = self.settings["broker_port"]
         self.address = f"{self.settings.get('broker_bind_address', '127.0.0.1')}:{self.port}"
+        self.wrapper: list[str] = []  # A command that runs it.
         self.should_be_running = False
 
     def launch(self) -> None:
         defines = [f"-D{key}={value}" for key, value in self.settings.items() if value is not None]
-        prefix = self.host.prefix if self.host else []
+        prefix = (self.host.prefix if self.host else []) + self.wrapper
         environment = {**os.environ, **self.environment}
         self.process = self.world.spawn(
             self.node, *prefix, BUILD / "trunklined", *defines, env=environment

@@ -14,9 +14,10 @@ class Load:
         *sinks: Gateway,
         sizes: object = "8,100,5000,70000,300000",
         rate: int = 0,
-        topic: str = "load"
+        topic: str = "load",
+        keys: int = 7,
     ):
-        plan = ["--size", sizes, "--keys", 7, "--topic", topic]
+        plan = ["--size", sizes, "--keys", keys, "--topic", topic]
         self.sinks = sinks
         self.checkers = [
             self._start("sink", sink, *plan, "--patience", PATIENCE_S) for sink in sinks
