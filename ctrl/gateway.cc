@@ -116,7 +116,7 @@ Gateway::Parts::Parts(Config config) : config_(std::move(config)) {
     // After every configured port: a saved tunnel whose port is taken can wait, and they cannot.
     tunnels_.emplace(host_, state_dir_, driver_, own_actions_, inspector_);
     if (config_.activemq_url) {
-        inspector_.show(broker_bridge_.emplace(host_, clients_).status());
+        broker_bridge_.emplace(host_, clients_, inspector_);
     }
 }
 

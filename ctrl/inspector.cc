@@ -24,8 +24,8 @@ constexpr auto fault_names = std::to_array<std::pair<wire::Fault, std::string_vi
 
 void Inspector::take_health(const std::function<void(Health)>& done) {
     Health health = health_.check(Clock::now());
-    if (activemq_ != nullptr && !activemq_->is_up) {
-        health.warnings.push_back("the bridge to ActiveMQ at " + activemq_->broker + " is down");
+    for (const Check& check : checks_) {
+        check(health);
     }
     done(std::move(health));
 }
@@ -74,9 +74,6 @@ Status Inspector::status_with(const Backlogs& backlogs,
     const Time now = Clock::now();
     Status status{.uptime = now - started_at_, .clients_by_worker = clients_.by_worker()};
     driver_.links().describe(status, now);
-    if (activemq_ != nullptr) {
-        status.activemq = *activemq_;
-    }
     const Mesh& mesh = driver_.mesh();
     for (const auto& [run, peer] : mesh.peers().all()) {
         if (const std::string name = mesh.name_of(run); mesh.peers().named(name) == run) {

@@ -12,9 +12,6 @@ public:
               const HealthMonitor& health)
         : host_(host), driver_(driver), clients_(clients), health_(health) {}
 
-    /// It must outlive the inspector's use.
-    void show(const Status::Bridge& activemq) { activemq_ = &activemq; }
-
     /// On the control core, which is also where `done` runs.
     void take_status(std::function<void(Status)> done) { take_status_of({}, std::move(done)); }
     void take_health(const std::function<void(Health)>& done);
@@ -34,6 +31,10 @@ public:
     using Describe = std::function<void(Status&, const std::optional<std::string>& only_tenant)>;
     void add(Describe describe) { describers_.push_back(std::move(describe)); }
 
+    /// The same for each look at the gateway's health.
+    using Check = std::function<void(Health&)>;
+    void add(Check check) { checks_.push_back(std::move(check)); }
+
 private:
     using Backlogs = std::vector<dataplane::Backlog>;
 
@@ -45,10 +46,10 @@ private:
     MeshDriver& driver_;
     const Clients& clients_;
     const HealthMonitor& health_;
-    const Status::Bridge* activemq_ = nullptr;
     const Time started_at_ = Clock::now();
     std::map<std::string, unsigned> renderings_;
     std::vector<Describe> describers_;
+    std::vector<Check> checks_;
 };
 
 } // namespace trunkline::ctrl

@@ -1,5 +1,6 @@
 #include "ctrl/edge/broker_bridge.hh"
 
+#include "ctrl/inspector.hh"
 #include "ctrl/log.hh"
 #include "ctrl/startup.hh"
 #include "edge/openwire/bridge.hh"
@@ -13,10 +14,18 @@ constexpr Duration bridge_watch_spacing = std::chrono::milliseconds(20);
 
 } // namespace
 
-BrokerBridge::BrokerBridge(const Host& host, Clients& clients)
+BrokerBridge::BrokerBridge(const Host& host, Clients& clients, Inspector& inspector)
     : host_(host), clients_(clients), tls_(load_broker_context(host.config)),
       backoff_(first_broker_redial, host.config.redial_max, tls::random_u64()),
-      status_{host.config.activemq_url->address.to_string()} {}
+      status_{host.config.activemq_url->address.to_string()} {
+    inspector.add(
+        [this](Status& status, const std::optional<std::string>&) { status.activemq = status_; });
+    inspector.add([this](Health& health) {
+        if (!status_.is_up) {
+            health.warnings.push_back("the bridge to ActiveMQ at " + status_.broker + " is down");
+        }
+    });
+}
 
 void BrokerBridge::dial_broker() {
     host_.setup.post([this] {

@@ -10,15 +10,16 @@ class Bridge;
 
 namespace trunkline::ctrl {
 
+class Inspector;
+
 /// Keeps the topic bridge to `activemq_url` connected. It runs on the control core, and dials on
 /// the setup thread.
 class BrokerBridge {
 public:
     /// Throws std::runtime_error.
-    BrokerBridge(const Host& host, Clients& clients);
+    BrokerBridge(const Host& host, Clients& clients, Inspector& inspector);
 
     void start() { dial_broker(); }
-    const Status::Bridge& status() const { return status_; }
 
     /// False for a parcel that is not the bridge's.
     bool take_parcel(dataplane::TaskId task, std::string_view refusal);
