@@ -25,23 +25,6 @@ bool is_utf8(std::string_view text) {
     return true;
 }
 
-std::string printable(std::string_view text) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string shown;
-    for (const char* next = text.begin(); next != text.end();) {
-        const char* start = next;
-        const utf::code_point c = utf::utf_traits<char>::decode(next, text.end());
-        if (is_character(c) && c >= 0x20 && (c < 0x7f || c >= 0xa0)) {
-            shown.append(start, next);
-        } else {
-            const auto byte = static_cast<unsigned char>(*start);
-            shown.append({'\\', 'x', digits[byte / 16], digits[byte % 16]});
-            next = start + 1;
-        }
-    }
-    return shown;
-}
-
 void tell(std::string_view line) {
     std::fputs(printable(line).append("\n").c_str(), stderr);
 }

@@ -1,5 +1,7 @@
 #include "ctrl/log.hh"
 
+#include "wire/printable.hh"
+
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
@@ -14,11 +16,7 @@ void write(spdlog::level::level_enum level, std::string_view text) {
     if (logger == nullptr || !logger->should_log(level)) {
         return;
     }
-    std::string line;
-    for (const char c : text) {
-        const auto byte = static_cast<unsigned char>(c);
-        line += byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
-    }
+    const std::string line = printable(text);
     logger->log(level, spdlog::string_view_t(line));
 }
 

@@ -7,6 +7,7 @@ wire_lib = static_library(
   'frame.cc',
   'local_socket.cc',
   'mapping.cc',
+  'printable.cc',
   'properties.cc',
   'ring_file.cc',
   'socket_stream.cc',
