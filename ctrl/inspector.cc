@@ -12,6 +12,8 @@ constexpr Duration backlog_patience = std::chrono::milliseconds(250);
 /// Each copy holds up the control core, and its rendering the setup thread.
 constexpr unsigned renderings_per_tenant_max = 8;
 
+constexpr std::ptrdiff_t slowest_in_overview = 8;
+
 constexpr auto fault_names = std::to_array<std::pair<wire::Fault, std::string_view>>(
     {{wire::Fault::refused, "refused"},
      {wire::Fault::no_such_node, "no_such_node"},
@@ -30,22 +32,48 @@ void Inspector::take_health(const std::function<void(Health)>& done) {
     done(std::move(health));
 }
 
+void Inspector::take_overview(std::function<void(Overview)> done) {
+    gather_backlogs([this, reply = std::move(done)](Backlogs backlogs) {
+        const Time now = Clock::now();
+        Overview overview{{.uptime = now - started_at_, .clients_by_worker = clients_.by_worker()},
+                          {},
+                          topology_of(driver_.mesh(), now)};
+        driver_.links().describe(overview.status, now);
+        take_health([&](Health health) { overview.health = std::move(health); });
+
+        const auto last = backlogs.begin() + std::min(std::ssize(backlogs), slowest_in_overview);
+        std::ranges::partial_sort(backlogs, last, std::greater(), &dataplane::Backlog::bytes);
+        const auto& subscriptions = driver_.mesh().local_interests().subscriptions();
+        for (const dataplane::Backlog& backlog : std::span(backlogs.begin(), last)) {
+            if (const auto found = subscriptions.find(backlog.key); found != subscriptions.end()) {
+                overview.status.subscriptions.push_back(
+                    subscription_of(backlog, found->second->interest));
+            }
+        }
+        reply(std::move(overview));
+    });
+}
+
 void Inspector::take_status_of(std::optional<std::string> only_tenant,
                                std::function<void(Status)> done) {
+    gather_backlogs([this, tenant = std::move(only_tenant), reply = std::move(done)](
+                        const Backlogs& backlogs) { reply(status_with(backlogs, tenant)); });
+}
+
+void Inspector::gather_backlogs(std::function<void(Backlogs)> done) {
     struct Request {
         explicit Request(Loop& loop) : deadline(loop) {}
 
         Timer deadline;
         Backlogs backlogs;
         unsigned answers = 0;
-        std::function<void(Status)> done;
+        std::function<void(Backlogs)> done;
     };
     const auto request = std::make_shared<Request>(host_.control);
     request->done = std::move(done);
-    const auto finish = [this, request, tenant = std::move(only_tenant)] {
+    const auto finish = [request] {
         if (request->done) {
-            std::exchange(request->done,
-                          nullptr)(status_with(std::exchange(request->backlogs, {}), tenant));
+            std::exchange(request->done, nullptr)(std::exchange(request->backlogs, {}));
         }
     };
     request->deadline.set(backlog_patience, finish);
@@ -67,6 +95,20 @@ void Inspector::take_status_of(std::optional<std::string> only_tenant,
                 }
             });
     }
+}
+
+Status::Subscription Inspector::subscription_of(const dataplane::Backlog& backlog,
+                                                const dataplane::Interest& interest) const {
+    const auto client = clients_.principal_of(backlog.key.client);
+    const auto& [tenant, topic, shard, drops, selector, pattern] = interest;
+    return {client ? client->name : host_.identity.node(),
+            shard.takes_all() ? topic : topic + "." + std::to_string(shard.index),
+            drops,
+            backlog.bytes,
+            backlog.is_slowing,
+            std::string(client ? client->tenant() : ""),
+            selector,
+            pattern};
 }
 
 Status Inspector::status_with(const Backlogs& backlogs,
@@ -91,12 +133,8 @@ Status Inspector::status_with(const Backlogs& backlogs,
         if (only_tenant && (!client || client->tenant() != *only_tenant)) {
             continue;
         }
-        const auto& [tenant, topic, shard, drops, selector, pattern] = subscription->interest;
-        status.subscriptions.push_back(
-            {client ? client->name : host_.identity.node(),
-             shard.takes_all() ? topic : topic + "." + std::to_string(shard.index), drops,
-             behind[key].bytes, behind[key].is_slowing, std::string(client ? client->tenant() : ""),
-             selector, pattern});
+        status.subscriptions.push_back(subscription_of(
+            {key, behind[key].bytes, behind[key].is_slowing}, subscription->interest));
     }
     for (const AgentName& agent : driver_.exchange().agents().names()) {
         if (!only_tenant || agent.tenant == *only_tenant) {

@@ -15,6 +15,7 @@ public:
     /// On the control core, which is also where `done` runs.
     void take_status(std::function<void(Status)> done) { take_status_of({}, std::move(done)); }
     void take_health(const std::function<void(Health)>& done);
+    void take_overview(std::function<void(Overview)> done);
 
     /// The same, with the JSON rendered elsewhere meanwhile.
     using Rendered = std::function<void(std::string json)>;
@@ -38,6 +39,9 @@ public:
 private:
     using Backlogs = std::vector<dataplane::Backlog>;
 
+    void gather_backlogs(std::function<void(Backlogs)> done);
+    Status::Subscription subscription_of(const dataplane::Backlog& backlog,
+                                         const dataplane::Interest& interest) const;
     void take_status_of(std::optional<std::string> only_tenant, std::function<void(Status)> done);
     Status status_with(const Backlogs& backlogs,
                        const std::optional<std::string>& only_tenant) const;

@@ -1,4 +1,5 @@
 subdir('config')
+subdir('dashboard')
 
 link_proto = custom_target(
   input: 'link/link.proto',
@@ -28,6 +29,8 @@ ctrl_lib = static_library(
   'clients.cc',
   'compiler.cc',
   'control_clients.cc',
+  'dashboard/dashboard.cc',
+  'dashboard/viewer.cc',
   'edge/broker_bridge.cc',
   'edge/cresco_json.cc',
   'edge/doorway.cc',
@@ -91,6 +94,7 @@ ctrl_lib = static_library(
   'tunnel/tunnels.cc',
   'udp_feeds.cc',
   link_proto[0],
+  link_with: dashboard_page_lib,
   dependencies: [
     config,
     edge,

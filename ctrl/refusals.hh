@@ -16,12 +16,14 @@ enum class Refusal : std::uint8_t {
     malformed,
     incomplete, // It closed, or was too slow, before it had said hello.
     limit,
+    other_site, // A browser asked on behalf of a page that is not ours.
     count
 };
 
 inline std::string_view name_of(Refusal refusal) {
     constexpr std::array<std::string_view, CounterSet<Refusal>::size> names{
-        "tls", "not_a_gateway", "wrong_secret", "version", "malformed", "incomplete", "limit"};
+        "tls",       "not_a_gateway", "wrong_secret", "version",
+        "malformed", "incomplete",    "limit",        "other_site"};
     return names[static_cast<std::size_t>(refusal)];
 }
 

@@ -115,6 +115,11 @@ struct Status {
         std::uint64_t backlog_bytes = 0; // Of an inbound one.
         std::uint64_t missed = 0;        // Frames that an outbound one was told of and did not get.
     };
+    struct Viewers {
+        std::uint64_t present = 0;
+        std::uint64_t updates_skipped = 0;
+        std::uint64_t stalled = 0;
+    };
 
     Duration uptime{};
     std::vector<unsigned> clients_by_worker;
@@ -130,6 +135,7 @@ struct Status {
     Counts tunnel_endings;
     std::vector<std::shared_ptr<const QueryFigures>> queries;
     std::vector<Feed> feeds;
+    Viewers viewers;      // Of the dashboard.
     Counts calls;         // By outcome.
     Counts control_drops; // By reason.
     std::uint64_t inference_attempts = 0;
@@ -137,6 +143,16 @@ struct Status {
 
 /// The body of /api/status, and of the answer to a client's `status`.
 std::string render_json(const Host& host, const Status& status);
+
+/// What the dashboard shows. Unlike a status, it does not grow with the number of subscriptions.
+struct Overview {
+    Status status; // Only the uptime, the clients, the links and the slowest subscriptions.
+    Health health;
+    Topology topology;
+};
+
+/// One update of the dashboard.
+std::string render_json(const Host& host, const Overview& overview);
 
 /// The body of /metrics.
 std::string render_metrics(const Host& host, const Status& status);

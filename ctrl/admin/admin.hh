@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/admin/http_server.hh"
+#include "ctrl/dashboard/dashboard.hh"
 #include "ctrl/host.hh"
 #include "ctrl/status.hh"
 
@@ -14,7 +15,8 @@ public:
     Admin(const Host& host, Inspector& inspector);
 
 private:
-    void route(std::string_view path, const HttpServer::Respond& respond);
+    bool answers_to(const HttpRequest& request) const;
+    void route(const HttpRequest& request, const HttpServer::Respond& respond);
 
     /// Has the control core make a `Copy` with `take`, and gives it to `use` here.
     template <typename Copy, typename Take>
@@ -22,6 +24,7 @@ private:
 
     const Host& host_;
     Inspector& inspector_;
+    Dashboard dashboard_;
     HttpServer server_;
 };
 

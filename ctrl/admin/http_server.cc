@@ -8,6 +8,8 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
+#include <sstream>
+
 namespace trunkline::ctrl {
 namespace {
 
@@ -17,6 +19,12 @@ using boost::system::error_code;
 
 constexpr std::size_t sessions_max = 128;
 constexpr Duration request_timeout = std::chrono::seconds(10);
+
+/// The dashboard may use its own files and socket, and cannot turn a string into markup.
+constexpr std::string_view content_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'";
 
 } // namespace
 
@@ -59,7 +67,10 @@ private:
             respond({405, plain_text, "only GET and HEAD\n"});
         } else {
             const std::string_view target = request_.target();
-            shared_->handler(target.substr(0, target.find('?')),
+            std::ostringstream head;
+            head << request_.base();
+            shared_->handler({target.substr(0, target.find('?')), request_[http::field::host],
+                              request_[http::field::origin], head.view()},
                              [self = shared_from_this()](HttpResponse response) {
                                  self->respond(std::move(response));
                              });
@@ -67,9 +78,20 @@ private:
     }
 
     void respond(HttpResponse response) {
+        if (response.take_over) {
+            response.take_over(wire::Descriptor(socket_.release()));
+            return;
+        }
         response_.result(response.status);
+        if (response_.result() == http::status::upgrade_required) {
+            response_.set(http::field::upgrade, "websocket");
+            response_.set(http::field::sec_websocket_version, "13");
+        }
         response_.set(http::field::content_type, response.content_type);
         response_.set("X-Content-Type-Options", "nosniff");
+        response_.set("Content-Security-Policy", content_policy);
+        response_.set("Cross-Origin-Resource-Policy", "same-origin");
+        response_.set(http::field::cache_control, "no-store");
         response_.keep_alive(false);
         response_.content_length(response.body.size());
         if (request_.method() != http::verb::head) {

@@ -252,6 +252,15 @@ void add_control(Scrape& scrape, const Status& status) {
     }
 }
 
+void add_viewers(Scrape& scrape, const Status::Viewers& viewers) {
+    scrape.add("dashboard_viewers", "Open dashboards.", {}, viewers.present);
+    scrape.add("dashboard_updates_skipped_total",
+               "Updates that a viewer missed, since it had not yet taken an earlier one.", {},
+               viewers.updates_skipped);
+    scrape.add("dashboard_viewers_stalled_total", "Viewers disconnected for not taking an update.",
+               {}, viewers.stalled);
+}
+
 void add_traffic(Scrape& scrape, const Status::Traffic& traffic, std::size_t own_shards) {
     for (std::size_t shard = 0; shard < traffic.shards->size(); ++shard) {
         const dataplane::ShardTraffic& counters = (*traffic.shards)[shard];
@@ -333,6 +342,7 @@ std::string render_metrics(const Host& host, const Status& status) {
         add_query(scrape, *query);
     }
     add_control(scrape, status);
+    add_viewers(scrape, status.viewers);
     if (status.activemq) {
         scrape.add("activemq_up", "1 while topics cross the bridge to ActiveMQ.", {},
                    status.activemq->is_up ? 1 : 0);

@@ -1,4 +1,5 @@
 #include "ctrl/admin/json.hh"
+#include "ctrl/admin/topology_json.hh"
 #include "ctrl/host.hh"
 #include "ctrl/status.hh"
 #include "dataplane/pipeline.hh"
@@ -134,9 +135,19 @@ Json json_of(const nic::dpdk::Port& port, bool has_lanes = true) {
             {"up", port.is_up()}};
 }
 
-} // namespace
+/// Only the reasons that have occurred.
+template <typename Reason>
+Json json_of(const CounterSet<Reason>& counters) {
+    Json by_reason = Json::object();
+    counters.for_each([&](Reason reason, std::uint64_t count) {
+        if (count > 0) {
+            by_reason[std::string(name_of(reason))] = count;
+        }
+    });
+    return by_reason;
+}
 
-std::string render_json(const Host& host, const Status& status) {
+Json workers_of(const Host& host, const Status& status) {
     Json workers = Json::array();
     for (unsigned worker = 0; worker < host.config.workers; ++worker) {
         const dataplane::WorkerCounters& counters =
@@ -146,8 +157,32 @@ std::string render_json(const Host& host, const Status& status) {
                            {"clients", status.clients_by_worker[worker]},
                            {"frames_published", counters.published.frames.get()},
                            {"frames_delivered", counters.delivered.frames.get()},
+                           {"bytes_published", counters.published.bytes.get()},
+                           {"bytes_delivered", counters.delivered.bytes.get()},
+                           {"bytes_relayed", counters.bytes_relayed.get()},
+                           {"frames_dropped", json_of(counters.frame_drops)},
+                           {"bundles_dropped", json_of(counters.bundle_drops)},
                            {"busy_s", static_cast<double>(counters.busy_ns.get()) / 1e9}});
     }
+    return workers;
+}
+
+} // namespace
+
+std::string render_json(const Host& host, const Overview& overview) {
+    const Status& status = overview.status;
+    return dump({{"format", 1},
+                 {"version", TRUNKLINE_VERSION},
+                 {"uptime_ms", status.uptime / std::chrono::milliseconds(1)},
+                 {"faults", overview.health.faults},
+                 {"warnings", overview.health.warnings},
+                 {"workers", workers_of(host, status)},
+                 {"links", json_of(status.links)},
+                 {"slowest", json_of(status.subscriptions)},
+                 {"network", network_state_of(overview.topology)}});
+}
+
+std::string render_json(const Host& host, const Status& status) {
     const Json feed_port = host.feed_dpdk != nullptr ? json_of(*host.feed_dpdk, false) : Json();
     const Json json = {{"node", host.identity.node()},
                        {"region", host.identity.region},
@@ -160,7 +195,7 @@ std::string render_json(const Host& host, const Status& status) {
                        {"feed_dpdk", feed_port},
                        {"feeds", json_of(status.feeds)},
                        {"activemq", status.activemq ? json_of(*status.activemq) : Json()},
-                       {"workers", workers},
+                       {"workers", workers_of(host, status)},
                        {"links", json_of(status.links)},
                        {"dials", json_of(status.dials)},
                        {"subscriptions", json_of(status.subscriptions)},

@@ -42,12 +42,13 @@ Json json_of(const std::string& from, const Topology::Route& route) {
             {"viaGRtt", figure(route.via_global_ms)},
             {"path", route.path},
             {"rtt", figure(route.rtt_ms)},
-            {"probedRtt", figure(route.probed_ms)}};
+            {"probedRtt", figure(route.probed_ms)},
+            {"changes", route.changes}};
 }
 
 } // namespace
 
-std::string render_network_state(const Topology& topology) {
+Json network_state_of(const Topology& topology) {
     Json nodes = Json::array();
     Json edges = Json::array();
     Json routes = Json::array();
@@ -66,11 +67,15 @@ std::string render_network_state(const Topology& topology) {
             routes.push_back(json_of(topology.observer, route));
         }
     }
-    return dump({{"observer", topology.observer},
-                 {"ts", wall_clock_ms()},
-                 {"nodes", nodes},
-                 {"edges", edges},
-                 {"routes", routes}});
+    return {{"observer", topology.observer},
+            {"ts", wall_clock_ms()},
+            {"nodes", nodes},
+            {"edges", edges},
+            {"routes", routes}};
+}
+
+std::string render_network_state(const Topology& topology) {
+    return dump(network_state_of(topology));
 }
 
 std::string render_route_lsa(const Topology::Node& node) {

@@ -88,6 +88,7 @@ struct Config {
     std::uint16_t broker_port{}; ///< 0 turns a listener off.
     std::uint16_t admin_port{};
     std::uint16_t client_port{};
+    std::vector<std::string> admin_host_names;
     std::string state_dir; ///< Empty: the usual runtime folder.
 
     std::string stomp_bind_address;

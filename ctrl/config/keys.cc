@@ -74,6 +74,7 @@ std::span<const Key> config_keys() {
         key("client_bind_address", &C::client_bind_address, "", ip_address()),
         key("broker_port", &C::broker_port, "32010", number(0, 65535)),
         key("admin_port", &C::admin_port, "9464", number(0, 65535)),
+        key("admin_host_names", &C::admin_host_names, "", host_names()),
         key("client_port", &C::client_port, "0", number(0, 65535)),
         key("state_dir", &C::state_dir, "", line("a path")),
         key("log_level", &C::log_level, "info", log_level()),

@@ -286,6 +286,13 @@ Syntax<std::vector<string>> tenants() {
     return list_of<string>("tenants with commas between them", name("-").parse);
 }
 
+Syntax<std::vector<string>> host_names() {
+    return list_of<string>(
+        "host names, without ports, with commas between them", [](string_view host) {
+            return text::is_name(host, "-._") ? optional<string>(text::lower(host)) : nullopt;
+        });
+}
+
 Syntax<std::vector<TenantUser>> tenant_users() {
     const auto parse = [](string_view pair) -> optional<TenantUser> {
         const std::vector<string_view> parts = text::split(pair, ":");

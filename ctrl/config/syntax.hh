@@ -41,6 +41,7 @@ Syntax<std::string> log_level();
 Syntax<std::string> name(std::string_view punctuation);
 Syntax<std::vector<std::string>> node_ids();
 Syntax<std::vector<std::string>> tenants();
+Syntax<std::vector<std::string>> host_names();
 /// It looks the users up.
 Syntax<std::vector<TenantUser>> tenant_users();
 Syntax<std::string> line(std::string allowed);
