@@ -64,6 +64,7 @@ public:
         add_query();
         add_status();
         add_routes();
+        add_top();
         add_ping();
         add_rpc();
         add_serve();
@@ -271,6 +272,16 @@ private:
         verb.callback([this] { exit_status_ = routes(gateway_, as_json_); });
     }
 
+    void add_top() {
+        CLI::App& verb =
+            *app_.add_subcommand("top", "Watch cores, links and the slowest subscribers");
+        add_number(verb, "--count", top_.count, "Stop after N frames", 1);
+        add_number(verb, "--interval-ms", top_.interval_ms, "From one to the next", 10)
+            ->capture_default_str();
+        verb.add_flag("--json", top_.as_json, "One object per frame");
+        verb.callback([this] { exit_status_ = top(gateway_, top_); });
+    }
+
     void add_ping() {
         CLI::App& verb =
             *app_.add_subcommand("ping", "Time round trips from the gateway to a node");
@@ -339,6 +350,7 @@ private:
     tls::CertificateRequest request_;
     PubArguments pub_;
     SubArguments sub_;
+    TopArguments top_;
     PingArguments ping_;
     RpcArguments rpc_;
     ServeArguments serve_;

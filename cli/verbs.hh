@@ -55,6 +55,13 @@ int try_selector(const SelectorArguments& arguments);
 int status(const client::Options& gateway, bool as_json);
 int routes(const client::Options& gateway, bool as_json);
 
+struct TopArguments {
+    std::int64_t count = 0; // 0 is no limit.
+    std::int64_t interval_ms = 1000;
+    bool as_json = false;
+};
+int top(const client::Options& gateway, const TopArguments& arguments);
+
 struct PingArguments {
     std::string node;
     std::int64_t count = 4;
