@@ -27,9 +27,9 @@ class Browser:
             self.process = world.spawn("chromium", *command, stdin=theirs)
 
     def close(self):
-        with self.pipe:
-            self.call("Browser.close")
-            self.process.wait()
+        """Chromium ends with its pipe. Browser.close would not always be answered."""
+        self.pipe.close()
+        self.process.wait()
 
     def call(self, method, session=None, **parameters):
         request = {"id": next(self.numbers), "method": method, "params": parameters}
