@@ -1,10 +1,15 @@
 #include "tls/authority.hh"
 
+#include "tls/certificate.hh"
 #include "tls/pem.hh"
 #include "tls/random.hh"
+#include "wire/descriptor.hh"
 #include "wire/whole_file.hh"
 
 #include <openssl/pem.h>
+
+#include <fcntl.h>
+#include <sys/file.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -17,6 +22,7 @@ namespace fs = std::filesystem;
 using WallClock = std::chrono::system_clock;
 
 constexpr std::string_view cannot_make = "cannot make a certificate";
+constexpr std::string_view cannot_list = "cannot make a revocation list";
 constexpr std::string_view loopback_names = "DNS:localhost,IP:127.0.0.1,IP:::1";
 
 struct Credentials {
@@ -44,11 +50,19 @@ Credentials start_certificate(WallClock::time_point issued_at, int days) {
     return made;
 }
 
-void add_to_subject(X509& certificate, int nid, const std::string& text) {
-    require(X509_NAME_add_entry_by_NID(X509_get_subject_name(&certificate), nid, MBSTRING_UTF8,
+void add_to_name(X509_NAME& name, int nid, const std::string& text) {
+    require(X509_NAME_add_entry_by_NID(&name, nid, MBSTRING_UTF8,
                                        reinterpret_cast<const unsigned char*>(text.c_str()), -1, -1,
                                        0),
             cannot_make);
+}
+
+Owned<X509_NAME> name_of(const Subject& subject) {
+    Owned<X509_NAME> name(require(X509_NAME_new(), cannot_make));
+    add_to_name(*name, NID_organizationName, subject.organization);
+    add_to_name(*name, NID_organizationalUnitName, subject.unit);
+    add_to_name(*name, NID_commonName, subject.common_name);
+    return name;
 }
 
 /// An extension in the syntax of openssl.cnf.
@@ -118,12 +132,16 @@ std::string pem_text(WritePem write_pem) {
     return {text, text + size};
 }
 
-void save(const Credentials& made, const Files& files, bool replace) {
+/// `intermediate` follows the certificate in its file, unless it is null.
+void save(const Credentials& made, const Files& files, bool replace,
+          const X509* intermediate = nullptr) {
     const std::string key = pem_text([&](BIO* to) {
         return PEM_write_bio_PrivateKey(to, made.key.get(), nullptr, nullptr, 0, nullptr, nullptr);
     });
-    const std::string certificate =
-        pem_text([&](BIO* to) { return PEM_write_bio_X509(to, made.certificate.get()); });
+    const std::string certificate = pem_text([&](BIO* to) {
+        return PEM_write_bio_X509(to, made.certificate.get()) == 1 &&
+               (intermediate == nullptr || PEM_write_bio_X509(to, intermediate) == 1);
+    });
     wire::write_whole_file(files.key, key, 0600, wire::IfPresent{replace});
     wire::write_whole_file(files.cert, certificate, 0644, wire::IfPresent{replace});
 }
@@ -153,6 +171,56 @@ Credentials load_authority(const std::string& dir) {
     return authority;
 }
 
+Owned<X509_CRL> load_list(const std::string& path, const X509& authority) {
+    if (!fs::exists(path)) {
+        Owned<X509_CRL> list(require(X509_CRL_new(), cannot_list));
+        require(X509_CRL_set_version(list.get(), X509_CRL_VERSION_2), cannot_list);
+        require(X509_CRL_set_issuer_name(list.get(), X509_get_subject_name(&authority)),
+                cannot_list);
+        return list;
+    }
+    std::vector<Owned<X509_CRL>> lists = read_revocation_lists(path);
+    if (lists.size() > 1 || !has_signed(authority, *lists.front())) {
+        throw std::runtime_error(path + " must hold this CA's list, and no other");
+    }
+    return std::move(lists.front());
+}
+
+void add_to_list(X509_CRL& list, X509& certificate, ASN1_TIME& now) {
+    ASN1_INTEGER* serial = X509_get_serialNumber(&certificate);
+    if (X509_CRL_get0_by_serial(&list, nullptr, serial) != 0) {
+        return;
+    }
+    Owned<X509_REVOKED> entry(require(X509_REVOKED_new(), cannot_list));
+    require(X509_REVOKED_set_serialNumber(entry.get(), serial), cannot_list);
+    require(X509_REVOKED_set_revocationDate(entry.get(), &now), cannot_list);
+    require(X509_CRL_add0_revoked(&list, entry.release()), cannot_list);
+}
+
+// RFC 5280, section 5.2, asks for both extensions.
+void sign_list(X509_CRL& list, const Credentials& authority, const ASN1_TIME& now, int days) {
+    const Owned<ASN1_TIME> due(require(X509_time_adj_ex(nullptr, days, 0, nullptr), cannot_list));
+    require(X509_CRL_set1_lastUpdate(&list, &now), cannot_list);
+    require(X509_CRL_set1_nextUpdate(&list, due.get()), cannot_list);
+
+    Owned<ASN1_INTEGER> number(
+        static_cast<ASN1_INTEGER*>(X509_CRL_get_ext_d2i(&list, NID_crl_number, nullptr, nullptr)));
+    const long last = number ? ASN1_INTEGER_get(number.get()) : 0;
+    if (!number) {
+        number.reset(require(ASN1_INTEGER_new(), cannot_list));
+        X509V3_CTX context{};
+        X509V3_set_ctx(&context, authority.certificate.get(), nullptr, nullptr, &list, 0);
+        const Owned<X509_EXTENSION> key_id(require(
+            X509V3_EXT_nconf_nid(nullptr, &context, NID_authority_key_identifier, "keyid,issuer"),
+            cannot_list));
+        require(X509_CRL_add_ext(&list, key_id.get(), -1), cannot_list);
+    }
+    require(ASN1_INTEGER_set(number.get(), last + 1), cannot_list);
+    require(X509_CRL_add1_ext_i2d(&list, NID_crl_number, number.get(), 0, X509V3_ADD_REPLACE),
+            cannot_list);
+    require(X509_CRL_sign(&list, authority.key.get(), EVP_sha256()), cannot_list);
+}
+
 } // namespace
 
 std::string create_authority(const std::string& dir, int days) {
@@ -160,8 +228,8 @@ std::string create_authority(const std::string& dir, int days) {
     require_absent(files, "a CA is never replaced, since its certificates would stop working");
     const Credentials made = start_certificate(WallClock::now(), days);
     // A name of its own tells it from other meshes' authorities in a bundle.
-    add_to_subject(*made.certificate, NID_commonName,
-                   "Trunkline CA " + std::to_string(random_u64()));
+    add_to_name(*X509_get_subject_name(made.certificate.get()), NID_commonName,
+                "Trunkline CA " + std::to_string(random_u64()));
     sign(*made.certificate, made,
          {{NID_basic_constraints, "critical,CA:TRUE"},
           {NID_key_usage, "critical,keyCertSign,cRLSign"}});
@@ -183,28 +251,57 @@ Files issue_certificate(const std::string& dir, const CertificateRequest& reques
     if (!request.force) {
         require_absent(files, "use --force to replace it");
     }
-    add_to_subject(*made.certificate, NID_organizationName, identity.tenant);
-    add_to_subject(*made.certificate, NID_organizationalUnitName, identity.region);
-    add_to_subject(*made.certificate, NID_commonName, identity.agent);
-    sign(*made.certificate, load_authority(dir), extensions);
-    save(made, files, request.force);
+    const Owned<X509_NAME> subject = name_of({identity.tenant, identity.region, identity.agent});
+    require(X509_set_subject_name(made.certificate.get(), subject.get()), cannot_make);
+    const Credentials authority = load_authority(dir);
+    sign(*made.certificate, authority, extensions);
+    // Peers may trust only the root above it.
+    X509* issuer = authority.certificate.get();
+    save(made, files, request.force, X509_self_signed(issuer, 0) == 1 ? nullptr : issuer);
     return files;
+}
+
+RevocationList revoke_certificates(const std::string& dir, const std::vector<std::string>& paths,
+                                   int days) {
+    const Credentials authority = load_authority(dir);
+    // Of two who revoke at once, one would write over the other's entry.
+    const wire::Descriptor lock(::open(dir.c_str(), O_RDONLY | O_CLOEXEC));
+    ::flock(lock.get(), LOCK_EX);
+
+    const std::string list_path = fs::path(dir) / "crl.pem";
+    const Owned<X509_CRL> list = load_list(list_path, *authority.certificate);
+    const Owned<ASN1_TIME> now(require(X509_gmtime_adj(nullptr, 0), cannot_list));
+    for (const std::string& path : paths) {
+        const Owned<X509> certificate = std::move(read_certificates(path).front());
+        if (X509_cmp(certificate.get(), authority.certificate.get()) == 0) {
+            throw std::runtime_error(path + " is the CA itself: take it out of tls_ca instead");
+        }
+        if (X509_verify(certificate.get(), authority.key.get()) != 1) {
+            ERR_clear_error();
+            throw std::runtime_error(
+                std::string(path).append(" is not from the CA in ").append(dir));
+        }
+        add_to_list(*list, *certificate, *now);
+    }
+    sign_list(*list, authority, *now, days);
+    wire::write_whole_file(
+        list_path, pem_text([&](BIO* to) { return PEM_write_bio_X509_CRL(to, list.get()); }), 0644);
+    return {list_path, std::max(sk_X509_REVOKED_num(X509_CRL_get_REVOKED(list.get())), 0)};
 }
 
 Files keep_self_signed(const std::string& dir, const std::string& name, const Subject& subject) {
     Files files = files_of(dir, name);
     files.ca.clear();
-    const Credentials made = start_certificate(WallClock::now(), authority_days_default);
-    add_to_subject(*made.certificate, NID_organizationName, subject.organization);
-    add_to_subject(*made.certificate, NID_organizationalUnitName, subject.unit);
-    add_to_subject(*made.certificate, NID_commonName, subject.common_name);
+    const Owned<X509_NAME> wanted = name_of(subject);
     if (fs::exists(files.cert) && fs::exists(files.key)) {
         const Owned<X509> kept = std::move(read_certificates(files.cert).front());
-        if (X509_subject_name_cmp(kept.get(), made.certificate.get()) == 0 &&
+        if (X509_NAME_cmp(X509_get_subject_name(kept.get()), wanted.get()) == 0 &&
             X509_cmp_current_time(X509_get0_notAfter(kept.get())) > 0) {
             return files;
         }
     }
+    const Credentials made = start_certificate(WallClock::now(), authority_days_default);
+    require(X509_set_subject_name(made.certificate.get(), wanted.get()), cannot_make);
     sign(*made.certificate, made,
          {{NID_ext_key_usage, "serverAuth"}, {NID_subject_alt_name, std::string(loopback_names)}});
     fs::create_directories(dir);

@@ -1,5 +1,7 @@
 #include "tls/certificate.hh"
 
+#include <array>
+
 namespace trunkline::tls {
 namespace {
 
@@ -48,6 +50,41 @@ Identity identity_in(const X509& certificate) {
         throw std::runtime_error(std::string(error));
     }
     return identity;
+}
+
+Pedigree pedigree_in(const X509_STORE_CTX& check) {
+    const STACK_OF(X509)* chain = X509_STORE_CTX_get0_chain(&check);
+    Pedigree pedigree;
+    for (int i = 0; i < sk_X509_num(chain); ++i) {
+        const X509* certificate = sk_X509_value(chain, i);
+        pedigree.push_back(
+            {serial_under(*X509_get_issuer_name(certificate), *X509_get0_serialNumber(certificate)),
+             key_digest_of(*certificate)});
+    }
+    return pedigree;
+}
+
+// That hash is of the name's canonical form, so a list may spell it in another string type.
+std::string serial_under(const X509_NAME& issuer, const ASN1_INTEGER& serial) {
+    return std::to_string(X509_NAME_hash_ex(&issuer, nullptr, nullptr, nullptr))
+        .append(":")
+        .append(reinterpret_cast<const char*>(ASN1_STRING_get0_data(&serial)),
+                ASN1_STRING_length(&serial));
+}
+
+std::string key_digest_of(const X509& certificate) {
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+    require(X509_pubkey_digest(&certificate, EVP_sha256(), digest.data(), nullptr),
+            "cannot hash a key");
+    return {digest.begin(), digest.end()};
+}
+
+bool has_signed(const X509& authority, X509_CRL& list) {
+    const bool is_its =
+        X509_NAME_cmp(X509_get_subject_name(&authority), X509_CRL_get_issuer(&list)) == 0 &&
+        X509_CRL_verify(&list, X509_get0_pubkey(&authority)) == 1;
+    ERR_clear_error();
+    return is_its;
 }
 
 } // namespace trunkline::tls

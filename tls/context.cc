@@ -22,7 +22,7 @@ void set_protocol(SSL_CTX* context) {
     SSL_CTX_set_read_ahead(context, 0);
 }
 
-void trust(SSL_CTX* context, const std::string& path) {
+void add_authorities(SSL_CTX* context, const std::string& path) {
     X509_STORE* store = SSL_CTX_get_cert_store(context);
     for (const Owned<X509>& authority : read_certificates(path)) {
         require(X509_STORE_add_cert(store, authority.get()), "cannot trust " + path);
@@ -44,15 +44,15 @@ Owned<X509> present(SSL_CTX* context, const Files& files) {
 
 } // namespace
 
-Context::Context(const Files& files, Peers peers)
+Context::Context(const Files& files, Peers peers, Trust trust)
     : context_(require(SSL_CTX_new(TLS_method()), "cannot set up TLS"), SSL_CTX_free),
-      peers_(peers) {
+      peers_(peers), trust_(std::move(trust)) {
     if (peers == Peers::members && (files.ca.empty() || files.cert.empty() || files.key.empty())) {
         throw std::runtime_error("TLS needs three files: a CA, a certificate and its key");
     }
     set_protocol(context_.get());
     if (!files.ca.empty() || peers == Peers::foreign) {
-        trust(context_.get(), files.ca);
+        add_authorities(context_.get(), files.ca);
         const int insistence = peers == Peers::members ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
         SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER | insistence, nullptr);
     }
@@ -62,6 +62,23 @@ Context::Context(const Files& files, Peers peers)
     } catch (const std::runtime_error& error) {
         throw std::runtime_error(files.cert + ": " + error.what());
     }
+}
+
+std::string_view Context::own_fault() const {
+    constexpr std::string_view cannot_check = "cannot check our own certificate";
+    STACK_OF(X509)* chain = nullptr;
+    SSL_CTX_get0_chain_certs(context_.get(), &chain);
+    const Owned<X509_STORE_CTX> check(require(X509_STORE_CTX_new(), cannot_check));
+    require(X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(context_.get()),
+                                SSL_CTX_get0_certificate(context_.get()), chain),
+            cannot_check);
+    require(X509_STORE_CTX_set_purpose(check.get(), X509_PURPOSE_SSL_SERVER), cannot_check);
+    const bool is_sound = X509_verify_cert(check.get()) == 1;
+    ERR_clear_error();
+    if (!is_sound) {
+        return X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get()));
+    }
+    return trust_.fault_in(pedigree_in(*check)).empty() ? "" : "it has been revoked";
 }
 
 } // namespace trunkline::tls

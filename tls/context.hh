@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tls/identity.hh"
+#include "tls/trust.hh"
 
 #include <memory>
 
@@ -26,17 +27,21 @@ enum class Peers : std::uint8_t {
 /// may outlive it.
 class Context {
 public:
-    /// Throws std::runtime_error, naming the file and the cause.
-    explicit Context(const Files& files, Peers peers = Peers::members);
+    /// `trust` adds a revocation list. Throws std::runtime_error, naming the file and the cause.
+    explicit Context(const Files& files, Peers peers = Peers::members, Trust trust = {});
 
     /// Only among members.
     const Identity& identity() const { return identity_; }
+
+    /// Why a member with the same CAs and list would refuse our certificate today, or nothing.
+    std::string_view own_fault() const;
 
 private:
     friend class Session;
 
     std::shared_ptr<ssl_ctx_st> context_;
     Peers peers_;
+    Trust trust_;
     Identity identity_;
 };
 

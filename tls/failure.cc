@@ -52,6 +52,8 @@ std::string_view explain_protocol_error(unsigned long code) {
         return "the peer refused our certificate: a signature is wrong, as from a foreign CA";
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
         return "the peer refused our certificate: it has expired";
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
+        return "the peer refused our certificate: it has been revoked";
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
         return "the peer refused our certificate: it is not yet valid, has bad names, or is not a "
                "gateway's";

@@ -7,6 +7,8 @@
 namespace trunkline::tls {
 
 inline constexpr std::string_view not_a_gateway = "the peer's certificate is not a gateway's";
+inline constexpr std::string_view certificate_revoked =
+    "the peer's certificate, or its CA's, has been revoked";
 
 /// For an X509_V_ERR code from checking the peer's chain.
 std::string_view explain_certificate_error(int code);

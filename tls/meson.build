@@ -13,6 +13,7 @@ tls_lib = static_library(
   'secret.cc',
   'session.cc',
   'stream_bio.cc',
+  'trust.cc',
   dependencies: [wire, openssl],
 )
 tls = declare_dependency(link_with: tls_lib, dependencies: wire)

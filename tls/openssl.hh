@@ -12,11 +12,16 @@
 namespace trunkline::tls {
 
 struct Free {
+    void operator()(ASN1_STRING* value) const { ASN1_STRING_free(value); }
     void operator()(BIO* bio) const { BIO_free(bio); }
     void operator()(EVP_PKEY* key) const { EVP_PKEY_free(key); }
     void operator()(GENERAL_NAMES* names) const { GENERAL_NAMES_free(names); }
     void operator()(X509* certificate) const { X509_free(certificate); }
+    void operator()(X509_CRL* list) const { X509_CRL_free(list); }
     void operator()(X509_EXTENSION* extension) const { X509_EXTENSION_free(extension); }
+    void operator()(X509_NAME* name) const { X509_NAME_free(name); }
+    void operator()(X509_REVOKED* entry) const { X509_REVOKED_free(entry); }
+    void operator()(X509_STORE_CTX* check) const { X509_STORE_CTX_free(check); }
     void operator()(unsigned char* bytes) const { OPENSSL_free(bytes); }
 };
 

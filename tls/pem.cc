@@ -27,22 +27,33 @@ int refuse_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* was
     return -1;
 }
 
+template <typename T>
+std::vector<Owned<T>> read_all(const std::string& path,
+                               T* (*read)(BIO*, T**, pem_password_cb*, void*),
+                               const std::string& kind, const std::string& heading) {
+    const Owned<BIO> file = open_file(path);
+    std::vector<Owned<T>> found;
+    bool is_encrypted = false;
+    while (T* next = read(file.get(), nullptr, refuse_passphrase, &is_encrypted)) {
+        found.emplace_back(next);
+    }
+    const bool reached_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+    require(reached_end, path + " holds a damaged " + kind);
+    ERR_clear_error();
+    if (found.empty()) {
+        throw std::runtime_error(path + " holds no PEM " + kind + " (BEGIN " + heading + ")");
+    }
+    return found;
+}
+
 } // namespace
 
 std::vector<Owned<X509>> read_certificates(const std::string& path) {
-    const Owned<BIO> file = open_file(path);
-    std::vector<Owned<X509>> certificates;
-    bool is_encrypted = false;
-    while (X509* next = PEM_read_bio_X509(file.get(), nullptr, refuse_passphrase, &is_encrypted)) {
-        certificates.emplace_back(next);
-    }
-    const bool reached_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-    require(reached_end, path + " holds a damaged certificate");
-    ERR_clear_error();
-    if (certificates.empty()) {
-        throw std::runtime_error(path + " holds no PEM certificate (BEGIN CERTIFICATE)");
-    }
-    return certificates;
+    return read_all(path, PEM_read_bio_X509, "certificate", PEM_STRING_X509);
+}
+
+std::vector<Owned<X509_CRL>> read_revocation_lists(const std::string& path) {
+    return read_all(path, PEM_read_bio_X509_CRL, "revocation list", PEM_STRING_X509_CRL);
 }
 
 Owned<EVP_PKEY> read_key(const std::string& path, const X509& certificate,

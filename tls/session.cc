@@ -29,7 +29,7 @@ std::size_t minus_or_zero(std::size_t from, std::size_t amount) {
 
 Session::Session(const Context& context, Role role, wire::ByteStream& below)
     : ssl_(require(SSL_new(context.context_.get()), "cannot start a TLS session"), SSL_free),
-      below_(&below), peers_(context.peers_) {
+      below_(&below), peers_(context.peers_), trust_(context.trust_) {
     BIO* bio = make_stream_bio(below).release();
     SSL_set_bio(ssl_.get(), bio, bio);
     SSL_set_app_data(ssl_.get(), this);
@@ -76,7 +76,9 @@ int Session::check_certificate(int is_trusted, X509_STORE_CTX* chain) {
     }
     if (X509_STORE_CTX_get_error_depth(chain) == 0 && session.peers_ != Peers::foreign &&
         !session.admit_peer(chain)) {
-        X509_STORE_CTX_set_error(chain, X509_V_ERR_CERT_REJECTED);
+        const bool is_revoked = session.failure_ == certificate_revoked;
+        X509_STORE_CTX_set_error(chain,
+                                 is_revoked ? X509_V_ERR_CERT_REVOKED : X509_V_ERR_CERT_REJECTED);
         return 0;
     }
     return 1;
@@ -85,6 +87,7 @@ int Session::check_certificate(int is_trusted, X509_STORE_CTX* chain) {
 bool Session::admit_peer(X509_STORE_CTX* chain) {
     try {
         peer_ = identity_in(*X509_STORE_CTX_get0_cert(chain));
+        pedigree_ = pedigree_in(*chain);
     } catch (const std::runtime_error& error) {
         bad_names_ = std::string("the peer's certificate has bad names: ") + error.what();
         failure_ = bad_names_;
@@ -94,7 +97,8 @@ bool Session::admit_peer(X509_STORE_CTX* chain) {
         failure_ = not_a_gateway;
         return false;
     }
-    return true;
+    failure_ = trust_.fault_in(pedigree_);
+    return failure_.empty();
 }
 
 void Session::move_to(wire::ByteStream& below) {

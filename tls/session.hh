@@ -32,6 +32,7 @@ public:
     /// Known once the handshake is complete. Among members, a dialler's peer is always a gateway.
     /// It is empty for a foreign server, and for a guest without a certificate.
     const Identity& peer() const { return peer_; }
+    const Pedigree& pedigree() const { return pedigree_; }
 
     /// Goes on over another stream, which continues the old one in both directions. Flush first.
     void move_to(wire::ByteStream& below);
@@ -76,6 +77,8 @@ private:
     std::uint64_t records_left_ = records_first_key;
     Counter key_updates_;
     Identity peer_;
+    Pedigree pedigree_;
+    Trust trust_;
     std::string bad_names_; // What failure_ refers to, if the peer's names were the cause.
     std::size_t staged_bytes_ = 0;
     std::array<std::byte, record_bytes> stage_;

@@ -170,6 +170,87 @@ TEST_F(Credentials, FromAnOperatorsChainAndBundleWork) {
     EXPECT_EQ(pair.dialler.peer(), (Identity{"west", "gw", "acme", true}));
 }
 
+/// The acceptor's verdict on a dialler, by the list in `crl`.
+std::string verdict_by_list(const Files& dialling, const Files& accepting, const std::string& crl) {
+    Wire wire;
+    Session dialler(Context(dialling), Role::dialler, wire.dialler_end);
+    Session acceptor(Context(accepting, Peers::members, Trust(accepting, crl)), Role::acceptor,
+                     wire.acceptor_end);
+    for (int round = 0; round < 3; ++round) {
+        dialler.handshake();
+        acceptor.handshake();
+    }
+    return acceptor.handshake() ? "accepted" : std::string(acceptor.end_reason());
+}
+
+TEST_F(Credentials, AreRevokedByAListThatOpenSslAgreesWith) {
+    const Files other = authority.client("other");
+    const std::string crl = revoke_certificates(authority.dir(), {}).path;
+    EXPECT_EQ(verdict_by_list(client, gateway, crl), "accepted");
+    EXPECT_EQ(revoke_certificates(authority.dir(), {client.cert, client.cert}).size, 1);
+    EXPECT_EQ(revoke_certificates(authority.dir(), {authority.client("third").cert}).size, 2);
+    EXPECT_THAT(verdict_by_list(client, gateway, crl), HasSubstr("revoked"));
+    EXPECT_EQ(verdict_by_list(other, gateway, crl), "accepted");
+
+    const std::string verify = "verify -x509_strict -crl_check -CAfile ca.pem -CRLfile crl.pem ";
+    openssl(verify + "east_other.pem >out");
+    openssl(verify + "east_app.pem 2>&1 | grep -q 'certificate revoked'");
+    openssl("crl -in crl.pem -noout -crlnumber | grep -q 0x03");
+}
+
+TEST_F(Credentials, AreStillRevokedByAnOverdueListThatLocksNobodyElseOut) {
+    const std::string crl = revoke_certificates(authority.dir(), {client.cert}, -1).path;
+    EXPECT_LT(Trust(gateway, crl).list_expiry(), std::time(nullptr));
+    EXPECT_THAT(verdict_by_list(client, gateway, crl), HasSubstr("revoked"));
+    EXPECT_EQ(verdict_by_list(authority.client("other"), gateway, crl), "accepted");
+}
+
+TEST_F(Credentials, OfAnIntermediateAuthorityCarryItAndAreRevokedByItOrWithIt) {
+    const std::string middle = authority.path("middle");
+    fs::create_directory(middle);
+    sign("middle/ca", "/CN=middle", "-addext basicConstraints=critical,CA:TRUE");
+    const auto issue = [&](const Identity& identity) {
+        Files files = issue_certificate(middle, {identity});
+        files.ca = gateway.ca;
+        return files;
+    };
+    const Files own = issue({"west", "gw", "acme", true});
+    const Files app = issue({"west", "app", "acme"});
+    EXPECT_EQ(verdict_by_list(app, own, ""), "accepted");
+    EXPECT_THAT(verdict_by_list(app, own, revoke_certificates(middle, {app.cert}).path),
+                HasSubstr("revoked"));
+    const std::string crl = revoke_certificates(authority.dir(), {middle + "/ca.pem"}).path;
+    EXPECT_THAT(verdict_by_list(own, gateway, crl), HasSubstr("revoked"));
+}
+
+TEST_F(Credentials, AreNotRevokedByAnotherAuthorityOrABrokenList) {
+    const TestAuthority foreign;
+    const std::string theirs = revoke_certificates(foreign.dir(), {}).path;
+    const auto load = [&](const std::string& crl) {
+        return error_of([&] { return Trust(gateway, crl); });
+    };
+    const auto revoke = [&](const std::string& path) {
+        return error_of([&] { revoke_certificates(authority.dir(), {path}); });
+    };
+    EXPECT_THAT(load(theirs), HasSubstr("no CA in"));
+    EXPECT_THAT(load(gateway.cert), HasSubstr("holds no PEM revocation list"));
+    EXPECT_THAT(load(save("cut", contents_of(theirs).substr(0, 99))), HasSubstr("damaged"));
+    EXPECT_THAT(revoke(foreign.client("app").cert), HasSubstr("is not from the CA"));
+    EXPECT_THAT(revoke(gateway.ca), HasSubstr("is the CA itself"));
+    EXPECT_FALSE(fs::exists(authority.path("crl.pem")));
+    save("crl.pem", contents_of(theirs));
+    EXPECT_THAT(revoke(client.cert), HasSubstr("must hold this CA's list"));
+}
+
+TEST_F(Credentials, ThatAreSelfSignedAreKeptUntilTheSubjectChanges) {
+    const auto key_for = [&](const std::string& name) {
+        return contents_of(keep_self_signed(authority.dir(), "own", {"east", "gw", name}).key);
+    };
+    const std::string first = key_for("one");
+    EXPECT_EQ(key_for("one"), first);
+    EXPECT_NE(key_for("two"), first);
+}
+
 TEST_F(Credentials, LoadFromOneFileSavedOnWindows) {
     std::string text = "\xef\xbb\xbf";
     for (const char c : contents_of(gateway.key) + contents_of(gateway.cert)) {
