@@ -16,4 +16,15 @@ int cert_issue(const std::string& dir, const tls::CertificateRequest& request) {
     return exit_success;
 }
 
+int cert_revoke(const std::string& dir, RevokeArguments arguments) {
+    if (!arguments.node.agent.empty()) {
+        arguments.files.push_back(dir + "/" + arguments.node.node() + ".pem");
+    }
+    const auto [path, size] = tls::revoke_certificates(dir, arguments.files, arguments.days);
+    print(printable("wrote " + path + ", which lists " + std::to_string(size) +
+                    (size == 1 ? " certificate" : " certificates"))
+              .append("\n"));
+    return exit_success;
+}
+
 } // namespace trunkline::cli

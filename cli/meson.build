@@ -26,6 +26,7 @@ cli_lib = static_library(
   'property_flag.cc',
   'pub.cc',
   'query.cc',
+  'reload.cc',
   'report.cc',
   'routes.cc',
   'rpc.cc',

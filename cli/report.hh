@@ -29,5 +29,6 @@ void write_section(std::ostream& out, const char* title, const Json& items,
                    const std::vector<const char*>& columns);
 
 void write_tunnels(std::ostream& out, const Json& tunnels);
+void write_reload(std::ostream& out, const Json& outcome);
 
 } // namespace trunkline::cli

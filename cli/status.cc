@@ -39,6 +39,7 @@ std::string status_text(const Json& status) {
     out << cell(status, "node") << (member(status, "is_global") == true ? " (global)" : "")
         << ": version " << cell(status, "version") << ", up " << cell(status, "uptime_s") << " s, "
         << cell(status, "shards") << " shards\n";
+    write_reload(out, member(status, "reload"));
     write_port(out, "DPDK", member(status, "dpdk"));
     if (const Json& port = member(status, "feed_dpdk"); !port.is_null()) {
         write_port(out, "DPDK for feeds", port);

@@ -65,6 +65,7 @@ public:
         add_status();
         add_routes();
         add_top();
+        add_reload();
         add_ping();
         add_rpc();
         add_serve();
@@ -109,7 +110,8 @@ private:
     }
 
     void add_cert() {
-        CLI::App& cert = *app_.add_subcommand("cert", "Make certificates")->require_subcommand(1);
+        CLI::App& cert =
+            *app_.add_subcommand("cert", "Make and revoke certificates")->require_subcommand(1);
 
         CLI::App& init = *cert.add_subcommand("init", "Create a CA: DIR/ca.pem and DIR/ca.key");
         init.add_option("DIR", dir_, "The CA's folder")->required();
@@ -132,6 +134,16 @@ private:
             ->capture_default_str();
         issue.add_flag("--force", request_.force, "Replace this node's certificate and key");
         issue.callback([this] { exit_status_ = cert_issue(dir_, request_); });
+
+        CLI::App& revoke = *cert.add_subcommand("revoke", "Add certificates to DIR/crl.pem");
+        revoke.add_option("DIR", dir_, "The CA's folder")->required();
+        revoke.add_option("CERT", revoke_.files, "Their files; with none, the list is renewed");
+        auto* region = revoke.add_option("--region", revoke_.node.region, "The holder's region");
+        auto* agent = revoke.add_option("--agent", revoke_.node.agent, "For DIR/REGION_AGENT.pem");
+        region->needs(agent->needs(region)->check(not_empty));
+        add_number(revoke, "--days", revoke_.days, "When the list is due again", 1, tls::days_max)
+            ->capture_default_str();
+        revoke.callback([this] { exit_status_ = cert_revoke(dir_, revoke_); });
     }
 
     void add_pub() {
@@ -282,6 +294,13 @@ private:
         verb.callback([this] { exit_status_ = top(gateway_, top_); });
     }
 
+    void add_reload() {
+        CLI::App& verb =
+            *app_.add_subcommand("reload", "Have the gateway read its file and certificates again");
+        verb.add_flag("--json", as_json_, "Print the gateway's JSON");
+        verb.callback([this] { exit_status_ = reload(gateway_, as_json_); });
+    }
+
     void add_ping() {
         CLI::App& verb =
             *app_.add_subcommand("ping", "Time round trips from the gateway to a node");
@@ -348,6 +367,7 @@ private:
     std::string dir_;
     int authority_days_ = tls::authority_days_default;
     tls::CertificateRequest request_;
+    RevokeArguments revoke_;
     PubArguments pub_;
     SubArguments sub_;
     TopArguments top_;

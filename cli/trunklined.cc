@@ -1,3 +1,4 @@
+#include "ctrl/config/source.hh"
 #include "ctrl/gateway.hh"
 #include "ctrl/startup.hh"
 
@@ -17,6 +18,7 @@ constexpr int exit_usage = 2;
 constexpr std::string_view usage = R"(Usage: trunklined [-c FILE] [-Dkey=value]... [--check]
 
 Runs a Trunkline gateway in the foreground, until SIGINT or SIGTERM.
+SIGHUP reloads the file and the certificates.
 
   -c, --config FILE  An INI file, with the keys under [general]
   -Dkey=value        Sets a key. It beats CRESCO_<key> in the environment, which beats the file
@@ -32,12 +34,13 @@ struct Flags {
 };
 
 int run(const Flags& flags) {
-    ctrl::LoadedConfig loaded = ctrl::load_config(flags.file, flags.defines, environ);
+    const ctrl::ConfigSource source(flags.file, flags.defines, environ);
+    ctrl::LoadedConfig loaded = source.at_start();
     for (const std::string& warning : loaded.warnings) {
         std::cerr << "trunklined: warning: " << warning << '\n';
     }
     if (!flags.only_check) {
-        ctrl::Gateway(std::move(loaded.config)).run();
+        ctrl::Gateway(std::move(loaded.config), &source).run();
         return 0;
     }
     ctrl::check(loaded.config);

@@ -16,6 +16,13 @@ inline constexpr int exit_usage = 2;
 int cert_init(const std::string& dir, int days);
 int cert_issue(const std::string& dir, const tls::CertificateRequest& request);
 
+struct RevokeArguments {
+    std::vector<std::string> files;
+    tls::Identity node; // Its agent is empty if none is named.
+    int days = tls::certificate_days_default;
+};
+int cert_revoke(const std::string& dir, RevokeArguments arguments);
+
 struct PubArguments {
     std::string topic;
     std::size_t chunk_bytes = 0; // 0 cuts the input into lines.
@@ -54,6 +61,7 @@ int try_selector(const SelectorArguments& arguments);
 
 int status(const client::Options& gateway, bool as_json);
 int routes(const client::Options& gateway, bool as_json);
+int reload(const client::Options& gateway, bool as_json);
 
 struct TopArguments {
     std::int64_t count = 0; // 0 is no limit.

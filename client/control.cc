@@ -21,6 +21,10 @@ std::string Control::ping(std::string_view node, Timeout timeout) {
                          std::string("ping ").append(node));
 }
 
+std::string Control::reload(Timeout timeout) {
+    return session_->ask({RecordKind::reload}, deadline_in(timeout), "reload the gateway");
+}
+
 std::optional<Call> Control::receive(Timeout timeout) {
     std::optional<Event> event = session_->receive(timeout);
     return event ? std::optional(std::get<Call>(std::move(*event))) : std::nullopt;

@@ -44,6 +44,17 @@ void Clients::turn_away(const std::string& reason) {
     }
 }
 
+void Clients::close_distrusted() {
+    for (const auto& [id, seated] : seated_) {
+        const std::string fault(seated.principal ? host_.trust.fault_in(seated.principal->pedigree)
+                                                 : "");
+        if (!fault.empty()) {
+            log::warn("closing the client " + seated.principal->name + ": " + fault);
+            host_.dataplane.close(id, fault);
+        }
+    }
+}
+
 void Clients::accept(Socket socket, const tls::Context* context) {
     const auto connection =
         std::make_shared<Connection>(std::move(socket), context, tls::Role::acceptor);
@@ -79,15 +90,13 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
                       bool wants_rings) {
     tls::Session* const session = connection->session();
     Tenants::Admission admission =
-        admit({connection->address(), connection->uid(),
-               session != nullptr ? std::optional(session->peer()) : std::nullopt},
-              role);
+        admit(Visitor::at(connection->address(), session, connection->uid()), role);
     if (const std::string& reason = admission.error; !reason.empty()) {
         connection->send(RecordKind::error, 0, reason);
-        host_.setup.post(
-            [this, text = "refused a client at " + connection->address() + ": " + reason] {
-                host_.refusals.report(host_.refusals.client, Refusal::limit, text);
-            });
+        host_.setup.post([this, refusal = admission.refusal,
+                          text = "refused a client at " + connection->address() + ": " + reason] {
+            host_.refusals.report(host_.refusals.client, refusal, text);
+        });
         return;
     }
     std::optional<wire::RingFile> rings =

@@ -42,6 +42,9 @@ public:
     /// Closes every data connection, and refuses new ones with this reason until it is empty again.
     void turn_away(const std::string& reason);
 
+    /// Closes the data connections whose certificate or CA a reload has put out.
+    void close_distrusted();
+
 private:
     struct Seated {
         std::shared_ptr<const Principal> principal;

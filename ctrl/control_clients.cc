@@ -41,6 +41,23 @@ void ControlClients::on_closed(dataplane::TaskId id) {
     }
 }
 
+void ControlClients::expel(dataplane::TaskId id, std::string_view reason) {
+    const Client& client = clients_.at(id);
+    log::warn(("closed the client " + client.principal->name + ": ").append(reason));
+    client.connection->detach();
+    on_closed(id);
+}
+
+void ControlClients::close_distrusted() {
+    for (auto next = clients_.begin(); next != clients_.end();) {
+        const auto& [id, client] = *next++;
+        const std::string_view fault = host_.trust.fault_in(client.principal->pedigree);
+        if (client.connection && !fault.empty()) {
+            expel(id, fault);
+        }
+    }
+}
+
 void ControlClients::send(dataplane::TaskId id, wire::RecordHeader header, std::string_view body) {
     if (const std::shared_ptr<Connection>& connection = clients_.at(id).connection) {
         connection->send(header.kind, header.id, body, header.flags);
@@ -54,10 +71,7 @@ void ControlClients::on_record(dataplane::TaskId id, const wire::RecordHeader& h
     Client& client = clients_.at(id);
     driver_.poll_soon();
     if (header.kind != RecordKind::answer && client.unread_bytes() > unread_bytes_max) {
-        log::warn("closed the client " + client.principal->name +
-                  ": it asks without reading the answers");
-        client.connection->detach();
-        on_closed(id);
+        expel(id, "it asks without reading the answers");
     } else if (header.kind != RecordKind::answer) {
         ++client.unanswered;
         // The client may have gone by the time that this runs.
@@ -101,6 +115,11 @@ void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& 
         }
     } else if (header.kind == RecordKind::ping) {
         ping(client, std::string(text_of(body)), done);
+    } else if (header.kind == RecordKind::reload && client.principal->may_administer) {
+        reload_(done);
+    } else if (header.kind == RecordKind::reload) {
+        done({Fault::refused, "that is for root and the gateway's own user on its local socket, "
+                              "and for tenants in broker_superuser_tenants"});
     } else {
         done({Fault::refused, "this gateway does not take that request on a control connection"});
     }

@@ -9,8 +9,10 @@ namespace trunkline::ctrl {
 /// as parcels from data connections.
 class ControlClients {
 public:
-    ControlClients(const Host& host, MeshDriver& driver, Inspector& inspector)
-        : host_(host), driver_(driver), inspector_(inspector) {}
+    using Reload = std::function<void(const Answered& done)>;
+
+    ControlClients(const Host& host, MeshDriver& driver, Inspector& inspector, Reload reload)
+        : host_(host), driver_(driver), inspector_(inspector), reload_(std::move(reload)) {}
 
     /// For a connection that has been welcomed.
     void serve(const std::shared_ptr<Connection>& connection,
@@ -18,6 +20,9 @@ public:
 
     void on_parcel(dataplane::TaskId id, std::shared_ptr<const Principal> principal, Bytes record);
     void on_closed(dataplane::TaskId id);
+
+    /// Closes the control connections whose certificate or CA a reload has put out.
+    void close_distrusted();
 
 private:
     struct Client {
@@ -30,6 +35,7 @@ private:
         std::size_t unread_bytes() const { return connection ? connection->unsent_bytes() : 0; }
     };
 
+    void expel(dataplane::TaskId id, std::string_view reason);
     void on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body);
     void on_request(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body,
                     const Answered& done);
@@ -43,6 +49,7 @@ private:
     const Host& host_;
     MeshDriver& driver_;
     Inspector& inspector_;
+    Reload reload_;
     std::map<dataplane::TaskId, Client> clients_;
 };
 

@@ -9,6 +9,7 @@
 #include "ctrl/log.hh"
 #include "ctrl/own_actions.hh"
 #include "ctrl/query/queries.hh"
+#include "ctrl/reloader.hh"
 #include "ctrl/startup.hh"
 #include "ctrl/state_dir.hh"
 #include "ctrl/tunnel/tunnels.hh"
@@ -52,7 +53,7 @@ private:
 
 class Gateway::Parts {
 public:
-    explicit Parts(Config config);
+    Parts(Config config, const ConfigSource* source);
 
     void run();
     const Host& host() const { return host_; }
@@ -60,26 +61,26 @@ public:
 
 private:
     void on_parcel(dataplane::TaskId task, Bytes record);
+    void reconfigure(const Config& before);
 
-    const Config config_;
+    Config config_;
+    const ConfigSource* source_;
+    const wire::Descriptor hangups_ = catch_hangups();
     Process process_{config_};
-    const Credentials credentials_ = load_credentials(config_);
     StateDir state_dir_{config_.state_dir};
+    SetupCopy on_setup_{config_, load_credentials(config_, state_dir_.lasting_path())};
+    const tls::Identity identity_ = on_setup_.credentials.identity;
+    tls::Trust trust_ = on_setup_.credentials.trust;
     Refusals refusals_;
     Loop setup_;
     Loop control_;
     const DpdkPorts dpdk_{config_, [this](unsigned worker) { dataplane_.wake(worker); }};
     dataplane::Dataplane dataplane_{dataplane_settings(config_), config_.worker_cores};
-    UdpFeeds feeds_{config_, credentials_.identity, dataplane_, dpdk_};
-    const Host host_{config_,
-                     credentials_.identity,
-                     credentials_.context ? &*credentials_.context : nullptr,
-                     dpdk_.lanes(),
-                     dataplane_,
-                     control_,
-                     setup_,
-                     refusals_,
-                     dpdk_.feeds()};
+    UdpFeeds feeds_{config_, identity_, dataplane_, dpdk_};
+    const Host host_{config_,       identity_,  if_any(on_setup_.credentials.context),
+                     dpdk_.lanes(), dataplane_, control_,
+                     setup_,        refusals_,  dpdk_.feeds(),
+                     on_setup_,     trust_};
     MeshDriver driver_{
         host_,
         state_dir_,
@@ -96,17 +97,24 @@ private:
     HealthMonitor health_{host_, driver_.links(), clients_};
     Inspector inspector_{host_, driver_, clients_, health_};
     OwnActions own_actions_{host_, driver_, inspector_};
-    ControlClients controls_{host_, driver_, inspector_};
+    ControlClients controls_{host_, driver_, inspector_,
+                             [this](const Answered& done) { reloader_.reload(done); }};
     std::optional<tunnel::Tunnels> tunnels_;
-    Guests guests_{host_, state_dir_, clients_};
+    Guests guests_{host_, clients_};
     WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
     std::optional<BrokerBridge> broker_bridge_;
     Queries queries_{host_, state_dir_.lasting_path(), driver_, own_actions_, inspector_};
+    Reloader reloader_{host_,
+                       inspector_,
+                       {source_, state_dir_.lasting_path(), hangups_.get(), config_, trust_,
+                        on_setup_, [this](const Config& next) { tunnels_->open_configured(next); },
+                        [this](const Config& before) { reconfigure(before); }}};
     std::optional<Admin> admin_;
     Watch signals_{control_, process_.stop_signals()};
 };
 
-Gateway::Parts::Parts(Config config) : config_(std::move(config)) {
+Gateway::Parts::Parts(Config config, const ConfigSource* source)
+    : config_(std::move(config)), source_(source) {
     if (config_.admin_port != 0) {
         admin_.emplace(host_, inspector_);
     }
@@ -118,6 +126,17 @@ Gateway::Parts::Parts(Config config) : config_(std::move(config)) {
     if (config_.activemq_url) {
         broker_bridge_.emplace(host_, clients_, inspector_);
     }
+}
+
+// For the parts that keep something made from the config. The others read it as they go.
+void Gateway::Parts::reconfigure(const Config& before) {
+    tenants_.reconfigure();
+    clients_.close_distrusted();
+    controls_.close_distrusted();
+    driver_.links().reconfigure();
+    driver_.mesh().reconfigure(Clock::now());
+    tunnels_->reconfigure(before);
+    queries_.reconfigure();
 }
 
 // It may be from a lane whose link has just closed.
@@ -143,8 +162,7 @@ void Gateway::Parts::run() {
         setup_.run();
     });
     wire::pin_this_thread({&config_.control_core, 1});
-    log::info(credentials_.identity.node() + " is ready for clients on " +
-              state_dir_.socket_path().string());
+    log::info(identity_.node() + " is ready for clients on " + state_dir_.socket_path().string());
 
     signals_.when_readable([this] { control_.stop(); });
     driver_.start();
@@ -166,7 +184,8 @@ void Gateway::Parts::run() {
     log::info(holds_frames ? "stopped, with frames that were not yet acknowledged" : "stopped");
 }
 
-Gateway::Gateway(Config config) : parts_(std::make_unique<Parts>(std::move(config))) {}
+Gateway::Gateway(Config config, const ConfigSource* source)
+    : parts_(std::make_unique<Parts>(std::move(config), source)) {}
 
 Gateway::~Gateway() = default;
 

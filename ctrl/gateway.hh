@@ -6,11 +6,14 @@
 
 namespace trunkline::ctrl {
 
+class ConfigSource;
+
 /// A whole gateway. Make it on the main thread, before any other thread exists.
 class Gateway {
 public:
     /// Starts the log and opens every port. Throws std::runtime_error, naming the remedy.
-    explicit Gateway(Config config);
+    /// `source` is what a reload reads, and must outlive it.
+    explicit Gateway(Config config, const ConfigSource* source = nullptr);
     ~Gateway();
 
     /// Makes the calling thread the control core, until SIGINT, SIGTERM or host().control.stop().

@@ -26,6 +26,10 @@ void start(const std::string& level) {
     spdlog::init_thread_pool(queued_lines_max, 1);
     spdlog::set_default_logger(spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("gateway"));
     spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
+    set_level(level);
+}
+
+void set_level(const std::string& level) {
     spdlog::set_level(spdlog::level::from_str(level));
 }
 

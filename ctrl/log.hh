@@ -7,6 +7,7 @@ namespace trunkline::ctrl::log {
 
 /// Lines go to standard error from a thread of their own, so a full pipe stalls nobody.
 void start(const std::string& level);
+void set_level(const std::string& level);
 
 /// Writes what is queued, and ends the thread.
 void finish();

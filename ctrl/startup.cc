@@ -12,44 +12,6 @@
 #include <csignal>
 
 namespace trunkline::ctrl {
-namespace {
-
-void require_match(std::string_view key, const std::string& configured,
-                   const std::string& certified) {
-    if (!configured.empty() && configured != certified) {
-        throw std::runtime_error(
-            std::string(key) + " is " + configured + ", but tls_cert says " + certified +
-            ". Peers go by the certificate: leave the key out, or issue another");
-    }
-}
-
-} // namespace
-
-Credentials load_credentials(const Config& config) {
-    if (config.tls_cert.empty()) {
-        return {std::nullopt,
-                {config.regionname.empty() ? "local" : config.regionname,
-                 config.agentname.empty() ? "gateway" : config.agentname,
-                 std::string(tls::default_tenant), true}};
-    }
-    const tls::Context context({config.tls_ca, config.tls_cert, config.tls_key});
-    const tls::Identity& identity = context.identity();
-    if (!identity.is_gateway) {
-        throw std::runtime_error(config.tls_cert +
-                                 " is a client's certificate; a gateway needs one from "
-                                 "`trunkline cert issue --gateway`");
-    }
-    require_match("regionname", config.regionname, identity.region);
-    require_match("agentname", config.agentname, identity.agent);
-    return {context, identity};
-}
-
-std::optional<tls::Context> load_broker_context(const Config& config) {
-    if (!config.activemq_url || !config.activemq_url->is_tls) {
-        return std::nullopt;
-    }
-    return tls::Context({config.activemq_ca, config.tls_cert, config.tls_key}, tls::Peers::foreign);
-}
 
 dataplane::Settings dataplane_settings(const Config& config) {
     return {.run = tls::random_u64() | 1U,
@@ -83,10 +45,6 @@ void check(const Config& config) {
     check_configured_queries(config, own_tenant(config, identity));
     UdpFeeds::check(config, identity);
     DpdkPorts::check(config);
-    load_broker_context(config);
-    if (!config.wsapi_cert.empty()) {
-        const tls::Context wsapi({{}, config.wsapi_cert, config.wsapi_key}, tls::Peers::guests);
-    }
 }
 
 void prepare_process() {

@@ -2,20 +2,11 @@
 
 // From the configuration to what each layer takes. These throw std::runtime_error.
 
-#include "ctrl/config/config.hh"
+#include "ctrl/credentials.hh"
 #include "dataplane/core/settings.hh"
-#include "tls/context.hh"
 
 namespace trunkline::ctrl {
 
-struct Credentials {
-    std::optional<tls::Context> context;
-    tls::Identity identity;
-};
-
-Credentials load_credentials(const Config& config);
-/// For an `activemq_url` with TLS.
-std::optional<tls::Context> load_broker_context(const Config& config);
 dataplane::Settings dataplane_settings(const Config& config);
 
 /// The tenant of the gateway itself.

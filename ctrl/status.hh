@@ -120,6 +120,13 @@ struct Status {
         std::uint64_t updates_skipped = 0;
         std::uint64_t stalled = 0;
     };
+    struct Reload {
+        std::uint64_t at_ms; // Unix time.
+        std::string error;   // If it is set, nothing below is, and nothing has changed.
+        std::vector<std::string> changed;
+        std::vector<std::string> needs_restart;
+        std::vector<std::string> warnings;
+    };
 
     Duration uptime{};
     std::vector<unsigned> clients_by_worker;
@@ -139,6 +146,9 @@ struct Status {
     Counts calls;         // By outcome.
     Counts control_drops; // By reason.
     std::uint64_t inference_attempts = 0;
+    std::optional<Reload> last_reload;
+    Counts reloads;                                                  // By result.
+    std::vector<std::pair<std::string_view, std::int64_t>> expiries; // By kind, in Unix seconds.
 };
 
 /// The body of /api/status, and of the answer to a client's `status`.
@@ -153,6 +163,9 @@ struct Overview {
 
 /// One update of the dashboard.
 std::string render_json(const Host& host, const Overview& overview);
+
+/// The answer to a client's `reload`.
+std::string render_json(const Status::Reload& reload);
 
 /// The body of /metrics.
 std::string render_metrics(const Host& host, const Status& status);

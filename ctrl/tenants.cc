@@ -2,7 +2,17 @@
 
 #include "ctrl/startup.hh"
 
+#include <unistd.h>
+
 namespace trunkline::ctrl {
+
+Visitor Visitor::at(std::string address, const tls::Session* session,
+                    std::optional<std::uint32_t> uid) {
+    if (session == nullptr || session->pedigree().empty()) {
+        return {std::move(address), uid};
+    }
+    return {std::move(address), uid, session->peer(), session->pedigree()};
+}
 
 std::string_view Tenants::own_tenant() const {
     return ctrl::own_tenant(host_.config, host_.identity);
@@ -27,19 +37,35 @@ std::size_t Tenants::quota(std::string_view tenant, unsigned configured,
     return tenant == own_tenant() ? SIZE_MAX : (gateway_max + 1) / 2;
 }
 
+std::size_t Tenants::subscriptions_allowed(std::string_view tenant) const {
+    return quota(tenant, host_.config.tenant_subscriptions_max, host_.config.subscriptions_max);
+}
+
+void Tenants::reconfigure() {
+    for (const auto& [tenant, weak] : quotas_) {
+        if (const auto shared = weak.lock()) {
+            shared->set_count_max(subscriptions_allowed(tenant));
+        }
+    }
+}
+
 std::shared_ptr<dataplane::SubscriptionQuota>
 Tenants::subscription_quota(const std::string& tenant) {
     std::erase_if(quotas_, [](const auto& entry) { return entry.second.expired(); });
     std::shared_ptr<dataplane::SubscriptionQuota> shared = quotas_[tenant].lock();
     if (!shared) {
-        quotas_[tenant] = shared = std::make_shared<dataplane::SubscriptionQuota>(
-            quota(tenant, host_.config.tenant_subscriptions_max, host_.config.subscriptions_max));
+        quotas_[tenant] = shared =
+            std::make_shared<dataplane::SubscriptionQuota>(subscriptions_allowed(tenant));
     }
     return shared;
 }
 
 Tenants::Admission Tenants::admit(const Visitor& visitor, wire::ConnectionRole role) {
     const Config& config = host_.config;
+    // A reload may have come since its handshake began.
+    if (const std::string_view fault = host_.trust.fault_in(visitor.pedigree); !fault.empty()) {
+        return {.error = std::string(fault), .refusal = Refusal::tls};
+    }
     const std::string tenant(tenant_of(visitor));
     const std::shared_ptr<Seats> seats(seats_, &seats_->at(static_cast<std::size_t>(role)));
     if (seats->total >= config.clients_max) {
@@ -52,11 +78,13 @@ Tenants::Admission Tenants::admit(const Visitor& visitor, wire::ConnectionRole r
     ++taken;
     ++seats->total;
 
-    Principal principal{visitor.address,
-                        visitor.certificate,
-                        {decltype(dataplane::Access::tenant)(tenant), tls::tenant_number(tenant),
-                         config.is_superuser(tenant), config.tenant_namespacing,
-                         subscription_quota(tenant)}};
+    Principal principal{
+        visitor.address,
+        visitor.certificate,
+        {decltype(dataplane::Access::tenant)(tenant), tls::tenant_number(tenant),
+         config.is_superuser(tenant), config.tenant_namespacing, subscription_quota(tenant)},
+        visitor.pedigree,
+        config.is_superuser(tenant) || visitor.uid == 0U || visitor.uid == ::geteuid()};
     if (visitor.certificate) {
         principal.name = visitor.certificate->node() + " at " + principal.name;
     }

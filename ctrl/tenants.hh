@@ -2,6 +2,7 @@
 
 #include "ctrl/host.hh"
 #include "dataplane/core/access.hh"
+#include "tls/session.hh"
 #include "wire/client_protocol.hh"
 
 #include <map>
@@ -13,6 +14,11 @@ struct Visitor {
     std::string address;
     std::optional<std::uint32_t> uid; // On the local socket.
     std::optional<tls::Identity> certificate;
+    tls::Pedigree pedigree;
+
+    /// `session` is null without TLS.
+    static Visitor at(std::string address, const tls::Session* session,
+                      std::optional<std::uint32_t> uid = {});
 };
 
 /// Who a client is. The connection counts against the limits for as long as this lives.
@@ -20,6 +26,8 @@ struct Principal {
     std::string name; // For logs and listings.
     std::optional<tls::Identity> certificate;
     dataplane::Access access;
+    tls::Pedigree pedigree;
+    bool may_administer = false;
 
     std::string_view tenant() const { return access.tenant.view(); }
     bool may_see(std::string_view other) const { return access.is_superuser || other == tenant(); }
@@ -33,8 +41,12 @@ public:
     struct Admission {
         std::shared_ptr<const Principal> principal; // Null if there is an error.
         std::string error;
+        Refusal refusal = Refusal::limit;
     };
     Admission admit(const Visitor& visitor, wire::ConnectionRole role);
+
+    /// The config has been reloaded. Whoever is past a limit that was lowered keeps what it has.
+    void reconfigure();
 
 private:
     // The two roles are counted apart, so that `status` still answers when clients fill the
@@ -48,6 +60,7 @@ private:
     std::string_view tenant_of(const Visitor& visitor) const;
     std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
 
+    std::size_t subscriptions_allowed(std::string_view tenant) const;
     std::shared_ptr<dataplane::SubscriptionQuota> subscription_quota(const std::string& tenant);
 
     const Host& host_;

@@ -91,6 +91,15 @@ void Dataplane::install(const std::shared_ptr<const ForwardingTable>& table, Don
                   std::move(done));
 }
 
+void Dataplane::set_limits(const Settings& settings) {
+    for (unsigned worker = 0; worker < slots_.size(); ++worker) {
+        const auto room = std::make_shared<std::vector<Subscription*>>();
+        room->reserve(settings.subscriptions_max);
+        submit(worker,
+               [settings, room](Pipeline& pipeline) { pipeline.set_limits(settings, *room); });
+    }
+}
+
 void Dataplane::adopt(std::shared_ptr<Task> task, std::function<void(const Task&)> retired) {
     const unsigned worker = task->worker();
     submit(worker, [task](Pipeline& pipeline) { pipeline.adopt(*task); });

@@ -43,6 +43,9 @@ public:
     /// `done` runs when every worker forwards by the new table.
     void install(const std::shared_ptr<const ForwardingTable>& table, Done done);
 
+    /// Gives each worker the part that Settings::take_limits() names. settings() stays as it was.
+    void set_limits(const Settings& settings);
+
     /// Hands a task to the worker that it was built for. `retired` runs before it is freed.
     void adopt(std::shared_ptr<Task> task, std::function<void(const Task&)> retired);
     void close(TaskId id, std::string reason);

@@ -51,6 +51,12 @@ void Pipeline::tick() {
     }
 }
 
+void Pipeline::set_limits(const Settings& settings, std::vector<Subscription*>& room) {
+    context_.settings.take_limits(settings);
+    subscriptions_.take_room(room);
+    terminus_.on_new_limits();
+}
+
 void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
     table_.swap(table);
     context_.table = table_.get();

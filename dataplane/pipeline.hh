@@ -38,6 +38,9 @@ public:
     /// Takes `table`, and leaves the old one in its place to be freed elsewhere.
     void install(std::shared_ptr<const ForwardingTable>& table);
 
+    /// `room` has capacity for `subscriptions_max`.
+    void set_limits(const Settings& settings, std::vector<Subscription*>& room);
+
     void adopt(Task& task);
     void add_lane(Lane& lane);
     void remove_lane(Lane& lane);

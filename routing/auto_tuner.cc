@@ -1,5 +1,8 @@
 #include "routing/auto_tuner.hh"
 
+#include <algorithm>
+#include <utility>
+
 namespace trunkline::routing {
 namespace {
 
@@ -10,6 +13,14 @@ constexpr double quick_ms = 2;
 constexpr double slow_when_full_ms = 5;
 
 } // namespace
+
+bool AutoTuner::retune(const Settings& settings, Time now) {
+    settings_ = settings;
+    next_look_ = std::min(next_look_, now + settings.interval);
+    next_change_ = std::min(next_change_, now + settings.cooldown);
+    const unsigned allowed = std::clamp(lanes_, settings.lanes_min, settings.lanes_max);
+    return std::exchange(lanes_, allowed) != allowed;
+}
 
 bool AutoTuner::on_tick(Time now, double send_latency_ms, double backlog) {
     if (now < next_look_) {

@@ -18,7 +18,8 @@ public:
     AutoTuner(const Settings& settings, Time now)
         : settings_(settings), lanes_(settings.lanes_min), next_look_(now + settings.interval) {}
 
-    /// Returns true if lanes() has changed.
+    /// Both return true if lanes() has changed.
+    bool retune(const Settings& settings, Time now);
     bool on_tick(Time now, double send_latency_ms, double backlog);
 
     unsigned lanes() const { return lanes_; }

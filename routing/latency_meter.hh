@@ -20,6 +20,8 @@ public:
     /// A rise of less than `tolerance` is not worth a drain.
     explicit LatencyMeter(Duration tolerance) : tolerance_(tolerance) {}
 
+    void set_tolerance(Duration tolerance) { tolerance_ = tolerance; }
+
     void on_data(Time now) { last_data_ = now; }
     void on_echo(Time sent_at, Time now);
 

@@ -27,6 +27,9 @@ public:
 
     explicit PathTable(Policy policy) : policy_(policy) {}
 
+    /// For the next update().
+    void set_policy(Policy policy) { policy_ = policy; }
+
     /// Returns whether any path changed, or began or ceased to carry data.
     bool update(const RouteView& view, NodeId source);
 

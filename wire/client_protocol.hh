@@ -37,6 +37,8 @@ enum class RecordKind : std::uint8_t {
     call = 10,   // flags: one_way. Body: see wire/call.hh. Answer: the callee's payload.
     answer = 11, // id: an `incoming`. flags: 0, or Fault::failed with the reason as the body.
 
+    reload = 32, // Only on a control connection. Answer: JSON.
+
     // From the gateway. A client skips kinds that it does not know.
     welcome = 64, // id: the version in use. flags: Welcome's. Body: Welcome, the node id.
     done = 65,    // id: the request. To `subscribe`: gateways that have not confirmed, with commas.

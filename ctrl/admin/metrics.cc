@@ -302,6 +302,18 @@ void add_tunnels(Scrape& scrape, const Status& status) {
     }
 }
 
+void add_reloads(Scrape& scrape, const Status& status) {
+    for (const auto& [result, count] : status.reloads) {
+        scrape.add("reloads_total", "Times that the settings and certificates were read again.",
+                   {{"result", std::string(result)}}, count);
+    }
+    for (const auto& [kind, time] : status.expiries) {
+        scrape.add("certificate_expiry_timestamp_seconds",
+                   "When the first certificate or revocation list of a kind runs out.",
+                   {{"kind", std::string(kind)}}, time);
+    }
+}
+
 } // namespace
 
 std::string render_metrics(const Host& host, const Status& status) {
@@ -350,6 +362,7 @@ std::string render_metrics(const Host& host, const Status& status) {
                    status.activemq->breaks);
     }
     add_tunnels(scrape, status);
+    add_reloads(scrape, status);
     scrape.add("inferred_link_attempts_total", "Dials to gateways known only from advertisements.",
                {}, status.inference_attempts);
     for (const Status::Traffic& traffic : status.traffic) {

@@ -124,6 +124,15 @@ Json json_of(const Status::Bridge& bridge) {
             {"last_error", bridge.last_error}};
 }
 
+Json json_of(const Status::Reload& reload) {
+    return {{"result", reload.error.empty() ? "ok" : "failed"},
+            {"at_ms", reload.at_ms},
+            {"error", reload.error},
+            {"changed", reload.changed},
+            {"needs_restart", reload.needs_restart},
+            {"warnings", reload.warnings}};
+}
+
 Json json_of(const nic::dpdk::Port& port, bool has_lanes = true) {
     const in_addr ip{htonl(port.address().ip)};
     std::array<char, INET_ADDRSTRLEN> text{};
@@ -182,6 +191,10 @@ std::string render_json(const Host& host, const Overview& overview) {
                  {"network", network_state_of(overview.topology)}});
 }
 
+std::string render_json(const Status::Reload& reload) {
+    return dump(json_of(reload));
+}
+
 std::string render_json(const Host& host, const Status& status) {
     const Json feed_port = host.feed_dpdk != nullptr ? json_of(*host.feed_dpdk, false) : Json();
     const Json json = {{"node", host.identity.node()},
@@ -195,6 +208,7 @@ std::string render_json(const Host& host, const Status& status) {
                        {"feed_dpdk", feed_port},
                        {"feeds", json_of(status.feeds)},
                        {"activemq", status.activemq ? json_of(*status.activemq) : Json()},
+                       {"reload", status.last_reload ? json_of(*status.last_reload) : Json()},
                        {"workers", workers_of(host, status)},
                        {"links", json_of(status.links)},
                        {"dials", json_of(status.dials)},

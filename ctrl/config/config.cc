@@ -23,7 +23,7 @@ void check_tls(const Config& config, const Settings& settings) {
                                          " is not; set tls_ca, tls_cert and tls_key, or none");
     }
     const std::string problem = "needs tls_ca, tls_cert and tls_key; `trunkline cert` makes them";
-    for (const char* key : {"regional_peers", "global_controller_host"}) {
+    for (const char* key : {"regional_peers", "global_controller_host", "tls_crl"}) {
         if (settings.has(key)) {
             throw settings.error(key, problem);
         }
@@ -159,8 +159,7 @@ std::string format_cores(std::span<const unsigned> cores) {
     return list;
 }
 
-void resolve_cores(Config& config, const Settings& settings) {
-    const std::vector<unsigned> allowed = allowed_cores();
+void resolve_cores(Config& config, const Settings& settings, std::span<const unsigned> allowed) {
     const auto check = [&](const char* key, unsigned core) {
         if (!std::ranges::binary_search(allowed, core)) {
             throw settings.error(
@@ -217,15 +216,7 @@ void resolve_bind_addresses(Config& config) {
 
 } // namespace
 
-LoadedConfig load_config(const std::optional<std::string>& file,
-                         const std::vector<std::string>& defines, char** environment) {
-    Settings settings;
-    if (file) {
-        settings.add_file(*file);
-    }
-    settings.add_environment(environment);
-    settings.add_defines(defines);
-
+Config resolve(const Settings& settings, std::span<const unsigned> cores) {
     Config config = settings.to_config();
     resolve_bind_addresses(config);
     try {
@@ -237,7 +228,7 @@ LoadedConfig load_config(const std::optional<std::string>& file,
         check_feeds(config, settings);
         check_mesh(config, settings);
         check_tunnels(config, settings);
-        resolve_cores(config, settings);
+        resolve_cores(config, settings, cores);
     } catch (const ConfigError& error) {
         // A key that is missing is often one that was misspelt.
         std::string message = error.what();
@@ -247,7 +238,13 @@ LoadedConfig load_config(const std::optional<std::string>& file,
         throw ConfigError(message);
     }
     resolve_multipliers(config, settings);
-    return {std::move(config), settings.warnings()};
+    return config;
+}
+
+LoadedConfig load_config(const std::optional<std::string>& file,
+                         const std::vector<std::string>& defines, char** environment) {
+    const Settings settings(file, defines, environment);
+    return {resolve(settings, allowed_cores()), settings.warnings()};
 }
 
 } // namespace trunkline::ctrl

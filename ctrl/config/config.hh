@@ -75,10 +75,12 @@ struct Config {
     std::vector<HostPort> regional_peers;
     std::optional<HostPort> global_controller_host;
     std::string discovery_secret_global;
+    std::string discovery_secret_accepted;
 
     std::string tls_ca; ///< The three paths are all set or all empty.
     std::string tls_cert;
     std::string tls_key;
+    std::string tls_crl;
     std::uint64_t tls_rekey_records{};
 
     std::string bind_address; ///< All four hold an IP address, without brackets.

@@ -17,6 +17,10 @@ struct Key {
     std::string allowed;
     /// False if the value is not allowed.
     std::function<bool(Config&, std::string_view)> assign;
+    /// Copies the key's value. It is null unless a reload can change the key.
+    std::function<void(Config& to, const Config& from)> carry;
+
+    bool reloads() const { return carry != nullptr; }
 
     /// A secret is taken exactly as given, and no message shows it.
     bool is_secret() const {

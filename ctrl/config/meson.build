@@ -9,6 +9,7 @@ config_lib = static_library(
   'keys.cc',
   'query_definition.cc',
   'settings.cc',
+  'source.cc',
   'syntax.cc',
   'text.cc',
   dependencies: [wire, dependency('inih', include_type: 'system')],

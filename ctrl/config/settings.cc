@@ -18,7 +18,22 @@ bool same_meaning(const Key& key, std::string_view one, std::string_view other) 
            one.empty() == other.empty();
 }
 
+/// A section that has only moved in its file is the same query.
+bool same_query(QueryDefinition one, const QueryDefinition& other) {
+    one.origin = other.origin;
+    return one == other;
+}
+
 } // namespace
+
+Settings::Settings(const std::optional<std::string>& file, const std::vector<std::string>& defines,
+                   char** environment) {
+    if (file) {
+        add_file(*file);
+    }
+    add_environment(environment);
+    add_defines(defines);
+}
 
 void Settings::add_file(const std::string& path) {
     for (const IniEntry& entry : read_ini_file(path)) {
@@ -70,10 +85,35 @@ void Settings::add_defines(const std::vector<std::string>& defines) {
     }
 }
 
+std::vector<std::string> Settings::keep_fixed(const Settings& running) {
+    std::vector<std::string> differing;
+    for (const Key& key : config_keys()) {
+        if (key.reloads()) {
+            continue;
+        }
+        if (!same_meaning(key, value_of(key), running.value_of(key))) {
+            differing.emplace_back(key.name);
+        }
+        given_.erase(key.name);
+        if (const auto kept = running.given_.find(key.name); kept != running.given_.end()) {
+            given_.insert(*kept);
+        }
+    }
+    if (!std::ranges::is_permutation(queries_, running.queries_, same_query)) {
+        differing.emplace_back("[query]");
+    }
+    queries_ = running.queries_;
+    return differing;
+}
+
+std::string_view Settings::value_of(const Key& key) const {
+    return has(key.name) ? given_.at(key.name).value : key.default_value;
+}
+
 Config Settings::to_config() const {
     Config config{.queries = queries_};
     for (const Key& key : config_keys()) {
-        assign(config, key, has(key.name) ? given_.at(key.name).value : key.default_value);
+        assign(config, key, value_of(key));
     }
     return config;
 }

@@ -10,9 +10,12 @@ namespace trunkline::ctrl {
 /// is checked as it comes, even one that a later source overrides. Throws ConfigError.
 class Settings {
 public:
-    void add_file(const std::string& path);
-    void add_environment(char** environment);
-    void add_defines(const std::vector<std::string>& defines);
+    Settings(const std::optional<std::string>& file, const std::vector<std::string>& defines,
+             char** environment);
+
+    /// Goes back to the values in `running` for all that a reload cannot change. Returns the names
+    /// of those that differed.
+    std::vector<std::string> keep_fixed(const Settings& running);
 
     /// The given values over the table's defaults.
     Config to_config() const;
@@ -31,6 +34,11 @@ private:
         std::string value;
     };
 
+    void add_file(const std::string& path);
+    void add_environment(char** environment);
+    void add_defines(const std::vector<std::string>& defines);
+
+    std::string_view value_of(const Key& key) const;
     /// Warns if there is no such key.
     const Key* look_up(std::string_view name, const std::string& origin);
     void set(const Key& key, Given given);
@@ -39,5 +47,9 @@ private:
     std::vector<QueryDefinition> queries_;
     std::vector<std::string> warnings_;
 };
+
+/// Checks the keys against each other, and fills in those that follow from others. `cores` are the
+/// ones that the process may use. Throws ConfigError.
+Config resolve(const Settings& settings, std::span<const unsigned> cores);
 
 } // namespace trunkline::ctrl

@@ -2,7 +2,6 @@
 
 #include "ctrl/inspector.hh"
 #include "ctrl/log.hh"
-#include "ctrl/startup.hh"
 #include "edge/openwire/bridge.hh"
 #include "tls/random.hh"
 
@@ -15,7 +14,7 @@ constexpr Duration bridge_watch_spacing = std::chrono::milliseconds(20);
 } // namespace
 
 BrokerBridge::BrokerBridge(const Host& host, Clients& clients, Inspector& inspector)
-    : host_(host), clients_(clients), tls_(load_broker_context(host.config)),
+    : host_(host), clients_(clients), tls_(if_any(host.on_setup.credentials.broker)),
       backoff_(first_broker_redial, host.config.redial_max, tls::random_u64()),
       status_{host.config.activemq_url->address.to_string()} {
     inspector.add(
@@ -42,15 +41,15 @@ void BrokerBridge::dial_broker() {
 
 void BrokerBridge::secure(Socket socket) {
     const Config& config = host_.config;
-    const auto connection = std::make_shared<Connection>(std::move(socket), tls_ ? &*tls_ : nullptr,
-                                                         tls::Role::dialler);
+    const auto connection =
+        std::make_shared<Connection>(std::move(socket), tls_, tls::Role::dialler);
     const auto finish = [this, connection](const std::string& error) {
         connection->detach();
         handshake_deadline_.set({}, [] {});
         host_.control.post(
             [this, connection, error] { error.empty() ? seat(*connection) : on_end(error); });
     };
-    if (!tls_) {
+    if (tls_ == nullptr) {
         finish({});
         return;
     }

@@ -16,7 +16,6 @@ class Inspector;
 /// the setup thread.
 class BrokerBridge {
 public:
-    /// Throws std::runtime_error.
     BrokerBridge(const Host& host, Clients& clients, Inspector& inspector);
 
     void start() { dial_broker(); }
@@ -33,7 +32,7 @@ private:
 
     const Host& host_;
     Clients& clients_;
-    std::optional<tls::Context> tls_;
+    const tls::Context* tls_;
     Backoff backoff_;
     Timer timer_{host_.control};
     Timer handshake_deadline_{host_.setup};

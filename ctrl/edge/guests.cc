@@ -3,9 +3,7 @@
 #include "edge/openwire/client.hh"
 #include "edge/stomp/client.hh"
 #include "edge/wsapi/api_socket.hh"
-#include "edge/wsapi/request.hh"
 #include "edge/wsapi/stream.hh"
-#include "tls/authority.hh"
 #include "tls/secret.hh"
 
 namespace trunkline::ctrl {
@@ -17,24 +15,6 @@ using Protocol = Guests::Protocol;
 constexpr unsigned strangers_min = 16;
 constexpr std::string_view stream_path = "/api/dataplane";
 constexpr std::string_view api_path = "/api/apisocket";
-
-tls::Context wsapi_context(const Host& host, const StateDir& state_dir) {
-    const Config& config = host.config;
-    tls::Files files{.cert = config.wsapi_cert, .key = config.wsapi_key};
-    if (files.cert.empty()) {
-        files = tls::keep_self_signed(state_dir.lasting_path(), "wsapi",
-                                      {host.identity.region, host.identity.agent,
-                                       edge::wsapi::plugin_id(host.identity.node())});
-    }
-    files.ca = config.tls_ca;
-    return tls::Context(files, tls::Peers::guests);
-}
-
-std::optional<tls::Identity> certificate_of(const Doorway& doorway) {
-    const tls::Session* session = doorway.session();
-    const bool has_one = session != nullptr && !session->peer().agent.empty();
-    return has_one ? std::optional(session->peer()) : std::nullopt;
-}
 
 std::string_view stomp_protocol_in(const std::vector<std::string>& offered) {
     for (const std::string_view name : {"v12.stomp", "v11.stomp", "v10.stomp", "stomp"}) {
@@ -61,13 +41,10 @@ std::shared_ptr<edge::Conversation> make_guest(Protocol protocol, edge::Conversa
 
 } // namespace
 
-Guests::Guests(const Host& host, const StateDir& state_dir, Clients& clients)
-    : host_(host), clients_(clients) {
+Guests::Guests(const Host& host, Clients& clients) : host_(host), clients_(clients) {
     const Config& config = host.config;
-    std::optional<tls::Context> own;
-    if (host.tls != nullptr && (config.stomp_port != 0 || config.openwire_port != 0)) {
-        own.emplace(tls::Files{config.tls_ca, config.tls_cert, config.tls_key}, tls::Peers::guests);
-    }
+    const Credentials& credentials = host.on_setup.credentials;
+    const tls::Context* own = if_any(credentials.guests);
     if (config.stomp_port != 0) {
         open(Protocol::stomp, {"stomp_port",
                                {config.stomp_bind_address, config.stomp_port},
@@ -85,7 +62,7 @@ Guests::Guests(const Host& host, const StateDir& state_dir, Clients& clients)
     if (config.wsapi_port != 0) {
         open(Protocol::wsapi_stream, {"wsapi_port",
                                       {config.wsapi_bind_address, config.wsapi_port},
-                                      wsapi_context(host, state_dir),
+                                      if_any(credentials.wsapi),
                                       Doorway::Http::always,
                                       host.refusals.wsapi});
     }
@@ -133,7 +110,7 @@ void Guests::enter(const Port& port, Doorway& doorway, const std::string& overdu
     const auto& upgrade = doorway.upgrade();
     const Origin origin = upgrade ? upgrade->origin : Origin::none_or_loopback;
     const bool is_wsapi = port.protocol == Protocol::wsapi_stream;
-    const Visitor visitor{doorway.address(), std::nullopt, certificate_of(doorway)};
+    const Visitor visitor = Visitor::at(doorway.address(), doorway.session());
     const bool is_trusted = (visitor.certificate && origin != Origin::elsewhere) ||
                             (port.is_loopback && !is_wsapi && host_.config.tenant_users.empty() &&
                              origin == Origin::none_or_loopback);
@@ -143,7 +120,10 @@ void Guests::enter(const Port& port, Doorway& doorway, const std::string& overdu
     Tenants::Admission admission;
     if (!denial) {
         admission = clients_.admit(visitor, wire::ConnectionRole::data);
-        denial = admission.principal ? denial : Denial{Refusal::limit, 503, admission.error};
+        denial = admission.principal
+                     ? denial
+                     : Denial{admission.refusal, admission.refusal == Refusal::limit ? 503U : 403U,
+                              admission.error};
     }
     if (denial) {
         port.listener->report(denial->refusal, doorway.address(), denial->reason);

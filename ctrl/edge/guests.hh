@@ -2,7 +2,6 @@
 
 #include "ctrl/clients.hh"
 #include "ctrl/edge/listener.hh"
-#include "ctrl/state_dir.hh"
 
 namespace trunkline::edge {
 class Conversation;
@@ -15,7 +14,7 @@ namespace trunkline::ctrl {
 class Guests {
 public:
     /// Throws std::runtime_error.
-    Guests(const Host& host, const StateDir& state_dir, Clients& clients);
+    Guests(const Host& host, Clients& clients);
 
     enum class Protocol : std::uint8_t { stomp, openwire, wsapi_stream, wsapi_api };
 

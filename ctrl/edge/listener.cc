@@ -25,8 +25,7 @@ void Listener::accept(Socket socket) {
     }
     const auto guest = guests_.emplace(
         guests_.end(), host_.setup,
-        std::make_shared<Doorway>(std::move(socket), settings_.tls ? &*settings_.tls : nullptr,
-                                  settings_.http));
+        std::make_shared<Doorway>(std::move(socket), settings_.tls, settings_.http));
     guest->deadline.set(host_.config.handshake_timeout, [this, guest] {
         expel(guest, Refusal::incomplete, 408, "no handshake within handshake_timeout_ms");
     });

@@ -14,7 +14,7 @@ public:
     struct Settings {
         std::string port_key;
         HostPort address;
-        std::optional<tls::Context> tls;
+        const tls::Context* tls; // Null if there is none to offer.
         Doorway::Http http;
         CounterSet<Refusal>& refusals;
     };

@@ -14,25 +14,41 @@ Greeter::Greeter(const Host& host, Done on_accepted)
     }
 }
 
-void Greeter::say_hello(Connection& connection, proto::Hello hello, tls::Role role) const {
+void Greeter::say_hello(const Config& config, Connection& connection, proto::Hello hello,
+                        tls::Role role) const {
     hello.set_newest_version(link_version_newest);
     hello.set_oldest_version(link_version_oldest);
     hello.set_run(host_.dataplane.settings().run);
-    hello.set_proof(connection.session()->prove(host_.config.discovery_secret_global, role));
-    connection.session()->rekey_every(host_.config.tls_rekey_records);
+    hello.set_proof(connection.session()->prove(config.discovery_secret_global, role));
+    connection.session()->rekey_every(config.tls_rekey_records);
     proto::LinkMessage message;
     *message.mutable_hello() = std::move(hello);
     send_message(connection, message);
 }
 
 void Greeter::answer(Connection& connection, proto::Hello hello) const {
-    say_hello(connection, std::move(hello), tls::Role::acceptor);
+    say_hello(host_.config, connection, std::move(hello), tls::Role::acceptor);
 }
 
 void Greeter::refuse(Connection& connection, const std::string& reason) {
     proto::LinkMessage message;
     message.mutable_hello()->set_refusal(reason);
     send_message(connection, message);
+}
+
+bool Greeter::knows_secret(const tls::Session& session, tls::Role peer_role,
+                           std::string_view proof) const {
+    const Config& config = host_.on_setup.config;
+    return session.verify(config.discovery_secret_global, peer_role, proof) ||
+           (!config.discovery_secret_accepted.empty() &&
+            session.verify(config.discovery_secret_accepted, peer_role, proof));
+}
+
+// On the control core, which may have had a reload since the handshake began.
+Greeting Greeter::vetted(Greeting greeting) const {
+    const std::string_view fault =
+        greeting.connection ? host_.trust.fault_in(greeting.connection->session()->pedigree()) : "";
+    return fault.empty() ? std::move(greeting) : Greeting{.error = std::string(fault)};
 }
 
 std::optional<Greeter::Fault> Greeter::check(const Connection& connection,
@@ -60,8 +76,7 @@ std::optional<Greeter::Fault> Greeter::check(const Connection& connection,
                                            std::to_string(link_version_oldest) + " to " +
                                            std::to_string(link_version_newest)};
     }
-    if (!connection.session()->verify(host_.config.discovery_secret_global, peer_role,
-                                      hello.proof())) {
+    if (!knows_secret(*connection.session(), peer_role, hello.proof())) {
         return Fault{Refusal::wrong_secret, "discovery_secret_global differs between " +
                                                 peer.node() + " and " + host_.identity.node()};
     }
@@ -86,16 +101,22 @@ void Greeter::accept(Socket socket) {
             refuse(*connection, fault->reason);
             return;
         }
-        host_.control.post(
-            [this, greeting = Greeting{connection, connection->session()->peer(),
-                                       message->hello()}] { on_accepted_(greeting); });
+        host_.control.post([this, greeting = Greeting{connection, connection->session()->peer(),
+                                                      message->hello()}] {
+            if (const std::string error = vetted(greeting).error; error.empty()) {
+                on_accepted_(greeting);
+            } else {
+                refuse(*greeting.connection, error);
+            }
+        });
     };
     arrivals_.admit({connection, nullptr, on_hello, report});
 }
 
 void Greeter::dial(const HostPort& target, proto::Hello hello, Done done) {
     const auto finish = [this, on_control = std::move(done)](Greeting greeting) {
-        host_.control.post([on_control, result = std::move(greeting)] { on_control(result); });
+        host_.control.post(
+            [this, on_control, result = std::move(greeting)] { on_control(vetted(result)); });
     };
     host_.setup.post([this, target, ours = std::move(hello), finish] {
         ctrl::dial(host_.setup, target, host_.config.handshake_timeout,
@@ -122,10 +143,12 @@ void Greeter::greet(Socket socket, const proto::Hello& hello,
             finish({connection, connection->session()->peer(), message->hello()});
         }
     };
-    dials_.admit(
-        {connection,
-         [this, &secured = *connection, hello] { say_hello(secured, hello, tls::Role::dialler); },
-         on_answer, [finish](Refusal, const std::string& reason) { finish({.error = reason}); }});
+    dials_.admit({connection,
+                  [this, &secured = *connection, hello] {
+                      say_hello(host_.on_setup.config, secured, hello, tls::Role::dialler);
+                  },
+                  on_answer,
+                  [finish](Refusal, const std::string& reason) { finish({.error = reason}); }});
 }
 
 } // namespace trunkline::ctrl

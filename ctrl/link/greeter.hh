@@ -36,7 +36,12 @@ private:
     void accept(Socket socket);
     void greet(Socket socket, const proto::Hello& hello,
                const std::function<void(Greeting)>& finish);
-    void say_hello(Connection& connection, proto::Hello hello, tls::Role role) const;
+    /// `config` is the calling thread's.
+    void say_hello(const Config& config, Connection& connection, proto::Hello hello,
+                   tls::Role role) const;
+    bool knows_secret(const tls::Session& session, tls::Role peer_role,
+                      std::string_view proof) const;
+    Greeting vetted(Greeting greeting) const;
     std::optional<Fault> check(const Connection& connection,
                                const std::optional<proto::LinkMessage>& message,
                                tls::Role peer_role) const;

@@ -16,7 +16,24 @@ Link::Link(const Host& host, Greeter& greeter, LinkObserver& observer, std::uint
            const Greeting& liveness, Origin origin)
     : host_(host), greeter_(greeter), observer_(observer), id_(id), peer_(liveness.peer),
       peer_hello_(liveness.hello), origin_(std::move(origin)), liveness_(liveness.connection),
-      lanes_(*this), opened_at_(Clock::now()), last_heard_(opened_at_) {}
+      lanes_(*this), opened_at_(Clock::now()), last_heard_(opened_at_) {
+    note_pedigree(liveness);
+}
+
+void Link::note_pedigree(const Greeting& greeting) {
+    const tls::Pedigree& shown = greeting.connection->session()->pedigree();
+    if (std::ranges::count(pedigrees_, shown) == 0) {
+        pedigrees_.push_back(shown);
+    }
+}
+
+void Link::close_if_distrusted() {
+    for (const tls::Pedigree& pedigree : pedigrees_) {
+        if (const std::string_view fault = host_.trust.fault_in(pedigree); !fault.empty()) {
+            close(std::string(fault));
+        }
+    }
+}
 
 proto::Hello Link::opening_hello(const Host& host, std::uint64_t id) {
     proto::Hello hello;
@@ -125,12 +142,16 @@ void Link::dial(proto::Hello hello, Greeter::Done done) {
                 (greeting.peer != link->peer_ || greeting.hello.run() != link->peer_hello_.run())) {
                 greeting = {.error = "another gateway answered at that address"};
             }
+            if (greeting.error.empty()) {
+                link->note_pedigree(greeting);
+            }
             finish(std::move(greeting));
         });
 }
 
 void Link::accept(const Greeting& greeting) {
     const proto::Hello::Purpose purpose = greeting.hello.purpose();
+    note_pedigree(greeting);
     if (purpose == proto::Hello::RPC && state_ == State::adopted) {
         greeter_.answer(*greeting.connection, {});
         open_rpc(greeting.connection);

@@ -46,6 +46,9 @@ public:
     void close(const std::string& reason);
     void close_at_next_poll(const std::string& reason) { close_reason_ = reason; }
 
+    /// Closes it if a reload has put out a certificate or CA that any of its connections came with.
+    void close_if_distrusted();
+
     /// For a later connection that the peer has dialled.
     void accept(const Greeting& greeting);
 
@@ -72,6 +75,7 @@ private:
     void listen(Connection& connection, void (Link::*on_message)(const proto::LinkMessage&));
     void on_liveness_message(const proto::LinkMessage& message);
     void on_rpc_message(const proto::LinkMessage& message) { observer_.on_message(*this, message); }
+    void note_pedigree(const Greeting& greeting);
     void conclude(bool is_adopted);
     void open_rpc(std::shared_ptr<Connection> connection);
 
@@ -83,6 +87,7 @@ private:
     LinkObserver& observer_;
     std::uint64_t id_;
     tls::Identity peer_;
+    std::vector<tls::Pedigree> pedigrees_; // A peer's certificate can be replaced under a link.
     proto::Hello peer_hello_;
     Origin origin_;
     std::shared_ptr<Connection> liveness_;

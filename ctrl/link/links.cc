@@ -21,16 +21,48 @@ Links::Links(const Host& host, Mesh& mesh, const std::filesystem::path& state_di
     : host_(host), mesh_(mesh), on_change_(std::move(on_change)),
       greeter_(host, [this](const Greeting& greeting) { on_accepted(greeting); }),
       neighbours_(state_dir / "neighbours", host.setup) {
-    std::vector<HostPort> targets = host.config.regional_peers;
-    if (host.config.global_controller_host) {
-        targets.push_back(*host.config.global_controller_host);
+    list_dials();
+}
+
+void Links::list_dials() {
+    const Config& config = host_.config;
+    std::vector<HostPort> targets = config.regional_peers;
+    if (config.global_controller_host) {
+        targets.push_back(*config.global_controller_host);
+    }
+    for (auto next = dials_.begin(); next != dials_.end();) {
+        if (const auto dial = next++; std::ranges::count(targets, dial->target) == 0) {
+            drop(*dial);
+            dials_.erase(dial);
+        }
     }
     for (const HostPort& target : targets) {
         if (std::ranges::find(dials_, target, &Dial::target) == dials_.end()) {
-            dials_.push_back(
-                {target, Backoff(redial_first, host.config.redial_max, tls::random_u64())});
+            dials_.push_back({target, Backoff(redial_first, config.redial_max, tls::random_u64())});
         }
     }
+}
+
+// A link that the peer has dialled is the peer's to give up.
+void Links::drop(const Dial& dial) {
+    if (const auto link = links_.find(dial.link); link != links_.end()) {
+        link->second->close("it is no longer among the configured peers");
+    }
+    if (const auto peer = peers_.find(dial.peer);
+        peer != peers_.end() && peer->second.link == nullptr) {
+        peer->second.was_configured = false;
+    }
+}
+
+void Links::reconfigure() {
+    list_dials();
+    for (Dial& dial : dials_) {
+        dial.backoff.reset(); // The reload may have mended what it failed on.
+    }
+    for (const auto& [id, link] : links_) {
+        link->close_if_distrusted();
+    }
+    on_change_();
 }
 
 Time Links::poll(Time now) {
@@ -119,14 +151,18 @@ void Links::dial_inferred(const HostPort& address, RunId expected) {
 void Links::start_dial(Dial& dial) {
     dial.link = tls::random_u64() | 1U;
     greeter_.dial(dial.target, Link::opening_hello(host_, dial.link),
-                  [this, &dial](const Greeting& greeting) {
+                  [this, id = dial.link](const Greeting& greeting) {
+                      const auto listed = std::ranges::find(dials_, id, &Dial::link);
+                      if (listed == dials_.end()) {
+                          return; // A reload has dropped it.
+                      }
                       const std::string error =
                           greeting.error.empty() ? fault_in(greeting) : greeting.error;
                       if (error.empty()) {
-                          dial.peer = greeting.peer.node();
-                          open(dial.link, greeting, {dial.target});
+                          listed->peer = greeting.peer.node();
+                          open(id, greeting, {listed->target});
                       } else {
-                          fail_dial(dial, error);
+                          fail_dial(*listed, error);
                       }
                   });
 }

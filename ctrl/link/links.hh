@@ -17,6 +17,10 @@ public:
     Links(const Host& host, Mesh& mesh, const std::filesystem::path& state_dir,
           std::function<void()> on_change);
 
+    /// After a reload: dials the peers that are listed now, and closes the links to those that no
+    /// longer are, or are no longer trusted.
+    void reconfigure();
+
     /// Returns when the next dial is due.
     Time poll(Time now);
     void on_lane_up(dataplane::TaskId task);
@@ -57,6 +61,8 @@ private:
         bool was_configured = false; // At either end. Others are forgotten when their link closes.
     };
 
+    void list_dials();
+    void drop(const Dial& dial);
     void start_dial(Dial& dial);
     void fail_dial(Dial& dial, const std::string& error);
     void on_accepted(const Greeting& greeting);

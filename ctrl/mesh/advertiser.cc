@@ -17,6 +17,11 @@ double weight_of(const proto::Advert::Edge& told) {
     return routing::weight_of(edge_of(told), routing::Metric::latency);
 }
 
+auto standing_of(const proto::Advert::Edge& told) {
+    return std::tuple(told.peer(), told.lanes() == 0, told.is_backup(), told.is_no_transit(),
+                      told.sheds());
+}
+
 } // namespace
 
 Duration Advertiser::delay_for(const proto::Advert& next) const {
@@ -29,7 +34,7 @@ Duration Advertiser::delay_for(const proto::Advert& next) const {
     for (int i = 0; i < next.edges_size(); ++i) {
         const proto::Advert::Edge& now = next.edges(i);
         const proto::Advert::Edge& before = last.edges(i);
-        if (now.peer() != before.peer() || (now.lanes() == 0) != (before.lanes() == 0)) {
+        if (standing_of(now) != standing_of(before)) {
             return spacing_for_topology;
         }
         if (now.lanes() != before.lanes() ||

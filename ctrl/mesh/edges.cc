@@ -14,23 +14,44 @@ bool lists(const std::vector<std::string>& names, const Neighbour& neighbour) {
     return std::ranges::count(names, neighbour.identity.node()) > 0;
 }
 
+Duration rtt_tolerance(const Config& config) {
+    const auto margin = std::chrono::duration<double, std::milli>(config.net_route_hysteresis_ms);
+    return std::max<Duration>(std::chrono::duration_cast<Duration>(margin / 2), 2ms);
+}
+
+routing::AutoTuner::Settings tuning_for(const Config& config, const Neighbour& neighbour) {
+    return {config.net_autotune_interval, config.net_autotune_cooldown,
+            std::clamp(config.net_connections_min, neighbour.base_lanes, neighbour.lanes_max),
+            neighbour.lanes_max, config.broker_bridge_prefetch_data};
+}
+
 } // namespace
 
 void Edges::add(const Neighbour& neighbour, Time now) {
-    const Config& config = self_.config;
-    const auto margin = std::chrono::duration<double, std::milli>(config.net_route_hysteresis_ms);
-    const Duration tolerance =
-        std::max<Duration>(std::chrono::duration_cast<Duration>(margin / 2), 2ms);
-    const routing::AutoTuner tuner(
-        {config.net_autotune_interval, config.net_autotune_cooldown,
-         std::clamp(config.net_connections_min, neighbour.base_lanes, neighbour.lanes_max),
-         neighbour.lanes_max, config.broker_bridge_prefetch_data},
-        now);
-    edges_.insert_or_assign(
-        neighbour.run,
-        Edge{neighbour, {tolerance, now}, tuner, neighbour.is_inferred && neighbour.was_dialled});
+    const routing::AutoTuner tuner(tuning_for(self_.config, neighbour), now);
+    edges_.insert_or_assign(neighbour.run, Edge{neighbour,
+                                                {rtt_tolerance(self_.config), now},
+                                                tuner,
+                                                neighbour.is_inferred && neighbour.was_dialled});
     if (tuner.lanes() > neighbour.base_lanes) {
         output_.want_lanes(neighbour.run, tuner.lanes());
+    }
+}
+
+void Edges::reconfigure(Time now) {
+    const Config& config = self_.config;
+    for (auto& [run, edge] : edges_) {
+        edge.metrics.latency.set_tolerance(rtt_tolerance(config));
+        routing::AutoTuner::Settings tuning = tuning_for(config, edge.neighbour);
+        if (!config.net_autotune) {
+            tuning.lanes_max = tuning.lanes_min; // Nothing else would take the spares back.
+        }
+        if (edge.tuner.retune(tuning, now)) {
+            output_.want_lanes(run, edge.tuner.lanes());
+        }
+        if (edge.neighbour.is_inferred && !config.net_infer_connections) {
+            output_.hang_up(run, "net_infer_connections has been switched off");
+        }
     }
 }
 

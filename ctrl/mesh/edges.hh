@@ -28,6 +28,7 @@ public:
     Edges(const Self& self, MeshOutput& output) : self_(self), output_(output) {}
 
     void add(const Neighbour& neighbour, Time now);
+    void reconfigure(Time now);
     void remove(RunId neighbour) { edges_.erase(neighbour); }
     void set_lanes(RunId neighbour, std::vector<dataplane::LaneRef> lanes);
     void end_trial(RunId neighbour) { edges_.at(neighbour).is_on_trial = false; }

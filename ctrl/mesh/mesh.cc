@@ -15,6 +15,12 @@ constexpr Duration routing_spacing_per_gateway = 100us;
 
 Mesh::Mesh(Self self, MeshOutput& output) : self_(std::move(self)), output_(output) {}
 
+void Mesh::reconfigure(Time now) {
+    edges_.reconfigure(now);
+    router_.reconfigure();
+    is_table_stale_ = true;
+}
+
 void Mesh::on_linked(const Neighbour& neighbour, Time now) {
     edges_.add(neighbour, now);
     directory_.on_linked(neighbour, now);
@@ -100,7 +106,7 @@ void Mesh::route(Time now) {
     is_table_stale_ |=
         std::exchange(hops_with_data_, hops_with_data) != hops_with_data || news.interests;
     is_table_stale_ |= router_.poll(now, news.view);
-    is_table_stale_ |= peers_.poll(now);
+    is_table_stale_ |= peers_.poll(now, news.view);
     if (is_joining_ && has_joined(now)) {
         is_joining_ = false;
         is_table_stale_ = true;

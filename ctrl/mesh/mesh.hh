@@ -11,6 +11,9 @@ class Mesh {
 public:
     Mesh(Self self, MeshOutput& output);
 
+    /// The config has been reloaded.
+    void reconfigure(Time now);
+
     void on_linked(const Neighbour& neighbour, Time now);
     void on_unlinked(RunId neighbour);
 

@@ -25,12 +25,12 @@ bool Peers::is_our_past(const Directory::Entry& entry) const {
            entry.advertised_at < started_at_ + self_.config.net_route_advertise_interval;
 }
 
-bool Peers::poll(Time now) {
+bool Peers::poll(Time now, bool has_view_changed) {
     started_at_ = std::min(started_at_, now);
     std::vector<RunId> strangers;
     for (const auto& [run, entry] : directory_.entries()) {
         if (const auto peer = peers_.find(run); peer != peers_.end()) {
-            has_changed_ |= follow(run, peer->second, now);
+            has_changed_ |= follow(run, peer->second, now, has_view_changed);
         } else if (router_.path_to(run) != nullptr && !is_our_past(entry)) {
             follow(run, meet(run, entry, now), now);
         } else if (!entry.advert && run != self_.run && edges_.find(run) == nullptr) {
@@ -55,19 +55,23 @@ Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
     return peer;
 }
 
-bool Peers::follow(RunId run, Peer& peer, Time now) {
+bool Peers::follow(RunId run, Peer& peer, Time now, bool has_view_changed) {
     const routing::Path* path = router_.path_to(run);
     if (!is_usable(path)) {
         return age(run, peer, now);
     }
-    if (peer.reach == Reach::routed && peer.path == path->hops) {
+    const bool has_same_path = peer.reach == Reach::routed && peer.path == path->hops;
+    if (has_same_path && !has_view_changed) {
         return false;
+    }
+    const bool did_shed = std::exchange(peer.sheds, false);
+    directory_.view().walk(self_.run, path->hops,
+                           [&](const routing::Edge& edge) { peer.sheds |= edge.sheds; });
+    if (has_same_path) {
+        return peer.sheds != did_shed;
     }
     peer.reach = Reach::routed;
     peer.was_loss_told = false;
-    peer.sheds = false;
-    directory_.view().walk(self_.run, path->hops,
-                           [&](const routing::Edge& edge) { peer.sheds |= edge.sheds; });
     peer.path_changes += !peer.path.empty() && peer.path != path->hops ? 1 : 0;
     peer.path = path->hops;
     return true;

@@ -26,7 +26,7 @@ public:
         : self_(self), edges_(edges), directory_(directory), router_(router), output_(output) {}
 
     /// Follows the router and the clock. Returns whether the table would differ.
-    bool poll(Time now);
+    bool poll(Time now, bool has_view_changed);
 
     void on_goodbye(RunId run, bool lost_nothing);
 
@@ -42,7 +42,7 @@ private:
     bool is_usable(const routing::Path* path) const;
     bool is_our_past(const Directory::Entry& entry) const;
     Peer& meet(RunId run, const Directory::Entry& entry, Time now);
-    bool follow(RunId run, Peer& peer, Time now);
+    bool follow(RunId run, Peer& peer, Time now, bool has_view_changed = true);
     bool age(RunId run, Peer& peer, Time now);
     void forget_ended_runs();
     void end(RunId run, bool lost_nothing, bool is_certain);

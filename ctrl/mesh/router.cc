@@ -22,9 +22,15 @@ Router::Router(const Self& self, const Edges& edges, const Directory& directory,
       own_(policy_for(self.config, routing::Traffic::own)),
       transit_(policy_for(self.config, routing::Traffic::relayed)) {}
 
+void Router::reconfigure() {
+    own_.set_policy(policy_for(self_.config, routing::Traffic::own));
+    transit_.set_policy(policy_for(self_.config, routing::Traffic::relayed));
+    has_new_policy_ = true;
+}
+
 bool Router::poll(Time now, bool has_view_changed) {
     bool has_changed = false;
-    if (has_view_changed) {
+    if (std::exchange(has_new_policy_, false) || has_view_changed) {
         has_changed |= own_.update(directory_.view(), self_.run);
         has_changed |= transit_.update(directory_.view(), self_.run);
     }

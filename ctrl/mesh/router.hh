@@ -20,6 +20,8 @@ public:
 
     Router(const Self& self, const Edges& edges, const Directory& directory, Courier& courier);
 
+    void reconfigure();
+
     /// Returns whether any path has changed.
     bool poll(Time now, bool has_view_changed);
 
@@ -47,6 +49,7 @@ private:
     routing::PathTable transit_;
     std::map<RunId, routing::Path> fallbacks_;
     std::map<RunId, Probes> probes_;
+    bool has_new_policy_ = false;
     RunId last_probed_ = 0;
     Time next_probe_{};
 };

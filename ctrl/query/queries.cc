@@ -21,9 +21,10 @@ constexpr int niceness = 10;
 
 Queries::Queries(const Host& host, const std::filesystem::path& dir, MeshDriver& driver,
                  OwnActions& actions, Inspector& inspector)
-    : host_(host), driver_(driver), own_tenant_(own_tenant(host.config, host.identity)) {
+    : host_(host), driver_(driver), own_tenant_(own_tenant(host.config, host.identity)),
+      config_(host.config) {
     registry_ = std::make_unique<QueryRegistry>(
-        loop_, host.config, own_tenant_, dir,
+        loop_, config_, own_tenant_, dir,
         QueryRegistry::Handlers{[this](const auto& access) { return connect(access); },
                                 [this](const QueryRegistry::Roster& roster) {
                                     host_.control.post([this, roster] { roster_ = roster; });
@@ -43,6 +44,10 @@ Queries::Queries(const Host& host, const std::filesystem::path& dir, MeshDriver&
 Queries::~Queries() {
     loop_.stop();
     thread_.join();
+}
+
+void Queries::reconfigure() {
+    loop_.post([this, most = host_.config.queries_max] { config_.queries_max = most; });
 }
 
 // `done` stays here, since what it holds belongs to the control core.

@@ -18,6 +18,8 @@ public:
             OwnActions& actions, Inspector& inspector);
     ~Queries();
 
+    void reconfigure();
+
 private:
     struct Pending {
         std::string tenant;
@@ -35,6 +37,7 @@ private:
     unsigned connections_ = 0;
     std::vector<std::shared_ptr<const QueryFigures>> roster_;
 
+    Config config_; // The queries' thread's.
     Loop loop_;
     std::unique_ptr<QueryRegistry> registry_;
     std::thread thread_;

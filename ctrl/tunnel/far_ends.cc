@@ -108,6 +108,19 @@ void FarEnds::open(const std::string& peer, const Fields& request, const Answere
     });
 }
 
+void FarEnds::recheck() {
+    for (const auto& [key, end] : ends_) {
+        ask_dialler(
+            &Dialler::check, key, end.target, [this, asked = key](const Dialler::Result& result) {
+                if (const auto found = ends_.find(asked);
+                    result.is_refusal && found != ends_.end()) {
+                    switchboard_.remove(*std::exchange(
+                        found->second.usage, std::make_shared<Usage>(host_.config.workers)));
+                }
+            });
+    }
+}
+
 bool FarEnds::has(const std::string& id) const {
     const Time now = Clock::now();
     return std::ranges::any_of(ends_, [&](const auto& entry) {

@@ -11,11 +11,14 @@ namespace trunkline::ctrl::tunnel {
 class FarEnds {
 public:
     FarEnds(const Host& host, Switchboard& switchboard)
-        : host_(host), switchboard_(switchboard), dialler_(host.setup, host.config) {}
+        : host_(host), switchboard_(switchboard), dialler_(host.setup, host.on_setup.config) {}
 
     /// Each throws std::invalid_argument for a malformed request.
     void check(const std::string& peer, const Fields& request, const Answered& done);
     void open(const std::string& peer, const Fields& request, const Answered& done);
+
+    /// Resets the connections to targets that `tunnel_allow` no longer lists.
+    void recheck();
 
     bool has(const std::string& id) const;
 

@@ -31,6 +31,16 @@ bool covers(const std::string& bound, const IpAddress& host) {
                        (address->is_unspecified() && (!address->is_ipv4() || host.is_ipv4())));
 }
 
+/// Those of `specs` for which `others` has no tunnel with the same id and port.
+std::vector<TunnelSpec> ports_not_in(std::vector<TunnelSpec> specs,
+                                     const std::vector<TunnelSpec>& others) {
+    std::erase_if(specs, [&](const TunnelSpec& spec) {
+        const auto other = std::ranges::find(others, spec.id, &TunnelSpec::id);
+        return other != others.end() && other->listen == spec.listen;
+    });
+    return specs;
+}
+
 } // namespace
 
 HostPort listen_address(const Config& config, const TunnelSpec& spec) {
@@ -41,9 +51,7 @@ HostPort listen_address(const Config& config, const TunnelSpec& spec) {
 Listeners::Listeners(Loop& setup, const Config& config, std::filesystem::path dir,
                      Accepted accepted)
     : setup_(setup), config_(config), dir_(std::move(dir)), accepted_(std::move(accepted)) {
-    for (const TunnelSpec& spec : config.tunnels) {
-        accept_on(spec.id, listen_tcp(listen_address(config, spec), "tunnels"));
-    }
+    configure(config.tunnels);
     for (Definition& definition : load_definitions(file_in(dir_))) {
         const std::string& id = definition.spec.id;
         const auto has_that_id = [&](const Definition& other) { return other.spec.id == id; };
@@ -52,6 +60,46 @@ Listeners::Listeners(Loop& setup, const Config& config, std::filesystem::path di
         } else {
             saved_.push_back(std::move(definition));
         }
+    }
+}
+
+void Listeners::configure(const std::vector<TunnelSpec>& wanted) {
+    const auto is_replaced = [&](const Definition& saved) {
+        return std::ranges::count(wanted, saved.spec.id, &TunnelSpec::id) > 0;
+    };
+    std::vector<TunnelSpec> open = configured_;
+    for (const Definition& saved : saved_) {
+        if (is_replaced(saved) && acceptors_.contains(saved.spec.id)) {
+            open.push_back(saved.spec);
+        }
+    }
+    const std::vector<TunnelSpec> unwanted = ports_not_in(open, wanted);
+    const std::vector<TunnelSpec> missing = ports_not_in(wanted, open);
+    try {
+        replace(unwanted, missing);
+    } catch (const std::runtime_error&) {
+        replace(missing, unwanted);
+        throw;
+    }
+    configured_ = wanted;
+    std::erase_if(saved_, is_replaced);
+}
+
+// It closes first, since a port may pass from one tunnel to another.
+void Listeners::replace(const std::vector<TunnelSpec>& leaving,
+                        const std::vector<TunnelSpec>& arriving) {
+    for (const TunnelSpec& spec : leaving) {
+        acceptors_.erase(spec.id);
+    }
+    for (const TunnelSpec& spec : arriving) {
+        accept_on(spec.id, listen_tcp(listen_address(config_, spec), "tunnels"));
+    }
+}
+
+// The control core has checked, but a reload may have come since.
+void Listeners::require_unconfigured(const std::string& id) const {
+    if (std::ranges::count(configured_, id, &TunnelSpec::id) > 0) {
+        throw std::runtime_error("a reload has just configured the tunnel " + id);
     }
 }
 
@@ -81,6 +129,7 @@ void Listeners::reopen(const TunnelSpec& spec) {
 }
 
 void Listeners::add(const Definition& definition) {
+    require_unconfigured(definition.spec.id);
     wire::Descriptor listener = listen_where_allowed(definition.spec);
     std::vector<Definition> definitions = saved_;
     definitions.push_back(definition);
@@ -89,6 +138,7 @@ void Listeners::add(const Definition& definition) {
 }
 
 void Listeners::remove(const std::string& id) {
+    require_unconfigured(id);
     std::vector<Definition> definitions = saved_;
     std::erase_if(definitions, [&](const Definition& kept) { return kept.spec.id == id; });
     save(std::move(definitions));

@@ -21,6 +21,9 @@ public:
 
     const std::vector<Definition>& saved() const { return saved_; }
 
+    /// Makes these the configured tunnels. Each takes the place of a saved one with its id.
+    void configure(const std::vector<TunnelSpec>& wanted);
+
     /// Opens the port of a tunnel that is saved already.
     void reopen(const TunnelSpec& spec);
     void add(const Definition& definition);
@@ -29,12 +32,15 @@ public:
 private:
     wire::Descriptor listen_where_allowed(const TunnelSpec& spec) const;
     void accept_on(const std::string& id, wire::Descriptor listener);
+    void replace(const std::vector<TunnelSpec>& leaving, const std::vector<TunnelSpec>& arriving);
+    void require_unconfigured(const std::string& id) const;
     void save(std::vector<Definition> definitions);
 
     Loop& setup_;
     const Config& config_;
     std::filesystem::path dir_;
     Accepted accepted_;
+    std::vector<TunnelSpec> configured_;
     std::vector<Definition> saved_;
     std::map<std::string, Acceptor> acceptors_;
 };

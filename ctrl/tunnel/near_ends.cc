@@ -36,14 +36,31 @@ NearEnds::NearEnds(const Host& host, Switchboard& switchboard, const std::filesy
                      auto shared = std::make_shared<wire::Descriptor>(std::move(socket));
                      host_.control.post([this, id, shared] { on_accept(id, shared); });
                  }) {
-    for (const TunnelSpec& spec : host.config.tunnels) {
-        insert({spec}).is_configured = true;
-    }
+    reconfigure();
     // What a caller once asked for must not keep the gateway from starting.
     for (const Definition& definition : listeners_.saved()) {
         End& end = insert(definition);
         note_error(end, error_of([&] { listeners_.reopen(definition.spec); }));
         end.is_listening = end.last_error.empty();
+    }
+}
+
+void NearEnds::reconfigure() {
+    const std::vector<TunnelSpec>& tunnels = host_.config.tunnels;
+    std::erase_if(ends_, [&](const auto& entry) {
+        const End& end = entry.second;
+        const auto wanted = std::ranges::find(tunnels, entry.first, &TunnelSpec::id);
+        const bool is_gone =
+            wanted == tunnels.end() ? end.is_configured : *wanted != end.definition.spec;
+        if (is_gone) {
+            switchboard_.remove(*end.usage);
+        }
+        return is_gone;
+    });
+    for (const TunnelSpec& spec : tunnels) {
+        End& end = insert({spec});
+        end.is_configured = true;
+        end.is_listening = true;
     }
 }
 

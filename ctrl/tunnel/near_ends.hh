@@ -36,6 +36,11 @@ public:
 
     const std::map<std::string, End>& all() const { return ends_; }
 
+    /// A reload's two steps: the first on the setup thread, where it may throw, and then the
+    /// second.
+    void open_configured(const std::vector<TunnelSpec>& tunnels) { listeners_.configure(tunnels); }
+    void reconfigure();
+
     /// It succeeds once the far gateway has allowed the target, the port is open and it is saved.
     void add(const Definition& definition, const Done& done);
     void remove(const std::string& id, const Done& done);

@@ -13,6 +13,9 @@ public:
     Parts(const Host& host, const StateDir& state_dir, MeshDriver& driver, OwnActions& own_actions,
           Inspector& inspector);
 
+    void open_configured(const Config& next) { near_.open_configured(next.tunnels); }
+    void reconfigure(const Config& before);
+
 private:
     void call(const std::string& node, const char* action, std::string payload, Answered done);
     void serve_gateway(const proto::Call& call, const Answered& done);
@@ -55,6 +58,17 @@ Tunnels::Parts::Parts(const Host& host, const StateDir& state_dir, MeshDriver& d
         }
     });
     next_tick_.set({}, [this] { tick(); });
+}
+
+void Tunnels::Parts::reconfigure(const Config& before) {
+    near_.reconfigure();
+    if (host_.config.tunnel_allow != before.tunnel_allow) {
+        far_.recheck();
+    }
+    // Otherwise what `nettuning` has set stays.
+    if (host_.config.tunnel_window_bytes != before.tunnel_window_bytes) {
+        switchboard_.tuning().window_bytes = host_.config.tunnel_window_bytes;
+    }
 }
 
 Answered Tunnels::Parts::then_poll(Answered done) {
@@ -129,5 +143,13 @@ Tunnels::Tunnels(const Host& host, const StateDir& state_dir, MeshDriver& driver
     : parts_(std::make_unique<Parts>(host, state_dir, driver, actions, inspector)) {}
 
 Tunnels::~Tunnels() = default;
+
+void Tunnels::open_configured(const Config& next) {
+    parts_->open_configured(next);
+}
+
+void Tunnels::reconfigure(const Config& before) {
+    parts_->reconfigure(before);
+}
 
 } // namespace trunkline::ctrl::tunnel

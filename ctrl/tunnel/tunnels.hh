@@ -12,6 +12,12 @@ public:
             Inspector& inspector);
     ~Tunnels();
 
+    /// A reload's first step, on the setup thread. If it throws std::runtime_error, the ports are
+    /// as they were.
+    void open_configured(const Config& next);
+    /// Its second, on the control core.
+    void reconfigure(const Config& before);
+
 private:
     class Parts;
     std::unique_ptr<Parts> parts_;

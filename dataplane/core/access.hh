@@ -21,12 +21,14 @@ public:
 
     explicit SubscriptionQuota(std::size_t count_max) : count_max_(count_max) {}
 
+    void set_count_max(std::size_t count) { count_max_ = count; }
+
     /// Returns why not, or nothing.
     std::string_view take(Charge charge);
     void give_back(Charge charge);
 
 private:
-    std::size_t count_max_;
+    std::atomic<std::size_t> count_max_;
     std::atomic<std::size_t> count_ = 0;
     std::atomic<std::size_t> bytes_ = 0;
     std::atomic<std::size_t> patterns_ = 0;

@@ -30,7 +30,7 @@ struct Context {
     Context(const Settings& worker_settings, unsigned worker_index, Crossbar& crossbar,
             MessageHandler& handler, NoticeSink& notices);
 
-    const Settings settings;
+    Settings settings; // Only its worker may read the limits.
     const unsigned worker;
     Time now{};            // Read once per poll.
     Time last_frames_at{}; // When something was published, or a lane had more than echoes.

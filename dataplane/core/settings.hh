@@ -27,6 +27,18 @@ struct Settings {
     Duration link_timeout = std::chrono::seconds(3);
 
     unsigned owner_of(std::size_t shard_or_lane) const { return shard_or_lane % workers; }
+
+    /// What a reload changes. It writes to no other member, since tasks are built with those.
+    void take_limits(const Settings& from) {
+        prefetch_bundles = from.prefetch_bundles;
+        flow_window_bytes = from.flow_window_bytes;
+        subscriber_buffer_bytes = from.subscriber_buffer_bytes;
+        subscriber_stall_min_bytes = from.subscriber_stall_min_bytes;
+        subscriber_buffer_frames = from.subscriber_buffer_frames;
+        subscriptions_max = from.subscriptions_max;
+        subscriber_stall = from.subscriber_stall;
+        session_wait = from.session_wait;
+    }
 };
 
 } // namespace trunkline::dataplane

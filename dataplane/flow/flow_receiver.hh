@@ -48,6 +48,9 @@ public:
     bool is_ack_due();
     wire::AckFields take_ack();
 
+    /// Credit that has been granted already stays good.
+    void set_window(std::size_t bytes) { window_bytes_ = bytes; }
+
 private:
     struct Part {
         wire::BufferRef payload;

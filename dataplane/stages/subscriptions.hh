@@ -20,6 +20,13 @@ public:
     /// The subscriptions of a tenant that is short of memory must hold less of it.
     void on_tick();
 
+    /// Takes the capacity of `room`, if that is more, and leaves its own to be freed elsewhere.
+    void take_room(std::vector<Subscription*>& room) {
+        if (room.capacity() > matches_.capacity()) {
+            matches_.swap(room);
+        }
+    }
+
     /// Lets `subscribe` return. `unconfirmed` lists the gateways that did not answer.
     void confirm(std::uint32_t number, std::string_view unconfirmed);
     void refuse(std::uint32_t number, std::string_view reason);

@@ -86,6 +86,12 @@ void Terminus::on_leg(const wire::BundleHeader& header, const wire::DataFields& 
     flow.wake();
 }
 
+void Terminus::on_new_limits() {
+    for (auto& [key, flow] : flows_) {
+        flow.receiver.set_window(context_.settings.flow_window_bytes);
+    }
+}
+
 void Terminus::on_new_table() {
     for (auto& [key, flow] : flows_) {
         flow.origin = context_.table->find(key.origin);

@@ -15,6 +15,7 @@ public:
     void on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
                 wire::BufferRef payload);
     void on_new_table();
+    void on_new_limits();
     void on_tick();
 
 private:

@@ -47,13 +47,14 @@ class Gateway:
         self.address = f"{self.settings.get('broker_bind_address', '127.0.0.1')}:{self.port}"
         self.wrapper: list[str] = []  # A command that runs it.
         self.should_be_running = False
+        self.flags: list[object] = []
 
     def launch(self) -> None:
         defines = [f"-D{key}={value}" for key, value in self.settings.items() if value is not None]
         prefix = (self.host.prefix if self.host else []) + self.wrapper
         environment = {**os.environ, **self.environment}
         self.process = self.world.spawn(
-            self.node, *prefix, BUILD / "trunklined", *defines, env=environment
+            self.node, *prefix, BUILD / "trunklined", *self.flags, *defines, env=environment
         )
         self.should_be_running = True
 

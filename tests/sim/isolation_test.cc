@@ -174,6 +174,19 @@ TEST_F(Isolation, ALinkThatShedsSlowsNoPublisherThoughItsSubscriberWaits) {
     expect_told(sink, 0);
 }
 
+TEST_F(Isolation, ALinkBeginsToShedWhenItsOtherEndIsReloaded) {
+    build(2e6);
+    const Sink& sink = world.subscribe(*east);
+    settle();
+    east->config.net_shed_links = {"west_gw"};
+    (*east)->mesh().reconfigure(world.now());
+    world.publish(*west, {.sizes = {10'000}, .spacing = 2ms});
+    world.run_for(10s);
+    EXPECT_GT(world.ledgers[0].published_at.size(), 4000U);
+    finish();
+    expect_told(sink, 0);
+}
+
 TEST_P(OnEitherPath, TelemetryShedsItsOldestAndLeavesBulkAFifth) {
     build(20e6, GetParam());
     const Sink& telemetry = world.subscribe(*east, {.topic = "gauges"});

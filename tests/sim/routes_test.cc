@@ -145,6 +145,17 @@ TEST_F(Triangle, AFasterLinkIsInferredAndGivenUpWhenItStopsWinning) {
     EXPECT_TRUE(world.run_until([&] { return !(*west)->is_linked_to(*east->gateway); }, 70s));
 }
 
+TEST_F(Triangle, AnInferredLinkGoesWhenAReloadSwitchesInferenceOff) {
+    world.config.net_infer_connections = true;
+    start(16ms, 44ms, false);
+    world.publish(*west, {.spacing = 5ms});
+    EXPECT_TRUE(moves_to("east", 8s));
+    east->config.net_infer_connections = false;
+    (*east)->mesh().reconfigure(world.now());
+    world.run_for(10s);
+    EXPECT_EQ(path(), "global east");
+}
+
 TEST_F(Triangle, ALinkThatDoesNotWinByTheMarginIsRejectedAndTriedEverMoreRarely) {
     world.config.net_infer_connections = true;
     start(38ms, 44ms, false);

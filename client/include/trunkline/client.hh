@@ -303,6 +303,11 @@ public:
     /// this gateway.
     std::string ping(std::string_view node, Timeout timeout = timeout_default);
 
+    /// Has the gateway read its settings and certificates again. The outcome is JSON, whose
+    /// `result` is `ok` or `failed`. Throws `refused` unless this client may administer the
+    /// gateway.
+    std::string reload(Timeout timeout = timeout_default);
+
     /// The next call to this agent. Nothing, if the time ran out or the wait was interrupted. It
     /// reconnects as Client::receive() does.
     std::optional<Call> receive(Timeout timeout = forever);

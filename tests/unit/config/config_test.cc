@@ -51,20 +51,23 @@ TEST(Config, EveryDefaultIsAllowed) {
     }
 }
 
-TEST(Config, ManualListsTheSameKeysDefaultsAndRanges) {
+TEST(Config, ManualListsTheSameKeysDefaultsRangesAndReloads) {
     std::vector<std::string> documented;
     const std::string page = manual();
     for (const std::string_view line : text::split(page, "\n")) {
         if (line.starts_with("| `")) {
             const auto cells = text::split(line, "|");
             const std::string_view fixed_default = cells.at(2).starts_with('`') ? cells[2] : "``";
-            documented.push_back(std::string(cells[1]).append(fixed_default).append(cells.at(3)));
+            documented.push_back(std::string(cells[1])
+                                     .append(fixed_default)
+                                     .append(cells.at(3))
+                                     .append(line.ends_with("| yes |") ? ", reloads" : ""));
         }
     }
     std::vector<std::string> known;
     for (const Key& key : config_keys()) {
         known.push_back('`' + std::string(key.name) + "``" + std::string(key.default_value) + '`' +
-                        key.allowed);
+                        key.allowed + (key.reloads() ? ", reloads" : ""));
     }
     EXPECT_THAT(documented, testing::UnorderedElementsAreArray(known));
 }
