@@ -30,15 +30,16 @@ void WorkerSource::serve() {
         finish();
         return;
     }
-    for (std::size_t bytes = 0;
-         bytes < bytes_per_poll_max &&
-         (plan_.frames_per_s == 0 || started_at_ + plan_.due(next_) <= context().now);
+    std::size_t bytes = 0;
+    for (; bytes < bytes_per_poll_max &&
+           (plan_.frames_per_s == 0 || started_at_ + plan_.due(next_) <= context().now);
          ++next_) {
         if (!publish_next()) {
             return;
         }
         bytes += plan_.size_of(next_);
     }
+    publisher_.note_backlog(bytes >= bytes_per_poll_max);
     yield();
 }
 

@@ -7,7 +7,19 @@ namespace {
 constexpr unsigned undispatched_max = 2;
 constexpr std::size_t growth_factor = 8;
 
+/// One poll's frames, spread over many shards, make bundles that cost twice as much for each byte.
+constexpr std::size_t worthwhile_bytes = 48 * kib;
+constexpr unsigned polls_waited_max = 8;
+
 } // namespace
+
+void Intake::run() {
+    if (awaits_backlog_ && open_->size < worthwhile_bytes && polls_waited_++ < polls_waited_max) {
+        yield();
+    } else {
+        seal();
+    }
+}
 
 // A batch is held until it is acknowledged, so its buffer should be about its size. The last
 // batch's size is the first guess, and a wrong one costs a short copy.
@@ -37,6 +49,8 @@ bool Intake::seal() {
     if (undispatched_ >= undispatched_max) {
         return false;
     }
+    awaits_backlog_ = false;
+    polls_waited_ = 0;
     last_size_ = open_->size;
     if (open_->capacity > std::max(4 * last_size_, kib)) {
         if (wire::BufferRef smaller =

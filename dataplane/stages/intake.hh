@@ -11,12 +11,14 @@ public:
     Intake(Context& context, Purse& purse, wire::FlowLabel label)
         : Job(context.scheduler), context_(context), purse_(purse), label_(label) {}
 
-    MutableBytes extend(std::size_t size) {
+    /// `has_backlog` says that the publisher has more than it can add in one poll.
+    MutableBytes extend(std::size_t size, bool has_backlog) {
         if (!open_ || open_->room() < size || open_->size + size > batch_bytes_max_) {
             if (!make_room(size)) {
                 return {};
             }
         }
+        awaits_backlog_ |= has_backlog;
         wake();
         return open_->extend(size);
     }
@@ -30,7 +32,7 @@ public:
     WaitList publishers;
 
 private:
-    void run() override { seal(); }
+    void run() override;
     bool make_room(std::size_t size);
     void send(wire::BufferRef frames);
 
@@ -41,6 +43,8 @@ private:
     std::size_t batch_bytes_max_ = wire::payload_bytes_max; // One frame may be larger.
     std::size_t last_size_ = 0;
     unsigned undispatched_ = 0;
+    bool awaits_backlog_ = false;
+    unsigned polls_waited_ = 0;
 };
 
 } // namespace trunkline::dataplane

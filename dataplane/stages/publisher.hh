@@ -16,11 +16,16 @@ public:
     /// Says whose topics the next frames are for. False if too many tenants have published here.
     bool enter(TenantId tenant);
 
+    /// Says whether the client's last turn was cut short. Its small batches then wait a few polls.
+    void note_backlog(bool has_backlog) { has_backlog_ = has_backlog; }
+
     /// Room for a frame of at most wire::payload_bytes_max, to be filled before the job returns.
     MutableBytes append(std::int32_t key_hash, std::size_t frame_bytes,
                         wire::Tier tier = wire::Tier::bulk) {
         const std::uint16_t shard = wire::shard_of(key_hash, ingress_.context_.settings.shards);
-        const MutableBytes room = use_->tenancy.intake(shard, tier).extend(frame_bytes);
+        const MutableBytes room =
+            use_->tenancy.intake(shard, tier)
+                .extend(frame_bytes, has_backlog_ && tier == wire::Tier::bulk);
         note_attempt(shard, tier, !room.empty());
         return room;
     }
@@ -83,6 +88,7 @@ private:
     Job& job_;
     std::pmr::map<TenantId, Use> uses_;
     Use* use_ = nullptr;
+    bool has_backlog_ = false;
     wire::BufferRef gathering_;
     std::size_t gathering_bytes_ = 0;
     wire::Tier gathering_tier_ = wire::Tier::bulk;

@@ -53,6 +53,7 @@ void Conversation::serve() {
     budget_ = bytes_per_turn;
     wall_clock_ms_ = wall_clock_ms();
     read_input();
+    publisher_.note_backlog(budget_ == 0);
     write_output();
     if (closes_at_) {
         linger();

@@ -121,6 +121,7 @@ void ClientConnection::read_records() {
     while (step == Step::taken || (step == Step::needs_input && fill_input() > 0)) {
         step = is_gathering_ ? gather() : take_record();
     }
+    publisher_.note_backlog(read_budget_ == 0);
 }
 
 std::size_t ClientConnection::read(MutableBytes into) {
