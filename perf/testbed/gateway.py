@@ -9,6 +9,7 @@ import signal
 import subprocess
 import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .hosts import Host
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 class Gateway:
     process: Process
+    file: Path | None = None  # The settings beat it.
 
     def __init__(
         self,
@@ -51,6 +53,8 @@ class Gateway:
 
     def launch(self) -> None:
         defines = [f"-D{key}={value}" for key, value in self.settings.items() if value is not None]
+        if self.file:
+            defines.append(f"--config={self.file}")
         prefix = (self.host.prefix if self.host else []) + self.wrapper
         environment = {**os.environ, **self.environment}
         self.process = self.world.spawn(
