@@ -40,7 +40,7 @@ subdir('cli')
 subdir('perf')
 
 # Declared here so that they land at the top of the build folder.
-trunklined = executable('trunklined', 'cli/trunklined.cc', dependencies: ctrl, install: true)
+trunklined = executable('trunklined', 'cli/trunklined.cc', dependencies: doctor, install: true)
 trunkline = executable('trunkline', link_whole: cli_lib, dependencies: client_static, install: true)
 trunkline_perf = executable('trunkline-perf', link_whole: perf_cli_lib, dependencies: client_static, install: true)
 alias_target('programs', trunklined, trunkline, trunkline_perf)

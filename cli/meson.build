@@ -1,5 +1,7 @@
 cli11 = dependency('CLI11', include_type: 'system')
 
+subdir('doctor')
+
 # What the unit tests link.
 cli_parts_lib = static_library(
   'cli_parts',
@@ -18,6 +20,7 @@ cli_parts_lib = static_library(
 cli_lib = static_library(
   'cli',
   'cert.cc',
+  'doctor.cc',
   'file/disk_file.cc',
   'file/folder.cc',
   'file/receive.cc',

@@ -70,6 +70,7 @@ public:
         add_rpc();
         add_serve();
         add_tunnel();
+        add_doctor();
     }
 
     int run(int argc, char** argv) {
@@ -272,6 +273,18 @@ private:
         }
     }
 
+    void add_doctor() {
+        CLI::App& verb = *app_.add_subcommand("doctor", "Check this host for a gateway's settings");
+        verb.add_option("-c,--config", doctor_.file, "The gateway's INI file")
+            ->type_name("FILE")
+            ->check(not_empty);
+        verb.add_option("-D", doctor_.defines, "Sets a key, as for trunklined; repeatable")
+            ->type_name("KEY=VALUE")
+            ->allow_extra_args(false);
+        verb.add_flag("--json", doctor_.as_json, "Print one object");
+        verb.callback([this] { exit_status_ = doctor(doctor_); });
+    }
+
     void add_status() {
         CLI::App& verb = *app_.add_subcommand("status", "Show workers, links and subscriptions");
         verb.add_flag("--json", as_json_, "Print the gateway's JSON");
@@ -368,6 +381,7 @@ private:
     int authority_days_ = tls::authority_days_default;
     tls::CertificateRequest request_;
     RevokeArguments revoke_;
+    DoctorArguments doctor_;
     PubArguments pub_;
     SubArguments sub_;
     TopArguments top_;

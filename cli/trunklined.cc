@@ -1,3 +1,4 @@
+#include "cli/doctor/checkup.hh"
 #include "ctrl/config/source.hh"
 #include "ctrl/gateway.hh"
 #include "ctrl/startup.hh"
@@ -23,6 +24,8 @@ SIGHUP reloads the file and the certificates.
   -c, --config FILE  An INI file, with the keys under [general]
   -Dkey=value        Sets a key. It beats CRESCO_<key> in the environment, which beats the file
       --check        Checks the settings and certificates, and exits; a warning fails it
+      --doctor       Checks the host and the peers too, and exits; `trunkline doctor` runs this
+      --json         With --doctor, prints one object
       --version      Prints the version
   -h, --help         Prints this
 )";
@@ -31,9 +34,14 @@ struct Flags {
     std::optional<std::string> file;
     std::vector<std::string> defines;
     bool only_check = false;
+    bool only_examine = false;
+    bool as_json = false;
 };
 
 int run(const Flags& flags) {
+    if (flags.only_examine) {
+        return checkup::run(flags.file, flags.defines, flags.as_json) ? 0 : exit_failure;
+    }
     const ctrl::ConfigSource source(flags.file, flags.defines, environ);
     ctrl::LoadedConfig loaded = source.at_start();
     for (const std::string& warning : loaded.warnings) {
@@ -55,8 +63,10 @@ int run(const Flags& flags) {
 
 int main(int argc, char** argv) try {
     ctrl::prepare_process();
-    constexpr std::array<option, 5> options{{{"config", required_argument, nullptr, 'c'},
+    constexpr std::array<option, 7> options{{{"config", required_argument, nullptr, 'c'},
                                              {"check", no_argument, nullptr, 'k'},
+                                             {"doctor", no_argument, nullptr, 'd'},
+                                             {"json", no_argument, nullptr, 'j'},
                                              {"version", no_argument, nullptr, 'v'},
                                              {"help", no_argument, nullptr, 'h'}}};
     Flags flags;
@@ -72,6 +82,12 @@ int main(int argc, char** argv) try {
         case 'k':
             flags.only_check = true;
             break;
+        case 'd':
+            flags.only_examine = true;
+            break;
+        case 'j':
+            flags.as_json = true;
+            break;
         case 'v':
             std::cout << "trunklined " TRUNKLINE_VERSION "\n";
             return 0;
@@ -85,6 +101,10 @@ int main(int argc, char** argv) try {
     }
     if (optind < argc) {
         std::cerr << "trunklined: unexpected argument " << argv[optind] << '\n' << usage;
+        return exit_usage;
+    }
+    if (flags.as_json && !flags.only_examine) {
+        std::cerr << "trunklined: --json needs --doctor\n";
         return exit_usage;
     }
     return run(flags);

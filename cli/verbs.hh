@@ -23,6 +23,13 @@ struct RevokeArguments {
 };
 int cert_revoke(const std::string& dir, RevokeArguments arguments);
 
+struct DoctorArguments {
+    std::string file;
+    std::vector<std::string> defines;
+    bool as_json = false;
+};
+int doctor(const DoctorArguments& arguments);
+
 struct PubArguments {
     std::string topic;
     std::size_t chunk_bytes = 0; // 0 cuts the input into lines.

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 namespace trunkline::ctrl {
-namespace {
 
 std::vector<nic::dpdk::Settings> port_settings(const Config& config) {
     const auto senders_on = [feeds = feeds_of(config)](FeedConfig::Path path) {
@@ -41,6 +40,8 @@ std::vector<nic::dpdk::Settings> port_settings(const Config& config) {
     std::erase_if(ports, [](const nic::dpdk::Settings& port) { return port.device.empty(); });
     return ports;
 }
+
+namespace {
 
 void log_from_dpdk(nic::dpdk::LogLevel level, std::string_view text) {
     constexpr std::array writers{log::debug, log::info, log::warn, log::error};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/config/config.hh"
+#include "nic/dpdk/settings.hh"
 
 #include <functional>
 #include <memory>
@@ -10,6 +11,9 @@ class Port;
 }
 
 namespace trunkline::ctrl {
+
+/// One for each device that the config names.
+std::vector<nic::dpdk::Settings> port_settings(const Config& config);
 
 /// The devices that the config names: one for lanes, which feeds may share, and one for feeds
 /// alone.

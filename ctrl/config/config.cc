@@ -144,21 +144,6 @@ void check_tunnels(const Config& config, const Settings& settings) {
     }
 }
 
-/// As `taskset -c` takes them: 0-3,8.
-std::string format_cores(std::span<const unsigned> cores) {
-    std::string list;
-    for (std::size_t first = 0, last = 0; first < cores.size(); first = ++last) {
-        while (last + 1 < cores.size() && cores[last + 1] == cores[last] + 1) {
-            ++last;
-        }
-        list.append(first == 0 ? "" : ",").append(std::to_string(cores[first]));
-        if (last > first) {
-            list.append("-").append(std::to_string(cores[last]));
-        }
-    }
-    return list;
-}
-
 void resolve_cores(Config& config, const Settings& settings, std::span<const unsigned> allowed) {
     const auto check = [&](const char* key, unsigned core) {
         if (!std::ranges::binary_search(allowed, core)) {

@@ -34,6 +34,20 @@ std::vector<unsigned> allowed_cores() {
     return cores;
 }
 
+std::string format_cores(std::span<const unsigned> cores) {
+    std::string list;
+    for (std::size_t first = 0, last = 0; first < cores.size(); first = ++last) {
+        while (last + 1 < cores.size() && cores[last + 1] == cores[last] + 1) {
+            ++last;
+        }
+        list.append(first == 0 ? "" : ",").append(std::to_string(cores[first]));
+        if (last > first) {
+            list.append("-").append(std::to_string(cores[last]));
+        }
+    }
+    return list;
+}
+
 CorePlan plan_cores(const CoreRequest& request, std::span<const unsigned> allowed) {
     CorePlan plan{request.worker_cores,
                   request.control_core.value_or(first_free_core(allowed, request.worker_cores))};

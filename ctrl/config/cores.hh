@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace trunkline::ctrl {
@@ -26,6 +27,9 @@ struct CorePlan {
 
 /// The calling thread's affinity mask, in ascending order.
 std::vector<unsigned> allowed_cores();
+
+/// As `taskset -c` takes them: 0-3,8.
+std::string format_cores(std::span<const unsigned> cores);
 
 /// Fills in what the request leaves open, keeping workers off the control core where it can.
 CorePlan plan_cores(const CoreRequest& request, std::span<const unsigned> allowed);

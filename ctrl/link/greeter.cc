@@ -81,7 +81,7 @@ std::optional<Greeter::Fault> Greeter::check(const Connection& connection,
                                                 peer.node() + " and " + host_.identity.node()};
     }
     if (hello.run() == 0) {
-        return Fault{Refusal::malformed, "its hello names no run"};
+        return Fault{Refusal::malformed, std::string(no_run_refusal)};
     }
     return std::nullopt;
 }

@@ -106,16 +106,22 @@ bool uses_dma(const DeviceName& device) {
 
 } // namespace
 
+std::size_t Device::memory_bytes(std::span<const Settings> ports, unsigned workers,
+                                 std::size_t buffers_per_worker) {
+    std::size_t bytes = 64 * mib;
+    for (const Settings& port : ports) {
+        bytes += 2 * buffer_count(workers, workers, buffers_per_worker) *
+                 buffer_frame_bytes(port, DeviceName(port.device));
+    }
+    return bytes;
+}
+
 std::unique_ptr<Eal> Device::start_dpdk(std::span<const Settings> ports, unsigned workers,
                                         std::size_t buffers_per_worker, const LogFunction& log) {
-    std::size_t memory_bytes = 64 * mib;
     for (const Settings& port : ports) {
-        const DeviceName device(port.device);
-        port.rewording([&] { prepare(device); });
-        memory_bytes += 2 * buffer_count(workers, workers, buffers_per_worker) *
-                        buffer_frame_bytes(port, device);
+        port.rewording([&] { prepare(DeviceName(port.device)); });
     }
-    return std::make_unique<Eal>(ports, memory_bytes, log);
+    return std::make_unique<Eal>(ports, memory_bytes(ports, workers, buffers_per_worker), log);
 }
 
 Device::Device(const Eal& eal, const Settings& settings, unsigned workers,

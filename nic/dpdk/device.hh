@@ -11,6 +11,9 @@ namespace trunkline::nic::dpdk {
 class Device {
 public:
     /// Each pool gets `buffers_per_worker` beyond what the device's rings take.
+    static std::size_t memory_bytes(std::span<const Settings> ports, unsigned workers,
+                                    std::size_t buffers_per_worker);
+
     /// Both throw std::runtime_error, naming the remedy.
     static std::unique_ptr<Eal> start_dpdk(std::span<const Settings> ports, unsigned workers,
                                            std::size_t buffers_per_worker, const LogFunction& log);

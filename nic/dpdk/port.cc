@@ -1,5 +1,6 @@
 #include "nic/dpdk/port.hh"
 
+#include "nic/dpdk/memory.hh"
 #include "nic/dpdk/monitor.hh"
 #include "nic/dpdk/random.hh"
 #include "nic/dpdk/worker_queue.hh"
@@ -13,6 +14,11 @@ namespace {
 std::size_t buffers_per_worker(const Settings& settings, unsigned workers) {
     const std::size_t staged = settings.udp_senders * UdpSender::staged_packets_max;
     return WorkerQueue::buffers_max + (staged + workers - 1) / workers;
+}
+
+std::size_t buffers_per_worker(std::span<const Settings> ports, unsigned workers) {
+    return buffers_per_worker(*std::ranges::max_element(ports, {}, &Settings::udp_senders),
+                              workers);
 }
 
 class PortReceiver final : public DatagramReceiver {
@@ -61,14 +67,17 @@ struct Port::Parts {
     std::optional<Monitor> monitor;
 };
 
+std::size_t memory_bytes(std::span<const Settings> ports, unsigned workers) {
+    return Device::memory_bytes(ports, workers, buffers_per_worker(ports, workers));
+}
+
 std::shared_ptr<const Eal> Port::start_dpdk(std::span<const Settings> ports, unsigned workers,
                                             const LogFunction& log) {
     validate(ports);
     if (workers == 0) {
         throw std::runtime_error("workers: a DPDK port needs at least one");
     }
-    const Settings& hungriest = *std::ranges::max_element(ports, {}, &Settings::udp_senders);
-    return Device::start_dpdk(ports, workers, buffers_per_worker(hungriest, workers), log);
+    return Device::start_dpdk(ports, workers, buffers_per_worker(ports, workers), log);
 }
 
 Port::Port(std::shared_ptr<const Eal> eal, const Settings& settings, unsigned workers,

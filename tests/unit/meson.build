@@ -20,6 +20,7 @@ foreach name, suite : {
   },
   'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [edge, gmock]},
   'ctrl': {'sources': ['ctrl/lane_set_test.cc'], 'needs': ctrl},
+  'doctor': {'sources': ['doctor/doctor_test.cc'], 'needs': [doctor, gmock]},
   'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': ctrl},
   'perf': {
     'sources': ['perf/feed_test.cc', 'perf/latency_test.cc', 'perf/pktgen_test.cc'],

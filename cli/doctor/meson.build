@@ -1,0 +1,16 @@
+doctor_lib = static_library(
+  'doctor',
+  '../text.cc',
+  'checkup.cc',
+  'commands.cc',
+  'judge_cores.cc',
+  'judge_devices.cc',
+  'judge_links.cc',
+  'judge_memory.cc',
+  'printout.cc',
+  'probes.cc',
+  'survey.cc',
+  dependencies: [ctrl, json],
+  override_options: ['optimization=0'],
+)
+doctor = declare_dependency(link_with: doctor_lib, dependencies: ctrl)

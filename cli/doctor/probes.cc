@@ -1,0 +1,90 @@
+#include "cli/doctor/probes.hh"
+
+#include "ctrl/link/messages.hh"
+#include "ctrl/lobby.hh"
+#include "nic/uring/ring.hh"
+
+#include <sys/socket.h>
+
+namespace trunkline::checkup {
+namespace {
+
+using Ended = std::function<void(Peer::Stage, std::string error)>;
+
+/// A hello that is right in all but its run, which is the last thing that a peer checks.
+ctrl::Lobby::Visit trial_visit(const std::shared_ptr<ctrl::Connection>& connection,
+                               const std::string& secret, Peer& peer, const Ended& ended) {
+    const auto say_hello = [&secured = *connection, &secret, &peer] {
+        peer.node = secured.session()->peer().node();
+        proto::LinkMessage message;
+        proto::Hello& hello = *message.mutable_hello();
+        hello.set_newest_version(ctrl::link_version_newest);
+        hello.set_oldest_version(ctrl::link_version_oldest);
+        hello.set_proof(secured.session()->prove(secret, tls::Role::dialler));
+        ctrl::send_message(secured, message);
+    };
+    const auto on_answer = [ended](const wire::RecordHeader& header, Bytes body) {
+        const auto message = ctrl::parse_message(header, body);
+        if (!message || message->hello().refusal().empty()) {
+            ended(Peer::Stage::no_handshake, "it does not answer as a link's port does");
+        } else if (message->hello().refusal() == ctrl::no_run_refusal) {
+            ended(Peer::Stage::accepted, {});
+        } else {
+            ended(Peer::Stage::refused, message->hello().refusal());
+        }
+    };
+    return {connection, say_hello, on_answer, [ended](ctrl::Refusal, const std::string& reason) {
+                ended(Peer::Stage::no_handshake, reason);
+            }};
+}
+
+} // namespace
+
+std::string probe_io_uring() {
+    try {
+        const nic::uring::Ring ring;
+    } catch (const std::runtime_error& error) {
+        return error.what();
+    }
+    return {};
+}
+
+std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& context) {
+    std::vector<Peer> peers;
+    peers.reserve(config.regional_peers.size() + 1);
+    for (const ctrl::HostPort& address : config.regional_peers) {
+        peers.push_back({address});
+    }
+    if (config.global_controller_host) {
+        peers.push_back({*config.global_controller_host});
+    }
+
+    ctrl::Loop loop;
+    ctrl::Lobby lobby(loop, config.handshake_timeout);
+    std::size_t pending = peers.size();
+    for (Peer& peer : peers) {
+        const Ended ended = [&](Peer::Stage stage, std::string error) {
+            peer.stage = stage;
+            peer.error = std::move(error);
+            if (--pending == 0) {
+                loop.stop();
+            }
+        };
+        ctrl::dial(loop, peer.address, config.handshake_timeout,
+                   [&, ended](ctrl::Socket socket, std::string error) {
+                       if (!socket.descriptor) {
+                           ended(Peer::Stage::unreached, std::move(error));
+                           return;
+                       }
+                       lobby.admit(trial_visit(std::make_shared<ctrl::Connection>(
+                                                   std::move(socket), &context, tls::Role::dialler),
+                                               config.discovery_secret_global, peer, ended));
+                   });
+    }
+    if (pending > 0) {
+        loop.run();
+    }
+    return peers;
+}
+
+} // namespace trunkline::checkup
