@@ -10,6 +10,7 @@
 #include "ctrl/own_actions.hh"
 #include "ctrl/query/queries.hh"
 #include "ctrl/reloader.hh"
+#include "ctrl/service_manager.hh"
 #include "ctrl/startup.hh"
 #include "ctrl/state_dir.hh"
 #include "ctrl/tunnel/tunnels.hh"
@@ -110,6 +111,7 @@ private:
                         on_setup_, [this](const Config& next) { tunnels_->open_configured(next); },
                         [this](const Config& before) { reconfigure(before); }}};
     std::optional<Admin> admin_;
+    ServiceManager service_manager_{host_};
     Watch signals_{control_, process_.stop_signals()};
 };
 
@@ -164,12 +166,16 @@ void Gateway::Parts::run() {
     wire::pin_this_thread({&config_.control_core, 1});
     log::info(identity_.node() + " is ready for clients on " + state_dir_.socket_path().string());
 
-    signals_.when_readable([this] { control_.stop(); });
+    signals_.when_readable([this] {
+        ServiceManager::say_stopping();
+        control_.stop();
+    });
     driver_.start();
     health_.start();
     if (broker_bridge_) {
         broker_bridge_->start();
     }
+    service_manager_.say_ready();
     control_.run();
 
     setup_.stop();

@@ -95,6 +95,7 @@ ctrl_lib = static_library(
   'tunnel/trace.cc',
   'tunnel/tunnels.cc',
   'udp_feeds.cc',
+  'service_manager.cc',
   link_proto[0],
   link_with: dashboard_page_lib,
   dependencies: [
@@ -103,6 +104,7 @@ ctrl_lib = static_library(
     protobuf,
     json,
     query,
+    dependency('libsystemd', include_type: 'system'),
     dependency('prometheus-cpp-core', include_type: 'system'),
     dependency('spdlog', include_type: 'system'),
   ],

@@ -4,8 +4,6 @@
 #include "ctrl/lobby.hh"
 #include "nic/uring/ring.hh"
 
-#include <sys/socket.h>
-
 namespace trunkline::checkup {
 namespace {
 

@@ -7,7 +7,9 @@
 
 namespace trunkline::checkup {
 
-/// These two give the reason for a failure, or nothing.
+/// The reason for a failure, or nothing.
+std::string probe_io_uring();
+
 /// Dials the config's peers, all at once, and gets as far as a link can without opening. So a
 /// gateway that runs under the same name keeps its links.
 std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& context);

@@ -1,18 +1,13 @@
 """Calls, liveness and health: control never waits for data."""
 
-import contextlib
-import ctypes
 import json
-import os
 import random
 import re
 import time
-from pathlib import Path
-
-import pytest
 
 import native
 from testbed import BUILD, Load, must_run, wait_for, wait_until_linked
+from threads import stopped_thread
 
 SHARED = dict.fromkeys(
     [
@@ -23,7 +18,6 @@ SHARED = dict.fromkeys(
     False,
 )
 PATIENT = {"link_timeout_ms": 600_000}
-PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_ALL = 17, 0x4206, 0x4207, 0x40000000
 
 
 def rpc(gateway, *arguments, **options):
@@ -37,21 +31,6 @@ def wait_for_health(gateway, code, pattern):
         lambda: (health := gateway.health())[0] == code and re.search(pattern, health[1]),
         f"{code} {pattern}",
     )
-
-
-@contextlib.contextmanager
-def stopped_thread(gateway, name):
-    tasks = Path(f"/proc/{gateway.process.child.pid}/task").iterdir()
-    thread = next(int(task.name) for task in tasks if (task / "comm").read_text().strip() == name)
-    ptrace = ctypes.CDLL(None).ptrace
-    if ptrace(PTRACE_SEIZE, thread, None, None) != 0:
-        pytest.skip("stopping one thread needs ptrace")
-    ptrace(PTRACE_INTERRUPT, thread, None, None)
-    os.waitpid(thread, WAIT_ALL)
-    try:
-        yield
-    finally:
-        ptrace(PTRACE_DETACH, thread, None, None)
 
 
 def test_gateways_and_agents_answer_across_the_mesh(world):
