@@ -45,4 +45,5 @@ trunkline = executable('trunkline', link_whole: cli_lib, dependencies: client_st
 trunkline_perf = executable('trunkline-perf', link_whole: perf_cli_lib, dependencies: client_static, install: true)
 alias_target('programs', trunklined, trunkline, trunkline_perf)
 
+subdir('cli/manual')
 subdir('tests')
