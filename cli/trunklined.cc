@@ -18,8 +18,8 @@ constexpr int exit_usage = 2;
 
 constexpr std::string_view usage = R"(Usage: trunklined [-c FILE] [-Dkey=value]... [--check]
 
-Runs a Trunkline gateway in the foreground, until SIGINT or SIGTERM.
-SIGHUP reloads the file and the certificates.
+Runs a Trunkline gateway in the foreground. SIGTERM or SIGINT drains and stops it, and a
+second one stops it at once. SIGHUP reloads the file and the certificates.
 
   -c, --config FILE  An INI file, with the keys under [general]
   -Dkey=value        Sets a key. It beats CRESCO_<key> in the environment, which beats the file

@@ -1,6 +1,7 @@
 #include "ctrl/clients.hh"
 
 #include "ctrl/log.hh"
+#include "edge/common/stopping.hh"
 #include "edge/native/client_connection.hh"
 #include "wire/descriptor_passing.hh"
 
@@ -33,6 +34,16 @@ Clients::Clients(const Host& host, const std::string& socket_path, Tenants& tena
 std::shared_ptr<const Principal> Clients::principal_of(dataplane::TaskId id) const {
     const auto found = seated_.find(id);
     return found != seated_.end() ? found->second.principal : nullptr;
+}
+
+std::vector<dataplane::TaskId> Clients::admitted() const {
+    std::vector<dataplane::TaskId> ids;
+    for (const auto& [id, seated] : seated_) {
+        if (seated.principal) {
+            ids.push_back(id);
+        }
+    }
+    return ids;
 }
 
 void Clients::turn_away(const std::string& reason) {
@@ -82,6 +93,9 @@ void Clients::accept(Socket socket, const tls::Context* context) {
 }
 
 Tenants::Admission Clients::admit(const Visitor& visitor, ConnectionRole role) {
+    if (is_draining_) {
+        return {.error = std::string(edge::stopping_reason)};
+    }
     return role == ConnectionRole::data && !refusal_.empty() ? Tenants::Admission{.error = refusal_}
                                                              : tenants_.admit(visitor, role);
 }
@@ -92,7 +106,8 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
     Tenants::Admission admission =
         admit(Visitor::at(connection->address(), session, connection->uid()), role);
     if (const std::string& reason = admission.error; !reason.empty()) {
-        connection->send(RecordKind::error, 0, reason);
+        const wire::Fault fault = is_draining_ ? wire::Fault::unreachable : wire::Fault::refused;
+        connection->send(RecordKind::error, 0, reason, static_cast<std::uint8_t>(fault));
         host_.setup.post([this, refusal = admission.refusal,
                           text = "refused a client at " + connection->address() + ": " + reason] {
             host_.refusals.report(host_.refusals.client, refusal, text);

@@ -45,6 +45,13 @@ public:
     /// Closes the data connections whose certificate or CA a reload has put out.
     void close_distrusted();
 
+    /// From now on, clients of every kind are refused.
+    void begin_draining() { is_draining_ = true; }
+    bool is_draining() const { return is_draining_; }
+
+    /// The data connections that were let in.
+    std::vector<dataplane::TaskId> admitted() const;
+
 private:
     struct Seated {
         std::shared_ptr<const Principal> principal;
@@ -66,6 +73,7 @@ private:
     std::optional<Acceptor> remote_;
     std::map<dataplane::TaskId, Seated> seated_;
     std::string refusal_;
+    bool is_draining_ = false;
     std::vector<unsigned> by_worker_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "ctrl/admin/topology_json.hh"
 #include "ctrl/log.hh"
+#include "edge/common/stopping.hh"
 
 namespace trunkline::ctrl {
 namespace {
@@ -56,6 +57,23 @@ void ControlClients::close_distrusted() {
             expel(id, fault);
         }
     }
+}
+
+void ControlClients::close_idle() {
+    for (auto next = clients_.begin(); next != clients_.end();) {
+        const auto& [id, client] = *next++;
+        if (client.connection && client.unanswered == 0 && client.unread_bytes() == 0 &&
+            !(client.agent && driver_.exchange().agents().has_calls(*client.agent))) {
+            client.connection->send(RecordKind::error, 0, edge::stopping_reason);
+            client.connection->detach();
+            on_closed(id);
+        }
+    }
+}
+
+std::size_t ControlClients::connections() const {
+    return std::ranges::count_if(
+        clients_, [](const auto& entry) { return entry.second.connection != nullptr; });
 }
 
 void ControlClients::send(dataplane::TaskId id, wire::RecordHeader header, std::string_view body) {

@@ -24,6 +24,10 @@ public:
     /// Closes the control connections whose certificate or CA a reload has put out.
     void close_distrusted();
 
+    /// For a drain: closes the control connections that have no call under way.
+    void close_idle();
+    std::size_t connections() const;
+
 private:
     struct Client {
         std::shared_ptr<Connection> connection; // Null for a data connection.

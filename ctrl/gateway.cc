@@ -3,6 +3,7 @@
 #include "ctrl/admin/admin.hh"
 #include "ctrl/control_clients.hh"
 #include "ctrl/dpdk_ports.hh"
+#include "ctrl/drain/drainer.hh"
 #include "ctrl/edge/broker_bridge.hh"
 #include "ctrl/edge/guests.hh"
 #include "ctrl/edge/wsapi_service.hh"
@@ -63,6 +64,7 @@ public:
 private:
     void on_parcel(dataplane::TaskId task, Bytes record);
     void reconfigure(const Config& before);
+    void take_signals();
 
     Config config_;
     const ConfigSource* source_;
@@ -112,6 +114,7 @@ private:
                         [this](const Config& before) { reconfigure(before); }}};
     std::optional<Admin> admin_;
     ServiceManager service_manager_{host_};
+    std::optional<Drainer> drainer_;
     Watch signals_{control_, process_.stop_signals()};
 };
 
@@ -125,6 +128,7 @@ Gateway::Parts::Parts(Config config, const ConfigSource* source)
     });
     // After every configured port: a saved tunnel whose port is taken can wait, and they cannot.
     tunnels_.emplace(host_, state_dir_, driver_, own_actions_, inspector_);
+    drainer_.emplace(host_, driver_, clients_, controls_, tunnels_->switchboard(), feeds_);
     if (config_.activemq_url) {
         broker_bridge_.emplace(host_, clients_, inspector_);
     }
@@ -157,6 +161,13 @@ void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
     }
 }
 
+void Gateway::Parts::take_signals() {
+    for (signalfd_siginfo signal{}; ::read(process_.stop_signals(), &signal, sizeof signal) > 0;) {
+        drainer_->on_stop_signal();
+    }
+    signals_.when_readable([this] { take_signals(); });
+}
+
 void Gateway::Parts::run() {
     dataplane_.start(dpdk_.all());
     std::thread setup_thread([this] {
@@ -166,10 +177,7 @@ void Gateway::Parts::run() {
     wire::pin_this_thread({&config_.control_core, 1});
     log::info(identity_.node() + " is ready for clients on " + state_dir_.socket_path().string());
 
-    signals_.when_readable([this] {
-        ServiceManager::say_stopping();
-        control_.stop();
-    });
+    signals_.when_readable([this] { take_signals(); });
     driver_.start();
     health_.start();
     if (broker_bridge_) {

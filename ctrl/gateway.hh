@@ -16,7 +16,8 @@ public:
     explicit Gateway(Config config, const ConfigSource* source = nullptr);
     ~Gateway();
 
-    /// Makes the calling thread the control core, until SIGINT, SIGTERM or host().control.stop().
+    /// Makes the calling thread the control core, until host().control.stop(), or the end of the
+    /// drain that SIGINT or SIGTERM begins.
     void run();
 
     const Host& host() const;

@@ -115,6 +115,7 @@ Status Inspector::status_with(const Backlogs& backlogs,
                               const std::optional<std::string>& only_tenant) const {
     const Time now = Clock::now();
     Status status{.uptime = now - started_at_, .clients_by_worker = clients_.by_worker()};
+    status.is_draining = clients_.is_draining();
     driver_.links().describe(status, now);
     const Mesh& mesh = driver_.mesh();
     for (const auto& [run, peer] : mesh.peers().all()) {

@@ -167,6 +167,17 @@ void MeshDriver::announce(const dataplane::Gap& gap) {
         [gap](Pipeline& pipeline) { pipeline.subscriptions().announce(gap); });
 }
 
+void MeshDriver::look_for_frames(RunId destination, std::function<void(bool any)> done) {
+    const auto any = std::make_shared<std::atomic<bool>>(false);
+    host_.dataplane.submit_to_all(
+        [destination, any](Pipeline& pipeline) {
+            if (pipeline.holds_frames_for(destination)) {
+                *any = true;
+            }
+        },
+        [any, answer = std::move(done)] { answer(*any); });
+}
+
 bool MeshDriver::has_published() {
     for (unsigned worker = 0; worker < host_.config.workers && !has_published_; ++worker) {
         has_published_ =

@@ -57,6 +57,7 @@ private:
     void compile(Compilation compilation) override { compiler_.submit(std::move(compilation)); }
     void on_letter(proto::Letter letter) override;
     void announce(const dataplane::Gap& gap) override;
+    void look_for_frames(RunId destination, std::function<void(bool any)> done) override;
     bool awaits_links() override { return links_.awaits_any(); }
     bool has_published() override;
     void on_advert(const proto::Advert& advert) override;

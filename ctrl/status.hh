@@ -130,6 +130,7 @@ struct Status {
 
     Duration uptime{};
     std::vector<unsigned> clients_by_worker;
+    bool is_draining = false;
     std::vector<Link> links;
     std::vector<Dial> dials;
     std::vector<Traffic> traffic;

@@ -156,6 +156,14 @@ void UdpFeeds::adopt(Feed& feed, std::shared_ptr<dataplane::Task> task) {
     });
 }
 
+void UdpFeeds::stop_publishing() {
+    for (const Feed& feed : feeds_) {
+        if (feed.inbound) {
+            dataplane_.submit_to(feed.inbound->id(), &dataplane::Task::dismiss);
+        }
+    }
+}
+
 std::vector<Status::Feed> UdpFeeds::describe(const std::optional<std::string>& only_tenant) const {
     std::vector<Status::Feed> listed;
     for (const Feed& feed : feeds_) {

@@ -21,6 +21,9 @@ public:
     /// On the control core.
     std::vector<Status::Feed> describe(const std::optional<std::string>& only_tenant) const;
 
+    /// For the end of a drain. Datagrams that come later are dropped.
+    void stop_publishing();
+
 private:
     struct Feed;
 

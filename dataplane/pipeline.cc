@@ -94,6 +94,24 @@ bool Pipeline::holds_frames() const {
            });
 }
 
+bool Pipeline::holds_frames_for(wire::RunId destination) const {
+    return std::ranges::any_of(origins_, [destination](const auto& entry) {
+        return entry.second.holds_frames_for(destination);
+    });
+}
+
+bool Pipeline::catch_up() {
+    if (marked_ == Marked::nothing) {
+        terminus_.set_mark();
+        marked_ = Marked::terminus;
+    }
+    if (marked_ == Marked::terminus && terminus_.has_passed_mark()) {
+        fanout_.set_mark();
+        marked_ = Marked::fanout;
+    }
+    return marked_ == Marked::fanout && fanout_.has_passed_mark();
+}
+
 void Pipeline::handle(unsigned from, Message&& message) {
     using namespace message;
     std::visit(Overloaded{

@@ -49,6 +49,10 @@ public:
 
     /// True if a stop now would lose frames that were published here.
     bool holds_frames() const;
+    bool holds_frames_for(wire::RunId destination) const;
+
+    /// True once the subscriptions have all that had arrived here at the first call.
+    bool catch_up();
 
     Context& context() { return context_; }
     const Context& context() const { return context_; }
@@ -79,6 +83,7 @@ private:
     Subscriptions subscriptions_;
     std::pmr::map<TaskId, Lane*> lanes_;
     IntrusiveList<Task, &Task::adopted_> tasks_;
+    enum class Marked : std::uint8_t { nothing, terminus, fanout } marked_ = Marked::nothing;
     Time last_tick_{};
     Duration idle_tick_interval_ =
         std::clamp(context_.settings.link_timeout / 12, tick_interval, 12 * tick_interval);

@@ -26,6 +26,10 @@ public:
     // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep it.
     virtual void send_parcel(wire::BufferRef /*parcel*/) {}
 
+    /// The gateway is stopping. The task takes in no more frames than it must, and finishes with
+    /// those that it has.
+    virtual void dismiss() {}
+
     /// For the control core, once the task has retired.
     std::string_view close_reason() const { return close_reason_.view(); }
     /// Why the gateway ended a client's connection, if it did.

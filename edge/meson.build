@@ -29,6 +29,7 @@ edge_lib = static_library(
   'feed/outbound_feed.cc',
   'native/client_connection.cc',
   'native/frame_gate.cc',
+  'native/leave_taking.cc',
   'native/ring_stream.cc',
   'openwire/bridge.cc',
   'openwire/client.cc',

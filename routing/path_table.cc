@@ -60,6 +60,7 @@ bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path&
             return false;
         }
         (slot == source ? first : onward) += weight_of(link->edge, policy_.metric);
+        onward += slot == source ? 0 : toll_of(link->edge);
         slot = link->slot;
     }
     held.weight = first + onward;

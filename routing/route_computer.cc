@@ -38,7 +38,8 @@ void RouteComputer::compute(const RouteView& view, Slot source, Metric metric, T
             if (link.edge.is_no_transit && !starts_here) {
                 continue;
             }
-            const Label label{weight + weight_of(link.edge, metric), slot};
+            const double toll = slot == source ? 0 : toll_of(link.edge);
+            const Label label{weight + weight_of(link.edge, metric) + toll, slot};
             if (label.weight < ends_[link.slot].weight) {
                 ends_[link.slot] = label;
             }

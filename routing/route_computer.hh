@@ -11,10 +11,16 @@ enum class Metric : std::uint8_t { latency, hops };
 /// Weights are milliseconds, with steps so large that no sum of lesser links reaches them.
 inline constexpr double weight_of_hop = 1e3;
 inline constexpr double weight_of_backup = 1e8;
+inline constexpr double weight_of_draining = 1e10;
 inline constexpr double weight_of_down = 1e12; // Such a path carries control messages alone.
 inline constexpr double no_path = std::numeric_limits<double>::infinity();
 
 double weight_of(const Edge& edge, Metric metric);
+
+/// What a path pays for being relayed onto an edge. It may begin or end at a draining gateway.
+inline double toll_of(const Edge& edge) {
+    return edge.is_draining ? weight_of_draining : 0;
+}
 
 /// A gateway uses the links that it marks no-transit for its own traffic alone. So what it relays
 /// can have other paths.

@@ -11,7 +11,8 @@ Edge merge(const Edge& ours, const Edge& theirs) {
             ours.is_backup || theirs.is_backup,
             ours.is_no_transit,
             theirs.is_no_transit,
-            ours.sheds || theirs.sheds};
+            ours.sheds || theirs.sheds,
+            ours.is_draining};
 }
 
 } // namespace

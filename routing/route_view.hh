@@ -20,6 +20,7 @@ struct Edge {
     bool is_no_transit = false;      // This end relays nothing to or from the link.
     bool is_peer_no_transit = false; // Nor does the other. Only the view knows this.
     bool sheds = false;
+    bool is_draining = false; // This end is about to stop.
 
     bool operator==(const Edge&) const = default;
 };

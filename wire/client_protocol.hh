@@ -37,6 +37,11 @@ enum class RecordKind : std::uint8_t {
     call = 10,   // flags: one_way. Body: see wire/call.hh. Answer: the callee's payload.
     answer = 11, // id: an `incoming`. flags: 0, or Fault::failed with the reason as the body.
 
+    // The end of a data connection. A gateway that drains sends `leave`, and the client answers
+    // with one as its last record. `farewell` follows all that the gateway still owed it.
+    leave = 12,
+    farewell = 13, // id: the frames taken, modulo 2^32. Body: why their flush failed, or nothing.
+
     reload = 32, // Only on a control connection. Answer: JSON.
 
     // From the gateway. A client skips kinds that it does not know.

@@ -96,8 +96,10 @@ void Admin::route(const HttpRequest& request, const HttpServer::Respond& respond
         ask<Health>(&Inspector::take_health,
                     [respond](const Health& health) { respond(response_for(health)); });
     } else if (path == "/readyz") {
-        ask<Status>(&Inspector::take_status,
-                    [respond](const Status&) { respond({200, plain_text, "ready\n"}); });
+        ask<Status>(&Inspector::take_status, [respond](const Status& status) {
+            respond(status.is_draining ? HttpResponse{503, plain_text, "draining\n"}
+                                       : HttpResponse{200, plain_text, "ready\n"});
+        });
     } else {
         respond({404, plain_text,
                  "try /, /metrics, /api/status, /api/networkstate, /healthz or /readyz\n"});

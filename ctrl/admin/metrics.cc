@@ -321,6 +321,7 @@ std::string render_metrics(const Host& host, const Status& status) {
     scrape.add("info", "Which gateway this is.",
                {{"node", host.identity.node()}, {"version", TRUNKLINE_VERSION}}, 1);
     scrape.add("uptime_seconds", "Time since the start.", {}, seconds(status.uptime));
+    scrape.add("draining", "1 from SIGTERM until the exit.", {}, status.is_draining ? 1 : 0);
     scrape.add("subscriptions", "Subscriptions of this gateway's clients.", {},
                status.subscriptions.size());
     for (const auto& [port, refusals] : {std::pair{"broker", &host.refusals.broker},

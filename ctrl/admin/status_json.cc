@@ -203,6 +203,7 @@ std::string render_json(const Host& host, const Status& status) {
                        {"version", TRUNKLINE_VERSION},
                        {"is_global", host.config.is_global},
                        {"uptime_s", status.uptime / std::chrono::seconds(1)},
+                       {"draining", status.is_draining},
                        {"shards", host.config.dataplane_shards},
                        {"dpdk", host.dpdk != nullptr ? json_of(*host.dpdk) : Json()},
                        {"feed_dpdk", feed_port},

@@ -123,6 +123,7 @@ struct Config {
     std::chrono::milliseconds unreachable_after{};
     std::chrono::milliseconds dataplane_session_wait{};
     std::chrono::milliseconds link_timeout{};
+    std::chrono::milliseconds drain_timeout{};
     std::chrono::milliseconds handshake_timeout{};
     std::chrono::milliseconds redial_max{};
 

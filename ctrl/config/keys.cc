@@ -124,6 +124,7 @@ std::span<const Key> config_keys() {
         live("unreachable_after_ms", &C::unreachable_after, "2000", milliseconds(1)),
         live("dataplane_session_wait_sec", &C::dataplane_session_wait, "30", seconds(0)),
         key("link_timeout_ms", &C::link_timeout, "3000", milliseconds(500)),
+        key("drain_timeout_ms", &C::drain_timeout, "10000", milliseconds(100)),
         key("handshake_timeout_ms", &C::handshake_timeout, "5000", milliseconds(1)),
         key("redial_max_ms", &C::redial_max, "5000", milliseconds(1)),
 

@@ -50,12 +50,15 @@ void Advertiser::poll(Time now, bool has_published) {
     proto::Advert advert;
     advert.set_has_published(has_published);
     edges_.describe(advert);
-    if (directory_.own().advert && now - directory_.own().advertised_at < delay_for(advert)) {
+    if (!std::exchange(is_due_, false) &&
+        now - directory_.own().advertised_at < delay_for(advert)) {
         return;
     }
     advert.set_region(self_.identity.region);
     advert.set_agent(self_.identity.agent);
     advert.set_follows_crash(self_.follows_crash);
+    advert.set_is_draining(leaving_ >= Leaving::draining);
+    advert.set_is_closing(leaving_ == Leaving::closing);
     advert.set_is_global(self_.config.is_global);
     for (const HostPort& address : self_.addresses) {
         proto::Advert::Address& told = *advert.add_addresses();

@@ -13,12 +13,21 @@ public:
 
     void poll(Time now, bool has_published);
 
+    /// The next poll advertises, and all from then on say this.
+    void announce(Leaving leaving) {
+        leaving_ = leaving;
+        is_due_ = true;
+    }
+    Leaving leaving() const { return leaving_; }
+
 private:
     Duration delay_for(const proto::Advert& next) const;
 
     const Self& self_;
     const Edges& edges_;
     Directory& directory_;
+    Leaving leaving_ = Leaving::no;
+    bool is_due_ = true;
 };
 
 } // namespace trunkline::ctrl

@@ -133,6 +133,9 @@ void Directory::store(Entry& entry, const proto::Advert& advert, Time advertised
     entry.has_published = advert.has_published();
     std::vector<routing::Edge> edges;
     std::ranges::transform(advert.edges(), std::back_inserter(edges), edge_of);
+    for (routing::Edge& edge : edges) {
+        edge.is_draining = advert.is_draining();
+    }
     news_.view |= view_.set(advert.run(), std::move(edges));
     output_.on_advert(advert);
 }

@@ -51,6 +51,8 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
         std::optional<proto::Letter> letter = courier_.receive(message.letter(), now);
         if (letter && (letter->has_applied() || letter->has_ask_applied())) {
             confirmations_.on_letter(*letter);
+        } else if (letter && letter->has_heeded()) {
+            departures_.on_heeded(letter->source(), letter->heeded());
         } else if (letter) {
             output_.on_letter(std::move(*letter));
         }
@@ -82,6 +84,7 @@ void Mesh::on_unsubscribed(dataplane::SubscriptionKey key) {
 
 Time Mesh::poll(Time now) {
     edges_.poll(now, peers_.all().size() > 1);
+    departures_.poll(now);
     advertiser_.poll(now, !is_joining_ && output_.has_published());
     courier_.poll(now);
     if (now < next_routing_) {
@@ -115,6 +118,9 @@ void Mesh::route(Time now) {
     // One table at a time: changes that come meanwhile share the next.
     if (is_table_stale_ && !is_installing_) {
         install_table(now);
+    }
+    if (!is_table_stale_) {
+        departures_.answer_others();
     }
     if (!is_joining_) {
         confirmations_.poll(now);

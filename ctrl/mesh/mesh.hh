@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/mesh/advertiser.hh"
 #include "ctrl/mesh/confirmations.hh"
+#include "ctrl/mesh/departures.hh"
 #include "ctrl/mesh/inference.hh"
 
 namespace trunkline::ctrl {
@@ -61,6 +61,7 @@ public:
     const Peers& peers() const { return peers_; }
     const Inference& inference() const { return inference_; }
     const LocalInterests& local_interests() const { return local_; }
+    Departures& departures() { return departures_; }
 
     /// A run's node id, or "?" if it is not known.
     std::string name_of(RunId run) const;
@@ -80,6 +81,7 @@ private:
     Router router_{self_, edges_, directory_, courier_};
     Peers peers_{self_, edges_, directory_, router_, output_};
     Confirmations confirmations_{self_, directory_, router_, peers_, local_, courier_, output_};
+    Departures departures_{directory_, router_, peers_, advertiser_, courier_, output_};
     Inference inference_{self_, edges_, directory_, router_, output_};
 
     std::map<RunId, std::uint64_t> version_when_linked_;

@@ -31,6 +31,10 @@ bool Peers::poll(Time now, bool has_view_changed) {
     for (const auto& [run, entry] : directory_.entries()) {
         if (const auto peer = peers_.find(run); peer != peers_.end()) {
             has_changed_ |= follow(run, peer->second, now, has_view_changed);
+            if (entry.advert && leaving_of(*entry.advert) > peer->second.leaving) {
+                peer->second.leaving = leaving_of(*entry.advert);
+                has_changed_ = true;
+            }
         } else if (router_.path_to(run) != nullptr && !is_our_past(entry)) {
             follow(run, meet(run, entry, now), now);
         } else if (!entry.advert && run != self_.run && edges_.find(run) == nullptr) {
@@ -46,6 +50,7 @@ bool Peers::poll(Time now, bool has_view_changed) {
 
 Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
     Peer& peer = peers_.emplace(run, Peer{.no_route_since = now}).first->second;
+    peer.leaving = entry.advert ? leaving_of(*entry.advert) : Leaving::no;
     // It restarted out of our reach, so it has published without knowing what we want.
     if (std::erase(left_cleanly_, entry.name) > 0 && entry.had_published_when_met) {
         announce_loss(run, peer);
@@ -177,6 +182,10 @@ dataplane::Destination Peers::describe(RunId run, Peer& peer) {
                                        .sheds = peer.sheds,
                                        .interests = entry.interests->snapshot(),
                                        .traffic = peer.traffic};
+    destination.is_draining = peer.leaving != Leaving::no;
+    if (peer.leaving == Leaving::closing) {
+        destination.interests = std::make_shared<dataplane::InterestSet>();
+    }
     if (peer.reach == Reach::routed) {
         destination.path = peer.path;
         destination.is_source_routed =

@@ -15,6 +15,7 @@ public:
         std::shared_ptr<dataplane::PeerTraffic> traffic =
             std::make_shared<dataplane::PeerTraffic>();
 
+        Leaving leaving = Leaving::no;
         bool sheds = false;
         bool may_have_published = false; // Though it never said so.
         bool was_loss_told = false;

@@ -22,6 +22,15 @@ struct Self {
     bool follows_crash = false;      // The last run published, and did not stop cleanly.
 };
 
+/// How far a gateway has got with stopping, as its advertisements say.
+enum class Leaving : std::uint8_t { no, draining, closing };
+
+inline Leaving leaving_of(const proto::Advert& advert) {
+    return advert.is_closing()    ? Leaving::closing
+           : advert.is_draining() ? Leaving::draining
+                                  : Leaving::no;
+}
+
 /// A gateway at the other end of a link whose control connections are open.
 struct Neighbour {
     tls::Identity identity;
@@ -60,6 +69,10 @@ public:
     virtual void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) = 0;
     virtual void refuse(unsigned worker, std::uint32_t subscription, std::string reason) = 0;
     virtual void announce(const dataplane::Gap& gap) = 0;
+
+    /// Asks the workers, once they have every table sent so far, whether they hold frames for a
+    /// run.
+    virtual void look_for_frames(RunId destination, std::function<void(bool any)> done) = 0;
 
     virtual void compile(Compilation compilation) = 0;
 

@@ -33,6 +33,10 @@ public:
 
     bool has(const AgentName& name) const { return agents_.contains(name); }
     std::vector<AgentName> names() const;
+    bool has_calls(const AgentName& name) const {
+        const Agent& agent = agents_.at(name);
+        return !agent.waiting.empty() || !agent.given.empty();
+    }
 
     /// Told of each agent that comes or goes.
     std::function<void(const AgentName& name, bool is_present)> on_change;

@@ -103,7 +103,7 @@ void FarEnds::open(const std::string& peer, const Fields& request, const Answere
         if (own) {
             ask_dialler(&Dialler::dial, key, target, std::bind_front(on_dialled, *own));
         } else {
-            done({wire::Fault::busy, "there is no room for more tunnelled connections"});
+            done({wire::Fault::busy, switchboard_.refusal()});
         }
     });
 }

@@ -186,7 +186,7 @@ void NearEnds::on_accept(const std::string& id, const std::shared_ptr<wire::Desc
                 on_opened(id, *own, std::move(*socket), outcome);
             });
         } else if (ends_.contains(id)) {
-            note_error(ends_.at(id), "there is no room for more tunnelled connections");
+            note_error(ends_.at(id), switchboard_.refusal());
         }
     });
 }

@@ -1,5 +1,7 @@
 #include "ctrl/tunnel/switchboard.hh"
 
+#include "edge/common/stopping.hh"
+
 #include <sys/socket.h>
 
 namespace trunkline::ctrl::tunnel {
@@ -54,9 +56,9 @@ void Switchboard::reserve(const std::shared_ptr<Usage>& usage, std::int32_t key_
     start_hubs();
     const dataplane::Settings& settings = host_.dataplane.settings();
     const unsigned worker = settings.owner_of(wire::shard_of(key_hash, settings.shards));
-    if (seats_.size() >= host_.config.tunnel_connections_max ||
+    if (is_draining_ || seats_.size() >= host_.config.tunnel_connections_max ||
         seats_by_worker_[worker] >= hubs_[worker]->connections_max()) {
-        endings_[Ending::limit].add();
+        endings_[is_draining_ ? Ending::draining : Ending::limit].add();
         done(std::nullopt);
         return;
     }
@@ -118,7 +120,7 @@ void Switchboard::connect(const Address& own, edge::tunnel::End end, wire::Descr
         release(own, static_cast<const Connection&>(task).ending());
     });
     if (seat.usage->is_removed) {
-        reset(seat);
+        reset(seat, Ending::removed);
     }
 }
 
@@ -128,18 +130,30 @@ void Switchboard::release(const Address& own, Ending ending) {
     endings_[ending].add();
 }
 
-void Switchboard::reset(const Seat& seat) {
-    host_.dataplane.submit(seat.connection->worker(),
-                           [connection = seat.connection](dataplane::Pipeline&) {
-                               connection->reset(Ending::removed);
-                           });
+void Switchboard::reset(const Seat& seat, Ending why) {
+    host_.dataplane.submit(
+        seat.connection->worker(),
+        [connection = seat.connection, why](dataplane::Pipeline&) { connection->reset(why); });
 }
 
 void Switchboard::remove(Usage& usage) {
     usage.is_removed = true;
     for (const auto& [id, seat] : seats_) {
         if (seat.usage.get() == &usage && seat.connection) {
-            reset(seat);
+            reset(seat, Ending::removed);
+        }
+    }
+}
+
+std::string Switchboard::refusal() const {
+    return std::string(is_draining_ ? edge::stopping_reason
+                                    : "there is no room for more tunnelled connections");
+}
+
+void Switchboard::reset_all() {
+    for (const auto& [id, seat] : seats_) {
+        if (seat.connection) {
+            reset(seat, Ending::draining);
         }
     }
 }

@@ -62,6 +62,13 @@ public:
     /// Resets a tunnel's connections, and those that are still being opened.
     void remove(Usage& usage);
 
+    /// From now on, reserve() finds no place.
+    void begin_draining() { is_draining_ = true; }
+    /// Why it found none.
+    std::string refusal() const;
+    std::size_t connections() const { return seats_.size(); }
+    void reset_all();
+
     /// Lets the connections' windows follow their routes.
     void refresh_round_trips();
 
@@ -80,7 +87,7 @@ private:
     };
 
     void serve_waiters();
-    void reset(const Seat& seat);
+    void reset(const Seat& seat, Ending why);
 
     const Host& host_;
     TimeRoute time_route_;
@@ -93,6 +100,7 @@ private:
     Timer next_look_;
     std::uint64_t keys_given_ = 0;
     CounterSet<Ending> endings_;
+    bool is_draining_ = false;
 };
 
 } // namespace trunkline::ctrl::tunnel

@@ -15,6 +15,7 @@ public:
 
     void open_configured(const Config& next) { near_.open_configured(next.tunnels); }
     void reconfigure(const Config& before);
+    Switchboard& switchboard() { return switchboard_; }
 
 private:
     void call(const std::string& node, const char* action, std::string payload, Answered done);
@@ -150,6 +151,10 @@ void Tunnels::open_configured(const Config& next) {
 
 void Tunnels::reconfigure(const Config& before) {
     parts_->reconfigure(before);
+}
+
+Switchboard& Tunnels::switchboard() {
+    return parts_->switchboard();
 }
 
 } // namespace trunkline::ctrl::tunnel

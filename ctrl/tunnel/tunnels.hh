@@ -4,6 +4,8 @@
 
 namespace trunkline::ctrl::tunnel {
 
+class Switchboard;
+
 /// A gateway's TCP tunnels: it ties their parts to the calls, the status and the clock.
 class Tunnels {
 public:
@@ -17,6 +19,8 @@ public:
     void open_configured(const Config& next);
     /// Its second, on the control core.
     void reconfigure(const Config& before);
+
+    Switchboard& switchboard();
 
 private:
     class Parts;

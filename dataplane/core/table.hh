@@ -48,6 +48,7 @@ struct Destination {
     std::vector<wire::RunId> path; // From the first hop to `run`. Empty unless routed.
     bool is_source_routed = false;
     bool sheds = false;          // A link on the path is set to slow no publisher.
+    bool is_draining = false;    // Its publishers are moving to other gateways.
     wire::RunId transit_hop = 0; // For others' bundles that name no waypoints.
     std::shared_ptr<const InterestSet> interests;
     std::shared_ptr<PeerTraffic> traffic;

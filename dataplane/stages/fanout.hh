@@ -21,9 +21,17 @@ public:
 
     void on_delivered(unsigned worker, const message::Delivered& delivered);
 
+    /// While a job has precedence, all others of its label wait, but for those that had it first.
+    void set_precedence(wire::FlowLabel label, Job& job, bool has_it);
+
+    /// Notes what is on its way now, and later says whether all that has reached the subscriptions.
+    void set_mark();
+    bool has_passed_mark() const;
+
 private:
     struct Allowance {
         unsigned undelivered = 0;
+        unsigned before_mark = 0;
         WaitList waiting;
     };
 
@@ -31,6 +39,8 @@ private:
 
     Context& context_;
     std::pmr::map<std::pair<wire::FlowLabel, unsigned>, Allowance> allowances_; // Those in use.
+    std::pmr::multimap<wire::FlowLabel, Job*> precedence_{context_.memory.nodes()};
+    WaitList yielding_;
 };
 
 } // namespace trunkline::dataplane

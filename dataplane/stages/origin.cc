@@ -215,6 +215,11 @@ bool Origin::holds_frames() const {
     });
 }
 
+bool Origin::holds_frames_for(wire::RunId destination) const {
+    const auto found = family_.flows.find(destination);
+    return found != family_.flows.end() && !found->second.is_empty();
+}
+
 // Batches mix the frames of publishers, so this errs on the safe side: a flush can fail for another
 // publisher's frame, but never succeeds when one of its own is in doubt.
 std::optional<message::Flushed> Origin::judge(const Barrier& barrier) const {

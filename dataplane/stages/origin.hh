@@ -19,6 +19,7 @@ public:
 
     /// True if a stop now would lose frames.
     bool holds_frames() const;
+    bool holds_frames_for(wire::RunId destination) const;
 
 private:
     struct Request {

@@ -172,6 +172,11 @@ bool Subscriber::has_stalled(bool holds_frames) {
     return is_slowing && read_too_little;
 }
 
+bool Subscriber::is_behind() const {
+    const auto has_frames = [](const Subscription& one) { return one.behind_bytes() > 0; };
+    return std::ranges::any_of(with_news_, has_frames) || std::ranges::any_of(paused_, has_frames);
+}
+
 void Subscriber::close() {
     auto& all = subscriptions_.by_key_;
     for (auto next = all.lower_bound({id_, 0}); next != all.end() && next->first.client == id_;) {

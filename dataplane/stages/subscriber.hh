@@ -32,6 +32,10 @@ public:
     /// True if the tenant whose frames it took last holds too much memory.
     bool is_short_of_memory() const;
 
+    /// Its subscriptions take no more frames, and keep those that they have.
+    void seal() { is_sealed_ = true; }
+    bool is_behind() const;
+
     /// On the worker, when the client goes.
     void close();
 
@@ -54,6 +58,7 @@ private:
     WaitList slowed_;
     std::optional<Time> slowing_since_;
     std::size_t read_bytes_ = 0; // Since then.
+    bool is_sealed_ = false;
 };
 
 } // namespace trunkline::dataplane

@@ -33,7 +33,7 @@ void Subscriptions::on_deliver(unsigned from, message::Deliver&& deliver) {
 
 void Subscriptions::pick(Subscription& subscription, const Batch& batch, std::uint32_t first,
                          std::uint32_t count) {
-    if (subscription.scope() < batch.scope_min) {
+    if (subscription.scope() < batch.scope_min || subscription.subscriber.is_sealed_) {
         return;
     }
     if (std::exchange(subscription.last_search, search_) != search_) {
@@ -183,6 +183,11 @@ void Subscriptions::list_backlogs(std::vector<Backlog>& backlogs) const {
             backlogs.push_back({key, subscription.behind_bytes(), subscription.is_slowing()});
         }
     }
+}
+
+bool Subscriptions::is_any_behind() const {
+    return std::ranges::any_of(by_key_,
+                               [](const auto& entry) { return entry.second.behind_bytes() > 0; });
 }
 
 void Subscriptions::add(Subscriber& subscriber, notice::Subscribed terms,

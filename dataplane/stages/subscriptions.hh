@@ -36,6 +36,7 @@ public:
 
     /// Lists the subscriptions that are behind, as far as `backlogs` has capacity.
     void list_backlogs(std::vector<Backlog>& backlogs) const;
+    bool is_any_behind() const;
 
 private:
     friend class Subscriber;

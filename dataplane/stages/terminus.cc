@@ -12,12 +12,18 @@ Terminus::Flow::Flow(Terminus& terminus, const Destination& from, wire::FlowLabe
       receiver(terminus.credit_, terminus.context_.settings.flow_window_bytes,
                terminus.context_.counters.bundle_drops, terminus.context_.memory.nodes(),
                label.tenant),
-      origin(&from), terminus_(terminus), label_(label), origin_name_(from.name),
+      origin(&from), is_origin_draining(from.is_draining), terminus_(terminus), label_(label),
+      origin_name_(from.name),
       scope_min_(from.is_in_our_region ? wire::Scope::region : wire::Scope::global) {}
 
 void Terminus::Flow::run() {
     while (receiver.front() != nullptr && deliver(*receiver.front())) {
         receiver.pop();
+        before_mark -= before_mark > 0 ? 1 : 0;
+    }
+    // Its publishers go on at another gateway once these are acknowledged, and must not overtake.
+    if (is_origin_draining) {
+        terminus_.fanout_.set_precedence(label_, *this, receiver.front() != nullptr);
     }
     if (origin != nullptr && origin->reach == Reach::routed && receiver.is_ack_due()) {
         acknowledge();
@@ -95,6 +101,7 @@ void Terminus::on_new_limits() {
 void Terminus::on_new_table() {
     for (auto& [key, flow] : flows_) {
         flow.origin = context_.table->find(key.origin);
+        flow.is_origin_draining |= flow.origin != nullptr && flow.origin->is_draining;
         if (flow.origin == nullptr || flow.origin->reach == Reach::abandoned) {
             flow.receiver.abandon();
         } else if (flow.origin->reach != Reach::routed) {
@@ -102,6 +109,17 @@ void Terminus::on_new_table() {
         }
         flow.wake();
     }
+}
+
+void Terminus::set_mark() {
+    for (auto& [key, flow] : flows_) {
+        flow.before_mark = flow.receiver.ready_count();
+    }
+}
+
+bool Terminus::has_passed_mark() const {
+    return std::ranges::all_of(flows_,
+                               [](const auto& entry) { return entry.second.before_mark == 0; });
 }
 
 void Terminus::on_tick() {

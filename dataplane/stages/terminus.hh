@@ -18,6 +18,10 @@ public:
     void on_new_limits();
     void on_tick();
 
+    /// Notes what has arrived by now, and later says whether all that has gone to the fanout.
+    void set_mark();
+    bool has_passed_mark() const;
+
 private:
     struct FlowKey {
         wire::RunId origin;
@@ -32,6 +36,8 @@ private:
 
         FlowReceiver receiver;
         const Destination* origin; // Null once its run is over and only the leftovers remain.
+        bool is_origin_draining;
+        std::size_t before_mark = 0;
 
     private:
         void run() override;

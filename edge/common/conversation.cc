@@ -2,6 +2,7 @@
 
 #include "edge/common/decimal.hh"
 #include "edge/common/stalls.hh"
+#include "edge/common/stopping.hh"
 #include "tls/secret.hh"
 
 namespace trunkline::edge {
@@ -16,6 +17,9 @@ constexpr std::size_t bytes_per_step = 16;
 
 /// Closing on unread input sends a reset, which can overtake the farewell.
 constexpr Duration close_patience = std::chrono::seconds(2);
+
+/// How long a client that is dismissed may go on sending, or take over an acknowledgement.
+constexpr Duration settling_patience = std::chrono::seconds(1);
 
 Status status_for(dataplane::Eviction cause) {
     switch (cause) {
@@ -55,6 +59,9 @@ void Conversation::serve() {
     read_input();
     publisher_.note_backlog(budget_ == 0);
     write_output();
+    if (leaving_ != Leaving::no && is_serving()) {
+        take_leave();
+    }
     if (closes_at_) {
         linger();
     }
@@ -66,7 +73,8 @@ void Conversation::read_input() {
     is_dry_ = false;
     while (step == Step::taken && is_serving() && budget_ > 0) {
         spend(bytes_per_step);
-        step = outbox_.has_room_for_reply() ? take_input() : Step::must_wait;
+        step = outbox_.has_room_for_reply() && leaving_ <= Leaving::settling ? take_input()
+                                                                             : Step::must_wait;
     }
     is_held_ = step == Step::must_wait || !outbox_.has_room_for_reply();
     if (!is_serving()) {
@@ -240,7 +248,10 @@ void Conversation::tick() {
         pulse_.note_heard(worker.now);
     }
     if (closes_at_) {
-        if (worker.now >= *closes_at_ || (holds_frames && subscriber_.is_short_of_memory())) {
+        // The drain has a deadline of its own, so a client that reads slowly can have until then.
+        const bool is_reading = leaving_ != Leaving::no && !transport_.socket().is_received();
+        if ((worker.now >= *closes_at_ && !is_reading) ||
+            (holds_frames && subscriber_.is_short_of_memory())) {
             close(parting_reason_.view());
         }
     } else if (!has_logged_in() && worker.now >= admission_.login_by) {
@@ -263,7 +274,7 @@ void Conversation::tick() {
         if (outbox_.empty() && !feeds_.holds_frames() && feeds_.tell_lone_gap(*this)) {
             wake();
         }
-        if (is_held_ || !receipts_.empty()) {
+        if (is_held_ || !receipts_.empty() || leaving_ != Leaving::no) {
             wake(); // A task waits in one line at a time, and this one may need two things.
         }
         on_tick();
@@ -292,6 +303,45 @@ Step Conversation::part(std::string_view reason, Status status) {
         wake();
     }
     return Step::must_wait;
+}
+
+void Conversation::dismiss() {
+    if (is_serving() && leaving_ == Leaving::no) {
+        leaving_ = Leaving::settling;
+        settle_by_ = context().now + settling_patience;
+        subscriber_.seal();
+        wake();
+    }
+}
+
+// Input is still read meanwhile, since acknowledgements open the prefetch for the rest.
+bool Conversation::has_settled() {
+    const std::uint64_t before = std::exchange(unacknowledged_, feeds_.unacknowledged());
+    const bool is_behind = subscriber_.is_behind() || feeds_.holds_frames();
+    if (is_behind || unacknowledged_ != before) {
+        settle_by_ = context().now + settling_patience;
+    }
+    return (!is_behind && unacknowledged_ == 0 && is_dry_) || context().now >= settle_by_;
+}
+
+// The flush keeps what the client publishes at its next gateway from overtaking.
+void Conversation::take_leave() {
+    if (leaving_ == Leaving::settling && has_settled()) {
+        leaving_ = Leaving::answering;
+    }
+    if (leaving_ == Leaving::answering && receipts_.empty() && feeds_.are_all_confirmed() &&
+        !owes_replies() && publisher_.begin_flush()) {
+        leaving_ = Leaving::flushing;
+    }
+    if (leaving_ != Leaving::flushing || !outbox_.has_room_for_reply()) {
+        return;
+    }
+    if (const auto flushed = publisher_.take_flush_result()) {
+        const Reason failure = failure_of(*flushed);
+        const Reason reason{stopping_reason, failure.empty() ? "" : "; ", failure.view()};
+        write_goodbye(reason.view());
+        part(reason.view(), Status::going_away);
+    }
 }
 
 // It holds nobody back while the client, which may be a stalled one, takes its farewell.

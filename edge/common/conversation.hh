@@ -39,6 +39,7 @@ public:
     bool has_logged_in() const { return has_logged_in_.load(std::memory_order_relaxed); }
     /// Ends it at once, unless it has logged in by now.
     void crowd_out();
+    void dismiss() final;
 
 protected:
     using Eviction = dataplane::Eviction;
@@ -54,6 +55,10 @@ protected:
     virtual bool compose_own() { return false; }
     /// The last message. It may be too early in the conversation for an ordinary one.
     virtual void write_farewell(Eviction /*cause*/, std::string_view /*reason*/) {}
+    /// The last message when the gateway stops, through no fault of the client's.
+    virtual void write_goodbye(std::string_view /*reason*/) {}
+    /// True while the control core has requests of the client's.
+    virtual bool owes_replies() const { return false; }
     /// If so, the client is left a while to close first.
     virtual bool may_miss_farewell() const { return false; }
     virtual void on_tick() {}
@@ -112,6 +117,8 @@ private:
     void answer_control(const websocket::Piece& piece);
     void write_output();
     bool compose();
+    void take_leave();
+    bool has_settled();
     void linger();
     void withdraw();
 
@@ -135,6 +142,10 @@ private:
     bool is_held_ = false; // There is input that must wait.
     std::uint64_t wall_clock_ms_ = 0;
     std::atomic<bool> has_logged_in_ = false;
+
+    enum class Leaving : std::uint8_t { no, settling, answering, flushing } leaving_ = Leaving::no;
+    std::uint64_t unacknowledged_ = 0;
+    Time settle_by_{};
 
     Reason parting_reason_;
     std::optional<Time> closes_at_;

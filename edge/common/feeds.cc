@@ -83,6 +83,14 @@ Feed* Feeds::find(std::uint32_t number) {
     return found != by_number_.end() ? &found->second : nullptr;
 }
 
+std::uint64_t Feeds::unacknowledged() const {
+    std::uint64_t frames = 0;
+    for (const auto& [number, feed] : by_number_) {
+        frames += feed.prefetch != Feed::unlimited ? feed.sent - feed.acknowledged : 0;
+    }
+    return frames;
+}
+
 void Feeds::update_window(const Feed& feed) {
     subscriber_.limit(feed.number, feed.is_confirmed ? feed.acknowledged + feed.prefetch : 0);
 }

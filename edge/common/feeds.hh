@@ -76,6 +76,8 @@ public:
     std::pmr::map<std::uint32_t, Feed>& all() { return by_number_; }
     bool are_all_confirmed() const { return unconfirmed_ == 0; }
     bool holds_frames() const { return run_feed_ != nullptr; }
+    /// Of the feeds whose clients acknowledge.
+    std::uint64_t unacknowledged() const;
 
     /// Call it after a change to `prefetch` or `acknowledged`.
     void update_window(const Feed& feed);

@@ -6,7 +6,7 @@ namespace trunkline::edge::feed {
 
 std::string_view name_of(InboundDrop drop) {
     static constexpr auto names =
-        std::to_array<std::string_view>({"socket_overflow", "backlog_full", "looped"});
+        std::to_array<std::string_view>({"socket_overflow", "backlog_full", "looped", "draining"});
     static_assert(names.size() == CounterSet<InboundDrop>::size);
     return names[static_cast<std::size_t>(drop)];
 }
@@ -31,6 +31,8 @@ void InboundFeed::on_datagram(const nic::Endpoint& from, Bytes payload) {
     };
     if (std::ranges::any_of(options_.own_sources, is_sender)) {
         counters_.drops[InboundDrop::looped].add();
+    } else if (is_dismissed_) {
+        counters_.drops[InboundDrop::draining].add();
     } else if (backlog_.push(payload)) {
         wake();
     } else {

@@ -11,6 +11,7 @@ enum class InboundDrop : std::uint8_t {
     socket_overflow, // The kernel's buffer was full, because the worker was behind.
     backlog_full,    // The flow was full for longer than the backlog covers.
     looped,          // One of this gateway's outbound feeds sent it.
+    draining,        // The gateway was about to exit.
     count
 };
 
@@ -38,6 +39,7 @@ public:
     InboundFeed(dataplane::Pipeline& pipeline, dataplane::TaskId id,
                 std::unique_ptr<nic::DatagramReceiver> receiver, Options options);
 
+    void dismiss() override { is_dismissed_ = true; }
     const Counters& counters() const { return counters_; }
 
 private:
@@ -54,6 +56,7 @@ private:
     dataplane::Publisher publisher_;
     Backlog backlog_;
     Counters counters_;
+    bool is_dismissed_ = false;
 };
 
 } // namespace trunkline::edge::feed

@@ -2,6 +2,7 @@
 
 #include "edge/common/receipts.hh"
 #include "edge/common/stalls.hh"
+#include "edge/common/stopping.hh"
 #include "wire/overloaded.hh"
 
 namespace trunkline::edge::native {
@@ -57,11 +58,26 @@ void ClientConnection::serve() {
     }
     if (was_evicted() && !reply_ && unwritten_head_.empty() && transport_.socket().is_drained()) {
         close(eviction_reason_.view());
+    } else if (leave_.is_over() && unwritten_head_.empty() && transport_.socket().is_received()) {
+        close(stopping_reason);
+    }
+}
+
+void ClientConnection::dismiss() {
+    if (is_open()) {
+        leave_.ask();
+        context().tick_by = context().now;
+        wake();
     }
 }
 
 void ClientConnection::tick() {
-    const dataplane::Context& worker = context();
+    dataplane::Context& worker = context();
+    leave_.on_tick(is_gathering_ || !input_.unparsed().empty(), worker.now);
+    if (leave_.has_begun()) {
+        worker.tick_by = worker.now;
+        wake();
+    }
     if (was_evicted()) {
         if (worker.now >= linger_until_ ||
             (unwritten_frames_.buffer && subscriber_.is_short_of_memory())) {
@@ -111,14 +127,15 @@ Step ClientConnection::refuse(std::string_view reason) {
 
 void ClientConnection::read_records() {
     read_budget_ = read_bytes_per_poll_max;
-    while (was_evicted()) {
+    while (was_evicted() || !leave_.takes_input()) {
         input_.consume(input_.unparsed().size());
         if (fill_input() == 0) {
             return;
         }
     }
     Step step = Step::taken;
-    while (step == Step::taken || (step == Step::needs_input && fill_input() > 0)) {
+    while (leave_.takes_input() &&
+           (step == Step::taken || (step == Step::needs_input && fill_input() > 0))) {
         step = is_gathering_ ? gather() : take_record();
     }
     publisher_.note_backlog(read_budget_ == 0);
@@ -214,6 +231,7 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
     }
     expects_long_frames_ = size >= long_frame_bytes_min;
     input_.consume(sizeof header + start.size());
+    leave_.note_frame();
     return Step::taken;
 }
 
@@ -273,6 +291,10 @@ Step ClientConnection::take_request(const RecordHeader& header, Bytes body) {
             return Step::must_wait;
         }
         flush_id_ = header.id;
+        return Step::taken;
+    }
+    if (header.kind == RecordKind::leave) {
+        leave_.end_input();
         return Step::taken;
     }
     if (reply_) {
@@ -348,8 +370,11 @@ void ClientConnection::collect_flush_result() {
 
 bool ClientConnection::begin_record() {
     using dataplane::Delivery;
-    if (!reply_) {
+    if (!reply_ && !leave_.owns_flush()) {
         collect_flush_result();
+    }
+    if (!reply_ && leave_.has_begun() && parcels_.empty() && !was_evicted()) {
+        reply_ = leave_.next(context().now);
     }
     if (reply_) {
         begin_record(reply_->kind, reply_->id, {bytes_of(reply_->text.view())});

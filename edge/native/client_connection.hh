@@ -5,6 +5,7 @@
 #include "edge/common/input.hh"
 #include "edge/common/transport.hh"
 #include "edge/native/frame_gate.hh"
+#include "edge/native/leave_taking.hh"
 #include "edge/native/ring_stream.hh"
 
 namespace trunkline::edge::native {
@@ -17,14 +18,9 @@ public:
                      const dataplane::Access& access);
 
     void send_parcel(wire::BufferRef parcel) override;
+    void dismiss() override;
 
 private:
-    struct Reply {
-        wire::RecordKind kind;
-        std::uint32_t id;
-        Reason text;
-    };
-
     bool was_evicted() const { return eviction().has_value(); }
 
     void start() override;
@@ -58,6 +54,7 @@ private:
     FrameGate gate_;
     dataplane::Publisher publisher_;
     dataplane::Subscriber subscriber_;
+    LeaveTaking leave_{publisher_, subscriber_};
 
     Input input_;
     std::size_t read_budget_ = 0;

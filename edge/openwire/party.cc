@@ -136,6 +136,13 @@ void Party::write_heart_beat() {
     write(Type::keep_alive_info).end();
 }
 
+// Not a ConnectionError: the failover transport would pass that on to the application.
+void Party::write_goodbye(std::string_view /*reason*/) {
+    if (is_agreed_) {
+        write(Type::shutdown_info).end();
+    }
+}
+
 void Party::take_tail(const MessageTail& tail) {
     const MessageHead& head = parser_.head();
     counted_bytes_ = counted_overhead_bytes +

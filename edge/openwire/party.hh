@@ -45,6 +45,7 @@ private:
     void begin_finishing();
     Step finish();
     void write_heart_beat() final;
+    void write_goodbye(std::string_view reason) final;
 
     Parser parser_;
     std::optional<Parser::Event> event_; // Parsed, and waiting to be taken.

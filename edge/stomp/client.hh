@@ -32,6 +32,7 @@ private:
     void write_receipt(std::string_view token, std::string_view failure) override;
     void write_heart_beat() override;
     void write_farewell(Eviction cause, std::string_view reason) override;
+    void write_goodbye(std::string_view reason) override { write_error(reason, receipt_); }
     void write_error(std::string_view reason, std::optional<std::string_view> receipt);
     Writer write(std::string_view command) { return {outbox(), version_, command}; }
 

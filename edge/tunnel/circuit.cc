@@ -27,7 +27,8 @@ std::size_t window_for(Duration round_trip) {
 std::string_view name_of(Ending ending) {
     constexpr std::array names{"completed", "socket_reset", "peer_reset",  "peer_lost",
                                "outage",    "gap",          "unanswered",  "malformed",
-                               "removed",   "not_allowed",  "dial_failed", "limit"};
+                               "removed",   "not_allowed",  "dial_failed", "limit",
+                               "draining"};
     static_assert(names.size() == static_cast<std::size_t>(Ending::count));
     return names[static_cast<std::size_t>(ending)];
 }

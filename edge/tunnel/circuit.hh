@@ -22,6 +22,7 @@ enum class Ending : std::uint8_t {
     not_allowed,  // The target is not in `tunnel_allow`.
     dial_failed,  // The target or the far gateway could not be reached.
     limit,        // There was no room for another.
+    draining,     // This gateway is stopping.
     count
 };
 std::string_view name_of(Ending ending);

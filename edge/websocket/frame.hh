@@ -24,6 +24,7 @@ inline bool is_control(Opcode opcode) {
 
 enum class Status : std::uint16_t {
     normal = 1000,
+    going_away = 1001,
     protocol_error = 1002,
     invalid_text = 1007,
     policy_violation = 1008,

@@ -19,6 +19,7 @@ public:
 private:
     Step take_input() override;
     bool compose_own() override;
+    bool owes_replies() const override { return unanswered_ > 0; }
     void let_go() override { replies_.clear(); }
 
     unsigned unanswered_ = 0; // With the replies that have yet to be written.

@@ -42,6 +42,14 @@ Stream::Packets Stream::packets() const {
             info.tcpi_total_retrans - std::min(info.tcpi_dsack_dups, info.tcpi_total_retrans)};
 }
 
+// A local socket has no such figures, and has put the bytes in the peer's queue already.
+bool Stream::is_received() const {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+    return is_drained() && info.tcpi_unacked == 0 && info.tcpi_notsent_bytes == 0;
+}
+
 MutableBytes Stream::receive_buffer(std::uint16_t id) const {
     const std::size_t size = sizes_.receive_bytes / receive_buffers;
     return {memory_.data() + buffer_ring_bytes + id * size, size};

@@ -39,6 +39,10 @@ public:
     /// True when the kernel has taken all that was flushed.
     bool is_drained() const { return sending_.empty(); }
 
+    /// True when a close, or the reset that may answer it, can take nothing that was flushed from
+    /// the peer. It costs a system call, and no wake-up announces it.
+    bool is_received() const;
+
     /// Once it is drained: the peer reads the end, and can still send.
     void end_sending() const;
 

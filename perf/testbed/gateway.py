@@ -71,9 +71,18 @@ class Gateway:
         self.should_be_running = False
         self.process.kill()
 
-    def stop(self) -> None:
+    def drain(self) -> None:
+        """Begins a stop, and does not wait for its end."""
+        self.process.signal(signal.SIGTERM)
+        self.process.wait_for_log("draining")
+
+    def stop(self, hurry_after_s: float = PATIENCE_S) -> None:
         self.process.signal(signal.SIGCONT)
         self.process.signal(signal.SIGTERM)
+        try:
+            self.process.child.wait(hurry_after_s)
+        except subprocess.TimeoutExpired:
+            self.process.signal(signal.SIGINT)
         assert self.process.wait() == 0, self.process.log()
 
     def get(self, path: str) -> str:
@@ -82,9 +91,9 @@ class Gateway:
         with self.world.inside(self.host), opener.open(url, timeout=PATIENCE_S) as response:
             return str(response.read(), "utf-8")
 
-    def health(self) -> tuple[int, str]:
+    def health(self, path: str = "/healthz") -> tuple[int, str]:
         try:
-            return 200, self.get("/healthz")
+            return 200, self.get(path)
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
 

@@ -95,7 +95,10 @@ class World:
         return host.entered() if host else contextlib.nullcontext()
 
     def stop_gateways(self) -> None:
-        """Every gateway that was not killed must still be running, and stop cleanly."""
+        """Every gateway that was not killed must still be running, and stop cleanly.
+
+        Tests leave connections open, so a drain that waits for one is cut short.
+        """
         for gateway in reversed(self.gateways):
             if gateway.should_be_running:
-                gateway.stop()
+                gateway.stop(hurry_after_s=0.1)

@@ -266,6 +266,16 @@ void Gateway::on_letter(proto::Letter letter) {
     }
 }
 
+void Gateway::look_for_frames(ctrl::RunId destination, std::function<void(bool any)> done) {
+    network_.at(network_.now(), [=, this, life = std::weak_ptr(next_turn_)] {
+        if (!life.expired()) {
+            done(std::ranges::any_of(workers_, [destination](const Worker& worker) {
+                return worker.pipeline.holds_frames_for(destination);
+            }));
+        }
+    });
+}
+
 void Gateway::announce(const dataplane::Gap& gap) {
     for (Worker& worker : workers_) {
         worker.pipeline.subscriptions().announce(gap);

@@ -90,6 +90,7 @@ private:
     void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) override;
     void refuse(unsigned worker, std::uint32_t subscription, std::string reason) override;
     void announce(const dataplane::Gap& gap) override;
+    void look_for_frames(ctrl::RunId destination, std::function<void(bool any)> done) override;
     void compile(ctrl::Compilation compilation) override;
     void on_letter(proto::Letter letter) override;
     bool awaits_links() override { return false; }

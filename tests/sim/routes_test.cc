@@ -26,6 +26,11 @@ protected:
     bool moves_to(const std::string& wanted, Duration limit) {
         return world.run_until([&] { return path() == wanted; }, limit);
     }
+    bool is_heeded(Site& site, ctrl::Leaving leaving) {
+        ctrl::Departures& departures = site->mesh().departures();
+        departures.announce(leaving, world.now());
+        return world.run_until([&] { return departures.unheeding().empty(); }, 3s);
+    }
     std::uint64_t changes() const {
         return (*west)->mesh().peers().all().at((*east)->run()).path_changes;
     }
@@ -86,6 +91,48 @@ TEST_F(Triangle, NeitherAWobbleNorSaturationMovesARoute) {
     world.run_for(40s);
     EXPECT_EQ(changes(), before);
     EXPECT_GT(static_cast<double>(sink->by_ledger[0].bytes) * 8 / 40, 0.85 * 20e6);
+}
+
+TEST_F(Triangle, OnceADrainingRelayIsHeededItCarriesNothing) {
+    start(300ms, 30ms);
+    world.publish(*west, {.spacing = 2ms});
+    world.run_for(1s);
+    EXPECT_EQ(path(), "global east");
+    ASSERT_TRUE(is_heeded(*global, ctrl::Leaving::draining));
+    EXPECT_EQ(path(), "east");
+    EXPECT_EQ((*east)->path_to(*west->gateway), "west");
+    EXPECT_EQ((*west)->path_to(*global->gateway), "global");
+    world.crash(*global, false);
+    world.run_for(2s);
+    // Three trips over the direct link, and no wait for the relay's silence to be noticed.
+    EXPECT_LT(sink->longest_pause, 450ms);
+}
+
+TEST_F(Triangle, ADrainingRelayGoesOnWhereThereIsNoOtherPath) {
+    start(300ms, 30ms, false);
+    world.publish(*west, {.spacing = 2ms});
+    ASSERT_TRUE(is_heeded(*global, ctrl::Leaving::closing));
+    world.run_for(2s);
+    EXPECT_EQ(path(), "global east");
+    EXPECT_LT(sink->longest_pause, 100ms);
+}
+
+TEST_F(Triangle, ADrainingRelayIsLeftHopByHopToo) {
+    world.config.net_source_routing = false;
+    start(300ms, 30ms);
+    ASSERT_TRUE(is_heeded(*global, ctrl::Leaving::draining));
+    EXPECT_EQ(path(), "east");
+}
+
+TEST_F(Triangle, AClosingGatewayIsHeededOnceNothingIsHeldForIt) {
+    start(300ms, 30ms);
+    world.subscribe(*global);
+    up->bits_per_s = 20e6;
+    world.publish(*west, {});
+    world.run_for(1s);
+    ASSERT_TRUE((*west)->pipeline(0).holds_frames_for((*global)->run()));
+    ASSERT_TRUE(is_heeded(*global, ctrl::Leaving::closing));
+    EXPECT_FALSE((*west)->pipeline(0).holds_frames_for((*global)->run()));
 }
 
 TEST_F(Triangle, ALinkWhoseLanesAreDeadCarriesNoData) {

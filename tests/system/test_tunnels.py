@@ -91,8 +91,9 @@ def fill(connection):
     return sent
 
 
-def ended(gateway, reason):
-    gateway.wait_for_metric("tunnel_connections_ended_total", reason=reason)
+def ended(gateway, *reasons):
+    name = "tunnel_connections_ended_total"
+    wait_for(lambda: any(gateway.metric(name, reason=one) for one in reasons), f"{reasons}")
 
 
 def tunnels(gateway):
@@ -236,16 +237,20 @@ def test_half_close_reset_and_refusal_carry_through(world, bridge):
 @pytest.mark.parametrize("fault", ["kill", "stop", "restart"])
 def test_the_end_of_either_gateway_is_a_reset_and_the_tunnel_returns(world, bridge, fault):
     outage_ms = 300 if fault == "kill" else 600_000
-    west, east, _ = bridge(tunnel_outage_ms=outage_ms, redial_max_ms=200, **LOOPBACK)
+    west, east, _ = bridge(
+        tunnel_outage_ms=outage_ms, redial_max_ms=200, drain_timeout_ms=300, **LOOPBACK
+    )
     target = Target(world)
     port = add_tunnel(west, east, target.port)
+    # A drain resets the connection, but its deadline may come before the other end has heard.
+    reasons = {"kill": ["outage"], "stop": ["peer_reset", "peer_lost"], "restart": ["peer_lost"]}
     for victim, other in (east, west), (west, east):
         ends = target.connect(port)
         victim.stop() if fault == "stop" else victim.kill()
         if fault == "restart":
             victim.start()
         assert_reset(*ends)
-        ended(other, "outage" if fault == "kill" else "peer_lost")
+        ended(other, *reasons[fault])
         if fault != "restart":
             victim.start()
         west.wait_for_path(east)

@@ -19,7 +19,7 @@ foreach name, suite : {
     'needs': dataplane,
   },
   'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [edge, gmock]},
-  'ctrl': {'sources': ['ctrl/lane_set_test.cc'], 'needs': ctrl},
+  'ctrl': {'sources': ['ctrl/drain_test.cc', 'ctrl/lane_set_test.cc'], 'needs': ctrl},
   'doctor': {'sources': ['doctor/doctor_test.cc'], 'needs': [doctor, gmock]},
   'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': ctrl},
   'perf': {

@@ -1,0 +1,73 @@
+#include "ctrl/mesh/departures.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+/// An answer can be lost, and each new advertisement gets another.
+constexpr Duration announcement_spacing = std::chrono::milliseconds(500);
+
+} // namespace
+
+void Departures::announce(Leaving leaving, Time now) {
+    const std::optional<proto::Advert>& last = directory_.own().advert;
+    announced_after_ = last ? last->number() : 0;
+    heeding_.clear();
+    repeat_at_ = now + announcement_spacing;
+    advertiser_.announce(leaving);
+}
+
+void Departures::on_heeded(RunId source, std::uint64_t number) {
+    if (number > announced_after_ && peers_.all().contains(source)) {
+        heeding_.insert(source);
+    }
+}
+
+void Departures::poll(Time now) {
+    if (now >= repeat_at_) {
+        repeat_at_ = now + announcement_spacing;
+        if (!unheeding().empty()) {
+            advertiser_.announce(advertiser_.leaving());
+        }
+    }
+}
+
+std::vector<RunId> Departures::unheeding() const {
+    std::vector<RunId> runs;
+    for (const auto& [run, peer] : peers_.all()) {
+        if (peer.reach == dataplane::Reach::routed && !heeding_.contains(run)) {
+            runs.push_back(run);
+        }
+    }
+    return runs;
+}
+
+void Departures::answer_others() {
+    std::erase_if(answers_,
+                  [this](const auto& entry) { return !peers_.all().contains(entry.first); });
+    for (const auto& [run, peer] : peers_.all()) {
+        if (peer.leaving == Leaving::no) {
+            continue;
+        }
+        const std::optional<proto::Advert>& advert = directory_.find(run)->advert;
+        Answer& answer = answers_[run];
+        if (advert && advert->number() > answer.number && !std::exchange(answer.is_looking, true)) {
+            output_.look_for_frames(run, [this, leaver = run, number = advert->number(),
+                                          is_closing = advert->is_closing()](bool any) {
+                on_looked(leaver, number, !is_closing || !any);
+            });
+        }
+    }
+}
+
+void Departures::on_looked(RunId run, std::uint64_t number, bool may_answer) {
+    Answer& answer = answers_[run];
+    answer.is_looking = false;
+    if (const routing::Path* path = router_.path_to(run); path != nullptr && may_answer) {
+        answer.number = number;
+        proto::Letter letter;
+        letter.set_heeded(number);
+        courier_.send(std::move(letter), path->hops);
+    }
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "ctrl/mesh/advertiser.hh"
+#include "ctrl/mesh/peers.hh"
+
+namespace trunkline::ctrl {
+
+/// Lets a gateway that drains know when the others have acted on its advertisement. It plays both
+/// parts: it waits for their answers, and gives ours.
+class Departures {
+public:
+    Departures(const Directory& directory, const Router& router, const Peers& peers,
+               Advertiser& advertiser, Courier& courier, MeshOutput& output)
+        : directory_(directory), router_(router), peers_(peers), advertiser_(advertiser),
+          courier_(courier), output_(output) {}
+
+    void announce(Leaving leaving, Time now);
+    void on_heeded(RunId source, std::uint64_t number);
+    void poll(Time now);
+
+    /// The gateways with a route that have yet to heed the last announcement.
+    std::vector<RunId> unheeding() const;
+
+    /// Call it while the newest table agrees with all that has been advertised.
+    void answer_others();
+
+private:
+    struct Answer {
+        std::uint64_t number = 0; // Of the last advertisement that was heeded.
+        bool is_looking = false;
+    };
+
+    void on_looked(RunId run, std::uint64_t number, bool may_answer);
+
+    const Directory& directory_;
+    const Router& router_;
+    const Peers& peers_;
+    Advertiser& advertiser_;
+    Courier& courier_;
+    MeshOutput& output_;
+    std::uint64_t announced_after_ = 0; // The last advertisement that did not say it.
+    Time repeat_at_ = never;
+    std::set<RunId> heeding_;
+    std::map<RunId, Answer> answers_;
+};
+
+} // namespace trunkline::ctrl
