@@ -99,8 +99,12 @@ private:
              {app_.add_option("--tls-ca", gateway_.tls_ca, "The CA to trust"),
               app_.add_option("--tls-cert", gateway_.tls_cert, "This client's certificate"),
               app_.add_option("--tls-key", gateway_.tls_key, "Its key")}) {
-            connect->needs(file->type_name("FILE")->needs(connect));
+            connect->needs(file->type_name("FILE"));
         }
+        app_.add_option("--fallback", gateway_.fallbacks, "Another gateway to move to; repeatable")
+            ->type_name("PATH|HOST:PORT")
+            ->allow_extra_args(false)
+            ->check(not_empty);
         app_.add_option_function<std::int64_t>(
                 "--reconnect-ms",
                 [this](std::int64_t ms) { gateway_.reconnect_timeout = client::Timeout(ms); },

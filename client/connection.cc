@@ -56,7 +56,9 @@ void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, bool
         fail_to_open(endpoint);
     }
     if (answer->header.kind == RecordKind::error) {
-        endpoint.fail(ErrorCode::refused, text_of(answer->body));
+        const bool is_stopping = wire::Fault{answer->header.flags} == wire::Fault::unreachable;
+        endpoint.fail(is_stopping ? ErrorCode::unreachable : ErrorCode::refused,
+                      text_of(answer->body));
     }
     const unsigned flags = answer->header.flags;
     ByteReader body(answer->body);
@@ -208,6 +210,11 @@ std::optional<Record> Connection::await_answer(Time deadline) {
     } while ((read() || (end_reason().empty() && wait(POLLIN, deadline))) &&
              Clock::now() < deadline);
     return next_answer();
+}
+
+bool Connection::has_hung_up() const {
+    pollfd socket{fd(), POLLRDHUP, 0};
+    return ::poll(&socket, 1, 0) > 0;
 }
 
 std::string_view Connection::end_reason() const {

@@ -54,6 +54,9 @@ public:
 
     std::string_view end_reason() const;
 
+    /// True if the gateway has closed its end, though there may be records left to read.
+    bool has_hung_up() const;
+
 private:
     wire::ByteStream& stream() { return tls_ ? static_cast<wire::ByteStream&>(*tls_) : socket_; }
     Bytes write_to_stream(Bytes bytes);

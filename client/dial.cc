@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 
@@ -26,6 +27,7 @@ std::pair<std::string, std::string> split_address(const std::string& address) {
     std::uint16_t number = 0;
     const char* end = port.data() + port.size();
     if (std::from_chars(port.data(), end, number).ptr != end || number == 0 || host.empty() ||
+        host.find(',') != std::string::npos ||
         (!is_bracketed && host.find(':') != std::string::npos)) {
         throw std::invalid_argument("a gateway's address is HOST:PORT or [IPv6]:PORT, not " +
                                     address);
@@ -59,20 +61,36 @@ int connect_to(int fd, const addrinfo& address, Waiter& waiter, Time deadline) {
 
 } // namespace
 
-Endpoint::Endpoint(const Options& options) {
+std::vector<Endpoint> Endpoint::all_in(const Options& options) {
     const tls::Files files{options.tls_ca, options.tls_cert, options.tls_key};
+    std::vector<Endpoint> all;
     if (options.address.empty()) {
-        if (!files.ca.empty() || !files.cert.empty() || !files.key.empty()) {
-            throw std::invalid_argument("TLS files need an address to connect to");
-        }
-        name_ = options.socket_path.empty() ? wire::default_socket_path() : options.socket_path;
-        return;
-    }
-    if (!options.socket_path.empty()) {
+        all.push_back(Endpoint(options.socket_path.empty() ? wire::default_socket_path()
+                                                           : options.socket_path));
+    } else if (options.socket_path.empty()) {
+        all.push_back(Endpoint(options.address, files));
+    } else {
         throw std::invalid_argument("give a socket path or an address, not both");
     }
-    name_ = options.address;
-    std::tie(host_, port_) = split_address(options.address);
+    const bool has_files = !files.ca.empty() || !files.cert.empty() || !files.key.empty();
+    for (const std::string& fallback : options.fallbacks) {
+        if (fallback.find('/') != std::string::npos) {
+            all.push_back(Endpoint(fallback));
+        } else if (has_files) {
+            all.push_back(Endpoint(fallback, files));
+        } else {
+            throw std::invalid_argument("the fallback " + fallback +
+                                        " needs TLS files, or a slash if it is a socket's path");
+        }
+    }
+    if (has_files && std::ranges::none_of(all, &Endpoint::tls)) {
+        throw std::invalid_argument("TLS files need an address to connect to");
+    }
+    return all;
+}
+
+Endpoint::Endpoint(const std::string& address, const tls::Files& files) : name_(address) {
+    std::tie(host_, port_) = split_address(address);
     try {
         tls_.emplace(files);
     } catch (const std::runtime_error& error) {

@@ -8,8 +8,8 @@ namespace trunkline::client {
 /// Where the gateway is, and how to get a socket to it.
 class Endpoint {
 public:
-    /// Checks the options and loads the TLS files.
-    explicit Endpoint(const Options& options);
+    /// Checks the options and loads the TLS files. The fallbacks come after the first choice.
+    static std::vector<Endpoint> all_in(const Options& options);
 
     /// A connected socket that does not block.
     wire::Descriptor dial(Waiter& waiter, Time deadline) const;
@@ -21,6 +21,9 @@ public:
     [[noreturn]] void fail(ErrorCode code, std::string_view reason) const;
 
 private:
+    explicit Endpoint(std::string socket_path) : name_(std::move(socket_path)) {}
+    Endpoint(const std::string& address, const tls::Files& files);
+
     wire::Descriptor dial_local(Waiter& waiter, Time deadline) const;
     wire::Descriptor dial_tcp(Waiter& waiter, Time deadline) const;
 

@@ -14,6 +14,7 @@ client_lib = shared_library(
   'rpc.cc',
   'session.cc',
   'session_calls.cc',
+  'session_move.cc',
   'session_publish.cc',
   'waiter.cc',
   include_directories: client_include,

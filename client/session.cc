@@ -26,8 +26,8 @@ void append_with_length(std::string& body, std::string_view text) {
 } // namespace
 
 Session::Session(const Options& options, wire::ConnectionRole role, std::shared_ptr<Waiter> waiter)
-    : endpoint_(options), options_(options), role_(role), waiter_(std::move(waiter)),
-      inbox_(options.receive_queue_bytes) {
+    : endpoints_(Endpoint::all_in(options)), options_(options), role_(role),
+      waiter_(std::move(waiter)), inbox_(options.receive_queue_bytes) {
     connect();
 }
 
@@ -37,15 +37,20 @@ Session::~Session() {
     }
 }
 
-void Session::connect(Time deadline) {
+void Session::open(const Endpoint& endpoint, Time deadline) {
     deadline = std::min(deadline, deadline_in(options_.connect_timeout));
     const bool wants_rings =
-        options_.shared_memory && role_ == wire::ConnectionRole::data && endpoint_.tls() == nullptr;
+        options_.shared_memory && role_ == wire::ConnectionRole::data && endpoint.tls() == nullptr;
     try {
-        connection_.emplace(endpoint_, role_, wants_rings, *waiter_, deadline);
+        connection_.emplace(endpoint, role_, wants_rings, *waiter_, deadline);
     } catch (const Connection::NoRings&) {
-        connection_.emplace(endpoint_, role_, false, *waiter_, deadline);
+        connection_.emplace(endpoint, role_, false, *waiter_, deadline);
     }
+}
+
+void Session::connect(Time deadline) {
+    open_any(deadline);
+    frames_before_connection_ = frames_published_;
     ++connections_;
     gateway_ = connection_->gateway();
     give_up_at_.reset();
@@ -91,6 +96,7 @@ void Session::reconnect(Time deadline) {
 void Session::lose_connection(std::string_view reason) {
     loss_reason_ = reason;
     connection_.reset();
+    leaving_ = Leaving::no;
     inbox_.note_connection_lost(loss_reason_);
     if (frames_settled_ < frames_published_ && !flush_failure_) {
         flush_failure_.emplace(ErrorCode::connection_lost,
@@ -234,6 +240,11 @@ void Session::step(Time deadline, int also_fd) {
         reconnect(deadline);
         return;
     }
+    // Not when the request is read, since that can be in the middle of a frame.
+    if (leaving_ == Leaving::asked) {
+        leaving_ = Leaving::agreed;
+        connection_->request(RecordKind::leave, new_id());
+    }
     connection_->send();
     if (!take_input() && connection_->wait(POLLIN, deadline, also_fd)) {
         take_input();
@@ -254,7 +265,9 @@ void Session::step_towards_answer(Time deadline, std::string_view request) {
 /// Reads once if there is room. False if nothing changed, so that the caller should wait.
 bool Session::take_input() {
     // An ended connection is read out even so: the kernel holds little, and the reason comes last.
-    const bool may_read = !inbox_.is_full() || !connection_->end_reason().empty();
+    // So is one that is ending, which brings no more than the gateway had queued.
+    const bool may_read =
+        !inbox_.is_full() || leaving_ != Leaving::no || !connection_->end_reason().empty();
     bool has_changed = may_read && connection_->read();
     while (connection_) {
         std::optional<Record> record = connection_->next_record();
@@ -276,6 +289,10 @@ void Session::take_record(Record record) {
     const bool is_error = header.kind == RecordKind::error;
     if (is_error && header.id == 0) {
         lose_connection(text_of(record.body));
+    } else if (header.kind == RecordKind::leave) {
+        leaving_ = std::max(leaving_, Leaving::asked);
+    } else if (header.kind == RecordKind::farewell) {
+        take_farewell(record);
     } else if (flush_ && header.id == flush_->id && (is_error || header.kind == RecordKind::done)) {
         if (is_error && !flush_failure_) {
             flush_failure_.emplace(ErrorCode::refused, std::string(text_of(record.body)));

@@ -50,8 +50,14 @@ private:
     };
 
     void connect(Time deadline = never);
+    void open_any(Time deadline);
+    void open(const Endpoint& endpoint, Time deadline);
     void reconnect(Time deadline);
     void lose_connection(std::string_view reason);
+
+    void look_for_news();
+    void take_farewell(const Record& farewell);
+    void await_farewell(Time deadline);
 
     template <typename Send>
     void publish_with(std::string_view topic, std::size_t body_bytes, const PublishOptions& options,
@@ -74,7 +80,8 @@ private:
     bool take_input();
     void take_record(Record record);
 
-    Endpoint endpoint_;
+    const std::vector<Endpoint> endpoints_;
+    std::size_t next_endpoint_ = 0;
     Options options_;
     wire::ConnectionRole role_;
     std::shared_ptr<Waiter> waiter_;
@@ -89,8 +96,11 @@ private:
     std::optional<Time> give_up_at_;
     Time next_attempt_at_;
     Timeout backoff_{};
+    enum class Leaving : std::uint8_t { no, asked, agreed } leaving_ = Leaving::no;
+    Duration looked_at_{}; // On the coarse clock.
 
     std::uint64_t frames_published_ = 0;
+    std::uint64_t frames_before_connection_ = 0;
     std::uint64_t frames_settled_ = 0; // Confirmed, or covered by a failure.
     std::optional<Flush> flush_;
     std::optional<Error> flush_failure_;

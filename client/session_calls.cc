@@ -64,6 +64,7 @@ std::string Session::ask(Request request, Time deadline, std::string_view action
     if (connection_ && take_input() && connection_) {
         take_input();
     }
+    await_farewell(deadline);
     if (!connection_) {
         connect(deadline);
     }

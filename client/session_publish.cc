@@ -1,5 +1,7 @@
 #include "client/session.hh"
 
+#include "wire/coarse_clock.hh"
+
 #include <poll.h>
 
 namespace trunkline::client {
@@ -12,6 +14,12 @@ void Session::publish_with(std::string_view topic, std::size_t body_bytes,
     // A connection that ended while idle is better found now, when no frame is in doubt yet.
     if (connection_ && frames_settled_ == frames_published_) {
         take_input();
+    }
+    if (connection_ && coarse_clock() != looked_at_) {
+        look_for_news();
+    }
+    if (leaving_ != Leaving::no) {
+        await_farewell(never);
     }
     // A frame that did not leave whole cannot have arrived, so it is safe to send again. Once is
     // enough, since the frame itself may be why the gateway closes.

@@ -62,7 +62,7 @@ struct Options {
     std::string tls_cert{};
     std::string tls_key{};
 
-    /// For one attempt, handshakes included.
+    /// For one attempt at one gateway, handshakes included.
     Timeout connect_timeout = std::chrono::seconds(5);
     /// How long to keep trying after a connection is lost. Zero never reconnects.
     Timeout reconnect_timeout = std::chrono::seconds(30);
@@ -70,6 +70,10 @@ struct Options {
     std::size_t receive_queue_bytes = 2 * body_bytes_max;
     /// On the local socket, frames travel in memory that is shared with the gateway, if it offers.
     bool shared_memory = true;
+
+    /// Other gateways, tried in turn when one cannot be reached or is stopping. Each is a socket's
+    /// path if it holds a slash, and otherwise an address, which needs the TLS files.
+    std::vector<std::string> fallbacks{};
 };
 
 /// The property types of JMS.

@@ -41,6 +41,35 @@ TEST(Options, NeedAHostAndAPort) {
     }
 }
 
+TEST(Options, AFallbackIsAPathOrAnAddressWithTlsFiles) {
+    EXPECT_THROW(Client({.fallbacks = {"localhost:1"}}), std::invalid_argument);
+    EXPECT_THROW(Client({.tls_ca = "ca.pem", .fallbacks = {"./b.sock"}}), std::invalid_argument);
+}
+
+TEST_P(ScriptedGateway, AFarewellSettlesTheFramesOnlyIfItCountsThemAll) {
+    play([&] {
+        for (const auto& [taken, failure] : {std::pair{2, ""}, {1, ""}, {2, "far_gw is away"}}) {
+            const auto peer = admit();
+            peer->expect(RecordKind::publish);
+            peer->expect(RecordKind::publish);
+            peer->expect(RecordKind::flush);
+            peer->send(RecordKind::leave, 0);
+            peer->expect(RecordKind::leave);
+            peer->send(RecordKind::farewell, taken, failure);
+            peer->send(RecordKind::error, 0, "stopping");
+        }
+    });
+    Client client(options);
+    const auto publish_two = [&] {
+        client.publish("t", "one");
+        client.publish("t", "two");
+        client.flush();
+    };
+    publish_two();
+    expect_error(ErrorCode::connection_lost, "may be lost", publish_two);
+    expect_error(ErrorCode::refused, "far_gw is away", publish_two);
+}
+
 TEST_P(ScriptedGateway, SubscriptionsComeBackWithAGap) {
     play([&] {
         auto peer = admit();

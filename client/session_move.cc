@@ -1,0 +1,63 @@
+// The part of a Session that leaves a gateway which is stopping, and finds the next.
+
+#include "client/session.hh"
+#include "wire/coarse_clock.hh"
+
+namespace trunkline::client {
+
+/// Tries each gateway once, from the one after the last in use.
+void Session::open_any(Time deadline) {
+    std::string reasons;
+    ErrorCode code = ErrorCode::refused;
+    for (std::size_t left = endpoints_.size(); left > 0; --left) {
+        const Endpoint& endpoint = endpoints_[next_endpoint_++ % endpoints_.size()];
+        try {
+            open(endpoint, deadline);
+            return;
+        } catch (const Error& error) {
+            if (error.code() == ErrorCode::interrupted) {
+                throw;
+            }
+            // While any may come back, it is worth trying again.
+            code = code == ErrorCode::unreachable ? code : error.code();
+            reasons.append(reasons.empty() ? "" : "; ").append(error.what());
+        }
+        if (Clock::now() >= deadline) {
+            break;
+        }
+    }
+    throw Error(code, reasons);
+}
+
+/// A program that only publishes reads nothing otherwise. Frames for its subscriptions are left
+/// where they are, so that a slow subscriber still slows their publishers.
+void Session::look_for_news() {
+    looked_at_ = coarse_clock();
+    if (connection_->has_hung_up()) {
+        leaving_ = Leaving::agreed;
+    } else if (inbox_.is_empty()) {
+        take_input();
+    }
+}
+
+/// What is sent to the next gateway before this one has flushed could overtake.
+void Session::await_farewell(Time deadline) {
+    while (connection_ && leaving_ != Leaving::no && Clock::now() < deadline) {
+        step(deadline);
+    }
+}
+
+// With another count some frames came too late, and the end of the connection reports them.
+void Session::take_farewell(const Record& farewell) {
+    leaving_ = Leaving::agreed;
+    if (farewell.header.id !=
+        static_cast<std::uint32_t>(frames_published_ - frames_before_connection_)) {
+        return;
+    }
+    if (!farewell.body.empty() && !flush_failure_) {
+        flush_failure_.emplace(ErrorCode::refused, std::string(text_of(farewell.body)));
+    }
+    frames_settled_ = frames_published_;
+}
+
+} // namespace trunkline::client
