@@ -163,6 +163,7 @@ void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
 
 void Gateway::Parts::take_signals() {
     for (signalfd_siginfo signal{}; ::read(process_.stop_signals(), &signal, sizeof signal) > 0;) {
+        ServiceManager::say_stopping();
         drainer_->on_stop_signal();
     }
     signals_.when_readable([this] { take_signals(); });

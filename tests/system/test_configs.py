@@ -166,4 +166,4 @@ def test_prometheus_scrapes_two_gateways_and_answers_the_dashboard(world, bridge
     # A rule on a misspelt name or label would pass its own test, and never fire.
     for rule in rules:
         for selector in re.findall(r"\b(?:trunkline_\w+|up)\b(?:{.*?})?", rule["query"]):
-            assert answer(selector) or re.search("expiry_timestamp|reloads", selector), selector
+            assert answer(selector) or 'kind="crl"' in selector, selector
