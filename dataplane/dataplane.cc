@@ -93,7 +93,7 @@ void Dataplane::install(const std::shared_ptr<const ForwardingTable>& table, Don
 
 void Dataplane::set_limits(const Settings& settings) {
     for (unsigned worker = 0; worker < slots_.size(); ++worker) {
-        const auto room = std::make_shared<std::vector<Subscription*>>();
+        const auto room = std::make_shared<OwnLinesVector<Subscription*>>();
         room->reserve(settings.subscriptions_max);
         submit(worker,
                [settings, room](Pipeline& pipeline) { pipeline.set_limits(settings, *room); });

@@ -51,7 +51,7 @@ void Pipeline::tick() {
     }
 }
 
-void Pipeline::set_limits(const Settings& settings, std::vector<Subscription*>& room) {
+void Pipeline::set_limits(const Settings& settings, OwnLinesVector<Subscription*>& room) {
     context_.settings.take_limits(settings);
     subscriptions_.take_room(room);
     terminus_.on_new_limits();

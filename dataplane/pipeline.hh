@@ -39,7 +39,7 @@ public:
     void install(std::shared_ptr<const ForwardingTable>& table);
 
     /// `room` has capacity for `subscriptions_max`.
-    void set_limits(const Settings& settings, std::vector<Subscription*>& room);
+    void set_limits(const Settings& settings, OwnLinesVector<Subscription*>& room);
 
     void adopt(Task& task);
     void add_lane(Lane& lane);

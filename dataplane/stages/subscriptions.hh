@@ -21,7 +21,7 @@ public:
     void on_tick();
 
     /// Takes the capacity of `room`, if that is more, and leaves its own to be freed elsewhere.
-    void take_room(std::vector<Subscription*>& room) {
+    void take_room(OwnLinesVector<Subscription*>& room) {
         if (room.capacity() > matches_.capacity()) {
             matches_.swap(room);
         }
