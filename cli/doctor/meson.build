@@ -1,6 +1,5 @@
 doctor_lib = static_library(
   'doctor',
-  '../text.cc',
   'checkup.cc',
   'commands.cc',
   'judge_cores.cc',

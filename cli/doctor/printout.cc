@@ -1,6 +1,6 @@
 #include "cli/doctor/finding.hh"
 #include "cli/json.hh"
-#include "cli/text.hh"
+#include "wire/printable.hh"
 
 #include <iomanip>
 #include <sstream>
@@ -19,7 +19,7 @@ std::string as_text(const Findings& findings) {
     std::ostringstream out;
     for (const Finding& finding : findings) {
         out << std::left << std::setw(9) << name_of(finding.level) << std::setw(14) << finding.check
-            << cli::printable(finding.message) << '\n';
+            << printable(finding.message) << '\n';
         for (const std::string& command : finding.remedy) {
             out << "    " << command << '\n';
         }
