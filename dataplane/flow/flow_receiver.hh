@@ -32,7 +32,7 @@ public:
 
     const Ready* front() const { return ready_.empty() ? nullptr : &ready_.front(); }
     void pop();
-    std::size_t ready_count() const { return ready_.size(); }
+    const std::pmr::list<Ready>& ready() const { return ready_; }
 
     /// Takes back credit that has lain idle.
     void on_tick(Time now);

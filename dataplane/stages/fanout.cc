@@ -1,7 +1,5 @@
 #include "dataplane/stages/fanout.hh"
 
-#include <ranges>
-
 namespace trunkline::dataplane {
 namespace {
 
@@ -10,12 +8,6 @@ constexpr unsigned undelivered_max = 8;
 } // namespace
 
 bool Fanout::has_room_where(wire::FlowLabel label, Job& job, auto is_wanted_by) {
-    if (const auto first = precedence_.lower_bound(label);
-        first != precedence_.end() && first->first == label && first->second != &job &&
-        std::ranges::any_of(std::views::iota(0U, context_.settings.workers), is_wanted_by)) {
-        yielding_.add(job);
-        return false;
-    }
     for (auto next = allowances_.lower_bound({label, 0});
          next != allowances_.end() && next->first.first == label; ++next) {
         if (next->second.undelivered >= undelivered_max && is_wanted_by(next->first.second)) {
@@ -27,7 +19,22 @@ bool Fanout::has_room_where(wire::FlowLabel label, Job& job, auto is_wanted_by) 
     return true;
 }
 
+bool Fanout::must_yield(wire::FlowLabel label, const Batch& batch, const Job& job) const {
+    bool is_behind = false;
+    for (auto [next, end] = precedence_.equal_range(label); next != end && next->second.job != &job;
+         ++next) {
+        batch.for_each_run([&, ahead = next->second.topics](const Batch::Run& run) {
+            is_behind |= (wire::topic_bits(run.topic) & ~ahead) == 0;
+        });
+    }
+    return is_behind;
+}
+
 bool Fanout::has_room(wire::FlowLabel label, const Batch& batch, Job& job) {
+    if (must_yield(label, batch, job)) {
+        yielding_.add(job);
+        return false;
+    }
     return has_room_where(label, job, [&](unsigned worker) {
         return context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch);
     });
@@ -65,13 +72,13 @@ void Fanout::on_delivered(unsigned worker, const message::Delivered& delivered) 
     }
 }
 
-void Fanout::set_precedence(wire::FlowLabel label, Job& job, bool has_it) {
+void Fanout::set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topics) {
     const auto [first, last] = precedence_.equal_range(label);
     const auto own =
-        std::find_if(first, last, [&](const auto& entry) { return entry.second == &job; });
-    if (has_it && own == last) {
-        precedence_.emplace(label, &job);
-    } else if (!has_it && own != last) {
+        std::find_if(first, last, [&](const auto& entry) { return entry.second.job == &job; });
+    if (topics != 0) {
+        (own == last ? precedence_.emplace(label, Precedence{}) : own)->second = {&job, topics};
+    } else if (own != last) {
         precedence_.erase(own);
         yielding_.wake_all();
     }

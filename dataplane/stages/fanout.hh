@@ -21,8 +21,9 @@ public:
 
     void on_delivered(unsigned worker, const message::Delivered& delivered);
 
-    /// While a job has precedence, all others of its label wait, but for those that had it first.
-    void set_precedence(wire::FlowLabel label, Job& job, bool has_it);
+    /// While a job has precedence for some topics, as wire::topic_bits(), others of its label wait
+    /// with theirs, unless they had it first. No bits end it.
+    void set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topics);
 
     /// Notes what is on its way now, and later says whether all that has reached the subscriptions.
     void set_mark();
@@ -35,11 +36,17 @@ private:
         WaitList waiting;
     };
 
+    struct Precedence {
+        Job* job;
+        std::uint64_t topics;
+    };
+
+    bool must_yield(wire::FlowLabel label, const Batch& batch, const Job& job) const;
     bool has_room_where(wire::FlowLabel label, Job& job, auto is_wanted_by);
 
     Context& context_;
     std::pmr::map<std::pair<wire::FlowLabel, unsigned>, Allowance> allowances_; // Those in use.
-    std::pmr::multimap<wire::FlowLabel, Job*> precedence_{context_.memory.nodes()};
+    std::pmr::multimap<wire::FlowLabel, Precedence> precedence_{context_.memory.nodes()};
     WaitList yielding_;
 };
 

@@ -33,7 +33,7 @@ void Subscriptions::on_deliver(unsigned from, message::Deliver&& deliver) {
 
 void Subscriptions::pick(Subscription& subscription, const Batch& batch, std::uint32_t first,
                          std::uint32_t count) {
-    if (subscription.scope() < batch.scope_min || subscription.subscriber.is_sealed_) {
+    if (subscription.scope() < batch.scope_min) {
         return;
     }
     if (std::exchange(subscription.last_search, search_) != search_) {
@@ -97,7 +97,8 @@ bool Subscriptions::deliver(wire::FlowLabel label, const Batch& batch, Job& inbo
     find_matches(label.tenant, batch);
     bool must_wait = false;
     for (Subscription* subscription : matches_) {
-        if (label.tier != wire::Tier::telemetry && subscription->holds_back()) {
+        if (label.tier != wire::Tier::telemetry && !subscription->subscriber.is_sealed_ &&
+            subscription->holds_back()) {
             subscription->subscriber.note_slowing(must_wait ? nullptr : &inbox);
             must_wait = true;
         }
@@ -107,9 +108,17 @@ bool Subscriptions::deliver(wire::FlowLabel label, const Batch& batch, Job& inbo
     }
     inbox.stop_waiting();
     for (Subscription* subscription : matches_) {
-        subscription->push(label.tier, batch);
+        push(*subscription, label.tier, batch);
     }
     return true;
+}
+
+void Subscriptions::push(Subscription& subscription, wire::Tier tier, const Batch& batch) {
+    if (subscription.subscriber.is_sealed_) {
+        context_.counters.frame_drops[FrameDrop::subscriber_gone].add(subscription.picks.count());
+    } else {
+        subscription.push(tier, batch);
+    }
 }
 
 void Subscriptions::deliver(wire::FlowLabel label, const Gap& gap) {
@@ -142,7 +151,7 @@ void Subscriptions::offer_advert(Bytes frame, std::optional<TenantId> only_tenan
         find_matches(tenant, batch);
         for (Subscription* subscription : matches_) {
             if (subscription->terms.wants_adverts) {
-                subscription->push(wire::Tier::telemetry, batch);
+                push(*subscription, wire::Tier::telemetry, batch);
             }
         }
     }

@@ -64,6 +64,7 @@ private:
               std::uint32_t count);
     void match_plain(TenantId tenant, const Batch& batch, const Batch::Run& run);
     void match_filtered(TenantId tenant, const Batch& batch, const Batch::Run& run);
+    void push(Subscription& subscription, wire::Tier tier, const Batch& batch);
     void find_matches(TenantId tenant, const Batch& batch);
     bool deliver(wire::FlowLabel label, const Batch& batch, Job& inbox);
     void deliver(wire::FlowLabel label, const Gap& gap);

@@ -19,15 +19,29 @@ Terminus::Flow::Flow(Terminus& terminus, const Destination& from, wire::FlowLabe
 void Terminus::Flow::run() {
     while (receiver.front() != nullptr && deliver(*receiver.front())) {
         receiver.pop();
+        surveyed_ -= surveyed_ > 0 ? 1 : 0;
         before_mark -= before_mark > 0 ? 1 : 0;
     }
     // Its publishers go on at another gateway once these are acknowledged, and must not overtake.
     if (is_origin_draining) {
-        terminus_.fanout_.set_precedence(label_, *this, receiver.front() != nullptr);
+        terminus_.fanout_.set_precedence(label_, *this, waiting_topics());
     }
     if (origin != nullptr && origin->reach == Reach::routed && receiver.is_ack_due()) {
         acknowledge();
     }
+}
+
+/// It may name topics that have gone since. Each batch is looked at once.
+std::uint64_t Terminus::Flow::waiting_topics() {
+    waiting_topics_ = surveyed_ > 0 ? waiting_topics_ : 0;
+    for (auto next = receiver.ready().rbegin(); surveyed_ < receiver.ready().size();
+         ++next, ++surveyed_) {
+        if (next->batch.buffer) {
+            next->batch.for_each_run(
+                [&](const Batch::Run& run) { waiting_topics_ |= wire::topic_bits(run.topic); });
+        }
+    }
+    return waiting_topics_;
 }
 
 bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
@@ -113,7 +127,7 @@ void Terminus::on_new_table() {
 
 void Terminus::set_mark() {
     for (auto& [key, flow] : flows_) {
-        flow.before_mark = flow.receiver.ready_count();
+        flow.before_mark = flow.receiver.ready().size();
     }
 }
 

@@ -43,11 +43,14 @@ private:
         void run() override;
         bool deliver(const FlowReceiver::Ready& ready);
         void acknowledge();
+        std::uint64_t waiting_topics();
 
         Terminus& terminus_;
         wire::FlowLabel label_;
         NodeName origin_name_;
         wire::Scope scope_min_;
+        std::uint64_t waiting_topics_ = 0; // Of the first `surveyed_` batches that are ready.
+        std::size_t surveyed_ = 0;
     };
 
     Context& context_;

@@ -73,7 +73,9 @@ void ClientConnection::dismiss() {
 
 void ClientConnection::tick() {
     dataplane::Context& worker = context();
-    leave_.on_tick(is_gathering_ || !input_.unparsed().empty(), worker.now);
+    const bool is_behind =
+        leave_.has_begun() && (subscriber_.is_behind() || unwritten_frames_.buffer);
+    leave_.on_tick(is_gathering_ || !input_.unparsed().empty() || is_behind, worker.now);
     if (leave_.has_begun()) {
         worker.tick_by = worker.now;
         wake();

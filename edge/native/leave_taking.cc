@@ -22,8 +22,8 @@ void LeaveTaking::end_input() {
     subscriber_.seal();
 }
 
-void LeaveTaking::on_tick(bool is_mid_record, Time now) {
-    if (std::exchange(frames_at_tick_, frames_) != frames_ || is_mid_record) {
+void LeaveTaking::on_tick(bool is_busy, Time now) {
+    if (std::exchange(frames_at_tick_, frames_) != frames_ || is_busy) {
         patient_until_ = now + patience_after_frame;
     } else if (stage_ == Stage::asked && now >= patient_until_) {
         end_input();

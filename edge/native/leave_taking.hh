@@ -25,8 +25,9 @@ public:
     void ask();
     void end_input();
 
-    /// `is_mid_record` says that some input has come and has yet to be taken.
-    void on_tick(bool is_mid_record, Time now);
+    /// `is_busy` says that input has yet to be taken, or that the client is behind in its reading,
+    /// and so would not see that its frames are no longer taken.
+    void on_tick(bool is_busy, Time now);
 
     /// For when all earlier records are written.
     std::optional<Reply> next(Time now);
