@@ -12,6 +12,9 @@ Owned<BIO> open_file(const std::string& path) {
     if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
         throw std::runtime_error(path + " is a directory, not a PEM file");
     }
+    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
+        throw std::runtime_error(path + " is a pipe, which a reload could not read again");
+    }
     Owned<BIO> file(BIO_new_file(path.c_str(), "re"));
     const int error = errno;
     ERR_clear_error();

@@ -5,10 +5,13 @@
 #include "tls/failure.hh"
 #include "tls/pem.hh"
 
+#include <openssl/x509v3.h>
+
 #include <algorithm>
 #include <array>
 #include <ctime>
 #include <unordered_set>
+#include <utility>
 
 namespace trunkline::tls {
 namespace {
@@ -28,6 +31,24 @@ void require_issuer(X509_CRL& list, const std::vector<Owned<X509>>& authorities,
         X509_NAME_oneline(X509_CRL_get_issuer(&list), name.data(), name.size());
         throw std::runtime_error(path + " holds a list from " + name.data() + " that no CA in " +
                                  ca_path + " has signed: add that CA, or take the list out");
+    }
+}
+
+// A chain ends at the first CA that is trusted, so it need not show a revoked one above that.
+void revoke_descendants(const std::vector<Owned<X509>>& authorities,
+                        std::unordered_set<std::string>& revoked) {
+    const auto serial_of = [](const Owned<X509>& ca) {
+        return serial_under(*X509_get_issuer_name(ca.get()), *X509_get0_serialNumber(ca.get()));
+    };
+    for (std::size_t known = 0; std::exchange(known, revoked.size()) != revoked.size();) {
+        for (const Owned<X509>& parent : authorities) {
+            for (const Owned<X509>& child : authorities) {
+                if (revoked.contains(serial_of(parent)) &&
+                    X509_check_issued(parent.get(), child.get()) == X509_V_OK) {
+                    revoked.insert(serial_of(child));
+                }
+            }
+        }
     }
 }
 
@@ -61,6 +82,7 @@ Trust::Trust(const Files& files, const std::string& crl) {
             list_expiry_ = std::min(list_expiry_.value_or(INT64_MAX), unix_seconds(due, crl));
         }
     }
+    revoke_descendants(authorities, sets->revoked_serials);
 }
 
 std::string_view Trust::fault_in(const Pedigree& pedigree) const {
