@@ -129,6 +129,21 @@ def test_a_moved_publisher_does_not_overtake_what_waits_for_a_slow_subscriber(wo
     assert [body[:5] for body in received] == [body[:5] for body in bodies] + [b"moved"]
 
 
+def test_what_a_drained_gateway_left_holds_up_no_other_topic(world):
+    region = Region(world, subscriber_buffer_bytes="1MiB", subscriber_stall_ms=600_000, workers=2)
+    first, second = region.gateways
+    with native.Client(region.west).subscribe(b"t"):
+        with native.Client(region.west).subscribe(b"other") as on_the_other_worker:
+            with native.Client(first) as publisher:
+                back_up(publisher, region.west)
+                first.drain()
+                assert publisher.read_record()[0] == native.LEAVE
+            ends_in_good_order(first)
+            with native.Client(second) as publisher:
+                publisher.publish(b"other", b"passes", key=1)
+                assert on_the_other_worker.receive(1) == [b"passes"]
+
+
 @pytest.mark.parametrize("over", ["socket", "tcp"])
 def test_a_subscriber_that_moves_is_told_where_the_gap_is(world, over):
     region = Region(world, over)

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 #include <openssl/ssl.h>
+#include <sys/stat.h>
 
 #include <fstream>
 
@@ -223,6 +224,20 @@ TEST_F(Credentials, OfAnIntermediateAuthorityCarryItAndAreRevokedByItOrWithIt) {
     EXPECT_THAT(verdict_by_list(own, gateway, crl), HasSubstr("revoked"));
 }
 
+TEST_F(Credentials, AreRevokedWithAnAuthorityAboveTheOneThatIsTrusted) {
+    const std::string is_ca = "-addext basicConstraints=critical,CA:TRUE";
+    fs::create_directory(authority.path("low"));
+    const Files high = sign("high", "/CN=high", is_ca);
+    const Files low = sign("low/ca", "/CN=low", is_ca, "high");
+    Files app = issue_certificate(authority.path("low"), {{"west", "app", "acme"}});
+    Files own = gateway;
+    app.ca = own.ca =
+        save("all.pem", contents_of(gateway.ca) + contents_of(high.cert) + contents_of(low.cert));
+    EXPECT_EQ(verdict_by_list(app, own, ""), "accepted");
+    EXPECT_THAT(verdict_by_list(app, own, revoke_certificates(authority.dir(), {high.cert}).path),
+                HasSubstr("revoked"));
+}
+
 TEST_F(Credentials, AreNotRevokedByAnotherAuthorityOrABrokenList) {
     const TestAuthority foreign;
     const std::string theirs = revoke_certificates(foreign.dir(), {}).path;
@@ -269,6 +284,8 @@ TEST_F(Credentials, ThatCannotBeLoadedNameFileAndCause) {
     const std::string cut = save("cut", contents_of(gateway.cert).substr(0, 200));
     EXPECT_THAT(load(authority.path("none"), gateway.key), HasSubstr("none: No such file"));
     EXPECT_THAT(load(authority.dir(), gateway.key), HasSubstr("is a directory"));
+    ASSERT_EQ(::mkfifo(authority.path("pipe").c_str(), 0600), 0);
+    EXPECT_THAT(load(gateway.cert, authority.path("pipe")), HasSubstr("is a pipe"));
     EXPECT_THAT(load(junk, gateway.key), HasSubstr("junk holds no PEM certificate"));
     EXPECT_THAT(load(cut, gateway.key), HasSubstr("cut holds a damaged certificate"));
     EXPECT_THAT(load(gateway.cert, junk), HasSubstr("junk holds no PEM private key"));
