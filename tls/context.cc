@@ -1,6 +1,7 @@
 #include "tls/context.hh"
 
 #include "tls/certificate.hh"
+#include "tls/failure.hh"
 #include "tls/pem.hh"
 
 #include <openssl/ssl.h>
@@ -67,7 +68,7 @@ Context::Context(const Files& files, Peers peers, Trust trust)
 std::string_view Context::own_fault() const {
     constexpr std::string_view cannot_check = "cannot check our own certificate";
     STACK_OF(X509)* chain = nullptr;
-    SSL_CTX_get0_chain_certs(context_.get(), &chain);
+    SSL_CTX_get0_chain_certs(context_.get(), static_cast<void*>(&chain));
     const Owned<X509_STORE_CTX> check(require(X509_STORE_CTX_new(), cannot_check));
     require(X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(context_.get()),
                                 SSL_CTX_get0_certificate(context_.get()), chain),
@@ -76,7 +77,7 @@ std::string_view Context::own_fault() const {
     const bool is_sound = X509_verify_cert(check.get()) == 1;
     ERR_clear_error();
     if (!is_sound) {
-        return X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get()));
+        return explain_certificate_error(X509_STORE_CTX_get_error(check.get()));
     }
     return trust_.fault_in(pedigree_in(*check)).empty() ? "" : "it has been revoked";
 }

@@ -34,8 +34,9 @@ Descriptor peek_with_descriptor(int socket, MutableBytes into) {
     iovec part{into.data(), into.size()};
     OneDescriptor rights{};
     msghdr message = message_of(part, rights);
-    ::recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    return Descriptor(rights.type == SCM_RIGHTS ? rights.fd : -1);
+    const bool has_come =
+        ::recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) > 0;
+    return Descriptor(has_come && rights.type == SCM_RIGHTS ? rights.fd : -1);
 }
 
 } // namespace trunkline::wire

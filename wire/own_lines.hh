@@ -22,13 +22,14 @@ struct OwnLinesAllocator {
     using value_type = T;
 
     T* allocate(std::size_t count) {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
         void* memory = allocate_own_lines(count * sizeof(T));
         if (memory == nullptr) {
             throw std::bad_alloc();
         }
         return static_cast<T*>(memory);
     }
-    void deallocate(T* memory, std::size_t /*count*/) { std::free(memory); }
+    void deallocate(T* memory, std::size_t /*count*/) { std::free(static_cast<void*>(memory)); }
 
     bool operator==(const OwnLinesAllocator&) const = default;
 };

@@ -114,7 +114,7 @@ void Drainer::ask_workers() {
 }
 
 void Drainer::on_surveyed(const std::vector<Survey>& surveys) {
-    Drain::Frames& frames = frames_.emplace();
+    Drain::Frames& frames = frames_.emplace(Drain::Frames{});
     std::set<RunId> held_for;
     for (const Survey& survey : surveys) {
         frames.are_recent |= survey.frames.are_recent;

@@ -12,7 +12,7 @@ TEST(Drain, AGatewayThatCarriesNothingWaitsForNoOther) {
     Drain::Remains remains;
     remains.unheeding.add("far_gw");
     EXPECT_EQ(drain.advance(remains, Time{}), std::nullopt);
-    remains.frames.emplace();
+    remains.frames.emplace(Drain::Frames{});
     EXPECT_EQ(drain.advance(remains, Time{}), "");
     EXPECT_EQ(drain.stage(), Drain::Stage::over);
 }
