@@ -1,6 +1,5 @@
 #include "client/rings.hh"
 
-#include "wire/coarse_clock.hh"
 #include "wire/frame.hh"
 
 #include <sys/mman.h>
@@ -28,9 +27,8 @@ Rings::Rings(wire::RingFile file, wire::SocketStream& socket)
       from_gateway_(std::make_shared<wire::Mapping>(file_.map(Way::to_client))),
       reader_(file_.cursors(Way::to_client), file_.ring_bytes()) {}
 
-// A ring takes bytes though its reader is dead, so the socket is asked every few milliseconds.
 MutableBytes Rings::room() {
-    if (coarse_clock() != heard_at_) {
+    if (std::exchange(has_bell_failed_, false)) {
         hear_bells();
     }
     return {to_gateway_.data() + writer_.offset(),
@@ -174,14 +172,13 @@ void Rings::hear_bells() {
     std::array<std::byte, 256> bells;
     while (socket_.read(bells) == bells.size()) {
     }
-    heard_at_ = coarse_clock();
 }
 
 // A failure must not end the connection here, or a frame that the gateway may have read would be
 // sent again. The next write finds the end.
 void Rings::ring() {
     if (::send(socket_.fd(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
-        heard_at_ = {};
+        has_bell_failed_ = true;
     }
 }
 

@@ -3,7 +3,6 @@
 #include "client/record_reader.hh"
 #include "wire/ring_file.hh"
 #include "wire/socket_stream.hh"
-#include "wire/time.hh"
 
 namespace trunkline::client {
 
@@ -43,7 +42,7 @@ private:
 
     wire::RingFile file_;
     wire::SocketStream& socket_;
-    Duration heard_at_{};
+    bool has_bell_failed_ = false;
     bool is_broken_ = false;
 
     wire::Mapping to_gateway_;

@@ -15,6 +15,7 @@ void Session::publish_with(std::string_view topic, std::size_t body_bytes,
     if (connection_ && frames_settled_ == frames_published_) {
         take_input();
     }
+    // A ring takes frames though its reader is dead or leaving, so look every few milliseconds.
     if (connection_ && coarse_clock() != looked_at_) {
         look_for_news();
     }
