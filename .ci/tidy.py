@@ -62,7 +62,7 @@ def check(build: Path, target: str, flags: list[str], sources: list[Path]) -> bo
 
 def main(build: Path, prefixes: list[str]) -> int:
     targets = read_targets(build)
-    if not (build / "tools/zenoh").exists():  # Only `./dev bench` installs its headers.
+    if not (build / "tools/zenoh").exists():  # Its headers need micromamba.
         del targets["perf/zenoh-load.p"]
     chosen = [name for name in targets if name.startswith(tuple(prefixes or [""]))]
     chosen.sort(key=lambda name: -len(targets[name][1]))
