@@ -35,7 +35,7 @@ perf_cli_lib = static_library(
   override_options: ['optimization=0'],
 )
 
-# Only `./dev bench` installs Zenoh, and asks for this.
+# Only `./dev bench` asks for this, once it has installed Zenoh.
 zenoh_dir = meson.project_build_root() / 'tools/zenoh'
 executable(
   'zenoh-load',
