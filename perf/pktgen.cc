@@ -96,7 +96,7 @@ void Checker::record(std::int32_t key_hash, std::uint64_t number, std::size_t si
         return;
     }
     Key& key = keys_[key_hash];
-    const std::uint64_t place = number / plan_.keys;
+    const std::uint64_t place = plan_.place_of(number);
     if (place >= key.next) {
         if (place > key.next) {
             key.holes.emplace(place, key.next);

@@ -27,9 +27,14 @@ struct Plan {
         return sizes.size() == 1 ? sizes.front() : sizes[number % sizes.size()];
     }
     std::int32_t key_of(std::uint64_t number) const {
-        return static_cast<std::int32_t>(std::has_single_bit(keys) ? number & (keys - 1)
-                                                                   : number % keys);
+        return static_cast<std::int32_t>(has_round_keys() ? number & (keys - 1) : number % keys);
     }
+    /// How many frames of the same key come before it.
+    std::uint64_t place_of(std::uint64_t number) const {
+        return has_round_keys() ? number >> std::countr_zero(keys) : number / keys;
+    }
+    /// Without the POPCNT instruction, std::has_single_bit() is a call into libgcc.
+    bool has_round_keys() const { return (keys & (keys - 1)) == 0; }
 
     /// The simple IMIX: 64, 594 and 1,518 bytes, as 7 to 4 to 1.
     static std::vector<std::size_t> imix();

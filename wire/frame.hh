@@ -2,6 +2,7 @@
 
 #include "wire/bytes.hh"
 
+#include <cassert>
 #include <optional>
 
 namespace trunkline::wire {
@@ -80,7 +81,26 @@ struct FrameFields {
 
     /// Writes head_bytes() bytes and returns where the body goes. The caller has checked the
     /// limits.
-    std::byte* write_head(std::byte* to, std::size_t body_bytes) const;
+    std::byte* write_head(std::byte* to, std::size_t body_bytes) const {
+        const FrameHeader header{
+            .body_bytes = static_cast<std::uint32_t>(body_bytes),
+            .key_hash = key_hash,
+            .head_bytes = static_cast<std::uint16_t>(head_bytes()),
+            .properties_bytes = static_cast<std::uint16_t>(properties.size()),
+            .topic_bytes = static_cast<std::uint8_t>(topic.size()),
+            .flags = static_cast<std::uint8_t>((text ? FrameHeader::text : 0) |
+                                               (traced ? FrameHeader::traced : 0) |
+                                               (telemetry ? FrameHeader::telemetry : 0) |
+                                               (expires_at_ms != 0 ? FrameHeader::expires : 0)),
+            .priority = priority,
+        };
+        assert(header.is_consistent());
+        to = store(to, header);
+        if (expires_at_ms != 0) {
+            to = store(to, expires_at_ms);
+        }
+        return store(store(to, bytes_of(topic)), properties);
+    }
 };
 
 /// A frame in someone else's memory. Only its head need be there, except for body().
@@ -99,6 +119,17 @@ public:
             return std::nullopt;
         }
         return frame;
+    }
+
+    /// Whether `input` starts with a whole frame that has this one's sizes, flags and topic, and so
+    /// needs no parse() of its own.
+    bool is_repeated_in(Bytes input) const {
+        constexpr std::size_t after_key = offsetof(FrameHeader, head_bytes);
+        const std::byte* const other = input.data();
+        return input.size() >= size() && load<std::uint32_t>(other) == header_.body_bytes &&
+               load<std::uint64_t>(other + after_key) == load<std::uint64_t>(start_ + after_key) &&
+               is_same_topic(text_of({other + header_.topic_offset(), header_.topic_bytes}),
+                             topic());
     }
 
     std::size_t size() const { return header_.frame_bytes(); }

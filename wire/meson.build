@@ -4,7 +4,6 @@ wire_lib = static_library(
   'buffer_pool.cc',
   'bundle.cc',
   'descriptor_passing.cc',
-  'frame.cc',
   'local_socket.cc',
   'mapping.cc',
   'printable.cc',

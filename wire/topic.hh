@@ -23,6 +23,10 @@ std::optional<std::int32_t> try_hash_shard_key(std::string_view key);
 
 /// Java's Math.floorMod.
 inline std::uint16_t shard_of(std::int32_t key_hash, std::uint16_t shards) {
+    // Every frame passes here, and a division costs more than the rest of its way into a batch.
+    if ((shards & (shards - 1)) == 0) {
+        return static_cast<std::uint16_t>(key_hash & (shards - 1));
+    }
     const std::int32_t remainder = key_hash % shards;
     return static_cast<std::uint16_t>(remainder < 0 ? remainder + shards : remainder);
 }

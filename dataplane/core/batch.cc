@@ -48,22 +48,26 @@ std::optional<Batch> Batch::of(wire::BufferRef buffer) {
     if (!first) {
         return std::nullopt;
     }
-    // Locals, so that they stay in registers: each step waits for the size that the last one read.
+    // Locals, so that they stay in registers.
     const std::string_view topic = first->topic();
     std::uint32_t frames = 0;
     std::uint32_t body_bytes = 0;
     bool has_one_topic = true;
     std::uint8_t flags = 0;
     std::size_t offset = 0;
-    for (; offset < bytes.size(); ++frames) {
+    while (offset < bytes.size()) {
         const auto frame = wire::Frame::parse(bytes.subspan(offset));
         if (!frame) {
             return std::nullopt;
         }
         has_one_topic &= wire::is_same_topic(frame->topic(), topic);
         flags |= frame->flags();
-        body_bytes += static_cast<std::uint32_t>(frame->body_bytes());
-        offset += frame->size();
+        // Most frames are like the one before, and then no step waits for a size to be read.
+        do {
+            ++frames;
+            body_bytes += static_cast<std::uint32_t>(frame->body_bytes());
+            offset += frame->size();
+        } while (offset < bytes.size() && frame->is_repeated_in(bytes.subspan(offset)));
     }
     if (offset != wire::chain_size(buffer.get()) || (buffer->next && frames > 1)) {
         return std::nullopt;

@@ -15,7 +15,13 @@ subdir('query')
 foreach name, suite : {
   'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},
   'dataplane': {
-    'sources': ['dataplane/backlog_test.cc', 'dataplane/flow_test.cc', 'dataplane/idler_test.cc', 'dataplane/memory_test.cc'],
+    'sources': [
+      'dataplane/backlog_test.cc',
+      'dataplane/batch_test.cc',
+      'dataplane/flow_test.cc',
+      'dataplane/idler_test.cc',
+      'dataplane/memory_test.cc',
+    ],
     'needs': dataplane,
   },
   'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [edge, gmock]},

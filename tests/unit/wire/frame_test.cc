@@ -68,6 +68,15 @@ TEST(Topic, ShardsKeysAsJavaDoes) {
     EXPECT_THROW(hash_shard_key("\xff"), std::invalid_argument);
 }
 
+TEST(Topic, GivesNegativeHashesTheirFloorModForEveryCountOfShards) {
+    for (std::uint16_t shards = 1; shards <= shards_max; ++shards) {
+        for (const std::int64_t hash : {INT32_MIN, -2005622541, -1, 0, 77, INT32_MAX}) {
+            ASSERT_EQ(shard_of(static_cast<std::int32_t>(hash), shards),
+                      (hash % shards + shards) % shards);
+        }
+    }
+}
+
 TEST(Topic, KnowsShardNames) {
     EXPECT_EQ(shard_in_topic("global.event.12"), 12U);
     EXPECT_GE(shard_in_topic("global.event.99999999999"), shards_max);
