@@ -1,8 +1,9 @@
 #include "cli/property_flag.hh"
 
+#include "wire/decimal.hh"
+
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 namespace trunkline::cli {
 namespace {
@@ -11,9 +12,8 @@ using Parsed = std::optional<client::PropertyValue>;
 
 template <typename Number>
 Parsed parse_number(std::string_view text) {
-    Number number{};
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    return error == std::errc() && end == text.end() ? Parsed(number) : std::nullopt;
+    const std::optional<Number> number = parse_decimal<Number>(text);
+    return number ? Parsed(*number) : std::nullopt;
 }
 
 Parsed parse_bool(std::string_view text) {

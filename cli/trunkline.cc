@@ -4,11 +4,10 @@
 #include "cli/query.hh"
 #include "cli/text.hh"
 #include "cli/verbs.hh"
+#include "wire/decimal.hh"
 #include "wire/topic.hh"
 
 #include <CLI/CLI.hpp>
-
-#include <charconv>
 
 namespace trunkline::cli {
 namespace {
@@ -18,13 +17,12 @@ constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 /// CLI11 alone would read 010 as eight, and a number that is too large as the largest.
 CLI::Validator whole_number(std::int64_t least, std::int64_t most = no_limit) {
     const auto check = [=](std::string& text) -> std::string {
-        std::int64_t number = 0;
-        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-        if (error != std::errc() || *end != '\0' || number < least || number > most) {
+        const auto number = parse_decimal<std::int64_t>(text);
+        if (!number || *number < least || *number > most) {
             const std::string top = most == no_limit ? "2^63 - 1" : std::to_string(most);
             return text + " is not a whole number from " + std::to_string(least) + " to " + top;
         }
-        text = std::to_string(number);
+        text = std::to_string(*number);
         return {};
     };
     return {check, ""};

@@ -1,9 +1,10 @@
 #include "ctrl/config/ip_address.hh"
 
+#include "wire/decimal.hh"
+
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 
 namespace trunkline::ctrl {
@@ -78,12 +79,10 @@ std::optional<IpNetwork> IpNetwork::parse(std::string_view text) {
     if (slash == std::string_view::npos || !base) {
         return std::nullopt;
     }
-    std::uint8_t written = 0;
-    const auto [end, error] = std::from_chars(text.begin() + slash + 1, text.end(), written);
+    const auto written = parse_decimal<std::uint8_t>(text.substr(slash + 1));
     const bool dotted = literal.find(':') == std::string_view::npos;
-    const unsigned length = written + (dotted ? mapped_bits : 0);
-    if (error != std::errc{} || end != text.end() || length > address_bits ||
-        masked(*base, length) != *base) {
+    const unsigned length = written.value_or(0) + (dotted ? mapped_bits : 0);
+    if (!written || length > address_bits || masked(*base, length) != *base) {
         return std::nullopt;
     }
     return IpNetwork{*base, length};

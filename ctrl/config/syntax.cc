@@ -1,6 +1,7 @@
 #include "ctrl/config/syntax.hh"
 
 #include "ctrl/config/text.hh"
+#include "wire/decimal.hh"
 #include "wire/topic.hh"
 
 #include <arpa/inet.h>
@@ -25,12 +26,8 @@ constexpr std::array<std::pair<string_view, std::uint64_t>, 3> byte_units{
     {{"GiB", GiB}, {"MiB", MiB}, {"KiB", KiB}}};
 
 optional<std::uint64_t> parse_number(string_view value, std::uint64_t min, std::uint64_t max) {
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
-    if (error != std::errc{} || end != value.end() || number < min || number > max) {
-        return nullopt;
-    }
-    return number;
+    const auto number = parse_decimal<std::uint64_t>(value);
+    return number && *number >= min && *number <= max ? number : nullopt;
 }
 
 string format_bytes(std::uint64_t count) {

@@ -1,7 +1,8 @@
 #include "dataplane/selector/value.hh"
 
+#include "wire/decimal.hh"
+
 #include <algorithm>
-#include <charconv>
 
 namespace trunkline::dataplane::selector {
 namespace {
@@ -18,9 +19,8 @@ Value read_boolean(std::string_view text) {
 
 template <typename Number>
 Value read_whole(std::string_view text) {
-    Number number{};
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    return error == std::errc() && end == text.end() ? Value(number) : Value::mismatch();
+    const std::optional<Number> number = parse_decimal<Number>(text);
+    return number ? Value(*number) : Value::mismatch();
 }
 
 Value read_number(std::string_view text, Type wanted) {

@@ -1,9 +1,9 @@
 #include "edge/common/conversation.hh"
 
-#include "edge/common/decimal.hh"
 #include "edge/common/stalls.hh"
 #include "edge/common/stopping.hh"
 #include "tls/secret.hh"
+#include "wire/decimal.hh"
 
 namespace trunkline::edge {
 namespace {

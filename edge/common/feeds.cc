@@ -1,7 +1,7 @@
 #include "edge/common/feeds.hh"
 
 #include "dataplane/selector/grammar.hh"
-#include "edge/common/decimal.hh"
+#include "wire/decimal.hh"
 #include "wire/overloaded.hh"
 
 namespace trunkline::edge {

@@ -2,7 +2,7 @@
 
 // How JMS's headers lie in a frame. They are properties, under the names that selectors use.
 
-#include "edge/common/decimal.hh"
+#include "wire/decimal.hh"
 #include "wire/overloaded.hh"
 #include "wire/properties.hh"
 

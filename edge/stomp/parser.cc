@@ -1,6 +1,6 @@
 #include "edge/stomp/parser.hh"
 
-#include "edge/common/decimal.hh"
+#include "wire/decimal.hh"
 #include "wire/frame.hh"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "edge/wsapi/request.hh"
 
-#include "edge/common/decimal.hh"
 #include "edge/common/json_depth.hh"
 #include "edge/wsapi/stream_terms.hh"
+#include "wire/decimal.hh"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>

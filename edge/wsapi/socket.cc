@@ -1,6 +1,6 @@
 #include "edge/wsapi/socket.hh"
 
-#include "edge/common/decimal.hh"
+#include "wire/decimal.hh"
 
 namespace trunkline::edge::wsapi {
 

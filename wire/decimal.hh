@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-namespace trunkline::edge {
+namespace trunkline {
 
 /// A number as text, without allocating. A fraction gets the fewest digits that read back the same.
 class Decimal {
@@ -29,4 +29,4 @@ std::optional<Number> parse_decimal(std::string_view text) {
     return error == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline
