@@ -26,20 +26,17 @@ std::string shown(const Json& value) {
     return text.view().empty() ? "-" : printable(text.view());
 }
 
-std::size_t width_of(const std::string& text) {
-    return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xc0U) != 0x80U; });
-}
-
 void write_table(std::ostream& out, const std::vector<Row>& rows) {
     std::vector<std::size_t> widths(rows.front().size());
     for (const Row& row : rows) {
         for (std::size_t i = 0; i < row.size(); ++i) {
-            widths[i] = std::max(widths[i], width_of(row[i]));
+            widths[i] = std::max(widths[i], count_characters(row[i]));
         }
     }
     for (const Row& row : rows) {
         for (std::size_t i = 0; i < row.size(); ++i) {
-            const std::size_t padding = i + 1 < row.size() ? widths[i] - width_of(row[i]) : 0;
+            const std::size_t padding =
+                i + 1 < row.size() ? widths[i] - count_characters(row[i]) : 0;
             out << "  " << row[i] << std::string(padding, ' ');
         }
         out << '\n';

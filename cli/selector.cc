@@ -3,7 +3,7 @@
 #include "cli/text.hh"
 #include "cli/verbs.hh"
 #include "dataplane/selector/filter_index.hh"
-#include "dataplane/selector/utf8.hh"
+#include "wire/utf8.hh"
 
 #include <algorithm>
 #include <utility>
@@ -57,9 +57,9 @@ std::string point_at(std::string text, std::size_t column) {
         text, [](char c) { return c == '\t' || c == '\n' || c == '\f' || c == '\r'; }, ' ');
     std::size_t offset = 0;
     for (std::size_t passed = 1; passed < column; ++passed) {
-        offset += selector::character_bytes(std::string_view(text).substr(offset));
+        offset += character_bytes(std::string_view(text).substr(offset));
     }
-    const std::size_t indent = selector::count_characters(printable(text.substr(0, offset)));
+    const std::size_t indent = count_characters(printable(text.substr(0, offset)));
     return printable(text) + '\n' + std::string(indent, ' ') + "^\n";
 }
 

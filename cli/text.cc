@@ -1,29 +1,10 @@
 #include "cli/text.hh"
 
-#include <boost/locale/utf.hpp>
 #include <openssl/evp.h>
 
 #include <cstdio>
 
 namespace trunkline::cli {
-namespace {
-
-namespace utf = boost::locale::utf;
-
-bool is_character(utf::code_point decoded) {
-    return decoded != utf::illegal && decoded != utf::incomplete;
-}
-
-} // namespace
-
-bool is_utf8(std::string_view text) {
-    for (const char* next = text.begin(); next != text.end();) {
-        if (!is_character(utf::utf_traits<char>::decode(next, text.end()))) {
-            return false;
-        }
-    }
-    return true;
-}
 
 void tell(std::string_view line) {
     std::fputs(printable(line).append("\n").c_str(), stderr);

@@ -1,13 +1,12 @@
 #pragma once
 
 #include "wire/printable.hh"
+#include "wire/utf8.hh"
 
 #include <string>
 #include <string_view>
 
 namespace trunkline::cli {
-
-bool is_utf8(std::string_view text);
 
 /// Prints one line on standard error.
 void tell(std::string_view line);

@@ -2,6 +2,7 @@
 
 #include "ctrl/config/config.hh"
 #include "ctrl/config/text.hh"
+#include "wire/utf8.hh"
 
 #include <boost/locale/utf.hpp>
 #include <ini.h>
@@ -18,7 +19,6 @@ namespace {
 using std::string_view;
 
 constexpr int file_bytes_max = 1 << 20;
-constexpr string_view byte_order_mark = "\xef\xbb\xbf";
 
 std::string read_text(const std::string& path) {
     const std::string name = text::printable(path);
@@ -123,10 +123,7 @@ private:
         rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
         ++line_number_;
         // On any line, since files get concatenated.
-        if (line_.starts_with(byte_order_mark)) {
-            line_.remove_prefix(byte_order_mark.size());
-        }
-        line_ = text::trim(line_);
+        line_ = text::trim(without_byte_order_mark(line_));
         *std::ranges::copy(line_, buffer).out = '\0';
         return buffer;
     }

@@ -3,7 +3,7 @@
 #include "dataplane/selector/grammar.hh"
 #include "dataplane/selector/hyperscan.hh"
 #include "dataplane/selector/interpreter.hh"
-#include "dataplane/selector/utf8.hh"
+#include "wire/utf8.hh"
 
 namespace trunkline::dataplane::selector {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "dataplane/selector/number_literal.hh"
 #include "dataplane/selector/program_builder.hh"
-#include "dataplane/selector/utf8.hh"
+#include "wire/utf8.hh"
 
 #include <tao/pegtl.hpp>
 

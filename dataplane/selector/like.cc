@@ -1,6 +1,6 @@
 #include "dataplane/selector/like.hh"
 
-#include "dataplane/selector/utf8.hh"
+#include "wire/utf8.hh"
 
 namespace trunkline::dataplane::selector {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "dataplane/selector/grammar.hh"
 #include "dataplane/selector/like.hh"
-#include "dataplane/selector/utf8.hh"
+#include "wire/utf8.hh"
 
 #include <algorithm>
 #include <limits>

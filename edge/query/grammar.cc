@@ -1,6 +1,7 @@
 // Only this file includes PEGTL, which is slow to compile.
 
 #include "edge/query/plan_builder.hh"
+#include "wire/utf8.hh"
 
 #include <tao/pegtl.hpp>
 
@@ -229,8 +230,7 @@ struct Control : peg::normal<Rule> {
 
 template <typename Rule>
 Plan parse_as(std::string_view text, Attributes attributes) {
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+    text = without_byte_order_mark(text);
     PlanBuilder builder(text, std::move(attributes));
     peg::memory_input<peg::tracking_mode::lazy> input(text.data(), text.size(), "");
     peg::parse<Rule, Action, Control>(input, builder);

@@ -1,6 +1,6 @@
 #include "edge/query/plan_builder.hh"
 
-#include "dataplane/selector/utf8.hh"
+#include "wire/utf8.hh"
 
 #include <algorithm>
 #include <cctype>
@@ -68,8 +68,7 @@ std::optional<Number> read_number(std::string_view text) {
 std::string describe_place(std::string_view text, std::string_view place) {
     const std::string_view before(text.begin(), place.begin());
     const std::string_view line = before.substr(before.rfind('\n') + 1);
-    std::string column =
-        "column " + std::to_string(dataplane::selector::count_characters(line) + 1);
+    std::string column = "column " + std::to_string(count_characters(line) + 1);
     if (text.find('\n') == std::string_view::npos) {
         return column;
     }
@@ -83,7 +82,7 @@ SyntaxError::SyntaxError(std::string_view text, std::string_view place, const st
 
 PlanBuilder::PlanBuilder(std::string_view text, Attributes input)
     : text_(text), plan_{.input = {.attributes = std::move(input)}} {
-    const std::size_t good = dataplane::selector::well_formed_bytes(text.substr(0, text_bytes_max));
+    const std::size_t good = well_formed_bytes(text.substr(0, text_bytes_max));
     if (good < text.size()) {
         refuse(text.substr(good), "expected at most 8 KiB of UTF-8");
     }

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace trunkline::dataplane::selector {
+namespace trunkline {
 
 /// The size of the character that `text`, which is not empty, starts with. A byte that starts no
 /// well-formed sequence is a character by itself.
@@ -36,4 +36,13 @@ inline std::size_t well_formed_bytes(std::string_view text) {
     return offset;
 }
 
-} // namespace trunkline::dataplane::selector
+inline bool is_utf8(std::string_view text) {
+    return well_formed_bytes(text) == text.size();
+}
+
+inline std::string_view without_byte_order_mark(std::string_view text) {
+    constexpr std::string_view mark = "\xef\xbb\xbf";
+    return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
+} // namespace trunkline
