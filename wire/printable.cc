@@ -13,16 +13,19 @@ bool is_inert(boost::locale::utf::code_point c) {
 
 } // namespace
 
-std::string printable(std::string_view text) {
+std::string hex_escape(unsigned char byte) {
     constexpr std::string_view digits = "0123456789abcdef";
+    return {'\\', 'x', digits[byte / 16], digits[byte % 16]};
+}
+
+std::string printable(std::string_view text) {
     std::string shown;
     for (const char* next = text.begin(); next != text.end();) {
         const char* start = next;
         if (is_inert(boost::locale::utf::utf_traits<char>::decode(next, text.end()))) {
             shown.append(start, next);
         } else {
-            const auto byte = static_cast<unsigned char>(*start);
-            shown.append({'\\', 'x', digits[byte / 16], digits[byte % 16]});
+            shown.append(hex_escape(*start));
             next = start + 1;
         }
     }

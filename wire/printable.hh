@@ -10,4 +10,7 @@ namespace trunkline {
 /// line.
 std::string printable(std::string_view text);
 
+/// As \xNN.
+std::string hex_escape(unsigned char byte);
+
 } // namespace trunkline

@@ -1,6 +1,7 @@
 #include "cli/doctor/commands.hh"
 
 #include "ctrl/config/text.hh"
+#include "wire/printable.hh"
 
 #include <algorithm>
 
@@ -26,7 +27,6 @@ std::string shell_word(std::string_view text) {
         return std::string(text);
     }
     const bool is_plain = std::ranges::all_of(text, is_printable_ascii);
-    constexpr std::string_view digits = "0123456789abcdef";
     std::string word = is_plain ? "'" : "$'";
     for (const unsigned char c : text) {
         if (is_plain && c == '\'') {
@@ -34,7 +34,7 @@ std::string shell_word(std::string_view text) {
         } else if (is_plain || (is_printable_ascii(c) && c != '\'' && c != '\\')) {
             word += static_cast<char>(c);
         } else {
-            word += {'\\', 'x', digits[c / 16], digits[c % 16]};
+            word += hex_escape(c);
         }
     }
     return word + '\'';

@@ -1,5 +1,7 @@
 #include "ctrl/config/text.hh"
 
+#include "wire/printable.hh"
+
 #include <algorithm>
 #include <cctype>
 #include <numeric>
@@ -44,16 +46,7 @@ bool is_name(std::string_view text, std::string_view punctuation) {
 
 std::string printable(std::string_view text) {
     constexpr std::size_t bytes_max = 256;
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string result;
-    for (const unsigned char c : text.substr(0, bytes_max)) {
-        if (std::iscntrl(c) != 0) {
-            result += {'\\', 'x', digits[c / 16], digits[c % 16]};
-        } else {
-            result += static_cast<char>(c);
-        }
-    }
-    return text.size() > bytes_max ? result + "..." : result;
+    return trunkline::printable(text.substr(0, bytes_max)) + (text.size() > bytes_max ? "..." : "");
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {

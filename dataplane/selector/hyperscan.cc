@@ -1,6 +1,7 @@
 #include "dataplane/selector/hyperscan.hh"
 
 #include "wire/own_lines.hh"
+#include "wire/printable.hh"
 
 #include <hs.h>
 
@@ -35,10 +36,9 @@ Database compile_database(std::span<const char* const> expressions, const unsign
 }
 
 std::string expression_for(std::string_view literal) {
-    constexpr std::string_view digits = "0123456789abcdef";
     std::string expression;
     for (const unsigned char byte : literal) {
-        expression.append({'\\', 'x', digits[byte / 16], digits[byte % 16]});
+        expression.append(hex_escape(byte));
     }
     return expression;
 }
