@@ -2,6 +2,7 @@
 #include "cli/stop_signals.hh"
 #include "cli/text.hh"
 #include "cli/verbs.hh"
+#include "edge/common/base64.hh"
 
 #include <csignal>
 #include <iostream>
@@ -20,7 +21,7 @@ Json with_payload(Json object, const std::string& payload) {
     if (is_utf8(payload)) {
         object["text"] = payload;
     } else {
-        object["base64"] = base64(payload);
+        object["base64"] = edge::to_base64(payload);
     }
     return object;
 }

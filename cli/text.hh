@@ -11,6 +11,4 @@ namespace trunkline::cli {
 /// Prints one line on standard error.
 void tell(std::string_view line);
 
-std::string base64(std::string_view bytes);
-
 } // namespace trunkline::cli

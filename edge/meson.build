@@ -8,7 +8,6 @@ edge_needs = [
 # No frame passes through these, and their libraries are slow to optimise.
 edge_setup_lib = static_library(
   'edge_setup',
-  'common/base64.cc',
   'websocket/upgrade.cc',
   'wsapi/packing.cc',
   'wsapi/request.cc',
