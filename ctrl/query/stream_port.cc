@@ -1,5 +1,6 @@
 #include "ctrl/query/stream_port.hh"
 
+#include "dataplane/selector/quoting.hh"
 #include "edge/query/event_json.hh"
 #include "wire/frame.hh"
 #include "wire/properties.hh"
@@ -21,11 +22,8 @@ constexpr std::size_t send_bytes = 64 * kib;
 constexpr std::size_t backlog_bytes_max = 256 * kib;
 
 std::string terms_for(const StreamAddress& stream) {
-    std::string selector = std::string(stream_property) + " = '";
-    for (const char c : stream.name) {
-        selector.append(c == '\'' ? 2 : 1, c);
-    }
-    selector.append("'");
+    const std::string selector =
+        std::string(stream_property) + " = " + dataplane::selector::string_literal(stream.name);
     return std::string(1, static_cast<char>(stream.topic.size()))
         .append(stream.topic)
         .append(text_of(object_bytes(static_cast<std::uint16_t>(selector.size()))))

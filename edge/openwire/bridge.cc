@@ -1,6 +1,6 @@
 #include "edge/openwire/bridge.hh"
 
-#include <boost/algorithm/string/replace.hpp>
+#include "dataplane/selector/quoting.hh"
 
 namespace trunkline::edge::openwire {
 namespace {
@@ -17,7 +17,7 @@ enum SetUp : std::int8_t { login = -1, consumer = -2 };
 
 std::string unless_marked(std::string_view property, const std::string& mark) {
     const std::string name(property);
-    return name + " IS NULL OR " + name + " <> '" + boost::replace_all_copy(mark, "'", "''") + "'";
+    return name + " IS NULL OR " + name + " <> " + dataplane::selector::string_literal(mark);
 }
 
 } // namespace

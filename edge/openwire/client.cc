@@ -1,6 +1,7 @@
 #include "edge/openwire/client.hh"
 
 #include "dataplane/selector/grammar.hh"
+#include "dataplane/selector/quoting.hh"
 #include "edge/common/jms.hh"
 
 namespace trunkline::edge::openwire {
@@ -28,10 +29,7 @@ Selector without_own(std::string_view selector, std::string_view connection) {
         narrowed = {"(", selector, ") AND "};
     }
     narrowed.append("(JMSMessageID IS NULL OR JMSMessageID NOT LIKE '");
-    for (const char& c : connection) {
-        narrowed.append(c == '\'' ? "'" : c == '_' || c == '%' || c == '!' ? "!" : "");
-        narrowed.append({&c, 1});
-    }
+    dataplane::selector::append_escaped(narrowed, connection, "_%!");
     narrowed.append(":%' ESCAPE '!')");
     return narrowed;
 }

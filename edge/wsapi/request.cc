@@ -1,10 +1,10 @@
 #include "edge/wsapi/request.hh"
 
+#include "dataplane/selector/quoting.hh"
 #include "edge/common/json_depth.hh"
 #include "edge/wsapi/stream_terms.hh"
 #include "wire/decimal.hh"
 
-#include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
 namespace trunkline::edge::wsapi {
@@ -119,8 +119,7 @@ StreamTerms StreamTerms::parse(std::string_view text) {
     if (terms.input_id.empty()) {
         terms.io_type_key.clear();
     }
-    terms.selector =
-        terms.ident_key + "='" + boost::replace_all_copy(terms.ident_id, "'", "''") + "'";
+    terms.selector = terms.ident_key + "=" + dataplane::selector::string_literal(terms.ident_id);
     return terms;
 }
 
