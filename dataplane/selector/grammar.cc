@@ -1,12 +1,9 @@
-// Only this file includes PEGTL, which is slow to compile.
-
 #include "dataplane/selector/grammar.hh"
 
+#include "dataplane/selector/building_parser.hh"
 #include "dataplane/selector/number_literal.hh"
 #include "dataplane/selector/program_builder.hh"
 #include "wire/utf8.hh"
-
-#include <tao/pegtl.hpp>
 
 namespace trunkline::dataplane::selector {
 namespace {
@@ -17,9 +14,6 @@ using peg::opt;
 using peg::seq;
 using peg::sor;
 using peg::star;
-
-// A rule with a build() passes what it matched to the builder. That cannot be undone, so whatever
-// follows such a rule is either optional or in Need<>, and the parser never backs over one.
 
 /// Fails the whole parse with Rule::expected.
 template <typename Rule>
@@ -205,18 +199,6 @@ struct End : peg::eof {
 struct Selector : seq<Spaces, sor<peg::eof, seq<Need<Disjunction>, Need<End>>>> {};
 
 template <typename Rule>
-struct Action : peg::nothing<Rule> {};
-
-template <typename Rule>
-    requires requires { &Rule::build; }
-struct Action<Rule> {
-    template <typename Input>
-    static void apply(const Input& matched, ProgramBuilder& builder) {
-        Rule::build(builder, matched.string_view());
-    }
-};
-
-template <typename Rule>
 struct Control : peg::normal<Rule> {
     template <typename Input>
     [[noreturn]] static void raise(const Input& input, ProgramBuilder& /*builder*/) {
@@ -235,10 +217,7 @@ Program parse(std::string_view selector) {
     if (const std::size_t good = well_formed_bytes(selector); good < selector.size()) {
         throw SyntaxError{selector.begin() + good, "expected UTF-8"};
     }
-    ProgramBuilder builder(selector.size());
-    peg::memory_input<peg::tracking_mode::lazy> input(selector.data(), selector.size(), "");
-    peg::parse<Selector, Action, Control>(input, builder);
-    return std::move(builder).finish();
+    return parse_and_build<Selector, Control>(selector, ProgramBuilder(selector.size()));
 }
 
 } // namespace trunkline::dataplane::selector

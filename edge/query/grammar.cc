@@ -1,9 +1,6 @@
-// Only this file includes PEGTL, which is slow to compile.
-
+#include "dataplane/selector/building_parser.hh"
 #include "edge/query/plan_builder.hh"
 #include "wire/utf8.hh"
-
-#include <tao/pegtl.hpp>
 
 #include <algorithm>
 
@@ -18,9 +15,6 @@ using peg::seq;
 using peg::sor;
 using peg::star;
 using B = PlanBuilder;
-
-// A rule with a build() passes what it matched to the builder. That cannot be undone, so whatever
-// follows such a rule is either optional or in Need<>, and the parser never backs over one.
 
 template <void (B::*method)(B::Source), typename... Rules>
 struct Tell : seq<Rules...> {
@@ -187,18 +181,6 @@ struct Declaration : seq<Need<Named<&B::declare>, "an attribute's name">,
 struct Declarations
     : seq<Spaces, peg::list<Declaration, Symbol<','>>, Need<peg::eof, "',' or the end">> {};
 
-template <typename Rule>
-struct Action : peg::nothing<Rule> {};
-
-template <typename Rule>
-    requires requires { &Rule::build; }
-struct Action<Rule> {
-    template <typename Input>
-    static void apply(const Input& matched, B& builder) {
-        Rule::build(builder, matched.string_view());
-    }
-};
-
 /// Names what stands where something else was expected, if it is Siddhi's or hard to see.
 std::string surprise_in(std::string_view rest) {
     constexpr auto unsupported = std::to_array<std::string_view>(
@@ -231,10 +213,8 @@ struct Control : peg::normal<Rule> {
 template <typename Rule>
 Plan parse_as(std::string_view text, Attributes attributes) {
     text = without_byte_order_mark(text);
-    PlanBuilder builder(text, std::move(attributes));
-    peg::memory_input<peg::tracking_mode::lazy> input(text.data(), text.size(), "");
-    peg::parse<Rule, Action, Control>(input, builder);
-    return std::move(builder).finish();
+    return dataplane::selector::parse_and_build<Rule, Control>(
+        text, PlanBuilder(text, std::move(attributes)));
 }
 
 } // namespace
