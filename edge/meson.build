@@ -8,9 +8,11 @@ edge_needs = [
 # No frame passes through these, and their libraries are slow to optimise.
 edge_setup_lib = static_library(
   'edge_setup',
+  'common/flat_json.cc',
   'websocket/upgrade.cc',
   'wsapi/packing.cc',
   'wsapi/request.cc',
+  'wsapi/stream_terms.cc',
   dependencies: [edge_needs, json],
   override_options: ['optimization=1'],
 )

@@ -8,7 +8,7 @@
 namespace trunkline::ctrl {
 namespace {
 
-using edge::wsapi::Fields;
+using edge::Fields;
 using edge::wsapi::Request;
 
 constexpr std::string_view inventory_action = "getmetricinventory";
@@ -35,7 +35,7 @@ std::string unpacked_payload(Request& request) {
             found->second = text.value_or("");
         }
     }
-    std::string json = edge::wsapi::to_json(payload);
+    std::string json = edge::to_json(payload);
     if (json.size() > wire::call_bytes_max) {
         request.error = "unpacked, a request can have 256 KiB at most";
     }
@@ -43,7 +43,7 @@ std::string unpacked_payload(Request& request) {
 }
 
 Fields packed_results(const std::string& answer) {
-    Fields results = edge::wsapi::parse_fields(answer).value();
+    Fields results = edge::parse_fields(answer).value();
     if (const auto found = results.find("stunnel_config"); found != results.end()) {
         found->second = edge::wsapi::pack(found->second);
     }
@@ -159,7 +159,7 @@ void WsapiService::dispatch(const JobRef& job) {
         });
     } else if (action == "ping") {
         ask(action, [](const std::string& answer) {
-            return edge::wsapi::parse_fields(answer).value_or(Fields{{"action", "pong"}});
+            return edge::parse_fields(answer).value_or(Fields{{"action", "pong"}});
         });
     } else if (std::ranges::count(gateways, target, &cresco::Gateway::node) == 0) {
         // Nor could an agent's answer be trusted.

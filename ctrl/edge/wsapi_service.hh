@@ -24,7 +24,7 @@ private:
     };
     using JobRef = std::shared_ptr<const Job>;
     /// It runs on the setup thread.
-    using Results = std::function<edge::wsapi::Fields(const std::string& answer)>;
+    using Results = std::function<edge::Fields(const std::string& answer)>;
 
     void dispatch(const JobRef& job);
     void take_inventory(const JobRef& job, const std::string& node,

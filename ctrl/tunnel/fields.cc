@@ -1,7 +1,6 @@
 #include "ctrl/tunnel/fields.hh"
 
 #include "ctrl/admin/json.hh"
-#include "edge/common/json_depth.hh"
 
 namespace trunkline::ctrl::tunnel {
 namespace {
@@ -29,22 +28,12 @@ Fields parse_fields(std::string_view json) {
     if (json.size() > fields_bytes_max) {
         throw std::invalid_argument("a request about tunnels has at most 16 KiB");
     }
-    const Json object = edge::is_shallow_json(json)
-                            ? Json::parse(json.empty() ? "{}" : json, nullptr, false)
-                            : Json();
-    if (!object.is_object()) {
+    std::optional<Fields> fields =
+        edge::parse_fields(json.empty() ? "{}" : json, edge::Nested::refused);
+    if (!fields) {
         throw std::invalid_argument("a request about tunnels is a JSON object of strings");
     }
-    Fields fields;
-    for (const auto& [name, value] : object.items()) {
-        if (value.is_structured()) {
-            throw std::invalid_argument(name + " must be a string");
-        }
-        if (!value.is_null()) {
-            fields.emplace(name, value.is_string() ? value.get<std::string>() : dump(value));
-        }
-    }
-    return fields;
+    return std::move(*fields);
 }
 
 std::string render(const Fields& fields) {

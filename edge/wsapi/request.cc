@@ -1,55 +1,16 @@
 #include "edge/wsapi/request.hh"
 
-#include "dataplane/selector/quoting.hh"
-#include "edge/common/json_depth.hh"
-#include "edge/wsapi/stream_terms.hh"
 #include "wire/decimal.hh"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 namespace trunkline::edge::wsapi {
 namespace {
 
-using nlohmann::json;
-
 constexpr std::size_t echoed_failure_bytes_max = 1024;
-constexpr std::size_t ident_bytes_max = 255;
 constexpr std::size_t common_name_bytes_max = 64;
 
-std::string text_of_json(const json& value) {
-    return value.dump(-1, ' ', false, json::error_handler_t::replace);
-}
-
-std::string value_in(const Fields& fields, const std::string& name) {
-    const auto found = fields.find(name);
-    return found != fields.end() ? found->second : "";
-}
-
-bool is_identifier(std::string_view name) {
-    return !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
-        return std::isalnum(c) != 0 || c == '_' || c == '$' || c >= 0x80;
-    });
-}
-
 } // namespace
-
-std::optional<Fields> parse_fields(std::string_view text) {
-    const json object = is_shallow_json(text) ? json::parse(text, nullptr, false) : json();
-    if (!object.is_object()) {
-        return std::nullopt;
-    }
-    Fields fields;
-    for (const auto& [name, value] : object.items()) {
-        if (!value.is_null()) {
-            fields[name] = value.is_string() ? value.get<std::string>() : text_of_json(value);
-        }
-    }
-    return fields;
-}
-
-std::string to_json(const Fields& fields) {
-    return text_of_json(fields);
-}
 
 Request Request::parse(std::string_view text) {
     const Fields parts = parse_fields(text).value_or(Fields{});
@@ -97,30 +58,6 @@ std::string Request::failure(unsigned status, const std::string& reason) const {
         return entry.second.size() <= echoed_failure_bytes_max;
     });
     return to_json(all);
-}
-
-StreamTerms StreamTerms::parse(std::string_view text) {
-    const std::optional<Fields> fields = parse_fields(text);
-    if (!fields) {
-        return {"the handshake is neither a JSON object nor a selector"};
-    }
-    StreamTerms terms{.ident_key = value_in(*fields, "ident_key"),
-                      .ident_id = value_in(*fields, "ident_id"),
-                      .io_type_key = value_in(*fields, "io_type_key"),
-                      .input_id = value_in(*fields, "input_id"),
-                      .wants_envelope = value_in(*fields, "envelope") == "true"};
-    if (!is_identifier(terms.ident_key) || terms.ident_id.empty()) {
-        return {"the handshake needs ident_id, and an ident_key of letters, digits, _ and $"};
-    }
-    if (std::max({terms.ident_key.size(), terms.ident_id.size() - 1, terms.io_type_key.size(),
-                  terms.input_id.size()}) > ident_bytes_max) {
-        return {"ident_id can have 256 bytes at most, and the handshake's other values 255"};
-    }
-    if (terms.input_id.empty()) {
-        terms.io_type_key.clear();
-    }
-    terms.selector = terms.ident_key + "=" + dataplane::selector::string_literal(terms.ident_id);
-    return terms;
 }
 
 std::string plugin_id(const std::string& node) {

@@ -2,14 +2,9 @@
 
 // What comes on `/api/apisocket`, and what goes back. For the setup thread.
 
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
+#include "edge/common/flat_json.hh"
 
 namespace trunkline::edge::wsapi {
-
-using Fields = std::map<std::string, std::string>;
 
 struct Request {
     std::string error; // Why it is malformed, if it is.
@@ -29,10 +24,6 @@ struct Request {
     std::string reply(const Fields& results) const;
     std::string failure(unsigned status, const std::string& reason) const;
 };
-
-/// A flat JSON object. A value that is no string is kept as its JSON.
-std::string to_json(const Fields& fields);
-std::optional<Fields> parse_fields(std::string_view text);
 
 /// The wsapi plugin's id. It is the certificate's CN, which older clients split into a node's
 /// names.

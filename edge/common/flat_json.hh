@@ -1,0 +1,27 @@
+#pragma once
+
+// Cresco's requests and answers are flat JSON objects of strings. This allocates, so it is not for
+// workers.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace trunkline::edge {
+
+using Fields = std::map<std::string, std::string>;
+
+/// What becomes of a member that is an object or an array.
+enum class Nested : std::uint8_t { kept, refused };
+
+/// Nothing, unless the text is an object. Nulls are left out, and any other value that is no string
+/// is kept as its JSON. A refusal is std::invalid_argument.
+std::optional<Fields> parse_fields(std::string_view text, Nested nested = Nested::kept);
+
+std::string to_json(const Fields& fields);
+
+/// Empty if it is not there.
+std::string value_in(const Fields& fields, const std::string& name);
+
+} // namespace trunkline::edge
