@@ -116,14 +116,13 @@ void UdpFeeds::open_outbound(Feed& feed) {
 // It runs on its shard's worker, so its frames cross to no other.
 void UdpFeeds::open_inbound(Feed& feed) {
     const FeedConfig& config = feed.config;
-    const std::string_view topic = feed.access.resolve(config.topic).topic;
-    const std::optional<std::uint32_t> shard = wire::shard_in_topic(topic);
-    InboundFeed::Options options{
-        .tenant = feed.access.tenant_id,
-        .topic = std::string(shard ? wire::global_topic : topic),
-        .key_hash = shard ? static_cast<std::int32_t>(*shard) : config.key_hash,
-        .tier = config.is_telemetry ? wire::Tier::telemetry : wire::Tier::bulk,
-        .backlog_bytes = config.backlog_bytes};
+    const auto [topic, key_hash] = wire::frame_address_of(feed.access.resolve(config.topic).topic);
+    InboundFeed::Options options{.tenant = feed.access.tenant_id,
+                                 .topic = std::string(topic),
+                                 .key_hash = key_hash.value_or(config.key_hash),
+                                 .tier =
+                                     config.is_telemetry ? wire::Tier::telemetry : wire::Tier::bulk,
+                                 .backlog_bytes = config.backlog_bytes};
     for (const Feed& other : feeds_) {
         if (other.outbound) {
             options.own_sources.push_back(other.source);

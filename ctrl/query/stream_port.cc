@@ -124,10 +124,9 @@ void StreamPort::publish(const StreamAddress& to, std::string_view body, unsigne
     if (depth > 0) {
         wire::append_property(properties, {depth_property, static_cast<std::int32_t>(depth)});
     }
-    const std::optional<std::uint32_t> shard = wire::shard_in_topic(to.topic);
-    const wire::FrameFields fields{.topic = shard ? wire::global_topic : to.topic,
-                                   .key_hash = shard ? static_cast<std::int32_t>(*shard)
-                                                     : wire::hash_shard_key(to.name),
+    const auto [topic, key_hash] = wire::frame_address_of(to.topic);
+    const wire::FrameFields fields{.topic = topic,
+                                   .key_hash = key_hash.value_or(wire::hash_shard_key(to.name)),
                                    .properties = properties,
                                    .text = true};
     std::vector<std::byte> head(fields.head_bytes());

@@ -32,22 +32,19 @@ void Draft::begin(std::string_view name, std::string_view fault) {
 void Draft::resolve(std::string_view name) {
     address_ = {};
     const dataplane::Access::Resolved resolved = access_.resolve(name);
-    const std::optional<std::uint32_t> shard = wire::shard_in_topic(resolved.topic);
     if (!resolved.error.empty()) {
         refuse({resolved.error});
     } else if (name.size() > wire::topic_bytes_max) {
         refuse({wire::topic_error(name)});
-    } else if (shard.value_or(0) >= wire::shards_max) {
+    } else if (wire::shard_in_topic(resolved.topic) >= wire::shards_max) {
         refuse({"no such shard: they are numbered from 0 to 255"});
     } else if (!publisher_.enter(resolved.tenant)) {
         refuse({"1024 other tenants have published since the gateway started"});
-    } else if (shard || resolved.topic == wire::global_topic) {
-        address_ = {{name},
-                    {wire::global_topic},
-                    static_cast<std::int32_t>(shard.value_or(0)),
-                    shard.has_value()};
     } else {
-        address_ = {{name}, {resolved.topic}, wire::try_hash_shard_key(resolved.topic).value_or(0)};
+        const auto [topic, key_hash] = wire::frame_address_of(resolved.topic);
+        const std::int32_t own_hash =
+            topic == wire::global_topic ? 0 : wire::try_hash_shard_key(topic).value_or(0);
+        address_ = {{name}, {topic}, key_hash.value_or(own_hash), key_hash.has_value()};
     }
 }
 

@@ -24,11 +24,12 @@ FrameGate::Verdict FrameGate::check_topic(std::string_view name) {
     if (shard && (resolved.topic == name || *shard >= wire::shards_max)) {
         return {"a frame for global.event.k has the topic global.event and the key hash k"};
     }
+    const wire::FrameAddress address = wire::frame_address_of(resolved.topic);
     given_ = dataplane::TopicName(name);
-    topic_ = dataplane::TopicName(shard ? wire::global_topic : resolved.topic);
+    topic_ = dataplane::TopicName(address.topic);
     tenant_ = resolved.tenant;
     cut_bytes_ = name.size() - topic_.view().size();
-    shard_ = shard;
+    shard_ = address.key_hash;
     return {.is_new_topic = true};
 }
 
