@@ -1,7 +1,7 @@
 #include "cli/property_flag.hh"
 #include "cli/verbs.hh"
+#include "edge/common/input.hh"
 #include "wire/bytes.hh"
-#include "wire/mapping.hh"
 
 #include <poll.h>
 #include <unistd.h>
@@ -17,9 +17,9 @@ public:
     /// Blocks until there is more, and returns false at the end.
     bool read() {
         for (;;) {
-            const ssize_t count = ::read(STDIN_FILENO, memory_.data() + size_, read_bytes);
+            const ssize_t count = ::read(STDIN_FILENO, buffer_.room().data(), read_bytes);
             if (count >= 0) {
-                size_ += static_cast<std::size_t>(count);
+                buffer_.commit(count);
                 return count > 0;
             }
             if (errno != EAGAIN) {
@@ -34,21 +34,15 @@ public:
         return ::poll(&input, 1, within_ms) > 0;
     }
 
-    std::string_view held() const { return text_of({memory_.data(), size_}); }
+    std::string_view held() const { return text_of(buffer_.unparsed()); }
 
     /// Drops all but `rest`, which is the end of held().
-    void keep(std::string_view rest) {
-        if (rest.size() < size_) {
-            std::memmove(memory_.data(), rest.data(), rest.size());
-            size_ = rest.size();
-        }
-    }
+    void keep(std::string_view rest) { buffer_.consume(held().size() - rest.size()); }
 
 private:
     static constexpr std::size_t read_bytes = 256 * kib;
 
-    wire::Mapping memory_{client::body_bytes_max + read_bytes};
-    std::size_t size_ = 0;
+    edge::Input buffer_{client::body_bytes_max + read_bytes};
 };
 
 client::PublishOptions options_from(const PubArguments& arguments) {
@@ -119,7 +113,7 @@ private:
     void publish_rest() {
         if (!input_.held().empty()) {
             publish(input_.held(), false);
-            input_.keep(input_.held().substr(0, 0));
+            input_.keep({});
         }
     }
 

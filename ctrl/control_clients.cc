@@ -80,8 +80,8 @@ void ControlClients::send(dataplane::TaskId id, wire::RecordHeader header, std::
     if (const std::shared_ptr<Connection>& connection = clients_.at(id).connection) {
         connection->send(header.kind, header.id, body, header.flags);
     } else {
-        header.body_bytes = static_cast<std::uint32_t>(body.size());
-        host_.dataplane.send_parcel(id, std::string(text_of(object_bytes(header))).append(body));
+        host_.dataplane.send_parcel(
+            id, wire::encode_record(header.kind, header.id, body, header.flags));
     }
 }
 

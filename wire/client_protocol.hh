@@ -6,6 +6,7 @@
 #include "wire/bytes.hh"
 
 #include <optional>
+#include <string>
 
 namespace trunkline::wire {
 
@@ -53,8 +54,7 @@ enum class RecordKind : std::uint8_t {
     incoming = 69, // A call to this agent, laid out as one. Even a one-way call is answered.
 
     // Ahead of `welcome`, with the descriptor of a RingFile. id: each ring's size. All records
-    // after
-    // `welcome` then travel in the rings.
+    // after `welcome` then travel in the rings.
     rings = 80,
 
     link_message = 128, // Between gateways, which frame their control messages the same way.
@@ -77,6 +77,12 @@ struct RecordHeader {
     std::uint16_t reserved;
 };
 static_assert(sizeof(RecordHeader) == 12);
+
+inline std::string encode_record(RecordKind kind, std::uint32_t id, std::string_view body,
+                                 std::uint8_t flags = 0) {
+    const RecordHeader header{static_cast<std::uint32_t>(body.size()), id, kind, flags};
+    return std::string(text_of(object_bytes(header))).append(body);
+}
 
 /// Why a request failed. A client takes a value that it does not know as `refused`.
 enum class Fault : std::uint8_t {
@@ -107,6 +113,19 @@ struct Terms {
             terms.pattern = reader.text(reader.read<std::uint16_t>());
         }
         return reader.ok() && reader.rest().empty() ? std::optional(terms) : std::nullopt;
+    }
+
+    /// The caller has checked that each size fits its length bytes.
+    std::string encode() const {
+        std::string body(1, static_cast<char>(topic.size()));
+        body.append(topic);
+        if (!selector.empty() || !pattern.empty()) {
+            for (const std::string_view part : {selector, pattern}) {
+                body.append(text_of(object_bytes(static_cast<std::uint16_t>(part.size()))))
+                    .append(part);
+            }
+        }
+        return body;
     }
 };
 

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cassert>
 #include <cerrno>
 
@@ -51,6 +52,16 @@ void SocketStream::flush() {
     if (begin_ == end_) {
         begin_ = end_ = 0;
     }
+}
+
+std::size_t SocketStream::send(Bytes bytes) {
+    std::size_t taken = 0;
+    for (flush(); taken < bytes.size() && !has_unsent(); flush()) {
+        const std::size_t count = std::min(bytes.size() - taken, writable());
+        write(bytes.subspan(taken, count));
+        taken += count;
+    }
+    return taken;
 }
 
 void SocketStream::set_dscp(unsigned dscp) const {

@@ -19,6 +19,9 @@ public:
     void flush() override;
     std::string_view end_reason() const override { return end_reason_; }
 
+    /// Writes and flushes until the socket is full, and returns how many of the bytes it has taken.
+    std::size_t send(Bytes bytes);
+
     /// True if the socket did not take everything: flush again once it is writable.
     bool has_unsent() const { return begin_ < end_; }
 

@@ -65,13 +65,7 @@ void Viewer::read() {
 }
 
 void Viewer::write() {
-    socket_.flush();
-    while (written_ < unsent_.size() && !socket_.has_unsent()) {
-        const auto part = std::string_view(unsent_).substr(written_, socket_.writable());
-        socket_.write(bytes_of(part));
-        socket_.flush();
-        written_ += part.size();
-    }
+    written_ += socket_.send(bytes_of(unsent_).subspan(written_));
     if (has_unsent()) {
         watch_.when_writable([this] { write(); });
     } else {

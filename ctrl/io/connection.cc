@@ -51,8 +51,7 @@ void Connection::send(wire::RecordKind kind, std::uint32_t id, std::string_view 
     if (unsent_bytes_ > unsent_bytes_max) {
         return; // serve() is about to end the connection.
     }
-    const wire::RecordHeader header{static_cast<std::uint32_t>(body.size()), id, kind, flags};
-    unsent_.push_back(std::string(text_of(object_bytes(header))).append(body));
+    unsent_.push_back(wire::encode_record(kind, id, body, flags));
     unsent_bytes_ += unsent_.back().size();
     write_queued();
     if (watch_ && (socket_.has_unsent() || unsent_bytes_ > 0)) {

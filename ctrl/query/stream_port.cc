@@ -24,11 +24,7 @@ constexpr std::size_t backlog_bytes_max = 256 * kib;
 std::string terms_for(const StreamAddress& stream) {
     const std::string selector =
         std::string(stream_property) + " = " + dataplane::selector::string_literal(stream.name);
-    return std::string(1, static_cast<char>(stream.topic.size()))
-        .append(stream.topic)
-        .append(text_of(object_bytes(static_cast<std::uint16_t>(selector.size()))))
-        .append(selector)
-        .append(text_of(object_bytes(std::uint16_t{0}))); // No body pattern.
+    return wire::Terms{stream.topic, selector}.encode();
 }
 
 unsigned depth_of(const wire::Frame& frame) {
@@ -46,16 +42,9 @@ unsigned depth_of(const wire::Frame& frame) {
 
 StreamPort::StreamPort(Loop& loop, wire::Descriptor socket, const StreamAddress& input)
     : socket_(std::move(socket), send_bytes), watch_(loop, socket_.fd()),
-      input_(wire::head_bytes_max + event_bytes_max) {
-    const std::string terms = terms_for(input);
-    begin_record({static_cast<std::uint32_t>(terms.size()), 1, RecordKind::subscribe,
-                  static_cast<std::uint8_t>(wire::WhenBehind::drop)});
-    unsent_.append(terms);
-}
-
-void StreamPort::begin_record(const RecordHeader& header) {
-    unsent_.append(text_of(object_bytes(header)));
-}
+      input_(wire::head_bytes_max + event_bytes_max),
+      unsent_(wire::encode_record(RecordKind::subscribe, 1, terms_for(input),
+                                  static_cast<std::uint8_t>(wire::WhenBehind::drop))) {}
 
 StreamPort::Item StreamPort::read() {
     do {
@@ -67,28 +56,24 @@ StreamPort::Item StreamPort::read() {
 }
 
 bool StreamPort::fill() {
-    const std::size_t kept = unparsed_.size();
-    if (kept > 0) {
-        std::memmove(input_.data(), unparsed_.data(), kept);
-    }
-    const std::size_t count = socket_.read(MutableBytes(input_).subspan(kept));
-    unparsed_ = Bytes(input_).first(kept + count);
+    const std::size_t count = socket_.read(input_.room());
+    input_.commit(count);
     return count > 0;
 }
 
 std::optional<StreamPort::Item> StreamPort::take_item() {
-    const std::size_t skipped = std::min(unwanted_bytes_, unparsed_.size());
+    const std::size_t skipped = std::min(unwanted_bytes_, input_.unparsed().size());
     unwanted_bytes_ -= skipped;
-    unparsed_ = unparsed_.subspan(skipped);
+    input_.consume(skipped);
     while (frames_bytes_ == 0) {
-        ByteReader reader(unparsed_);
+        ByteReader reader(input_.unparsed());
         const auto header = reader.read<RecordHeader>();
         const bool has_frames = header.kind == RecordKind::deliver;
         const Bytes body = reader.take(has_frames ? 0 : header.body_bytes);
         if (!reader.ok()) {
             return std::nullopt;
         }
-        unparsed_ = reader.rest();
+        input_.consume(sizeof header + body.size());
         if (has_frames) {
             frames_bytes_ = header.body_bytes;
         } else if (header.kind == RecordKind::done) {
@@ -103,17 +88,17 @@ std::optional<StreamPort::Item> StreamPort::take_item() {
 }
 
 std::optional<StreamPort::Item> StreamPort::take_frame() {
-    const std::optional<wire::Frame> frame = wire::Frame::parse(unparsed_);
+    const std::optional<wire::Frame> frame = wire::Frame::parse(input_.unparsed());
     if (frame && frame->body_bytes() > event_bytes_max) {
         frames_bytes_ -= frame->size();
         unwanted_bytes_ = frame->size();
         return Oversized{};
     }
-    if (!frame || frame->size() > unparsed_.size()) {
+    if (!frame || frame->size() > input_.unparsed().size()) {
         return std::nullopt;
     }
     frames_bytes_ -= frame->size();
-    unparsed_ = unparsed_.subspan(frame->size());
+    input_.consume(frame->size());
     return Message{text_of(frame->body()), depth_of(*frame)};
 }
 
@@ -129,20 +114,13 @@ void StreamPort::publish(const StreamAddress& to, std::string_view body, unsigne
                                    .key_hash = key_hash.value_or(wire::hash_shard_key(to.name)),
                                    .properties = properties,
                                    .text = true};
-    std::vector<std::byte> head(fields.head_bytes());
-    fields.write_head(head.data(), body.size());
-    begin_record({static_cast<std::uint32_t>(head.size() + body.size()), 0, RecordKind::publish});
-    unsent_.append(text_of(head)).append(body);
+    std::vector<std::byte> frame(fields.head_bytes() + body.size());
+    store(fields.write_head(frame.data(), body.size()), bytes_of(body));
+    unsent_.append(wire::encode_record(RecordKind::publish, 0, text_of(frame)));
 }
 
 void StreamPort::flush() {
-    Bytes rest = bytes_of(unsent_);
-    for (socket_.flush(); !rest.empty() && !socket_.has_unsent(); socket_.flush()) {
-        const std::size_t count = std::min(rest.size(), socket_.writable());
-        socket_.write(rest.first(count));
-        rest = rest.subspan(count);
-    }
-    unsent_.erase(0, unsent_.size() - rest.size());
+    unsent_.erase(0, socket_.send(bytes_of(unsent_)));
 }
 
 bool StreamPort::is_backed_up() const {

@@ -2,6 +2,7 @@
 
 #include "ctrl/io/loop.hh"
 #include "ctrl/query/checked_query.hh"
+#include "edge/common/input.hh"
 #include "wire/client_protocol.hh"
 #include "wire/socket_stream.hh"
 
@@ -38,15 +39,13 @@ public:
     void wait(const std::function<void()>& callback);
 
 private:
-    void begin_record(const wire::RecordHeader& header);
     std::optional<Item> take_item();
     std::optional<Item> take_frame();
     bool fill();
 
     wire::SocketStream socket_;
     Watch watch_;
-    std::vector<std::byte> input_;
-    Bytes unparsed_;
+    edge::Input input_;
     std::size_t frames_bytes_ = 0;   // What is left of a `deliver` record.
     std::size_t unwanted_bytes_ = 0; // What is left of an oversized frame.
     std::string unsent_;
