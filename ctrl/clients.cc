@@ -131,11 +131,12 @@ void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionR
     if (session != nullptr) {
         session->rekey_every(host_.config.tls_rekey_records);
     }
-    if (role == ConnectionRole::data) {
-        hand_to_worker(*connection, std::move(admission.principal), std::move(rings));
-    } else {
+    if (role == ConnectionRole::control) {
         connection->set_dscp(config.controlplane_dscp);
         handlers_.on_control(connection, std::move(admission.principal));
+    } else if (std::optional<Connection::Parts> parts = connection->release()) {
+        seat_native({std::move(parts->socket), std::move(parts->session)}, std::move(rings),
+                    admission.principal->access, admission.principal);
     }
 }
 
@@ -156,19 +157,14 @@ std::optional<wire::RingFile> Clients::offer_rings(const Connection& connection)
     return std::nullopt;
 }
 
-void Clients::hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal,
-                             std::optional<wire::RingFile> rings) {
-    std::optional<Connection::Parts> parts = connection.release();
-    if (!parts) {
-        return;
-    }
+void Clients::seat_native(edge::Handover handover, std::optional<wire::RingFile> rings,
+                          const dataplane::Access& access,
+                          std::shared_ptr<const Principal> principal) {
     const Place place = find_place();
-    const int socket = parts->socket.get();
-    const auto client = std::make_shared<edge::native::ClientConnection>(
-        place.pipeline, place.id, place.ring,
-        edge::Handover{std::move(parts->socket), std::move(parts->session)}, std::move(rings),
-        principal->access);
-    seat(client, socket, std::move(principal));
+    const int socket = handover.socket.get();
+    seat(std::make_shared<edge::native::ClientConnection>(
+             place.pipeline, place.id, place.ring, std::move(handover), std::move(rings), access),
+         socket, std::move(principal));
 }
 
 Clients::Place Clients::find_place() const {

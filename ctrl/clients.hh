@@ -6,6 +6,10 @@
 
 #include <map>
 
+namespace trunkline::edge {
+struct Handover;
+}
+
 namespace trunkline::ctrl {
 
 /// Seats the data connections of all protocols on the workers. It lets native clients in itself, on
@@ -35,6 +39,11 @@ public:
               std::shared_ptr<const Principal> principal,
               std::function<void(const dataplane::Task&)> on_retired = {});
 
+    /// The same for a connection in the library's protocol. A query has no principal, since it has
+    /// limits of its own and outlasts a drain.
+    void seat_native(edge::Handover handover, std::optional<wire::RingFile> rings,
+                     const dataplane::Access& access, std::shared_ptr<const Principal> principal);
+
     /// Who holds a data connection. Null for a task that is not a client's.
     std::shared_ptr<const Principal> principal_of(dataplane::TaskId id) const;
     const std::vector<unsigned>& by_worker() const { return by_worker_; }
@@ -62,8 +71,6 @@ private:
     void welcome(const std::shared_ptr<Connection>& connection, wire::ConnectionRole role,
                  bool wants_rings);
     std::optional<wire::RingFile> offer_rings(const Connection& connection) const;
-    void hand_to_worker(Connection& connection, std::shared_ptr<const Principal> principal,
-                        std::optional<wire::RingFile> rings);
 
     const Host& host_;
     Tenants& tenants_;

@@ -106,7 +106,7 @@ private:
     Guests guests_{host_, clients_};
     WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
     std::optional<BrokerBridge> broker_bridge_;
-    Queries queries_{host_, state_dir_.lasting_path(), driver_, own_actions_, inspector_};
+    Queries queries_{host_, state_dir_.lasting_path(), driver_, clients_, own_actions_, inspector_};
     Reloader reloader_{host_,
                        inspector_,
                        {source_, state_dir_.lasting_path(), hangups_.get(), config_, trust_,

@@ -3,7 +3,7 @@
 #include "ctrl/query/actions.hh"
 #include "ctrl/query/registry.hh"
 #include "ctrl/startup.hh"
-#include "edge/native/client_connection.hh"
+#include "edge/common/transport.hh"
 #include "wire/thread.hh"
 
 #include <sys/resource.h>
@@ -20,9 +20,9 @@ constexpr int niceness = 10;
 } // namespace
 
 Queries::Queries(const Host& host, const std::filesystem::path& dir, MeshDriver& driver,
-                 OwnActions& actions, Inspector& inspector)
-    : host_(host), driver_(driver), own_tenant_(own_tenant(host.config, host.identity)),
-      config_(host.config) {
+                 Clients& clients, OwnActions& actions, Inspector& inspector)
+    : host_(host), driver_(driver), clients_(clients),
+      own_tenant_(own_tenant(host.config, host.identity)), config_(host.config) {
     registry_ = std::make_unique<QueryRegistry>(
         loop_, config_, own_tenant_, dir,
         QueryRegistry::Handlers{[this](const auto& access) { return connect(access); },
@@ -81,13 +81,7 @@ wire::Descriptor Queries::connect(const dataplane::Access& access) {
         throw std::system_error(errno, std::generic_category(), "cannot make a socket");
     }
     host_.control.post([this, access, far_end = std::make_shared<wire::Descriptor>(ends[1])] {
-        dataplane::Dataplane& dataplane = host_.dataplane;
-        const unsigned worker = connections_++ % host_.config.workers;
-        dataplane.adopt(std::make_shared<edge::native::ClientConnection>(
-                            dataplane.pipeline(worker), dataplane.new_task_id(),
-                            dataplane.ring(worker), edge::Handover{std::move(*far_end)},
-                            std::nullopt, access),
-                        [](const dataplane::Task&) {});
+        clients_.seat_native({std::move(*far_end)}, std::nullopt, access, nullptr);
     });
     return wire::Descriptor(ends[0]);
 }

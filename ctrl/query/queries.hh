@@ -15,7 +15,7 @@ class Queries {
 public:
     /// `dir` is for the saved ones. Throws std::runtime_error.
     Queries(const Host& host, const std::filesystem::path& dir, MeshDriver& driver,
-            OwnActions& actions, Inspector& inspector);
+            Clients& clients, OwnActions& actions, Inspector& inspector);
     ~Queries();
 
     void reconfigure();
@@ -31,10 +31,10 @@ private:
 
     const Host& host_;
     MeshDriver& driver_;
+    Clients& clients_;
     const std::string own_tenant_;
     std::map<std::uint64_t, Pending> pending_;
     std::uint64_t last_call_ = 0;
-    unsigned connections_ = 0;
     std::vector<std::shared_ptr<const QueryFigures>> roster_;
 
     Config config_; // The queries' thread's.
