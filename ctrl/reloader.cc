@@ -2,6 +2,7 @@
 
 #include "ctrl/log.hh"
 #include "ctrl/startup.hh"
+#include "ctrl/tenants.hh"
 
 #include <sys/signalfd.h>
 

@@ -2,6 +2,7 @@
 
 #include "ctrl/dpdk_ports.hh"
 #include "ctrl/query/checked_query.hh"
+#include "ctrl/tenants.hh"
 #include "ctrl/udp_feeds.hh"
 #include "tls/pools.hh"
 #include "tls/random.hh"
@@ -31,13 +32,6 @@ dataplane::Settings dataplane_settings(const Config& config) {
             .subscriber_stall = config.subscriber_stall,
             .session_wait = config.dataplane_session_wait,
             .link_timeout = config.link_timeout};
-}
-
-std::string_view own_tenant(const Config& config, const tls::Identity& identity) {
-    if (!config.tenant_namespacing) {
-        return tls::default_tenant;
-    }
-    return config.tenant_id.empty() ? identity.tenant : config.tenant_id;
 }
 
 void check(const Config& config) {

@@ -9,9 +9,6 @@ namespace trunkline::ctrl {
 
 dataplane::Settings dataplane_settings(const Config& config);
 
-/// The tenant of the gateway itself.
-std::string_view own_tenant(const Config& config, const tls::Identity& identity);
-
 /// Checks all that can be checked without opening a port or a device.
 void check(const Config& config);
 

@@ -1,10 +1,21 @@
 #include "ctrl/tenants.hh"
 
-#include "ctrl/startup.hh"
-
 #include <unistd.h>
 
 namespace trunkline::ctrl {
+
+std::string_view own_tenant(const Config& config, const tls::Identity& identity) {
+    if (!config.tenant_namespacing) {
+        return tls::default_tenant;
+    }
+    return config.tenant_id.empty() ? identity.tenant : config.tenant_id;
+}
+
+dataplane::Access access_within(std::string_view tenant, const Config& config) {
+    return {.tenant = decltype(dataplane::Access::tenant)(tenant),
+            .tenant_id = tls::tenant_number(tenant),
+            .has_namespaces = config.tenant_namespacing};
+}
 
 Visitor Visitor::at(std::string address, const tls::Session* session,
                     std::optional<std::uint32_t> uid) {
@@ -79,12 +90,10 @@ Tenants::Admission Tenants::admit(const Visitor& visitor, wire::ConnectionRole r
     ++seats->total;
 
     Principal principal{
-        visitor.address,
-        visitor.certificate,
-        {decltype(dataplane::Access::tenant)(tenant), tls::tenant_number(tenant),
-         config.is_superuser(tenant), config.tenant_namespacing, subscription_quota(tenant)},
-        visitor.pedigree,
+        visitor.address, visitor.certificate, access_within(tenant, config), visitor.pedigree,
         config.is_superuser(tenant) || visitor.uid == 0U || visitor.uid == ::geteuid()};
+    principal.access.is_superuser = config.is_superuser(tenant);
+    principal.access.quota = subscription_quota(tenant);
     if (visitor.certificate) {
         principal.name = visitor.certificate->node() + " at " + principal.name;
     }

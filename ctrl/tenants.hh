@@ -9,6 +9,12 @@
 
 namespace trunkline::ctrl {
 
+/// The tenant of the gateway itself.
+std::string_view own_tenant(const Config& config, const tls::Identity& identity);
+
+/// To the tenant's own topics alone, and without a quota.
+dataplane::Access access_within(std::string_view tenant, const Config& config);
+
 /// What a connection has shown of itself.
 struct Visitor {
     std::string address;

@@ -2,7 +2,7 @@
 
 #include "ctrl/config/feed_config.hh"
 #include "ctrl/log.hh"
-#include "ctrl/startup.hh"
+#include "ctrl/tenants.hh"
 #include "dataplane/selector/filter.hh"
 #include "edge/feed/inbound_feed.hh"
 #include "edge/feed/outbound_feed.hh"
@@ -22,10 +22,7 @@ using edge::feed::OutboundFeed;
 
 dataplane::Access access_of(const FeedConfig& feed, const Config& config,
                             const tls::Identity& identity) {
-    const std::string tenant = config.tenant_of(feed.tenant, own_tenant(config, identity));
-    return {.tenant = decltype(dataplane::Access::tenant)(tenant),
-            .tenant_id = tls::tenant_number(tenant),
-            .has_namespaces = config.tenant_namespacing};
+    return access_within(config.tenant_of(feed.tenant, own_tenant(config, identity)), config);
 }
 
 void check_terms(const FeedConfig& feed, const dataplane::Access& access, const Config& config) {

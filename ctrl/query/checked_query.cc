@@ -1,6 +1,7 @@
 #include "ctrl/query/checked_query.hh"
 
 #include "ctrl/config/text.hh"
+#include "ctrl/tenants.hh"
 #include "wire/topic.hh"
 
 #include <set>
@@ -80,8 +81,7 @@ CheckedQuery::CheckedQuery(QueryDefinition given, const Config& config, std::str
     }
     tenant = config.tenant_of(tenant, own_tenant);
     require_no(tls::tenant_error(tenant), "tenant");
-    access = {decltype(access.tenant)(tenant), tls::tenant_number(tenant), false,
-              config.tenant_namespacing};
+    access = access_within(tenant, config);
     topic = plain_topic("topic", topic.empty() ? wire::global_topic : topic, access, config);
     output_topic =
         plain_topic("output_topic", output_topic.empty() ? topic : output_topic, access, config);

@@ -2,7 +2,7 @@
 
 #include "ctrl/query/actions.hh"
 #include "ctrl/query/registry.hh"
-#include "ctrl/startup.hh"
+#include "ctrl/tenants.hh"
 #include "edge/common/transport.hh"
 #include "wire/thread.hh"
 

@@ -1,6 +1,6 @@
 #include "ctrl/tunnel/actions.hh"
 
-#include "ctrl/startup.hh"
+#include "ctrl/tenants.hh"
 
 namespace trunkline::ctrl::tunnel {
 namespace {

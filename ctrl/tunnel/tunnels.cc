@@ -1,6 +1,6 @@
 #include "ctrl/tunnel/tunnels.hh"
 
-#include "ctrl/startup.hh"
+#include "ctrl/tenants.hh"
 #include "ctrl/tunnel/actions.hh"
 #include "ctrl/tunnel/trace.hh"
 
