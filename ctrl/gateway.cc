@@ -17,11 +17,9 @@
 #include "ctrl/tunnel/tunnels.hh"
 #include "ctrl/udp_feeds.hh"
 #include "dataplane/pipeline.hh"
+#include "wire/signals.hh"
 #include "wire/thread.hh"
 
-#include <sys/signalfd.h>
-
-#include <csignal>
 #include <thread>
 
 namespace trunkline::ctrl {
@@ -32,12 +30,6 @@ namespace {
 class Process {
 public:
     explicit Process(const Config& config) {
-        sigset_t signals;
-        sigemptyset(&signals);
-        sigaddset(&signals, SIGINT);
-        sigaddset(&signals, SIGTERM);
-        ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-        stop_signals_ = wire::Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
         wire::pin_this_thread(spare_cores(config));
         log::start(config.log_level);
     }
@@ -48,7 +40,7 @@ public:
     int stop_signals() const { return stop_signals_.get(); }
 
 private:
-    wire::Descriptor stop_signals_;
+    wire::Descriptor stop_signals_ = wire::catch_signals({SIGINT, SIGTERM});
 };
 
 } // namespace
@@ -68,7 +60,7 @@ private:
 
     Config config_;
     const ConfigSource* source_;
-    const wire::Descriptor hangups_ = catch_hangups();
+    const wire::Descriptor hangups_ = wire::catch_signals({SIGHUP});
     Process process_{config_};
     StateDir state_dir_{config_.state_dir};
     SetupCopy on_setup_{config_, load_credentials(config_, state_dir_.lasting_path())};
@@ -162,7 +154,7 @@ void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
 }
 
 void Gateway::Parts::take_signals() {
-    for (signalfd_siginfo signal{}; ::read(process_.stop_signals(), &signal, sizeof signal) > 0;) {
+    while (wire::read_signal(process_.stop_signals()) != 0) {
         ServiceManager::say_stopping();
         drainer_->on_stop_signal();
     }

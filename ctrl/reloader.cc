@@ -3,10 +3,7 @@
 #include "ctrl/log.hh"
 #include "ctrl/startup.hh"
 #include "ctrl/tenants.hh"
-
-#include <sys/signalfd.h>
-
-#include <csignal>
+#include "wire/signals.hh"
 
 namespace trunkline::ctrl {
 namespace {
@@ -56,14 +53,6 @@ void log_outcome(const Status::Reload& outcome) {
 
 } // namespace
 
-wire::Descriptor catch_hangups() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGHUP);
-    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    return wire::Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-}
-
 Reloader::Reloader(const Host& host, Inspector& inspector, Parts parts)
     : host_(host), parts_(std::move(parts)), expiries_(host.on_setup.credentials.expiries) {
     if (const std::string fault = own_fault_of(host.on_setup); !fault.empty()) {
@@ -75,7 +64,7 @@ Reloader::Reloader(const Host& host, Inspector& inspector, Parts parts)
 
 void Reloader::await_hangup() {
     hangups_.when_readable([this] {
-        if (signalfd_siginfo signal{}; ::read(parts_.hangups, &signal, sizeof signal) > 0) {
+        if (wire::read_signal(parts_.hangups) != 0) {
             reload(nullptr);
         }
         await_hangup();

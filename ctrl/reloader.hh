@@ -5,9 +5,6 @@
 
 namespace trunkline::ctrl {
 
-/// Blocks SIGHUP, and returns a descriptor that reads it. Call it before any other thread exists.
-wire::Descriptor catch_hangups();
-
 /// Reads the settings and certificates again, on SIGHUP or when it is asked. All that can fail or
 /// take long is done on the setup thread first, so a reload changes everything or nothing.
 class Reloader {
@@ -15,7 +12,7 @@ public:
     struct Parts {
         const ConfigSource* source; // Null if only the certificates can be read again.
         std::string lasting_dir;
-        int hangups;
+        int hangups; // It reads SIGHUP.
 
         // What the host refers to.
         Config& config;

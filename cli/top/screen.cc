@@ -1,10 +1,9 @@
 #include "cli/top/screen.hh"
 
+#include "wire/signals.hh"
+
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
-
-#include <csignal>
 
 namespace trunkline::cli {
 namespace {
@@ -33,14 +32,8 @@ bool Screen::is_available() {
     return ::isatty(STDOUT_FILENO) == 1 && type != nullptr && std::string_view(type) != "dumb";
 }
 
-Screen::Screen(std::function<void()> quit) : quit_(std::move(quit)) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (const int number : {SIGWINCH, SIGTSTP, SIGQUIT, SIGHUP}) {
-        sigaddset(&signals, number);
-    }
-    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    signals_ = wire::Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+Screen::Screen(std::function<void()> quit)
+    : quit_(std::move(quit)), signals_(wire::catch_signals({SIGWINCH, SIGTSTP, SIGQUIT, SIGHUP})) {
     if (termios modes{}; ::tcgetattr(STDIN_FILENO, &modes) == 0) {
         saved_ = modes;
     }
@@ -112,16 +105,16 @@ bool Screen::take_key() {
 }
 
 void Screen::take_signal() {
-    signalfd_siginfo signal{};
-    if (::read(signals_.get(), &signal, sizeof signal) < 0) {
+    const int signal = wire::read_signal(signals_.get());
+    if (signal == 0) {
         return;
     }
     const std::scoped_lock lock(mutex_);
-    if (signal.ssi_signo == SIGTSTP) {
+    if (signal == SIGTSTP) {
         leave();
         ::raise(SIGSTOP);
         enter();
-    } else if (signal.ssi_signo != SIGWINCH) {
+    } else if (signal != SIGWINCH) {
         quit_();
     }
     draw();
