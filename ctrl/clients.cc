@@ -1,7 +1,7 @@
 #include "ctrl/clients.hh"
 
 #include "ctrl/log.hh"
-#include "edge/common/stopping.hh"
+#include "edge/common/reasons.hh"
 #include "edge/native/client_connection.hh"
 #include "wire/descriptor_passing.hh"
 

@@ -2,7 +2,7 @@
 
 #include "ctrl/admin/topology_json.hh"
 #include "ctrl/log.hh"
-#include "edge/common/stopping.hh"
+#include "edge/common/reasons.hh"
 
 namespace trunkline::ctrl {
 namespace {

@@ -1,6 +1,6 @@
 #include "ctrl/tunnel/switchboard.hh"
 
-#include "edge/common/stopping.hh"
+#include "edge/common/reasons.hh"
 
 #include <sys/socket.h>
 

@@ -1,7 +1,6 @@
 #include "edge/common/conversation.hh"
 
-#include "edge/common/stalls.hh"
-#include "edge/common/stopping.hh"
+#include "edge/common/reasons.hh"
 #include "tls/secret.hh"
 #include "wire/decimal.hh"
 

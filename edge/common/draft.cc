@@ -1,5 +1,7 @@
 #include "edge/common/draft.hh"
 
+#include "edge/common/reasons.hh"
+
 namespace trunkline::edge {
 namespace {
 
@@ -39,7 +41,7 @@ void Draft::resolve(std::string_view name) {
     } else if (wire::shard_in_topic(resolved.topic) >= wire::shards_max) {
         refuse({"no such shard: they are numbered from 0 to 255"});
     } else if (!publisher_.enter(resolved.tenant)) {
-        refuse({"1024 other tenants have published since the gateway started"});
+        refuse({too_many_tenants_reason});
     } else {
         const auto [topic, key_hash] = wire::frame_address_of(resolved.topic);
         const std::int32_t own_hash =
@@ -80,7 +82,7 @@ void Draft::expect(std::optional<std::size_t> body_bytes, std::size_t later_prop
     later_property_bytes_ = later_property_bytes;
     stage_bytes_ = body_bytes > known_staged_bytes_max ? 0 : staged_bytes_max;
     if (body_bytes > wire::body_bytes_max) {
-        refuse({"a body can have 64 MiB at most"});
+        refuse({body_too_large_reason});
     }
 }
 
@@ -123,7 +125,7 @@ void Draft::commit(std::size_t count) {
     body_bytes_ += count;
     filled_bytes_ += count;
     if (is_oversize()) {
-        refuse({"a body can have 64 MiB at most"});
+        refuse({body_too_large_reason});
     }
 }
 

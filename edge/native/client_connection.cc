@@ -1,8 +1,7 @@
 #include "edge/native/client_connection.hh"
 
+#include "edge/common/reasons.hh"
 #include "edge/common/receipts.hh"
-#include "edge/common/stalls.hh"
-#include "edge/common/stopping.hh"
 #include "wire/overloaded.hh"
 
 namespace trunkline::edge::native {
@@ -207,7 +206,7 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
         return Step::must_wait;
     }
     if (verdict.is_new_topic && !publisher_.enter(gate_.tenant())) {
-        evict(Eviction::forbidden, "1024 other tenants have published since the gateway started");
+        evict(Eviction::forbidden, too_many_tenants_reason);
         return Step::must_wait;
     }
 

@@ -1,7 +1,7 @@
 #include "edge/native/leave_taking.hh"
 
+#include "edge/common/reasons.hh"
 #include "edge/common/receipts.hh"
-#include "edge/common/stopping.hh"
 
 namespace trunkline::edge::native {
 namespace {

@@ -1,5 +1,7 @@
 #include "edge/openwire/parser.hh"
 
+#include "edge/common/reasons.hh"
+
 namespace trunkline::edge::openwire {
 namespace {
 
@@ -70,9 +72,8 @@ Parser::Event Parser::next_command(Bytes input) {
         input.subspan(size_bytes, std::min({input.size() - size_bytes, size, part_bytes_max}));
     if (const Type type = load<Type>(&input[size_bytes]);
         is_message(type) || type == Type::message_dispatch) {
-        return size <= message_bytes_max_
-                   ? next_head(start, size)
-                   : reject(Outcome::over_limit, "a body can have 64 MiB at most");
+        return size <= message_bytes_max_ ? next_head(start, size)
+                                          : reject(Outcome::over_limit, body_too_large_reason);
     }
     if (size > part_bytes_max) {
         return reject(Outcome::over_limit, "that is not OpenWire, or a command of over 64 KiB");

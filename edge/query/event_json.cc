@@ -96,7 +96,6 @@ Decoded decode_events(std::string_view text, const Attributes& attributes) {
     return decoded;
 }
 
-// Member by member, to keep the order of the selection.
 std::size_t text_bytes_in(const Row& values) {
     std::size_t bytes = 0;
     for (const Value& value : values) {
@@ -106,6 +105,7 @@ std::size_t text_bytes_in(const Row& values) {
     return bytes;
 }
 
+// Member by member, to keep the order of the selection.
 std::string encode_event(const Row& values, const Attributes& attributes) {
     std::string text = R"({"event":{)";
     for (std::size_t i = 0; i < attributes.size(); ++i) {

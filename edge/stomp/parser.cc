@@ -1,5 +1,6 @@
 #include "edge/stomp/parser.hh"
 
+#include "edge/common/reasons.hh"
 #include "wire/decimal.hh"
 #include "wire/frame.hh"
 
@@ -103,7 +104,7 @@ Parser::Event Parser::finish_head(std::size_t used) {
             return fail(Kind::malformed, "content-length must be a count of bytes");
         }
         if (*content_length_ > wire::body_bytes_max) {
-            return fail(Kind::over_limit, "a body can have 64 MiB at most");
+            return fail(Kind::over_limit, body_too_large_reason);
         }
     }
     body_bytes_due_ = content_length_.value_or(0);

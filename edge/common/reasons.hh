@@ -1,5 +1,7 @@
 #pragma once
 
+// What clients are told, in the same words for every protocol.
+
 #include <string_view>
 
 namespace trunkline::edge {
@@ -9,5 +11,11 @@ inline constexpr std::string_view stalled_subscriber_reason =
     "subscriber_stall_ms";
 inline constexpr std::string_view stalled_publisher_reason =
     "in the middle of a frame, it sent less than 260 KiB in dataplane_session_wait_sec";
+inline constexpr std::string_view body_too_large_reason = "a body can have 64 MiB at most";
+inline constexpr std::string_view too_many_tenants_reason =
+    "1024 other tenants have published since the gateway started";
+
+/// When a drain ends their connections, or refuses them.
+inline constexpr std::string_view stopping_reason = "the gateway is stopping";
 
 } // namespace trunkline::edge
