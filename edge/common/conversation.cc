@@ -1,5 +1,6 @@
 #include "edge/common/conversation.hh"
 
+#include "edge/common/parcels.hh"
 #include "edge/common/reasons.hh"
 #include "tls/secret.hh"
 #include "wire/decimal.hh"
@@ -184,14 +185,13 @@ bool Conversation::may_ask_control() {
 }
 
 bool Conversation::tell_control(Bytes message) {
-    dataplane::Purse& purse = context().accounts[admission_.access.tenant_id].published;
-    wire::BufferRef parcel;
-    if (may_ask_control() && purse.admits(message.size(), wire::Tier::telemetry)) {
-        parcel = purse.charge(purse.pool().copy_of(message), wire::Tier::telemetry);
-    }
+    wire::BufferRef parcel =
+        may_ask_control() ? allocate_parcel(context(), admission_.access.tenant_id, message.size())
+                          : nullptr;
     if (!parcel) {
         return false;
     }
+    store(parcel->extend(message.size()).data(), message);
     context().control.notify(dataplane::notice::Parcel{id(), parcel.detach()});
     return true;
 }

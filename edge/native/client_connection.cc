@@ -1,5 +1,6 @@
 #include "edge/native/client_connection.hh"
 
+#include "edge/common/parcels.hh"
 #include "edge/common/reasons.hh"
 #include "edge/common/receipts.hh"
 #include "wire/overloaded.hh"
@@ -241,11 +242,7 @@ Step ClientConnection::take_parcel(const RecordHeader& header) {
         return refuse("malformed record: a call or an answer has a payload of at most 256 KiB");
     }
     const std::size_t size = sizeof header + header.body_bytes;
-    dataplane::Context& worker = context();
-    dataplane::Purse& purse = worker.accounts[gate_.own_tenant()].published;
-    if (!worker.control.is_congested() && purse.admits(size, wire::Tier::telemetry)) {
-        gathered_parcel_ = purse.charge(purse.pool().allocate(size), wire::Tier::telemetry);
-    }
+    gathered_parcel_ = allocate_parcel(context(), gate_.own_tenant(), size);
     if (!gathered_parcel_) {
         yield();
         return Step::must_wait;
@@ -329,15 +326,14 @@ void ClientConnection::send_parcel(wire::BufferRef parcel) {
     if (!is_open() || was_evicted()) {
         return;
     }
-    // The parcel has left the pool already, so it needs no more room.
-    dataplane::Purse& purse = context().accounts[gate_.own_tenant()].published;
-    if (!parcel || parcel_bytes_ > parcel_bytes_max || !purse.admits(0, wire::Tier::telemetry)) {
+    parcel = charge_parcel(context(), gate_.own_tenant(), std::move(parcel));
+    if (!parcel || parcel_bytes_ > parcel_bytes_max) {
         evict(Eviction::stalled_subscriber,
               "too slow: there is no room for more calls and answers that it has not read");
         return;
     }
     parcel_bytes_ += wire::chain_capacity(parcel.get());
-    parcels_.push_back(purse.charge(std::move(parcel), wire::Tier::telemetry));
+    parcels_.push_back(std::move(parcel));
     wake();
 }
 

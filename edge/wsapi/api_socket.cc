@@ -1,5 +1,7 @@
 #include "edge/wsapi/api_socket.hh"
 
+#include "edge/common/parcels.hh"
+
 namespace trunkline::edge::wsapi {
 namespace {
 
@@ -20,13 +22,12 @@ void ApiSocket::send_parcel(wire::BufferRef parcel) {
     if (!is_serving()) {
         return;
     }
-    // The parcel has left the pool already, so it needs no more room.
-    dataplane::Purse& purse = context().accounts[admission().access.tenant_id].published;
-    if (!parcel || !purse.admits(0, wire::Tier::telemetry)) {
+    parcel = charge_parcel(context(), admission().access.tenant_id, std::move(parcel));
+    if (!parcel) {
         evict(Eviction::stalled_subscriber, "too slow: there is no room for more replies");
         return;
     }
-    replies_.push_back(purse.charge(std::move(parcel), wire::Tier::telemetry));
+    replies_.push_back(std::move(parcel));
     wake();
 }
 
