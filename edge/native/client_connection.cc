@@ -13,7 +13,6 @@ using wire::RecordHeader;
 using wire::RecordKind;
 
 constexpr std::size_t input_bytes = 64 * kib;
-constexpr std::size_t output_bytes = sizeof(RecordHeader) + wire::request_bytes_max;
 constexpr std::size_t read_bytes_per_poll_max = 256 * kib;
 
 constexpr std::size_t parcel_bytes_max = 4 * mib;
@@ -38,7 +37,7 @@ ClientConnection::ClientConnection(dataplane::Pipeline& pipeline, dataplane::Tas
               : transport_),
       gate_(access), publisher_(pipeline.ingress(), id, *this),
       subscriber_(pipeline.subscriptions(), id, *this, access), input_(input_bytes),
-      output_(output_bytes), parcels_(context().memory.nodes()) {}
+      parcels_(context().memory.nodes()) {}
 
 void ClientConnection::start() {
     transport_.socket().start(*this);
@@ -56,9 +55,9 @@ void ClientConnection::serve() {
     if (rings_ && rings_->end_turn()) {
         context().lookouts.add(*rings_, context().now);
     }
-    if (was_evicted() && !reply_ && unwritten_head_.empty() && transport_.socket().is_drained()) {
+    if (was_evicted() && !reply_ && !writer_.holds_head() && transport_.socket().is_drained()) {
         close(eviction_reason_.view());
-    } else if (leave_.is_over() && unwritten_head_.empty() && transport_.socket().is_received()) {
+    } else if (leave_.is_over() && !writer_.holds_head() && transport_.socket().is_received()) {
         close(stopping_reason);
     }
 }
@@ -74,7 +73,7 @@ void ClientConnection::dismiss() {
 void ClientConnection::tick() {
     dataplane::Context& worker = context();
     const bool is_behind =
-        leave_.has_begun() && (subscriber_.is_behind() || unwritten_frames_.buffer);
+        leave_.has_begun() && (subscriber_.is_behind() || writer_.holds_frames());
     leave_.on_tick(is_gathering_ || !input_.unparsed().empty() || is_behind, worker.now);
     if (leave_.has_begun()) {
         worker.tick_by = worker.now;
@@ -82,15 +81,15 @@ void ClientConnection::tick() {
     }
     if (was_evicted()) {
         if (worker.now >= linger_until_ ||
-            (unwritten_frames_.buffer && subscriber_.is_short_of_memory())) {
+            (writer_.holds_frames() && subscriber_.is_short_of_memory())) {
             close(eviction_reason_.view());
         }
-    } else if (subscriber_.has_stalled(unwritten_frames_.buffer != nullptr)) {
+    } else if (subscriber_.has_stalled(writer_.holds_frames())) {
         evict(Eviction::stalled_subscriber, stalled_subscriber_reason);
     } else if (gathering_ != nullptr &&
                worker.now - last_gathered_ > worker.settings.session_wait) {
         evict(Eviction::stalled_publisher, stalled_publisher_reason);
-    } else if (rings_ && unwritten_frames_.buffer && io_.writable() > 0) {
+    } else if (rings_ && writer_.holds_frames() && io_.writable() > 0) {
         wake(); // The bell waits for half a ring, and a slow reader must be seen to read.
     }
 }
@@ -98,7 +97,7 @@ void ClientConnection::tick() {
 void ClientConnection::stop() {
     publisher_.close();
     subscriber_.close();
-    unwritten_frames_ = {};
+    writer_.drop_frames();
     parcels_.clear();
     gathered_parcel_ = nullptr;
     if (rings_) {
@@ -339,18 +338,12 @@ void ClientConnection::send_parcel(wire::BufferRef parcel) {
 
 void ClientConnection::write_records() {
     std::size_t total = 0;
-    while (!unwritten_head_.empty() || unwritten_frames_.buffer || begin_record()) {
-        Bytes& part = unwritten_head_.empty() ? unwritten_frames_.bytes : unwritten_head_;
-        const std::size_t count = std::min(part.size(), io_.writable());
+    while (!writer_.is_idle() || begin_record()) {
+        const std::size_t count = writer_.write_to(io_);
         if (count == 0) {
             break;
         }
-        io_.write(part.first(count));
-        part = part.subspan(count);
         total += count;
-        if (unwritten_frames_.buffer && unwritten_frames_.bytes.empty()) {
-            unwritten_frames_ = wire::Slice::whole(unwritten_frames_.buffer->next);
-        }
     }
     if (total > 0) {
         io_.flush();
@@ -374,14 +367,14 @@ bool ClientConnection::begin_record() {
         reply_ = leave_.next(context().now);
     }
     if (reply_) {
-        begin_record(reply_->kind, reply_->id, {bytes_of(reply_->text.view())});
+        writer_.begin(reply_->kind, reply_->id, {bytes_of(reply_->text.view())});
         reply_.reset();
         wake(); // A request may be waiting for the reply's place.
         return true;
     }
     if (!parcels_.empty()) {
         parcel_bytes_ -= wire::chain_capacity(parcels_.front().get());
-        unwritten_frames_ = wire::Slice::whole(std::move(parcels_.front()));
+        writer_.append(wire::Slice::whole(std::move(parcels_.front())));
         parcels_.pop_front();
         return true;
     }
@@ -392,37 +385,25 @@ bool ClientConnection::begin_record() {
     const std::uint32_t id = delivery->subscription;
     std::visit(Overloaded{
                    [&](Delivery::Frames& frames) {
-                       begin_record(RecordKind::deliver, id, {}, frames.bytes);
-                       unwritten_frames_ = std::move(frames.slice);
+                       writer_.begin(RecordKind::deliver, id, {}, frames.bytes);
+                       writer_.append(std::move(frames.slice));
                    },
                    [&](const dataplane::Gap& gap) {
                        const Bytes origin = bytes_of(gap.origin.view());
                        const wire::GapNotice notice{gap.frames, gap.cause,
                                                     static_cast<std::uint8_t>(origin.size())};
-                       begin_record(RecordKind::gap, id, {object_bytes(notice), origin});
+                       writer_.begin(RecordKind::gap, id, {object_bytes(notice), origin});
                    },
                    [&](const Delivery::Refused& refused) {
-                       begin_record(RecordKind::error, id, {bytes_of(refused.reason.view())});
+                       writer_.begin(RecordKind::error, id, {bytes_of(refused.reason.view())});
                    },
                    [&](const Delivery::Confirmed& confirmed) {
-                       begin_record(RecordKind::done, id,
-                                    {bytes_of(confirmed.unconfirmed_gateways)});
+                       writer_.begin(RecordKind::done, id,
+                                     {bytes_of(confirmed.unconfirmed_gateways)});
                    },
                },
                delivery->item);
     return true;
-}
-
-void ClientConnection::begin_record(RecordKind kind, std::uint32_t id,
-                                    std::initializer_list<Bytes> body, std::size_t more_bytes) {
-    std::byte* const body_start = output_.data() + sizeof(RecordHeader);
-    std::byte* end = body_start;
-    for (const Bytes part : body) {
-        end = store(end, part);
-    }
-    store(output_.data(),
-          RecordHeader{static_cast<std::uint32_t>(end - body_start + more_bytes), id, kind});
-    unwritten_head_ = {output_.data(), end};
 }
 
 } // namespace trunkline::edge::native

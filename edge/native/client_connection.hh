@@ -6,6 +6,7 @@
 #include "edge/common/transport.hh"
 #include "edge/native/frame_gate.hh"
 #include "edge/native/leave_taking.hh"
+#include "edge/native/record_writer.hh"
 #include "edge/native/ring_stream.hh"
 
 namespace trunkline::edge::native {
@@ -44,8 +45,6 @@ private:
 
     void write_records();
     bool begin_record();
-    void begin_record(wire::RecordKind kind, std::uint32_t id, std::initializer_list<Bytes> body,
-                      std::size_t more_bytes = 0);
     void collect_flush_result();
 
     Transport transport_;
@@ -66,9 +65,7 @@ private:
     wire::BufferRef gathered_parcel_; // If that is no frame, but a record for the control core.
     std::uint32_t flush_id_ = 0;
 
-    wire::Mapping output_;
-    Bytes unwritten_head_;
-    wire::Slice unwritten_frames_;
+    RecordWriter writer_;
     std::optional<Reply> reply_;
     std::pmr::list<wire::BufferRef> parcels_; // Whole records from the control core.
     std::size_t parcel_bytes_ = 0;
