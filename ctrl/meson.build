@@ -52,6 +52,7 @@ ctrl_lib = static_library(
   'link/link.cc',
   'link/link_lanes.cc',
   'link/links.cc',
+  'link/links_status.cc',
   'link/neighbour_file.cc',
   'liveness/census.cc',
   'liveness/watchdog.cc',
