@@ -7,9 +7,6 @@ namespace {
 
 using Listing = std::vector<Watchdog::Listed>;
 
-/// It must fit a link's message, and a client's parcels.
-constexpr std::size_t rendered_bytes_max = 16 * mib;
-
 std::string region_of(const std::string& node) {
     return node.substr(0, node.find('_'));
 }
@@ -84,9 +81,7 @@ void OwnActions::list(const proto::Call& call, const Answered& done) {
     const std::string& action = call.action();
     const std::string& tenant = call.caller_tenant();
     const Inspector::Rendered reply = inspector_.take_turn(tenant, [this, done](Outcome outcome) {
-        done(outcome.body.size() <= rendered_bytes_max
-                 ? std::move(outcome)
-                 : Outcome{wire::Fault::failed, "the answer is over 16 MiB"});
+        done(within_answer_limit(std::move(outcome)));
         driver_.poll_soon();
     });
     if (!reply) {

@@ -5,16 +5,10 @@
 #include "ctrl/tenants.hh"
 #include "wire/signals.hh"
 
+#include <boost/algorithm/string/join.hpp>
+
 namespace trunkline::ctrl {
 namespace {
-
-std::string with_commas(const std::vector<std::string>& keys) {
-    std::string list;
-    for (const std::string& key : keys) {
-        list.append(list.empty() ? "" : ", ").append(key);
-    }
-    return list;
-}
 
 /// Empty if the gateway's own CAs and lists would let it in.
 std::string own_fault_of(const SetupCopy& copy) {
@@ -45,10 +39,12 @@ void log_outcome(const Status::Reload& outcome) {
         log::warn(warning);
     }
     if (!outcome.needs_restart.empty()) {
-        log::warn("a restart is needed to change " + with_commas(outcome.needs_restart));
+        log::warn("a restart is needed to change " +
+                  boost::algorithm::join(outcome.needs_restart, ", "));
     }
-    log::info(outcome.changed.empty() ? "reloaded"
-                                      : "reloaded, and changed " + with_commas(outcome.changed));
+    log::info(outcome.changed.empty()
+                  ? "reloaded"
+                  : "reloaded, and changed " + boost::algorithm::join(outcome.changed, ", "));
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "ctrl/startup.hh"
 
+#include "ctrl/config/cores.hh"
 #include "ctrl/dpdk_ports.hh"
 #include "ctrl/query/checked_query.hh"
 #include "ctrl/tenants.hh"
@@ -7,7 +8,6 @@
 #include "tls/pools.hh"
 #include "tls/random.hh"
 
-#include <sched.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -51,15 +51,10 @@ void prepare_process() {
 }
 
 std::vector<unsigned> spare_cores(const Config& config) {
-    cpu_set_t allowed;
-    ::sched_getaffinity(0, sizeof allowed, &allowed);
-    std::vector<unsigned> cores;
-    for (unsigned core = 0; core < CPU_SETSIZE; ++core) {
-        if (CPU_ISSET(core, &allowed) && core != config.control_core &&
-            std::ranges::count(config.worker_cores, core) == 0) {
-            cores.push_back(core);
-        }
-    }
+    std::vector<unsigned> cores = allowed_cores();
+    std::erase_if(cores, [&](unsigned core) {
+        return core == config.control_core || std::ranges::count(config.worker_cores, core) > 0;
+    });
     return cores.empty() ? std::vector{config.control_core} : cores;
 }
 

@@ -152,6 +152,14 @@ struct Status {
     std::vector<std::pair<std::string_view, std::int64_t>> expiries; // By kind, in Unix seconds.
 };
 
+template <typename Reason>
+Status::Counts counts_of(const CounterSet<Reason>& counters) {
+    Status::Counts counts;
+    counters.for_each(
+        [&](Reason reason, std::uint64_t count) { counts.emplace_back(name_of(reason), count); });
+    return counts;
+}
+
 /// The body of /api/status, and of the answer to a client's `status`.
 std::string render_json(const Host& host, const Status& status);
 

@@ -44,14 +44,6 @@ nic::Endpoint endpoint_of(const FeedConfig::Address& address) {
     return {address.ip.bytes, address.port};
 }
 
-template <typename Reason>
-Status::Counts counts_of(const CounterSet<Reason>& counters) {
-    Status::Counts counts;
-    counters.for_each(
-        [&](Reason reason, std::uint64_t count) { counts.emplace_back(name_of(reason), count); });
-    return counts;
-}
-
 } // namespace
 
 struct UdpFeeds::Feed {

@@ -69,6 +69,12 @@ std::optional<RouteView::Slot> RouteView::slot_of(NodeId node) const {
     return found != slots_.end() ? std::optional(found->second) : std::nullopt;
 }
 
+double RouteView::rtt_ms_along(NodeId source, const std::vector<NodeId>& hops) const {
+    double total = 0;
+    walk(source, hops, [&](const Edge& edge) { total += edge.rtt_ms; });
+    return total;
+}
+
 const RouteView::Link* RouteView::link(Slot from, NodeId to) const {
     for (const Link& link : nodes_[from].links) {
         if (link.edge.peer == to) {

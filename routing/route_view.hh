@@ -57,6 +57,9 @@ public:
         }
     }
 
+    /// The sum over those edges.
+    double rtt_ms_along(NodeId source, const std::vector<NodeId>& hops) const;
+
     // Slots are dense, for Dijkstra's arrays. A free one has node 0 and no links.
     std::size_t slots() const { return nodes_.size(); }
     NodeId node_at(Slot slot) const { return nodes_[slot].id; }

@@ -1,5 +1,6 @@
 #include "cli/doctor/probes.hh"
 
+#include "ctrl/config/addresses.hh"
 #include "ctrl/link/messages.hh"
 #include "ctrl/lobby.hh"
 #include "nic/uring/ring.hh"
@@ -49,12 +50,8 @@ std::string probe_io_uring() {
 
 std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& context) {
     std::vector<Peer> peers;
-    peers.reserve(config.regional_peers.size() + 1);
-    for (const ctrl::HostPort& address : config.regional_peers) {
+    for (const ctrl::HostPort& address : ctrl::configured_peers(config)) {
         peers.push_back({address});
-    }
-    if (config.global_controller_host) {
-        peers.push_back({*config.global_controller_host});
     }
 
     ctrl::Loop loop;

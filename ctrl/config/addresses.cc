@@ -44,6 +44,14 @@ std::vector<IpAddress> host_addresses(const IpAddress& wildcard) {
 
 } // namespace
 
+std::vector<HostPort> configured_peers(const Config& config) {
+    std::vector<HostPort> peers = config.regional_peers;
+    if (config.global_controller_host) {
+        peers.push_back(*config.global_controller_host);
+    }
+    return peers;
+}
+
 bool may_dial(const Config& config, const HostPort& advertised) {
     const auto address = IpAddress::parse(advertised.host);
     if (!address || advertised.port == 0) {

@@ -4,6 +4,9 @@
 
 namespace trunkline::ctrl {
 
+/// `regional_peers`, and then `global_controller_host`.
+std::vector<HostPort> configured_peers(const Config& config);
+
 /// Whether an inferred link may dial an address that another gateway advertised. Never a name.
 bool may_dial(const Config& config, const HostPort& advertised);
 

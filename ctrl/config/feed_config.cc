@@ -121,13 +121,7 @@ Syntax<nic::dpdk::Mac> mac_address() {
 }
 
 Syntax<std::int32_t> shard_key() {
-    return {"UTF-8 text", [](std::string_view value) -> std::optional<std::int32_t> {
-                try {
-                    return wire::hash_shard_key(value);
-                } catch (const std::invalid_argument&) {
-                    return std::nullopt;
-                }
-            }};
+    return {"UTF-8 text", wire::try_hash_shard_key};
 }
 
 Syntax<bool> telemetry_tier() {

@@ -1,5 +1,6 @@
 #include "ctrl/link/links.hh"
 
+#include "ctrl/config/addresses.hh"
 #include "ctrl/log.hh"
 #include "tls/random.hh"
 
@@ -26,10 +27,7 @@ Links::Links(const Host& host, Mesh& mesh, const std::filesystem::path& state_di
 
 void Links::list_dials() {
     const Config& config = host_.config;
-    std::vector<HostPort> targets = config.regional_peers;
-    if (config.global_controller_host) {
-        targets.push_back(*config.global_controller_host);
-    }
+    const std::vector<HostPort> targets = configured_peers(config);
     for (auto next = dials_.begin(); next != dials_.end();) {
         if (const auto dial = next++; std::ranges::count(targets, dial->target) == 0) {
             drop(*dial);

@@ -141,10 +141,7 @@ void Router::probe(RunId destination, const std::vector<RunId>& route,
         if (echo && result == &Probes::via_global) {
             probes_[destination].sent_at = now;
         }
-        probes_[destination].*result =
-            echo
-                ? std::optional(std::chrono::duration<double, std::milli>(echo->round_trip).count())
-                : std::nullopt;
+        probes_[destination].*result = echo ? std::optional(in_ms(echo->round_trip)) : std::nullopt;
     };
     if (route.empty()) {
         record(std::nullopt);

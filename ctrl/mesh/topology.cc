@@ -34,9 +34,7 @@ std::vector<Topology::Route> routes_of(const Mesh& mesh) {
         }
         const Directory::Entry* first = mesh.directory().find(peer.path.front());
         route.is_via_global = peer.path.size() == 2 && first != nullptr && first->is_global();
-        mesh.directory().view().walk(mesh.self().run, peer.path, [&](const routing::Edge& edge) {
-            route.rtt_ms += edge.rtt_ms;
-        });
+        route.rtt_ms = mesh.directory().view().rtt_ms_along(mesh.self().run, peer.path);
         const Router::Probes probes = mesh.router().probes_of(run);
         route.probed_ms = probes.chosen;
         route.direct_ms = probes.direct;

@@ -8,9 +8,6 @@
 namespace trunkline::ctrl {
 namespace {
 
-/// It must fit a link's message, and a client's parcels.
-constexpr std::size_t listing_bytes_max = 16 * mib;
-
 /// A call's payload, or an object within it.
 class QueryParameters {
 public:
@@ -153,10 +150,8 @@ void serve_query_call(QueryRegistry& registry, const QueryCall& call, const Answ
     const QueryAction& action =
         *std::ranges::find(query_action_table, call.action, &QueryAction::name);
     const auto answer = [done, success = action.status_desc](const Json& results) {
-        std::string body = dump(success ? with_status(results, "10", success) : results);
-        done(body.size() <= listing_bytes_max
-                 ? Outcome{std::nullopt, std::move(body)}
-                 : Outcome{wire::Fault::failed, "the answer is over 16 MiB"});
+        done(within_answer_limit(
+            {std::nullopt, dump(success ? with_status(results, "10", success) : results)}));
     };
     const auto refuse = [done, has_status = action.status_desc != nullptr](const std::string& why) {
         done(has_status ? Outcome{std::nullopt, dump(with_status({}, "9", why))}

@@ -199,10 +199,8 @@ void Exchange::poll_channels(Time now) {
     for (auto& [run, channel] : channels_) {
         const routing::Path* found = mesh_.router().path_to(run);
         const routing::Path& path = found != nullptr ? *found : none;
-        Duration round_trip{};
-        mesh_.directory().view().walk(mesh_.self().run, path.hops, [&](const routing::Edge& edge) {
-            round_trip += std::chrono::milliseconds(std::lround(edge.rtt_ms));
-        });
+        const std::chrono::milliseconds round_trip(
+            std::lround(mesh_.directory().view().rtt_ms_along(mesh_.self().run, path.hops)));
         for (proto::Packet& packet : channel.poll(path.hops, round_trip, now)) {
             proto::Letter letter;
             *letter.mutable_packet() = std::move(packet);

@@ -166,10 +166,7 @@ void Switchboard::refresh_round_trips() {
 }
 
 Status::Counts Switchboard::endings() const {
-    Status::Counts counts;
-    endings_.for_each(
-        [&](Ending ending, std::uint64_t count) { counts.emplace_back(name_of(ending), count); });
-    return counts;
+    return counts_of(endings_);
 }
 
 } // namespace trunkline::ctrl::tunnel

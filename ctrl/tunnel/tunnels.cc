@@ -114,13 +114,10 @@ void Tunnels::Parts::serve_gateway(const proto::Call& call, const Answered& done
 
 Duration Tunnels::Parts::time_route(RunId run) const {
     const Mesh& mesh = driver_.mesh();
-    std::chrono::duration<double, std::milli> total{};
-    if (const routing::Path* path = mesh.router().path_to(run)) {
-        mesh.directory().view().walk(mesh.self().run, path->hops, [&](const routing::Edge& edge) {
-            total += decltype(total)(std::max<double>(edge.rtt_ms, 0));
-        });
-    }
-    return std::chrono::duration_cast<Duration>(total);
+    const routing::Path* path = mesh.router().path_to(run);
+    const double ms =
+        path != nullptr ? mesh.directory().view().rtt_ms_along(mesh.self().run, path->hops) : 0;
+    return std::chrono::duration_cast<Duration>(ms * 1ms);
 }
 
 void Tunnels::Parts::tick() {
