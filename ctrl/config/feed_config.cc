@@ -134,7 +134,7 @@ Syntax<bool> telemetry_tier() {
 
 FeedConfig parse_feed(bool is_inbound, std::string_view& rest) {
     using namespace syntax;
-    const auto any_text = line("text without control characters");
+    const auto any_text = text_line();
     FeedConfig feed{.is_inbound = is_inbound};
     FeedOptions options(feed, rest);
     const std::string address_option = is_inbound ? "listen" : "to";
@@ -145,7 +145,7 @@ FeedConfig parse_feed(bool is_inbound, std::string_view& rest) {
     if (is_inbound) {
         feed.key_hash = options.take("key", shard_key()).value_or(wire::hash_shard_key(feed.name));
         feed.is_telemetry = options.take("tier", telemetry_tier()).value_or(false);
-        feed.backlog_bytes = options.take("backlog", bytes(128 * KiB, GiB)).value_or(4 * MiB);
+        feed.backlog_bytes = options.take("backlog", bytes(128 * kib, gib)).value_or(4 * mib);
     } else {
         feed.from = options.take("from", Syntax<Address>{"IP or IP:port", parse_address});
         feed.mac = options.take("mac", mac_address());

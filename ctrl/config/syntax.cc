@@ -23,7 +23,7 @@ using std::string_view;
 
 constexpr std::uint64_t seconds_per_day = 24 * 60 * 60;
 constexpr std::array<std::pair<string_view, std::uint64_t>, 3> byte_units{
-    {{"GiB", GiB}, {"MiB", MiB}, {"KiB", KiB}}};
+    {{"GiB", gib}, {"MiB", mib}, {"KiB", kib}}};
 
 optional<std::uint64_t> parse_number(string_view value, std::uint64_t min, std::uint64_t max) {
     const auto number = parse_decimal<std::uint64_t>(value);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/config/config.hh"
+#include "wire/bytes.hh"
 
 #include <functional>
 #include <string_view>
@@ -8,9 +9,7 @@
 /// The kinds of value that a key can take.
 namespace trunkline::ctrl::syntax {
 
-inline constexpr std::uint64_t KiB = 1024;
-inline constexpr std::uint64_t MiB = 1024 * KiB;
-inline constexpr std::uint64_t GiB = 1024 * MiB;
+inline constexpr std::size_t gib = 1024 * mib;
 
 /// A parser, and the words that tell a user what it accepts.
 template <typename T>
@@ -45,6 +44,9 @@ Syntax<std::vector<std::string>> host_names();
 /// It looks the users up.
 Syntax<std::vector<TenantUser>> tenant_users();
 Syntax<std::string> line(std::string allowed);
+inline Syntax<std::string> text_line() {
+    return line("text without control characters");
+}
 Syntax<std::vector<std::string>> arguments();
 
 Syntax<std::string> ip_address();

@@ -164,7 +164,7 @@ void Actions::tune(const Fields& request, const Reply& reply) {
     take("net_socket_buffer_bytes", tuning.socket_buffer_bytes, 4 * kib, 64 * mib);
     take("net_read_chunk_bytes", tuning.segment_bytes, kib, edge::tunnel::segment_bytes_max);
     take("net_write_high_water_bytes", tuning.window_bytes, edge::tunnel::window_bytes_min,
-         syntax::GiB);
+         syntax::gib);
     switchboard_.tuning() = tuning;
     reply(success("new connections get these sizes",
                   {{"net_socket_buffer_bytes", std::to_string(tuning.socket_buffer_bytes)},

@@ -6,7 +6,7 @@ namespace trunkline::ctrl::tunnel {
 namespace {
 
 /// The control core parses them.
-constexpr std::size_t fields_bytes_max = 16 * syntax::KiB;
+constexpr std::size_t fields_bytes_max = 16 * kib;
 
 HostPort address_in(const Fields& fields, const std::string& side,
                     const syntax::Syntax<HostPort>& syntax, const char* allowed_hosts) {
