@@ -60,10 +60,12 @@ public:
         add_file();
         add_selector();
         add_query();
-        add_status();
-        add_routes();
+        add_report(*app_.add_subcommand("status", "Show workers, links and subscriptions"), status);
+        add_report(*app_.add_subcommand("routes", "Show the routes and the mesh's edges"), routes);
         add_top();
-        add_reload();
+        add_report(
+            *app_.add_subcommand("reload", "Have the gateway read its file and certificates again"),
+            reload);
         add_ping();
         add_rpc();
         add_serve();
@@ -287,16 +289,9 @@ private:
         verb.callback([this] { exit_status_ = doctor(doctor_); });
     }
 
-    void add_status() {
-        CLI::App& verb = *app_.add_subcommand("status", "Show workers, links and subscriptions");
+    void add_report(CLI::App& verb, int (*report)(const client::Options&, bool as_json)) {
         verb.add_flag("--json", as_json_, "Print the gateway's JSON");
-        verb.callback([this] { exit_status_ = status(gateway_, as_json_); });
-    }
-
-    void add_routes() {
-        CLI::App& verb = *app_.add_subcommand("routes", "Show the routes and the mesh's edges");
-        verb.add_flag("--json", as_json_, "Print the gateway's JSON");
-        verb.callback([this] { exit_status_ = routes(gateway_, as_json_); });
+        verb.callback([this, report] { exit_status_ = report(gateway_, as_json_); });
     }
 
     void add_top() {
@@ -307,13 +302,6 @@ private:
             ->capture_default_str();
         verb.add_flag("--json", top_.as_json, "One object per frame");
         verb.callback([this] { exit_status_ = top(gateway_, top_); });
-    }
-
-    void add_reload() {
-        CLI::App& verb =
-            *app_.add_subcommand("reload", "Have the gateway read its file and certificates again");
-        verb.add_flag("--json", as_json_, "Print the gateway's JSON");
-        verb.callback([this] { exit_status_ = reload(gateway_, as_json_); });
     }
 
     void add_ping() {
