@@ -30,8 +30,14 @@ Finding unloadable(const Facts& facts) {
                              shell_path(file.path));
         }
     }
-    return {"certificates", Level::failure, certificates.load_error,
-            remedy.empty() ? Commands{reissue(facts)} : remedy};
+    if (remedy.empty()) {
+        const std::string& list = facts.config.tls_crl;
+        const bool is_list =
+            !list.empty() && certificates.load_error.find(list) != std::string::npos;
+        remedy = {is_list ? "trunkline cert revoke pki  # where the CA is; then copy crl.pem here"
+                          : reissue(facts)};
+    }
+    return {"certificates", Level::failure, certificates.load_error, remedy};
 }
 
 Finding expiry_of_file(const Facts& facts, const std::string& path, Date expiry, Commands remedy) {
@@ -54,6 +60,16 @@ Finding finding_for(const Facts& facts, const Peer& peer) {
     const std::string port = std::to_string(peer.address.port);
     switch (peer.stage) {
     case Peer::Stage::accepted:
+        // One list of peers for all hosts is harmless, and one certificate for two is not.
+        if (peer.node == facts.certificates->identity.node()) {
+            return {"peers",
+                    Level::warning,
+                    address + " is " + peer.node +
+                        ", like this gateway, so they would not link. If that is another host, it "
+                        "needs a certificate of its own",
+                    {"trunkline cert issue pki --region=REGION --agent=AGENT --gateway  # where "
+                     "the CA is; then copy the files there"}};
+        }
         return {"peers", Level::ok, address + " is " + peer.node + ", and would link"};
     case Peer::Stage::unreached:
         // The gateway keeps dialling, and one host of a new mesh has to be the first.

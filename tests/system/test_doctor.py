@@ -78,6 +78,20 @@ def test_the_remedies_for_certificates_mend_them(world):
     assert finding["level"] == "failure" and "client's certificate" in finding["message"]
 
 
+def test_the_remedy_for_a_missing_revocation_list_writes_one(world):
+    files = world.credentials("east", "gw", "--gateway")
+    files["tls_crl"] = files["tls_ca"].with_name("crl.pem")
+    (finding,), _ = doctor(files)
+    mend(world, finding)
+    assert not doctor(files)[0]
+
+
+def test_a_peer_with_this_gateways_name_would_not_link(world):
+    east = world.gateway("east")
+    (finding,), _ = doctor({**east.settings, "regional_peers": east.address})
+    assert finding["level"] == "warning" and "would not link" in finding["message"]
+
+
 def test_peers_are_tried_without_disturbing_the_running_gateway(world):
     secret = {"discovery_secret_global": "sesame"}
     east = world.gateway("east", **secret)
