@@ -23,6 +23,14 @@ add_project_arguments(
   language: 'cpp',
 )
 
+# Debian's hardening. The compiler's part costs instructions, so it is for the libraries that no
+# frame passes through. Fortified calls would get past the sanitizers.
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
+hardening = ['-fstack-protector-strong', '-Werror=format-security']
+if get_option('b_sanitize') == 'none'
+  hardening += '-D_FORTIFY_SOURCE=2'
+endif
+
 root = include_directories('.')
 threads = dependency('threads')
 json = dependency('nlohmann_json', include_type: 'system')

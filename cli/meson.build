@@ -13,6 +13,7 @@ cli_parts_lib = static_library(
   'file/sender.cc',
   'output.cc',
   'text.cc',
+  cpp_args: hardening,
   dependencies: [client_static, openssl, json],
   override_options: ['optimization=1'],
 )
@@ -43,6 +44,7 @@ cli_lib = static_library(
   'top/top.cc',
   'trunkline.cc',
   'tunnel.cc',
+  cpp_args: hardening,
   link_with: cli_parts_lib,
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.

@@ -101,6 +101,7 @@ ctrl_lib = static_library(
   'udp_feeds.cc',
   'service_manager.cc',
   link_proto[0],
+  cpp_args: hardening,
   link_with: dashboard_page_lib,
   dependencies: [
     config,

@@ -13,6 +13,7 @@ edge_setup_lib = static_library(
   'wsapi/packing.cc',
   'wsapi/request.cc',
   'wsapi/stream_terms.cc',
+  cpp_args: hardening,
   dependencies: [edge_needs, json],
   override_options: ['optimization=1'],
 )

@@ -9,6 +9,7 @@ doctor_lib = static_library(
   'printout.cc',
   'probes.cc',
   'survey.cc',
+  cpp_args: hardening,
   dependencies: [ctrl, json],
   override_options: ['optimization=0'],
 )

@@ -12,6 +12,7 @@ config_lib = static_library(
   'source.cc',
   'syntax.cc',
   'text.cc',
+  cpp_args: hardening,
   dependencies: [wire, dependency('inih', include_type: 'system')],
 )
 config = declare_dependency(link_with: config_lib, dependencies: wire)

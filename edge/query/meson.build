@@ -8,6 +8,7 @@ query_lib = static_library(
   'query.cc',
   'value.cc',
   'window.cc',
+  cpp_args: hardening,
   dependencies: [wire, json],
   # No worker runs this code, and -O3 would double the time that it takes to build.
   override_options: ['optimization=1'],

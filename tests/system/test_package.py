@@ -51,6 +51,13 @@ def test_the_packages_hold_what_a_host_needs(packages, root):
     assert conffiles == b"/etc/trunkline/trunkline.ini\n"
 
 
+def test_the_programs_are_hardened(root):
+    for program in "trunklined", "trunkline":
+        elf = must_run("readelf", "-ldW", "--dyn-syms", root / "usr/bin" / program, text=True)
+        for mark in "PIE", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail", "_chk@":
+            assert mark in elf, f"{program} lacks {mark}"
+
+
 def test_nothing_is_compiled_for_a_newer_processor_than_dpdk_needs():
     flag = r" -m(?:arch|cpu|avx|bmi|fma)[^ ]*"
     dpdk = must_run("pkg-config", "--cflags", "libdpdk", text=True)
