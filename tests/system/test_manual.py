@@ -1,4 +1,4 @@
-"""The man pages and completions that the build generates."""
+"""The manual's links, and the man pages and completions that the build generates."""
 
 import os
 import pty
@@ -15,6 +15,17 @@ from testbed import BUILD, PATIENCE_S, ROOT, must_run, run
 MANUAL = BUILD / "cli/manual"
 BASH_COMPLETION = "/usr/share/bash-completion/bash_completion"
 KEYS = re.findall(r'(?:key|live)\("(\w+)"', (ROOT / "ctrl/config/keys.cc").read_text())
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):
+            target = page.parent / (name or page.name)
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, name)
 
 
 def rendered(name):
