@@ -59,11 +59,23 @@ void ControlClients::close_distrusted() {
     }
 }
 
+bool ControlClients::has_calls(const Client& client) const {
+    return client.unanswered > 0 ||
+           (client.agent && driver_.exchange().agents().has_calls(*client.agent));
+}
+
+bool ControlClients::release_if_idle(dataplane::TaskId id) {
+    if (const auto found = clients_.find(id); found != clients_.end() && has_calls(found->second)) {
+        return false;
+    }
+    on_closed(id);
+    return true;
+}
+
 void ControlClients::close_idle() {
     for (auto next = clients_.begin(); next != clients_.end();) {
         const auto& [id, client] = *next++;
-        if (client.connection && client.unanswered == 0 && client.unread_bytes() == 0 &&
-            !(client.agent && driver_.exchange().agents().has_calls(*client.agent))) {
+        if (client.connection && client.unread_bytes() == 0 && !has_calls(client)) {
             client.connection->send(RecordKind::error, 0, edge::stopping_reason);
             client.connection->detach();
             on_closed(id);

@@ -28,6 +28,9 @@ public:
     void close_idle();
     std::size_t connections() const;
 
+    /// For a drain: false if a data connection has a call under way. Otherwise it is given no more.
+    bool release_if_idle(dataplane::TaskId id);
+
 private:
     struct Client {
         std::shared_ptr<Connection> connection; // Null for a data connection.
@@ -39,6 +42,7 @@ private:
         std::size_t unread_bytes() const { return connection ? connection->unsent_bytes() : 0; }
     };
 
+    bool has_calls(const Client& client) const;
     void expel(dataplane::TaskId id, std::string_view reason);
     void on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body);
     void on_request(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body,

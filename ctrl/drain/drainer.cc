@@ -94,8 +94,22 @@ void Drainer::dismiss_clients(bool spares_subscribers) {
         const auto first = subscriptions.lower_bound({id, 0});
         return spares_subscribers && first != subscriptions.end() && first->first.client == id;
     });
-    for (const dataplane::TaskId id : awaited_clients_) {
-        host_.dataplane.submit_to(id, &dataplane::Task::dismiss);
+    undismissed_ = awaited_clients_;
+    dismiss_those_without_calls();
+    if (spares_subscribers) { // Calls have until the end of the stage `clients`.
+        std::erase_if(awaited_clients_, [this](dataplane::TaskId id) {
+            return std::ranges::binary_search(undismissed_, id);
+        });
+    }
+}
+
+void Drainer::dismiss_those_without_calls() {
+    for (const dataplane::TaskId id : std::exchange(undismissed_, {})) {
+        if (controls_.release_if_idle(id)) {
+            host_.dataplane.submit_to(id, &dataplane::Task::dismiss);
+        } else {
+            undismissed_.push_back(id);
+        }
     }
 }
 
@@ -126,6 +140,7 @@ void Drainer::on_surveyed(const std::vector<Survey>& surveys) {
     for (const RunId run : held_for) {
         frames.held_for.add(driver_.mesh().name_of(run));
     }
+    dismiss_those_without_calls();
     if (drain_->stage() == Drain::Stage::clients) {
         controls_.close_idle();
     }

@@ -25,6 +25,7 @@ private:
     void begin_stage();
     void announce(Leaving leaving);
     void dismiss_clients(bool spares_subscribers);
+    void dismiss_those_without_calls();
     void ask_workers();
     void on_surveyed(const std::vector<Survey>& surveys);
     Drain::Remains remains(const std::vector<dataplane::TaskId>& clients) const;
@@ -38,6 +39,7 @@ private:
     UdpFeeds& feeds_;
     std::optional<Drain> drain_;
     std::vector<dataplane::TaskId> awaited_clients_;
+    std::vector<dataplane::TaskId> undismissed_; // Their turn has come, but calls are under way.
     std::optional<Drain::Frames> frames_;
     Timer next_survey_{host_.control};
     Timer stage_deadline_{host_.control};

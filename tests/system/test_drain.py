@@ -11,6 +11,7 @@ import pytest
 import native
 from edges import edge_gateway, edge_pair, jms_url, listeners
 from raw_stomp import TEXT, RawStomp, connect, frame, stomp_at
+from test_calls import SHARED
 from test_tunnels import LOOPBACK, Target, assert_reset, read
 from test_wsapi import raw_stream
 from testbed import MIB, Load, add_tunnel, wait_for, wait_until_linked
@@ -154,6 +155,27 @@ def test_the_drain_of_a_destination_fails_no_flush(bridge):
     load.sinks, load.checkers = [west], load.checkers[:1]
     load.finish()
     assert west.metric("frames_dropped_total", reason="destination_lost") == 0
+
+
+@pytest.mark.parametrize("who_drains", ["caller", "agent"])
+def test_a_call_on_a_data_connection_is_answered_before_its_client_is_dismissed(bridge, who_drains):
+    west, east, _ = bridge(**SHARED, **UNHURRIED)
+    draining = west if who_drains == "caller" else east
+    with (
+        native.Client(west) as caller,
+        native.Client(east) as agent,
+        native.Client(draining) as idle,
+    ):
+        assert agent.request(native.ATTACH, 1, b"app")[0] == native.DONE
+        caller.socket.sendall(native.record(native.CALL, 7, native.call(b"east_app", b"work")))
+        kind, number, _ = agent.read_record()
+        assert kind == native.INCOMING
+        draining.drain()
+        assert [idle.read_record()[0] for _ in range(2)] == [native.LEAVE, native.FAREWELL]
+        agent.socket.sendall(native.record(native.ANSWER, number, b"done"))
+        assert caller.read_record() == (native.DONE, 7, b"done")
+        assert (caller if draining is west else agent).read_record()[0] == native.LEAVE
+        ends_in_good_order(draining)
 
 
 def test_what_the_deadline_cuts_off_is_logged_and_told(world, bridge):
