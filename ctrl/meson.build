@@ -46,6 +46,7 @@ ctrl_lib = static_library(
   'inspector.cc',
   'io/connection.cc',
   'io/loop.cc',
+  'io/resolver.cc',
   'io/sockets.cc',
   'link/greeter.cc',
   'link/lane_set.cc',

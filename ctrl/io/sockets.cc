@@ -1,5 +1,7 @@
 #include "ctrl/io/sockets.hh"
 
+#include "ctrl/io/resolver.hh"
+
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -47,7 +49,7 @@ wire::Descriptor listen_on(const typename Protocol::endpoint& endpoint) {
 }
 
 struct Dial {
-    explicit Dial(Loop& loop) : resolver(loop.asio()), socket(loop.asio()), deadline(loop) {}
+    explicit Dial(Loop& loop) : socket(loop.asio()), deadline(loop) {}
 
     void finish(Socket result, std::string error) {
         if (done) {
@@ -55,7 +57,6 @@ struct Dial {
         }
     }
 
-    tcp::resolver resolver;
     tcp::socket socket;
     Timer deadline;
     std::function<void(Socket, std::string)> done;
@@ -129,7 +130,7 @@ void dial(Loop& loop, const HostPort& target, Duration timeout,
         tune_tcp(state->socket.native_handle());
         state->finish({wire::Descriptor(state->socket.release()), text_of(peer)}, {});
     };
-    // All look-ups share one thread, so an address must not queue behind a slow name.
+    // Look-ups take turns, so an address must not queue behind a slow name.
     boost::system::error_code is_name;
     if (const tcp::endpoint peer(asio::ip::make_address(target.host, is_name), target.port);
         !is_name) {
@@ -137,16 +138,20 @@ void dial(Loop& loop, const HostPort& target, Duration timeout,
             peer, [on_connect, peer](boost::system::error_code error) { on_connect(error, peer); });
         return;
     }
-    state->resolver.async_resolve(target.host, std::to_string(target.port),
-                                  tcp::resolver::numeric_service,
-                                  [state, on_connect](boost::system::error_code error,
-                                                      const tcp::resolver::results_type& found) {
-                                      if (error || !state->done) {
-                                          state->finish({}, error.message());
-                                      } else {
-                                          asio::async_connect(state->socket, found, on_connect);
-                                      }
-                                  });
+    look_up(loop, target.host,
+            [state, on_connect, port = target.port](const std::vector<asio::ip::address>& found,
+                                                    const std::string& error) {
+                if (!error.empty() || !state->done) {
+                    state->finish({}, error);
+                    return;
+                }
+                std::vector<tcp::endpoint> peers;
+                peers.reserve(found.size());
+                for (const asio::ip::address& address : found) {
+                    peers.emplace_back(address, port);
+                }
+                asio::async_connect(state->socket, peers, on_connect);
+            });
 }
 
 void resolve(Loop& loop, const std::string& host,
@@ -155,19 +160,17 @@ void resolve(Loop& loop, const std::string& host,
         done({*literal}, {});
         return;
     }
-    const auto resolver = std::make_shared<tcp::resolver>(loop.asio());
-    resolver->async_resolve(
-        host, "0", tcp::resolver::numeric_service,
-        [resolver, reply = std::move(done)](boost::system::error_code error,
-                                            const tcp::resolver::results_type& found) {
-            std::vector<IpAddress> addresses;
-            for (const auto& entry : found) {
-                if (const auto address = IpAddress::parse(entry.endpoint().address().to_string())) {
-                    addresses.push_back(*address);
+    look_up(loop, host,
+            [reply = std::move(done)](const std::vector<asio::ip::address>& found,
+                                      const std::string& error) {
+                std::vector<IpAddress> addresses;
+                for (const asio::ip::address& entry : found) {
+                    if (const auto address = IpAddress::parse(entry.to_string())) {
+                        addresses.push_back(*address);
+                    }
                 }
-            }
-            reply(std::move(addresses), error ? error.message() : "");
-        });
+                reply(std::move(addresses), error);
+            });
 }
 
 void limit_unsent_bytes(int fd, int bytes) {

@@ -1,0 +1,40 @@
+"""Host names, with a resolver that answers, fails or hangs as the test says."""
+
+import contextlib
+import os
+
+import pytest
+
+from testbed import BUILD, wait_for, wait_until_linked
+
+
+@pytest.fixture
+def names(world):
+    """The folder of mock_resolver.cc."""
+    (world.dir / "names").mkdir()
+    return world.dir / "names"
+
+
+def resolving_in(names):
+    return {"LD_PRELOAD": str(BUILD / "tests/system/libmock_resolver.so"), "MOCK_NAMES": str(names)}
+
+
+def test_a_peer_is_dialled_by_its_name_once_that_resolves(world, names):
+    east = world.gateway("east")
+    peers = f"east.test:{east.port}"
+    west = world.gateway("west", environment=resolving_in(names), regional_peers=peers)
+    west.process.wait_for_log("east.test.*try again")
+    (names / "east.test").write_text("127.0.0.1")
+    wait_until_linked(west, east)
+
+
+def test_a_look_up_that_hangs_does_not_hold_up_the_exit(world, names):
+    os.mkfifo(names / "east.test")
+    west = world.gateway("west", environment=resolving_in(names), regional_peers="east.test")
+
+    def open_once_it_is_read():
+        with contextlib.suppress(OSError):
+            return os.open(names / "east.test", os.O_WRONLY | os.O_NONBLOCK)
+
+    world.cleanup.callback(os.close, wait_for(open_once_it_is_read, "the look-up"))
+    west.stop()
