@@ -46,6 +46,11 @@ void FarEnds::note(const Key& key, const Dialler::Result& result) {
     }
     End& end = found->second;
     end.is_refused = result.is_refusal;
+    // At any refusal, since a name that cannot be resolved at a reload is judged only later.
+    if (end.is_refused && end.usage->connections > 0) {
+        switchboard_.remove(
+            *std::exchange(end.usage, std::make_shared<Usage>(host_.config.workers)));
+    }
     end.is_failing = !result.error.empty();
     if (end.is_failing && std::exchange(end.last_error, result.error) != result.error) {
         log::warn("the tunnel " + key.first + " from " + key.second + ": " + result.error);
@@ -110,14 +115,7 @@ void FarEnds::open(const std::string& peer, const Fields& request, const Answere
 
 void FarEnds::recheck() {
     for (const auto& [key, end] : ends_) {
-        ask_dialler(
-            &Dialler::check, key, end.target, [this, asked = key](const Dialler::Result& result) {
-                if (const auto found = ends_.find(asked);
-                    result.is_refusal && found != ends_.end()) {
-                    switchboard_.remove(*std::exchange(
-                        found->second.usage, std::make_shared<Usage>(host_.config.workers)));
-                }
-            });
+        ask_dialler(&Dialler::check, key, end.target, [](const Dialler::Result&) {});
     }
 }
 

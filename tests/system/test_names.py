@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from reloading import from_file, reload
+from test_tunnels import Target, assert_reset, read, wait_for_state
 from testbed import BUILD, wait_for, wait_until_linked
 
 
@@ -38,3 +40,21 @@ def test_a_look_up_that_hangs_does_not_hold_up_the_exit(world, names):
 
     world.cleanup.callback(os.close, wait_for(open_once_it_is_read, "the look-up"))
     west.stop()
+
+
+def test_a_rule_that_is_removed_while_look_ups_fail_still_resets_its_connections(world, names):
+    target, port = Target(world), world.free_port()
+    (names / "db.test").write_text("127.0.0.1")
+    east = from_file(world, "east", environment=resolving_in(names), tunnel_allow="127.0.0.1:*")
+    tunnel = f"db {port} {east.node} db.test:{target.port}"
+    west = world.gateway("west", regional_peers=east.address, tunnels=tunnel)
+    wait_for_state(west, "db", "ACTIVE")
+    client, server = target.connect(port)
+
+    (names / "db.test").unlink()
+    reload(east, tunnel_allow="127.0.0.2:*")  # Only the name's address can tell that it is out.
+    east.process.wait_for_log("cannot resolve db.test")
+    client.sendall(b"still open")
+    assert read(server, 10) == b"still open"
+    (names / "db.test").write_text("127.0.0.1")
+    assert_reset(client, server)
