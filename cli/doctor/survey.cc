@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <fstream>
 
 namespace trunkline::checkup {
@@ -46,13 +47,21 @@ fs::directory_iterator entries_of(const fs::path& folder) {
     return {folder, ignored};
 }
 
+/// Nothing, unless the text starts with a number that fits.
+std::optional<unsigned> index_in(std::string_view text) {
+    unsigned index = 0;
+    const std::errc error = std::from_chars(text.begin(), text.end(), index).ec;
+    return error == std::errc{} ? std::optional(index) : std::nullopt;
+}
+
 /// Entries such as node0 and node1, by the number that follows `prefix`.
 std::map<unsigned, fs::path> numbered(const fs::path& folder, std::string_view prefix) {
     std::map<unsigned, fs::path> found;
     for (const fs::directory_entry& entry : entries_of(folder)) {
         const std::string name = entry.path().filename();
-        if (name.starts_with(prefix) && std::isdigit(name[prefix.size()]) != 0) {
-            found[std::stoul(name.substr(prefix.size()))] = entry.path();
+        if (const auto index =
+                name.starts_with(prefix) ? index_in(name.substr(prefix.size())) : std::nullopt) {
+            found[*index] = entry.path();
         }
     }
     return found;
@@ -67,8 +76,7 @@ void add_huge_pages(Machine& machine, std::optional<unsigned> node, const fs::pa
 
 // The file holds -1 if the firmware does not say.
 std::optional<unsigned> node_of(const fs::path& device) {
-    const std::string node = line_in(device / "numa_node");
-    return node.empty() || node == "-1" ? std::nullopt : std::optional<unsigned>(std::stoul(node));
+    return index_in(line_in(device / "numa_node"));
 }
 
 PciDevice pci_device_at(const fs::path& folder) {
