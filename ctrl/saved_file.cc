@@ -1,5 +1,6 @@
 #include "ctrl/saved_file.hh"
 
+#include "edge/common/json_depth.hh"
 #include "wire/whole_file.hh"
 
 #include <fstream>
@@ -14,15 +15,19 @@ Json SavedFile::load() const {
     if (!file) {
         throw std::system_error(errno, std::generic_category(), "cannot read " + path_.string());
     }
+    const std::string text(std::istreambuf_iterator<char>(file), {});
+    const std::string damaged = path_.string() + " is damaged; mend or remove it: ";
+    if (!edge::is_shallow_json(text)) {
+        throw std::runtime_error(damaged + "it is nested too deeply");
+    }
     try {
-        const Json saved = Json::parse(file);
+        const Json saved = Json::parse(text);
         if (saved.at("version").get<unsigned>() > version_) {
             throw std::runtime_error(path_.string() + " is from a later release of Trunkline");
         }
         return saved.at(name_).get<Json::array_t>();
     } catch (const Json::exception& error) {
-        throw std::runtime_error(path_.string() +
-                                 " is damaged; mend or remove it: " + error.what());
+        throw std::runtime_error(damaged + error.what());
     }
 }
 
