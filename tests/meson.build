@@ -3,4 +3,5 @@ gmock = dependency('gmock', include_type: 'system')
 
 subdir('unit')
 subdir('sim')
+subdir('fuzz')
 subdir('system')

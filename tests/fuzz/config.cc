@@ -1,0 +1,127 @@
+// Input: a digit that chooses one of the texts that an operator or the host gives, and then that.
+
+#include "cli/doctor/survey.hh"
+#include "cli/property_flag.hh"
+#include "ctrl/config/cores.hh"
+#include "ctrl/config/feed_config.hh"
+#include "ctrl/config/keys.hh"
+#include "ctrl/config/syntax.hh"
+#include "tests/fuzz/scratch_folder.hh"
+#include "tests/unit/config/loading.hh"
+
+#include <boost/algorithm/string/replace.hpp>
+
+namespace trunkline::fuzz {
+namespace {
+
+std::optional<ctrl::Config> config_from(ctrl::test::Sources sources) {
+    try {
+        ctrl::Config loaded = ctrl::test::load(std::move(sources)).config;
+        require(ctrl::feeds_of(loaded).size() <= 2 * ctrl::feeds_max);
+        return loaded;
+    } catch (const ctrl::ConfigError& error) {
+        require(!std::string_view(error.what()).empty());
+        return std::nullopt;
+    }
+}
+
+/// An editor that adds a byte-order mark and carriage returns does not change the meaning.
+bool read_config_file(std::string_view text) {
+    const std::optional<ctrl::Config> plain = config_from({std::string(text)});
+    if (plain && text.find('\r') == text.npos && !text.starts_with('\xef')) {
+        const std::string edited = boost::replace_all_copy(std::string(text), "\n", " \r\n");
+        require(config_from({"\xef\xbb\xbf" + edited}) == plain);
+    }
+    return plain.has_value();
+}
+
+bool read_defines(std::string_view lines) {
+    ctrl::test::Sources sources;
+    while (!lines.empty()) {
+        const std::string_view line = take_until(lines, '\n');
+        (line.starts_with("CRESCO_") ? sources.environment : sources.defines).emplace_back(line);
+    }
+    return config_from(sources).has_value();
+}
+
+/// Every kind of value at once, without the cost of a whole configuration.
+bool read_value(std::string_view text) {
+    static const std::vector<const ctrl::Key*> one_of_each_kind = [] {
+        std::map<std::string, const ctrl::Key*> kinds;
+        for (const ctrl::Key& key : ctrl::config_keys()) {
+            std::string kind = key.allowed;
+            std::erase_if(kind, [](unsigned char c) { return std::isdigit(c) != 0; });
+            kinds.emplace(kind, &key);
+        }
+        std::vector<const ctrl::Key*> keys;
+        for (const auto& [kind, key] : kinds) {
+            keys.push_back(key);
+        }
+        return keys;
+    }();
+    ctrl::Config values;
+    for (const ctrl::Key* key : one_of_each_kind) {
+        key->assign(values, text);
+    }
+    if (const auto& address = values.global_controller_host) {
+        require(ctrl::syntax::host_port(0).parse(address->to_string()) == address);
+    }
+    if (const auto ip = ctrl::IpAddress::parse(text)) {
+        require(ctrl::IpAddress::parse(ip->to_string()) == ip);
+    }
+    if (const std::vector<unsigned>& cores = values.worker_cores; !cores.empty()) {
+        require(std::ranges::max(cores) <= ctrl::core_max);
+    }
+    require(!tls::region_error(text).empty() || tls::agent_error(text).empty());
+    require(!tls::tenant_error(text).empty() || tls::region_error(text).empty());
+    return values != ctrl::Config{};
+}
+
+bool read_device_name(std::string_view text) {
+    std::string once;
+    try {
+        once = nic::dpdk::DeviceName(text).text();
+    } catch (const std::runtime_error&) {
+        return false;
+    }
+    require(nic::dpdk::DeviceName(once).kind() == nic::dpdk::DeviceName(text).kind());
+    return true;
+}
+
+bool read_property_flag(std::string_view text) {
+    try {
+        const client::Property property = cli::parse_property(text);
+        require(!property.name.empty() && text.starts_with(property.name));
+        return true;
+    } catch (const std::invalid_argument&) {
+        return false;
+    }
+}
+
+/// The doctor must report on a host whatever its files hold. The first line is a folder's number.
+bool read_system_files(std::string_view text) {
+    static const ScratchFolder root;
+    std::string number(take_until(text, '\n').substr(0, 30));
+    std::erase_if(number, [](unsigned char c) { return std::isalnum(c) == 0; });
+    const std::filesystem::path node =
+        root.write("sys/devices/system/node/node" + number + "/cpulist", text).parent_path();
+    for (const char* file : {"proc/cpuinfo", "sys/bus/pci/devices/0000:3b:00.0/numa_node",
+                             "sys/bus/pci/devices/0000:3b:00.0/vendor"}) {
+        root.write(file, text);
+    }
+    const checkup::Machine machine = checkup::survey_machine(root.path());
+    std::filesystem::remove_all(node);
+    return checkup::survey_port(root.path(), {.device = "3B:00.0"}).node &&
+           !machine.cores_of_node.empty();
+}
+
+} // namespace
+
+bool config(std::string_view input) {
+    constexpr std::array texts{read_config_file, read_defines,       read_value,
+                               read_device_name, read_property_flag, read_system_files};
+    const auto read = texts[take_digit(input, texts.size())];
+    return read(text_of(alone(input)));
+}
+
+} // namespace trunkline::fuzz

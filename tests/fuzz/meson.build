@@ -1,0 +1,61 @@
+fuzz_worker = declare_dependency(
+  link_with: static_library('fuzz_worker', 'worker.cc', dependencies: edge, build_by_default: false),
+  dependencies: edge,
+)
+
+# `parts` stand in for libraries that take minutes to build with the sanitizers.
+fuzz_targets = {
+  'client': {'needs': [client_static, threads], 'parts': ['ctrl/io/connection.cc', 'ctrl/io/loop.cc']},
+  'config': {'needs': [config, dpdk_port, tls], 'parts': ['cli/doctor/survey.cc', 'cli/property_flag.cc']},
+  'lane': {'needs': fuzz_worker},
+  'native': {'needs': fuzz_worker},
+  'openwire': {'needs': fuzz_worker},
+  'packets': {'needs': edge},
+  'query': {'needs': query},
+  'reliable': {'needs': reliable},
+  'requests': {
+    'needs': [config, edge, json],
+    'parts': ['cli/file/protocol.cc', 'cli/text.cc', 'ctrl/saved_file.cc', 'ctrl/tunnel/fields.cc'],
+  },
+  'selector': {'needs': selector},
+  'stomp': {'needs': fuzz_worker},
+  'websocket': {'needs': fuzz_worker},
+}
+
+if '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
+  foreach name, target : fuzz_targets
+    parts = []
+    foreach part : target.get('parts', [])
+      parts += meson.project_source_root() / part
+    endforeach
+    executable(
+      name,
+      'entry.cc',
+      name + '.cc',
+      parts,
+      cpp_args: '-DFUZZ_TARGET=' + name,
+      link_args: '-fsanitize=fuzzer',
+      include_directories: client_include,
+      dependencies: target['needs'],
+    )
+  endforeach
+else
+  fuzz_sources = []
+  foreach name, target : fuzz_targets
+    fuzz_sources += name + '.cc'
+  endforeach
+  test(
+    'fuzz_replay',
+    executable(
+      'replay_test',
+      'replay_test.cc',
+      'worker.cc',
+      fuzz_sources,
+      meson.project_source_root() / 'cli/property_flag.cc',
+      link_with: cli_parts_lib,
+      dependencies: [doctor, client_static, query, json, gtest],
+      override_options: ['optimization=0', 'unity_size=20'],
+    ),
+    env: {'FUZZ_DIR': meson.current_source_dir()},
+  )
+endif
