@@ -1,5 +1,6 @@
 #include "client/dial.hh"
 
+#include "wire/decimal.hh"
 #include "wire/local_socket.hh"
 
 #include <netdb.h>
@@ -8,7 +9,6 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 namespace trunkline::client {
@@ -24,9 +24,7 @@ std::pair<std::string, std::string> split_address(const std::string& address) {
     if (is_bracketed) {
         host = host.substr(1, host.size() - 2);
     }
-    std::uint16_t number = 0;
-    const char* end = port.data() + port.size();
-    if (std::from_chars(port.data(), end, number).ptr != end || number == 0 || host.empty() ||
+    if (parse_decimal<std::uint16_t>(port).value_or(0) == 0 || host.empty() ||
         host.find(',') != std::string::npos ||
         (!is_bracketed && host.find(':') != std::string::npos)) {
         throw std::invalid_argument("a gateway's address is HOST:PORT or [IPv6]:PORT, not " +

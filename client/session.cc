@@ -19,10 +19,6 @@ constexpr Timeout backoff_max{1000};
 /// A look costs a system call, so a stream of queued frames does not make one for each.
 constexpr Duration looks_for_calls_spacing = std::chrono::microseconds(200);
 
-void append_with_length(std::string& body, std::string_view text) {
-    body.append(text_of(object_bytes(static_cast<std::uint16_t>(text.size())))).append(text);
-}
-
 } // namespace
 
 Session::Session(const Options& options, wire::ConnectionRole role, std::shared_ptr<Waiter> waiter)
@@ -166,11 +162,7 @@ void Session::request_subscription(std::uint32_t id, const Inbox::Entry& entry) 
     const SubscribeOptions& options = entry.options;
     const auto when_behind =
         options.when_behind == WhenBehind::drop ? wire::WhenBehind::drop : wire::WhenBehind::wait;
-    std::string body = static_cast<char>(entry.topic.size()) + entry.topic;
-    if (!options.selector.empty() || !options.pattern.empty()) {
-        append_with_length(body, options.selector);
-        append_with_length(body, options.pattern);
-    }
+    const std::string body = wire::Terms{entry.topic, options.selector, options.pattern}.encode();
     const std::uint8_t flags =
         static_cast<std::uint8_t>(when_behind) | (options.adverts ? wire::with_adverts : 0U);
     connection_->request(RecordKind::subscribe, id, flags, bytes_of(body));
