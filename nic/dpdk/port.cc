@@ -123,10 +123,6 @@ std::string Port::driver() const {
     return std::string(parts_->device.driver());
 }
 
-unsigned Port::hardware_queues() const {
-    return parts_->device.queues();
-}
-
 bool Port::has_route_to(std::uint32_t ip) const {
     return parts_->interface.next_hop(ip).has_value();
 }

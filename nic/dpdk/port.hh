@@ -36,7 +36,6 @@ public:
     std::string mac() const;
     bool is_up() const;
     std::string driver() const;
-    unsigned hardware_queues() const;
 
     /// Whether `ip` is on the port's subnet or behind its router.
     bool has_route_to(std::uint32_t ip) const;
