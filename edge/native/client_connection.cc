@@ -25,6 +25,11 @@ constexpr std::size_t staged_frame_bytes_max = 48 * kib;
 constexpr std::size_t long_frame_bytes_min = 768;
 constexpr std::size_t short_read_bytes = 128;
 
+bool claims_too_much(Bytes frame_start) {
+    const auto header = ByteReader(frame_start).read<wire::FrameHeader>();
+    return header.head_bytes > wire::head_bytes_max || header.body_bytes > wire::body_bytes_max;
+}
+
 } // namespace
 
 ClientConnection::ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
@@ -121,8 +126,8 @@ void ClientConnection::evict(Eviction cause, std::string_view reason) {
     wake();
 }
 
-Step ClientConnection::refuse(std::string_view reason) {
-    evict(Eviction::malformed, reason);
+Step ClientConnection::refuse(std::string_view reason, Eviction cause) {
+    evict(cause, reason);
     return Step::must_wait;
 }
 
@@ -177,8 +182,11 @@ Step ClientConnection::take_record() {
     if (header.kind >= RecordKind::status && header.kind <= RecordKind::answer) {
         return take_parcel(header);
     }
-    if (header.body_bytes > wire::request_bytes_max || header.id == 0) {
-        return refuse("malformed record: a request has an id other than 0, and at most 32 KiB");
+    if (header.body_bytes > wire::request_bytes_max) {
+        return refuse("a request can have 32 KiB at most", Eviction::over_limit);
+    }
+    if (header.id == 0) {
+        return refuse("malformed record: a request has an id other than 0");
     }
     if (available.size() < header.body_bytes) {
         return Step::needs_input;
@@ -192,10 +200,14 @@ Step ClientConnection::take_record() {
 
 Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
     const std::size_t size = header.body_bytes;
-    if (size < sizeof(wire::FrameHeader) || size > wire::frame_bytes_max) {
-        return refuse("malformed frame: it has a head of up to 32 KiB and a body of up to 64 MiB");
+    if (size < sizeof(wire::FrameHeader)) {
+        return refuse("malformed frame: it is shorter than its header");
     }
     const auto frame = wire::Frame::parse(available);
+    if (size > wire::frame_bytes_max || (!frame && claims_too_much(available))) {
+        return refuse("a frame can have a head of 32 KiB and a body of 64 MiB at most",
+                      Eviction::over_limit);
+    }
     if (!frame && available.size() < std::min(size, wire::head_bytes_max)) {
         return Step::needs_input;
     }
@@ -238,7 +250,8 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
 
 Step ClientConnection::take_parcel(const RecordHeader& header) {
     if (header.body_bytes > wire::control_record_bytes_max) {
-        return refuse("malformed record: a call or an answer has a payload of at most 256 KiB");
+        return refuse("a call or an answer can have a payload of 256 KiB at most",
+                      Eviction::over_limit);
     }
     const std::size_t size = sizeof header + header.body_bytes;
     gathered_parcel_ = allocate_parcel(context(), gate_.own_tenant(), size);

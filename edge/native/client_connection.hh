@@ -40,7 +40,8 @@ private:
     Step take_parcel(const wire::RecordHeader& header);
     void begin_gathering(wire::Buffer* first, std::size_t filled_bytes);
     Step gather();
-    Step refuse(std::string_view reason);
+    Step refuse(std::string_view reason,
+                dataplane::Eviction cause = dataplane::Eviction::malformed);
     void evict(dataplane::Eviction cause, std::string_view reason);
 
     void write_records();
