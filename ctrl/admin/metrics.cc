@@ -74,6 +74,8 @@ void add_worker(Scrape& scrape, const Labels& labels, const dataplane::Context& 
                          counters.bundle_drops);
     scrape.add_by_reason("clients_evicted_total", "Clients that the gateway disconnected.", labels,
                          counters.evictions);
+    scrape.add_by_reason("subscriptions_refused_total", "Subscriptions that were not made.", labels,
+                         counters.subscription_refusals);
     scrape.add("gaps_total", "Gap notices given to subscribers.", labels, counters.gaps.get());
     scrape.add("relayed_bundles_total", "Bundles passed on for other gateways.", labels,
                counters.bundles_relayed.get());

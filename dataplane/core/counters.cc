@@ -27,4 +27,8 @@ std::string_view name_of(Eviction reason) {
                 "over_limit", "silent");
 }
 
+std::string_view name_of(SubscriptionRefusal reason) {
+    return pick(reason, "invalid", "limit", "filter");
+}
+
 } // namespace trunkline::dataplane

@@ -48,9 +48,18 @@ enum class Eviction : std::uint8_t {
     count
 };
 
+/// Why a subscription was not made.
+enum class SubscriptionRefusal : std::uint8_t {
+    invalid, // Its topic, shard or id.
+    limit,
+    filter, // Its selector or pattern is wrong or too large.
+    count
+};
+
 std::string_view name_of(FrameDrop reason);
 std::string_view name_of(BundleDrop reason);
 std::string_view name_of(Eviction reason);
+std::string_view name_of(SubscriptionRefusal reason);
 
 struct Volume {
     Counter frames;
@@ -63,6 +72,7 @@ struct alignas(cache_line_bytes) WorkerCounters {
     CounterSet<FrameDrop> frame_drops;
     CounterSet<BundleDrop> bundle_drops;
     CounterSet<Eviction> evictions;
+    CounterSet<SubscriptionRefusal> subscription_refusals;
     Counter gaps;
     Counter bundles_relayed;
     Counter bytes_relayed;

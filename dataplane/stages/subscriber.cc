@@ -15,29 +15,35 @@ Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access
 std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& terms,
                                        wire::WhenBehind when_behind, bool wants_adverts) {
     Context& context = subscriptions_.context_;
+    const auto refuse = [&context](SubscriptionRefusal reason, std::string_view text) {
+        context.counters.subscription_refusals[reason].add();
+        return text;
+    };
     auto [tenant, topic, error, is_forbidden] = access_.resolve(terms.topic);
     if (!error.empty()) {
-        return error;
+        return refuse(SubscriptionRefusal::invalid, error);
     }
     if (wants_adverts && topic != wire::global_topic) {
-        return "advertisements come on global.event alone";
+        return refuse(SubscriptionRefusal::invalid, "advertisements come on global.event alone");
     }
     // Cresco's clients ask for them by selector.
     wants_adverts |= topic == wire::global_topic &&
                      terms.selector.find("cresco_msg_type") != std::string_view::npos;
     if (subscriptions_.by_key_.contains({id_, id})) {
-        return "this connection already has a subscription with that id";
+        return refuse(SubscriptionRefusal::invalid,
+                      "this connection already has a subscription with that id");
     }
     ShardFilter shard;
     if (const auto index = wire::shard_in_topic(topic)) {
         if (*index >= context.settings.shards) {
-            return "no such shard: they are numbered from 0 to dataplane_shards - 1";
+            return refuse(SubscriptionRefusal::invalid,
+                          "no such shard: they are numbered from 0 to dataplane_shards - 1");
         }
         shard = {static_cast<std::uint16_t>(*index), context.settings.shards};
         topic = wire::global_topic;
     }
     if (subscriptions_.by_key_.size() >= context.settings.subscriptions_max) {
-        return "the gateway has reached subscriptions_max";
+        return refuse(SubscriptionRefusal::limit, "the gateway has reached subscriptions_max");
     }
 
     const std::size_t filter_bytes = terms.selector.size() + terms.pattern.size();
@@ -47,24 +53,25 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
         store(store(filter->extend(filter_bytes).data(), bytes_of(terms.selector)),
               bytes_of(terms.pattern));
     } else if (filter_bytes > 0) {
-        return "the gateway is short of memory";
+        return refuse(SubscriptionRefusal::limit, "the gateway is short of memory");
     }
     const SubscriptionQuota::Charge charge{topic.size() + filter_bytes, !terms.pattern.empty()};
     error = access_.quota->take(charge);
-    if (error.empty()) {
-        subscriptions_.add(*this,
-                           {{id_, id},
-                            0,
-                            tenant,
-                            TopicName(topic),
-                            shard,
-                            when_behind,
-                            wants_adverts,
-                            filter.detach(),
-                            terms.selector.size()},
-                           charge);
+    if (!error.empty()) {
+        return refuse(SubscriptionRefusal::limit, error);
     }
-    return error;
+    subscriptions_.add(*this,
+                       {{id_, id},
+                        0,
+                        tenant,
+                        TopicName(topic),
+                        shard,
+                        when_behind,
+                        wants_adverts,
+                        filter.detach(),
+                        terms.selector.size()},
+                       charge);
+    return {};
 }
 
 void Subscriber::remove(Subscription& subscription) {
@@ -91,6 +98,8 @@ std::optional<Delivery> Subscriber::next() {
                 subscription.paused_since = never;
                 last_frames_tenant_ = subscription.terms.tenant;
             } else if (std::holds_alternative<Delivery::Refused>(delivery->item)) {
+                subscriptions_.context_.counters.subscription_refusals[SubscriptionRefusal::filter]
+                    .add();
                 remove(subscription);
             }
             return delivery;

@@ -23,17 +23,24 @@ dataplane::Task::Reason describe_gap(const Feed& feed) {
 }
 
 std::string_view Feeds::add(const Request& request) {
+    using dataplane::SubscriptionRefusal;
+    const auto refuse = [this](SubscriptionRefusal reason, std::string_view text) {
+        context_.counters.subscription_refusals[reason].add();
+        return text;
+    };
     if (request.key.size() > Feed::key_bytes_max) {
-        return "a subscription's id can have 512 bytes at most";
+        return refuse(SubscriptionRefusal::invalid,
+                      "a subscription's id can have 512 bytes at most");
     }
     if (by_key_.contains(request.key)) {
-        return "this connection already has a subscription with that id";
+        return refuse(SubscriptionRefusal::invalid,
+                      "this connection already has a subscription with that id");
     }
     if (request.terms.topic.starts_with("ActiveMQ.Advisory.")) {
-        return "advisory topics are not offered";
+        return refuse(SubscriptionRefusal::invalid, "advisory topics are not offered");
     }
     if (request.terms.selector.size() > dataplane::selector::selector_bytes_max) {
-        return "a selector can have 8192 bytes at most";
+        return refuse(SubscriptionRefusal::filter, "a selector can have 8192 bytes at most");
     }
     const std::uint32_t number = ++last_number_;
     if (const auto error = subscriber_.subscribe(number, request.terms, request.when_behind);
