@@ -8,6 +8,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
+#include <list>
 #include <sstream>
 
 namespace trunkline::ctrl {
@@ -32,6 +33,7 @@ struct HttpServer::Shared {
     CounterSet<Refusal>& refusals;
     Handler handler;
     std::size_t sessions = 0;
+    std::list<Session*> reading; // Their requests are unfinished. The oldest is first.
 };
 
 /// One request and its response. Closing after each keeps idle connections from using up the limit.
@@ -44,9 +46,13 @@ public:
     }
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
-    ~Session() { --shared_->sessions; }
+    ~Session() {
+        --shared_->sessions;
+        shared_->reading.remove(this);
+    }
 
     void start() {
+        shared_->reading.push_back(this);
         deadline_.set(request_timeout, [this] { socket_.close(); });
         http::async_read(socket_, buffer_, request_,
                          [self = shared_from_this()](error_code error, std::size_t) {
@@ -54,9 +60,21 @@ public:
                          });
     }
 
+    /// Its read ends at once, and is answered with 503.
+    void crowd_out() {
+        shared_->reading.remove(this);
+        ::shutdown(socket_.native_handle(), SHUT_RD);
+    }
+
 private:
     void on_request(error_code error) {
-        if (error) {
+        if (const bool was_crowded_out = shared_->reading.remove(this) == 0; was_crowded_out) {
+            shared_->refusals[Refusal::limit].add();
+            respond({503, plain_text, "too many requests are under way\n"});
+        } else if (error == http::error::header_limit) {
+            shared_->refusals[Refusal::limit].add();
+            respond({431, plain_text, "a request's headers can have 8 KiB at most\n"});
+        } else if (error) {
             const bool is_malformed =
                 error.category() == make_error_code(http::error::bad_method).category() &&
                 error != http::error::end_of_stream;
@@ -113,10 +131,9 @@ HttpServer::HttpServer(Loop& loop, wire::Descriptor listener, CounterSet<Refusal
                        Handler handler)
     : shared_(std::make_shared<Shared>(refusals, std::move(handler))),
       acceptor_(loop, std::move(listener), [this, &loop](Socket socket) {
-          if (shared_->sessions < sessions_max) {
-              std::make_shared<Session>(loop, std::move(socket.descriptor), shared_)->start();
-          } else {
-              shared_->refusals[Refusal::limit].add();
+          std::make_shared<Session>(loop, std::move(socket.descriptor), shared_)->start();
+          if (shared_->sessions > sessions_max) {
+              shared_->reading.front()->crowd_out();
           }
       }) {}
 
