@@ -89,7 +89,14 @@ void Clients::accept(Socket socket, const tls::Context* context) {
         report(Refusal::malformed, reason);
         connection->send(RecordKind::error, 0, reason);
     };
-    lobby_.admit({connection, nullptr, on_hello, report});
+    const auto on_failure = [connection, report](Refusal refusal, const std::string& reason) {
+        report(refusal, reason);
+        if (connection->can_send()) { // The library tries again after this fault.
+            connection->send(RecordKind::error, 0, reason,
+                             static_cast<std::uint8_t>(wire::Fault::unreachable));
+        }
+    };
+    lobby_.admit({connection, nullptr, on_hello, on_failure});
 }
 
 Tenants::Admission Clients::admit(const Visitor& visitor, ConnectionRole role) {

@@ -25,7 +25,7 @@ void ControlClients::serve(const std::shared_ptr<Connection>& connection,
         host_.control, wire::control_record_bytes_max,
         {nullptr,
          [this, id](const wire::RecordHeader& header, Bytes body) { on_record(id, header, body); },
-         [this, id](const std::string&) { on_closed(id); }});
+         [this, id](const std::string& reason) { on_end(id, reason); }});
 }
 
 void ControlClients::on_parcel(dataplane::TaskId id, std::shared_ptr<const Principal> principal,
@@ -40,6 +40,17 @@ void ControlClients::on_closed(dataplane::TaskId id) {
         driver_.exchange().agents().detach(*client.mapped().agent);
         driver_.poll_soon();
     }
+}
+
+void ControlClients::on_end(dataplane::TaskId id, const std::string& reason) {
+    if (const Client& client = clients_.at(id); client.connection->is_over_limit()) {
+        client.connection->send(RecordKind::error, 0, reason);
+        host_.setup.post(
+            [this, text = "closed the client " + client.principal->name + ": " + reason] {
+                host_.refusals.report(host_.refusals.client, Refusal::limit, text);
+            });
+    }
+    on_closed(id);
 }
 
 void ControlClients::expel(dataplane::TaskId id, std::string_view reason) {
@@ -224,7 +235,8 @@ void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
                           const Answered& done) {
     const std::optional<wire::CallFields> fields = wire::CallFields::parse(body);
     if (!fields || fields->payload.size() > wire::call_bytes_max) {
-        done({Fault::refused, "malformed call"});
+        done({Fault::refused,
+              fields ? "a call can have a payload of 256 KiB at most" : "malformed call"});
         return;
     }
     if (!fields->tenant.empty() && !client.principal->may_see(fields->tenant)) {

@@ -44,6 +44,7 @@ private:
 
     bool has_calls(const Client& client) const;
     void expel(dataplane::TaskId id, std::string_view reason);
+    void on_end(dataplane::TaskId id, const std::string& reason);
     void on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body);
     void on_request(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body,
                     const Answered& done);

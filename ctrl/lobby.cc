@@ -6,6 +6,16 @@ namespace {
 constexpr std::size_t guests_max = 1024;
 constexpr std::size_t first_record_bytes_max = 4 * kib;
 
+Refusal refusal_of(const Connection& ended, const std::string& reason) {
+    if (ended.is_over_limit()) {
+        return Refusal::limit;
+    }
+    if (reason == wire::closed_by_peer) {
+        return Refusal::incomplete;
+    }
+    return ended.can_send() ? Refusal::malformed : Refusal::tls;
+}
+
 } // namespace
 
 void Lobby::admit(Visit visit) {
@@ -23,14 +33,8 @@ void Lobby::admit(Visit visit) {
                                      },
                                      [this, guest](const std::string& reason) {
                                          const Visit ended = dismiss(guest);
-                                         const bool in_tls =
-                                             ended.connection->session() != nullptr &&
-                                             !ended.connection->is_secure();
-                                         const Refusal refusal = reason == wire::closed_by_peer
-                                                                     ? Refusal::incomplete
-                                                                 : in_tls ? Refusal::tls
-                                                                          : Refusal::malformed;
-                                         ended.on_failure(refusal, reason);
+                                         ended.on_failure(refusal_of(*ended.connection, reason),
+                                                          reason);
                                      }});
 }
 

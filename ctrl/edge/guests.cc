@@ -126,7 +126,9 @@ void Guests::enter(const Port& port, Doorway& doorway, const std::string& overdu
                               admission.error};
     }
     if (denial) {
-        port.listener->report(denial->refusal, doorway.address(), denial->reason);
+        if (overdue.empty()) { // Otherwise the listener has counted it.
+            port.listener->report(denial->refusal, doorway.address(), denial->reason);
+        }
         if (upgrade) {
             doorway.give_up(denial->refusal, denial->http_status, denial->reason);
         } else {

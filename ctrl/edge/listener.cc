@@ -44,6 +44,8 @@ void Listener::expel(Guests::iterator guest, Refusal refusal, unsigned http_stat
                      const std::string& reason) {
     if (settings_.http == Doorway::Http::always || !guest->doorway->is_silent()) {
         guest->doorway->give_up(refusal, http_status, reason);
+    } else {
+        report(refusal, guest->doorway->address(), reason);
     }
     see_out(guest, reason);
 }

@@ -103,8 +103,8 @@ void Connection::serve() {
     }
     write_queued();
 
-    if (record_filled_ == record_.size()) {
-        end("it sent a record over the limit of " + std::to_string(record_bytes_max_) + " bytes");
+    if (is_over_limit()) {
+        end("a record can have " + std::to_string(record_bytes_max_ / kib) + " KiB at most here");
     } else if (unsent_bytes_ > unsent_bytes_max) {
         end("it does not read what it is sent");
     } else if (records == records_per_turn_max) {

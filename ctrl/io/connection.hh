@@ -44,6 +44,9 @@ public:
     std::optional<std::uint32_t> uid() const { return uid_; }
     tls::Session* session() const { return session_.get(); }
     bool is_secure() const { return is_secure_; }
+    bool can_send() const { return !session_ || is_secure_; }
+    /// Whether it has ended on a record over the limit.
+    bool is_over_limit() const { return record_filled_ == record_.size(); }
     std::size_t unsent_bytes() const { return unsent_bytes_; }
 
 private:

@@ -110,7 +110,13 @@ void Greeter::accept(Socket socket) {
             }
         });
     };
-    arrivals_.admit({connection, nullptr, on_hello, report});
+    const auto on_failure = [connection, report](Refusal refusal, const std::string& reason) {
+        report(refusal, reason);
+        if (connection->can_send()) {
+            refuse(*connection, reason);
+        }
+    };
+    arrivals_.admit({connection, nullptr, on_hello, on_failure});
 }
 
 void Greeter::dial(const HostPort& target, proto::Hello hello, Done done) {
