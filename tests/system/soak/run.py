@@ -14,7 +14,7 @@ from .mesh import Mesh
 
 # Within unreachable_after_ms, within dataplane_session_wait_sec after that, and past both.
 OUTAGES_S = [(0, 0.8), (0, 0.8), (2.5, 3.5), (2.5, 3.5), (5.5, 7)]
-HEAP_GROWTH_MIB_MAX = 4
+HEAP_GROWTH_MIB_MAX = 8  # Each lane and socket client has 1 MiB that it touches only in time.
 
 
 def deal(cards, chance):
