@@ -51,7 +51,9 @@ void Worker::Listener::run() {
             require(frame->size() <= rest.size() || frames->slice.buffer->next);
             worker.were_properties_valid &= wire::are_valid_properties(frame->properties());
             const Bytes part = rest.first(std::min(frame->size(), rest.size()));
-            worker.bodies.append(text_of(part.subspan(frame->head_bytes()))).append(1, '\n');
+            if (!frame->is_telemetry()) {
+                worker.bodies.append(text_of(part.subspan(frame->head_bytes()))).append(1, '\n');
+            }
             rest = rest.subspan(part.size());
         }
     }

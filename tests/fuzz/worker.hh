@@ -25,7 +25,7 @@ public:
     void retire(dataplane::Task& task);
 
     std::function<void(std::string_view)> on_parcel = [](std::string_view) {};
-    /// Of the frames on "t", without their times.
+    /// Of the frames on "t", except telemetry, which may overtake.
     std::string bodies;
     bool were_properties_valid = true;
 
