@@ -1,14 +1,15 @@
 // Input: a digit that chooses a second reader, and then records. The client library's reader of
 // sockets must find the same ones in it as its reader of rings does, or as the control core's.
+// After a 2 comes a gateway's address instead.
 
+#include "client/dial.hh"
 #include "client/inbox.hh"
 #include "client/rings.hh"
 #include "ctrl/io/connection.hh"
-#include "tests/fuzz/harness.hh"
+#include "tests/fuzz/socket_pair.hh"
 #include "tests/unit/edge/memory_stream.hh"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 
 namespace trunkline::fuzz {
 namespace {
@@ -18,12 +19,6 @@ using Records = std::vector<std::string>;
 std::string whole_record(const wire::RecordHeader& header, Bytes body) {
     require(body.size() == header.body_bytes);
     return std::string(text_of(object_bytes(header))).append(text_of(body));
-}
-
-std::pair<wire::Descriptor, wire::Descriptor> socket_pair() {
-    std::array<int, 2> ends{};
-    require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
-    return {wire::Descriptor(ends[0]), wire::Descriptor(ends[1])};
 }
 
 Records records_from_socket(std::string_view input) {
@@ -113,13 +108,29 @@ bool receive_all(const Records& records) {
     return has_message;
 }
 
+/// Nothing is dialled. With no TLS files, an address that is well formed gets as far as those.
+bool read_gateway_address(std::string_view text) {
+    try {
+        client::Endpoint::all_in({.address = std::string(text)});
+    } catch (const std::invalid_argument&) {
+        return false;
+    } catch (const client::Error& error) {
+        require(error.code() == client::ErrorCode::bad_credentials);
+    }
+    return true;
+}
+
 } // namespace
 
 bool client(std::string_view input) {
-    const bool uses_rings = take_digit(input, 2) == 0;
+    const unsigned reader = take_digit(input, 3);
+    if (reader == 2) {
+        return read_gateway_address(input);
+    }
     input = input.substr(0, 100 * kib); // A socket takes this much at once.
     const Records records = records_from_socket(input);
-    require(records == (uses_rings ? records_from_rings(input) : records_from_control_core(input)));
+    require(records ==
+            (reader == 0 ? records_from_rings(input) : records_from_control_core(input)));
     return receive_all(records);
 }
 

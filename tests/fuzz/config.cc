@@ -46,21 +46,17 @@ bool read_defines(std::string_view lines) {
 
 /// Every kind of value at once, without the cost of a whole configuration.
 bool read_value(std::string_view text) {
-    static const std::vector<const ctrl::Key*> one_of_each_kind = [] {
-        std::map<std::string, const ctrl::Key*> kinds;
+    static const auto one_key_of_each_kind = [] {
+        std::map<std::string, const ctrl::Key*> keys;
         for (const ctrl::Key& key : ctrl::config_keys()) {
             std::string kind = key.allowed;
             std::erase_if(kind, [](unsigned char c) { return std::isdigit(c) != 0; });
-            kinds.emplace(kind, &key);
-        }
-        std::vector<const ctrl::Key*> keys;
-        for (const auto& [kind, key] : kinds) {
-            keys.push_back(key);
+            keys.emplace(kind, &key);
         }
         return keys;
     }();
     ctrl::Config values;
-    for (const ctrl::Key* key : one_of_each_kind) {
+    for (const auto& [kind, key] : one_key_of_each_kind) {
         key->assign(values, text);
     }
     if (const auto& address = values.global_controller_host) {

@@ -1,9 +1,8 @@
 #include "tests/fuzz/worker.hh"
 
-#include "tests/fuzz/harness.hh"
+#include "tests/fuzz/socket_pair.hh"
 
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 namespace trunkline::fuzz {
 namespace {
@@ -128,13 +127,12 @@ void Worker::grant(const dataplane::notice::Subscribed& subscription) {
 }
 
 edge::Conversation::Seat Visitor::seat(bool is_websocket) {
-    std::array<int, 2> ends{};
-    require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
-    socket_ = wire::Descriptor(ends[0]);
+    auto [own, gateways] = socket_pair();
+    socket_ = std::move(own);
     return {worker_.pipeline(),
             1,
             shared_ring(),
-            {wire::Descriptor(ends[1])},
+            {std::move(gateways)},
             {.access = {.has_namespaces = true}, .is_websocket = is_websocket}};
 }
 

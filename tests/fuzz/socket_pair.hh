@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tests/fuzz/harness.hh"
+#include "wire/descriptor.hh"
+
+#include <sys/socket.h>
+
+#include <array>
+
+namespace trunkline::fuzz {
+
+inline std::pair<wire::Descriptor, wire::Descriptor> socket_pair() {
+    std::array<int, 2> ends{};
+    require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
+    return {wire::Descriptor(ends[0]), wire::Descriptor(ends[1])};
+}
+
+} // namespace trunkline::fuzz
