@@ -32,7 +32,8 @@ void split(std::uint64_t number, std::size_t offset, std::size_t size, auto on_b
     }
 }
 
-#ifdef __x86_64__
+// The loader picks a clone before ThreadSanitizer has started, and would crash.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define WIDEST_VECTORS gnu::target_clones("avx2", "default")
 #else
 #define WIDEST_VECTORS

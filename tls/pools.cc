@@ -1,6 +1,7 @@
 #include "tls/pools.hh"
 
 #include "wire/bytes.hh"
+#include "wire/sanitizers.hh"
 
 #include <openssl/crypto.h>
 #include <openssl/err.h>
@@ -84,6 +85,7 @@ void put_block(Block* block) {
     block->next = shelf.top;
     shelf.top = block;
     ++shelf.count;
+    sanitizers::poison(block + 1, block->capacity);
 }
 
 Block* take_block(std::size_t size) {
@@ -98,6 +100,7 @@ Block* take_block(std::size_t size) {
     }
     shelf.top = block->next;
     --shelf.count;
+    sanitizers::unpoison(block + 1, capacity);
     return block;
 }
 

@@ -1,5 +1,7 @@
 #include "wire/buffer_pool.hh"
 
+#include "wire/sanitizers.hh"
+
 #include <algorithm>
 #include <cassert>
 
@@ -9,6 +11,14 @@ static_assert(sizeof(Buffer) <= cache_line_bytes);
 
 BufferPool::BufferPool(std::size_t bytes) : memory_(bytes), slabs_(bytes / slab_bytes) {
     empty_.insert(empty_.end(), slabs_.begin(), slabs_.end());
+}
+
+BufferPool::~BufferPool() {
+    for (const Slab& slab : slabs_) {
+        if (slab.size_class != never_used) {
+            sanitizers::unpoison(start_of(slab), slab_bytes);
+        }
+    }
 }
 
 BufferRef BufferPool::allocate(std::size_t capacity) {
@@ -32,9 +42,9 @@ BufferRef BufferPool::allocate(std::size_t capacity) {
     if (slab.free != nullptr) {
         block = reinterpret_cast<std::byte*>(std::exchange(slab.free, slab.free->next));
     } else {
-        block = memory_.data() + (&slab - slabs_.data()) * slab_bytes +
-                slab.blocks_carved++ * block_bytes;
+        block = start_of(slab) + slab.blocks_carved++ * block_bytes;
     }
+    sanitizers::unpoison(block, block_bytes);
     ++slab.blocks_used;
     if (slab.is_full()) {
         part_used.pop_front();
@@ -76,6 +86,7 @@ void BufferPool::reclaim(Buffer& buffer) {
         part_used.push_front(slab);
     }
     slab.free = new (&buffer) FreeBlock{slab.free};
+    sanitizers::poison(slab.free + 1, (slab_bytes >> slab.size_class) - sizeof(FreeBlock));
     if (--slab.blocks_used == 0) {
         slab.free = nullptr;
         slab.blocks_carved = 0;

@@ -23,6 +23,7 @@ public:
     static constexpr std::size_t capacity_max = slab_bytes - cache_line_bytes;
 
     explicit BufferPool(std::size_t bytes);
+    ~BufferPool();
 
     /// An empty buffer of at least `capacity`, or null if the pool has none.
     BufferRef allocate(std::size_t capacity);
@@ -44,6 +45,7 @@ public:
 
 private:
     static constexpr unsigned size_classes = 10;
+    static constexpr std::uint8_t never_used = size_classes;
 
     struct FreeBlock {
         FreeBlock* next;
@@ -52,12 +54,15 @@ private:
         FreeBlock* free = nullptr;
         std::uint16_t blocks_used = 0;
         std::uint16_t blocks_carved = 0;
-        std::uint8_t size_class = 0; // The slab has 2^size_class blocks.
+        std::uint8_t size_class = never_used; // The slab has 2^size_class blocks.
 
         bool is_full() const { return blocks_used == 1U << size_class; }
     };
     using SlabList = boost::intrusive::list<Slab, boost::intrusive::constant_time_size<false>>;
 
+    std::byte* start_of(const Slab& slab) const {
+        return memory_.data() + (&slab - slabs_.data()) * slab_bytes;
+    }
     void reclaim(Buffer& buffer) override;
 
     Mapping memory_;

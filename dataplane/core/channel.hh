@@ -1,6 +1,7 @@
 #pragma once
 
 #include "wire/own_lines.hh"
+#include "wire/sanitizers.hh"
 
 #include <concurrentqueue/concurrentqueue.h>
 
@@ -16,7 +17,11 @@ public:
     static constexpr std::size_t capacity = 512;
 
     /// Leaves `item` as it was if there is no room.
-    bool try_push(T& item) { return queue_.try_enqueue(producer_, std::move(item)); }
+    bool try_push(T& item) {
+        // The queue takes back an emptied slot with a fence, which ThreadSanitizer does not model.
+        const sanitizers::UncheckedScope unchecked;
+        return queue_.try_enqueue(producer_, std::move(item));
+    }
     bool try_pop(T& item) { return queue_.try_dequeue_from_producer(producer_, item); }
     std::size_t depth() const { return queue_.size_approx(); }
 

@@ -3,6 +3,7 @@
 #include "dataplane/core/accounts.hh"
 #include "dataplane/core/lookout.hh"
 #include "dataplane/core/notices.hh"
+#include "wire/sanitizers.hh"
 
 namespace trunkline::dataplane {
 
@@ -16,8 +17,10 @@ struct Memory {
     wire::BufferPool received;
     wire::BufferPool headers;
 
-    /// List and map nodes.
-    std::pmr::memory_resource* nodes() { return &node_pool_; }
+    /// List and map nodes. AddressSanitizer sees their bounds and lifetimes only on the heap.
+    std::pmr::memory_resource* nodes() {
+        return sanitizers::checks_addresses ? std::pmr::new_delete_resource() : &node_pool_;
+    }
 
 private:
     wire::Mapping node_space_;

@@ -1,5 +1,7 @@
 #include "nic/dpdk/buffer_pool.hh"
 
+#include "wire/sanitizers.hh"
+
 #include <rte_errno.h>
 #include <rte_mbuf_pool_ops.h>
 
@@ -17,6 +19,12 @@ std::vector<void*> take_all(const BufferPool& pool) {
         buffers.clear();
     }
     return buffers;
+}
+
+/// Buffers pass between threads inside DPDK's drivers, where ThreadSanitizer does not see.
+void ignore_races_in(rte_mempool* /*pool*/, void* /*unused*/, rte_mempool_memhdr* chunk,
+                     unsigned /*index*/) {
+    sanitizers::ignore_races_on(chunk->addr, chunk->len);
 }
 
 } // namespace
@@ -43,6 +51,7 @@ BufferPool::BufferPool(const Shape& shape)
             "(vm.nr_hugepages), or lower dpdk_queues or dpdk_mtu");
     }
     rte_mempool_obj_iter(get(), rte_pktmbuf_init, nullptr);
+    rte_mempool_mem_iter(get(), ignore_races_in, nullptr);
 }
 
 bool BufferPool::reclaim_on_failure(const std::function<bool()>& attempt) const {

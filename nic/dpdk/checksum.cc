@@ -3,7 +3,8 @@
 namespace trunkline::nic::dpdk {
 namespace {
 
-#if defined(__x86_64__)
+// The loader picks a clone before ThreadSanitizer has started, and would crash.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("avx2", "default")]]
 #endif
 std::uint64_t sum_in_vectors(Bytes bytes) {

@@ -11,6 +11,20 @@ namespace {
 thread_local std::size_t allocations = 0;
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// The sanitizer has replaced malloc already.
+extern "C" {
+std::size_t __sanitizer_get_current_allocated_bytes();
+
+void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*size*/) {
+    ++allocations;
+}
+}
+
+static std::size_t heap_bytes() {
+    return __sanitizer_get_current_allocated_bytes();
+}
+#else
 extern "C" {
 void* __libc_malloc(std::size_t size);
 void* __libc_calloc(std::size_t nmemb, std::size_t size);
@@ -25,6 +39,11 @@ void* calloc(std::size_t nmemb, std::size_t size) noexcept {
     return __libc_calloc(nmemb, size);
 }
 }
+
+static std::size_t heap_bytes() {
+    return ::mallinfo2().uordblks;
+}
+#endif
 
 namespace trunkline::tls {
 namespace {
@@ -58,21 +77,21 @@ TEST(Pools, KeepAWorkerFromMallocFromItsFirstRecordOn) {
 
 TEST(Pools, KeepLittleOfWhatOtherThreadsAllocated) {
     std::vector<void*> blocks(2000);
-    const std::size_t before = ::mallinfo2().uordblks;
+    const std::size_t before = heap_bytes();
     std::thread([&] { std::ranges::generate(blocks, [] { return OPENSSL_malloc(8000); }); }).join();
-    EXPECT_GT(::mallinfo2().uordblks, before + 15 * mib);
+    EXPECT_GT(heap_bytes(), before + 15 * mib);
     for (void* block : blocks) {
         OPENSSL_free(block);
     }
-    EXPECT_LT(::mallinfo2().uordblks, before + mib);
+    EXPECT_LT(heap_bytes(), before + mib);
 }
 
 TEST(Pools, EmptyWhenTheirThreadEnds) {
-    const std::size_t before = ::mallinfo2().uordblks;
+    const std::size_t before = heap_bytes();
     for (int i = 0; i < 20; ++i) {
         std::thread(stock_thread_local_pool).join();
     }
-    EXPECT_LT(::mallinfo2().uordblks, before + 256 * kib);
+    EXPECT_LT(heap_bytes(), before + 256 * kib);
 }
 
 TEST(Pools, KeepTheContentsOfABlockThatGrows) {
