@@ -37,7 +37,7 @@ class Gateway:
         self.socket = world.dir / self.node / "gateway.sock"
         self.settings: dict[str, Any] = {
             "state_dir": self.socket.parent,
-            "workers": 1,
+            "workers": int(os.environ.get("TRUNKLINE_WORKERS", 1)),
             "broker_port": world.free_port(),
             "admin_port": world.free_port(),
             # On one machine every gateway could dial every other, around the proxies.

@@ -6,6 +6,7 @@ import pytest
 from brokers import linked_gateways, reference_broker
 from edges import edge_pair
 from jms import JmsPeer
+from sanitizers import report_paths
 from testbed import World, wait_until_linked
 
 pytest.register_assert_rewrite("native", "topologies")
@@ -17,6 +18,14 @@ def print_logs(processes):
     """They are shown if the test fails."""
     for process in processes:
         print(f"--- {process.log_path.name}\n{process.log()[-3000:]}")
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_reports():
+    earlier = report_paths()
+    yield
+    if reports := [path.read_text(errors="replace") for path in report_paths() - earlier]:
+        pytest.fail("\n".join(reports), pytrace=False)
 
 
 @pytest.fixture

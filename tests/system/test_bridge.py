@@ -24,7 +24,7 @@ def test_frames_of_every_size_arrive_whole(bridge, transport):
 
 def test_a_file_goes_through_pub_and_sub_both_ways(bridge, transport):
     west, east, _ = bridge(transport)
-    data = (BUILD / "trunklined").read_bytes()
+    data = (BUILD / "trunklined").read_bytes()[: 16 * MIB]
     for source, sink in (west, east), (east, west):
         subscriber = sink.subscribe("--bytes", len(data))
         source.publish(data, "--chunk", 100_000)

@@ -165,7 +165,7 @@ def test_a_malformed_record_gets_the_reason_and_closes_only_its_connection(world
 
 
 def test_limits_are_refused_by_name(world):
-    gateway = world.gateway("east", clients_max=1, subscriptions_max=1)
+    gateway = world.gateway("east", workers=1, clients_max=1, subscriptions_max=1)
     with native.Client(gateway).subscribe(b"t") as first, native.Client(gateway) as second:
         assert b"clients_max" in second.greeting[2]
         assert gateway.cli("status").returncode == 0

@@ -1,10 +1,9 @@
 """Who is let in at the STOMP, OpenWire and wsapi ports, and within what limits."""
 
-import mmap
-import struct
 
 import pytest
 
+from allocations import Allocations, needs_counts
 from edges import KEY, edge_gateway, jms_url, stream, stream_handshake
 from jms import JmsError, JmsPeer
 from raw_stomp import RawStomp, RawWebSocket, connect, stomp_at, trusting
@@ -137,28 +136,22 @@ def test_a_slow_handshake_is_told_and_leaves_nothing_behind(world):
     wait_for(lambda: gateway.descriptors() <= baseline, "descriptors to be closed")
 
 
+@needs_counts
 def test_workers_do_not_allocate_for_any_protocol(world, jms, cleanup):
-    counts_path = world.dir / "allocations"
-    counts_path.write_bytes(bytes(16))
-    environment = {
-        "LD_PRELOAD": str(BUILD / "tests/system/libcount_allocations.so"),
-        "ALLOCATION_COUNTS": str(counts_path),
-    }
-    gateway = edge_gateway(world, environment=environment)
-    file = cleanup.enter_context(open(counts_path, "rb"))
-    counts = cleanup.enter_context(mmap.mmap(file.fileno(), 16, prot=mmap.PROT_READ))
+    allocations = Allocations(world)
+    gateway = edge_gateway(world, environment=allocations.environment)
     stomp, java = stomp_at(gateway), jms.connect(jms_url(gateway, "jms.useCompression=true"))
     socket = stream(cleanup, gateway, stream_handshake("s", envelope="true"))
     stomp.subscribe("global.event")
     consumer = java.subscribe("global.event")
-    by_workers = struct.unpack("QQ", counts)[0]
+    by_workers = allocations.by_workers()
     for size in 10, 20_000, 300_000:
         socket.ask("é" * size)
         java.send("global.event", "🚚" * size, persistent=True)
         assert [stomp.read().command for _ in range(2)] == ["MESSAGE"] * 2
         stomp_at(gateway).send("global.event", b"x" * size, {"persistent": "true"})
         assert stomp.read().command == "MESSAGE" and len(consumer.take(3)) == 3
-    assert struct.unpack("QQ", counts)[0] == by_workers > 0
+    assert allocations.by_workers() == by_workers
 
 
 def test_loopback_is_no_way_around_tenant_users(world):

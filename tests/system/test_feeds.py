@@ -10,6 +10,7 @@ import struct
 import pytest
 
 import native
+from allocations import Allocations
 from testbed import BUILD, MIB, PATIENCE_S, run, wait_for
 from testbed.testpmd import Testpmd
 
@@ -224,13 +225,11 @@ def test_a_gateway_does_not_take_its_own_datagrams_back(world, udp):
 
 def test_feeds_share_the_lanes_port(world, bridge):
     """West's feed sends to east's, on the memif that their lanes use, and to a silent address."""
-    counts = world.dir / "allocations"
-    counts.write_bytes(bytes(16))
-    preload = BUILD / "tests/system/libcount_allocations.so"
+    allocations = Allocations(world)
     west, east, _ = bridge(
         "dpdk",
         workers=2,
-        environment={"LD_PRELOAD": str(preload), "ALLOCATION_COUNTS": str(counts)},
+        environment=allocations.environment,
         west={
             "feeds_out": "mute from=192.0.2.2 to=192.0.2.9:5000, "
             "there from=192.0.2.2 to=192.0.2.1:5000"
@@ -243,13 +242,13 @@ def test_feeds_share_the_lanes_port(world, bridge):
         subscriber.subscribe(b"back")
         publisher.publish(b"mute", b"nobody answers ARP")
         publisher.publish(b"there", bytes(1473))
-        allocations = counts.read_bytes()[:8]
+        by_workers = allocations.by_workers()
         for _ in range(5):
             payloads = [random.randbytes(size) for size in (0, 1, 18, 1472) * 250]
             for payload in payloads:
                 publisher.publish(b"there", payload)
             assert subscriber.receive(len(payloads)) == payloads
-        assert counts.read_bytes()[:8] == allocations, "workers do not allocate"
+        assert allocations.by_workers() == by_workers, "workers do not allocate"
     west.wait_for_metric("feed_datagrams_dropped_total", feed="mute", reason="no_neighbour")
     assert dropped(west, feed="there") == dropped(west, reason="too_large") == 1
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from sanitizers import IS_SANITIZED
 from testbed import BUILD, MIB, ROOT, must_run, run, wait_for, wait_until_linked
 from topologies import Tracer, report
 
@@ -103,7 +104,7 @@ def test_the_example_in_the_docs(world, linked):
         (world.dir / gateway.region).symlink_to(gateway.socket.parent)
     example = (ROOT / "docs/files.md").read_text().split("```sh\n")[1].split("```")[0]
     path = f"{BUILD}:{os.environ['PATH']}"
-    printed = must_run("bash", "-ec", example, cwd=world.dir, env={"PATH": path})
+    printed = must_run("bash", "-ec", example, cwd=world.dir, env={**os.environ, "PATH": path})
     assert printed == 2 * must_run("sha256sum", "numbers.txt", cwd=world.dir)
 
 
@@ -141,7 +142,7 @@ def test_a_large_file_survives_its_relay_and_resumes_after_its_sender_is_killed(
     assert resent < 1.01 * (size - result["resumed_at"]) + 8 * MIB
     assert ends.names() == ["large"]
     peaks["receiver"] = peak_mib(receiver)
-    assert max(peaks.values()) < 64
+    assert max(peaks.values()) < 64 or IS_SANITIZED
     peaks |= {"west": peak_mib(west.process), "east": peak_mib(east.process)}
     report(f"{size} bytes", f"resumed at {result['resumed_at']}, then {resent}; peak MiB {peaks}")
 

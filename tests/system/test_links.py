@@ -9,6 +9,7 @@ import time
 import pytest
 
 import native
+from sanitizers import skip_if_sanitized
 from testbed import Load, must_run, wait_for, wait_until_linked
 
 
@@ -173,6 +174,7 @@ def test_redials_back_off_up_to_the_cap(world):
     assert west.process.log().count("Connection refused") == 1
 
 
+@skip_if_sanitized("libfaketime and a sanitizer both replace the clock calls")
 def test_steps_of_the_wall_clock_disturb_nothing(world):
     libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
     if not libraries:

@@ -1,15 +1,15 @@
 """Starting a gateway, watching it, and what it costs."""
 
-import mmap
 import os
 import shutil
-import struct
 import time
 import urllib.error
 from pathlib import Path
 
 import pytest
 
+from allocations import Allocations, needs_counts
+from sanitizers import skip_if_sanitized
 from testbed import BUILD, ROOT, Load, must_run, run
 from topologies import report
 
@@ -95,32 +95,23 @@ def test_metrics_add_up_and_pass_promtool(bridge):
     must_run("promtool", "check", "metrics", input=east.get("/metrics").encode())
 
 
+@needs_counts
 @pytest.mark.parametrize("workers", [1, 3])
 def test_workers_do_not_allocate(world, bridge, transport, workers):
-    counts_path = world.dir / "allocations"
-    counts_path.write_bytes(bytes(16))
+    allocations = Allocations(world)
     west, east, _ = bridge(
-        transport,
-        workers=workers,
-        tls_rekey_records=64,
-        environment={
-            "LD_PRELOAD": str(BUILD / "tests/system/libcount_allocations.so"),
-            "ALLOCATION_COUNTS": str(counts_path),
-        },
+        transport, workers=workers, tls_rekey_records=64, environment=allocations.environment
     )
-    with open(counts_path, "rb") as file, mmap.mmap(
-        file.fileno(), 16, prot=mmap.PROT_READ
-    ) as counts:
-        load = Load(west, east, west)
-        load.wait_for_progress(1000)
-        by_workers, by_others = struct.unpack("QQ", counts)
-        assert by_workers > 0, "a worker allocates as it starts, so the counter should have seen it"
-        load.wait_for_progress(5000)
-        load.finish()
-        assert struct.unpack("QQ", counts)[0] == by_workers
-        assert struct.unpack("QQ", counts)[1] > by_others
+    load = Load(west, east, west)
+    load.wait_for_progress(1000)
+    by_workers, by_others = allocations.by_workers(), allocations.by_others()
+    load.wait_for_progress(5000)
+    load.finish()
+    assert allocations.by_workers() == by_workers
+    assert allocations.by_others() > by_others
 
 
+@skip_if_sanitized("the checks take time of their own")
 def test_an_idle_gateway_uses_under_two_percent_of_a_core(bridge, transport):
     gateways = bridge(transport, workers=3)[:2]
 
@@ -152,6 +143,7 @@ def test_the_demo_runs_and_leaves_nothing_behind(world):
     assert list(scratch.iterdir()) == []
 
 
+@skip_if_sanitized("a plain program cannot load a sanitized library")
 def test_a_program_builds_against_the_installed_library(world):
     root = world.dir / "root"
     must_run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", root)

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from sanitizers import IS_SANITIZED
 from testbed import BUILD, ROOT, must_run
 
 pytestmark = pytest.mark.skipif(not shutil.which("dh"), reason="needs debhelper")
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("dh"), reason="needs debhelper"
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    if "-fsanitize" in (BUILD / "compile_commands.json").read_text():
+    if IS_SANITIZED:
         pytest.skip("a sanitized build is not for packaging")
     folder = tmp_path_factory.mktemp("packages")
     quick = {**os.environ, "DPKG_DEB_COMPRESSOR_TYPE": "none"}

@@ -1,6 +1,7 @@
 """Windowed queries on real gateways. The unit tests cover the language and the time windows."""
 
 import json
+import os
 import random
 import re
 import statistics
@@ -54,7 +55,11 @@ def skipped(gateway, reason):
 
 def test_the_manuals_example(world):
     gateway = world.gateway("east")
-    environment = {"PATH": f"{BUILD}:/usr/bin:/bin", "TRUNKLINE_SOCKET": str(gateway.socket)}
+    environment = {
+        **os.environ,
+        "PATH": f"{BUILD}:/usr/bin:/bin",
+        "TRUNKLINE_SOCKET": str(gateway.socket),
+    }
     start, rest = example("sh").split(" &\n")
     script = world.spawn("example", "bash", "-ec", start, env=environment)
     script.wait_for_log(re.search('"(.*)"', rest)[1])
@@ -194,7 +199,7 @@ def test_a_query_from_the_configuration(world):
 
 
 def test_refusals_leave_nothing_behind(world):
-    gateway = world.gateway("east", queries_max=3, subscriptions_max=2)
+    gateway = world.gateway("east", workers=1, queries_max=3, subscriptions_max=2)
     assert not add(gateway, "ab", "from A insert into B")
     assert not add(gateway, "bc", "from B insert into C", "--output-topic", "global.event.1")
     for arguments, reason in [
@@ -212,7 +217,7 @@ def test_refusals_leave_nothing_behind(world):
 
 
 def test_a_saved_query_that_cannot_subscribe_says_why_and_keeps_trying(world):
-    gateway = world.gateway("east")
+    gateway = world.gateway("east", workers=1)
     for name in "AB":
         assert not add(gateway, name, f"from {name} insert into Out")
     gateway.stop()

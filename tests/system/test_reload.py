@@ -63,7 +63,7 @@ def test_a_bad_file_changes_nothing_and_says_why(world):
 def test_a_key_that_needs_a_restart_says_so_until_it_is_put_back(world):
     # A thread that is pinned sees fewer cores than the process may use.
     cores = sorted(os.sched_getaffinity(0))
-    gateway = from_file(world, "east", worker_cores=cores[-1], control_core=cores[0])
+    gateway = from_file(world, "east", workers=1, worker_cores=cores[-1], control_core=cores[0])
     edit(gateway, dataplane_shards=8, link_timeout_ms="3000", clients_max=9, client_max=1)
     result = gateway.cli("reload", text=True)
     assert (result.returncode, result.stdout) == (0, "reloaded, and changed clients_max\n")

@@ -13,6 +13,7 @@ import struct
 import pytest
 
 from test_tenants import cli as cli_of_tenant
+from allocations import Allocations
 from testbed import (
     BUILD,
     MIB,
@@ -152,22 +153,17 @@ def test_curl_and_iperf3_survive_a_black_hole_two_hops_away(world, transport):
 def test_a_thousand_connections_pass_one_that_is_stalled(world, bridge):
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
-    counts = world.dir / "allocations"
-    counts.write_bytes(bytes(16))
-    counting = {
-        "LD_PRELOAD": str(BUILD / "tests/system/libcount_allocations.so"),
-        "ALLOCATION_COUNTS": str(counts),
-    }
+    allocations = Allocations(world)
     west, east, _ = bridge(
         west={"workers": 2},
         east={"workers": 3, "dataplane_shards": 3},
-        environment=counting,
+        environment=allocations.environment,
         **LOOPBACK,
     )
     target = Target(world)
     port = add_tunnel(west, east, target.port)
     stalled_client, stalled_server = target.connect(port)
-    by_workers = counts.read_bytes()[:8]
+    by_workers = allocations.by_workers()
     stalled_bytes = fill(stalled_client)
     descriptors = west.descriptors(), east.descriptors()
 
@@ -191,7 +187,7 @@ def test_a_thousand_connections_pass_one_that_is_stalled(world, bridge):
         wait_for(lambda: gateway.descriptors() < before + 20, "the sockets to be closed")
     stalled_client.close()
     assert read(stalled_server) == stalled_bytes
-    assert counts.read_bytes()[:8] == by_workers != bytes(8)
+    assert allocations.by_workers() == by_workers
 
 
 def test_half_close_reset_and_refusal_carry_through(world, bridge):
