@@ -1,6 +1,7 @@
 #include "cli/output.hh"
 #include "cli/text.hh"
 #include "cli/verbs.hh"
+#include "tls/revocation.hh"
 
 namespace trunkline::cli {
 

@@ -1,7 +1,7 @@
 #include "ctrl/credentials.hh"
 
 #include "edge/wsapi/request.hh"
-#include "tls/authority.hh"
+#include "tls/self_signed.hh"
 
 namespace trunkline::ctrl {
 namespace {

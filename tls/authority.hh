@@ -30,24 +30,4 @@ std::string create_authority(const std::string& dir, int days = authority_days_d
 /// Writes <node>.pem and <node>.key beside the authority.
 Files issue_certificate(const std::string& dir, const CertificateRequest& request);
 
-struct RevocationList {
-    std::string path;
-    int size; // How many certificates it names.
-};
-
-/// Adds the certificates in those files to crl.pem beside the authority, and signs it anew for
-/// `days`. With none it only does the latter, which also makes a first, empty list.
-RevocationList revoke_certificates(const std::string& dir, const std::vector<std::string>& paths,
-                                   int days = certificate_days_default);
-
-struct Subject {
-    std::string organization;
-    std::string unit;
-    std::string common_name;
-};
-
-/// A self-signed certificate for a server, as `name`.pem and `name`.key in `dir`. One that is there
-/// is kept, since clients may have pinned it, unless it has expired or has another subject.
-Files keep_self_signed(const std::string& dir, const std::string& name, const Subject& subject);
-
 } // namespace trunkline::tls

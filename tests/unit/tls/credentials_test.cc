@@ -1,4 +1,6 @@
 #include "tests/unit/tls/fixtures.hh"
+#include "tls/revocation.hh"
+#include "tls/self_signed.hh"
 #include "tls/stream_bio.hh"
 
 #include <gmock/gmock.h>
