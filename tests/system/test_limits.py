@@ -19,6 +19,7 @@ from testbed import MIB, PATIENCE_S, Load, World, wait_for
 from topologies import report
 
 CAP_BYTES = 512 * MIB  # Less than the worker's pools could hold.
+GOOD_RATE = 2000
 KIB, GIB = 1024, 1024 * MIB
 CLIENTS_MAX, SUBSCRIPTIONS_MAX, HANDSHAKES_MAX, REQUESTS_MAX = 1024, 16384, 1024, 128
 
@@ -50,11 +51,17 @@ def capped():
 def sender(capped):
     """Meanwhile a paced stream must arrive whole, and the gateway stay below its cap."""
     wait_for(lambda: capped.metric("clients") == 0, "the last test's clients to go")
-    load = Load(capped, capped, sizes="100,5000", rate=2000)
+    load = Load(capped, capped, sizes="100,5000", rate=GOOD_RATE)
+    began = time.monotonic()
     load.wait_for_progress(10)
     with contextlib.ExitStack() as cleanup:
         yield Sender(capped, cleanup.enter_context)
         load.finish()
+        seconds = time.monotonic() - began
+    report(
+        "the good client",
+        f"{load.frames_sent} frames in {seconds:.2f} s, longest pause {load.longest_pause_ms} ms",
+    )
     assert capped.cap.times_reached() == 0
 
 

@@ -18,7 +18,7 @@ ETH_P_ALL = 3
 
 
 def report(what, value):
-    """Prints a figure that docs/performance.md quotes."""
+    """Prints a figure that the manual quotes."""
     print(f"\n[ MEASURED ] {what}: {value}")
 
 
