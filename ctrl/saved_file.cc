@@ -1,6 +1,6 @@
 #include "ctrl/saved_file.hh"
 
-#include "edge/common/json_depth.hh"
+#include "edge/common/flat_json.hh"
 #include "wire/whole_file.hh"
 
 #include <fstream>

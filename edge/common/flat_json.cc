@@ -7,8 +7,12 @@ namespace {
 
 using nlohmann::json;
 
-/// Copying and writing JSON recurse, so a text from outside is checked with this before it is
-/// parsed.
+std::string text_of_json(const json& value) {
+    return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+} // namespace
+
 bool is_shallow_json(std::string_view text) {
     constexpr int depth_max = 32;
     int depth = 0;
@@ -24,12 +28,6 @@ bool is_shallow_json(std::string_view text) {
     }
     return depth <= depth_max;
 }
-
-std::string text_of_json(const json& value) {
-    return value.dump(-1, ' ', false, json::error_handler_t::replace);
-}
-
-} // namespace
 
 std::optional<Fields> parse_fields(std::string_view text, Nested nested) {
     const json object = is_shallow_json(text) ? json::parse(text, nullptr, false) : json();

@@ -12,6 +12,10 @@ namespace trunkline::edge {
 
 using Fields = std::map<std::string, std::string>;
 
+/// Copying and writing JSON recurse, so a text from outside is checked with this before it is
+/// parsed.
+bool is_shallow_json(std::string_view text);
+
 /// What becomes of a member that is an object or an array.
 enum class Nested : std::uint8_t { kept, refused };
 

@@ -4,7 +4,7 @@
 #include "ctrl/saved_file.hh"
 #include "ctrl/tunnel/fields.hh"
 #include "edge/common/base64.hh"
-#include "edge/common/json_depth.hh"
+#include "edge/common/flat_json.hh"
 #include "edge/wsapi/packing.hh"
 #include "edge/wsapi/request.hh"
 #include "edge/wsapi/stream_terms.hh"

@@ -1,9 +1,9 @@
 // Input: selectors, a line each; a NUL; and a frame's properties, as lines of `name=value`.
 
 #include "dataplane/selector/grammar.hh"
-#include "edge/common/decimal.hh"
 #include "tests/fuzz/harness.hh"
 #include "tests/unit/selector/fixtures.hh"
+#include "wire/decimal.hh"
 
 namespace trunkline::fuzz {
 namespace {
@@ -18,7 +18,7 @@ wire::PropertyValue narrowest_of(std::string_view text) {
         value = number ? wire::PropertyValue(*number) : value;
         return number.has_value();
     };
-    const bool is_number = (take(edge::parse_decimal<Numbers>(text)) || ...);
+    const bool is_number = (take(parse_decimal<Numbers>(text)) || ...);
     return !is_number && (text == "true" || text == "false") ? text == "true" : value;
 }
 
