@@ -164,7 +164,7 @@ TEST_P(CommandLine, SubEndsQuietlyAtASignalOrAClosedPipe) {
 TEST_P(CommandLine, StatusEscapesWhatOthersNamed) {
     const std::string json = R"({"node":"east_gw","dpdk":null,"links":[{"peer":"w\u001b[2J",)"
                              R"("lanes":[{}],"lanes_wanted":4,"transport_note":"no UDP"}]})";
-    const auto answer = [&] { admit_control()->answer(RecordKind::status, json); };
+    const auto answer = [this, json] { admit_control()->answer(RecordKind::status, json); };
     play(answer);
     EXPECT_EQ(run("$tl status --json").out, json + "\n");
     play(answer);
