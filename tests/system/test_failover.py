@@ -6,6 +6,7 @@ import signal
 import pytest
 
 import native
+from sanitizers import IS_SANITIZED
 from testbed import Load, RoutedHosts, wait_for, wait_until_linked
 from topologies import Tracer, Triangle, needs_root, report
 
@@ -47,7 +48,7 @@ def test_a_busy_machine_causes_no_failover(world):
     load = Load(west, east, sizes=16384)
     for _ in range(4 * len(os.sched_getaffinity(0))):
         world.spawn("hog", "sh", "-c", "while kill -0 $PPID; do :; done")
-    load.finish(100_000)
+    load.finish(5_000 if IS_SANITIZED else 100_000)
     assert west.metric("route_changes_total") == changes
     assert "lost the link" not in hub.process.log()
 

@@ -65,7 +65,7 @@ def test_what_is_in_the_way_of_a_start_is_named(world):
 
 def test_workers_and_the_control_core_are_pinned(world):
     first, *_, last = sorted(os.sched_getaffinity(0)) * 2
-    gateway = world.gateway("east", worker_cores=last, control_core=first)
+    gateway = world.gateway("east", workers=1, worker_cores=last, control_core=first)
     assert gateway.get("/healthz") == "ok\n" and gateway.get("/readyz") == "ready\n"
     cores = {
         (task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
