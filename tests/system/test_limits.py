@@ -14,11 +14,13 @@ from edges import KEY, jms_url, listeners
 from jms import JmsError
 from memory_cap import memory_cap
 from raw_stomp import BINARY, TEXT, RawStomp, RawWebSocket, connect, frame, stomp_at, trusting
+from sanitizers import IS_SANITIZED
 from test_openwire_edges import LOGIN, wire_format
 from testbed import MIB, PATIENCE_S, Load, World, wait_for
 from topologies import report
 
-CAP_BYTES = 512 * MIB  # Less than the worker's pools could hold.
+# Less than the worker's pools could hold. A sanitizer's own memory needs more.
+CAP_BYTES = (4096 if IS_SANITIZED else 512) * MIB
 GOOD_RATE = 2000
 KIB, GIB = 1024, 1024 * MIB
 CLIENTS_MAX, SUBSCRIPTIONS_MAX, HANDSHAKES_MAX, REQUESTS_MAX = 1024, 16384, 1024, 128

@@ -18,7 +18,9 @@ def names(world):
 
 
 def resolving_in(names):
-    return {"LD_PRELOAD": str(BUILD / "tests/system/libmock_resolver.so"), "MOCK_NAMES": str(names)}
+    mock = BUILD / "tests/system/libmock_resolver.so"
+    assert mock.exists(), "without it, the host's own resolver would be asked"
+    return {"LD_PRELOAD": str(mock), "MOCK_NAMES": str(names)}
 
 
 def test_a_peer_is_dialled_by_its_name_once_that_resolves(world, names):

@@ -2,17 +2,19 @@
 
 import pytest
 
+from sanitizers import IS_SANITIZED
 from soak.checker import Checker, Episode
 from soak.journals import Publication, Reception
-from soak.run import Soak
+from soak.run import HEAP_GROWTH_MIB_MAX, Soak
 from topologies import report
 
 SEED = 1
+QUARANTINE_MIB = 256 if IS_SANITIZED else 0  # ASan holds back this much of what was freed.
 
 
 def test_a_minute_of_faults_breaks_no_promise(world):
     print(f"To run it again: ./dev soak --minutes 1 --seed {SEED}")
-    tally = Soak(world, SEED).run(minutes=1)
+    tally = Soak(world, SEED).run(1, HEAP_GROWTH_MIB_MAX + QUARANTINE_MIB)
     report("the soak", tally)
     assert tally["frames received"] > tally["frames published"] > 0
 

@@ -32,7 +32,7 @@ class Soak:
         self.converged_at = self.mesh.converge()
         self.footprints = {gateway: [] for gateway in self.mesh.survivors}
 
-    def run(self, minutes):
+    def run(self, minutes, heap_growth_mib_max=HEAP_GROWTH_MIB_MAX):
         """Asserts that every promise held, and returns the checker's tally."""
         end = time.monotonic() + 60 * minutes
         while time.monotonic() < end:
@@ -42,7 +42,7 @@ class Soak:
         checker = Checker(self.episodes, self.mesh.publications, self.mesh.receptions)
         count = len(checker.broken)
         assert count == 0, "\n".join([f"{count} promises were broken:", *checker.broken[:20]])
-        self._check_footprints()
+        self._check_footprints(heap_growth_mib_max)
         return {"episodes": len(self.episodes), **dict(sorted(checker.tally.items()))}
 
     def _play_episode(self):
@@ -83,11 +83,11 @@ class Soak:
         way, when_behind = map(self.random.choice, (list(self.mesh.ways), ["wait", "drop"]))
         return self.mesh.add_subscriber(gateway, way, self.random.randint(1, KEYS), when_behind)
 
-    def _check_footprints(self):
+    def _check_footprints(self, heap_growth_mib_max):
         for gateway, footprints in self.footprints.items():
             early, late = early_and_late(footprints)
             print(f"{gateway.node}: early, {early}; late, {late}")
             assert late.descriptors <= early.descriptors, footprints
-            assert late.heap_mib <= early.heap_mib + HEAP_GROWTH_MIB_MAX, footprints
+            assert late.heap_mib <= early.heap_mib + heap_growth_mib_max, footprints
         for gateway in self.mesh.gateways:
             wait_for(lambda: gateway.metric("pool_used_bytes") == 0, f"{gateway.node}'s buffers")
