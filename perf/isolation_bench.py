@@ -6,13 +6,13 @@ import json
 import math
 import os
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import rounds
 from testbed import (
     BUILD,
     Gateway,
@@ -190,10 +190,8 @@ def measure(flags: argparse.Namespace, stream: Stream) -> dict[str, Any]:
                     run_trunkline, link, transport, mode, stream
                 )
     runs: dict[str, list[Run]] = {name: [] for name in cases if name.startswith(flags.link or "")}
-    for number in range(flags.rounds):
-        print(f"round {number + 1} of {flags.rounds}", file=sys.stderr)
-        for name in runs:
-            runs[name].append(cases[name](flags.seconds))
+    for name in rounds.in_turn(runs, flags.rounds):
+        runs[name].append(cases[name](flags.seconds))
     rows = {name: summarise(done) for name, done in runs.items()}
     return {"rows": rows, "figures": compare(runs, rows)}
 
@@ -207,11 +205,8 @@ def show(result: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=5, help="of each run")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser = rounds.parser(__doc__, seconds=5, rounds=3)
     parser.add_argument("--link", choices=["open", "limited"], help="only this one")
-    parser.add_argument("--json", action="store_true")
     flags = parser.parse_args()
     if os.geteuid() != 0 and flags.link != "open":
         parser.error("the limited link needs root; try --link open")

@@ -4,11 +4,12 @@ import argparse
 import json
 import statistics
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from peers.tables import figure, table
 
+Case = TypeVar("Case")
 Figures = dict[str, float]
 
 
@@ -25,6 +26,19 @@ def parser(about: str | None, seconds: int, rounds: int) -> argparse.ArgumentPar
     return made
 
 
+def numbers(rounds: int) -> Iterator[int]:
+    for number in range(1, rounds + 1):
+        print(f"round {number} of {rounds}", file=sys.stderr)
+        yield number
+
+
+def in_turn(cases: Iterable[Case], rounds: int) -> Iterator[Case]:
+    """Every other round runs backwards, so that a drift in the host's load favours no case."""
+    order = list(cases)
+    for number in numbers(rounds):
+        yield from order if number % 2 else reversed(order)
+
+
 def with_ratios(own: Figures, base: Figures, *names: str) -> Figures:
     return own | {f"{name}, ratio": own[name] / base[name] for name in names}
 
@@ -32,8 +46,7 @@ def with_ratios(own: Figures, base: Figures, *names: str) -> Figures:
 def repeat(flags: argparse.Namespace, run_round: Callable[[int], dict[str, Figures]]) -> None:
     """A round gives each case's figures. The table shows the spread of the first, and of ratios."""
     cases: dict[str, dict[str, list[float]]] = {}
-    for number in range(1, flags.rounds + 1):
-        print(f"round {number} of {flags.rounds}", file=sys.stderr)
+    for number in numbers(flags.rounds):
         for case, figures in run_round(number).items():
             for name, value in figures.items():
                 cases.setdefault(case, {}).setdefault(name, []).append(value)

@@ -1,14 +1,13 @@
 """A tunnel's throughput against two HAProxy and two stunnel, and calls beside a saturating one."""
 
-import argparse
 import functools
 import json
 import os
 import statistics
-import sys
 from collections.abc import Callable
 
 import isolation_bench
+import rounds
 from testbed import (
     Gateway,
     Iperf,
@@ -63,12 +62,10 @@ def mb_per_s(pair: str, streams: int, seconds: int) -> float:
         return float(iperf.received()["bits_per_second"]) / 8e6
 
 
-def measure_throughput(rounds: int, seconds: int) -> dict[str, dict[str, float]]:
+def measure_throughput(round_count: int, seconds: int) -> dict[str, dict[str, float]]:
     rates: dict[tuple[int, str], list[float]] = {(n, pair): [] for n in STREAMS for pair in PAIRS}
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
-        for streams, pair in rates:
-            rates[streams, pair].append(mb_per_s(pair, streams, seconds))
+    for streams, pair in rounds.in_turn(rates, round_count):
+        rates[streams, pair].append(mb_per_s(pair, streams, seconds))
     return {
         f"{streams} x {pair}": {
             "MB/s": statistics.median(own),
@@ -96,12 +93,9 @@ def saturate(west: Gateway, east: Gateway, warm_up_bytes: int) -> Callable[[], N
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=3, help="of each run")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser = rounds.parser(__doc__, seconds=3, rounds=5)
     parser.add_argument("--only", choices=["throughput", "calls"])
     parser.add_argument("--link", choices=["open", "limited"], help="for calls, only this one")
-    parser.add_argument("--json", action="store_true")
     flags = parser.parse_args()
     if os.geteuid() != 0 and flags.only != "throughput" and flags.link != "open":
         parser.error("the limited link needs root; try --link open")
