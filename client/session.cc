@@ -1,7 +1,7 @@
 #include "client/session.hh"
 
 #include "client/comma_list.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 #include "wire/topic.hh"
 
 #include <poll.h>
@@ -74,7 +74,7 @@ void Session::reconnect(Time deadline) {
         return;
     }
     // The jitter keeps a restarted gateway's clients from all coming back at once.
-    next_attempt_at_ = deadline_in(backoff_ - backoff_ * (tls::random_u64() % 50) / 100);
+    next_attempt_at_ = deadline_in(backoff_ - backoff_ * (random_u64() % 50) / 100);
     backoff_ = std::min(2 * backoff_, backoff_max);
     try {
         connect();
@@ -128,7 +128,8 @@ Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& 
     if (options.adverts && !topic.ends_with(wire::global_topic)) {
         throw std::invalid_argument("advertisements come on global.event alone");
     }
-    if (options.selector.size() > 8 * kib || options.pattern.size() > kib) {
+    if (options.selector.size() > wire::selector_bytes_max ||
+        options.pattern.size() > wire::body_pattern_bytes_max) {
         throw std::invalid_argument(
             "a selector can have at most 8,192 bytes, and a body pattern 1,024");
     }

@@ -1,8 +1,8 @@
 // The part of a Session that makes requests, and serves calls.
 
 #include "client/session.hh"
-#include "tls/random.hh"
 #include "wire/call.hh"
+#include "wire/random.hh"
 
 #include <poll.h>
 
@@ -93,7 +93,7 @@ std::string Session::attach(std::string_view name, Time deadline) {
     if (name.find('\0') != std::string_view::npos) {
         throw std::invalid_argument("an agent's name cannot hold a zero byte");
     }
-    attach_token_ = attach_token_ != 0 ? attach_token_ : tls::random_u64();
+    attach_token_ = attach_token_ != 0 ? attach_token_ : random_u64();
     const std::string attachment = wire::Attachment{name, attach_token_}.encode();
     std::string node = ask({RecordKind::attach, 0, attachment}, deadline, "attach");
     agent_ = attachment;

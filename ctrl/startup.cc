@@ -6,7 +6,7 @@
 #include "ctrl/tenants.hh"
 #include "ctrl/udp_feeds.hh"
 #include "tls/pools.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 
 #include <sys/resource.h>
 
@@ -15,7 +15,7 @@
 namespace trunkline::ctrl {
 
 dataplane::Settings dataplane_settings(const Config& config) {
-    return {.run = tls::random_u64() | 1U,
+    return {.run = random_u64() | 1U,
             .workers = config.workers,
             .shards = config.dataplane_shards,
             .busy_poll = config.poll_mode == PollMode::busy,

@@ -2,7 +2,7 @@
 
 #include "tls/certificate.hh"
 #include "tls/issuing.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 
 #include <algorithm>
 #include <system_error>

@@ -2,7 +2,7 @@
 
 #include "tls/authority.hh"
 #include "tls/pem.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 #include "wire/whole_file.hh"
 
 #include <openssl/pem.h>

@@ -10,7 +10,6 @@ tls_lib = static_library(
   'issuing.cc',
   'pem.cc',
   'pools.cc',
-  'random.cc',
   'revocation.cc',
   'secret.cc',
   'self_signed.cc',

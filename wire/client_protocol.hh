@@ -97,6 +97,9 @@ enum class Fault : std::uint8_t {
 /// The caller waits only until the callee has the message, and gets no payload back.
 inline constexpr std::uint8_t one_way = 1U << 0U;
 
+inline constexpr std::size_t selector_bytes_max = 8 * kib;
+inline constexpr std::size_t body_pattern_bytes_max = kib;
+
 /// The body of `subscribe`: a length byte and the topic. Then, if there is either, two length bytes
 /// and a selector, and two length bytes and a pattern for the body.
 struct Terms {

@@ -5,7 +5,7 @@
 #include "cli/file/receiver.hh"
 #include "cli/file/verbs.hh"
 #include "cli/stop_signals.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 
 #include <csignal>
 
@@ -116,7 +116,7 @@ private:
     Folder folder_;
     Display display_;
     /// This run's own, so that parts meant for an earlier one go nowhere.
-    std::string topic_ = "trunkline.file." + std::to_string(tls::random_u64());
+    std::string topic_ = "trunkline.file." + std::to_string(random_u64());
     Receiver receiver_;
     StopSignals stop_{display_.output(), [this] { client_.interrupt(); }};
     std::int64_t ended_ = 0;

@@ -5,8 +5,8 @@
 #include "cli/file/sender.hh"
 #include "cli/file/verbs.hh"
 #include "cli/stop_signals.hh"
-#include "tls/random.hh"
 #include "wire/overloaded.hh"
+#include "wire/random.hh"
 
 #include <fcntl.h>
 
@@ -78,7 +78,7 @@ private:
         }
         DiskFile source(AT_FDCWD, path);
         const Offer offer{name, source.size(), arguments_.hash, source.mode(), source.identity()};
-        const std::uint64_t transfer = tls::random_u64() >> 11U; // Any JSON reader holds 53 bits.
+        const std::uint64_t transfer = random_u64() >> 11U; // Any JSON reader holds 53 bits.
         Sender sender(transfer, offer, source, client::Timeout(arguments_.timeout_ms),
                       Clock::now());
         try {

@@ -1,5 +1,6 @@
 #include "ctrl/config/text.hh"
 
+#include "wire/ascii.hh"
 #include "wire/printable.hh"
 
 #include <algorithm>
@@ -10,13 +11,12 @@
 namespace trunkline::ctrl::text {
 
 std::string_view trim(std::string_view text) {
-    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-    return text.substr(0, text.find_last_not_of(spaces) + 1);
+    return trunkline::trim(text, spaces);
 }
 
 std::string lower(std::string_view text) {
     std::string result(text);
-    std::ranges::transform(result, result.begin(), [](unsigned char c) { return std::tolower(c); });
+    std::ranges::transform(result, result.begin(), to_lower);
     return result;
 }
 

@@ -3,7 +3,7 @@
 #include "ctrl/inspector.hh"
 #include "ctrl/log.hh"
 #include "edge/openwire/bridge.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 
 namespace trunkline::ctrl {
 namespace {
@@ -15,7 +15,7 @@ constexpr Duration bridge_watch_spacing = std::chrono::milliseconds(20);
 
 BrokerBridge::BrokerBridge(const Host& host, Clients& clients, Inspector& inspector)
     : host_(host), clients_(clients), tls_(if_any(host.on_setup.credentials.broker)),
-      backoff_(first_broker_redial, host.config.redial_max, tls::random_u64()),
+      backoff_(first_broker_redial, host.config.redial_max, random_u64()),
       status_{host.config.activemq_url->address.to_string()} {
     inspector.add(
         [this](Status& status, const std::optional<std::string>&) { status.activemq = status_; });

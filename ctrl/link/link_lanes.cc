@@ -5,7 +5,7 @@
 #include "dataplane/lane.hh"
 #include "nic/dpdk/port.hh"
 #include "nic/uring/stream.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 
 namespace trunkline::ctrl {
 namespace {
@@ -35,7 +35,7 @@ LaneSet lane_set_for(const Host& host, const proto::Hello& peer) {
                               ? std::min(config.net_connections_max, peer.lanes_max())
                               : 1;
     return {base, std::max(base, most), host.dpdk != nullptr && peer.dpdk_ip() != 0,
-            config.redial_max, tls::random_u64()};
+            config.redial_max, random_u64()};
 }
 
 } // namespace

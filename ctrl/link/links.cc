@@ -2,7 +2,7 @@
 
 #include "ctrl/config/addresses.hh"
 #include "ctrl/log.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 
 namespace trunkline::ctrl {
 namespace {
@@ -36,7 +36,7 @@ void Links::list_dials() {
     }
     for (const HostPort& target : targets) {
         if (std::ranges::find(dials_, target, &Dial::target) == dials_.end()) {
-            dials_.push_back({target, Backoff(redial_first, config.redial_max, tls::random_u64())});
+            dials_.push_back({target, Backoff(redial_first, config.redial_max, random_u64())});
         }
     }
 }
@@ -126,7 +126,7 @@ bool Links::is_satisfied(const Dial& dial) const {
 }
 
 void Links::dial_inferred(const HostPort& address, RunId expected) {
-    const std::uint64_t id = tls::random_u64() | 1U;
+    const std::uint64_t id = random_u64() | 1U;
     proto::Hello hello = Link::opening_hello(host_, id);
     hello.set_is_inferred(true);
     greeter_.dial(
@@ -147,7 +147,7 @@ void Links::dial_inferred(const HostPort& address, RunId expected) {
 }
 
 void Links::start_dial(Dial& dial) {
-    dial.link = tls::random_u64() | 1U;
+    dial.link = random_u64() | 1U;
     greeter_.dial(dial.target, Link::opening_hello(host_, dial.link),
                   [this, id = dial.link](const Greeting& greeting) {
                       const auto listed = std::ranges::find(dials_, id, &Dial::link);

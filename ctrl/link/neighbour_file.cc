@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::size_t names_max = 1024;
 
+// Not write_whole_file(): the file is only a hint, and an fsync would hold up the lanes'
+// handshakes, which run on the same thread just then.
 void replace_file(const std::filesystem::path& path, const std::set<std::string>& names) {
     const std::filesystem::path draft = path.string() + ".new";
     std::ofstream file(draft);

@@ -1,7 +1,7 @@
 #include "ctrl/query/actions.hh"
 
 #include "ctrl/query/registry.hh"
-#include "tls/random.hh"
+#include "wire/random.hh"
 
 #include <boost/uuid/uuid_io.hpp>
 
@@ -79,7 +79,7 @@ Json object_with(const char* name, Json value) {
 /// A random UUID, like Cresco's.
 std::string new_cep_id() {
     boost::uuids::uuid id{};
-    store(reinterpret_cast<std::byte*>(id.data), std::array{tls::random_u64(), tls::random_u64()});
+    store(reinterpret_cast<std::byte*>(id.data), std::array{random_u64(), random_u64()});
     id.data[6] = (id.data[6] & 0x0fU) | 0x40U;
     id.data[8] = (id.data[8] & 0x3fU) | 0x80U;
     return to_string(id);

@@ -3,14 +3,16 @@
 #include "dataplane/selector/grammar.hh"
 #include "dataplane/selector/hyperscan.hh"
 #include "dataplane/selector/interpreter.hh"
+#include "wire/client_protocol.hh"
 #include "wire/utf8.hh"
 
 namespace trunkline::dataplane::selector {
 namespace {
 
 std::unique_ptr<const BodyPattern> compile_body_pattern(std::string_view expression) {
-    if (expression.size() > body_pattern_bytes_max) {
-        throw PatternError("expected at most " + std::to_string(body_pattern_bytes_max) + " bytes");
+    if (expression.size() > wire::body_pattern_bytes_max) {
+        throw PatternError("expected at most " + std::to_string(wire::body_pattern_bytes_max) +
+                           " bytes");
     }
     return expression.empty() ? nullptr : std::make_unique<BodyPattern>(std::string(expression));
 }

@@ -9,8 +9,6 @@ namespace trunkline::dataplane::selector {
 
 class BodyPattern;
 
-inline constexpr std::size_t body_pattern_bytes_max = kib;
-
 struct FilterError {
     std::size_t column = 0; // In the selector's characters, from 1. 0: it is in the body pattern.
     std::string message;

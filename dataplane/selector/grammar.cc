@@ -3,6 +3,7 @@
 #include "dataplane/selector/building_parser.hh"
 #include "dataplane/selector/number_literal.hh"
 #include "dataplane/selector/program_builder.hh"
+#include "wire/client_protocol.hh"
 #include "wire/utf8.hh"
 
 namespace trunkline::dataplane::selector {
@@ -209,10 +210,10 @@ struct Control : peg::normal<Rule> {
 } // namespace
 
 Program parse(std::string_view selector) {
-    if (selector.size() > selector_bytes_max) {
-        throw SyntaxError{selector.begin() +
-                              well_formed_bytes(selector.substr(0, selector_bytes_max)),
-                          "expected at most " + std::to_string(selector_bytes_max) + " bytes"};
+    if (selector.size() > wire::selector_bytes_max) {
+        throw SyntaxError{
+            selector.begin() + well_formed_bytes(selector.substr(0, wire::selector_bytes_max)),
+            "expected at most " + std::to_string(wire::selector_bytes_max) + " bytes"};
     }
     if (const std::size_t good = well_formed_bytes(selector); good < selector.size()) {
         throw SyntaxError{selector.begin() + good, "expected UTF-8"};

@@ -6,7 +6,6 @@
 
 namespace trunkline::dataplane::selector {
 
-inline constexpr std::size_t selector_bytes_max = 8 * kib;
 /// Of parentheses, NOT and signs, one inside another.
 inline constexpr std::size_t nesting_max = 64;
 /// Identifiers and literals, other than the strings of IN and LIKE.

@@ -1,6 +1,7 @@
 #include "dataplane/selector/number_literal.hh"
 
 #include "dataplane/selector/grammar.hh"
+#include "wire/ascii.hh"
 
 #include <charconv>
 #include <limits>
@@ -15,7 +16,7 @@ public:
     explicit Numeral(std::string_view source) {
         for (const char c : source.substr(source.find_first_of(".0123456789"))) {
             if (c != '_') {
-                text_ += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+                text_ += to_lower(c);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 #include "dataplane/selector/grammar.hh"
 #include "dataplane/selector/like.hh"
+#include "wire/client_protocol.hh"
 #include "wire/utf8.hh"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace trunkline::dataplane::selector {
 namespace {
 
 // No node takes less than a byte of the selector.
-static_assert(selector_bytes_max <= std::numeric_limits<NodeId>::max());
+static_assert(wire::selector_bytes_max <= std::numeric_limits<NodeId>::max());
 
 Op op_of_identifier(std::string_view name) {
     if (name == "JMSPriority") {

@@ -1,16 +1,12 @@
 #include "dataplane/selector/value.hh"
 
+#include "wire/ascii.hh"
 #include "wire/decimal.hh"
 
 #include <algorithm>
 
 namespace trunkline::dataplane::selector {
 namespace {
-
-bool equals_in_any_case(std::string_view text, std::string_view lower_case_word) {
-    return std::ranges::equal(text, lower_case_word,
-                              [](char c, char lower) { return (c | 0x20) == lower; });
-}
 
 Value read_boolean(std::string_view text) {
     const bool is_true = equals_in_any_case(text, "true");

@@ -1,6 +1,6 @@
 #include "edge/common/feeds.hh"
 
-#include "dataplane/selector/grammar.hh"
+#include "wire/client_protocol.hh"
 #include "wire/decimal.hh"
 #include "wire/overloaded.hh"
 
@@ -39,7 +39,7 @@ std::string_view Feeds::add(const Request& request) {
     if (request.terms.topic.starts_with("ActiveMQ.Advisory.")) {
         return refuse(SubscriptionRefusal::invalid, "advisory topics are not offered");
     }
-    if (request.terms.selector.size() > dataplane::selector::selector_bytes_max) {
+    if (request.terms.selector.size() > wire::selector_bytes_max) {
         return refuse(SubscriptionRefusal::filter, "a selector can have 8192 bytes at most");
     }
     const std::uint32_t number = ++last_number_;

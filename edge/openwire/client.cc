@@ -1,8 +1,8 @@
 #include "edge/openwire/client.hh"
 
-#include "dataplane/selector/grammar.hh"
 #include "dataplane/selector/quoting.hh"
 #include "edge/common/jms.hh"
+#include "wire/client_protocol.hh"
 
 namespace trunkline::edge::openwire {
 namespace {
@@ -20,7 +20,7 @@ enum Acknowledgement : std::uint8_t { poison = 1, redelivered = 3 };
 /// A Feed's mode.
 enum Dispatch : std::uint8_t { pushed, pulled };
 
-using Selector = FixedString<dataplane::selector::selector_bytes_max + 1>;
+using Selector = FixedString<wire::selector_bytes_max + 1>;
 
 /// A message's id starts with that of the connection that sent it.
 Selector without_own(std::string_view selector, std::string_view connection) {

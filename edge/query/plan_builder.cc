@@ -1,9 +1,9 @@
 #include "edge/query/plan_builder.hh"
 
+#include "wire/ascii.hh"
 #include "wire/utf8.hh"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <utility>
 
@@ -38,15 +38,10 @@ constexpr std::array<Unit, 8> units{{{"millisec", "millisecond", 1},
                                      {"month", "month", 30 * day_ms},
                                      {"year", "year", year_ms}}};
 
-bool is_word(std::string_view text, std::string_view word) {
-    const auto lower = [](unsigned char c) { return std::tolower(c); };
-    return std::ranges::equal(text, word, {}, lower, lower);
-}
-
 std::optional<std::size_t> find_word(std::span<const std::string_view> words,
                                      std::string_view text) {
-    const auto found =
-        std::ranges::find_if(words, [&](std::string_view word) { return is_word(text, word); });
+    const auto found = std::ranges::find_if(
+        words, [&](std::string_view word) { return equals_in_any_case(text, word); });
     return found == words.end() ? std::nullopt : std::optional<std::size_t>(found - words.begin());
 }
 
@@ -155,8 +150,9 @@ void PlanBuilder::window_amount(Source source) {
 
 void PlanBuilder::window_unit(Source source) {
     const auto* const unit = std::ranges::find_if(units, [&](const Unit& known) {
-        return is_word(source, known.shortest) || is_word(source, known.singular) ||
-               is_word(source, std::string(known.singular) + 's');
+        return equals_in_any_case(source, known.shortest) ||
+               equals_in_any_case(source, known.singular) ||
+               equals_in_any_case(source, std::string(known.singular) + 's');
     });
     if (!is_timed_) {
         refuse(source, "a length is a number of events, and has no unit");

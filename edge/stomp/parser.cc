@@ -1,6 +1,7 @@
 #include "edge/stomp/parser.hh"
 
 #include "edge/common/reasons.hh"
+#include "wire/ascii.hh"
 #include "wire/decimal.hh"
 #include "wire/frame.hh"
 
@@ -12,11 +13,6 @@ namespace {
 using Kind = Parser::Event::Kind;
 
 constexpr std::size_t command_bytes_max = 32;
-
-std::string_view trim(std::string_view text) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-    return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
 
 std::string_view without_return(std::string_view line) {
     return line.ends_with('\r') ? line.substr(0, line.size() - 1) : line;

@@ -1,5 +1,7 @@
 #include "nic/dpdk/device_name.hh"
 
+#include "wire/ascii.hh"
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -12,16 +14,11 @@ namespace {
     throw std::runtime_error("dpdk_device: " + why);
 }
 
-std::string_view trimmed(std::string_view text) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-    return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
 /// Removes and returns what precedes the first `separator`.
 std::string_view take_until(std::string_view& text, char separator) {
     const std::string_view field = text.substr(0, text.find(separator));
     text.remove_prefix(std::min(field.size() + 1, text.size()));
-    return trimmed(field);
+    return trim(field);
 }
 
 bool is_pci_address(std::string_view name) {
@@ -60,7 +57,7 @@ DeviceName::DeviceName(std::string_view text)
         std::string_view option = take_until(text, ',');
         if (!option.empty()) {
             const std::string_view key = take_until(option, '=');
-            options_.emplace_back(key, trimmed(option));
+            options_.emplace_back(key, trim(option));
         }
     }
     if (kind_ == DeviceKind::memif) {

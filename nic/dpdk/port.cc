@@ -2,8 +2,8 @@
 
 #include "nic/dpdk/memory.hh"
 #include "nic/dpdk/monitor.hh"
-#include "nic/dpdk/random.hh"
 #include "nic/dpdk/worker_queue.hh"
+#include "wire/random.hh"
 
 #include <deque>
 
@@ -141,7 +141,7 @@ std::uint64_t Port::packets_missed() const {
 
 std::uint64_t Port::new_lane_id(unsigned worker) {
     const std::uint64_t workers = parts_->hand_off.workers();
-    return secure_random() % (UINT64_MAX / workers) * workers + worker;
+    return random_u64() % (UINT64_MAX / workers) * workers + worker;
 }
 
 } // namespace trunkline::nic::dpdk

@@ -32,7 +32,7 @@ void check_values(const Settings& settings) {
     require(settings.vlan <= 4094, "dpdk_vlan: must be from 1 to 4094, or 0 for untagged");
     require(settings.mtu >= 1280 && settings.mtu <= 9000, "dpdk_mtu: must be from 1280 to 9000");
     require(settings.window_bytes_max >= reliable::window_bytes_min &&
-                settings.window_bytes_max <= 1024 * mib,
+                settings.window_bytes_max <= reliable::window_bytes_limit,
             "dpdk_window_bytes: must be from 64 KiB to 1 GiB");
 }
 

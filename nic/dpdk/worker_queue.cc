@@ -1,6 +1,6 @@
 #include "nic/dpdk/worker_queue.hh"
 
-#include "nic/dpdk/random.hh"
+#include "wire/random.hh"
 
 #include <rte_lcore.h>
 #include <rte_prefetch.h>
@@ -32,7 +32,7 @@ WorkerQueue::WorkerQueue(const Settings& settings, const Interface& interface, D
       window_bytes_max_(settings.window_bytes_max), device_(device), hand_off_(hand_off),
       worker_(worker), egress_(device, hand_off, worker, counters_),
       sender_(interface, settings.mtu, device.pool(), egress_, counters_),
-      outboxes_(hand_off.workers()), dials_(secure_random()) {
+      outboxes_(hand_off.workers()), dials_(random_u64()) {
     udp_senders_.reserve(settings.udp_senders);
 }
 
@@ -113,7 +113,7 @@ std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
                                       .remote = remote,
                                       .datagram_bytes_max = sender_.datagram_bytes_max(),
                                       .window_bytes_max = window_bytes_max_,
-                                      .seed = secure_random()};
+                                      .seed = random_u64()};
     return std::make_unique<Lane>(*this, settings, local_port, counters_.reliable);
 }
 

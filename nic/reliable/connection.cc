@@ -8,7 +8,6 @@ namespace trunkline::nic::reliable {
 namespace {
 
 constexpr std::size_t udp_payload_bytes_max = 65507;
-constexpr std::size_t window_bytes_limit = 1024 * mib;
 /// Well over what the largest window holds, and a tiny part of what garbage would show.
 constexpr std::uint64_t number_leap_max = std::uint64_t{1} << 24U;
 /// One is a stray packet. With this many in a row, the ends no longer agree on what was sent.

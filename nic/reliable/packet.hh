@@ -11,6 +11,9 @@ namespace trunkline::nic::reliable {
 inline constexpr std::size_t datagram_bytes_base = 1200;
 /// What either end may send before it has heard the other's window.
 inline constexpr std::size_t window_bytes_min = 64 * kib;
+/// The most that a window may be set to.
+inline constexpr std::size_t window_bytes_limit = 1024 * mib;
+
 inline constexpr std::size_t ack_ranges_max = 64;
 
 /// Packet numbers or stream offsets, from `begin` up to but not including `end`.

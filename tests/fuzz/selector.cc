@@ -3,6 +3,7 @@
 #include "dataplane/selector/grammar.hh"
 #include "tests/fuzz/harness.hh"
 #include "tests/unit/selector/fixtures.hh"
+#include "wire/client_protocol.hh"
 #include "wire/decimal.hh"
 
 namespace trunkline::fuzz {
@@ -54,7 +55,7 @@ bool selector(std::string_view input) {
             require(error.column >= 1 && error.column <= text.size() + 1 && !error.message.empty());
             return false;
         }
-        require(text.size() <= dataplane::selector::selector_bytes_max);
+        require(text.size() <= wire::selector_bytes_max);
         entries.push_back({static_cast<std::uint32_t>(entries.size()), filter});
     }
     const dataplane::selector::FilterIndex index(entries, 1);

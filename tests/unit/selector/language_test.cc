@@ -1,5 +1,6 @@
 #include "dataplane/selector/grammar.hh"
 #include "tests/unit/selector/fixtures.hh"
+#include "wire/client_protocol.hh"
 
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
@@ -192,7 +193,7 @@ TEST(Selector, ErrorsGiveTheColumnAndWhatWasExpected) {
 
 TEST(Selector, WorksUpToItsLimitsAndNoFurther) {
     const TestFrame frame({{"a", true}, {"n", 1}});
-    const std::string longest = "a" + std::string(selector_bytes_max - 1, ' ');
+    const std::string longest = "a" + std::string(wire::selector_bytes_max - 1, ' ');
     EXPECT_TRUE(matches(longest, frame));
     EXPECT_EQ(error_of(longest + " "), "8193: expected at most 8192 bytes");
 

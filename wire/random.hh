@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <system_error>
 
-namespace trunkline::nic::dpdk {
+namespace trunkline {
 
-/// From the kernel's CSPRNG.
-inline std::uint64_t secure_random() {
+/// From the kernel's generator, so fit for ids that must not be guessed. It costs a system call.
+inline std::uint64_t random_u64() {
     std::uint64_t value = 0;
     if (::getentropy(&value, sizeof value) != 0) {
         throw std::system_error(errno, std::generic_category(), "getentropy");
@@ -17,4 +17,4 @@ inline std::uint64_t secure_random() {
     return value;
 }
 
-} // namespace trunkline::nic::dpdk
+} // namespace trunkline
