@@ -31,18 +31,34 @@ if get_option('b_sanitize') == 'none'
   hardening += '-D_FORTIFY_SOURCE=2'
 endif
 
+# For code that no frame passes through: -O3 would double the time that it takes to build.
+off_the_fast_path = ['optimization=1']
+
 root = include_directories('.')
 threads = dependency('threads')
 json = dependency('nlohmann_json', include_type: 'system')
 
+subdir('base')
 subdir('wire')
 subdir('routing')
 subdir('tls')
 subdir('nic')
-subdir('dataplane/selector')
 subdir('dataplane')
-subdir('edge')
 subdir('ctrl')
+subdir('gateway')
+
+# Each feature's folder adds to these.
+module_sources = []
+worker_sources = []
+module_needs = [gateway, openssl]
+features = []
+foreach line : import('fs').read('cli/modules.txt').split('\n')
+  if line.strip() != '' and not line.startswith('#')
+    features += line.strip()
+    subdir(line.strip())
+  endif
+endforeach
+
 subdir('client')
 subdir('cli')
 subdir('perf')

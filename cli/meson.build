@@ -1,5 +1,19 @@
 cli11 = dependency('CLI11', include_type: 'system')
 
+modules = declare_dependency(
+  link_with: [
+    static_library(
+      'modules',
+      module_sources,
+      cpp_args: hardening,
+      dependencies: [module_needs, json],
+      override_options: off_the_fast_path,
+    ),
+    static_library('module_workers', worker_sources, dependencies: module_needs),
+  ],
+  dependencies: module_needs,
+)
+
 subdir('doctor')
 
 # What the unit tests link.
@@ -11,8 +25,8 @@ cli_parts_lib = static_library(
   'file/protocol.cc',
   'file/receiver.cc',
   'file/sender.cc',
-  'output.cc',
-  'text.cc',
+  'output/output.cc',
+  'output/text.cc',
   cpp_args: hardening,
   dependencies: [client_static, openssl, json],
   override_options: ['optimization=1'],
@@ -20,30 +34,30 @@ cli_parts_lib = static_library(
 
 cli_lib = static_library(
   'cli',
-  'cert.cc',
-  'doctor.cc',
+  'verbs/cert.cc',
+  'verbs/doctor.cc',
   'file/disk_file.cc',
   'file/folder.cc',
   'file/receive.cc',
   'file/send.cc',
-  'ping.cc',
-  'property_flag.cc',
-  'pub.cc',
-  'query.cc',
-  'reload.cc',
-  'report.cc',
-  'routes.cc',
-  'rpc.cc',
-  'selector.cc',
-  'status.cc',
+  'verbs/ping.cc',
+  'verbs/property_flag.cc',
+  'verbs/pub.cc',
+  'verbs/query.cc',
+  'verbs/reload.cc',
+  'output/report.cc',
+  'verbs/routes.cc',
+  'verbs/rpc.cc',
+  'verbs/selector.cc',
+  'verbs/status.cc',
   'stop_signals.cc',
-  'sub.cc',
+  'verbs/sub.cc',
   'top/figures.cc',
   'top/layout.cc',
   'top/screen.cc',
   'top/top.cc',
   'trunkline.cc',
-  'tunnel.cc',
+  'verbs/tunnel.cc',
   cpp_args: hardening,
   link_with: cli_parts_lib,
   dependencies: [client_static, selector, tls, openssl, cli11, json],

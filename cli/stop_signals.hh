@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/output.hh"
+#include "cli/output/output.hh"
 
 #include <functional>
 

@@ -1,10 +1,10 @@
 // The flags of `trunkline`. Only this file includes CLI11, which is slow to compile.
 
+#include "base/text/decimal.hh"
 #include "cli/file/verbs.hh"
-#include "cli/query.hh"
-#include "cli/text.hh"
-#include "cli/verbs.hh"
-#include "wire/decimal.hh"
+#include "cli/output/text.hh"
+#include "cli/verbs/query.hh"
+#include "cli/verbs/verbs.hh"
 #include "wire/topic.hh"
 
 #include <CLI/CLI.hpp>

@@ -1,7 +1,7 @@
 #include "cli/doctor/checkup.hh"
-#include "ctrl/config/source.hh"
-#include "ctrl/gateway.hh"
-#include "ctrl/startup.hh"
+#include "gateway/config/source.hh"
+#include "gateway/gateway.hh"
+#include "gateway/startup.hh"
 
 #include <getopt.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "client/connection.hh"
 
-#include "wire/descriptor_passing.hh"
+#include "base/os/descriptor_passing.hh"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/os/socket_stream.hh"
 #include "client/dial.hh"
 #include "client/rings.hh"
 #include "tls/session.hh"
-#include "wire/socket_stream.hh"
 
 namespace trunkline::client {
 

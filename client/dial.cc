@@ -1,6 +1,6 @@
 #include "client/dial.hh"
 
-#include "wire/decimal.hh"
+#include "base/text/decimal.hh"
 #include "wire/local_socket.hh"
 
 #include <netdb.h>

@@ -1,9 +1,9 @@
 #include "client/head_encoder.hh"
 
+#include "base/time.hh"
 #include "wire/client_protocol.hh"
 #include "wire/frame.hh"
 #include "wire/properties.hh"
-#include "wire/time.hh"
 #include "wire/topic.hh"
 
 #include <algorithm>

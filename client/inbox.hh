@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/record_reader.hh"
+#include "wire/record_reader.hh"
 
 #include <trunkline/client.hh>
 

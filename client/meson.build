@@ -9,7 +9,6 @@ client_lib = shared_library(
   'head_encoder.cc',
   'inbox.cc',
   'message.cc',
-  'record_reader.cc',
   'rings.cc',
   'rpc.cc',
   'session.cc',

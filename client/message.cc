@@ -1,6 +1,6 @@
+#include "base/overloaded.hh"
 #include "client/comma_list.hh"
 #include "wire/frame.hh"
-#include "wire/overloaded.hh"
 #include "wire/properties.hh"
 
 #include <trunkline/client.hh>

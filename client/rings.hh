@@ -1,8 +1,8 @@
 #pragma once
 
-#include "client/record_reader.hh"
+#include "base/os/socket_stream.hh"
+#include "wire/record_reader.hh"
 #include "wire/ring_file.hh"
-#include "wire/socket_stream.hh"
 
 namespace trunkline::client {
 

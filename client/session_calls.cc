@@ -1,8 +1,8 @@
 // The part of a Session that makes requests, and serves calls.
 
+#include "base/os/random.hh"
 #include "client/session.hh"
 #include "wire/call.hh"
-#include "wire/random.hh"
 
 #include <poll.h>
 

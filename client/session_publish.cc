@@ -1,6 +1,6 @@
 #include "client/session.hh"
 
-#include "wire/coarse_clock.hh"
+#include "base/coarse_clock.hh"
 
 #include <poll.h>
 

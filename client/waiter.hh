@@ -1,7 +1,7 @@
 #pragma once
 
-#include "wire/descriptor.hh"
-#include "wire/time.hh"
+#include "base/os/descriptor.hh"
+#include "base/time.hh"
 
 #include <trunkline/client.hh>
 

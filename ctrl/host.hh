@@ -1,9 +1,9 @@
 #pragma once
 
-#include "ctrl/credentials.hh"
-#include "ctrl/io/loop.hh"
-#include "ctrl/refusals.hh"
+#include "base/event/loop.hh"
+#include "ctrl/net/refusals.hh"
 #include "dataplane/dataplane.hh"
+#include "gateway/config/credentials.hh"
 
 namespace trunkline::ctrl {
 

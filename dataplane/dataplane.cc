@@ -1,8 +1,8 @@
 #include "dataplane/dataplane.hh"
 
-#include "dataplane/worker.hh"
+#include "base/os/thread.hh"
+#include "dataplane/runtime/worker.hh"
 #include "nic/dpdk/port.hh"
-#include "wire/thread.hh"
 
 #include <sys/eventfd.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "dataplane/core/notices.hh"
-#include "dataplane/core/settings.hh"
-#include "wire/descriptor.hh"
+#include "base/os/descriptor.hh"
+#include "dataplane/notices.hh"
+#include "dataplane/settings.hh"
 
 #include <functional>
 

@@ -3,9 +3,9 @@
 // UDP as one worker sees it, on io_uring or on DPDK. Both ends are made off the worker, and must
 // be kept until it has stopped.
 
+#include "base/counter.hh"
 #include "nic/address.hh"
 #include "nic/stream.hh"
-#include "wire/counter.hh"
 
 namespace trunkline::nic {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/byte_stream.hh"
+#include "base/byte_stream.hh"
 
 namespace trunkline::nic {
 

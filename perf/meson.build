@@ -1,35 +1,35 @@
 pktgen = declare_dependency(
-  link_with: static_library('pktgen', 'latency.cc', 'pktgen.cc', dependencies: wire),
+  link_with: static_library('pktgen', 'rig/latency.cc', 'rig/pktgen.cc', dependencies: wire),
   dependencies: wire,
 )
 
 rig = declare_dependency(
-  link_with: static_library('rig', 'rig.cc', dependencies: [pktgen, tls]),
+  link_with: static_library('rig', 'rig/rig.cc', dependencies: [pktgen, tls]),
   dependencies: [pktgen, tls],
 )
 
 perf_lib = static_library(
   'perf',
-  'bare_relay.cc',
-  'bridge.cc',
-  'broker_load.cc',
-  'broker_protocols.cc',
-  'ceiling.cc',
-  'client_pktgen.cc',
-  'delay_line.cc',
-  'feed_bench.cc',
-  'route_bench.cc',
-  'waves.cc',
-  'worker_pktgen.cc',
-  dependencies: [client_static, ctrl, rig, routing],
+  'bridge/bare_relay.cc',
+  'bridge/bridge.cc',
+  'brokers/broker_load.cc',
+  'brokers/broker_protocols.cc',
+  'bridge/ceiling.cc',
+  'bridge/client_pktgen.cc',
+  'rig/delay_line.cc',
+  'micro/feed_bench.cc',
+  'micro/route_bench.cc',
+  'bridge/waves.cc',
+  'bridge/worker_pktgen.cc',
+  dependencies: [client_static, modules, rig, routing],
 )
 
 perf_cli_lib = static_library(
   'perf_cli',
-  'feed_verb.cc',
-  'isolation_verbs.cc',
-  'main.cc',
-  'verbs.cc',
+  'cli/feed_verb.cc',
+  'cli/isolation_verbs.cc',
+  'cli/main.cc',
+  'cli/verbs.cc',
   link_with: perf_lib,
   dependencies: [client_static, wire, cli11, json],
   override_options: ['optimization=0'],
@@ -39,7 +39,7 @@ perf_cli_lib = static_library(
 zenoh_dir = meson.project_build_root() / 'tools/zenoh'
 executable(
   'zenoh-load',
-  'zenoh_load.cc',
+  'brokers/zenoh_load.cc',
   dependencies: [rig, json],
   cpp_args: ['-isystem', zenoh_dir / 'include'],
   link_args: [zenoh_dir / 'lib/libzenohc.so'],

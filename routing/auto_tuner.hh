@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/time.hh"
+#include "base/time.hh"
 
 namespace trunkline::routing {
 

@@ -1,8 +1,8 @@
 #include "tls/authority.hh"
 
+#include "base/os/random.hh"
 #include "tls/certificate.hh"
 #include "tls/issuing.hh"
-#include "wire/random.hh"
 
 #include <algorithm>
 #include <system_error>

@@ -1,9 +1,9 @@
 #include "tls/issuing.hh"
 
+#include "base/os/random.hh"
+#include "base/os/whole_file.hh"
 #include "tls/authority.hh"
 #include "tls/pem.hh"
-#include "wire/random.hh"
-#include "wire/whole_file.hh"
 
 #include <openssl/pem.h>
 

@@ -1,7 +1,7 @@
 #include "tls/pools.hh"
 
-#include "wire/bytes.hh"
-#include "wire/sanitizers.hh"
+#include "base/bytes.hh"
+#include "base/memory/sanitizers.hh"
 
 #include <openssl/crypto.h>
 #include <openssl/err.h>

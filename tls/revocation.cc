@@ -1,10 +1,10 @@
 #include "tls/revocation.hh"
 
+#include "base/os/descriptor.hh"
+#include "base/os/whole_file.hh"
 #include "tls/certificate.hh"
 #include "tls/issuing.hh"
 #include "tls/pem.hh"
-#include "wire/descriptor.hh"
-#include "wire/whole_file.hh"
 
 #include <openssl/pem.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/byte_stream.hh"
+#include "base/counter.hh"
 #include "tls/context.hh"
-#include "wire/byte_stream.hh"
-#include "wire/counter.hh"
 
 struct ssl_st;
 struct x509_store_ctx_st;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/byte_stream.hh"
 #include "tls/openssl.hh"
-#include "wire/byte_stream.hh"
 
 namespace trunkline::tls {
 

@@ -3,7 +3,7 @@
 // What travels on a lane: a header, its legs, and a payload that relays never read.
 // Each part states its own length, so a later version can add fields at the end of any of them.
 
-#include "wire/buffer.hh"
+#include "base/memory/buffer.hh"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 // What a client and its gateway say to each other, on the local socket or inside TLS.
 // A client sends `hello` and waits for `welcome` before it sends anything else.
 
-#include "wire/bytes.hh"
+#include "base/bytes.hh"
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "wire/descriptor.hh"
-#include "wire/mapping.hh"
+#include "base/memory/mapping.hh"
+#include "base/os/descriptor.hh"
 #include "wire/shared_ring.hh"
 
 namespace trunkline::wire {

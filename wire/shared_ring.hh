@@ -4,7 +4,7 @@
 // count, and believes of the other's only what fits the ring: whatever the shared words hold, no
 // offset leaves the ring.
 
-#include "wire/bytes.hh"
+#include "base/bytes.hh"
 
 #include <atomic>
 

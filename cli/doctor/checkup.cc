@@ -1,16 +1,16 @@
 #include "cli/doctor/checkup.hh"
 
+#include "base/os/thread.hh"
+#include "base/text/words.hh"
 #include "cli/doctor/commands.hh"
 #include "cli/doctor/judges.hh"
 #include "cli/doctor/probes.hh"
 #include "cli/doctor/survey.hh"
-#include "ctrl/config/text.hh"
-#include "ctrl/credentials.hh"
-#include "ctrl/dpdk_ports.hh"
-#include "ctrl/startup.hh"
+#include "gateway/config/credentials.hh"
+#include "gateway/dpdk_ports.hh"
+#include "gateway/startup.hh"
 #include "nic/dpdk/memory.hh"
 #include "tls/trust.hh"
-#include "wire/thread.hh"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include "cli/doctor/commands.hh"
 
-#include "ctrl/config/text.hh"
-#include "wire/printable.hh"
+#include "base/text/printable.hh"
+#include "base/text/words.hh"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 // All that the judges know. It is plain data, so a test can make up a host.
 
-#include "ctrl/config/config.hh"
+#include "gateway/config/config.hh"
 #include "nic/dpdk/device_name.hh"
 #include "tls/identity.hh"
 

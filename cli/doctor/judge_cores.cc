@@ -2,7 +2,7 @@
 
 #include "cli/doctor/commands.hh"
 #include "cli/doctor/judges.hh"
-#include "ctrl/config/cores.hh"
+#include "gateway/config/cores.hh"
 
 namespace trunkline::checkup {
 namespace {

@@ -1,8 +1,8 @@
 // io_uring, locked memory and huge pages.
 
+#include "base/bytes.hh"
 #include "cli/doctor/commands.hh"
 #include "cli/doctor/judges.hh"
-#include "wire/bytes.hh"
 
 #include <linux/capability.h>
 

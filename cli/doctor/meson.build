@@ -10,7 +10,7 @@ doctor_lib = static_library(
   'probes.cc',
   'survey.cc',
   cpp_args: hardening,
-  dependencies: [ctrl, json],
+  dependencies: [modules, json],
   override_options: ['optimization=0'],
 )
-doctor = declare_dependency(link_with: doctor_lib, dependencies: ctrl)
+doctor = declare_dependency(link_with: doctor_lib, dependencies: modules)

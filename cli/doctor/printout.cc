@@ -1,6 +1,6 @@
+#include "base/text/printable.hh"
 #include "cli/doctor/finding.hh"
-#include "cli/json.hh"
-#include "wire/printable.hh"
+#include "cli/output/json.hh"
 
 #include <iomanip>
 #include <sstream>

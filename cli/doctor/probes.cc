@@ -1,9 +1,9 @@
 #include "cli/doctor/probes.hh"
 
-#include "ctrl/config/addresses.hh"
+#include "ctrl/link/addresses.hh"
 #include "ctrl/link/messages.hh"
-#include "ctrl/lobby.hh"
-#include "nic/uring/ring.hh"
+#include "ctrl/net/handshake_queue.hh"
+#include "nic/uring/io_uring.hh"
 
 namespace trunkline::checkup {
 namespace {

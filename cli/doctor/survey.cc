@@ -1,8 +1,8 @@
 #include "cli/doctor/survey.hh"
 
-#include "ctrl/config/cores.hh"
-#include "ctrl/config/syntax.hh"
-#include "ctrl/config/text.hh"
+#include "base/text/words.hh"
+#include "gateway/config/cores.hh"
+#include "gateway/config/syntax.hh"
 
 #include <net/if.h>
 #include <sys/resource.h>

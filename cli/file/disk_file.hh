@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/os/descriptor.hh"
 #include "cli/file/storage.hh"
-#include "wire/descriptor.hh"
 
 #include <sys/stat.h>
 

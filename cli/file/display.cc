@@ -1,6 +1,6 @@
 #include "cli/file/display.hh"
 
-#include "cli/text.hh"
+#include "cli/output/text.hh"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

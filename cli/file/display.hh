@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/file/protocol.hh"
-#include "cli/output.hh"
+#include "cli/output/output.hh"
 
 namespace trunkline::cli::file {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/os/descriptor.hh"
+#include "base/os/whole_file.hh"
 #include "cli/file/storage.hh"
-#include "wire/descriptor.hh"
-#include "wire/whole_file.hh"
 
 namespace trunkline::cli::file {
 

@@ -1,8 +1,8 @@
 #include "cli/file/protocol.hh"
 
-#include "cli/json.hh"
-#include "cli/text.hh"
-#include "edge/common/base64.hh"
+#include "base/text/base64.hh"
+#include "cli/output/json.hh"
+#include "cli/output/text.hh"
 
 #include <boost/algorithm/hex.hpp>
 

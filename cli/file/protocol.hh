@@ -2,8 +2,8 @@
 
 // What a file's sender and receiver say to each other. docs/files.md gives the encoding.
 
-#include "wire/bytes.hh"
-#include "wire/time.hh"
+#include "base/bytes.hh"
+#include "base/time.hh"
 
 #include <string>
 

@@ -1,11 +1,11 @@
 // `trunkline file receive`: runs a Receiver on the client library.
 
+#include "base/os/random.hh"
 #include "cli/file/display.hh"
 #include "cli/file/folder.hh"
 #include "cli/file/receiver.hh"
 #include "cli/file/verbs.hh"
 #include "cli/stop_signals.hh"
-#include "wire/random.hh"
 
 #include <csignal>
 

@@ -1,12 +1,12 @@
 // `trunkline file send`: runs a Sender for each file, on the client library.
 
+#include "base/os/random.hh"
+#include "base/overloaded.hh"
 #include "cli/file/disk_file.hh"
 #include "cli/file/display.hh"
 #include "cli/file/sender.hh"
 #include "cli/file/verbs.hh"
 #include "cli/stop_signals.hh"
-#include "wire/overloaded.hh"
-#include "wire/random.hh"
 
 #include <fcntl.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/verbs.hh"
+#include "cli/verbs/verbs.hh"
 
 namespace trunkline::cli::file {
 

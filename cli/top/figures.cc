@@ -1,7 +1,7 @@
 #include "cli/top/figures.hh"
 
-#include "cli/report.hh"
-#include "wire/time.hh"
+#include "base/time.hh"
+#include "cli/output/report.hh"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/json.hh"
+#include "cli/output/json.hh"
 
 namespace trunkline::cli {
 

@@ -1,7 +1,7 @@
 #include "cli/top/layout.hh"
 
-#include "cli/report.hh"
-#include "cli/text.hh"
+#include "cli/output/report.hh"
+#include "cli/output/text.hh"
 
 #include <boost/locale/utf.hpp>
 

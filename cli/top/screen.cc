@@ -1,6 +1,6 @@
 #include "cli/top/screen.hh"
 
-#include "wire/signals.hh"
+#include "base/os/signals.hh"
 
 #include <poll.h>
 #include <sys/ioctl.h>

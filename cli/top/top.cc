@@ -1,9 +1,9 @@
-#include "cli/report.hh"
+#include "cli/output/report.hh"
+#include "cli/output/text.hh"
 #include "cli/stop_signals.hh"
-#include "cli/text.hh"
 #include "cli/top/figures.hh"
 #include "cli/top/screen.hh"
-#include "cli/verbs.hh"
+#include "cli/verbs/verbs.hh"
 
 #include <clocale>
 #include <csignal>

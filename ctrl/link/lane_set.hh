@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/link/backoff.hh"
-#include "dataplane/core/table.hh"
+#include "ctrl/net/backoff.hh"
+#include "dataplane/forward/table.hh"
 
 #include <map>
 

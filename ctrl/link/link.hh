@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/link/greeter.hh"
 #include "ctrl/link/link_lanes.hh"
+#include "ctrl/link/link_opener.hh"
 
 namespace trunkline::ctrl {
 

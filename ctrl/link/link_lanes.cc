@@ -1,11 +1,11 @@
 #include "ctrl/link/link_lanes.hh"
 
+#include "base/event/log.hh"
+#include "base/os/random.hh"
 #include "ctrl/link/link.hh"
-#include "ctrl/log.hh"
-#include "dataplane/lane.hh"
+#include "dataplane/forward/lane.hh"
 #include "nic/dpdk/port.hh"
 #include "nic/uring/stream.hh"
-#include "wire/random.hh"
 
 namespace trunkline::ctrl {
 namespace {

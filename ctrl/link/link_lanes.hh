@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/link/greeter.hh"
 #include "ctrl/link/lane_set.hh"
+#include "ctrl/link/link_opener.hh"
 #include "routing/link_metrics.hh"
 
 namespace trunkline::dataplane {

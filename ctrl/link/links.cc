@@ -1,8 +1,8 @@
 #include "ctrl/link/links.hh"
 
-#include "ctrl/config/addresses.hh"
-#include "ctrl/log.hh"
-#include "wire/random.hh"
+#include "base/event/log.hh"
+#include "base/os/random.hh"
+#include "ctrl/link/addresses.hh"
 
 namespace trunkline::ctrl {
 namespace {

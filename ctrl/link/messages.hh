@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ctrl/io/connection.hh"
+#include "ctrl/net/connection.hh"
 
 #include "link.pb.h"
 

@@ -1,6 +1,6 @@
 #include "ctrl/link/neighbour_file.hh"
 
-#include "ctrl/log.hh"
+#include "base/event/log.hh"
 
 #include <fstream>
 #include <utility>

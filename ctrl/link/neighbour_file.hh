@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ctrl/io/loop.hh"
+#include "base/event/loop.hh"
 
 #include <filesystem>
 #include <set>

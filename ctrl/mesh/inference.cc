@@ -1,6 +1,6 @@
 #include "ctrl/mesh/inference.hh"
 
-#include "ctrl/config/addresses.hh"
+#include "ctrl/link/addresses.hh"
 
 namespace trunkline::ctrl {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/link/backoff.hh"
 #include "ctrl/mesh/router.hh"
+#include "ctrl/net/backoff.hh"
 
 namespace trunkline::ctrl {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ctrl/mesh/surroundings.hh"
+#include "ctrl/mesh/mesh_output.hh"
 
 #include <set>
 

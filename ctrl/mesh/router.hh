@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/mesh/courier.hh"
 #include "ctrl/mesh/directory.hh"
+#include "ctrl/mesh/message_router.hh"
 #include "routing/path_table.hh"
 
 namespace trunkline::ctrl {

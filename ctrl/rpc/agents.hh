@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/time.hh"
 #include "ctrl/rpc/budget.hh"
 #include "ctrl/rpc/outcome.hh"
-#include "wire/time.hh"
 
 #include "link.pb.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/time.hh"
 #include "ctrl/rpc/budget.hh"
-#include "wire/time.hh"
 
 #include "link.pb.h"
 

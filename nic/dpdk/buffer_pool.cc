@@ -1,6 +1,6 @@
 #include "nic/dpdk/buffer_pool.hh"
 
-#include "wire/sanitizers.hh"
+#include "base/memory/sanitizers.hh"
 
 #include <rte_errno.h>
 #include <rte_mbuf_pool_ops.h>

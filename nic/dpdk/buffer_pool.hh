@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/bytes.hh"
+#include "base/bytes.hh"
 
 #include <rte_mbuf.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/bytes.hh"
+#include "base/bytes.hh"
 
 // The Internet checksum (RFC 1071). It does not depend on byte order, so words are summed as they
 // lie in memory and the result is stored without swapping.

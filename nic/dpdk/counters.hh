@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/counter.hh"
 #include "nic/reliable/counters.hh"
-#include "wire/counter.hh"
 
 #include <string_view>
 

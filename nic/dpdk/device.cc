@@ -1,7 +1,7 @@
 #include "nic/dpdk/device.hh"
 
+#include "base/time.hh"
 #include "nic/dpdk/headers.hh"
-#include "wire/time.hh"
 
 #include <rte_dev.h>
 

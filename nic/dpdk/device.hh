@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/counter.hh"
 #include "nic/dpdk/buffer_pool.hh"
 #include "nic/dpdk/device_plan.hh"
 #include "nic/dpdk/eal.hh"
-#include "wire/counter.hh"
 
 namespace trunkline::nic::dpdk {
 

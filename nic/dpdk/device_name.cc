@@ -1,6 +1,6 @@
 #include "nic/dpdk/device_name.hh"
 
-#include "wire/ascii.hh"
+#include "base/text/ascii.hh"
 
 #include <algorithm>
 #include <array>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/memory/own_lines.hh"
 #include "nic/dpdk/counters.hh"
 #include "nic/dpdk/device.hh"
 #include "nic/dpdk/hand_off.hh"
-#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 

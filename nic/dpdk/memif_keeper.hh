@@ -1,10 +1,10 @@
 #pragma once
 
+#include "base/os/descriptor.hh"
+#include "base/time.hh"
 #include "nic/dpdk/gate.hh"
 #include "nic/dpdk/link_state.hh"
 #include "nic/dpdk/memif_socket.hh"
-#include "wire/descriptor.hh"
-#include "wire/time.hh"
 
 #include <mutex>
 #include <semaphore>

@@ -1,6 +1,6 @@
 #include "nic/dpdk/memif_socket.hh"
 
-#include "wire/descriptor.hh"
+#include "base/os/descriptor.hh"
 
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/time.hh"
 #include "nic/dpdk/counters.hh"
 #include "nic/dpdk/log.hh"
-#include "wire/time.hh"
 
 #include <thread>
 #include <vector>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/time.hh"
 #include "nic/dpdk/parse.hh"
-#include "wire/time.hh"
 
 namespace trunkline::nic::dpdk {
 

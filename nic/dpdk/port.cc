@@ -1,9 +1,9 @@
 #include "nic/dpdk/port.hh"
 
+#include "base/os/random.hh"
 #include "nic/dpdk/memory.hh"
 #include "nic/dpdk/monitor.hh"
 #include "nic/dpdk/worker_queue.hh"
-#include "wire/random.hh"
 
 #include <deque>
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/time.hh"
 #include "nic/datagram.hh"
 #include "nic/dpdk/counters.hh"
 #include "nic/dpdk/interface.hh"
-#include "wire/time.hh"
 
 #include <memory>
 #include <optional>

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "base/memory/own_lines.hh"
 #include "nic/dpdk/build.hh"
 #include "nic/dpdk/egress.hh"
 #include "nic/dpdk/neighbours.hh"
 #include "nic/dpdk/queue.hh"
 #include "nic/reliable/connection.hh"
-#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 

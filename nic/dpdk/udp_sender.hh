@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/memory/own_lines.hh"
 #include "nic/dpdk/sender.hh"
-#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 

@@ -1,6 +1,6 @@
 #include "nic/dpdk/worker_queue.hh"
 
-#include "wire/random.hh"
+#include "base/os/random.hh"
 
 #include <rte_lcore.h>
 #include <rte_prefetch.h>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/memory/own_lines.hh"
 #include "nic/dpdk/lane.hh"
 #include "nic/dpdk/udp_sender.hh"
-#include "wire/own_lines.hh"
 
 namespace trunkline::nic::dpdk {
 

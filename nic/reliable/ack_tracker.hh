@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/time.hh"
 #include "nic/reliable/packet.hh"
-#include "wire/time.hh"
 
 #include <array>
 

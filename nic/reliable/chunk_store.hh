@@ -1,7 +1,7 @@
 #pragma once
 
-#include "wire/mapping.hh"
-#include "wire/own_lines.hh"
+#include "base/memory/mapping.hh"
+#include "base/memory/own_lines.hh"
 
 #include <algorithm>
 

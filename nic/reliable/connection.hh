@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/byte_stream.hh"
 #include "nic/address.hh"
 #include "nic/reliable/ack_tracker.hh"
 #include "nic/reliable/counters.hh"
@@ -7,7 +8,6 @@
 #include "nic/reliable/receive_buffer.hh"
 #include "nic/reliable/receive_window.hh"
 #include "nic/reliable/sender.hh"
-#include "wire/byte_stream.hh"
 
 namespace trunkline::nic::reliable {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/counter.hh"
+#include "base/counter.hh"
 
 #include <string_view>
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/time.hh"
+#include "nic/reliable/circular_buffer.hh"
 #include "nic/reliable/packet.hh"
-#include "nic/reliable/ring.hh"
-#include "wire/time.hh"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/bytes.hh"
 #include "nic/reliable/counters.hh"
-#include "wire/bytes.hh"
 
 #include <optional>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "nic/reliable/chunk_store.hh"
+#include "nic/reliable/circular_buffer.hh"
 #include "nic/reliable/packet.hh"
-#include "nic/reliable/ring.hh"
 
 namespace trunkline::nic::reliable {
 

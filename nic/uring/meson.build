@@ -1,7 +1,7 @@
 uring_lib = static_library(
   'uring_stream',
   'polled_socket.cc',
-  'ring.cc',
+  'io_uring.cc',
   'stream.cc',
   'udp.cc',
   'udp_socket.cc',

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "nic/stream.hh"
-#include "nic/uring/ring.hh"
+#include "nic/uring/io_uring.hh"
 
 #include <sys/uio.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/memory/mapping.hh"
 #include "nic/stream.hh"
-#include "nic/uring/ring.hh"
-#include "wire/mapping.hh"
+#include "nic/uring/io_uring.hh"
 
 #include <array>
 

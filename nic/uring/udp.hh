@@ -1,8 +1,8 @@
 #pragma once
 
-#include "nic/uring/ring.hh"
+#include "base/memory/mapping.hh"
+#include "nic/uring/io_uring.hh"
 #include "nic/uring/udp_socket.hh"
-#include "wire/mapping.hh"
 
 namespace trunkline::nic::uring {
 

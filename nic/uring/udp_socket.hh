@@ -2,8 +2,8 @@
 
 // The kernel's UDP sockets. These throw std::system_error.
 
+#include "base/os/descriptor.hh"
 #include "nic/datagram.hh"
-#include "wire/descriptor.hh"
 
 #include <netinet/in.h>
 

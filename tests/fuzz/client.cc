@@ -5,7 +5,7 @@
 #include "client/dial.hh"
 #include "client/inbox.hh"
 #include "client/rings.hh"
-#include "ctrl/io/connection.hh"
+#include "ctrl/net/connection.hh"
 #include "tests/fuzz/socket_pair.hh"
 #include "tests/unit/edge/memory_stream.hh"
 

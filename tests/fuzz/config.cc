@@ -1,11 +1,11 @@
 // Input: a digit that chooses one of the texts that an operator or the host gives, and then that.
 
 #include "cli/doctor/survey.hh"
-#include "cli/property_flag.hh"
-#include "ctrl/config/cores.hh"
-#include "ctrl/config/feed_config.hh"
-#include "ctrl/config/keys.hh"
-#include "ctrl/config/syntax.hh"
+#include "cli/verbs/property_flag.hh"
+#include "gateway/config/cores.hh"
+#include "gateway/config/keys.hh"
+#include "gateway/config/syntax.hh"
+#include "services/feed/settings.hh"
 #include "tests/fuzz/scratch_folder.hh"
 #include "tests/unit/config/loading.hh"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/bytes.hh"
 #include "tests/fuzz/targets.hh"
-#include "wire/bytes.hh"
 
 #include <algorithm>
 #include <cstdio>

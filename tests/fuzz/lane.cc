@@ -1,7 +1,7 @@
 // Input: what a neighbour sends on a lane. This gateway's run is 1, the neighbour's is 2, and 3
 // lies behind it. Both want the topic "t", and have been sent some frames to acknowledge.
 
-#include "dataplane/lane.hh"
+#include "dataplane/forward/lane.hh"
 
 #include "tests/fuzz/harness.hh"
 #include "tests/fuzz/worker.hh"

@@ -1,21 +1,21 @@
 fuzz_worker = declare_dependency(
-  link_with: static_library('fuzz_worker', 'worker.cc', dependencies: edge, build_by_default: false),
-  dependencies: edge,
+  link_with: static_library('fuzz_worker', 'worker.cc', dependencies: modules, build_by_default: false),
+  dependencies: modules,
 )
 
-# `parts` stand in for libraries that take minutes to build with the sanitizers.
+# `parts` stand in for the command line's libraries, which are slow to build with the sanitizers.
 fuzz_targets = {
-  'client': {'needs': [client_static, threads], 'parts': ['ctrl/io/connection.cc', 'ctrl/io/loop.cc']},
-  'config': {'needs': [config, dpdk_port, tls], 'parts': ['cli/doctor/survey.cc', 'cli/property_flag.cc']},
+  'client': {'needs': [client_static, ctrl]},
+  'config': {'needs': modules, 'parts': ['cli/doctor/survey.cc', 'cli/verbs/property_flag.cc']},
   'lane': {'needs': fuzz_worker},
   'native': {'needs': fuzz_worker},
   'openwire': {'needs': fuzz_worker},
-  'packets': {'needs': edge},
-  'query': {'needs': query},
+  'packets': {'needs': modules},
+  'query': {'needs': modules},
   'reliable': {'needs': reliable},
   'requests': {
-    'needs': [config, edge, json],
-    'parts': ['cli/file/protocol.cc', 'cli/text.cc', 'ctrl/saved_file.cc', 'ctrl/tunnel/fields.cc'],
+    'needs': [modules, json],
+    'parts': ['cli/file/protocol.cc', 'cli/output/text.cc'],
   },
   'selector': {'needs': selector},
   'stomp': {'needs': fuzz_worker},
@@ -51,9 +51,9 @@ else
       'replay_test.cc',
       'worker.cc',
       fuzz_sources,
-      meson.project_source_root() / 'cli/property_flag.cc',
+      meson.project_source_root() / 'cli/verbs/property_flag.cc',
       link_with: cli_parts_lib,
-      dependencies: [doctor, client_static, query, json, gtest],
+      dependencies: [doctor, client_static, json, gtest],
       override_options: ['optimization=0', 'unity_size=20'],
     ),
     env: {'FUZZ_DIR': meson.current_source_dir()},

@@ -1,7 +1,7 @@
 // Input: a digit of choices, and then the records that a client sends after its hello. With rings,
 // the client can end by adding its first eight bytes to a cursor.
 
-#include "edge/native/client_connection.hh"
+#include "protocols/native/worker/session.hh"
 #include "tests/fuzz/harness.hh"
 #include "tests/fuzz/worker.hh"
 

@@ -1,8 +1,8 @@
 // Input: 0 for a JMS client or 1 for a broker, and then what that sends.
 
-#include "edge/openwire/bridge.hh"
-#include "edge/openwire/client.hh"
-#include "edge/openwire/primitives.hh"
+#include "protocols/openwire/worker/client.hh"
+#include "protocols/openwire/worker/primitives.hh"
+#include "services/activemq_bridge/worker/bridge.hh"
 #include "tests/fuzz/harness.hh"
 #include "tests/fuzz/worker.hh"
 

@@ -1,14 +1,14 @@
 // Input: a digit that chooses a small binary format, and then that.
 
-#include "edge/common/text.hh"
-#include "edge/tunnel/circuit.hh"
+#include "base/text/printable.hh"
+#include "gateway/session/text.hh"
 #include "nic/dpdk/build.hh"
+#include "services/tunnel/worker/circuit.hh"
 #include "tests/fuzz/harness.hh"
 #include "wire/bundle.hh"
 #include "wire/call.hh"
 #include "wire/client_protocol.hh"
 #include "wire/frame.hh"
-#include "wire/printable.hh"
 #include "wire/properties.hh"
 #include "wire/topic.hh"
 

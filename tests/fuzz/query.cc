@@ -1,8 +1,8 @@
 // Input: a line of attributes, a line with a query, and then JSON events, a line each.
 
-#include "edge/query/query.hh"
+#include "services/query/engine/query.hh"
 
-#include "edge/query/event_json.hh"
+#include "services/query/engine/event_json.hh"
 #include "tests/fuzz/harness.hh"
 
 namespace trunkline::fuzz {

@@ -1,13 +1,13 @@
 // Input: a digit that chooses one of the messages or files that are in JSON, and then that.
 
+#include "base/text/base64.hh"
+#include "base/text/flat_json.hh"
 #include "cli/file/protocol.hh"
-#include "ctrl/saved_file.hh"
-#include "ctrl/tunnel/fields.hh"
-#include "edge/common/base64.hh"
-#include "edge/common/flat_json.hh"
-#include "edge/wsapi/packing.hh"
-#include "edge/wsapi/request.hh"
-#include "edge/wsapi/stream_terms.hh"
+#include "gateway/state/saved_file.hh"
+#include "protocols/wsapi/packing.hh"
+#include "protocols/wsapi/request.hh"
+#include "protocols/wsapi/worker/stream_terms.hh"
+#include "services/tunnel/fields.hh"
 #include "tests/fuzz/scratch_folder.hh"
 
 namespace trunkline::fuzz {

@@ -1,10 +1,10 @@
 // Input: selectors, a line each; a NUL; and a frame's properties, as lines of `name=value`.
 
-#include "dataplane/selector/grammar.hh"
+#include "base/text/decimal.hh"
+#include "dataplane/match/grammar.hh"
 #include "tests/fuzz/harness.hh"
 #include "tests/unit/selector/fixtures.hh"
 #include "wire/client_protocol.hh"
-#include "wire/decimal.hh"
 
 namespace trunkline::fuzz {
 namespace {

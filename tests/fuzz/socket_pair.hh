@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/os/descriptor.hh"
 #include "tests/fuzz/harness.hh"
-#include "wire/descriptor.hh"
 
 #include <sys/socket.h>
 

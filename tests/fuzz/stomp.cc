@@ -1,6 +1,6 @@
 // Input: what a STOMP client sends.
 
-#include "edge/stomp/client.hh"
+#include "protocols/stomp/worker/client.hh"
 #include "tests/fuzz/harness.hh"
 #include "tests/fuzz/worker.hh"
 

@@ -1,10 +1,10 @@
 // Input: a digit that chooses an HTTP request to upgrade, or a client's frames after one: for a
 // wsapi stream, for wsapi's requests or for STOMP.
 
-#include "edge/stomp/client.hh"
-#include "edge/websocket/upgrade.hh"
-#include "edge/wsapi/api_socket.hh"
-#include "edge/wsapi/stream.hh"
+#include "protocols/stomp/worker/client.hh"
+#include "protocols/websocket/upgrade.hh"
+#include "protocols/wsapi/worker/api_socket.hh"
+#include "protocols/wsapi/worker/stream.hh"
 #include "tests/fuzz/harness.hh"
 #include "tests/fuzz/worker.hh"
 #include "tests/unit/edge/memory_stream.hh"

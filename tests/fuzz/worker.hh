@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dataplane/pipeline.hh"
-#include "edge/common/conversation.hh"
+#include "dataplane/runtime/pipeline.hh"
+#include "gateway/session/client_session.hh"
 
 #include <deque>
 

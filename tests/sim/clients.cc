@@ -1,6 +1,6 @@
 #include "tests/sim/clients.hh"
 
-#include "wire/overloaded.hh"
+#include "base/overloaded.hh"
 #include "wire/properties.hh"
 
 namespace trunkline::sim {

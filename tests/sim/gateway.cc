@@ -1,7 +1,7 @@
 #include "tests/sim/gateway.hh"
 
-#include "ctrl/startup.hh"
-#include "wire/overloaded.hh"
+#include "base/overloaded.hh"
+#include "gateway/startup.hh"
 
 namespace trunkline::sim {
 namespace {

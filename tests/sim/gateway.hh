@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ctrl/liveness/watchdog.hh"
-#include "ctrl/rpc/exchange.hh"
-#include "dataplane/pipeline.hh"
+#include "ctrl/rpc/call_dispatcher.hh"
+#include "dataplane/runtime/pipeline.hh"
 #include "tests/sim/link.hh"
 
 #include <deque>

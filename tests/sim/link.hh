@@ -2,7 +2,7 @@
 
 #include "ctrl/link/lane_set.hh"
 #include "ctrl/mesh/mesh.hh"
-#include "dataplane/lane.hh"
+#include "dataplane/forward/lane.hh"
 #include "tests/sim/network.hh"
 
 namespace trunkline::sim {

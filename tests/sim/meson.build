@@ -5,7 +5,7 @@ simulator = static_library(
   'link.cc',
   'network.cc',
   'world.cc',
-  dependencies: [ctrl, gtest],
+  dependencies: [modules, gtest],
   override_options: ['optimization=1'],
 )
 test(
@@ -18,7 +18,7 @@ test(
     'load_test.cc',
     'routes_test.cc',
     link_with: simulator,
-    dependencies: [ctrl, gtest],
+    dependencies: [modules, gtest],
     override_options: ['optimization=0'],
   ),
   timeout: 900,

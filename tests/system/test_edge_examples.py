@@ -33,7 +33,7 @@ def test_the_example_prints_what_it_says(world, page, language):
 
 
 def test_the_migration_page_agrees_with_the_table_of_keys():
-    known = re.findall(r'(?:key|live)\("(\w+)"', (ROOT / "ctrl/config/keys.cc").read_text())
+    known = re.findall(r'(?:key|live)\("(\w+)"', (ROOT / "gateway/config/keys.cc").read_text())
     rows = re.findall(r"^\| (`.*?`) \| (Kept|Gone)", (ROOT / "docs/migration.md").read_text(), re.M)
     assert len(rows) > 10
     for keys, fate in rows:

@@ -24,10 +24,10 @@ foreach name, suite : {
     ],
     'needs': dataplane,
   },
-  'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [edge, gmock]},
-  'ctrl': {'sources': ['ctrl/drain_test.cc', 'ctrl/lane_set_test.cc'], 'needs': ctrl},
+  'edge': {'sources': ['edge/bodies_test.cc', 'edge/parsers_test.cc'], 'needs': [modules, gmock]},
+  'ctrl': {'sources': ['ctrl/drain_test.cc', 'ctrl/lane_set_test.cc'], 'needs': modules},
   'doctor': {'sources': ['doctor/doctor_test.cc'], 'needs': [doctor, gmock]},
-  'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': ctrl},
+  'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': modules},
   'perf': {
     'sources': ['perf/feed_test.cc', 'perf/latency_test.cc', 'perf/pktgen_test.cc'],
     'needs': pktgen,

@@ -1,7 +1,7 @@
 // A publisher or a subscriber that outlives its gateway, and prints all that the library tells it.
 // journals.py reads the lines. Its arguments are `name=value`.
 
-#include "perf/pktgen.hh"
+#include "perf/rig/pktgen.hh"
 
 #include <trunkline/client.hh>
 

@@ -1,6 +1,6 @@
+#include "base/time.hh"
 #include "tests/unit/client/scripted_gateway.hh"
 #include "wire/frame.hh"
-#include "wire/time.hh"
 
 #include <sys/wait.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/os/socket_stream.hh"
 #include "tests/unit/tls/fixtures.hh"
 #include "wire/client_protocol.hh"
-#include "wire/socket_stream.hh"
 
 #include <gmock/gmock.h>
 #include <trunkline/client.hh>

@@ -1,6 +1,6 @@
-#include "ctrl/config/cores.hh"
-#include "ctrl/config/keys.hh"
-#include "ctrl/config/text.hh"
+#include "base/text/words.hh"
+#include "gateway/config/cores.hh"
+#include "gateway/config/keys.hh"
 #include "tests/unit/config/loading.hh"
 
 #include <gmock/gmock.h>

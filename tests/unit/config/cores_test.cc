@@ -1,4 +1,4 @@
-#include "ctrl/config/cores.hh"
+#include "gateway/config/cores.hh"
 
 #include <gtest/gtest.h>
 

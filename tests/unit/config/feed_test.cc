@@ -1,4 +1,4 @@
-#include "ctrl/config/feed_config.hh"
+#include "services/feed/settings.hh"
 #include "tests/unit/config/loading.hh"
 
 #include <gmock/gmock.h>

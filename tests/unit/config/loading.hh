@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ctrl/config/config.hh"
-#include "wire/descriptor.hh"
+#include "base/os/descriptor.hh"
+#include "gateway/config/config.hh"
 
 #include <sys/mman.h>
 

@@ -6,7 +6,7 @@ test(
     'cores_test.cc',
     'feed_test.cc',
     'file_test.cc',
-    dependencies: [config, gtest, gmock],
+    dependencies: [modules, gtest, gmock],
     override_options: ['optimization=0'],
   ),
   env: {'CONFIGURATION_MD': meson.project_source_root() / 'docs/configuration.md'},

@@ -1,4 +1,4 @@
-#include "ctrl/drain/drain.hh"
+#include "gateway/lifecycle/drain.hh"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "edge/feed/backlog.hh"
+#include "services/feed/worker/backlog.hh"
 
 #include <gtest/gtest.h>
 

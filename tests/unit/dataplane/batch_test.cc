@@ -1,4 +1,4 @@
-#include "dataplane/core/batch.hh"
+#include "dataplane/runtime/batch.hh"
 
 #include <gtest/gtest.h>
 

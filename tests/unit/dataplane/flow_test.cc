@@ -1,5 +1,5 @@
-#include "dataplane/flow/flow_receiver.hh"
-#include "dataplane/flow/flow_sender.hh"
+#include "dataplane/forward/flow_receiver.hh"
+#include "dataplane/forward/flow_sender.hh"
 
 #include <gtest/gtest.h>
 

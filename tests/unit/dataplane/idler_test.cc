@@ -1,4 +1,4 @@
-#include "dataplane/idler.hh"
+#include "dataplane/runtime/idle_strategy.hh"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
-#include "dataplane/core/accounts.hh"
-#include "dataplane/flow/shed_queue.hh"
+#include "dataplane/forward/shed_queue.hh"
+#include "dataplane/runtime/accounts.hh"
 
 #include <gtest/gtest.h>
 

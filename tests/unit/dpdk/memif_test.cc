@@ -1,6 +1,6 @@
-#include "wire/bytes.hh"
-#include "wire/descriptor.hh"
-#include "wire/time.hh"
+#include "base/bytes.hh"
+#include "base/os/descriptor.hh"
+#include "base/time.hh"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>

@@ -1,9 +1,9 @@
-#include "edge/common/outbox.hh"
-#include "edge/common/pulse.hh"
-#include "edge/openwire/inflater.hh"
+#include "base/memory/buffer_pool.hh"
+#include "gateway/session/outbox.hh"
+#include "protocols/messaging/worker/heartbeat.hh"
+#include "protocols/openwire/worker/inflater.hh"
 #include "tests/unit/edge/memory_stream.hh"
 #include "tests/unit/edge/splits.hh"
-#include "wire/buffer_pool.hh"
 
 #include <zlib.h>
 

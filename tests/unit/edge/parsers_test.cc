@@ -1,7 +1,7 @@
-#include "edge/openwire/parser.hh"
-#include "edge/stomp/parser.hh"
-#include "edge/websocket/reader.hh"
-#include "edge/websocket/upgrade.hh"
+#include "protocols/openwire/worker/parser.hh"
+#include "protocols/stomp/worker/parser.hh"
+#include "protocols/websocket/upgrade.hh"
+#include "protocols/websocket/worker/reader.hh"
 #include "tests/unit/edge/memory_stream.hh"
 #include "tests/unit/edge/splits.hh"
 

@@ -1,4 +1,4 @@
-#include "perf/feed_bench.hh"
+#include "perf/micro/feed_bench.hh"
 
 #include <gtest/gtest.h>
 

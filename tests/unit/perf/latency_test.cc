@@ -1,4 +1,4 @@
-#include "perf/latency.hh"
+#include "perf/rig/latency.hh"
 
 #include <gtest/gtest.h>
 

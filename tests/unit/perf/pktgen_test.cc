@@ -1,4 +1,4 @@
-#include "perf/pktgen.hh"
+#include "perf/rig/pktgen.hh"
 
 #include <gtest/gtest.h>
 

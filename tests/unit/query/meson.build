@@ -1,5 +1,5 @@
 test(
   'query',
-  executable('query_test', 'query_test.cc', dependencies: [query, gtest], override_options: ['optimization=0']),
+  executable('query_test', 'query_test.cc', dependencies: [modules, gtest], override_options: ['optimization=0']),
   timeout: 120,
 )

@@ -1,6 +1,6 @@
-#include "edge/query/query.hh"
+#include "services/query/engine/query.hh"
 
-#include "edge/query/event_json.hh"
+#include "services/query/engine/event_json.hh"
 #include "tests/unit/query/recomputation.hh"
 
 #include <gtest/gtest.h>

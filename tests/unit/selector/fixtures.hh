@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dataplane/selector/filter_set.hh"
+#include "dataplane/match/filter_set.hh"
 
 #include <algorithm>
 #include <stdexcept>

@@ -1,7 +1,7 @@
-#include "dataplane/selector/term_index.hh"
+#include "base/text/utf8.hh"
+#include "dataplane/match/term_index.hh"
 #include "tests/unit/allocations.hh"
 #include "tests/unit/selector/fixtures.hh"
-#include "wire/utf8.hh"
 
 #include <gtest/gtest.h>
 #include <hs.h>

@@ -1,4 +1,4 @@
-#include "dataplane/selector/grammar.hh"
+#include "dataplane/match/grammar.hh"
 #include "tests/unit/selector/fixtures.hh"
 #include "wire/client_protocol.hh"
 

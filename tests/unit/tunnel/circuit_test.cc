@@ -1,6 +1,6 @@
-#include "edge/tunnel/circuit.hh"
+#include "services/tunnel/worker/circuit.hh"
 
-#include "edge/tunnel/backlog.hh"
+#include "services/tunnel/worker/backlog.hh"
 
 #include <gtest/gtest.h>
 

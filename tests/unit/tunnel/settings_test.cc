@@ -1,5 +1,5 @@
-#include "ctrl/config/syntax.hh"
-#include "ctrl/tunnel/dialler.hh"
+#include "gateway/config/syntax.hh"
+#include "services/tunnel/dialler.hh"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "wire/buffer_pool.hh"
+#include "base/memory/buffer_pool.hh"
 #include "wire/bundle.hh"
 
 #include <gtest/gtest.h>

@@ -1,0 +1,95 @@
+#include "base/address.hh"
+
+#include "base/text/decimal.hh"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace trunkline::ctrl {
+namespace {
+
+constexpr unsigned address_bits = 128;
+constexpr unsigned mapped_bits = 96;
+constexpr std::size_t ipv4_offset = mapped_bits / 8;
+constexpr IpAddress mapped_prefix{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}};
+
+IpAddress masked(IpAddress address, unsigned prefix_length) {
+    for (std::uint8_t& byte : address.bytes) {
+        const unsigned kept = std::min(prefix_length, 8U);
+        byte &= 0xff00U >> kept;
+        prefix_length -= kept;
+    }
+    return address;
+}
+
+bool is_within(const IpAddress& address, std::initializer_list<std::string_view> networks) {
+    return std::ranges::any_of(networks, [&](std::string_view text) {
+        const auto network = IpNetwork::parse(text);
+        return network && network->contains(address);
+    });
+}
+
+} // namespace
+
+std::optional<IpAddress> IpAddress::parse(std::string_view text) {
+    if (text.find('\0') != std::string_view::npos) {
+        return std::nullopt;
+    }
+    const std::string literal(text);
+    IpAddress address = mapped_prefix;
+    if (inet_pton(AF_INET, literal.c_str(), &address.bytes[ipv4_offset]) != 1 &&
+        inet_pton(AF_INET6, literal.c_str(), address.bytes.data()) != 1) {
+        return std::nullopt;
+    }
+    return address;
+}
+
+std::string IpAddress::to_string() const {
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    return is_ipv4() ? inet_ntop(AF_INET, &bytes[ipv4_offset], text.data(), text.size())
+                     : inet_ntop(AF_INET6, bytes.data(), text.data(), text.size());
+}
+
+bool IpAddress::is_ipv4() const {
+    return masked(*this, mapped_bits) == mapped_prefix;
+}
+
+bool IpAddress::is_unspecified() const {
+    return is_within(*this, {"0.0.0.0/32", "::/128"});
+}
+
+bool IpAddress::is_loopback() const {
+    return is_within(*this, {"127.0.0.0/8", "::1/128"});
+}
+
+bool IpAddress::is_link_local() const {
+    return is_within(*this, {"169.254.0.0/16", "fe80::/10"});
+}
+
+bool IpAddress::is_multicast() const {
+    return is_within(*this, {"224.0.0.0/4", "255.255.255.255/32", "ff00::/8"});
+}
+
+std::optional<IpNetwork> IpNetwork::parse(std::string_view text) {
+    const std::size_t slash = text.find('/');
+    const std::string_view literal = text.substr(0, slash);
+    const auto base = IpAddress::parse(literal);
+    if (slash == std::string_view::npos || !base) {
+        return std::nullopt;
+    }
+    const auto written = parse_decimal<std::uint8_t>(text.substr(slash + 1));
+    const bool dotted = literal.find(':') == std::string_view::npos;
+    const unsigned length = written.value_or(0) + (dotted ? mapped_bits : 0);
+    if (!written || length > address_bits || masked(*base, length) != *base) {
+        return std::nullopt;
+    }
+    return IpNetwork{*base, length};
+}
+
+bool IpNetwork::contains(const IpAddress& address) const {
+    return address.is_ipv4() == base.is_ipv4() && masked(address, prefix_length) == base;
+}
+
+} // namespace trunkline::ctrl

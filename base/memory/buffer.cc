@@ -1,0 +1,13 @@
+#include "base/memory/buffer.hh"
+
+namespace trunkline::wire {
+
+void reclaim_chain(Buffer* head) {
+    do {
+        Buffer* next = head->next.detach();
+        head->owner->reclaim(*head);
+        head = next;
+    } while (head != nullptr && --head->references == 0);
+}
+
+} // namespace trunkline::wire

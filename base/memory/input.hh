@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/memory/mapping.hh"
+
+#include <utility>
+
+namespace trunkline::edge {
+
+/// What became of a piece of input. One that must wait is tried again when the task is woken.
+enum class Step : std::uint8_t { taken, needs_input, must_wait };
+
+/// Bytes that have been read and not yet parsed. Views of them last until the next room().
+class Input {
+public:
+    explicit Input(std::size_t capacity) : memory_(capacity) {}
+
+    MutableBytes unparsed() const { return {memory_.data() + begin_, end_ - begin_}; }
+    void consume(std::size_t count) { begin_ += count; }
+
+    MutableBytes room() {
+        if (begin_ > 0) {
+            std::memmove(memory_.data(), memory_.data() + begin_, end_ - begin_);
+            end_ -= std::exchange(begin_, 0);
+        }
+        return {memory_.data() + end_, memory_.size() - end_};
+    }
+    void commit(std::size_t count) { end_ += count; }
+
+private:
+    wire::Mapping memory_;
+    std::size_t begin_ = 0;
+    std::size_t end_ = 0;
+};
+
+} // namespace trunkline::edge

@@ -1,0 +1,31 @@
+#include "cli/output/output.hh"
+#include "cli/output/text.hh"
+#include "cli/verbs/verbs.hh"
+#include "tls/revocation.hh"
+
+namespace trunkline::cli {
+
+int cert_init(const std::string& dir, int days) {
+    const std::string path = tls::create_authority(dir, days);
+    print(printable("wrote " + path + " and its key").append("\n"));
+    return exit_success;
+}
+
+int cert_issue(const std::string& dir, const tls::CertificateRequest& request) {
+    const tls::Files files = tls::issue_certificate(dir, request);
+    print(printable("wrote " + files.cert + " and " + files.key).append("\n"));
+    return exit_success;
+}
+
+int cert_revoke(const std::string& dir, RevokeArguments arguments) {
+    if (!arguments.node.agent.empty()) {
+        arguments.files.push_back(dir + "/" + arguments.node.node() + ".pem");
+    }
+    const auto [path, size] = tls::revoke_certificates(dir, arguments.files, arguments.days);
+    print(printable("wrote " + path + ", which lists " + std::to_string(size) +
+                    (size == 1 ? " certificate" : " certificates"))
+              .append("\n"));
+    return exit_success;
+}
+
+} // namespace trunkline::cli

@@ -1,0 +1,64 @@
+#include "cli/output/output.hh"
+#include "cli/output/report.hh"
+#include "cli/output/text.hh"
+#include "cli/verbs/verbs.hh"
+
+#include <iomanip>
+
+namespace trunkline::cli {
+namespace {
+
+std::string keys_in(const Json& outcome, const char* name) {
+    std::string list;
+    for (const Json& key : member(outcome, name)) {
+        list.append(list.empty() ? "" : ", ").append(printable(key.get<std::string>()));
+    }
+    return list;
+}
+
+/// What is not as the file asks, although the reload went through.
+std::vector<std::string> caveats_of(const Json& outcome) {
+    std::vector<std::string> caveats;
+    if (const std::string keys = keys_in(outcome, "needs_restart"); !keys.empty()) {
+        caveats.push_back("a restart is needed to change " + keys);
+    }
+    for (const Json& warning : member(outcome, "warnings")) {
+        caveats.push_back(printable(warning.get<std::string>()));
+    }
+    return caveats;
+}
+
+} // namespace
+
+void write_reload(std::ostream& out, const Json& outcome) {
+    if (outcome.is_null()) {
+        return;
+    }
+    const std::time_t time = outcome.value("at_ms", std::time_t{0}) / 1000;
+    out << "Last reload: " << std::put_time(std::gmtime(&time), "%FT%TZ") << ", "
+        << (member(outcome, "result") == "ok" ? "ok" : "failed: " + cell(outcome, "error")) << '\n';
+    for (const std::string& caveat : caveats_of(outcome)) {
+        out << "  " << caveat << '\n';
+    }
+}
+
+int reload(const client::Options& gateway, bool as_json) {
+    const std::string answer = client::Control(gateway).reload();
+    const Json outcome = parse_answer(answer);
+    if (as_json) {
+        print(answer + "\n");
+    }
+    if (member(outcome, "result") != "ok") {
+        throw std::runtime_error("the reload failed, and nothing has changed: " +
+                                 outcome.value("error", ""));
+    }
+    if (const std::string keys = keys_in(outcome, "changed"); !as_json) {
+        print(keys.empty() ? "reloaded\n" : "reloaded, and changed " + keys + "\n");
+    }
+    for (const std::string& caveat : caveats_of(outcome)) {
+        tell("trunkline: warning: " + caveat);
+    }
+    return exit_success;
+}
+
+} // namespace trunkline::cli

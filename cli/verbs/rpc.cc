@@ -1,0 +1,71 @@
+#include "base/text/base64.hh"
+#include "cli/output/json.hh"
+#include "cli/output/text.hh"
+#include "cli/stop_signals.hh"
+#include "cli/verbs/verbs.hh"
+
+#include <csignal>
+#include <iostream>
+
+namespace trunkline::cli {
+namespace {
+
+/// One byte more than a call may have, so that the library refuses an input that is too long.
+std::string read_payload() {
+    std::string payload(client::payload_bytes_max + 1, '\0');
+    payload.resize(std::cin.read(payload.data(), std::ssize(payload)).gcount());
+    return payload;
+}
+
+Json with_payload(Json object, const std::string& payload) {
+    if (is_utf8(payload)) {
+        object["text"] = payload;
+    } else {
+        object["base64"] = edge::to_base64(payload);
+    }
+    return object;
+}
+
+} // namespace
+
+int rpc(const client::Options& gateway, const RpcArguments& arguments) {
+    const std::string payload = arguments.payload == "-" ? read_payload() : arguments.payload;
+    const client::CallOptions options{client::Timeout(arguments.timeout_ms), arguments.tenant};
+    client::Control control(gateway);
+    if (arguments.is_one_way) {
+        control.send(arguments.node, arguments.action, payload, options);
+        return exit_success;
+    }
+    const std::string answer = control.call(arguments.node, arguments.action, payload, options);
+    if (arguments.as_json) {
+        const bool is_object = answer.starts_with('{') && Json::accept(answer);
+        print(is_object ? answer + "\n" : json_line(with_payload({}, answer)));
+    } else {
+        print(is_utf8(answer) && !answer.ends_with('\n') ? answer + "\n" : answer);
+    }
+    return exit_success;
+}
+
+int serve(const client::Options& gateway, const ServeArguments& arguments) {
+    std::signal(SIGPIPE, SIG_IGN);
+    client::Control control(gateway);
+    Output output;
+    const StopSignals stop(output, [&control] { control.interrupt(); });
+    tell("serving as " + control.attach(arguments.name));
+    for (std::int64_t served = 0; (arguments.count == 0 || served < arguments.count) &&
+                                  !stop.was_asked() && output.is_open();
+         ++served) {
+        if (const std::optional<client::Call> call = control.receive()) {
+            control.answer(*call, call->payload);
+            output.write(json_line(with_payload({{"caller", call->caller},
+                                                 {"tenant", call->caller_tenant},
+                                                 {"action", call->action},
+                                                 {"one_way", call->is_one_way}},
+                                                call->payload)));
+            output.flush();
+        }
+    }
+    return exit_success;
+}
+
+} // namespace trunkline::cli

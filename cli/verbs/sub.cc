@@ -1,0 +1,170 @@
+#include "base/text/base64.hh"
+#include "cli/output/json.hh"
+#include "cli/output/output.hh"
+#include "cli/output/text.hh"
+#include "cli/stop_signals.hh"
+#include "cli/verbs/verbs.hh"
+
+#include <csignal>
+
+namespace trunkline::cli {
+namespace {
+
+Json to_json(const client::Message& message) {
+    Json object = {{"type", "frame"},
+                   {"topic", message.topic()},
+                   {"key_hash", message.key_hash()},
+                   {"priority", message.priority()},
+                   {"properties", Json::object()}};
+    for (const client::Property& property : message.properties()) {
+        object["properties"][std::string(property.name)] =
+            std::visit([](auto value) { return Json(value); }, property.value);
+    }
+    if (const auto expiry = message.expires_at_ms()) {
+        object["expires_at_ms"] = *expiry;
+    }
+    if (message.is_text() && is_utf8(message.text())) {
+        object["text"] = message.text();
+    } else {
+        object["base64"] = edge::to_base64(message.text());
+    }
+    return object;
+}
+
+Json to_json(const client::Gap& gap) {
+    return {{"type", "gap"},
+            {"cause", to_string(gap.cause)},
+            {"frames", gap.frames ? Json(*gap.frames) : Json()},
+            {"origin", gap.origin},
+            {"reason", gap.reason}};
+}
+
+std::string describe(const client::Gap& gap) {
+    std::string line = "gap: ";
+    if (gap.frames) {
+        line += gap.cause == client::GapCause::too_slow ? "missed " : "missed up to ";
+        line += std::to_string(*gap.frames) + (*gap.frames == 1 ? " frame" : " frames");
+    } else {
+        line += "may have missed frames";
+    }
+    line += gap.origin.empty() ? "" : " from " + gap.origin;
+    line.append(" (").append(to_string(gap.cause));
+    return line + (gap.reason.empty() ? "" : ": " + gap.reason) + ")";
+}
+
+class Subscriber {
+public:
+    Subscriber(const client::Options& gateway, const SubArguments& arguments)
+        : arguments_(arguments), client_(gateway) {}
+
+    int run() {
+        try {
+            subscribe();
+            copy_frames();
+        } catch (const client::Error& error) {
+            if (error.code() != client::ErrorCode::interrupted) {
+                output_.flush();
+                throw;
+            }
+        }
+        output_.flush();
+        return has_missed_ ? exit_failure : exit_success;
+    }
+
+private:
+    void subscribe() {
+        const auto when_behind =
+            arguments_.drop ? client::WhenBehind::drop : client::WhenBehind::wait;
+        const client::Subscription made =
+            client_.subscribe(arguments_.topic, {.when_behind = when_behind,
+                                                 .adverts = arguments_.adverts,
+                                                 .selector = arguments_.selector,
+                                                 .pattern = arguments_.pattern});
+        tell("subscribed to " + arguments_.topic);
+        for (const std::string& gateway : made.unconfirmed) {
+            tell("not confirmed by " + gateway);
+        }
+    }
+
+    void copy_frames() {
+        const client::Timeout silence_max =
+            arguments_.timeout_ms > 0 ? client::Timeout(arguments_.timeout_ms) : client::forever;
+        while (!has_enough() && !stop_.was_asked() && output_.is_open()) {
+            std::optional<client::Event> event = client_.receive(client::Timeout::zero());
+            if (!event) {
+                output_.flush();
+                if (stop_.was_asked() || !output_.is_open()) {
+                    return;
+                }
+                event = client_.receive(silence_max);
+            }
+            if (!event) {
+                note_silence();
+                return;
+            }
+            if (const auto* message = std::get_if<client::Message>(&*event)) {
+                show(*message);
+            } else {
+                show(std::get<client::Gap>(*event));
+            }
+        }
+    }
+
+    bool has_enough() const {
+        return (arguments_.count > 0 && frames_ >= arguments_.count) ||
+               (arguments_.bytes > 0 && bytes_ >= arguments_.bytes);
+    }
+
+    void note_silence() {
+        if (stop_.was_asked()) {
+            return;
+        }
+        if (!client_.is_connected()) {
+            tell("timed out without a connection to the gateway");
+            has_missed_ = true;
+        } else if (arguments_.count > 0 || arguments_.bytes > 0) {
+            tell(std::string("timed out after ").append(std::to_string(frames_)) + " frames and " +
+                 std::to_string(bytes_) + " bytes");
+            has_missed_ = true;
+        }
+    }
+
+    void show(const client::Message& message) {
+        ++frames_;
+        bytes_ += std::ssize(message.body());
+        if (arguments_.as_json) {
+            output_.write(json_line(to_json(message)));
+            return;
+        }
+        output_.write(message.text());
+        if (message.is_text() && !arguments_.raw) {
+            output_.write("\n");
+        }
+    }
+
+    void show(const client::Gap& gap) {
+        has_missed_ = true;
+        if (arguments_.as_json) {
+            output_.write(json_line(to_json(gap)));
+        }
+        output_.flush(); // On a terminal, the notice then stands where the frames are missing.
+        tell(describe(gap));
+    }
+
+    const SubArguments& arguments_;
+    client::Client client_;
+    Output output_;
+    StopSignals stop_{output_, [this] { client_.interrupt(); }};
+    std::int64_t frames_ = 0;
+    std::int64_t bytes_ = 0;
+    bool has_missed_ = false;
+};
+
+} // namespace
+
+int sub(const client::Options& gateway, const SubArguments& arguments) {
+    std::signal(SIGPIPE, SIG_IGN);
+    return Subscriber(gateway, arguments).run();
+}
+
+} // namespace trunkline::cli

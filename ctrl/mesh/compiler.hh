@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/event/loop.hh"
+#include "ctrl/mesh/mesh_output.hh"
+
+#include <deque>
+#include <thread>
+
+namespace trunkline::ctrl {
+
+/// The thread that runs Hyperscan's compiler, which can take seconds. Tenants take turns at it.
+class Compiler {
+public:
+    /// It is used from `control`, where `on_done` runs after each compilation's own.
+    Compiler(Loop& control, std::function<void()> on_done);
+    ~Compiler();
+
+    void submit(Compilation compilation);
+
+private:
+    struct Queue {
+        std::deque<Compilation> waiting;
+        std::size_t purge_at = 0;
+    };
+
+    void start_next();
+
+    Loop& control_;
+    std::function<void()> on_done_;
+    std::map<dataplane::TenantId, Queue> queues_;
+    dataplane::TenantId last_tenant_ = 0;
+    bool is_busy_ = false;
+    Loop loop_;
+    std::thread thread_;
+};
+
+} // namespace trunkline::ctrl

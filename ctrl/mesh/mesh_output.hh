@@ -1,0 +1,95 @@
+#pragma once
+
+// The mesh's logic is told the time and touches no socket. This is all that it has around it.
+
+#include "dataplane/notices.hh"
+#include "dataplane/runtime/messages.hh"
+#include "gateway/config/config.hh"
+#include "routing/link_metrics.hh"
+#include "tls/identity.hh"
+
+#include "link.pb.h"
+
+namespace trunkline::ctrl {
+
+using wire::RunId;
+
+struct Self {
+    const Config& config;
+    tls::Identity identity;
+    RunId run;
+    std::vector<HostPort> addresses; // Where others may dial us.
+    bool follows_crash = false;      // The last run published, and did not stop cleanly.
+};
+
+/// How far a gateway has got with stopping, as its advertisements say.
+enum class Leaving : std::uint8_t { no, draining, closing };
+
+inline Leaving leaving_of(const proto::Advert& advert) {
+    return advert.is_closing()    ? Leaving::closing
+           : advert.is_draining() ? Leaving::draining
+                                  : Leaving::no;
+}
+
+/// A gateway at the other end of a link whose control connections are open.
+struct Neighbour {
+    tls::Identity identity;
+    RunId run;
+    unsigned base_lanes; // What its shards and ours call for. The tuner adds to it.
+    unsigned lanes_max;
+    bool was_dialled = false;
+    bool is_inferred = false;
+};
+
+/// Work that is too slow for the control core.
+struct Compilation {
+    dataplane::TenantId tenant;
+    std::weak_ptr<const void> owner; // Once it is gone, neither function is started.
+    std::function<void()> work;      // On another thread.
+    std::function<void()> done;      // Here.
+};
+
+/// None of these calls back into the mesh before it returns.
+class MeshOutput {
+public:
+    /// Messages of one kind stay in order, except letters on lanes.
+    virtual void send(RunId neighbour, const proto::LinkMessage& message) = 0;
+    virtual routing::LaneTotals totals(RunId neighbour) = 0;
+    virtual void want_lanes(RunId neighbour, unsigned count) = 0;
+    virtual void hang_up(RunId neighbour, const std::string& reason) = 0;
+
+    /// Opens an inferred link, if that run answers there. Success shows as Mesh::on_linked().
+    virtual void dial(const HostPort& address, RunId expected) = 0;
+
+    /// Lane::echo() on its worker. Answered by Mesh::on_echo().
+    virtual void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) = 0;
+
+    /// Answered by Mesh::on_installed(), when every worker forwards by it.
+    virtual void install(std::shared_ptr<const dataplane::ForwardingTable> table) = 0;
+    virtual void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) = 0;
+    virtual void refuse(unsigned worker, std::uint32_t subscription, std::string reason) = 0;
+    virtual void announce(const dataplane::Gap& gap) = 0;
+
+    /// Asks the workers, once they have every table sent so far, whether they hold frames for a
+    /// run.
+    virtual void look_for_frames(RunId destination, std::function<void(bool any)> done) = 0;
+
+    virtual void compile(Compilation compilation) = 0;
+
+    /// A letter for this gateway that is not about routes or subscriptions.
+    virtual void on_letter(proto::Letter letter) = 0;
+
+    /// True while a link is being set up, or one that is expected has yet to be tried.
+    virtual bool awaits_links() = 0;
+
+    /// Whether any client has published here in this run.
+    virtual bool has_published() = 0;
+
+    /// Ours, or a newer one of another gateway.
+    virtual void on_advert(const proto::Advert& advert) = 0;
+
+protected:
+    ~MeshOutput() = default;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "base/event/sockets.hh"
+#include "base/os/socket_stream.hh"
+#include "tls/session.hh"
+#include "wire/client_protocol.hh"
+
+#include <deque>
+
+namespace trunkline::ctrl {
+
+/// Records over a socket, with TLS or without, on an event loop. It never reads past the record
+/// that it is on, so between two records it can move to another loop or to a worker.
+class Connection : public std::enable_shared_from_this<Connection> {
+public:
+    struct Handlers {
+        std::function<void()> on_secure; // The TLS handshake is complete.
+        std::function<void(const wire::RecordHeader&, Bytes body)> on_record;
+        std::function<void(const std::string& reason)> on_end;
+    };
+    struct Parts {
+        wire::Descriptor socket;
+        std::unique_ptr<tls::Session> session;
+    };
+
+    /// `context` may be null.
+    Connection(Socket socket, const tls::Context* context, tls::Role role);
+
+    /// Handlers run from the loop, never from inside a call made here.
+    void attach(Loop& loop, std::size_t record_bytes_max, Handlers handlers);
+    void detach();
+
+    /// Works while detached too, as far as the socket takes it at once.
+    void send(wire::RecordKind kind, std::uint32_t id, std::string_view body,
+              std::uint8_t flags = 0);
+
+    /// Takes it apart for a worker. Nothing, if the socket has not taken all that was sent.
+    std::optional<Parts> release();
+
+    void set_dscp(unsigned dscp) const { socket_.set_dscp(dscp); }
+
+    int fd() const { return socket_.fd(); }
+    const std::string& address() const { return address_; }
+    std::optional<std::uint32_t> uid() const { return uid_; }
+    tls::Session* session() const { return session_.get(); }
+    bool is_secure() const { return is_secure_; }
+    bool can_send() const { return !session_ || is_secure_; }
+    /// Whether it has ended on a record over the limit.
+    bool is_over_limit() const { return record_filled_ == record_.size(); }
+    std::size_t unsent_bytes() const { return unsent_bytes_; }
+
+private:
+    wire::ByteStream& stream();
+    void serve();
+    bool read_record();
+    void write_queued();
+    void serve_soon();
+    void end(std::string_view reason);
+
+    wire::SocketStream socket_;
+    std::string address_;
+    std::optional<std::uint32_t> uid_;
+    std::unique_ptr<tls::Session> session_;
+    bool is_secure_ = false;
+
+    std::optional<Watch> watch_;
+    std::optional<Timer> soon_;
+    std::shared_ptr<const Handlers> handlers_;
+    std::size_t record_bytes_max_ = 0;
+
+    std::vector<std::byte> record_;
+    std::size_t record_filled_ = 0;
+    std::deque<std::string> unsent_;
+    std::size_t first_written_ = 0;
+    std::size_t unsent_bytes_ = 0;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/text/fixed_string.hh"
+#include "tls/identity.hh"
+
+#include <atomic>
+#include <memory>
+
+namespace trunkline::dataplane {
+
+/// tls::tenant_number() of a tenant's name.
+using TenantId = std::uint64_t;
+
+/// What one tenant's subscriptions add up to, over all workers.
+class SubscriptionQuota {
+public:
+    struct Charge {
+        std::size_t bytes; // Of its topic, selector and pattern.
+        bool has_pattern;
+    };
+
+    explicit SubscriptionQuota(std::size_t count_max) : count_max_(count_max) {}
+
+    void set_count_max(std::size_t count) { count_max_ = count; }
+
+    /// Returns why not, or nothing.
+    std::string_view take(Charge charge);
+    void give_back(Charge charge);
+
+private:
+    std::atomic<std::size_t> count_max_;
+    std::atomic<std::size_t> count_ = 0;
+    std::atomic<std::size_t> bytes_ = 0;
+    std::atomic<std::size_t> patterns_ = 0;
+};
+
+/// Whose topics a client may use. Every edge resolves names through this.
+struct Access {
+    FixedString<tls::name_bytes_max> tenant{tls::default_tenant};
+    TenantId tenant_id = 0;
+    bool is_superuser = false;
+    bool has_namespaces = false;
+    std::shared_ptr<SubscriptionQuota> quota = std::make_shared<SubscriptionQuota>(SIZE_MAX);
+
+    struct Resolved {
+        TenantId tenant;
+        std::string_view topic; // Without `T.<tenant>.`.
+        std::string_view error; // If it is set, the two above are not.
+        bool is_forbidden = false;
+    };
+    Resolved resolve(std::string_view name) const;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "dataplane/runtime/context.hh"
+
+#include <list>
+
+namespace trunkline::dataplane {
+
+/// What a subscription hands its client.
+struct Delivery {
+    /// Whole frames. If `slice.buffer` is a chain, one frame, which goes on in the rest of it.
+    struct Frames {
+        wire::Slice slice;
+        std::size_t bytes;
+        std::uint32_t count;
+    };
+    /// The subscription is in force. The text lasts until the client's job returns.
+    struct Confirmed {
+        std::string_view unconfirmed_gateways;
+    };
+    /// The subscription is gone.
+    struct Refused {
+        FixedString<255> reason;
+    };
+    using Item = std::variant<Frames, Gap, Confirmed, Refused>;
+
+    std::uint32_t subscription;
+    Item item;
+};
+
+/// What one subscription has yet to read, in one tier. It shares batches with everyone else, and
+/// takes its own frames out of them as the client reads.
+class DeliveryQueue {
+public:
+    DeliveryQueue(Context& context, Account& account)
+        : context_(context), account_(account), queue_(context.memory.nodes()) {}
+
+    bool is_full() const;
+
+    /// The buffer memory that it keeps in use.
+    std::size_t behind_bytes() const { return behind_bytes_; }
+
+    void push(const Batch& batch, Picks picks);
+    void push(const Gap& gap) { insert_gap(queue_.end(), gap); }
+    std::optional<Delivery::Item> pop(std::uint64_t frames_max);
+
+    /// Until it is not full.
+    void shed_oldest();
+    void discard_all();
+
+private:
+    struct Unread {
+        Batch batch;
+        Picks picks;
+        std::uint32_t frames_left = picks.count();
+        std::uint32_t index = 0;
+        std::size_t offset = 0;
+
+        std::size_t own_bytes() const { return sizeof(Queue::value_type) + picks.memory_bytes(); }
+    };
+    using Queue = std::pmr::list<std::variant<Unread, Gap>>;
+
+    std::optional<Delivery::Frames> take_frames(Unread& unread, std::uint64_t frames_max);
+    void insert_gap(Queue::iterator before, const Gap& gap);
+    Queue::iterator erase(Queue::iterator entry);
+
+    Context& context_;
+    Account& account_;
+    Queue queue_;
+    std::size_t behind_bytes_ = 0;
+    std::size_t behind_frames_ = 0;
+    std::size_t gaps_queued_ = 0;
+};
+
+} // namespace trunkline::dataplane

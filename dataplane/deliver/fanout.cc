@@ -1,0 +1,98 @@
+#include "dataplane/deliver/fanout.hh"
+
+namespace trunkline::dataplane {
+namespace {
+
+constexpr unsigned undelivered_max = 8;
+
+} // namespace
+
+bool Fanout::has_room_where(wire::FlowLabel label, Job& job, auto is_wanted_by) {
+    for (auto next = allowances_.lower_bound({label, 0});
+         next != allowances_.end() && next->first.first == label; ++next) {
+        if (next->second.undelivered >= undelivered_max && is_wanted_by(next->first.second)) {
+            next->second.waiting.add(job);
+            return false;
+        }
+    }
+    job.stop_waiting();
+    return true;
+}
+
+bool Fanout::must_yield(wire::FlowLabel label, const Batch& batch, const Job& job) const {
+    bool is_behind = false;
+    for (auto [next, end] = precedence_.equal_range(label); next != end && next->second.job != &job;
+         ++next) {
+        batch.for_each_run([&, ahead = next->second.topics](const Batch::Run& run) {
+            is_behind |= (wire::topic_bits(run.topic) & ~ahead) == 0;
+        });
+    }
+    return is_behind;
+}
+
+bool Fanout::has_room(wire::FlowLabel label, const Batch& batch, Job& job) {
+    if (must_yield(label, batch, job)) {
+        yielding_.add(job);
+        return false;
+    }
+    return has_room_where(label, job, [&](unsigned worker) {
+        return context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch);
+    });
+}
+
+bool Fanout::has_room_for_gap(wire::FlowLabel label, Job& job) {
+    return has_room_where(label, job, [](unsigned) { return true; });
+}
+
+bool Fanout::send(wire::FlowLabel label, const Batch& batch) {
+    bool is_wanted = false;
+    for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
+        if (context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch)) {
+            is_wanted = true;
+            ++allowances_[{label, worker}].undelivered;
+            context_.mail.post(worker, message::Deliver{label, batch});
+        }
+    }
+    return is_wanted;
+}
+
+void Fanout::send(wire::FlowLabel label, const Gap& gap) {
+    for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
+        ++allowances_[{label, worker}].undelivered;
+        context_.mail.post(worker, message::Deliver{label, gap});
+    }
+}
+
+void Fanout::on_delivered(unsigned worker, const message::Delivered& delivered) {
+    const auto allowance = allowances_.find({delivered.label, worker});
+    allowance->second.waiting.wake_all();
+    allowance->second.before_mark -= allowance->second.before_mark > 0 ? 1 : 0;
+    if (--allowance->second.undelivered == 0) {
+        allowances_.erase(allowance);
+    }
+}
+
+void Fanout::set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topics) {
+    const auto [first, last] = precedence_.equal_range(label);
+    const auto own =
+        std::find_if(first, last, [&](const auto& entry) { return entry.second.job == &job; });
+    if (topics != 0) {
+        (own == last ? precedence_.emplace(label, Precedence{}) : own)->second = {&job, topics};
+    } else if (own != last) {
+        precedence_.erase(own);
+        yielding_.wake_all();
+    }
+}
+
+void Fanout::set_mark() {
+    for (auto& [key, allowance] : allowances_) {
+        allowance.before_mark = allowance.undelivered;
+    }
+}
+
+bool Fanout::has_passed_mark() const {
+    return std::ranges::all_of(allowances_,
+                               [](const auto& entry) { return entry.second.before_mark == 0; });
+}
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,197 @@
+#include "dataplane/deliver/subscriber.hh"
+
+#include "dataplane/deliver/subscriptions.hh"
+
+namespace trunkline::dataplane {
+namespace {
+
+constexpr std::uint64_t overdraft_frames = 256;
+
+} // namespace
+
+Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access)
+    : subscriptions_(subscriptions), id_(id), job_(job), access_(std::move(access)) {}
+
+std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& terms,
+                                       wire::WhenBehind when_behind, bool wants_adverts) {
+    Context& context = subscriptions_.context_;
+    const auto refuse = [&context](SubscriptionRefusal reason, std::string_view text) {
+        context.counters.subscription_refusals[reason].add();
+        return text;
+    };
+    auto [tenant, topic, error, is_forbidden] = access_.resolve(terms.topic);
+    if (!error.empty()) {
+        return refuse(SubscriptionRefusal::invalid, error);
+    }
+    if (wants_adverts && topic != wire::global_topic) {
+        return refuse(SubscriptionRefusal::invalid, "advertisements come on global.event alone");
+    }
+    // Cresco's clients ask for them by selector.
+    wants_adverts |= topic == wire::global_topic &&
+                     terms.selector.find("cresco_msg_type") != std::string_view::npos;
+    if (subscriptions_.by_key_.contains({id_, id})) {
+        return refuse(SubscriptionRefusal::invalid,
+                      "this connection already has a subscription with that id");
+    }
+    ShardFilter shard;
+    if (const auto index = wire::shard_in_topic(topic)) {
+        if (*index >= context.settings.shards) {
+            return refuse(SubscriptionRefusal::invalid,
+                          "no such shard: they are numbered from 0 to dataplane_shards - 1");
+        }
+        shard = {static_cast<std::uint16_t>(*index), context.settings.shards};
+        topic = wire::global_topic;
+    }
+    if (subscriptions_.by_key_.size() >= context.settings.subscriptions_max) {
+        return refuse(SubscriptionRefusal::limit, "the gateway has reached subscriptions_max");
+    }
+
+    const std::size_t filter_bytes = terms.selector.size() + terms.pattern.size();
+    wire::BufferRef filter =
+        filter_bytes > 0 ? context.memory.headers.allocate(filter_bytes) : nullptr;
+    if (filter) {
+        store(store(filter->extend(filter_bytes).data(), bytes_of(terms.selector)),
+              bytes_of(terms.pattern));
+    } else if (filter_bytes > 0) {
+        return refuse(SubscriptionRefusal::limit, "the gateway is short of memory");
+    }
+    const SubscriptionQuota::Charge charge{topic.size() + filter_bytes, !terms.pattern.empty()};
+    error = access_.quota->take(charge);
+    if (!error.empty()) {
+        return refuse(SubscriptionRefusal::limit, error);
+    }
+    subscriptions_.add(*this,
+                       {{id_, id},
+                        0,
+                        tenant,
+                        TopicName(topic),
+                        shard,
+                        when_behind,
+                        wants_adverts,
+                        filter.detach(),
+                        terms.selector.size()},
+                       charge);
+    return {};
+}
+
+void Subscriber::remove(Subscription& subscription) {
+    access_.quota->give_back(subscription.charge);
+    subscriptions_.remove(subscription);
+    slowed_.release_all();
+}
+
+void Subscriber::unsubscribe(std::uint32_t id) {
+    if (const auto found = subscriptions_.by_key_.find({id_, id});
+        found != subscriptions_.by_key_.end()) {
+        remove(found->second);
+    }
+}
+
+std::optional<Delivery> Subscriber::next() {
+    while (!with_news_.empty()) {
+        Subscription& subscription = with_news_.front();
+        with_news_.pop_front();
+        if (std::optional<Delivery> delivery = subscription.pop()) {
+            with_news_.push_back(subscription);
+            if (const auto* frames = std::get_if<Delivery::Frames>(&delivery->item)) {
+                subscription.handed += frames->count;
+                subscription.paused_since = never;
+                last_frames_tenant_ = subscription.terms.tenant;
+            } else if (std::holds_alternative<Delivery::Refused>(delivery->item)) {
+                subscriptions_.context_.counters.subscription_refusals[SubscriptionRefusal::filter]
+                    .add();
+                remove(subscription);
+            }
+            return delivery;
+        }
+        if (subscription.handed >= subscription.limit) {
+            subscription.paused_since =
+                std::min(subscription.paused_since, subscriptions_.context_.now);
+            subscription.is_paused = true;
+            paused_.push_back(subscription);
+        }
+    }
+    return std::nullopt;
+}
+
+void Subscriber::limit(std::uint32_t id, std::uint64_t frames) {
+    if (const auto found = subscriptions_.by_key_.find({id_, id});
+        found != subscriptions_.by_key_.end()) {
+        found->second.limit = frames;
+        note_news(found->second);
+    }
+}
+
+void Subscriber::overdraw() {
+    for (auto next = paused_.begin(); next != paused_.end();) {
+        if (Subscription& subscription = *next++; subscription.is_slowing()) {
+            subscription.limit = subscription.handed + overdraft_frames;
+            note_news(subscription);
+        }
+    }
+}
+
+void Subscriber::note_news(Subscription& subscription) {
+    if (std::exchange(subscription.is_paused, false) || !subscription.has_news.is_linked()) {
+        subscription.has_news.unlink();
+        with_news_.push_back(subscription);
+        job_.wake();
+    }
+}
+
+void Subscriber::note_slowing(Job* inbox) {
+    if (inbox != nullptr) {
+        slowed_.add(*inbox);
+    }
+    if (!slowing_since_) {
+        slowing_since_ = subscriptions_.context_.now;
+        read_bytes_ = 0;
+    }
+}
+
+bool Subscriber::is_short_of_memory() const {
+    Accounts& accounts = subscriptions_.context_.accounts;
+    return accounts.is_anyone_short() && accounts.is_short(accounts[last_frames_tenant_]);
+}
+
+bool Subscriber::has_stalled(bool holds_frames) {
+    const Context& context = subscriptions_.context_;
+    const bool holds_scarce_memory = holds_frames && is_short_of_memory();
+    if (holds_scarce_memory) {
+        note_slowing(nullptr);
+    }
+    if (!slowing_since_ || context.now - *slowing_since_ < context.settings.subscriber_stall) {
+        return false;
+    }
+    const bool is_slowing = holds_scarce_memory ||
+                            std::ranges::any_of(with_news_, &Subscription::is_slowing) ||
+                            std::ranges::any_of(paused_, &Subscription::is_slowing);
+    // What the client reads of its other subscriptions does not excuse one that it neglects.
+    const bool read_too_little =
+        read_bytes_ < context.settings.subscriber_stall_min_bytes ||
+        std::ranges::any_of(
+            paused_,
+            [&](const Subscription& paused) {
+                return paused.is_slowing() && paused.paused_since <= *slowing_since_;
+            });
+    slowing_since_.reset();
+    if (is_slowing) {
+        note_slowing(nullptr);
+    }
+    return is_slowing && read_too_little;
+}
+
+bool Subscriber::is_behind() const {
+    const auto has_frames = [](const Subscription& one) { return one.behind_bytes() > 0; };
+    return std::ranges::any_of(with_news_, has_frames) || std::ranges::any_of(paused_, has_frames);
+}
+
+void Subscriber::close() {
+    auto& all = subscriptions_.by_key_;
+    for (auto next = all.lower_bound({id_, 0}); next != all.end() && next->first.client == id_;) {
+        remove((next++)->second);
+    }
+    slowing_since_.reset();
+}
+
+} // namespace trunkline::dataplane

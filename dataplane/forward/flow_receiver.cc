@@ -1,0 +1,197 @@
+#include "dataplane/forward/flow_receiver.hh"
+
+namespace trunkline::dataplane {
+
+FlowReceiver::FlowReceiver(CreditPool& pool, std::size_t window_bytes,
+                           CounterSet<BundleDrop>& drops, std::pmr::memory_resource* memory,
+                           std::uint64_t tenant)
+    : lease_(pool, tenant), window_bytes_(window_bytes), drops_(drops), early_(memory),
+      ready_(memory) {}
+
+void FlowReceiver::on_leg(const wire::DataFields& fields, Time now) {
+    transmission_ = std::max(transmission_, fields.transmission);
+    // Twice what the origin holds, so that credit doubles each round trip while it is the limit.
+    const std::size_t demand = std::max(2 * std::size_t{fields.held}, wire::credit_initial);
+    if (demand >= demand_ || now - demanded_at_ > credit_lifetime) {
+        demand_ = demand;
+        demanded_at_ = now;
+    }
+    if (ack_serial_ == 0) {
+        // From the clock, so that an origin that remembers an earlier receiver believes this one.
+        ack_serial_ = now.time_since_epoch() / std::chrono::nanoseconds(1);
+    }
+    last_heard_ = now;
+    has_news_ = true;
+    advance(fields.oldest);
+}
+
+void FlowReceiver::on_probe(const wire::DataFields& fields, Time now) {
+    on_leg(fields, now);
+    if (fields.sequence == next_) {
+        need_ = std::min<std::size_t>(fields.need, CreditPool::need_max);
+    }
+}
+
+void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags,
+                           wire::BufferRef payload, Time now) {
+    on_leg(fields, now);
+    marks_ += (flags & wire::BundlePrefix::marked) != 0 ? 1 : 0;
+    if (fields.sequence < next_ || early_.contains(fields.sequence)) {
+        drops_[BundleDrop::duplicate].add();
+        return;
+    }
+    Part part{std::move(payload), fields.first_frame, fields.shed, flags};
+    const bool is_next = fields.sequence == next_;
+    // A frame's first part is let in only with room for the rest.
+    const std::size_t need = std::max<std::size_t>(part.charge(), fields.need);
+    if (!make_room(is_next ? need : early_charge_ + need)) {
+        drops_[BundleDrop::no_credit].add();
+        return;
+    }
+    if (is_next) {
+        assemble(std::move(part));
+        advance(0);
+    } else {
+        early_charge_ += part.charge();
+        early_.emplace(fields.sequence, std::move(part));
+    }
+}
+
+bool FlowReceiver::make_room(std::size_t charge) {
+    if (charge > credit_ && lease_.size() + charge - credit_ <= window_bytes_) {
+        credit_ += lease_.grow(charge - credit_);
+    }
+    return charge <= credit_;
+}
+
+void FlowReceiver::advance(std::uint64_t oldest) {
+    while (true) {
+        if (next_ < oldest && (early_.empty() || early_.begin()->first != next_)) {
+            discard_unfinished();
+            next_ = early_.empty() ? oldest : std::min(oldest, early_.begin()->first);
+            need_ = 0;
+        }
+        if (early_.empty() || early_.begin()->first != next_) {
+            return;
+        }
+        Part part = std::move(early_.extract(early_.begin()).mapped());
+        early_charge_ -= part.charge();
+        assemble(std::move(part));
+    }
+}
+
+void FlowReceiver::assemble(Part part) {
+    ++next_;
+    need_ = 0;
+    const bool is_continuation = (part.flags & wire::BundlePrefix::frame_began_earlier) != 0;
+    if (!is_continuation) {
+        discard_unfinished();
+        if (part.first_frame > next_frame_) {
+            if (ready_.empty() || ready_.back().batch.buffer) {
+                ready_.emplace_back();
+            }
+            ready_.back().frames_missed += part.first_frame - next_frame_;
+            ready_.back().shed += part.shed;
+        }
+        next_frame_ = part.first_frame;
+    }
+
+    const std::size_t charge = std::min(part.charge(), credit_);
+    credit_ -= charge;
+    credit_told_ -= std::min(charge, credit_told_);
+    unfinished_charge_ += charge;
+    // A frame whose start was shed counts in the gap that the next frame reveals.
+    if (!part.payload || (is_continuation && !unfinished_)) {
+        discards_ +=
+            is_continuation && (part.flags & wire::BundlePrefix::frame_ends_later) == 0 ? 1 : 0;
+        discard_unfinished();
+        return;
+    }
+    wire::BufferRef& link = unfinished_ ? unfinished_tail_->next : unfinished_;
+    link = std::move(part.payload);
+    unfinished_tail_ = link.get();
+    if ((part.flags & wire::BundlePrefix::frame_ends_later) == 0 ||
+        unfinished_charge_ > CreditPool::need_max) {
+        finish_batch();
+    }
+}
+
+void FlowReceiver::finish_batch() {
+    if (std::optional<Batch> batch = Batch::of(std::exchange(unfinished_, nullptr))) {
+        next_frame_ += batch->frames;
+        ready_.push_back(
+            {.batch = std::move(*batch), .charge = std::exchange(unfinished_charge_, 0)});
+    } else {
+        drops_[BundleDrop::malformed].add();
+        ++discards_;
+        discard_unfinished();
+    }
+}
+
+void FlowReceiver::discard_unfinished() {
+    unfinished_ = nullptr;
+    lease_.shrink(std::exchange(unfinished_charge_, 0));
+}
+
+void FlowReceiver::pop() {
+    lease_.shrink(ready_.front().charge);
+    ready_.pop_front();
+}
+
+void FlowReceiver::on_tick(Time now) {
+    if (now - last_heard_ > 2 * credit_lifetime && early_.empty() && !unfinished_) {
+        abandon();
+    }
+}
+
+void FlowReceiver::abandon() {
+    early_.clear();
+    discard_unfinished();
+    lease_.shrink(credit_);
+    lease_.stop_waiting();
+    early_charge_ = credit_ = credit_told_ = demand_ = need_ = 0;
+}
+
+void FlowReceiver::lease_credit() {
+    // What subscribers have not taken counts against the target. That is the back-pressure.
+    const std::size_t target = std::min({demand_, window_bytes_, lease_.fair_share()});
+    if (target > lease_.size()) {
+        credit_ += lease_.grow(target - lease_.size());
+    } else if (credit_ > demand_) {
+        lease_.shrink(credit_ - demand_);
+        credit_ = demand_;
+    }
+    if (need_ <= credit_ || !ready_.empty()) {
+        lease_.stop_waiting();
+    } else if (lease_.grow_exactly(need_ - credit_)) {
+        credit_ = need_;
+    }
+}
+
+bool FlowReceiver::is_ack_due() {
+    lease_credit();
+    return has_news_ || credit_ > credit_told_;
+}
+
+wire::AckFields FlowReceiver::take_ack() {
+    wire::AckFields ack{.serial = ++ack_serial_,
+                        .next = next_,
+                        .transmission = transmission_,
+                        .credit = static_cast<std::uint32_t>(credit_),
+                        .marks = marks_,
+                        .discards = discards_};
+    auto* range = ack.ranges.begin();
+    for (const auto& [sequence, part] : early_) {
+        const auto offset = static_cast<std::uint32_t>(sequence - next_);
+        range += range->count > 0 && offset != range->offset + range->count ? 1 : 0;
+        if (range == ack.ranges.end()) {
+            break;
+        }
+        range->offset = range->count++ == 0 ? offset : range->offset;
+    }
+    has_news_ = false;
+    credit_told_ = credit_;
+    return ack;
+}
+
+} // namespace trunkline::dataplane

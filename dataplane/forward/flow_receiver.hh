@@ -1,0 +1,101 @@
+#pragma once
+
+#include "dataplane/counters.hh"
+#include "dataplane/forward/credit_pool.hh"
+#include "dataplane/runtime/batch.hh"
+
+#include <list>
+#include <map>
+#include <memory_resource>
+
+namespace trunkline::dataplane {
+
+/// The destination's end of a flow: restores order, drops duplicates, joins the parts of large
+/// frames, and gives the origin credit as frames move on to subscribers.
+class FlowReceiver {
+public:
+    /// What comes next for subscribers: a gap, or else a batch.
+    struct Ready {
+        std::uint64_t frames_missed = 0;
+        wire::Shed shed; // If it counts them all, an outage had no part in the gap.
+        Batch batch;
+        std::size_t charge = 0;
+    };
+
+    FlowReceiver(CreditPool& pool, std::size_t window_bytes, CounterSet<BundleDrop>& drops,
+                 std::pmr::memory_resource* memory, std::uint64_t tenant = 0);
+
+    /// `payload` is null if it is empty. Nobody else may chain it to another buffer.
+    void on_data(const wire::DataFields& fields, std::uint8_t flags, wire::BufferRef payload,
+                 Time now);
+    void on_probe(const wire::DataFields& fields, Time now);
+
+    const Ready* front() const { return ready_.empty() ? nullptr : &ready_.front(); }
+    void pop();
+    const std::pmr::list<Ready>& ready() const { return ready_; }
+
+    /// Takes back credit that has lain idle.
+    void on_tick(Time now);
+
+    /// While the origin has no route, it should not stand in line for credit.
+    void pause() { lease_.stop_waiting(); }
+
+    /// Lets go of what can only be used if the origin returns.
+    void abandon();
+
+    bool waits_for_credit() const { return need_ > credit_; }
+
+    /// Leases what credit it can, and says whether the origin should be told anything.
+    bool is_ack_due();
+    wire::AckFields take_ack();
+
+    /// Credit that has been granted already stays good.
+    void set_window(std::size_t bytes) { window_bytes_ = bytes; }
+
+private:
+    struct Part {
+        wire::BufferRef payload;
+        std::uint64_t first_frame;
+        wire::Shed shed;
+        std::uint8_t flags;
+
+        std::size_t charge() const { return wire::charge_for(payload ? payload->size : 0); }
+    };
+
+    void on_leg(const wire::DataFields& fields, Time now);
+    bool make_room(std::size_t charge);
+    void lease_credit();
+    void advance(std::uint64_t oldest);
+    void assemble(Part part);
+    void finish_batch();
+    void discard_unfinished();
+
+    // The lease covers the credit, the unfinished frame and all that is ready. Early bundles
+    // stand inside the credit.
+    CreditPool::Lease lease_;
+    std::size_t window_bytes_;
+    CounterSet<BundleDrop>& drops_;
+    std::size_t credit_ = 0;
+    std::size_t credit_told_ = 0;
+    std::size_t demand_ = 0; // Its peak of late.
+    Time demanded_at_{};
+    std::size_t need_ = 0; // Of bundle `next_`, if the origin has asked.
+
+    std::uint64_t next_ = 0;
+    std::uint64_t next_frame_ = 0;
+    std::pmr::map<std::uint64_t, Part> early_;
+    std::size_t early_charge_ = 0;
+    wire::BufferRef unfinished_;
+    wire::Buffer* unfinished_tail_ = nullptr;
+    std::size_t unfinished_charge_ = 0;
+    std::pmr::list<Ready> ready_;
+
+    std::uint64_t transmission_ = 0;
+    std::uint64_t ack_serial_ = 0;
+    std::uint32_t marks_ = 0;
+    std::uint64_t discards_ = 0;
+    bool has_news_ = false;
+    Time last_heard_{};
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,144 @@
+#pragma once
+
+#include "dataplane/forward/bundle_sizer.hh"
+#include "dataplane/forward/congestion_window.hh"
+#include "dataplane/forward/credit_pool.hh"
+#include "dataplane/runtime/batch.hh"
+
+#include <list>
+#include <memory_resource>
+
+namespace trunkline::dataplane {
+
+/// Whether a batch's frames are worth slowing their publishers for.
+enum class Worth : std::uint8_t { essential, mixed, expendable };
+
+/// What a flow needs to know about a batch. A flush waits for none that is expendable.
+struct Mark {
+    std::uint64_t ordinal; // Its place among the shard's batches.
+    Time sealed_at;
+    Worth worth = Worth::essential;
+};
+
+/// The origin's end of a flow: keeps each bundle until the destination has it.
+///
+/// Bundles and probes are numbered as they leave, and an acknowledgement echoes the highest number
+/// seen. A path keeps order, so whatever left before that and has not arrived is lost. A timeout
+/// therefore sends only a small probe, and a slow path causes no resends.
+class FlowSender {
+public:
+    /// A bundle or probe that is due to leave.
+    struct Departure {
+        wire::BundleKind kind;
+        std::uint8_t flags = 0;
+        wire::DataFields fields;
+        wire::Slice payload;
+        bool is_resend = false;
+        Time queued_at{};
+    };
+
+    FlowSender(Time now, std::pmr::memory_resource* memory);
+
+    void push(const Batch& batch, Mark mark, Time now);
+
+    /// Counts frames that will never be sent, so that the destination learns of the gap.
+    void skip(std::uint64_t frames);
+    void skip(const wire::Shed& shed);
+
+    /// Lets go of everything. Returns how many frames that was.
+    std::uint64_t abandon();
+
+    /// All that is unacknowledged must go again: it may have died with the old path.
+    void on_path_change(bool has_relays);
+
+    /// For the rest of this path's life, bundles may overtake each other.
+    void expect_reordering() { may_reorder_ = true; }
+
+    enum class Verdict : std::uint8_t {
+        taken,
+        frames_discarded, // Taken; and it says that the destination has had to throw some away.
+        implausible,      // It is of bundles that were never sent.
+    };
+    Verdict on_ack(const wire::AckFields& ack, Time now);
+
+    /// What should leave next. It changes nothing until commit().
+    std::optional<Departure> peek(Time now);
+    void commit(const Departure& departure, Time now);
+
+    /// Nothing, unless that payload has yet to leave for the first time.
+    std::optional<Worth> unsent_worth_of(const std::byte* payload) const;
+    bool holds_inessentials() const { return inessentials_ > 0; }
+
+    /// When the first bundle or probe since the last acknowledgement left.
+    Time unanswered_since() const { return unanswered_since_; }
+    Duration round_trip() const { return round_trip_; }
+    std::size_t bundle_bytes_max() const { return sizer_.bytes(); }
+    bool is_empty() const { return held_.empty(); }
+    std::size_t memory_bytes() const { return memory_bytes_; }
+
+    /// True when enough waits to keep a lane busy. More would only add delay.
+    bool is_backed_up() const;
+
+    /// True if it holds any batch up to `ordinal` that may have been sealed at `since` or later.
+    bool holds(std::uint64_t ordinal, Time since) const;
+    Time newest_seal() const { return newest_seal_; }
+
+private:
+    struct Held {
+        wire::Slice payload;
+        std::uint64_t sequence;
+        std::uint64_t offset; // The charge of all bundles before it.
+        std::uint64_t first_frame;
+        std::uint64_t ordinal;
+        std::uint64_t transmission = 0; // 0 while it waits to leave.
+        std::uint32_t need;             // Its charge; for a frame's first part, the whole frame's.
+        std::uint32_t frames;           // Those that end in it.
+        std::uint32_t memory_bytes;
+        wire::Shed shed;
+        Worth worth;
+        std::uint8_t flags;
+        bool is_in_flight = false;
+        Time since{};           // When it was queued; once it has left, when that was.
+        std::uint8_t sends = 0; // Stops counting at 2.
+    };
+    using Cursor = std::pmr::list<Held>::iterator;
+
+    Held& append(wire::Slice payload, Mark mark, Time now);
+    void land(Held& held, CongestionWindow::Feedback& feedback);
+    void pop_front();
+    void find_losses(const wire::AckFields& ack, Time now, CongestionWindow::Feedback& feedback);
+    wire::DataFields fields_for(const Held& held) const;
+    Duration probe_delay() const;
+
+    std::pmr::list<Held> held_;
+    Cursor cursor_ = held_.end(); // Nothing before it waits to leave.
+    std::size_t memory_bytes_ = 0;
+    std::uint64_t next_sequence_;
+    std::uint64_t first_unsent_;
+    std::uint64_t next_offset_ = 0;
+    std::uint64_t next_frame_ = 0;
+    std::uint64_t next_transmission_;
+    std::uint64_t offset_limit_ = 0;
+    std::uint64_t last_ack_serial_ = 0;
+    std::uint64_t need_told_for_ = 0; // The sequence number of the last probe.
+    bool has_untold_gap_ = false;
+    wire::Shed untold_shed_;
+    std::size_t inessentials_ = 0;
+    Time newest_seal_{};
+
+    std::optional<CongestionWindow> window_; // Only on a path with relays.
+    BundleSizer sizer_;
+    std::size_t in_flight_ = 0;
+    std::uint32_t marks_ = 0;
+    std::uint64_t discards_ = 0;
+    bool may_reorder_ = false;
+
+    Time last_sent_{};
+    Time unanswered_since_ = never;
+    unsigned probes_since_progress_ = 0;
+    Duration round_trip_{};
+    std::uint64_t timed_transmission_ = 0;
+    Time timed_since_{};
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,155 @@
+#include "dataplane/forward/inbound_flows.hh"
+
+namespace trunkline::dataplane {
+namespace {
+
+constexpr std::size_t flows_max = 65536;
+
+} // namespace
+
+Terminus::Flow::Flow(Terminus& terminus, const Destination& from, wire::FlowLabel label)
+    : Job(terminus.context_.scheduler),
+      receiver(terminus.credit_, terminus.context_.settings.flow_window_bytes,
+               terminus.context_.counters.bundle_drops, terminus.context_.memory.nodes(),
+               label.tenant),
+      origin(&from), is_origin_draining(from.is_draining), terminus_(terminus), label_(label),
+      origin_name_(from.name),
+      scope_min_(from.is_in_our_region ? wire::Scope::region : wire::Scope::global) {}
+
+void Terminus::Flow::run() {
+    while (receiver.front() != nullptr && deliver(*receiver.front())) {
+        receiver.pop();
+        surveyed_ -= surveyed_ > 0 ? 1 : 0;
+        before_mark -= before_mark > 0 ? 1 : 0;
+    }
+    // Its publishers go on at another gateway once these are acknowledged, and must not overtake.
+    if (is_origin_draining) {
+        terminus_.fanout_.set_precedence(label_, *this, waiting_topics());
+    }
+    if (origin != nullptr && origin->reach == Reach::routed && receiver.is_ack_due()) {
+        acknowledge();
+    }
+}
+
+/// It may name topics that have gone since. Each batch is looked at once.
+std::uint64_t Terminus::Flow::waiting_topics() {
+    waiting_topics_ = surveyed_ > 0 ? waiting_topics_ : 0;
+    for (auto next = receiver.ready().rbegin(); surveyed_ < receiver.ready().size();
+         ++next, ++surveyed_) {
+        if (next->batch.buffer) {
+            next->batch.for_each_run(
+                [&](const Batch::Run& run) { waiting_topics_ |= wire::topic_bits(run.topic); });
+        }
+    }
+    return waiting_topics_;
+}
+
+bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
+    Fanout& fanout = terminus_.fanout_;
+    if (ready.frames_missed > 0) {
+        if (!fanout.has_room_for_gap(label_, *this)) {
+            return false;
+        }
+        const wire::Shed& shed = ready.shed;
+        fanout.send(label_, shed.frames == ready.frames_missed
+                                ? Gap{wire::GapCause::congested, shed.frames, origin_name_,
+                                      shed.topics, shed.concerns_waiters != 0}
+                                : Gap{wire::GapCause::shed, ready.frames_missed, origin_name_});
+        return true;
+    }
+    if (!fanout.has_room(label_, ready.batch, *this)) {
+        return false;
+    }
+    Batch batch = ready.batch;
+    batch.scope_min = scope_min_;
+    if (!fanout.send(label_, batch)) {
+        terminus_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(ready.batch.frames);
+    }
+    if (origin != nullptr) {
+        Volume& received = (*origin->traffic)[label_.shard].received;
+        received.frames.add(ready.batch.frames);
+        received.bytes.add(ready.batch.body_bytes);
+    }
+    return true;
+}
+
+void Terminus::Flow::acknowledge() {
+    Context& context = terminus_.context_;
+    const wire::AckFields fields = receiver.take_ack();
+    const wire::Leg leg = origin->leg(object_bytes(fields));
+    Outlets& outlets = terminus_.outlets_;
+    outlets.send_urgently(
+        context.table->find_hop(origin->first_hop())->lane_for(label_.shard),
+        outlets.wrap({wire::BundleKind::ack, context.settings.run, label_}, {&leg, 1}, {}));
+}
+
+Terminus::Terminus(Context& context, Fanout& fanout, Outlets& outlets)
+    : context_(context), fanout_(fanout), outlets_(outlets),
+      credit_(context.memory.received.total_bytes(), context.settings.tenant_memory_bytes,
+              context.memory.nodes()),
+      flows_(context.memory.nodes()) {}
+
+void Terminus::on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
+                      wire::BufferRef payload) {
+    const FlowKey key{header.source, header.label()};
+    const Destination* origin = context_.table->find(header.source);
+    if (origin == nullptr || (flows_.size() >= flows_max && !flows_.contains(key))) {
+        context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
+        return;
+    }
+    Flow& flow = flows_.try_emplace(key, *this, *origin, key.label).first->second;
+    if (header.prefix.kind == wire::BundleKind::probe) {
+        flow.receiver.on_probe(fields, context_.now);
+    } else {
+        flow.receiver.on_data(fields, header.prefix.flags, std::move(payload), context_.now);
+    }
+    flow.wake();
+}
+
+void Terminus::on_new_limits() {
+    for (auto& [key, flow] : flows_) {
+        flow.receiver.set_window(context_.settings.flow_window_bytes);
+    }
+}
+
+void Terminus::on_new_table() {
+    for (auto& [key, flow] : flows_) {
+        flow.origin = context_.table->find(key.origin);
+        flow.is_origin_draining |= flow.origin != nullptr && flow.origin->is_draining;
+        if (flow.origin == nullptr || flow.origin->reach == Reach::abandoned) {
+            flow.receiver.abandon();
+        } else if (flow.origin->reach != Reach::routed) {
+            flow.receiver.pause();
+        }
+        flow.wake();
+    }
+}
+
+void Terminus::set_mark() {
+    for (auto& [key, flow] : flows_) {
+        flow.before_mark = flow.receiver.ready().size();
+    }
+}
+
+bool Terminus::has_passed_mark() const {
+    return std::ranges::all_of(flows_,
+                               [](const auto& entry) { return entry.second.before_mark == 0; });
+}
+
+void Terminus::on_tick() {
+    for (auto next = flows_.begin(); next != flows_.end();) {
+        Flow& flow = next->second;
+        // Frames that were acknowledged are still delivered after their origin has gone.
+        if (flow.origin == nullptr && flow.receiver.front() == nullptr) {
+            next = flows_.erase(next);
+            continue;
+        }
+        flow.receiver.on_tick(context_.now);
+        if (flow.receiver.waits_for_credit()) {
+            flow.wake();
+        }
+        ++next;
+    }
+}
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "dataplane/deliver/fanout.hh"
+#include "dataplane/forward/flow_receiver.hh"
+#include "dataplane/forward/lane_scheduler.hh"
+
+namespace trunkline::dataplane {
+
+/// The flows that end on this worker. It feeds their frames to the subscribers, and acknowledges.
+class Terminus {
+public:
+    Terminus(Context& context, Fanout& fanout, Outlets& outlets);
+
+    /// For a data bundle or a probe whose leg ends here.
+    void on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
+                wire::BufferRef payload);
+    void on_new_table();
+    void on_new_limits();
+    void on_tick();
+
+    /// Notes what has arrived by now, and later says whether all that has gone to the fanout.
+    void set_mark();
+    bool has_passed_mark() const;
+
+private:
+    struct FlowKey {
+        wire::RunId origin;
+        wire::FlowLabel label;
+
+        auto operator<=>(const FlowKey&) const = default;
+    };
+
+    class Flow final : public Job {
+    public:
+        Flow(Terminus& terminus, const Destination& from, wire::FlowLabel label);
+
+        FlowReceiver receiver;
+        const Destination* origin; // Null once its run is over and only the leftovers remain.
+        bool is_origin_draining;
+        std::size_t before_mark = 0;
+
+    private:
+        void run() override;
+        bool deliver(const FlowReceiver::Ready& ready);
+        void acknowledge();
+        std::uint64_t waiting_topics();
+
+        Terminus& terminus_;
+        wire::FlowLabel label_;
+        NodeName origin_name_;
+        wire::Scope scope_min_;
+        std::uint64_t waiting_topics_ = 0; // Of the first `surveyed_` batches that are ready.
+        std::size_t surveyed_ = 0;
+    };
+
+    Context& context_;
+    Fanout& fanout_;
+    Outlets& outlets_;
+    CreditPool credit_;
+    std::pmr::map<FlowKey, Flow> flows_;
+};
+
+} // namespace trunkline::dataplane

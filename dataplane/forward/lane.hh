@@ -1,0 +1,90 @@
+#pragma once
+
+#include "dataplane/runtime/task.hh"
+#include "routing/link_metrics.hh"
+
+#include <list>
+
+namespace trunkline::dataplane {
+
+/// Carries bundles to and from a neighbour, over TLS on either kind of stream.
+class Lane final : public Task {
+public:
+    /// `session` is TLS on `stream`, and has shaken hands.
+    Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
+         std::unique_ptr<wire::ByteStream> session);
+
+    void on_transmit(unsigned from, message::Transmit&& transmit);
+
+    void send_parcel(wire::BufferRef parcel) override;
+
+    /// Sends an echo ahead of the queued data. The reply becomes a notice.
+    void echo(EchoRequest request);
+
+    /// Any thread may ask.
+    routing::LaneTotals totals() const;
+
+    /// True if it has missed two heartbeats, though it is not yet due to be closed.
+    bool is_wedged(Time now) const { return now > Time(Duration(counters_.overdue_at.get())); }
+
+private:
+    struct Queued {
+        std::optional<unsigned> from; // The worker that counts it against its prefetch.
+        wire::Bundle bundle;
+        Time queued_at;
+        unsigned passes_left = 0; // How often telemetry may yet go ahead of it.
+    };
+    struct alignas(cache_line_bytes) Counters {
+        Counter bytes_sent;
+        Counter bytes_received;
+        Counter payload_sent;
+        Counter payload_received;
+        Counter packets_sent;
+        Counter packets_lost;
+        Counter bundles_sent;
+        Counter waited_ns;
+        Counter backlog;
+        Counter overdue_at;
+    };
+
+    void start() override;
+    void serve() override;
+    void tick() override;
+    void stop() override;
+    bool is_released() const override { return stream_->is_released(); }
+
+    void receive();
+    bool begin_bundle();
+    void end_part();
+    void on_bundle(wire::Bundle bundle);
+    void send_echo(wire::BundleKind kind, std::uint8_t flags, std::uint64_t stamp);
+    void queue_urgently(wire::Bundle bundle);
+    void note_backlog();
+    std::size_t room_after(std::size_t written) const;
+    void transmit();
+    bool take_next();
+
+    std::unique_ptr<nic::Stream> stream_;
+    std::unique_ptr<wire::ByteStream> session_;
+    Counters counters_;
+
+    enum class Part : std::uint8_t { prefix, header, payload, skipped } reading_ = Part::prefix;
+    wire::BundlePrefix prefix_{};
+    wire::Bundle arriving_;
+    MutableBytes unfilled_;
+    std::size_t skip_bytes_ = 0;
+    bool is_up_ = false;
+    Time last_heard_{};
+    Duration patience_{};
+
+    std::pmr::list<wire::Bundle> urgent_;
+    std::pmr::list<Queued> ring_; // Outlets bounds it: `prefetch_bundles` for each worker.
+    std::size_t parcels_queued_ = 0;
+    wire::Bundle leaving_;
+    std::array<Bytes, 2> unwritten_{};
+    Time last_written_{};
+    Time own_hold_until_{};
+    Time peer_hold_until_{};
+};
+
+} // namespace trunkline::dataplane

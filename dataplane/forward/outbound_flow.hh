@@ -1,0 +1,78 @@
+#pragma once
+
+#include "dataplane/forward/lane_scheduler.hh"
+#include "dataplane/forward/shed_queue.hh"
+
+namespace trunkline::dataplane {
+
+inline bool waits_for_nobody(wire::FlowLabel label, const Destination& destination) {
+    return label.tier == wire::Tier::telemetry || destination.sheds;
+}
+
+/// A FlowSender on its path. Flows of one label that share a first hop send a bundle that they all
+/// hold as one, with a leg for each.
+class OutboundFlow final : public Job {
+public:
+    /// What the flows of one label have in common.
+    struct Family {
+        Family(Context& worker, Outlets& worker_outlets, Job& origin_job,
+               wire::FlowLabel flow_label);
+
+        Context& context;
+        Outlets& outlets;
+        Job& origin; // Woken when a flow has room again.
+        wire::FlowLabel label;
+        Account& account;
+        std::pmr::map<wire::RunId, OutboundFlow> flows;
+
+        // Scratch space for the bundle being sent.
+        std::pmr::vector<std::pair<OutboundFlow*, FlowSender::Departure>> party;
+        std::pmr::vector<wire::Leg> legs;
+    };
+
+    OutboundFlow(Family& family, const Destination& destination);
+
+    /// For each new table. The old one is still alive.
+    void follow(const Destination& destination);
+
+    const Destination& destination() const { return *destination_; }
+
+    /// The destination's; but one that has a route and has long answered nothing is unreachable.
+    Reach reach() const;
+
+    /// False if a batch's publishers must wait. It sheds what it can first.
+    bool make_room(Worth worth);
+
+    /// If it does not take a batch at once, the batch must be queued or skipped.
+    bool takes_at_once() const { return queue_.is_empty() && !is_full(); }
+    void push(const Batch& batch, Mark mark);
+    void queue(ShedQueue::Entry entry);
+    void skip(std::uint64_t frames);
+
+    /// Lets go of everything. Returns how many frames that was, and when the last was sealed.
+    std::pair<std::uint64_t, Time> abandon();
+
+    bool is_empty() const { return sender.is_empty() && queue_.is_empty(); }
+    bool holds(std::uint64_t ordinal, Time since) const {
+        return sender.holds(ordinal, since) || queue_.holds(ordinal, since);
+    }
+
+    FlowSender sender;
+
+private:
+    void run() override;
+    bool is_full() const;
+    void shed(std::size_t bytes_max);
+    void shed_excess();
+    void feed();
+    bool gather_party();
+    std::optional<LaneRef> choose_lane();
+    bool send(LaneRef lane);
+
+    Family& family_;
+    const Destination* destination_;
+    const Hop* hop_;
+    ShedQueue queue_;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,71 @@
+#include "dataplane/forward/shed_queue.hh"
+
+namespace trunkline::dataplane {
+namespace {
+
+constexpr Duration fresh_for = std::chrono::seconds(1);
+constexpr std::size_t essential_bytes_max = 256 * kib;
+
+std::size_t memory_of(const Batch& batch) {
+    return batch.buffer ? batch.memory_bytes() : 0;
+}
+
+} // namespace
+
+void ShedQueue::count(const Entry& entry, int sign) {
+    memory_bytes_ += sign * memory_of(entry.batch);
+    essential_bytes_ += sign * memory_of(entry.essential);
+}
+
+void ShedQueue::push(Entry entry) {
+    entry.skipped_before = take_skipped();
+    count(entries_.emplace_back(std::move(entry)), 1);
+}
+
+ShedQueue::Entry ShedQueue::pop() {
+    Entry entry = std::move(entries_.front());
+    entries_.pop_front();
+    count(entry, -1);
+    return entry;
+}
+
+// The newest is spared: it is the latest news, and may be one frame larger than the bound. It goes
+// only when it is stale and there is no room at all.
+std::uint64_t ShedQueue::shed(std::size_t bytes_max, Time now) {
+    std::uint64_t frames = 0;
+    for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+        const bool is_fresh = now - entry->queued_at <= fresh_for;
+        if (std::next(entry) == entries_.end() ? is_fresh || bytes_max > 0
+                                               : is_fresh && memory_bytes_ <= bytes_max) {
+            break;
+        }
+        if (entry->is_shed || entry->loss.frames == 0) {
+            continue;
+        }
+        frames += entry->loss.frames;
+        count(*entry, -1);
+        entry->batch = entry->essential;
+        entry->is_shed = true;
+        entry->mark.worth = entry->batch.buffer ? Worth::essential : Worth::expendable;
+        count(*entry, 1);
+        if (entry != entries_.begin() && !std::prev(entry)->batch.buffer) {
+            entry->loss += std::prev(entry)->loss;
+            entry->skipped_before += std::prev(entry)->skipped_before;
+            entries_.erase(std::prev(entry));
+        }
+    }
+    return frames;
+}
+
+bool ShedQueue::has_room_for_essentials() const {
+    return essential_bytes_ < essential_bytes_max;
+}
+
+bool ShedQueue::holds(std::uint64_t ordinal, Time since) const {
+    return essential_bytes_ > 0 && std::ranges::any_of(entries_, [&](const Entry& entry) {
+               return entry.essential.buffer && entry.mark.ordinal <= ordinal &&
+                      entry.mark.sealed_at >= since;
+           });
+}
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "dataplane/forward/flow_sender.hh"
+
+namespace trunkline::dataplane {
+
+/// Batches that wait for a full flow without slowing their publishers. They have no sequence number
+/// yet, so the oldest can still be given up. Essential ones queue here too, to keep their place.
+class ShedQueue {
+public:
+    struct Entry {
+        Batch batch;     // Null if nothing is left of it.
+        Batch essential; // What is left if it is shed.
+        wire::Shed loss; // And what is not.
+        Mark mark;
+        Time queued_at;
+        bool is_shed = false;
+        std::uint64_t skipped_before = 0;
+    };
+
+    explicit ShedQueue(std::pmr::memory_resource* memory) : entries_(memory) {}
+
+    void push(Entry entry);
+    Entry pop();
+
+    /// Frames that were given up after the newest entry. Their gap must not overtake it.
+    void skip(std::uint64_t frames) { skipped_ += frames; }
+    std::uint64_t take_skipped() { return std::exchange(skipped_, 0); }
+
+    /// Sheds the oldest until the rest is fresh and fits. Returns how many frames that was.
+    std::uint64_t shed(std::size_t bytes_max, Time now);
+
+    bool is_empty() const { return entries_.empty(); }
+    bool has_room_for_essentials() const;
+
+    /// As FlowSender::holds().
+    bool holds(std::uint64_t ordinal, Time since) const;
+
+private:
+    void count(const Entry& entry, int sign);
+
+    std::pmr::list<Entry> entries_;
+    std::size_t memory_bytes_ = 0;
+    std::size_t essential_bytes_ = 0;
+    std::uint64_t skipped_ = 0;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "base/text/fixed_string.hh"
+#include "dataplane/counters.hh"
+#include "dataplane/match/interest.hh"
+#include "wire/bundle.hh"
+
+#include <memory>
+
+namespace trunkline::dataplane {
+
+/// `<region>_<agent>`, each of up to 64 bytes.
+using NodeName = FixedString<129>;
+
+/// Names a lane or a client's connection. No id is used twice in a run.
+using TaskId = std::uint64_t;
+
+struct LaneRef {
+    TaskId id = 0;
+    unsigned worker = 0;
+
+    bool operator==(const LaneRef&) const = default;
+};
+
+/// How a destination stands. Without a route it passes through the last three in order.
+enum class Reach : std::uint8_t {
+    routed,
+    interrupted, // Flows fill, and then slow their publishers.
+    unreachable, // Flows keep what they hold, and shed what does not fit.
+    abandoned,   // Flows hold nothing, and only count what it misses, in case it returns.
+};
+
+/// A neighbour whose lanes work.
+struct Hop {
+    wire::RunId run = 0;
+    std::vector<LaneRef> lanes;
+    std::size_t base_lanes = 1; // These are dealt out to the shards. The rest are spares for all.
+
+    LaneRef lane_for(std::uint16_t shard) const { return lanes[shard % base_lanes]; }
+    std::span<const LaneRef> spares() const { return std::span(lanes).subspan(base_lanes); }
+};
+
+struct Destination {
+    wire::RunId run = 0;
+    NodeName name;
+    bool is_in_our_region = false;
+    Reach reach = Reach::interrupted;
+    std::vector<wire::RunId> path; // From the first hop to `run`. Empty unless routed.
+    bool is_source_routed = false;
+    bool sheds = false;          // A link on the path is set to slow no publisher.
+    bool is_draining = false;    // Its publishers are moving to other gateways.
+    wire::RunId transit_hop = 0; // For others' bundles that name no waypoints.
+    std::shared_ptr<const InterestSet> interests;
+    std::shared_ptr<PeerTraffic> traffic;
+
+    wire::RunId first_hop() const { return path.empty() ? 0 : path.front(); }
+
+    /// As it leaves for the first hop.
+    wire::Leg leg(Bytes fields) const {
+        if (!is_source_routed) {
+            return {run, fields};
+        }
+        const auto waypoints =
+            std::span(path).subspan(1, std::max<std::size_t>(path.size(), 2) - 2);
+        return {run, fields, std::as_bytes(waypoints), wire::LegHeader::source_routed};
+    }
+};
+
+/// Where frames go. The control core builds a new one for every change, and all workers share it.
+struct ForwardingTable {
+    NodeName self;
+    bool is_joining = false; // Who wants what is not known yet, so published frames wait.
+    std::vector<Hop> hops;   // Sorted by run.
+    std::vector<Destination> destinations;                     // Sorted by run.
+    std::vector<std::shared_ptr<const InterestSet>> by_worker; // What local subscribers want.
+
+    const Hop* find_hop(wire::RunId run) const { return find_in(hops, run); }
+    const Destination* find(wire::RunId run) const { return find_in(destinations, run); }
+
+private:
+    template <typename Entry>
+    static const Entry* find_in(const std::vector<Entry>& entries, wire::RunId run) {
+        const auto found = std::ranges::lower_bound(entries, run, {}, &Entry::run);
+        return found != entries.end() && found->run == run ? &*found : nullptr;
+    }
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "dataplane/match/program.hh"
+#include "wire/frame.hh"
+
+namespace trunkline::dataplane::selector {
+
+/// Whether the selector is true, rather than false or unknown. The recursion is no deeper than the
+/// grammar's limits on nesting and terms allow.
+bool selects(const ProgramView& program, const wire::Frame& frame) noexcept;
+
+Value value_of_identifier(const Node& identifier, const wire::Frame& frame) noexcept;
+
+} // namespace trunkline::dataplane::selector

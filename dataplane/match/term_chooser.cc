@@ -1,0 +1,137 @@
+#include "dataplane/match/term_chooser.hh"
+
+#include "dataplane/match/like.hh"
+
+#include <algorithm>
+
+namespace trunkline::dataplane::selector {
+namespace {
+
+constexpr std::size_t counters_per_term = 8;
+constexpr std::size_t counters_max = 4 * mib;
+
+/// The pieces of text that a match of the pattern must all contain.
+std::vector<Term> fragments_of(const Node& identifier, std::string_view pattern) {
+    std::vector<Term> fragments;
+    while (!pattern.empty()) {
+        const std::string_view run = pattern.substr(0, pattern.find_first_of(wildcards));
+        const std::size_t size = std::min(run.size(), fragment_bytes_max);
+        for (std::size_t start = 0; size > 0 && start + size <= run.size(); ++start) {
+            fragments.push_back({&identifier, Value(run.substr(start, size)), true});
+        }
+        pattern.remove_prefix(std::min(run.size() + 1, pattern.size()));
+    }
+    return fragments;
+}
+
+std::vector<Term> equality_of(const Node& identifier, const Node& literal) {
+    if (!identifier.is_identifier() || literal.op != Op::literal) {
+        return {};
+    }
+    const Value value = literal.value;
+    return {{&identifier, value.is_exact() ? Value(value.exact()) : value}};
+}
+
+/// If the node is true, then for IN one of these holds, and for any other all do.
+std::vector<Term> terms_of(const Program& program, const Node& node) {
+    const Node& left = program.nodes[node.left];
+    if (node.op == Op::equal) {
+        const Node& right = program.nodes[node.right];
+        return left.is_identifier() ? equality_of(left, right) : equality_of(right, left);
+    }
+    if (node.op == Op::like) {
+        const std::string_view pattern = node.value.text();
+        if (pattern.find_first_of(wildcards) == std::string_view::npos) {
+            return {{&left, node.value}};
+        }
+        return fragments_of(left, pattern);
+    }
+    std::vector<Term> terms;
+    if (node.op == Op::in) {
+        for (const std::string_view choice : program.lists[node.right]) {
+            terms.push_back({&left, Value(choice)});
+        }
+    } else if (node.is_identifier()) {
+        terms.push_back({&node, Value(true)});
+    }
+    return terms;
+}
+
+template <typename Visit>
+void for_each_term(std::span<const Program* const> programs, Visit visit) {
+    for (const Program* program : programs) {
+        for (const Node& node : program->nodes) {
+            std::ranges::for_each(terms_of(*program, node), visit);
+        }
+    }
+}
+
+} // namespace
+
+Key Term::key() const {
+    // No literal is untyped, so a fragment's key differs from that of an equal string.
+    return equality_key(name_key(), is_fragment ? Type::untyped : value.type(), value);
+}
+
+TermChooser::TermChooser(std::span<const Program* const> programs) {
+    std::size_t terms = 0;
+    for_each_term(programs, [&](const Term&) { ++terms; });
+    uses_.resize(std::bit_ceil(std::min(terms * counters_per_term, counters_max)));
+    for_each_term(programs, [&](const Term& term) {
+        const auto [first, second] = counters_of(term);
+        ++uses_[first];
+        ++uses_[second];
+    });
+}
+
+std::vector<Term> TermChooser::choose(const Program& program) const {
+    if (program.nodes.empty()) {
+        return {};
+    }
+    return choose(program, program.nodes.back()).terms;
+}
+
+TermChooser::Choice TermChooser::choose(const Program& program, const Node& node) const {
+    if (node.op == Op::conjunction || node.op == Op::disjunction) {
+        Choice left = choose(program, program.nodes[node.left]);
+        Choice right = choose(program, program.nodes[node.right]);
+        if (node.op == Op::conjunction) {
+            const bool prefers_right =
+                left.terms.empty() || (!right.terms.empty() && right.cost < left.cost);
+            return std::move(prefers_right ? right : left);
+        }
+        if (left.terms.empty() || right.terms.empty()) {
+            return {};
+        }
+        left.terms.insert(left.terms.end(), right.terms.begin(), right.terms.end());
+        left.cost += right.cost;
+        return left;
+    }
+
+    Choice choice{terms_of(program, node)};
+    if (node.op == Op::like && !choice.terms.empty()) {
+        // Of equally rare fragments the first ends in what makes it rare, which suits Hyperscan.
+        choice.terms = {
+            std::ranges::min(choice.terms, {}, [&](const Term& term) { return cost_of(term); })};
+    }
+    for (const Term& term : choice.terms) {
+        choice.cost += cost_of(term);
+    }
+    return choice;
+}
+
+// Among equally rare terms, an equality beats a fragment, and a longer fragment a shorter one.
+std::uint64_t TermChooser::cost_of(const Term& term) const {
+    constexpr std::uint64_t use_cost = fragment_bytes_max + 1;
+    const std::uint64_t vagueness = term.is_fragment ? use_cost - term.value.text().size() : 0;
+    const auto [first, second] = counters_of(term);
+    return std::min(uses_[first], uses_[second]) * use_cost + vagueness;
+}
+
+std::pair<std::size_t, std::size_t> TermChooser::counters_of(const Term& term) const {
+    const Key key = term.key();
+    const std::size_t mask = uses_.size() - 1;
+    return {key & mask, (key >> 32U) & mask};
+}
+
+} // namespace trunkline::dataplane::selector

@@ -1,0 +1,93 @@
+#pragma once
+
+// What workers tell the control core.
+
+#include "base/time.hh"
+#include "dataplane/forward/table.hh"
+#include "wire/client_protocol.hh"
+
+#include <variant>
+
+namespace trunkline::dataplane {
+
+using TopicName = FixedString<wire::topic_bytes_max>;
+
+struct SubscriptionKey {
+    TaskId client;
+    std::uint32_t id; // The client's choice.
+
+    auto operator<=>(const SubscriptionKey&) const = default;
+};
+
+/// How far a subscription is behind.
+struct Backlog {
+    SubscriptionKey key;
+    std::size_t bytes;
+    bool is_slowing;
+};
+
+struct EchoRequest {
+    bool holds_data;   // Both ends hold their data back until an echo says otherwise.
+    Duration patience; // How much longer than `link_timeout` this lane may be silent.
+};
+
+namespace notice {
+
+/// The worker has let go of a task, which may now be freed.
+struct Retired {
+    TaskId task;
+};
+
+/// Bytes have come down a lane, so it can be put in the table.
+struct LaneUp {
+    TaskId lane;
+};
+
+struct Echoed {
+    TaskId lane;
+    Time sent_at;
+    Time answered_at;
+};
+
+/// A control message that came on a lane, or a control record that came on a data connection. Read
+/// it with Dataplane::take_text(), once.
+struct Parcel {
+    TaskId task;
+    wire::Buffer* buffer;
+};
+
+struct Subscribed {
+    SubscriptionKey key;
+    std::uint32_t number; // Unlike the key, it is not soon used again on its worker.
+    TenantId tenant;      // The topic's.
+    TopicName topic;
+    ShardFilter shard;
+    wire::WhenBehind when_behind;
+    bool wants_adverts = false;
+
+    /// The selector and then the body pattern, or null. Read it as a Parcel's.
+    wire::Buffer* filter = nullptr;
+    std::size_t selector_bytes = 0;
+};
+
+struct Unsubscribed {
+    SubscriptionKey key;
+};
+
+} // namespace notice
+
+using Notice = std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::Parcel,
+                            notice::Subscribed, notice::Unsubscribed>;
+
+class NoticeSink {
+public:
+    virtual void notify(const Notice& notice) = 0;
+
+    /// True while the control core is behind. Requests that cause notices should wait.
+    virtual bool is_congested() const = 0;
+
+protected:
+    ~NoticeSink() = default;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "dataplane/deliver/fanout.hh"
+#include "dataplane/forward/outbound_flow.hh"
+
+namespace trunkline::dataplane {
+
+/// One tenant's shard in one tier, on the worker that owns the shard. It gives each published batch
+/// to the local subscribers and to a flow for each gateway that wants it, and answers flushes.
+class Origin final : public Job {
+public:
+    Origin(Context& context, Fanout& fanout, Outlets& outlets, wire::FlowLabel label);
+
+    void on_publish(unsigned from, message::Publish&& publish);
+    void on_flush(unsigned from, const message::Flush& flush);
+    void on_ack(wire::RunId destination, const wire::AckFields& ack);
+    void on_new_table();
+    void on_tick();
+
+    /// True if a stop now would lose frames.
+    bool holds_frames() const;
+    bool holds_frames_for(wire::RunId destination) const;
+
+private:
+    struct Request {
+        unsigned from;
+        std::variant<message::Publish, message::Flush> body;
+    };
+    struct Barrier {
+        unsigned from;
+        message::Flush flush;
+        std::uint64_t ordinal; // Of the last batch before it.
+    };
+
+    /// A gateway that wants some of the batch being dispatched.
+    struct Taker {
+        OutboundFlow* flow;
+        std::uint32_t frames;
+        Worth worth;
+    };
+    /// The frames that anyone behind a first hop wants. They all get the same, and each filters
+    /// again.
+    struct Selection {
+        Picks picks;
+        std::optional<Batch> batch;
+    };
+
+    void run() override;
+    bool has_room(const Batch& batch);
+    void find_takers(const Batch& batch);
+    std::size_t dispatch(const message::Publish& publish);
+    void offer(const Taker& taker, const Batch& batch, Mark mark);
+    ShedQueue::Entry entry_for(const Destination& destination, const Batch& batch, Mark mark);
+    void abandon(OutboundFlow& flow);
+    void note_loss(const Destination& destination, Time sealed_at);
+    std::optional<message::Flushed> judge(const Barrier& barrier) const;
+    void answer_barriers();
+
+    Context& context_;
+    Fanout& fanout_;
+    OutboundFlow::Family family_;
+    std::pmr::list<Request> requests_;
+    std::pmr::vector<Taker> takers_;
+    std::pmr::map<wire::RunId, Selection> selections_;
+    std::optional<Taker> full_; // Spares the first request another survey while it waits.
+    std::pmr::list<Barrier> barriers_;
+    std::uint64_t ordinal_ = 0;
+    Time newest_loss_ = Time::min(); // When the newest batch that was lost had been sealed.
+    NodeName lost_to_;
+};
+
+} // namespace trunkline::dataplane

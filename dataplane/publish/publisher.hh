@@ -1,0 +1,98 @@
+#pragma once
+
+#include "dataplane/publish/ingress.hh"
+
+#include <bitset>
+
+namespace trunkline::dataplane {
+
+/// One client's way in. A call that fails for want of room wakes the client's job when it is worth
+/// trying again. Frames must be valid: the edge has checked them.
+class Publisher {
+public:
+    Publisher(Ingress& ingress, TaskId id, Job& job)
+        : ingress_(ingress), id_(id), job_(job), uses_(ingress.context_.memory.nodes()) {}
+
+    /// Says whose topics the next frames are for. False if too many tenants have published here.
+    bool enter(TenantId tenant);
+
+    /// Says whether the client's last turn was cut short. Its small batches then wait a few polls.
+    void note_backlog(bool has_backlog) { has_backlog_ = has_backlog; }
+
+    /// Room for a frame of at most wire::payload_bytes_max, to be filled before the job returns.
+    MutableBytes append(std::int32_t key_hash, std::size_t frame_bytes,
+                        wire::Tier tier = wire::Tier::bulk) {
+        const std::uint16_t shard = wire::shard_of(key_hash, ingress_.context_.settings.shards);
+        const MutableBytes room =
+            use_->tenancy.intake(shard, tier)
+                .extend(frame_bytes, has_backlog_ && tier == wire::Tier::bulk);
+        note_attempt(shard, tier, !room.empty());
+        return room;
+    }
+
+    /// Buffers for one frame of any size, to be filled at leisure; or null. The whole frame is
+    /// gathered before it enters a flow, so that a slow client holds up no other.
+    wire::Buffer* begin_frame(std::size_t frame_bytes, wire::Tier tier = wire::Tier::bulk);
+    /// For a frame of unknown size, which counts as the largest among those being gathered but
+    /// holds only what it has been given: one buffer, and then one more behind `last`; or null.
+    wire::Buffer* begin_growing_frame();
+    wire::Buffer* grow_frame(wire::Buffer& last);
+    bool end_frame();
+    void abandon_frame();
+
+    /// Asks that all bulk frames published so far be confirmed. One flush runs at a time.
+    bool begin_flush();
+    bool is_flushing() const { return flush_.has_value(); }
+    std::optional<message::Flushed> take_flush_result();
+
+    /// On the worker, when the client goes.
+    void close();
+
+private:
+    friend class Ingress;
+
+    struct Unconfirmed {
+        std::bitset<wire::shards_max> shards;
+        Time since = never;
+    };
+    /// Of one tenant's topics. Only a superuser has several.
+    struct Use {
+        Ingress::Tenancy& tenancy;
+        Unconfirmed unconfirmed;
+        Unconfirmed covered; // By the flush that is running.
+    };
+    struct Flush {
+        std::size_t answers_due;
+        message::Flushed result;
+    };
+
+    void note_attempt(std::uint16_t shard, wire::Tier tier, bool succeeded) {
+        if (!succeeded) {
+            use_->tenancy.intake(shard, tier).publishers.add(job_);
+            return;
+        }
+        job_.stop_waiting();
+        if (tier == wire::Tier::bulk) {
+            use_->unconfirmed.shards[shard] = true;
+            use_->unconfirmed.since = std::min(use_->unconfirmed.since, ingress_.context_.now);
+        }
+    }
+    wire::Buffer* gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier);
+    bool seal_unconfirmed(const Use& use);
+
+    /// True if that was the last answer.
+    bool on_flushed(const message::Flushed& flushed);
+
+    Ingress& ingress_;
+    TaskId id_;
+    Job& job_;
+    std::pmr::map<TenantId, Use> uses_;
+    Use* use_ = nullptr;
+    bool has_backlog_ = false;
+    wire::BufferRef gathering_;
+    std::size_t gathering_bytes_ = 0;
+    wire::Tier gathering_tier_ = wire::Tier::bulk;
+    std::optional<Flush> flush_;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "dataplane/runtime/worker_queues.hh"
+#include "dataplane/settings.hh"
+
+#include <map>
+
+namespace trunkline::dataplane {
+
+/// One tenant's part of one pool. It may hold three times what is still free, so a tenant that is
+/// alone can use most of the pool, and yet something is always left for the next.
+class Purse final : private wire::BufferOwner {
+public:
+    Purse(wire::BufferPool& pool, std::size_t quota) : pool_(pool), quota_(quota) {}
+    Purse(const Purse&) = delete;
+    Purse& operator=(const Purse&) = delete;
+
+    /// An eighth is kept for telemetry, whose publishers must not wait for bulk.
+    bool admits(std::size_t bytes, wire::Tier tier) const;
+
+    /// Counts buffers of this pool against the tenant until they are freed. `buffers` may be null.
+    wire::BufferRef charge(wire::BufferRef buffers, wire::Tier tier = wire::Tier::bulk);
+
+    wire::BufferPool& pool() const { return pool_; }
+    std::size_t held() const { return held_; }
+    bool is_past_half() const { return held_ > std::min(quota_ / 2, free_bytes()); }
+    Pressure pressure() const;
+
+private:
+    /// Owns the telemetry buffers, so that their return can be told from the others'.
+    struct Reserve final : wire::BufferOwner {
+        explicit Reserve(Purse& whole) : purse(whole) {}
+        void reclaim(wire::Buffer& buffer) override;
+
+        Purse& purse;
+        std::size_t held = 0;
+    };
+
+    std::size_t free_bytes() const { return pool_.total_bytes() - pool_.used_bytes(); }
+    void reclaim(wire::Buffer& buffer) override;
+
+    wire::BufferPool& pool_;
+    wire::BufferOwner* lender_ = nullptr;
+    std::size_t quota_;
+    std::size_t held_ = 0;
+    Reserve reserve_{*this};
+};
+
+/// What one tenant holds on one worker.
+struct Account {
+    Account(wire::BufferPool& published_pool, wire::BufferPool& received_pool, std::size_t quota)
+        : published(published_pool, quota), received(received_pool, quota) {}
+
+    Purse published;
+    Purse received;
+    std::size_t entry_bytes = 0; // Of its subscriptions' queues, without the frames.
+    unsigned users = 0;          // Whoever keeps a reference to the account.
+
+    Pressure told = Pressure::none;
+    std::uint64_t tight_on = 0; // A bit for each worker: its subscribers hold buffers of any.
+    std::uint64_t full_on = 0;
+};
+
+/// Turns a shortage of memory into back-pressure on the tenant that causes it.
+class Accounts {
+public:
+    Accounts(const Settings& settings, wire::BufferPool& published, wire::BufferPool& received,
+             std::pmr::memory_resource* memory)
+        : settings_(settings), published_(published), received_(received), accounts_(memory) {}
+
+    Account& operator[](TenantId tenant) {
+        return accounts_.try_emplace(tenant, published_, received_, settings_.tenant_memory_bytes)
+            .first->second;
+    }
+
+    /// How far one of the tenant's subscriptions or shedding flows may be behind just now.
+    std::size_t behind_bytes_max(const Account& account) const {
+        const std::size_t own = account.full_on != 0 ? 1 : account.tight_on != 0 ? mib : SIZE_MAX;
+        return std::min({own, everyones_max_, settings_.subscriber_buffer_bytes});
+    }
+    bool is_short(const Account& account) const {
+        return account.tight_on != 0 || everyones_max_ != SIZE_MAX;
+    }
+    bool is_anyone_short() const { return is_anyone_short_; }
+
+    void on_pressure(unsigned worker, const message::Pressed& pressed);
+    void on_tick(unsigned worker, Mailroom& mail);
+
+private:
+    Pressure pressure_on(const Account& account) const;
+
+    const Settings& settings_;
+    wire::BufferPool& published_;
+    wire::BufferPool& received_;
+    std::pmr::map<TenantId, Account> accounts_;
+    std::size_t everyones_max_ = SIZE_MAX;
+    bool is_anyone_short_ = false;
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,212 @@
+#include "dataplane/runtime/pipeline.hh"
+
+#include "base/overloaded.hh"
+#include "dataplane/forward/lane.hh"
+#include "dataplane/forward/trail.hh"
+
+namespace trunkline::dataplane {
+
+Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar,
+                   NoticeSink& notices)
+    : context_(settings, worker, crossbar, *this, notices), ingress_(context_), outlets_(context_),
+      fanout_(context_), origins_(context_.memory.nodes()), terminus_(context_, fanout_, outlets_),
+      relay_(context_, outlets_), subscriptions_(context_), lanes_(context_.memory.nodes()) {
+    auto table = std::make_shared<ForwardingTable>();
+    table->is_joining = true;
+    table->by_worker.assign(settings.workers, std::make_shared<InterestSet>());
+    table_ = std::move(table);
+    context_.table = table_.get();
+}
+
+std::size_t Pipeline::poll(Time now) {
+    context_.now = now;
+    std::size_t work = context_.mail.receive();
+    context_.lookouts.poll(now);
+    work += context_.scheduler.run();
+    // Timers come last, so that after a long pause what has arrived is read before it is missed.
+    if (now >= next_tick()) {
+        last_tick_ = now;
+        tick();
+    }
+    return work;
+}
+
+void Pipeline::tick() {
+    context_.tick_by = never;
+    context_.counters.last_tick_ns.set(context_.now.time_since_epoch() /
+                                       std::chrono::nanoseconds(1));
+    context_.accounts.on_tick(context_.worker, context_.mail);
+    ingress_.on_tick();
+    outlets_.on_tick();
+    relay_.on_tick();
+    for (auto& [label, origin] : origins_) {
+        origin.on_tick();
+    }
+    terminus_.on_tick();
+    subscriptions_.on_tick();
+    for (Task& task : tasks_) {
+        if (task.state_ == Task::State::open) {
+            task.tick();
+        }
+    }
+}
+
+void Pipeline::set_limits(const Settings& settings, OwnLinesVector<Subscription*>& room) {
+    context_.settings.take_limits(settings);
+    subscriptions_.take_room(room);
+    terminus_.on_new_limits();
+}
+
+void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
+    table_.swap(table);
+    context_.table = table_.get();
+    outlets_.on_new_table();
+    for (auto& [label, origin] : origins_) {
+        origin.on_new_table();
+    }
+    terminus_.on_new_table();
+    relay_.on_new_table();
+}
+
+void Pipeline::adopt(Task& task) {
+    tasks_.push_back(task);
+    task.start();
+    task.wake();
+}
+
+void Pipeline::add_lane(Lane& lane) {
+    lanes_.emplace(lane.id(), &lane);
+}
+
+void Pipeline::remove_lane(Lane& lane) {
+    lanes_.erase(lane.id());
+}
+
+void Pipeline::echo(TaskId lane, EchoRequest request) {
+    if (const auto found = lanes_.find(lane); found != lanes_.end()) {
+        found->second->echo(request);
+    }
+}
+
+bool Pipeline::holds_frames() const {
+    return ingress_.holds_frames() || std::ranges::any_of(origins_, [](const auto& entry) {
+               return entry.second.holds_frames();
+           });
+}
+
+bool Pipeline::holds_frames_for(wire::RunId destination) const {
+    return std::ranges::any_of(origins_, [destination](const auto& entry) {
+        return entry.second.holds_frames_for(destination);
+    });
+}
+
+bool Pipeline::catch_up() {
+    if (marked_ == Marked::nothing) {
+        terminus_.set_mark();
+        marked_ = Marked::terminus;
+    }
+    if (marked_ == Marked::terminus && terminus_.has_passed_mark()) {
+        fanout_.set_mark();
+        marked_ = Marked::fanout;
+    }
+    return marked_ == Marked::fanout && fanout_.has_passed_mark();
+}
+
+void Pipeline::handle(unsigned from, Message&& message) {
+    using namespace message;
+    std::visit(Overloaded{
+                   [](Returned& returned) { wire::intrusive_ptr_release(returned.buffer); },
+                   [&](Publish& publish) {
+                       origin_of(publish.label).on_publish(from, std::move(publish));
+                   },
+                   [&](Dispatched& dispatched) { ingress_.on_dispatched(dispatched); },
+                   [&](Flush& flush) { origin_of(flush.label).on_flush(from, flush); },
+                   [&](Flushed& flushed) { ingress_.on_flushed(flushed); },
+                   [&](Deliver& deliver) { subscriptions_.on_deliver(from, std::move(deliver)); },
+                   [&](Delivered& delivered) { fanout_.on_delivered(from, delivered); },
+                   [&](Transmit& request) { transmit(from, std::move(request)); },
+                   [&](Transmitted& transmitted) { outlets_.on_transmitted(transmitted); },
+                   [&](Arrived& arrived) { route(std::move(arrived.bundle)); },
+                   [&](Pressed& pressed) { context_.accounts.on_pressure(from, pressed); },
+               },
+               message);
+}
+
+// A closed lane gives no answer, so its senders wait for the next table and waste nothing on it.
+void Pipeline::transmit(unsigned from, message::Transmit&& transmit) {
+    if (const auto found = lanes_.find(transmit.lane); found != lanes_.end()) {
+        found->second->on_transmit(from, std::move(transmit));
+    } else {
+        context_.counters.bundle_drops[BundleDrop::lane_closed].add();
+    }
+}
+
+void Pipeline::on_arrival(wire::Bundle bundle) {
+    const auto header = ByteReader(bundle.header->bytes()).read<wire::BundleHeader>();
+    const unsigned owner = context_.settings.owner_of(header.shard);
+    if (context_.mail.is_congested(owner)) {
+        context_.counters.bundle_drops[BundleDrop::queue_full].add();
+    } else {
+        if (bundle.payload.buffer) {
+            context_.accounts[header.tenant].received.charge(bundle.payload.buffer);
+        }
+        context_.mail.post(owner, message::Arrived{std::move(bundle)});
+    }
+}
+
+void Pipeline::route(wire::Bundle bundle) {
+    const auto kind = load<wire::BundlePrefix>(bundle.header->data).kind;
+    if (kind > wire::BundleKind::ack) {
+        context_.counters.bundle_drops[BundleDrop::unknown_kind].add();
+        return;
+    }
+    const auto view = wire::BundleView::parse(bundle.header->bytes());
+    if (!view) {
+        context_.counters.bundle_drops[BundleDrop::malformed].add();
+        return;
+    }
+    std::optional<wire::Leg> own;
+    bool goes_on = false;
+    view->for_each_leg([&](const wire::Leg& leg) {
+        if (leg.destination == context_.settings.run) {
+            own = leg;
+        } else {
+            goes_on = true;
+        }
+    });
+    if (goes_on) {
+        relay_.forward(*view, bundle.payload);
+    }
+    if (own) {
+        end_leg(*view, *own, std::move(bundle.payload.buffer));
+    }
+}
+
+void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg,
+                       wire::BufferRef payload) {
+    const wire::BundleHeader& header = view.header();
+    if (header.prefix.kind == wire::BundleKind::ack) {
+        if (const auto origin = origins_.find(header.label()); origin != origins_.end()) {
+            origin->second.on_ack(header.source, leg.read<wire::AckFields>());
+        } else {
+            context_.counters.bundle_drops[BundleDrop::unknown_flow].add();
+        }
+        return;
+    }
+    if (payload && (header.prefix.flags & wire::BundlePrefix::traced) != 0) {
+        payload = with_trail(std::move(payload), view, context_);
+    }
+    // Part of a frame will be chained to the next, which must not happen under a relay's feet.
+    if (payload && payload->references > 1 &&
+        (header.prefix.flags & wire::BundlePrefix::frame_ends_later) != 0) {
+        Purse& purse = context_.accounts[header.tenant].received;
+        payload = purse.charge(purse.pool().copy_of(payload->bytes()));
+    }
+    if (!payload && header.prefix.payload_bytes > 0) {
+        context_.counters.bundle_drops[BundleDrop::no_memory].add();
+    } else {
+        terminus_.on_leg(header, leg.read<wire::DataFields>(), std::move(payload));
+    }
+}
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "dataplane/deliver/subscriptions.hh"
+#include "dataplane/forward/inbound_flows.hh"
+#include "dataplane/forward/relay.hh"
+#include "dataplane/publish/origin.hh"
+#include "dataplane/publish/publisher.hh"
+#include "dataplane/runtime/task.hh"
+
+namespace trunkline::dataplane {
+
+class Lane;
+
+/// All of one worker's forwarding. It is told the time, and touches no socket and no thread.
+///
+///     Publisher -> Ingress -> Origin -> Outlets -> Lane ~~~> Lane -> Terminus
+///                               |          ^                   |       |
+///                               |          +----- Relay <------+       |
+///                               v                                      |
+///     Subscriber <- Subscriptions <- Fanout <--------------------------+
+///
+/// Ingress, Fanout, Outlets and a lane's arrivals can each cross to another worker.
+class Pipeline final : private MessageHandler {
+public:
+    Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar, NoticeSink& notices);
+
+    /// Handles mail, runs the jobs that are ready, and then the timers. Returns the work done.
+    std::size_t poll(Time now);
+    bool has_work() const { return context_.scheduler.has_work() || context_.mail.has_mail(); }
+
+    /// True if no frame has come by for a while. Ticks are then further apart.
+    bool is_idle() const { return last_tick_ - context_.last_frames_at > idle_after; }
+    Time next_tick() const {
+        return std::clamp(context_.tick_by, last_tick_ + tick_interval,
+                          last_tick_ + (is_idle() ? idle_tick_interval_ : tick_interval));
+    }
+
+    /// Takes `table`, and leaves the old one in its place to be freed elsewhere.
+    void install(std::shared_ptr<const ForwardingTable>& table);
+
+    /// `room` has capacity for `subscriptions_max`.
+    void set_limits(const Settings& settings, OwnLinesVector<Subscription*>& room);
+
+    void adopt(Task& task);
+    void add_lane(Lane& lane);
+    void remove_lane(Lane& lane);
+    void echo(TaskId lane, EchoRequest request);
+    void on_arrival(wire::Bundle bundle);
+
+    /// True if a stop now would lose frames that were published here.
+    bool holds_frames() const;
+    bool holds_frames_for(wire::RunId destination) const;
+
+    /// True once the subscriptions have all that had arrived here at the first call.
+    bool catch_up();
+
+    Context& context() { return context_; }
+    const Context& context() const { return context_; }
+    Ingress& ingress() { return ingress_; }
+    Subscriptions& subscriptions() { return subscriptions_; }
+
+private:
+    static constexpr Duration tick_interval = std::chrono::milliseconds(20);
+    static constexpr Duration idle_after = std::chrono::seconds(2);
+
+    void handle(unsigned from, Message&& message) override;
+    void route(wire::Bundle bundle);
+    void end_leg(const wire::BundleView& view, const wire::Leg& leg, wire::BufferRef payload);
+    void transmit(unsigned from, message::Transmit&& transmit);
+    Origin& origin_of(wire::FlowLabel label) {
+        return origins_.try_emplace(label, context_, fanout_, outlets_, label).first->second;
+    }
+    void tick();
+
+    Context context_;
+    std::shared_ptr<const ForwardingTable> table_;
+    Ingress ingress_;
+    Outlets outlets_;
+    Fanout fanout_;
+    std::pmr::map<wire::FlowLabel, Origin> origins_;
+    Terminus terminus_;
+    Relay relay_;
+    Subscriptions subscriptions_;
+    std::pmr::map<TaskId, Lane*> lanes_;
+    IntrusiveList<Task, &Task::adopted_> tasks_;
+    enum class Marked : std::uint8_t { nothing, terminus, fanout } marked_ = Marked::nothing;
+    Time last_tick_{};
+    Duration idle_tick_interval_ =
+        std::clamp(context_.settings.link_timeout / 12, tick_interval, 12 * tick_interval);
+};
+
+} // namespace trunkline::dataplane

@@ -1,0 +1,37 @@
+#include "dataplane/runtime/task.hh"
+
+#include "dataplane/runtime/pipeline.hh"
+
+namespace trunkline::dataplane {
+
+Task::Task(Pipeline& pipeline, TaskId id)
+    : Job(pipeline.context().scheduler), pipeline_(pipeline), id_(id) {}
+
+Context& Task::context() const {
+    return pipeline_.context();
+}
+
+void Task::close(std::string_view reason) {
+    if (state_ == State::open) {
+        state_ = State::closing;
+        close_reason_.append(reason);
+        wake();
+    }
+}
+
+void Task::run() {
+    if (state_ == State::open) {
+        serve();
+    }
+    if (state_ == State::closing) {
+        state_ = State::stopped;
+        stop();
+    }
+    if (state_ == State::stopped && is_released()) {
+        cancel();
+        adopted_.unlink();
+        context().control.notify(notice::Retired{id_}); // From here on it may be freed.
+    }
+}
+
+} // namespace trunkline::dataplane

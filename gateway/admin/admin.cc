@@ -1,0 +1,109 @@
+#include "gateway/admin/admin.hh"
+
+#include "base/text/words.hh"
+#include "gateway/admin/status_collector.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+HttpResponse response_for(const Health& health) {
+    std::string text = health.faults.empty() ? "ok\n" : "";
+    const auto add = [&](const char* label, std::string line) {
+        // A reason can come from a peer.
+        std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, '?');
+        text.append(label).append(line).append("\n");
+    };
+    for (const std::string& fault : health.faults) {
+        add("", fault);
+    }
+    for (const std::string& warning : health.warnings) {
+        add("warning: ", warning);
+    }
+    return {health.faults.empty() ? 200U : 503U, plain_text, text};
+}
+
+/// From a Host header: without port or brackets.
+std::string host_name_in(std::string_view host) {
+    return text::lower(host.starts_with('[') ? host.substr(1, host.find(']') - 1)
+                                             : host.substr(0, host.find(':')));
+}
+
+} // namespace
+
+Admin::Admin(const Host& host, Inspector& inspector)
+    : host_(host), inspector_(inspector),
+      dashboard_(
+          host,
+          [this](Dashboard::Use use) { ask<Overview>(&Inspector::take_overview, std::move(use)); }),
+      server_(host.setup,
+              listen_tcp({host.config.admin_bind_address, host.config.admin_port}, "admin_port"),
+              host.refusals.admin,
+              [this](const HttpRequest& request, const HttpServer::Respond& respond) {
+                  route(request, respond);
+              }) {
+    inspector.add([this](Status& status, const std::optional<std::string>&) {
+        status.viewers = dashboard_.viewers();
+    });
+}
+
+// `use` holds an HTTP session, so it is moved along, and never freed on the control core.
+template <typename Copy, typename Take>
+void Admin::ask(Take take, std::function<void(const Copy&)> use) {
+    const auto held = std::make_shared<std::function<void(const Copy&)>>(std::move(use));
+    host_.control.post([this, take, held] {
+        (inspector_.*take)([this, held](Copy made) {
+            host_.setup.post(
+                [held, copy = std::move(made)] { std::exchange(*held, nullptr)(copy); });
+        });
+    });
+}
+
+// Any site can point a name of its own at this address, and a browser would then let its pages
+// read the answers. Scrapers on a network do come by names that nobody has listed.
+bool Admin::answers_to(const HttpRequest& request) const {
+    const std::vector<std::string>& listed = host_.config.admin_host_names;
+    const std::optional<IpAddress> bound = IpAddress::parse(host_.config.admin_bind_address);
+    if (listed.empty() && !(bound && bound->is_loopback()) && !Dashboard::has(request.path)) {
+        return true;
+    }
+    const std::string name = host_name_in(request.host);
+    return name.empty() || name == "localhost" || IpAddress::parse(name) ||
+           std::ranges::count(listed, name) > 0;
+}
+
+void Admin::route(const HttpRequest& request, const HttpServer::Respond& respond) {
+    const std::string_view path = request.path;
+    const auto send_json = [respond](const std::string& json) {
+        respond({200, "application/json", json});
+    };
+    if (!answers_to(request)) {
+        host_.refusals.admin[Refusal::other_site].add();
+        respond({403, plain_text,
+                 "use the gateway's IP address, or add \"" +
+                     text::printable(host_name_in(request.host)) + "\" to admin_host_names\n"});
+    } else if (Dashboard::has(path)) {
+        respond(dashboard_.serve(request));
+    } else if (path == "/metrics") {
+        ask<Status>(&Inspector::take_status, [this, respond](const Status& status) {
+            respond(
+                {200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(host_, status)});
+        });
+    } else if (path == "/api/status") {
+        ask<std::string>(&Inspector::render_status, send_json);
+    } else if (path == "/api/networkstate") {
+        ask<std::string>(&Inspector::render_network_state, send_json);
+    } else if (path == "/healthz") {
+        ask<Health>(&Inspector::take_health,
+                    [respond](const Health& health) { respond(response_for(health)); });
+    } else if (path == "/readyz") {
+        ask<Status>(&Inspector::take_status, [respond](const Status& status) {
+            respond(status.is_draining ? HttpResponse{503, plain_text, "draining\n"}
+                                       : HttpResponse{200, plain_text, "ready\n"});
+        });
+    } else {
+        respond({404, plain_text,
+                 "try /, /metrics, /api/status, /api/networkstate, /healthz or /readyz\n"});
+    }
+}
+
+} // namespace trunkline::ctrl

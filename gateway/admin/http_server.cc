@@ -1,0 +1,140 @@
+#include "gateway/admin/http_server.hh"
+
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+
+#include <list>
+#include <sstream>
+
+namespace trunkline::ctrl {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using boost::system::error_code;
+
+constexpr std::size_t sessions_max = 128;
+constexpr Duration request_timeout = std::chrono::seconds(10);
+
+/// The dashboard may use its own files and socket, and cannot turn a string into markup.
+constexpr std::string_view content_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'";
+
+} // namespace
+
+struct HttpServer::Shared {
+    CounterSet<Refusal>& refusals;
+    Handler handler;
+    std::size_t sessions = 0;
+    std::list<Session*> reading; // Their requests are unfinished. The oldest is first.
+};
+
+/// One request and its response. Closing after each keeps idle connections from using up the limit.
+class HttpServer::Session : public std::enable_shared_from_this<Session> {
+public:
+    Session(Loop& loop, wire::Descriptor socket, std::shared_ptr<Shared> shared)
+        : socket_(loop.asio(), {AF_INET, IPPROTO_TCP}, socket.release()), deadline_(loop),
+          shared_(std::move(shared)) {
+        ++shared_->sessions;
+    }
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+    ~Session() {
+        --shared_->sessions;
+        shared_->reading.remove(this);
+    }
+
+    void start() {
+        shared_->reading.push_back(this);
+        deadline_.set(request_timeout, [this] { socket_.close(); });
+        http::async_read(socket_, buffer_, request_,
+                         [self = shared_from_this()](error_code error, std::size_t) {
+                             self->on_request(error);
+                         });
+    }
+
+    /// Its read ends at once, and is answered with 503.
+    void crowd_out() {
+        shared_->reading.remove(this);
+        ::shutdown(socket_.native_handle(), SHUT_RD);
+    }
+
+private:
+    void on_request(error_code error) {
+        if (const bool was_crowded_out = shared_->reading.remove(this) == 0; was_crowded_out) {
+            shared_->refusals[Refusal::limit].add();
+            respond({503, plain_text, "too many requests are under way\n"});
+        } else if (error == http::error::header_limit) {
+            shared_->refusals[Refusal::limit].add();
+            respond({431, plain_text, "a request's headers can have 8 KiB at most\n"});
+        } else if (error) {
+            const bool is_malformed =
+                error.category() == make_error_code(http::error::bad_method).category() &&
+                error != http::error::end_of_stream;
+            shared_->refusals[is_malformed ? Refusal::malformed : Refusal::incomplete].add();
+            respond({400, plain_text, error.message() + "\n"});
+        } else if (request_.method() != http::verb::get && request_.method() != http::verb::head) {
+            response_.set(http::field::allow, "GET, HEAD");
+            respond({405, plain_text, "only GET and HEAD\n"});
+        } else {
+            const std::string_view target = request_.target();
+            std::ostringstream head;
+            head << request_.base();
+            shared_->handler({target.substr(0, target.find('?')), request_[http::field::host],
+                              request_[http::field::origin], head.view()},
+                             [self = shared_from_this()](HttpResponse response) {
+                                 self->respond(std::move(response));
+                             });
+        }
+    }
+
+    void respond(HttpResponse response) {
+        if (response.take_over) {
+            response.take_over(wire::Descriptor(socket_.release()));
+            return;
+        }
+        response_.result(response.status);
+        if (response_.result() == http::status::upgrade_required) {
+            response_.set(http::field::upgrade, "websocket");
+            response_.set(http::field::sec_websocket_version, "13");
+        }
+        response_.set(http::field::content_type, response.content_type);
+        response_.set("X-Content-Type-Options", "nosniff");
+        response_.set("Content-Security-Policy", content_policy);
+        response_.set("Cross-Origin-Resource-Policy", "same-origin");
+        response_.set(http::field::cache_control, "no-store");
+        response_.keep_alive(false);
+        response_.content_length(response.body.size());
+        if (request_.method() != http::verb::head) {
+            response_.body() = std::move(response.body);
+        }
+        http::async_write(socket_, response_,
+                          [self = shared_from_this()](error_code, std::size_t) {});
+    }
+
+    asio::generic::stream_protocol::socket socket_;
+    Timer deadline_;
+    std::shared_ptr<Shared> shared_;
+    boost::beast::flat_buffer buffer_;
+    http::request<http::empty_body> request_;
+    http::response<http::string_body> response_;
+};
+
+HttpServer::HttpServer(Loop& loop, wire::Descriptor listener, CounterSet<Refusal>& refusals,
+                       Handler handler)
+    : shared_(std::make_shared<Shared>(refusals, std::move(handler))),
+      acceptor_(loop, std::move(listener), [this, &loop](Socket socket) {
+          std::make_shared<Session>(loop, std::move(socket.descriptor), shared_)->start();
+          if (shared_->sessions > sessions_max) {
+              shared_->reading.front()->crowd_out();
+          }
+      }) {}
+
+} // namespace trunkline::ctrl

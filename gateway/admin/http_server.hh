@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/event/sockets.hh"
+#include "ctrl/net/refusals.hh"
+
+namespace trunkline::ctrl {
+
+inline constexpr std::string_view plain_text = "text/plain; charset=utf-8";
+
+/// Its views last until the handler returns.
+struct HttpRequest {
+    std::string_view path;
+    std::string_view host; // Empty, like the next, if the header is missing.
+    std::string_view origin;
+    std::string_view head; // All of it, as text.
+};
+
+struct HttpResponse {
+    unsigned status;
+    std::string_view content_type;
+    std::string body;
+
+    /// If it is set, nothing is sent, and the connection is handed to it.
+    std::function<void(wire::Descriptor)> take_over;
+};
+
+/// A small, read-only HTTP/1.1 server.
+class HttpServer {
+public:
+    /// Both run on the server's loop.
+    using Respond = std::function<void(HttpResponse)>;
+    using Handler = std::function<void(const HttpRequest&, Respond)>;
+
+    HttpServer(Loop& loop, wire::Descriptor listener, CounterSet<Refusal>& refusals,
+               Handler handler);
+
+private:
+    class Session;
+    struct Shared;
+
+    std::shared_ptr<Shared> shared_;
+    Acceptor acceptor_;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,103 @@
+#include "gateway/admin/topology_json.hh"
+
+#include "base/text/json.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+constexpr double unmeasured = -1;
+
+double figure(std::optional<double> value) {
+    return value ? rounded(*value, 1) : unmeasured;
+}
+
+double rtt_of(const Topology::Edge& edge) {
+    return edge.rtt_ms > 0 ? figure(edge.rtt_ms) : unmeasured;
+}
+
+const char* role_of(const Topology::Node& node) {
+    return node.is_global ? "global" : "region";
+}
+
+Json json_of(const std::string& from, const Topology::Edge& edge) {
+    return {{"from", from},
+            {"to", edge.peer},
+            {"rtt", rtt_of(edge)},
+            {"cost", figure(edge.cost)},
+            {"conns", edge.lanes},
+            {"loss", rounded(edge.loss, 4)},
+            {"up", edge.lanes > 0},
+            {"inferred", edge.is_inferred},
+            {"backup", edge.is_backup},
+            {"noTransit", edge.is_no_transit}};
+}
+
+Json json_of(const std::string& from, const Topology::Route& route) {
+    return {{"from", from},
+            {"to", route.destination},
+            {"choice", route.path.size() == 1 ? "direct"
+                       : route.is_via_global  ? "via-G"
+                                              : "computed"},
+            {"directRtt", figure(route.direct_ms)},
+            {"viaGRtt", figure(route.via_global_ms)},
+            {"path", route.path},
+            {"rtt", figure(route.rtt_ms)},
+            {"probedRtt", figure(route.probed_ms)},
+            {"changes", route.changes}};
+}
+
+} // namespace
+
+Json network_state_of(const Topology& topology) {
+    Json nodes = Json::array();
+    Json edges = Json::array();
+    Json routes = Json::array();
+    for (const Topology::Node& node : topology.nodes) {
+        nodes.push_back({{"node", node.name},
+                         {"region", node.region},
+                         {"role", role_of(node)},
+                         {"addrs", node.addresses},
+                         {"ageMs", node.age / std::chrono::milliseconds(1)}});
+        for (const Topology::Edge& edge : node.edges) {
+            edges.push_back(json_of(node.name, edge));
+        }
+    }
+    for (const Topology::Route& route : topology.routes) {
+        if (!route.path.empty()) {
+            routes.push_back(json_of(topology.observer, route));
+        }
+    }
+    return {{"observer", topology.observer},
+            {"ts", wall_clock_ms()},
+            {"nodes", nodes},
+            {"edges", edges},
+            {"routes", routes}};
+}
+
+std::string render_network_state(const Topology& topology) {
+    return dump(network_state_of(topology));
+}
+
+std::string render_route_lsa(const Topology::Node& node) {
+    Json peers = Json::array();
+    Json figures = Json::array();
+    for (const Topology::Edge& edge : node.edges) {
+        if (edge.lanes > 0) {
+            peers.push_back(edge.peer);
+            figures.push_back({rtt_of(edge), figure(edge.cost), edge.lanes});
+        }
+    }
+    return dump({{"node", node.name},
+                 {"region", node.region},
+                 {"role", role_of(node)},
+                 {"ts", wall_clock_ms()},
+                 {"edgePaths", peers},
+                 {"edgesNum", figures},
+                 {"addrs", node.addresses}});
+}
+
+std::string render_ping(Duration round_trip, const std::vector<std::string>& hops) {
+    return dump({{"rtt_ms", rounded(in_ms(round_trip), 3)}, {"hops", hops}});
+}
+
+} // namespace trunkline::ctrl

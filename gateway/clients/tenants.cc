@@ -1,0 +1,110 @@
+#include "gateway/clients/tenants.hh"
+
+#include <unistd.h>
+
+namespace trunkline::ctrl {
+
+std::string_view own_tenant(const Config& config, const tls::Identity& identity) {
+    if (!config.tenant_namespacing) {
+        return tls::default_tenant;
+    }
+    return config.tenant_id.empty() ? identity.tenant : config.tenant_id;
+}
+
+dataplane::Access access_within(std::string_view tenant, const Config& config) {
+    return {.tenant = decltype(dataplane::Access::tenant)(tenant),
+            .tenant_id = tls::tenant_number(tenant),
+            .has_namespaces = config.tenant_namespacing};
+}
+
+Visitor Visitor::at(std::string address, const tls::Session* session,
+                    std::optional<std::uint32_t> uid) {
+    if (session == nullptr || session->pedigree().empty()) {
+        return {std::move(address), uid};
+    }
+    return {std::move(address), uid, session->peer(), session->pedigree()};
+}
+
+std::string_view Tenants::own_tenant() const {
+    return ctrl::own_tenant(host_.config, host_.identity);
+}
+
+std::string_view Tenants::tenant_of(const Visitor& visitor) const {
+    const Config& config = host_.config;
+    if (config.tenant_namespacing && visitor.certificate) {
+        return visitor.certificate->tenant;
+    }
+    const auto user = std::ranges::find(config.tenant_users, visitor.uid, &TenantUser::uid);
+    return config.tenant_namespacing && user != config.tenant_users.end()
+               ? std::string_view(user->tenant)
+               : own_tenant();
+}
+
+std::size_t Tenants::quota(std::string_view tenant, unsigned configured,
+                           unsigned gateway_max) const {
+    if (configured > 0) {
+        return configured;
+    }
+    return tenant == own_tenant() ? SIZE_MAX : (gateway_max + 1) / 2;
+}
+
+std::size_t Tenants::subscriptions_allowed(std::string_view tenant) const {
+    return quota(tenant, host_.config.tenant_subscriptions_max, host_.config.subscriptions_max);
+}
+
+void Tenants::reconfigure() {
+    for (const auto& [tenant, weak] : quotas_) {
+        if (const auto shared = weak.lock()) {
+            shared->set_count_max(subscriptions_allowed(tenant));
+        }
+    }
+}
+
+std::shared_ptr<dataplane::SubscriptionQuota>
+Tenants::subscription_quota(const std::string& tenant) {
+    std::erase_if(quotas_, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<dataplane::SubscriptionQuota> shared = quotas_[tenant].lock();
+    if (!shared) {
+        quotas_[tenant] = shared =
+            std::make_shared<dataplane::SubscriptionQuota>(subscriptions_allowed(tenant));
+    }
+    return shared;
+}
+
+Tenants::Admission Tenants::admit(const Visitor& visitor, wire::ConnectionRole role) {
+    const Config& config = host_.config;
+    // A reload may have come since its handshake began.
+    if (const std::string_view fault = host_.trust.fault_in(visitor.pedigree); !fault.empty()) {
+        return {.error = std::string(fault), .refusal = Refusal::tls};
+    }
+    const std::string tenant(tenant_of(visitor));
+    const std::shared_ptr<Seats> seats(seats_, &seats_->at(static_cast<std::size_t>(role)));
+    if (seats->total >= config.clients_max) {
+        return {.error = "the gateway has reached clients_max"};
+    }
+    unsigned& taken = seats->by_tenant[tenant];
+    if (taken >= quota(tenant, config.tenant_clients_max, config.clients_max)) {
+        return {.error = "the tenant " + tenant + " has reached tenant_clients_max"};
+    }
+    ++taken;
+    ++seats->total;
+
+    Principal principal{
+        visitor.address, visitor.certificate, access_within(tenant, config), visitor.pedigree,
+        config.is_superuser(tenant) || visitor.uid == 0U || visitor.uid == ::geteuid()};
+    principal.access.is_superuser = config.is_superuser(tenant);
+    principal.access.quota = subscription_quota(tenant);
+    if (visitor.certificate) {
+        principal.name = visitor.certificate->node() + " at " + principal.name;
+    }
+    const auto leave = [seats, tenant](const Principal* gone) {
+        --seats->total;
+        if (--seats->by_tenant[tenant] == 0) {
+            seats->by_tenant.erase(tenant);
+        }
+        delete gone;
+    };
+    return {{new Principal(std::move(principal)), leave}};
+}
+
+} // namespace trunkline::ctrl

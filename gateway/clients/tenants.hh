@@ -1,0 +1,77 @@
+#pragma once
+
+#include "ctrl/host.hh"
+#include "dataplane/access.hh"
+#include "tls/session.hh"
+#include "wire/client_protocol.hh"
+
+#include <map>
+
+namespace trunkline::ctrl {
+
+/// The tenant of the gateway itself.
+std::string_view own_tenant(const Config& config, const tls::Identity& identity);
+
+/// To the tenant's own topics alone, and without a quota.
+dataplane::Access access_within(std::string_view tenant, const Config& config);
+
+/// What a connection has shown of itself.
+struct Visitor {
+    std::string address;
+    std::optional<std::uint32_t> uid; // On the local socket.
+    std::optional<tls::Identity> certificate;
+    tls::Pedigree pedigree;
+
+    /// `session` is null without TLS.
+    static Visitor at(std::string address, const tls::Session* session,
+                      std::optional<std::uint32_t> uid = {});
+};
+
+/// Who a client is. The connection counts against the limits for as long as this lives.
+struct Principal {
+    std::string name; // For logs and listings.
+    std::optional<tls::Identity> certificate;
+    dataplane::Access access;
+    tls::Pedigree pedigree;
+    bool may_administer = false;
+
+    std::string_view tenant() const { return access.tenant.view(); }
+    bool may_see(std::string_view other) const { return access.is_superuser || other == tenant(); }
+};
+
+/// Finds each client's tenant, and keeps the tenants within their shares of the connections.
+class Tenants {
+public:
+    explicit Tenants(const Host& host) : host_(host) {}
+
+    struct Admission {
+        std::shared_ptr<const Principal> principal; // Null if there is an error.
+        std::string error;
+        Refusal refusal = Refusal::limit;
+    };
+    Admission admit(const Visitor& visitor, wire::ConnectionRole role);
+
+    /// The config has been reloaded. Whoever is past a limit that was lowered keeps what it has.
+    void reconfigure();
+
+private:
+    // The two roles are counted apart, so that `status` still answers when clients fill the
+    // gateway.
+    struct Seats {
+        std::map<std::string, unsigned, std::less<>> by_tenant;
+        unsigned total = 0;
+    };
+
+    std::string_view own_tenant() const;
+    std::string_view tenant_of(const Visitor& visitor) const;
+    std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
+
+    std::size_t subscriptions_allowed(std::string_view tenant) const;
+    std::shared_ptr<dataplane::SubscriptionQuota> subscription_quota(const std::string& tenant);
+
+    const Host& host_;
+    std::map<std::string, std::weak_ptr<dataplane::SubscriptionQuota>> quotas_;
+    std::shared_ptr<std::array<Seats, 2>> seats_ = std::make_shared<std::array<Seats, 2>>();
+};
+
+} // namespace trunkline::ctrl

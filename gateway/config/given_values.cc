@@ -1,0 +1,165 @@
+#include "gateway/config/given_values.hh"
+
+#include "base/text/words.hh"
+#include "gateway/config/ini_file.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+/// An empty value unsets a key that has no fixed default.
+bool assign(Config& config, const Key& key, std::string_view value) {
+    return value.empty() ? key.default_value.empty() : key.assign(config, value);
+}
+
+bool same_meaning(const Key& key, std::string_view one, std::string_view other) {
+    Config with_one;
+    Config with_other;
+    return assign(with_one, key, one) && assign(with_other, key, other) && with_one == with_other &&
+           one.empty() == other.empty();
+}
+
+/// A section that has only moved in its file is the same query.
+bool same_query(QueryDefinition one, const QueryDefinition& other) {
+    one.origin = other.origin;
+    return one == other;
+}
+
+} // namespace
+
+Settings::Settings(const std::optional<std::string>& file, const std::vector<std::string>& defines,
+                   char** environment) {
+    if (file) {
+        add_file(*file);
+    }
+    add_environment(environment);
+    add_defines(defines);
+}
+
+void Settings::add_file(const std::string& path) {
+    for (const IniEntry& entry : read_ini_file(path)) {
+        if (entry.section.empty()) {
+            throw ConfigError(entry.origin + ": a key needs a [general] line above it");
+        }
+        if (entry.section == "general") {
+            if (const Key* key = look_up(entry.key, entry.origin)) {
+                set(*key, {Source::file, entry.origin, entry.value(key->is_secret())});
+            }
+        } else if (is_query_section(entry.section)) {
+            add_query_setting(queries_, entry);
+        } else if (find_key(entry.key) != nullptr) {
+            warnings_.push_back(entry.origin + ": " + entry.key + " is ignored under [" +
+                                text::printable(entry.section) + "]; it belongs under [general]");
+        }
+    }
+}
+
+void Settings::add_environment(char** environment) {
+    constexpr std::string_view prefix = "CRESCO_";
+    for (; environment != nullptr && *environment != nullptr; ++environment) {
+        const std::string_view variable = *environment;
+        const std::size_t equals = variable.find('=');
+        if (!variable.starts_with(prefix) || equals == std::string_view::npos) {
+            continue;
+        }
+        const std::string_view name = variable.substr(0, equals);
+        const std::string origin = "environment variable " + text::printable(name);
+        if (const Key* key = look_up(name.substr(prefix.size()), origin)) {
+            set(*key, {Source::environment, origin, std::string(variable.substr(equals + 1))});
+        }
+    }
+}
+
+void Settings::add_defines(const std::vector<std::string>& defines) {
+    for (const std::string& define : defines) {
+        // Only the name is shown: what follows it may be a secret.
+        const std::string_view name = text::leading_name(text::trim(define), "-._");
+        const std::string origin = "-D" + text::printable(name);
+        const std::size_t equals = define.find('=');
+        if (name.empty() || equals == std::string::npos ||
+            text::trim(std::string_view(define).substr(0, equals)) != name) {
+            throw ConfigError(origin + ": expected -Dkey=value");
+        }
+        if (const Key* key = look_up(name, origin)) {
+            set(*key, {Source::define, origin, define.substr(equals + 1)});
+        }
+    }
+}
+
+std::vector<std::string> Settings::keep_fixed(const Settings& running) {
+    std::vector<std::string> differing;
+    for (const Key& key : config_keys()) {
+        if (key.reloads()) {
+            continue;
+        }
+        if (!same_meaning(key, value_of(key), running.value_of(key))) {
+            differing.emplace_back(key.name);
+        }
+        given_.erase(key.name);
+        if (const auto kept = running.given_.find(key.name); kept != running.given_.end()) {
+            given_.insert(*kept);
+        }
+    }
+    if (!std::ranges::is_permutation(queries_, running.queries_, same_query)) {
+        differing.emplace_back("[query]");
+    }
+    queries_ = running.queries_;
+    return differing;
+}
+
+std::string_view Settings::value_of(const Key& key) const {
+    return has(key.name) ? given_.at(key.name).value : key.default_value;
+}
+
+Config Settings::to_config() const {
+    Config config{.queries = queries_};
+    for (const Key& key : config_keys()) {
+        assign(config, key, value_of(key));
+    }
+    return config;
+}
+
+bool Settings::has(std::string_view key) const {
+    const auto found = given_.find(key);
+    return found != given_.end() && !found->second.value.empty();
+}
+
+ConfigError Settings::error(std::string_view key, const std::string& problem) const {
+    return ConfigError(given_.at(key).origin + ": " + std::string(key) + ' ' + problem);
+}
+
+const Key* Settings::look_up(std::string_view name, const std::string& origin) {
+    const std::string lower = text::lower(name);
+    const Key* key = find_key(lower);
+    if (key == nullptr) {
+        const std::string shown = text::printable(lower);
+        warnings_.push_back(origin + ": unknown key " + shown + " is ignored; the nearest is " +
+                            std::string(nearest_key(shown).name));
+    }
+    return key;
+}
+
+void Settings::set(const Key& key, Given given) {
+    const std::string subject = given.origin + ": " + std::string(key.name);
+    if (!key.is_secret()) {
+        given.value = std::string(text::trim(given.value));
+    }
+    if (Config scratch; !assign(scratch, key, given.value)) {
+        const std::string shown =
+            key.is_secret() ? "this value" : '"' + text::printable(given.value) + '"';
+        throw ConfigError(subject + " cannot be " + shown + "; allowed: " + key.allowed);
+    }
+
+    const auto earlier = given_.find(key.name);
+    if (earlier != given_.end() && earlier->second.source == given.source &&
+        !same_meaning(key, earlier->second.value, given.value)) {
+        // Appending to a command line is the usual way to override it.
+        if (given.source != Source::define) {
+            throw ConfigError(subject + " already has another value, from " +
+                              earlier->second.origin);
+        }
+        warnings_.push_back(subject + " is given twice with different values; the last is used");
+    }
+    given_.insert_or_assign(key.name, std::move(given));
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "base/bytes.hh"
+#include "gateway/config/config.hh"
+
+#include <functional>
+#include <string_view>
+
+/// The kinds of value that a key can take.
+namespace trunkline::ctrl::syntax {
+
+inline constexpr std::size_t gib = 1024 * mib;
+
+/// A parser, and the words that tell a user what it accepts.
+template <typename T>
+struct Syntax {
+    std::string allowed;
+    std::function<std::optional<T>(std::string_view)> parse;
+};
+
+struct Ipv4Interface {
+    std::uint32_t ip = 0;
+    std::uint8_t prefix_length = 0;
+};
+
+Syntax<std::uint64_t> number(std::uint64_t min, std::uint64_t max);
+/// From 0.
+Syntax<double> decimal(unsigned max);
+Syntax<std::uint64_t> bytes(std::uint64_t min, std::uint64_t max);
+/// Both go up to a day.
+Syntax<std::chrono::milliseconds> milliseconds(std::uint64_t min);
+Syntax<std::chrono::milliseconds> seconds(std::uint64_t min);
+Syntax<std::vector<unsigned>> cores(unsigned max);
+
+Syntax<bool> boolean();
+Syntax<std::optional<bool>> boolean_or_auto();
+Syntax<PollMode> poll_mode();
+Syntax<std::string> log_level();
+
+Syntax<std::string> name(std::string_view punctuation);
+Syntax<std::vector<std::string>> node_ids();
+Syntax<std::vector<std::string>> tenants();
+Syntax<std::vector<std::string>> host_names();
+/// It looks the users up.
+Syntax<std::vector<TenantUser>> tenant_users();
+Syntax<std::string> line(std::string allowed);
+inline Syntax<std::string> text_line() {
+    return line("text without control characters");
+}
+Syntax<std::vector<std::string>> arguments();
+
+Syntax<std::string> ip_address();
+Syntax<std::uint32_t> ipv4_address();
+Syntax<Ipv4Interface> ipv4_interface();
+Syntax<HostPort> host_port(std::uint16_t default_port);
+Syntax<std::vector<HostPort>> host_ports(std::uint16_t default_port);
+/// A port that is left out is 0.
+Syntax<std::vector<HostPort>> ip_ports(std::size_t count_max);
+Syntax<std::vector<IpNetwork>> ip_networks();
+Syntax<std::string> dpdk_device();
+Syntax<BrokerUrl> broker_url();
+Syntax<std::vector<std::string>> topics();
+
+/// The host is empty if only a port is given.
+Syntax<HostPort> tunnel_listen();
+Syntax<HostPort> tunnel_target();
+Syntax<std::vector<TunnelSpec>> tunnels();
+Syntax<std::vector<TunnelRule>> tunnel_rules();
+
+} // namespace trunkline::ctrl::syntax

@@ -1,0 +1,30 @@
+session_lib = static_library(
+  'session',
+  'session/client_session.cc', 'session/outbox.cc', 'session/text.cc', 'session/transport.cc',
+  dependencies: dataplane,
+)
+
+gateway_lib = static_library(
+  'gateway',
+  'admin/actions.cc', 'admin/admin.cc', 'admin/health_monitor.cc', 'admin/http_server.cc',
+  'admin/metrics.cc', 'admin/status_collector.cc', 'admin/status_json.cc',
+  'admin/topology_json.cc',
+  'clients/clients.cc', 'clients/tenants.cc',
+  'config/config.cc', 'config/cores.cc', 'config/credentials.cc', 'config/given_values.cc',
+  'config/ini_file.cc', 'config/keys.cc', 'config/source.cc', 'config/syntax.cc',
+  'dpdk_ports.cc', 'gateway.cc',
+  'lifecycle/drain.cc', 'lifecycle/drainer.cc', 'lifecycle/reloader.cc',
+  'lifecycle/service_manager.cc',
+  'startup.cc',
+  'state/saved_file.cc', 'state/state_dir.cc',
+  cpp_args: hardening,
+  dependencies: [
+    ctrl,
+    json,
+    dependency('inih', include_type: 'system'),
+    dependency('libsystemd', include_type: 'system'),
+    dependency('prometheus-cpp-core', include_type: 'system'),
+  ],
+  override_options: off_the_fast_path,
+)
+gateway = declare_dependency(link_with: [gateway_lib, session_lib], dependencies: ctrl)

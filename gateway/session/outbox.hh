@@ -1,0 +1,80 @@
+#pragma once
+
+#include "base/byte_stream.hh"
+#include "base/memory/mapping.hh"
+#include "gateway/session/text.hh"
+#include "protocols/websocket/worker/frame.hh"
+
+#include <cassert>
+#include <utility>
+
+namespace trunkline::edge {
+
+/// The messages that a client has yet to be sent. A protocol writes them whole, between begin() and
+/// end(). Heads and small bodies are copied; one large body at a time leaves from its own buffers.
+class Outbox {
+public:
+    explicit Outbox(bool is_websocket) : memory_(capacity), is_websocket_(is_websocket) {}
+
+    /// Either is room for one message with the largest head that there can be, and a farewell.
+    bool has_room_for_frame() const { return !large_ && end_ < frames_bytes_max; }
+    bool has_room_for_reply() const { return end_ < replies_bytes_max; }
+    bool is_websocket() const { return is_websocket_; }
+    bool empty() const { return end_ == 0 && !large_; }
+    bool holds_body() const { return large_.has_value(); }
+
+    void begin() {
+        message_at_ = end_;
+        large_bytes_ = 0;
+    }
+    /// The opcode matters only on a WebSocket.
+    void end(websocket::Opcode opcode = websocket::Opcode::binary);
+
+    MutableBytes extend(std::size_t count) {
+        assert(count <= capacity - end_);
+        return {memory_.data() + std::exchange(end_, end_ + count), count};
+    }
+    void add(Bytes bytes) { store(extend(bytes.size()).data(), bytes); }
+    void add(std::string_view text) { add(bytes_of(text)); }
+    void add(std::initializer_list<std::string_view> texts) {
+        for (const std::string_view text : texts) {
+            add(text);
+        }
+    }
+    void add(Recoder text);
+
+    /// Once in a message that had room for a frame. `size` is what it has in that coding.
+    void add_body(Body body, Coding coding, std::size_t size);
+    void add_body(Body body) { add_body(body, Coding::bytes, body.size()); }
+
+    /// Of the open message: what has been copied, and the size of all of it.
+    MutableBytes copied() const { return {memory_.data() + message_at_, end_ - message_at_}; }
+    std::size_t message_bytes() const { return end_ - message_at_ + large_bytes_; }
+
+    /// Writes as much as the stream takes, and returns how much that was.
+    std::size_t write_to(wire::ByteStream& stream);
+    void clear();
+
+private:
+    static constexpr std::size_t capacity = mib;
+    static constexpr std::size_t frames_bytes_max = 32 * kib;
+    static constexpr std::size_t replies_bytes_max = 256 * kib;
+    static constexpr std::size_t copied_body_bytes_max = 4 * kib;
+
+    struct Large {
+        std::size_t at; // Where in the memory it belongs.
+        wire::BufferRef buffer;
+        Recoder recoder;
+        Bytes piece;
+    };
+
+    wire::Mapping memory_;
+    bool is_websocket_;
+    std::size_t written_ = 0;
+    std::size_t end_ = 0;
+    std::size_t message_at_ = 0;
+    std::size_t large_bytes_ = 0; // If the large body is the open message's.
+    std::optional<Large> large_;
+};
+
+} // namespace trunkline::edge

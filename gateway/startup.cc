@@ -1,0 +1,61 @@
+#include "gateway/startup.hh"
+
+#include "base/os/random.hh"
+#include "gateway/clients/tenants.hh"
+#include "gateway/config/cores.hh"
+#include "gateway/dpdk_ports.hh"
+#include "services/feed/module.hh"
+#include "services/query/checked_query.hh"
+#include "tls/pools.hh"
+
+#include <sys/resource.h>
+
+#include <csignal>
+
+namespace trunkline::ctrl {
+
+dataplane::Settings dataplane_settings(const Config& config) {
+    return {.run = random_u64() | 1U,
+            .workers = config.workers,
+            .shards = config.dataplane_shards,
+            .busy_poll = config.poll_mode == PollMode::busy,
+            .memory_bytes = config.worker_memory_bytes,
+            .prefetch_bundles = config.broker_bridge_prefetch_data,
+            .flow_window_bytes = config.flow_window_bytes,
+            .subscriber_buffer_bytes = config.subscriber_buffer_bytes,
+            .subscriber_stall_min_bytes = config.subscriber_stall_min_bytes,
+            .subscriber_buffer_frames =
+                config.topic_prefetch_limit > 0 ? config.topic_prefetch_limit : SIZE_MAX,
+            .subscriptions_max = config.subscriptions_max,
+            .tenant_memory_bytes =
+                config.tenant_memory_bytes > 0 ? config.tenant_memory_bytes : SIZE_MAX,
+            .subscriber_stall = config.subscriber_stall,
+            .session_wait = config.dataplane_session_wait,
+            .link_timeout = config.link_timeout};
+}
+
+void check(const Config& config) {
+    const tls::Identity identity = load_credentials(config).identity;
+    check_configured_queries(config, own_tenant(config, identity));
+    UdpFeeds::check(config, identity);
+    DpdkPorts::check(config);
+}
+
+void prepare_process() {
+    tls::use_thread_local_pools();
+    std::signal(SIGPIPE, SIG_IGN);
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+std::vector<unsigned> spare_cores(const Config& config) {
+    std::vector<unsigned> cores = allowed_cores();
+    std::erase_if(cores, [&](unsigned core) {
+        return core == config.control_core || std::ranges::count(config.worker_cores, core) > 0;
+    });
+    return cores.empty() ? std::vector{config.control_core} : cores;
+}
+
+} // namespace trunkline::ctrl

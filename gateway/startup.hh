@@ -1,0 +1,21 @@
+#pragma once
+
+// From the configuration to what each layer takes. These throw std::runtime_error.
+
+#include "dataplane/settings.hh"
+#include "gateway/config/credentials.hh"
+
+namespace trunkline::ctrl {
+
+dataplane::Settings dataplane_settings(const Config& config);
+
+/// Checks all that can be checked without opening a port or a device.
+void check(const Config& config);
+
+/// Call it first in main: it sets up OpenSSL's allocator, signals and the limit on descriptors.
+void prepare_process();
+
+/// Where threads other than workers and the control core run: clear of both, if there is room.
+std::vector<unsigned> spare_cores(const Config& config);
+
+} // namespace trunkline::ctrl

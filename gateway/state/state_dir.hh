@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/os/descriptor.hh"
+
+#include <filesystem>
+
+namespace trunkline::ctrl {
+
+/// The folder that holds the local socket, locked for one gateway. A socket that a crash left there
+/// is removed; so is ours, at the end.
+class StateDir {
+public:
+    /// Empty means the usual runtime folder. Throws std::runtime_error.
+    explicit StateDir(const std::string& configured);
+    StateDir(const StateDir&) = delete;
+    StateDir& operator=(const StateDir&) = delete;
+    ~StateDir();
+
+    std::filesystem::path path() const { return socket_path_.parent_path(); }
+    const std::filesystem::path& socket_path() const { return socket_path_; }
+
+    /// For what must outlast a reboot: the configured folder, or else the usual one for state. It
+    /// may not exist yet.
+    const std::filesystem::path& lasting_path() const { return lasting_path_; }
+
+    /// A file that stands from a run's first frame to a clean stop. Any thread may use these.
+    bool has_crash_mark() const;
+    void set_crash_mark(bool is_set) const;
+
+private:
+    wire::Descriptor lock_;
+    std::filesystem::path socket_path_;
+    std::filesystem::path lasting_path_;
+};
+
+} // namespace trunkline::ctrl

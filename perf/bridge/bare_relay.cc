@@ -1,0 +1,141 @@
+#include "perf/bridge/bare_relay.hh"
+
+#include "base/os/thread.hh"
+#include "perf/rig/plain_streams.hh"
+#include "perf/rig/rig.hh"
+#include "tls/session.hh"
+
+#include <cstdio>
+#include <fstream>
+
+namespace trunkline::perf {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+/// One end of one of the two links, with its TLS session.
+class BareEnd {
+public:
+    BareEnd(const Rig& rig, End end, const std::string& transport, wire::Descriptor socket)
+        : stream_(open(rig, end, transport, std::move(socket))), is_polled_(transport == "dpdk"),
+          session_(tls::Context(rig.certificate(end)),
+                   end == End::source ? tls::Role::dialler : tls::Role::acceptor, *stream_) {
+        while (!session_.handshake()) {
+            wait_for_input();
+        }
+    }
+
+    Bytes read(MutableBytes into) {
+        std::size_t count = 0;
+        while ((count = session_.read(into)) == 0) {
+            wait_for_input();
+        }
+        return into.first(count);
+    }
+
+    void write(Bytes bytes) {
+        session_.write(bytes);
+        session_.flush();
+    }
+
+    Duration spun() const { return spun_; }
+
+private:
+    std::unique_ptr<PlainStream> open(const Rig& rig, End end, const std::string& transport,
+                                      wire::Descriptor socket) {
+        if (transport == "dpdk") {
+            return std::make_unique<MemifStream>(rig.memif(end), [this] { spin(); });
+        }
+        return std::make_unique<TcpStream>(std::move(socket));
+    }
+
+    void wait_for_input() {
+        if (!session_.end_reason().empty()) {
+            throw std::runtime_error(std::string(session_.end_reason()));
+        }
+        is_polled_ ? spin() : stream_->wait_for_input();
+    }
+
+    /// Long enough that the empty polls in between, which count as work, come to little.
+    void spin() {
+        const Time start = Clock::now();
+        while (Clock::now() - start < std::chrono::microseconds(20)) {
+            ::sched_yield();
+        }
+        spun_ += Clock::now() - start;
+    }
+
+    Duration spun_{};
+    std::unique_ptr<PlainStream> stream_;
+    bool is_polled_;
+    tls::Session session_;
+};
+
+/// Seconds on a core, and seconds waiting for one.
+std::pair<double, double> scheduled_seconds() {
+    double running_ns = 0;
+    double waiting_ns = 0;
+    ::sched_yield(); // Brings the figures up to date.
+    std::ifstream("/proc/thread-self/schedstat") >> running_ns >> waiting_ns;
+    return {running_ns / 1e9, waiting_ns / 1e9};
+}
+
+void relay_and_report(BareEnd& in, BareEnd& out, Duration duration) {
+    std::vector<std::byte> block(block_bytes);
+    const auto relay_for = [&](Duration time) {
+        std::size_t total = 0;
+        for (const Time end = Clock::now() + time; Clock::now() < end;) {
+            const Bytes bytes = in.read(block);
+            out.write(bytes);
+            total += bytes.size();
+        }
+        return total;
+    };
+    relay_for(std::chrono::milliseconds(500));
+    const Duration spun_before = in.spun() + out.spun();
+    const auto before = scheduled_seconds();
+    const std::size_t bytes = relay_for(duration);
+    const auto after = scheduled_seconds();
+    std::printf("{\"bytes\": %zu, \"cpu_s\": %f, \"queued_s\": %f, \"spin_s\": %f}\n", bytes,
+                after.first - before.first, after.second - before.second,
+                Seconds(in.spun() + out.spun() - spun_before).count());
+    std::fflush(stdout);
+}
+
+} // namespace
+
+void run_bare_relay(const std::string& in, const std::string& out, Duration duration) {
+    if (in == "dpdk" && out == "dpdk") {
+        throw std::runtime_error("a gateway has one port for lanes, so one side must be uring");
+    }
+    Rig rig;
+    std::array<wire::Descriptor, 2> first = loopback_pair(rig.port());
+    std::array<wire::Descriptor, 2> second = loopback_pair(rig.port());
+    const unsigned ends_core = Rig::core(End::source);
+    const unsigned relay_core = Rig::core(End::sink);
+    std::vector<std::byte> block(block_bytes);
+    rig.spawn([&] {
+        wire::pin_this_thread({&ends_core, 1});
+        for (BareEnd source(rig, End::source, in, std::move(first[0]));;) {
+            source.write(block);
+        }
+    });
+    rig.spawn([&] {
+        wire::pin_this_thread({&ends_core, 1});
+        for (BareEnd sink(rig, End::sink, out, std::move(second[1]));;) {
+            sink.read(block);
+        }
+    });
+    rig.spawn([&] {
+        wire::pin_this_thread({&relay_core, 1});
+        BareEnd from(rig, End::sink, in, std::move(first[1]));
+        BareEnd to(rig, End::source, out, std::move(second[0]));
+        relay_and_report(from, to, duration);
+        rig.board().is_flushed = true;
+        ::pause();
+    });
+    rig.wait([&] { return rig.board().is_flushed.load(); }, duration);
+    rig.require([&] { return rig.board().is_flushed.load(); }, "the relay's report");
+}
+
+} // namespace trunkline::perf

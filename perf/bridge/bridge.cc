@@ -1,0 +1,140 @@
+#include "perf/bridge/bridge.hh"
+
+#include "gateway/gateway.hh"
+#include "perf/bridge/client_pktgen.hh"
+#include "perf/bridge/worker_pktgen.hh"
+#include "wire/local_socket.hh"
+
+#include <iostream>
+
+namespace trunkline::perf {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration sink_patience = 30s;
+
+ctrl::Config config_for(const Rig& rig, End end, const BridgeOptions& options) {
+    const tls::Files& files = rig.certificate(end);
+    const std::string port = std::to_string(rig.port());
+    std::vector<std::string> defines{"tls_ca=" + files.ca,
+                                     "tls_cert=" + files.cert,
+                                     "tls_key=" + files.key,
+                                     "state_dir=" + rig.dir(end),
+                                     "worker_cores=" + std::to_string(Rig::core(end)),
+                                     "broker_port=" + (end == End::sink ? port : "0"),
+                                     "admin_port=0",
+                                     "log_level=warn"};
+    if (end == End::source) {
+        defines.push_back("regional_peers=127.0.0.1:" + port);
+    }
+    if (options.transport == "dpdk") {
+        defines.push_back("dpdk_device=" + rig.memif(end));
+        defines.emplace_back(end == End::sink ? "dpdk_address=192.0.2.1/24"
+                                              : "dpdk_address=192.0.2.2/24");
+    }
+    defines.insert(defines.end(), options.defines.begin(), options.defines.end());
+    ctrl::LoadedConfig loaded = ctrl::load_config({}, defines, nullptr);
+    for (const std::string& warning : loaded.warnings) {
+        std::cerr << "trunkline-perf: warning: " << warning << '\n';
+    }
+    return std::move(loaded.config);
+}
+
+template <typename WorkerEnd, typename... More>
+void adopt(const ctrl::Gateway& gateway, const Plan& plan, Board& board, const More&... more) {
+    dataplane::Dataplane& dataplane = gateway.host().dataplane;
+    dataplane.adopt(std::make_shared<WorkerEnd>(dataplane.pipeline(0), dataplane.new_task_id(),
+                                                plan, board, more...),
+                    [](const dataplane::Task&) {});
+}
+
+double longest_pause_ms(Rig& rig) {
+    rig.wait([] { return false; }, 2s);
+    const double longest = static_cast<double>(rig.board().longest_pause_us.get()) / 1e3;
+    rig.board().longest_pause_us.set(0);
+    return longest;
+}
+
+} // namespace
+
+void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
+    ctrl::Gateway gateway(config_for(rig, End::sink, options));
+    if (options.clients.empty()) {
+        std::vector<std::string> selectors = options.selectors;
+        selectors.push_back(options.late_selector);
+        adopt<WorkerSink>(gateway, options.plan, rig.board(), selectors);
+    }
+    gateway.run();
+}
+
+// It watches the link for the whole run, so that a fall-back cannot pass for the transport asked
+// for.
+void run_source_gateway(const Rig& rig, const BridgeOptions& options) {
+    ctrl::Gateway gateway(config_for(rig, End::source, options));
+    ctrl::Timer timer(gateway.host().control);
+    Board& board = rig.board();
+    std::function<void(ctrl::Status)> watch = [&](const ctrl::Status& status) {
+        const bool is_up =
+            !status.links.empty() && status.links[0].state == "up" &&
+            std::ranges::all_of(status.links[0].lanes, [&](const ctrl::Status::Lane& lane) {
+                return lane.transport == options.transport;
+            });
+        if (board.is_linked.exchange(is_up) != is_up) {
+            if (!is_up) {
+                board.has_lost_link = true;
+            } else if (options.clients.empty() && !board.has_lost_link) {
+                adopt<WorkerSource>(gateway, options.plan, board);
+            }
+        }
+        timer.set(is_up ? 200ms : 20ms, [&] { gateway.take_status(watch); });
+    };
+    gateway.take_status(watch);
+    gateway.run();
+}
+
+BridgeResult run_bridge(const BridgeOptions& options) {
+    Rig rig;
+    Board& board = rig.board();
+    const auto attachment = [&](End end) {
+        return Attachment{rig.dir(end) + "/" + std::string(wire::local_socket_name),
+                          std::string(wire::global_topic), options.clients == "shm"};
+    };
+
+    rig.spawn([&] { run_sink_gateway(rig, options); });
+    if (!options.clients.empty()) {
+        rig.require([&] { return std::filesystem::exists(attachment(End::sink).socket_path); },
+                    "the sink's gateway");
+        rig.spawn([&] {
+            run_client_sink(attachment(End::sink), options.plan, sink_patience, board, [] {});
+        });
+    }
+    rig.require([&] { return board.is_listening.load(); }, "the sink to subscribe");
+    rig.spawn([&] { run_source_gateway(rig, options); });
+    rig.require([&] { return board.is_linked.load(); }, "a link over " + options.transport);
+    if (!options.clients.empty()) {
+        rig.spawn(
+            [&] { run_client_source(attachment(End::source), options.plan, UINT64_MAX, board); });
+    }
+
+    const Rate rate = rig.measure(options.duration, options.on_second);
+    double pause_before_ms = 0;
+    double pause_after_ms = 0;
+    if (!options.late_selector.empty()) {
+        board.longest_pause_us.set(0);
+        pause_before_ms = longest_pause_ms(rig);
+        board.should_subscribe_late = true;
+        rig.require([&] { return board.has_subscribed_late.load(); }, "the late subscription");
+        pause_after_ms = longest_pause_ms(rig);
+    }
+    BridgeResult result = rig.finish(rate);
+    if (board.has_lost_link) {
+        throw std::runtime_error("the link did not stay on " + options.transport +
+                                 " for the whole run");
+    }
+    result.pause_before_ms = pause_before_ms;
+    result.pause_after_ms = pause_after_ms;
+    return result;
+}
+
+} // namespace trunkline::perf

@@ -1,0 +1,93 @@
+#include "perf/bridge/bridge.hh"
+
+#include "base/os/thread.hh"
+#include "perf/rig/plain_streams.hh"
+#include "tls/session.hh"
+
+namespace trunkline::perf {
+namespace {
+
+/// The client's end, and the bridge's.
+std::array<wire::Descriptor, 2> local_pair() {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
+        throw std::system_error(errno, std::generic_category(), "cannot make a local socket");
+    }
+    for (const int socket : ends) {
+        const int bytes = 4 * block_bytes;
+        ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
+    }
+    return {wire::Descriptor(ends[0]), wire::Descriptor(ends[1])};
+}
+
+std::size_t transferred(ssize_t result) {
+    if (result <= 0) {
+        throw std::runtime_error("a client's socket failed");
+    }
+    return result;
+}
+
+void run_client(const Rig& rig, End end, const wire::Descriptor& socket) {
+    const unsigned core = Rig::core(end);
+    wire::pin_this_thread({&core, 1});
+    for (std::vector<std::byte> block(block_bytes);;) {
+        if (end == End::source) {
+            transferred(::send(socket.get(), block.data(), block.size(), 0));
+        } else {
+            rig.board().bytes.add(transferred(::recv(socket.get(), block.data(), block.size(), 0)));
+        }
+    }
+}
+
+/// Without a client, the bytes start or end here.
+void run_end(const Rig& rig, End end, PlainStream& stream, const wire::Descriptor& client) {
+    const unsigned core = Rig::core(end);
+    wire::pin_this_thread({&core, 1});
+    tls::Session session(tls::Context(rig.certificate(end)),
+                         end == End::source ? tls::Role::dialler : tls::Role::acceptor, stream);
+    while (!session.handshake() && session.end_reason().empty()) {
+    }
+    std::vector<std::byte> block(block_bytes);
+    while (session.end_reason().empty()) {
+        if (end == End::source) {
+            const std::size_t count =
+                client ? transferred(::recv(client.get(), block.data(), block.size(), 0))
+                       : block.size();
+            session.write(Bytes(block).first(count));
+            session.flush();
+        } else if (const std::size_t count = session.read(block); !client) {
+            rig.board().bytes.add(count);
+        } else if (count > 0) {
+            transferred(::send(client.get(), block.data(), count, 0));
+        } else {
+            stream.wait_for_input();
+        }
+    }
+    throw std::runtime_error(std::string(session.end_reason()));
+}
+
+} // namespace
+
+Rate run_ceiling(const std::string& transport, Duration duration, bool has_socket_clients) {
+    Rig rig;
+    std::array<wire::Descriptor, 2> sockets = loopback_pair(rig.port());
+    for (const End end : {End::sink, End::source}) {
+        std::array<wire::Descriptor, 2> local;
+        if (has_socket_clients) {
+            local = local_pair();
+            rig.spawn([&] { run_client(rig, end, local[0]); });
+        }
+        rig.spawn([&] {
+            if (transport == "dpdk") {
+                MemifStream stream(rig.memif(end));
+                run_end(rig, end, stream, local[1]);
+            } else {
+                TcpStream stream(std::move(sockets[static_cast<int>(end)]));
+                run_end(rig, end, stream, local[1]);
+            }
+        });
+    }
+    return rig.measure(duration, {});
+}
+
+} // namespace trunkline::perf

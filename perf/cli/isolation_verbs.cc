@@ -1,0 +1,84 @@
+#include "perf/cli/verbs.hh"
+#include "perf/rig/statistics.hh"
+
+#include <nlohmann/json.hpp>
+#include <trunkline/client.hh>
+
+#include <cstdio>
+#include <thread>
+
+namespace trunkline::perf {
+namespace {
+
+/// Of these, number 10,000 alone matches the frames.
+BridgeOptions with_selectors(BridgeOptions options, bool is_like, unsigned count) {
+    const auto selector = [is_like](unsigned index) {
+        const std::string number = std::to_string(10'000 + index);
+        return is_like ? "s LIKE '%-" + number + "-%'" : "s = 'sensor-" + number + "-west'";
+    };
+    options.plan.subject = "sensor-10000-west";
+    options.selectors.clear();
+    for (unsigned index = 0; index < count; ++index) {
+        options.selectors.push_back(selector(index));
+    }
+    options.late_selector = count > 1 ? selector(count) : "";
+    return options;
+}
+
+} // namespace
+
+int selectors_verb(const BridgeOptions& options, unsigned count, unsigned rounds, bool as_json) {
+    nlohmann::ordered_json report;
+    bool is_clean = true;
+    for (const bool is_like : {false, true}) {
+        std::map<std::string, std::vector<double>> runs;
+        for (unsigned round = 0; round < rounds; ++round) {
+            const BridgeResult one = run_bridge(with_selectors(options, is_like, 1));
+            const BridgeResult many = run_bridge(with_selectors(options, is_like, count));
+            is_clean &= one.is_clean() && many.is_clean();
+            runs["one_frames_per_s"].push_back(one.rate.frames_per_s);
+            runs["many_frames_per_s"].push_back(many.rate.frames_per_s);
+            runs["ratio"].push_back(many.rate.frames_per_s / one.rate.frames_per_s);
+            runs["pause_before_ms"].push_back(many.pause_before_ms);
+            runs["pause_after_ms"].push_back(many.pause_after_ms);
+        }
+        const char* kind = is_like ? "like" : "equality";
+        for (const auto& [name, values] : runs) {
+            report[kind][name] = median(values);
+        }
+        if (!as_json) {
+            std::printf(
+                "%s: %.0f frames/s with one subscription, %.0f with %u (%.0f%%); the longest "
+                "pause was %.1f ms before one more was added, and %.1f ms after\n",
+                kind, median(runs["one_frames_per_s"]), median(runs["many_frames_per_s"]), count,
+                100 * median(runs["ratio"]), median(runs["pause_before_ms"]),
+                median(runs["pause_after_ms"]));
+        }
+    }
+    report["clean"] = is_clean;
+    std::puts(as_json    ? report.dump().c_str()
+              : is_clean ? "Every frame arrived once."
+                         : "FAULTS in the frames.");
+    return is_clean ? 0 : 1;
+}
+
+int calls_verb(const std::string& socket_path, const std::string& node, Duration duration) {
+    constexpr Duration pause = std::chrono::milliseconds(10);
+    client::Client gateway({.socket_path = socket_path});
+    const std::string payload(64, 'x');
+    gateway.call(node, "echo", payload); // It opens the connection, and finds the agent.
+    std::vector<double> round_trips_ms;
+    for (const Time end = Clock::now() + duration; Clock::now() < end;
+         std::this_thread::sleep_for(pause)) {
+        const Time began = Clock::now();
+        if (gateway.call(node, "echo", payload) != payload) {
+            throw std::runtime_error(node + " did not echo the payload");
+        }
+        round_trips_ms.push_back(
+            std::chrono::duration<double, std::milli>(Clock::now() - began).count());
+    }
+    std::puts(nlohmann::json{{"round_trips_ms", round_trips_ms}}.dump().c_str());
+    return 0;
+}
+
+} // namespace trunkline::perf

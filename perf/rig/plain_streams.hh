@@ -1,0 +1,104 @@
+#pragma once
+
+// The bare transports that the gateway is compared with.
+
+#include "base/byte_stream.hh"
+#include "base/event/sockets.hh"
+#include "nic/dpdk/raw_port.hh"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+
+namespace trunkline::perf {
+
+inline constexpr std::size_t block_bytes = 256 * kib;
+
+/// A transport for a loop that has nothing else to do: a write waits until all is taken.
+class PlainStream : public wire::ByteStream {
+public:
+    std::size_t writable() const final { return 2 * block_bytes; }
+    std::string_view end_reason() const final { return {}; }
+
+    /// Gives the core away until there may be something to read.
+    virtual void wait_for_input() { ::sched_yield(); }
+};
+
+/// Records go straight into packets and come straight out of them. No checksum, no recovery.
+class MemifStream final : public PlainStream {
+public:
+    explicit MemifStream(
+        const std::string& device, std::function<void()> when_full = [] {})
+        : port_({.device = device}, [](nic::dpdk::LogLevel, std::string_view) {}),
+          when_full_(std::move(when_full)) {}
+
+    std::size_t read(MutableBytes into) override { return port_.receive(into); }
+    void write(Bytes bytes) override {
+        while (!bytes.empty()) {
+            const std::size_t taken = port_.send(bytes);
+            if (taken == 0) {
+                when_full_();
+            }
+            bytes = bytes.subspan(taken);
+        }
+    }
+    void flush() override {
+        while (!port_.flush()) {
+            when_full_();
+        }
+    }
+
+private:
+    nic::dpdk::RawPort port_;
+    std::function<void()> when_full_;
+};
+
+/// Buffered both ways, which is faster than a system call for each record.
+class TcpStream final : public PlainStream {
+public:
+    explicit TcpStream(wire::Descriptor socket) : socket_(std::move(socket)), in_(block_bytes) {
+        const int on = 1;
+        ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    }
+
+    std::size_t read(MutableBytes into) override {
+        if (unread_.empty()) {
+            const ssize_t received = ::recv(socket_.get(), in_.data(), in_.size(), MSG_DONTWAIT);
+            unread_ = Bytes(in_).first(std::max<ssize_t>(received, 0));
+        }
+        const std::size_t count = std::min(into.size(), unread_.size());
+        store(into.data(), unread_.first(count));
+        unread_ = unread_.subspan(count);
+        return count;
+    }
+    void write(Bytes bytes) override { out_.insert(out_.end(), bytes.begin(), bytes.end()); }
+    void flush() override {
+        if (::send(socket_.get(), out_.data(), out_.size(), 0) != std::ssize(out_)) {
+            throw std::system_error(errno, std::generic_category(), "cannot send");
+        }
+        out_.clear();
+    }
+    void wait_for_input() override {
+        pollfd input{.fd = socket_.get(), .events = POLLIN};
+        ::poll(&input, 1, -1);
+    }
+
+private:
+    wire::Descriptor socket_;
+    std::vector<std::byte> in_;
+    Bytes unread_;
+    std::vector<std::byte> out_;
+};
+
+inline std::array<wire::Descriptor, 2> loopback_pair(std::uint16_t port) {
+    const wire::Descriptor listener =
+        ctrl::listen_tcp({"127.0.0.1", port}, "the loopback interface");
+    wire::Descriptor source(::socket(AF_INET, SOCK_STREAM, 0));
+    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    if (::connect(source.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+        throw std::system_error(errno, std::generic_category(), "cannot connect over loopback");
+    }
+    return {std::move(source), wire::Descriptor(::accept(listener.get(), nullptr, nullptr))};
+}
+
+} // namespace trunkline::perf

@@ -1,0 +1,108 @@
+#pragma once
+
+#include "dataplane/runtime/pipeline.hh"
+#include "gateway/session/text.hh"
+
+namespace trunkline::edge {
+
+/// Says, on the first frame after a gap, its cause, its count and its origin, with commas.
+inline constexpr std::string_view gap_property = "trunkline_gap";
+using GapText = FixedString<200>;
+GapText text_of_gap(const dataplane::Gap& gap);
+
+/// One subscription, as a protocol with acknowledgements sees it.
+struct Feed {
+    static constexpr std::uint64_t unlimited = UINT64_MAX / 2;
+    static constexpr std::size_t key_bytes_max = 512;
+
+    std::uint32_t number;
+    std::pmr::string key; // What the client knows it by.
+    std::pmr::string topic;
+    std::optional<std::pmr::string> receipt; // Of the request that made it.
+    std::uint8_t mode = 0;                   // The protocol's.
+    bool is_confirmed = false;
+
+    std::uint64_t prefetch = unlimited;
+    std::uint64_t sent = 0; // While a frame is written, that is its number, from 1.
+    std::uint64_t acknowledged = 0;
+    Time pull_ends_at = never;
+    std::optional<dataplane::Gap> gap; // Since the last frame.
+    Time gap_is_lone_at = never;
+};
+
+dataplane::Task::Reason describe_gap(const Feed& feed);
+
+/// A client's subscriptions, frame by frame and within each one's prefetch. None gives a frame
+/// before it is confirmed.
+class Feeds {
+public:
+    class Listener {
+    public:
+        /// If not, on_frame() is told that no body is UTF-8.
+        virtual bool needs_surveys() const { return true; }
+        virtual void on_frame(Feed& feed, const wire::Frame& frame, Body body,
+                              const Survey& text) = 0;
+        virtual void on_gap(Feed& /*feed*/) {}
+        /// No frame has come after a gap, to carry the news of it.
+        virtual void on_lone_gap(Feed& /*feed*/) {}
+        virtual void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) = 0;
+        /// The feed is gone afterwards.
+        virtual void on_refused(Feed& feed, std::string_view reason) = 0;
+
+    protected:
+        ~Listener() = default;
+    };
+
+    struct Request {
+        std::string_view key;
+        wire::Terms terms;
+        wire::WhenBehind when_behind = wire::WhenBehind::wait;
+        std::uint64_t prefetch = Feed::unlimited;
+        std::optional<std::string_view> receipt;
+        std::uint8_t mode = 0;
+    };
+
+    Feeds(dataplane::Context& context, dataplane::Subscriber& subscriber)
+        : context_(context), subscriber_(subscriber), by_number_(context.memory.nodes()),
+          by_key_(context.memory.nodes()) {}
+
+    /// Returns why not, or nothing.
+    std::string_view add(const Request& request);
+    void remove(Feed& feed);
+    void clear();
+
+    Feed* find(std::string_view key);
+    Feed* find(std::uint32_t number);
+    std::pmr::map<std::uint32_t, Feed>& all() { return by_number_; }
+    bool are_all_confirmed() const { return unconfirmed_ == 0; }
+    bool holds_frames() const { return run_feed_ != nullptr; }
+    /// Of the feeds whose clients acknowledge.
+    std::uint64_t unacknowledged() const;
+
+    /// Call it after a change to `prefetch` or `acknowledged`.
+    void update_window(const Feed& feed);
+
+    /// Takes one step towards telling the listener something, and returns how many bytes it looked
+    /// at. Nothing, if there is nothing to tell.
+    std::optional<std::size_t> deliver(Listener& listener);
+    /// Tells of one, if there is one.
+    bool tell_lone_gap(Listener& listener);
+
+private:
+    std::size_t deliver_frame(Listener& listener);
+    void drop_run();
+
+    dataplane::Context& context_;
+    dataplane::Subscriber& subscriber_;
+    std::pmr::map<std::uint32_t, Feed> by_number_;
+    std::pmr::map<std::string_view, Feed*> by_key_;
+    std::uint32_t last_number_ = 0;
+    std::size_t unconfirmed_ = 0;
+
+    Feed* run_feed_ = nullptr;
+    dataplane::Delivery::Frames run_{};
+    std::optional<Survey> survey_; // Of the run's first frame.
+    bool may_have_gaps_ = false;
+};
+
+} // namespace trunkline::edge

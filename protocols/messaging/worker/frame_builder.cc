@@ -1,0 +1,225 @@
+#include "protocols/messaging/worker/frame_builder.hh"
+
+#include "gateway/session/reasons.hh"
+
+namespace trunkline::edge {
+namespace {
+
+/// A body known to be larger goes straight into buffers of its own.
+constexpr std::size_t known_staged_bytes_max = 48 * kib;
+constexpr std::size_t staged_bytes_max = wire::payload_bytes_max - wire::head_bytes_max;
+
+constexpr std::string_view head_too_large =
+    "a frame's topic and properties can have 32 KiB at most";
+
+} // namespace
+
+Draft::Draft(dataplane::Context& context, dataplane::Publisher& publisher,
+             const dataplane::Access& access)
+    : context_(context), publisher_(publisher), access_(access), memory_(wire::payload_bytes_max) {}
+
+void Draft::begin(std::string_view name, std::string_view fault) {
+    abandon();
+    if (!fault_.empty() || !fault.empty()) {
+        fault_ = {fault};
+    }
+    if (fault.empty() && (name.empty() || name != address_.given.view())) {
+        resolve(name);
+    }
+    fields_ = {address_.topic.view(), address_.key_hash, {memory_.data(), 0}};
+    expect(std::nullopt);
+}
+
+// Each topic has a shard of its own, which keeps its order and spreads topics over the workers.
+void Draft::resolve(std::string_view name) {
+    address_ = {};
+    const dataplane::Access::Resolved resolved = access_.resolve(name);
+    if (!resolved.error.empty()) {
+        refuse({resolved.error});
+    } else if (name.size() > wire::topic_bytes_max) {
+        refuse({wire::topic_error(name)});
+    } else if (wire::shard_in_topic(resolved.topic) >= wire::shards_max) {
+        refuse({"no such shard: they are numbered from 0 to 255"});
+    } else if (!publisher_.enter(resolved.tenant)) {
+        refuse({too_many_tenants_reason});
+    } else {
+        const auto [topic, key_hash] = wire::frame_address_of(resolved.topic);
+        const std::int32_t own_hash =
+            topic == wire::global_topic ? 0 : wire::try_hash_shard_key(topic).value_or(0);
+        address_ = {{name}, {topic}, key_hash.value_or(own_hash), key_hash.has_value()};
+    }
+}
+
+void Draft::add(const wire::Property& property) {
+    const std::size_t size = fields_.properties.size() + wire::encoded_size(property);
+    if (property.name.empty() || property.name.size() > wire::property_name_bytes_max) {
+        refuse({"a property's name must have 1 to 255 bytes"});
+    } else if (size > wire::head_bytes_max) {
+        refuse({head_too_large});
+    } else {
+        wire::write_property(memory_.data() + fields_.properties.size(), property);
+        fields_.properties = {memory_.data(), size};
+    }
+}
+
+void Draft::set_key(std::string_view key) {
+    const std::optional<std::int32_t> hash = wire::try_hash_shard_key(key);
+    if (!hash) {
+        refuse({"a shard key must be UTF-8"});
+    } else if (!address_.names_shard) {
+        fields_.key_hash = *hash;
+    }
+}
+
+void Draft::refuse(const dataplane::Task::Reason& reason) {
+    if (fault_.empty()) {
+        fault_ = reason;
+    }
+}
+
+void Draft::expect(std::optional<std::size_t> body_bytes, std::size_t later_property_bytes) {
+    expected_bytes_ = body_bytes;
+    later_property_bytes_ = later_property_bytes;
+    stage_bytes_ = body_bytes > known_staged_bytes_max ? 0 : staged_bytes_max;
+    if (body_bytes > wire::body_bytes_max) {
+        refuse({body_too_large_reason});
+    }
+}
+
+// The head is written last, into room that is left for it. What it does not need is padding.
+bool Draft::spill() {
+    head_room_ = std::min(fields_.head_bytes() + later_property_bytes_, wire::head_bytes_max);
+    chain_ = expected_bytes_ ? publisher_.begin_frame(head_room_ + *expected_bytes_)
+                             : publisher_.begin_growing_frame();
+    if (chain_ == nullptr) {
+        return false;
+    }
+    filling_ = chain_;
+    filled_bytes_ = store(chain_->data + head_room_, stage().first(body_bytes_)) - chain_->data;
+    progressed_at_ = context_.now;
+    return true;
+}
+
+MutableBytes Draft::room() {
+    if (!fault_.empty()) {
+        return {stage().data(), staged_bytes_max};
+    }
+    if (chain_ == nullptr && body_bytes_ < stage_bytes_) {
+        return stage().subspan(body_bytes_);
+    }
+    if (chain_ == nullptr && !spill()) {
+        return {};
+    }
+    if (filled_bytes_ == filling_->size) {
+        if (!filling_->next && publisher_.grow_frame(*filling_) == nullptr) {
+            return {};
+        }
+        filling_ = filling_->next.get();
+        filled_bytes_ = 0;
+        progressed_at_ = context_.now;
+    }
+    return {filling_->data + filled_bytes_, filling_->size - filled_bytes_};
+}
+
+void Draft::commit(std::size_t count) {
+    body_bytes_ += count;
+    filled_bytes_ += count;
+    if (is_oversize()) {
+        refuse({body_too_large_reason});
+    }
+}
+
+bool Draft::write(Bytes& bytes) {
+    while (!bytes.empty()) {
+        const std::size_t count = move_bytes(bytes, room());
+        if (count == 0) {
+            return false;
+        }
+        commit(count);
+    }
+    return true;
+}
+
+Body Draft::body() const {
+    if (!fault_.empty()) {
+        return {};
+    }
+    return chain_ != nullptr ? Body(*chain_, head_room_, body_bytes_)
+                             : Body(stage().first(body_bytes_));
+}
+
+std::optional<std::pair<wire::BufferRef, Body>> Draft::take_body() {
+    if (chain_ == nullptr) {
+        expected_bytes_ = body_bytes_;
+        if (!spill()) {
+            return std::nullopt;
+        }
+    }
+    std::pair<wire::BufferRef, Body> taken{chain_, body()};
+    abandon();
+    progressed_at_ = context_.now;
+    return taken;
+}
+
+bool Draft::append(Bytes body) {
+    const MutableBytes room =
+        publisher_.append(fields_.key_hash, fields_.head_bytes() + body.size());
+    if (!room.empty()) {
+        store(fields_.write_head(room.data(), body.size()), body);
+    }
+    return !room.empty();
+}
+
+void Draft::seal_chain() {
+    std::fill(fields_.write_head(chain_->data, body_bytes_), chain_->data + head_room_,
+              std::byte{});
+    auto header = load<wire::FrameHeader>(chain_->data);
+    header.head_bytes = static_cast<std::uint16_t>(head_room_);
+    store(chain_->data, header);
+
+    wire::Buffer* last = chain_;
+    std::size_t left = head_room_ + body_bytes_;
+    for (; left > last->size; last = last->next.get()) {
+        left -= last->size;
+    }
+    last->size = static_cast<std::uint32_t>(left);
+    last->next = nullptr;
+    is_whole_ = true;
+}
+
+bool Draft::finish(Bytes& last) {
+    const bool is_direct = body_bytes_ == 0 && last.size() <= stage_bytes_;
+    if (!is_direct && !write(last)) {
+        return false;
+    }
+    progressed_at_ = never;
+    if (fields_.head_bytes() > (chain_ != nullptr ? head_room_ : wire::head_bytes_max)) {
+        refuse({head_too_large});
+    }
+    if (!fault_.empty()) {
+        context_.counters.frame_drops[dataplane::FrameDrop::refused].add();
+        publisher_.abandon_frame();
+    } else if (chain_ == nullptr) {
+        return append(is_direct ? last : stage().first(body_bytes_));
+    } else {
+        if (!is_whole_) {
+            seal_chain();
+        }
+        if (!publisher_.end_frame()) {
+            return false;
+        }
+    }
+    chain_ = nullptr;
+    return true;
+}
+
+void Draft::abandon() {
+    if (std::exchange(chain_, nullptr) != nullptr) {
+        publisher_.abandon_frame();
+    }
+    progressed_at_ = never;
+    body_bytes_ = 0;
+    is_whole_ = false;
+}
+
+} // namespace trunkline::edge

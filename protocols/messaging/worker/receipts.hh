@@ -1,0 +1,49 @@
+#pragma once
+
+#include "dataplane/runtime/pipeline.hh"
+
+namespace trunkline::edge {
+
+/// Why a flush failed, or nothing.
+dataplane::Task::Reason failure_of(const dataplane::message::Flushed& flushed);
+
+/// The answers that a client is owed, in order. Those that ask for it wait until every destination
+/// gateway has what was published before them, and all that wait at one time share a flush.
+class Receipts {
+public:
+    enum class Proof : bool { taken_here, reached_all };
+
+    struct Due {
+        std::pmr::string token;
+        std::string_view failure; // It lasts until the next call.
+    };
+
+    Receipts(dataplane::Publisher& publisher, std::pmr::memory_resource* memory)
+        : publisher_(publisher), waiting_(memory) {}
+
+    bool empty() const { return waiting_.empty(); }
+    bool is_full() const { return waiting_.size() >= waiting_max; }
+
+    void add(std::string_view token, Proof proof);
+    std::optional<Due> next();
+    void clear() { waiting_.clear(); }
+
+private:
+    static constexpr std::size_t waiting_max = 1024;
+
+    struct Waiting {
+        std::pmr::string token;
+        Proof proof;
+        std::uint64_t serial;
+    };
+
+    bool is_flushed(std::uint64_t serial);
+
+    dataplane::Publisher& publisher_;
+    std::pmr::list<Waiting> waiting_;
+    std::uint64_t last_serial_ = 0;
+    std::uint64_t covered_serial_ = 0; // The last that the latest flush speaks for.
+    dataplane::Task::Reason failure_;
+};
+
+} // namespace trunkline::edge

@@ -1,0 +1,48 @@
+#include "protocols/native/worker/frame_validator.hh"
+
+#include "wire/properties.hh"
+
+namespace trunkline::edge::native {
+
+FrameGate::Verdict FrameGate::check(const wire::Frame& frame, std::size_t record_bytes) {
+    if (frame.size() != record_bytes) {
+        return {"malformed frame: its size differs from its record's"};
+    }
+    if (!frame.properties().empty() && !wire::are_valid_properties(frame.properties())) {
+        return {"malformed frame properties"};
+    }
+    return wire::is_same_topic(frame.topic(), given_.view()) ? Verdict{}
+                                                             : check_topic(frame.topic());
+}
+
+FrameGate::Verdict FrameGate::check_topic(std::string_view name) {
+    const dataplane::Access::Resolved resolved = access_.resolve(name);
+    if (!resolved.error.empty()) {
+        return {resolved.error, resolved.is_forbidden};
+    }
+    const std::optional<std::uint32_t> shard = wire::shard_in_topic(resolved.topic);
+    if (shard && (resolved.topic == name || *shard >= wire::shards_max)) {
+        return {"a frame for global.event.k has the topic global.event and the key hash k"};
+    }
+    const wire::FrameAddress address = wire::frame_address_of(resolved.topic);
+    given_ = dataplane::TopicName(name);
+    topic_ = dataplane::TopicName(address.topic);
+    tenant_ = resolved.tenant;
+    cut_bytes_ = name.size() - topic_.view().size();
+    shard_ = address.key_hash;
+    return {.is_new_topic = true};
+}
+
+std::size_t FrameGate::copy_renamed(Bytes frame, std::byte* to) const {
+    auto header = load<wire::FrameHeader>(frame.data());
+    const std::size_t topic_at = header.topic_offset();
+    std::byte* next = store(store(to, frame.first(topic_at)), bytes_of(topic_.view()));
+    next = store(next, frame.subspan(topic_at + header.topic_bytes));
+    header.key_hash = shard_.value_or(header.key_hash);
+    header.topic_bytes -= cut_bytes_;
+    header.head_bytes -= cut_bytes_;
+    store(to, header);
+    return next - to;
+}
+
+} // namespace trunkline::edge::native

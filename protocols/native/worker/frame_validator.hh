@@ -1,0 +1,50 @@
+#pragma once
+
+#include "dataplane/access.hh"
+#include "dataplane/notices.hh"
+
+namespace trunkline::edge::native {
+
+/// Checks a client's frames, and takes the tenant out of a `T.<tenant>.` name: inside the mesh the
+/// tenant is on the flow.
+class FrameGate {
+public:
+    explicit FrameGate(dataplane::Access access) : access_(std::move(access)) {}
+
+    dataplane::TenantId own_tenant() const { return access_.tenant_id; }
+
+    struct Verdict {
+        std::string_view fault;
+        bool is_forbidden = false;
+        bool is_new_topic = false;
+    };
+    /// The rest is about the last frame that had no fault.
+    Verdict check(const wire::Frame& frame, std::size_t record_bytes);
+
+    dataplane::TenantId tenant() const { return tenant_; }
+    std::size_t size_of(const wire::Frame& frame) const { return frame.size() - cut_bytes_; }
+    std::int32_t key_hash_of(const wire::Frame& frame) const {
+        return shard_.value_or(frame.key_hash());
+    }
+
+    /// Copies a frame, or a start of it that holds its head. Returns how many bytes it wrote.
+    std::size_t copy(Bytes frame, std::byte* to) const {
+        if (cut_bytes_ > 0) {
+            return copy_renamed(frame, to);
+        }
+        return store(to, frame) - to;
+    }
+
+private:
+    Verdict check_topic(std::string_view name);
+    std::size_t copy_renamed(Bytes frame, std::byte* to) const;
+
+    dataplane::Access access_;
+    dataplane::TopicName given_;
+    dataplane::TopicName topic_;
+    dataplane::TenantId tenant_ = 0;
+    std::size_t cut_bytes_ = 0;
+    std::optional<std::int32_t> shard_; // From `T.<tenant>.global.event.k`.
+};
+
+} // namespace trunkline::edge::native

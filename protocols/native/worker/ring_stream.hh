@@ -1,0 +1,53 @@
+#pragma once
+
+#include "dataplane/runtime/ring_poller.hh"
+#include "wire/ring_file.hh"
+
+namespace trunkline::edge::native {
+
+/// The gateway's end of a local client's rings. The socket stays, to carry bells and to show when
+/// the client has gone.
+///
+/// The client can change the rings at any moment, so bytes are only ever copied into or out of
+/// them: all that is parsed is a private copy.
+class RingStream final : public wire::ByteStream, public dataplane::Lookout {
+public:
+    RingStream(dataplane::Job& job, wire::RingFile file, wire::ByteStream& socket);
+
+    std::size_t read(MutableBytes into) override;
+    std::size_t writable() const override;
+    void write(Bytes bytes) override;
+    void flush() override;
+    std::string_view end_reason() const override { return socket_.end_reason(); }
+
+    /// How much read() has for certain, whatever the client does next.
+    std::size_t readable() const { return readable_; }
+
+    /// True for good once a cursor has made no sense.
+    bool is_broken() const { return is_broken_; }
+
+    /// Around each turn of the job. The second says whether the lookout has anything to watch for.
+    void begin_turn();
+    bool end_turn();
+
+private:
+    bool has_news() const override;
+    void ask_for_bell() override;
+    void look_for_more();
+    void ring();
+
+    wire::RingFile file_;
+    wire::Mapping from_client_;
+    wire::Mapping to_client_;
+    wire::RingReader reader_;
+    wire::RingWriter writer_;
+    wire::ByteStream& socket_;
+    std::size_t readable_ = 0;
+    bool has_read_ = false;
+    bool awaits_bytes_ = false;
+    mutable bool awaits_room_ = false;
+    bool is_broken_ = false;
+    bool has_ended_ = false;
+};
+
+} // namespace trunkline::edge::native

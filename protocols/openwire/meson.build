@@ -1,0 +1,5 @@
+worker_sources += files(
+  'worker/client.cc', 'worker/codec.cc', 'worker/inflater.cc', 'worker/message.cc',
+  'worker/parser.cc', 'worker/primitives.cc', 'worker/session.cc',
+)
+module_needs += dependency('zlib')

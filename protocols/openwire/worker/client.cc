@@ -1,0 +1,363 @@
+#include "protocols/openwire/worker/client.hh"
+
+#include "dataplane/match/quoting.hh"
+#include "protocols/messaging/worker/jms.hh"
+#include "wire/client_protocol.hh"
+
+namespace trunkline::edge::openwire {
+namespace {
+
+constexpr std::string_view jms_exception = "javax.jms.JMSException";
+constexpr std::string_view selector_exception = "javax.jms.InvalidSelectorException";
+constexpr std::string_view security_exception = "javax.jms.JMSSecurityException";
+
+/// Every Java client watches these unless it is told not to. Here they have nothing to report.
+constexpr std::string_view temporaries_advisory =
+    "ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic";
+
+enum Acknowledgement : std::uint8_t { poison = 1, redelivered = 3 };
+
+/// A Feed's mode.
+enum Dispatch : std::uint8_t { pushed, pulled };
+
+using Selector = FixedString<wire::selector_bytes_max + 1>;
+
+/// A message's id starts with that of the connection that sent it.
+Selector without_own(std::string_view selector, std::string_view connection) {
+    Selector narrowed;
+    if (selector.find_first_not_of(' ') != selector.npos) {
+        narrowed = {"(", selector, ") AND "};
+    }
+    narrowed.append("(JMSMessageID IS NULL OR JMSMessageID NOT LIKE '");
+    dataplane::selector::append_escaped(narrowed, connection, "_%!");
+    narrowed.append(":%' ESCAPE '!')");
+    return narrowed;
+}
+
+std::string_view token_of(const Command& command) {
+    return text_of(object_bytes(command.id));
+}
+
+} // namespace
+
+Client::Client(Seat seat, std::string_view node)
+    : Party(std::move(seat), wire::body_bytes_max + 2 * part_bytes_max), node_(node),
+      own_connection_{"ID:trunkline-", name()} {}
+
+void Client::on_agreed() {
+    Writer broker = write(Type::broker_info);
+    broker.id({Type::broker_id, own_connection_.view()});
+    broker.zeros(2).string(node_.view()); // After no URL and no peers.
+    broker.zeros(5 + 8 + 2).end();        // Flags, a count and texts for networks of brokers.
+}
+
+Step Client::on_command(const Command& command, Reader fields) {
+    if (command.type == Type::connection_control) {
+        return Step::taken; // The failover transport says that it is one, even before its login.
+    }
+    if (!has_logged_in()) {
+        if (command.type != Type::connection_info) {
+            return evict(Eviction::malformed, "the first command must be ConnectionInfo");
+        }
+        fields.id();
+        fields.string(); // The client's id, which only durable subscriptions would need.
+        login_ = command;
+        if (!log_in(to_utf8(fields.string().value_or("")))) {
+            return Step::must_wait;
+        }
+        login_ = {};
+        answer(command, {});
+        return Step::taken;
+    }
+    if (owes_too_much()) {
+        return Step::must_wait;
+    }
+    if (command.type == Type::shutdown_info) {
+        return owes_nothing() ? part("it disconnected") : Step::must_wait;
+    }
+    if (command.type == Type::consumer_info) {
+        return add_consumer(command, fields);
+    }
+    const std::string_view error = obey(command, fields);
+    if (!fields.ok()) {
+        return evict(Eviction::malformed, "malformed OpenWire command");
+    }
+    answer(command, error);
+    return Step::taken;
+}
+
+std::string_view Client::obey(const Command& command, Reader& fields) {
+    switch (command.type) {
+    case Type::session_info:
+    case Type::flush_command:
+        return {};
+    case Type::producer_info:
+        return add_producer(fields);
+    case Type::remove_info:
+        remove(fields.id());
+        return {};
+    case Type::message_ack:
+        take_acknowledgement(fields);
+        return {};
+    case Type::consumer_control:
+        set_prefetch(fields);
+        return {};
+    case Type::message_pull:
+        pull(fields);
+        return {};
+    case Type::destination_info:
+        fields.id();
+        return destination_error(fields.destination());
+    case Type::transaction_info:
+        return jms::no_transactions;
+    case Type::remove_subscription_info:
+        return jms::no_durables;
+    case Type::connection_info:
+    case Type::broker_info:
+        return "networks of brokers are not offered: set activemq_url to bridge topics";
+    default:
+        return "that OpenWire command is not offered";
+    }
+}
+
+Step Client::add_consumer(const Command& command, Reader fields) {
+    if (!may_ask_control()) {
+        return Step::must_wait;
+    }
+    const Id consumer = fields.id();
+    fields.boolean(); // A browser, which only a queue has.
+    const Destination destination = fields.destination();
+    const auto prefetch = fields.number<std::int32_t>();
+    const bool drops = fields.number<std::int32_t>() > 0; // Its limit on pending messages.
+    fields.boolean();                                     // Which of a broker's threads dispatches.
+    const std::string_view selector = to_utf8(fields.string().value_or(""));
+    fields.string();
+    const bool is_durable = fields.string().has_value();
+    const bool is_no_local = fields.boolean();
+    const bool is_exclusive = fields.boolean();
+    const bool is_retroactive = fields.boolean();
+    if (!fields.ok() || consumer.type != Type::consumer_id) {
+        return evict(Eviction::malformed, "malformed ConsumerInfo");
+    }
+
+    std::string_view error = is_durable       ? jms::no_durables
+                             : is_exclusive   ? "exclusive consumers are not offered"
+                             : is_retroactive ? "retroactive consumers are not offered"
+                                              : destination_error(destination);
+    if (error.empty() && destination.name != temporaries_advisory) {
+        const Selector narrowed =
+            is_no_local ? without_own(selector, consumer.connection) : Selector();
+        error = feeds().add(
+            {.key = consumer.encoded,
+             .terms = {to_utf8(destination.name), is_no_local ? narrowed.view() : selector},
+             .when_behind = drops ? wire::WhenBehind::drop : wire::WhenBehind::wait,
+             .prefetch = static_cast<std::uint64_t>(std::max(prefetch, 0)),
+             .receipt = command.wants_response ? std::optional(token_of(command)) : std::nullopt,
+             .mode = prefetch > 0 ? pushed : pulled});
+        if (error.empty()) {
+            return Step::taken;
+        }
+    }
+    answer(command, error);
+    return Step::taken;
+}
+
+std::string_view Client::add_producer(Reader& fields) {
+    fields.id();
+    const Destination destination = fields.destination();
+    fields.skip_broker_path();
+    fields.boolean();
+    has_windows_ |= fields.number<std::int32_t>() > 0;
+    if (destination.type != Type::topic) {
+        return destination.type == Type::none ? "" : destination_error(destination);
+    }
+    return admission().access.resolve(destination.name).error;
+}
+
+// A client that closes a session or a connection does not name the consumers in it.
+void Client::remove(const Id& id) {
+    if (Feed* feed = feeds().find(id.encoded)) {
+        feeds().remove(*feed);
+    } else if (id.type == Type::session_id || id.type == Type::connection_id) {
+        for (auto next = feeds().all().begin(); next != feeds().all().end();) {
+            Feed& candidate = (next++)->second;
+            if (id.type == Type::connection_id ||
+                Reader(bytes_of(candidate.key)).id().session == id.session) {
+                feeds().remove(candidate);
+            }
+        }
+    }
+}
+
+// All but one kind show that the application has had the frames up to the last that they name.
+void Client::take_acknowledgement(Reader& fields) {
+    fields.destination();
+    fields.transaction_id();
+    Feed* const feed = feeds().find(fields.id().encoded);
+    const auto kind = fields.number<std::uint8_t>();
+    fields.message_id();
+    const MessageId last = fields.message_id();
+    const auto count = fields.number<std::int32_t>();
+    if (kind == poison) {
+        context().counters.frame_drops[dataplane::FrameDrop::rejected].add(std::max(count, 0));
+    }
+    // After a failover it can be of a frame from the connection before.
+    if (feed != nullptr && feed->mode == pushed && kind != redelivered &&
+        last.producer.connection == own_connection_.view()) {
+        feed->acknowledged =
+            std::clamp(static_cast<std::uint64_t>(last.sequence), feed->acknowledged, feed->sent);
+        feeds().update_window(*feed);
+    }
+}
+
+// The failover transport makes its consumers again with none, and then gives them theirs.
+void Client::set_prefetch(Reader& fields) {
+    fields.destination();
+    fields.boolean();
+    Feed* const feed = feeds().find(fields.id().encoded);
+    const auto prefetch = fields.number<std::int32_t>();
+    if (feed != nullptr) {
+        feed->mode = prefetch > 0 ? pushed : pulled;
+        feed->prefetch = std::max(prefetch, 0);
+        feeds().update_window(*feed);
+    }
+}
+
+// A timeout of 0 is for ever, and one below that is for a frame that is there already.
+void Client::pull(Reader& fields) {
+    Feed* const feed = feeds().find(fields.id().encoded);
+    fields.destination();
+    const auto timeout_ms = fields.number<std::int64_t>();
+    if (feed != nullptr && feed->mode == pulled) {
+        feed->acknowledged = feed->sent;
+        feed->prefetch = 1;
+        feeds().update_window(*feed);
+        const std::chrono::milliseconds timeout(std::clamp<std::int64_t>(timeout_ms, 0, INT32_MAX));
+        feed->pull_ends_at = timeout_ms == 0 ? never : context().now + timeout;
+        context().tick_by = std::min(context().tick_by, feed->pull_ends_at);
+        has_pulls_ = true;
+    }
+}
+
+// A dispatch without a message ends the client's wait.
+void Client::on_tick() {
+    if (!std::exchange(has_pulls_, false)) {
+        return;
+    }
+    for (auto& [number, feed] : feeds().all()) {
+        if (feed.pull_ends_at <= context().now && outbox().empty() && !feeds().holds_frames()) {
+            feed.pull_ends_at = never;
+            feed.prefetch = 0;
+            feeds().update_window(feed);
+            Writer dispatch = write(Type::message_dispatch);
+            dispatch.encoded(feed.key).destination({Type::topic, feed.topic}).zeros(1 + 4).end();
+            wake();
+        }
+        has_pulls_ |= feed.pull_ends_at != never;
+        context().tick_by = std::min(context().tick_by, feed.pull_ends_at);
+    }
+}
+
+Step Client::on_message_head(const Command& command, const MessageHead& head) {
+    if (!has_logged_in() || command.type == Type::message_dispatch ||
+        head.producer.encoded.size() > Feed::key_bytes_max) {
+        return evict(Eviction::malformed, "a client cannot send that message");
+    }
+    if (owes_too_much() || !feeds().are_all_confirmed()) {
+        return Step::must_wait;
+    }
+    producer_ = {has_windows_ ? head.producer.encoded : ""};
+    is_persistent_ = head.is_persistent;
+    is_in_transaction_ = head.is_in_transaction;
+    return Step::taken;
+}
+
+void Client::on_property(const wire::Property& property) {
+    if (jms::asks_for_schedule(property.name)) {
+        draft().refuse({jms::no_schedules});
+    }
+    draft().add(property);
+}
+
+void Client::on_properties_end() {
+    if (is_in_transaction_) {
+        draft().refuse({jms::no_transactions});
+    }
+}
+
+void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
+    answer(command, draft().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
+    if (!command.wants_response && !producer_.empty()) {
+        Writer acknowledgement = write(Type::producer_ack);
+        acknowledgement.encoded(producer_.view())
+            .number(static_cast<std::int32_t>(counted_bytes))
+            .end();
+    }
+}
+
+void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
+    feed.pull_ends_at = never;
+    const GapText gap = feed.gap ? text_of_gap(*feed.gap) : GapText();
+    const wire::Property gap_mark(gap_property, gap.view());
+    const Message message(frame, body, text);
+    Writer dispatch = write(Type::message_dispatch);
+    dispatch.encoded(feed.key).destination({Type::topic, feed.topic});
+    dispatch.object(message.type()).zeros(4 + 1); // A message is a command too.
+    message.write(dispatch, {feed.topic,
+                             {Type::producer_id, own_connection_.view(), 1, feed.number},
+                             feed.sent,
+                             {&gap_mark, feed.gap ? 1U : 0U}});
+    dispatch.zeros(4).end(); // No redeliveries.
+}
+
+void Client::on_lone_gap(Feed& feed) {
+    write_exception(std::nullopt, jms_exception, describe_gap(feed).view());
+}
+
+void Client::on_confirmed(Feed& feed, std::string_view /*unconfirmed_gateways*/) {
+    if (feed.receipt) {
+        write_receipt(*feed.receipt, {});
+    }
+}
+
+void Client::on_refused(Feed& feed, std::string_view reason) {
+    write_exception(feed.receipt, selector_exception, reason);
+}
+
+void Client::answer(const Command& command, std::string_view error, Proof proof) {
+    if (!error.empty()) {
+        write_exception(command.wants_response ? std::optional(token_of(command)) : std::nullopt,
+                        jms_exception, error);
+    } else if (command.wants_response) {
+        acknowledge(token_of(command), proof);
+    }
+}
+
+void Client::write_receipt(std::string_view token, std::string_view failure) {
+    if (failure.empty()) {
+        write(Type::response).number(load<std::int32_t>(bytes_of(token).data())).end();
+    } else {
+        write_exception(token, jms_exception, failure);
+    }
+}
+
+void Client::write_exception(std::optional<std::string_view> token, std::string_view java_class,
+                             std::string_view reason) {
+    if (token) {
+        Writer response = write(Type::exception_response);
+        response.number(load<std::int32_t>(bytes_of(*token).data()));
+        response.throwable(java_class, reason).end();
+    } else {
+        write(Type::connection_error).throwable(java_class, reason).zeros(1).end();
+    }
+}
+
+void Client::write_farewell(Eviction cause, std::string_view reason) {
+    if (!has_written_format()) {
+        write_format({});
+    }
+    write_exception(login_.wants_response ? std::optional(token_of(login_)) : std::nullopt,
+                    cause == Eviction::forbidden ? security_exception : jms_exception, reason);
+}
+
+} // namespace trunkline::edge::openwire

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "protocols/openwire/worker/session.hh"
+
+namespace trunkline::edge::openwire {
+
+/// A JMS client, to which the gateway is a broker.
+class Client final : public Party {
+public:
+    Client(Seat seat, std::string_view node);
+
+private:
+    void on_agreed() override;
+    Step on_command(const Command& command, Reader fields) override;
+    /// Returns why the command is refused, or nothing.
+    std::string_view obey(const Command& command, Reader& fields);
+    Step add_consumer(const Command& command, Reader fields);
+    std::string_view add_producer(Reader& fields);
+    void remove(const Id& id);
+    void take_acknowledgement(Reader& fields);
+    void set_prefetch(Reader& fields);
+    void pull(Reader& fields);
+
+    Step on_message_head(const Command& command, const MessageHead& head) override;
+    void on_property(const wire::Property& property) override;
+    void on_properties_end() override;
+    void on_message_end(const Command& command, std::size_t counted_bytes) override;
+
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
+    void on_lone_gap(Feed& feed) override;
+    void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
+    void on_refused(Feed& feed, std::string_view reason) override;
+    void on_tick() override;
+
+    void answer(const Command& command, std::string_view error, Proof proof = Proof::taken_here);
+    void write_receipt(std::string_view token, std::string_view failure) override;
+    void write_farewell(Eviction cause, std::string_view reason) override;
+    // The Java client reports an error on one thread and the end on another, and only the first.
+    bool may_miss_farewell() const override { return has_logged_in() && eviction(); }
+    /// Without a token it goes to the connection's ExceptionListener.
+    void write_exception(std::optional<std::string_view> token, std::string_view java_class,
+                         std::string_view reason);
+
+    dataplane::NodeName node_;
+    FixedString<64> own_connection_;
+    Command login_;            // While it is being judged.
+    bool has_windows_ = false; // Some producer waits to hear of its messages.
+    bool has_pulls_ = false;
+
+    // Of the message that is being read.
+    FixedString<Feed::key_bytes_max> producer_;
+    bool is_persistent_ = false;
+    bool is_in_transaction_ = false;
+};
+
+} // namespace trunkline::edge::openwire

@@ -1,0 +1,3 @@
+worker_sources += files(
+  'worker/client.cc', 'worker/message.cc', 'worker/parser.cc', 'worker/writer.cc',
+)

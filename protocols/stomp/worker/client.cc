@@ -1,0 +1,371 @@
+#include "protocols/stomp/worker/client.hh"
+
+#include "protocols/messaging/worker/jms.hh"
+#include "protocols/stomp/worker/message.hh"
+
+namespace trunkline::edge::stomp {
+namespace {
+
+using Kind = Parser::Event::Kind;
+using std::chrono::milliseconds;
+
+/// A Feed's mode. In 1.0 a subscription need not have an id, and is then known by its destination.
+enum AckMode : std::uint8_t { automatic, cumulative, individual, ack_modes = 3, has_no_id = 4 };
+
+constexpr std::array<std::string_view, 3> version_names{"1.0", "1.1", "1.2"};
+constexpr std::array<std::string_view, 3> ack_mode_names{"auto", "client", "client-individual"};
+
+constexpr std::uint32_t default_prefetch = 32767; // ActiveMQ's, for topics.
+constexpr std::uint32_t heart_beat_ms_min = 100;
+constexpr std::size_t direct_read_bytes_min = 16 * kib;
+
+std::optional<Version> choose_version(std::string_view accepted) {
+    for (const Version version : {Version::v1_2, Version::v1_1, Version::v1_0}) {
+        if (accepted.find(version_names[static_cast<std::size_t>(version)]) != accepted.npos) {
+            return version;
+        }
+    }
+    return std::nullopt;
+}
+
+/// Takes what follows the last `separator` off the end of `text`.
+template <typename Number>
+std::optional<Number> take_last_number(std::string_view& text, char separator) {
+    const std::size_t start = text.rfind(separator) + 1;
+    std::string_view digits = text.substr(start);
+    digits.remove_prefix(digits.starts_with(' ') ? 1 : 0);
+    text = text.substr(0, start > 0 ? start - 1 : 0);
+    return parse_decimal<Number>(digits);
+}
+
+/// Why a header of a SUBSCRIBE cannot be honoured, or nothing.
+std::string_view apply_option(const Header& header, Feeds::Request& request) {
+    const auto [name, value] = header;
+    if (name == "ack") {
+        const auto* found = std::ranges::find(ack_mode_names, value);
+        request.mode |= (found - ack_mode_names.begin()) % ack_mode_names.size();
+        return found != ack_mode_names.end() ? "" : "ack must be auto, client or client-individual";
+    }
+    if (name == "activemq.prefetchSize") {
+        request.prefetch = parse_decimal<std::uint32_t>(value).value_or(0);
+        return request.prefetch > 0 ? "" : "activemq.prefetchSize must be 1 or more";
+    }
+    if (name == "activemq.maximumPendingMessageLimit") {
+        const std::optional<int> limit = parse_decimal<int>(value);
+        request.when_behind = limit > 0 ? wire::WhenBehind::drop : wire::WhenBehind::wait;
+        return limit ? "" : "activemq.maximumPendingMessageLimit must be a number";
+    }
+    if (name == "activemq.subscriptionName" || name == "durable-subscription-name") {
+        return jms::no_durables;
+    }
+    constexpr auto absent =
+        std::to_array<Header>({{"transformation", "transformations are not offered"},
+                               {"browser", "queue browsers are not offered"},
+                               {"activemq.retroactive", "retroactive consumers are not offered"},
+                               {"activemq.exclusive", "exclusive consumers are not offered"},
+                               {"activemq.noLocal", "activemq.noLocal is not offered on STOMP"}});
+    const auto* found = std::ranges::find(absent, name, &Header::name);
+    return found != absent.end() && value != "false" ? found->value : "";
+}
+
+} // namespace
+
+Step Client::take_input() {
+    if (is_leaving_) {
+        return owes_nothing() ? part("it disconnected") : Step::must_wait;
+    }
+    if (!event_) {
+        if (is_sending_ && input().unparsed().empty() &&
+            parser_.body_bytes_due() >= direct_read_bytes_min) {
+            return fill_draft(parser_.body_bytes_due());
+        }
+        event_ = parser_.next(input().unparsed());
+        input().consume(event_->used);
+    }
+    Step step = Step::taken;
+    switch (event_->kind) {
+    case Kind::needs_input:
+        event_.reset();
+        return fill_input();
+    case Kind::head:
+        step = take_head(parser_.head());
+        break;
+    case Kind::body:
+        step = take_body(*event_);
+        break;
+    default:
+        return evict(event_->kind == Kind::malformed ? Eviction::malformed : Eviction::over_limit,
+                     event_->fault);
+    }
+    if (step == Step::taken) {
+        event_.reset();
+    }
+    return step;
+}
+
+Step Client::take_head(const Head& head) {
+    receipt_ = head.find("receipt");
+    if (receipt_ && receipt_->size() > receipt_bytes_max) {
+        receipt_.reset();
+        return evict(Eviction::over_limit, "a receipt's id can have 512 bytes at most");
+    }
+    if (receipt_) {
+        receipt_ = {receipt_text_.data(), receipt_->copy(receipt_text_.data(), receipt_bytes_max)};
+    }
+    if (!has_logged_in()) {
+        return connect(head);
+    }
+    if (owes_too_much()) {
+        return Step::must_wait;
+    }
+    if (head.command == "ACK" || head.command == "NACK") {
+        answer(take_acknowledgement(head));
+        return Step::taken;
+    }
+    if (head.command == "SUBSCRIBE") {
+        if (!may_ask_control()) {
+            return Step::must_wait;
+        }
+        if (const std::string_view error = subscribe(head); !error.empty()) {
+            answer(error);
+        }
+        return Step::taken;
+    }
+    // A client that subscribes and then sends expects to get its own frame, receipt or none.
+    return feeds().are_all_confirmed() ? take_request(head) : Step::must_wait;
+}
+
+Step Client::take_request(const Head& head) {
+    const std::string_view command = head.command;
+    if (command == "SEND") {
+        is_sending_ = true;
+        is_persistent_ = begin_draft(draft(), head, parser_.content_length(), wall_clock_now_ms());
+    } else if (command == "UNSUBSCRIBE") {
+        answer(unsubscribe(head));
+    } else if (command == "DISCONNECT") {
+        answer({}, Proof::reached_all);
+        is_leaving_ = true;
+    } else if (command == "BEGIN" || command == "COMMIT" || command == "ABORT") {
+        answer(jms::no_transactions);
+    } else if (command == "CONNECT" || command == "STOMP") {
+        answer("already connected");
+    } else {
+        return evict(Eviction::malformed, Reason{"unknown command: ", command}.view());
+    }
+    return Step::taken;
+}
+
+Step Client::take_body(Parser::Event& piece) {
+    if (is_sending_) {
+        if (!(piece.is_last ? draft().finish(piece.body) : draft().write(piece.body))) {
+            return Step::must_wait;
+        }
+        if (draft().is_oversize()) {
+            return evict(Eviction::over_limit, draft().fault());
+        }
+    }
+    if (piece.is_last) {
+        if (std::exchange(is_sending_, false)) {
+            answer(draft().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
+        }
+        receipt_.reset();
+    }
+    return Step::taken;
+}
+
+void Client::answer(std::string_view error, Proof proof) {
+    if (!error.empty()) {
+        write_error(error, receipt_);
+    } else if (receipt_) {
+        acknowledge(*receipt_, proof);
+    }
+}
+
+Step Client::connect(const Head& head) {
+    if (head.command != "CONNECT" && head.command != "STOMP") {
+        return evict(Eviction::malformed, "the first frame must be CONNECT or STOMP");
+    }
+    const std::optional<Version> version =
+        choose_version(head.find("accept-version").value_or("1.0"));
+    if (!version) {
+        return evict(Eviction::malformed, "the versions offered here are 1.0, 1.1 and 1.2");
+    }
+    std::string_view beats = head.find("heart-beat").value_or("0,0");
+    const auto wanted_ms = take_last_number<std::uint32_t>(beats, ',');
+    const auto promised_ms = parse_decimal<std::uint32_t>(beats);
+    if (!wanted_ms || !promised_ms) {
+        return evict(Eviction::malformed, "heart-beat must be two counts of milliseconds");
+    }
+    if (!log_in(head.find("passcode").value_or(""))) {
+        return Step::must_wait;
+    }
+    const auto agreed = [](std::uint32_t ms) {
+        return ms > 0 ? std::max(ms, heart_beat_ms_min) : 0;
+    };
+    pulse().start(milliseconds(agreed(*wanted_ms)), milliseconds(agreed(*promised_ms)),
+                  context().now);
+
+    Writer connected = write("CONNECTED");
+    connected.plain("version", version_names[static_cast<std::size_t>(*version)])
+        .plain("server", "Trunkline/" TRUNKLINE_VERSION)
+        .plain("session", name())
+        .plain("heart-beat", FixedString<32>{Decimal(agreed(*wanted_ms)).view(), ",",
+                                             Decimal(agreed(*promised_ms)).view()}
+                                 .view());
+    if (receipt_) {
+        connected.header("receipt-id", *receipt_);
+    }
+    connected.end();
+    version_ = *version;
+    parser_.set_version(version_);
+    return Step::taken;
+}
+
+std::string_view Client::subscribe(const Head& head) {
+    const std::optional<std::string_view> id = head.find("id");
+    const Destination destination = parse_destination(head.find("destination"));
+    if (!destination.error.empty()) {
+        return destination.error;
+    }
+    if (!id && version_ != Version::v1_0) {
+        return "the frame has no id header";
+    }
+    Feeds::Request request{.key = id.value_or(*head.find("destination")),
+                           .terms = {destination.topic, head.find("selector").value_or("")},
+                           .prefetch = default_prefetch,
+                           .receipt = receipt_,
+                           .mode = id ? automatic : has_no_id};
+    for (const Header& header : head.headers) {
+        if (const std::string_view error = apply_option(header, request); !error.empty()) {
+            return error;
+        }
+    }
+    if ((request.mode & ack_modes) == automatic) {
+        request.prefetch = Feed::unlimited;
+    }
+    return feeds().add(request);
+}
+
+std::string_view Client::unsubscribe(const Head& head) {
+    if (head.find("activemq.subscriptionName")) {
+        return jms::no_durables;
+    }
+    Feed* feed = nullptr;
+    if (const auto id = head.find("id")) {
+        feed = feeds().find(*id);
+    } else if (version_ == Version::v1_0) {
+        const std::string_view topic = parse_destination(head.find("destination")).topic;
+        for (auto& [number, candidate] : feeds().all()) {
+            feed = feed == nullptr && candidate.topic == topic ? &candidate : feed;
+        }
+    }
+    if (feed == nullptr) {
+        return "no subscription matches";
+    }
+    feeds().remove(*feed);
+    return {};
+}
+
+// The id names the subscription and counts its frames, so nothing is kept for each frame.
+std::string_view Client::take_acknowledgement(const Head& head) {
+    if (head.find("transaction")) {
+        return jms::no_transactions;
+    }
+    std::string_view id = head.find(version_ == Version::v1_2 ? "id" : "message-id").value_or("");
+    const auto sequence = take_last_number<std::uint64_t>(id, '-');
+    const auto number = take_last_number<std::uint32_t>(id, '-');
+    if (!sequence || !number || id != name()) {
+        return version_ == Version::v1_2 ? "id must be the ack header of a MESSAGE"
+                                         : "message-id must be that of a MESSAGE";
+    }
+    Feed* const feed = feeds().find(*number);
+    if (feed == nullptr) {
+        return {}; // It was on its way when the client unsubscribed.
+    }
+    const unsigned mode = feed->mode & ack_modes;
+    if (mode == automatic || *sequence > feed->sent) {
+        return "that frame needs no acknowledgement";
+    }
+    const std::uint64_t before = feed->acknowledged;
+    feed->acknowledged =
+        mode == cumulative ? std::max(before, *sequence) : std::min(before + 1, feed->sent);
+    if (head.command == "NACK") {
+        context().counters.frame_drops[dataplane::FrameDrop::rejected].add(feed->acknowledged -
+                                                                           before);
+    }
+    feeds().update_window(*feed);
+    return {};
+}
+
+void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
+    const FixedString<96> own_id{name(), "-", Decimal(feed.number).view(), "-",
+                                 Decimal(feed.sent).view()};
+    const bool is_acknowledged = (feed.mode & ack_modes) != automatic;
+    Writer message = write("MESSAGE");
+    message.header("destination", jms::topic_prefix, feed.topic);
+    if ((feed.mode & has_no_id) == 0) {
+        message.header("subscription", feed.key);
+    }
+    if (is_acknowledged && version_ == Version::v1_2) {
+        message.plain("ack", own_id.view());
+    }
+    if (feed.gap) {
+        message.header(gap_property, text_of_gap(*feed.gap).view());
+    }
+    write_headers(message, frame, body, own_id.view(),
+                  is_acknowledged && version_ != Version::v1_2);
+    message.end(body, text.is_utf8());
+}
+
+void Client::on_lone_gap(Feed& feed) {
+    write_error(describe_gap(feed).view(), std::nullopt);
+}
+
+void Client::on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) {
+    if (feed.receipt) {
+        Writer receipt = write("RECEIPT");
+        receipt.header("receipt-id", *feed.receipt);
+        if (!unconfirmed_gateways.empty()) {
+            receipt.header("unconfirmed", unconfirmed_gateways);
+        }
+        receipt.end();
+    }
+}
+
+void Client::on_refused(Feed& feed, std::string_view reason) {
+    write_error(reason, feed.receipt);
+}
+
+void Client::write_receipt(std::string_view token, std::string_view failure) {
+    if (failure.empty()) {
+        write("RECEIPT").header("receipt-id", token).end();
+    } else {
+        write_error(failure, token);
+    }
+}
+
+void Client::write_heart_beat() {
+    outbox().begin();
+    outbox().add("\n");
+    outbox().end(websocket::Opcode::text);
+}
+
+void Client::write_farewell(Eviction /*cause*/, std::string_view reason) {
+    write_error(reason, receipt_);
+}
+
+void Client::write_error(std::string_view reason, std::optional<std::string_view> receipt) {
+    Writer error = write("ERROR");
+    error.header("message", reason).plain("content-type", "text/plain");
+    if (receipt) {
+        error.header("receipt-id", *receipt);
+    }
+    if (!has_logged_in()) {
+        error.plain("version", "1.0,1.1,1.2");
+    }
+    const Body body = Body::to_read(reason);
+    error.plain("content-length", Decimal(body.size()).view())
+        .end(body, Survey::of_whole(body).is_utf8());
+}
+
+} // namespace trunkline::edge::stomp

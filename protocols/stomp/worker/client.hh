@@ -1,0 +1,51 @@
+#pragma once
+
+#include "gateway/session/client_session.hh"
+#include "protocols/stomp/worker/writer.hh"
+
+namespace trunkline::edge::stomp {
+
+/// A client that speaks STOMP 1.0 to 1.2, on a socket or a WebSocket.
+class Client final : public Conversation {
+public:
+    explicit Client(Seat seat) : Conversation(std::move(seat), 2 * head_bytes_max) {}
+
+private:
+    static constexpr std::size_t receipt_bytes_max = 512;
+
+    Step take_input() override;
+    Step take_head(const Head& head);
+    Step take_body(Parser::Event& piece);
+
+    Step connect(const Head& head);
+    Step take_request(const Head& head);
+    std::string_view subscribe(const Head& head);
+    std::string_view unsubscribe(const Head& head);
+    std::string_view take_acknowledgement(const Head& head);
+    void answer(std::string_view error, Proof proof = Proof::taken_here);
+
+    bool needs_surveys() const override { return admission().is_websocket; }
+    void on_lone_gap(Feed& feed) override;
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
+    void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
+    void on_refused(Feed& feed, std::string_view reason) override;
+    void write_receipt(std::string_view token, std::string_view failure) override;
+    void write_heart_beat() override;
+    void write_farewell(Eviction cause, std::string_view reason) override;
+    void write_goodbye(std::string_view reason) override { write_error(reason, receipt_); }
+    void write_error(std::string_view reason, std::optional<std::string_view> receipt);
+    Writer write(std::string_view command) { return {outbox(), version_, command}; }
+
+    Parser parser_;
+    Version version_ = Version::v1_0;
+    std::optional<Parser::Event> event_; // Parsed, and waiting to be taken.
+
+    // Of the frame that is being read.
+    std::optional<std::string_view> receipt_;
+    std::array<char, receipt_bytes_max> receipt_text_;
+    bool is_sending_ = false;
+    bool is_persistent_ = false;
+    bool is_leaving_ = false;
+};
+
+} // namespace trunkline::edge::stomp

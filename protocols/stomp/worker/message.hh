@@ -1,0 +1,25 @@
+#pragma once
+
+// Between STOMP's headers and a frame's fields, with ActiveMQ's meanings.
+
+#include "protocols/messaging/worker/frame_builder.hh"
+#include "protocols/stomp/worker/writer.hh"
+
+namespace trunkline::edge::stomp {
+
+struct Destination {
+    std::string_view topic;
+    std::string_view error;
+};
+Destination parse_destination(std::optional<std::string_view> header);
+
+/// Begins the draft of a SEND, or refuses it. Returns true if it asks to be persistent.
+bool begin_draft(Draft& draft, const Head& head, std::optional<std::size_t> content_length,
+                 std::uint64_t now_ms);
+
+/// A MESSAGE's headers that come from its frame. `own_id` is for a frame without a JMS id, or for
+/// any if `needs_own_id`.
+void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::string_view own_id,
+                   bool needs_own_id);
+
+} // namespace trunkline::edge::stomp

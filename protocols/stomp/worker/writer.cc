@@ -1,0 +1,75 @@
+#include "protocols/stomp/worker/writer.hh"
+
+namespace trunkline::edge::stomp {
+namespace {
+
+/// Empty if the character stands for itself.
+constexpr std::string_view escape_of(char character, Version version, bool is_name) {
+    switch (character) {
+    case '\n':
+        return "\\n";
+    case '\r':
+        return version == Version::v1_1 ? "" : "\\r";
+    case ':':
+        return version != Version::v1_0 || is_name ? "\\c" : "";
+    case '\\':
+        return version != Version::v1_0 ? "\\\\" : "";
+    case '\0':
+        return "\xef\xbf\xbd"; // U+FFFD. Many clients would end the frame at a NUL.
+    default:
+        return "";
+    }
+}
+
+/// Few texts have any, and a look-up is cheaper than that switch.
+constexpr auto may_need_escape = [] {
+    std::array<bool, 256> table{};
+    for (std::size_t code = 0; code < table.size(); ++code) {
+        table[code] = !escape_of(static_cast<char>(code), Version::v1_2, true).empty();
+    }
+    return table;
+}();
+
+} // namespace
+
+Writer::Writer(Outbox& outbox, Version version, std::string_view command)
+    : outbox_(outbox), version_(version) {
+    outbox_.begin();
+    outbox_.add({command, "\n"});
+}
+
+void Writer::add_escaped(std::string_view text, bool is_name) {
+    std::size_t added = 0;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (!may_need_escape[static_cast<unsigned char>(text[at])]) [[likely]] {
+            continue;
+        }
+        if (const std::string_view escape = escape_of(text[at], version_, is_name);
+            !escape.empty()) {
+            outbox_.add({text.substr(added, at - added), escape});
+            added = at + 1;
+        }
+    }
+    outbox_.add(text.substr(added));
+}
+
+Writer& Writer::header(std::string_view name, std::string_view plain_prefix,
+                       std::string_view value) {
+    add_escaped(name, true);
+    outbox_.add({":", plain_prefix});
+    add_escaped(value, false);
+    outbox_.add("\n");
+    return *this;
+}
+
+// Browsers' clients read a text message more simply, but it must be UTF-8 throughout.
+void Writer::end(Body body, bool is_utf8) {
+    outbox_.add("\n");
+    const bool is_text =
+        outbox_.is_websocket() && is_utf8 && Survey::of_whole(Body(outbox_.copied())).is_utf8();
+    outbox_.add_body(body);
+    outbox_.add(std::string_view("\0\n", outbox_.is_websocket() ? 1 : 2));
+    outbox_.end(is_text ? websocket::Opcode::text : websocket::Opcode::binary);
+}
+
+} // namespace trunkline::edge::stomp

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "gateway/session/outbox.hh"
+#include "protocols/stomp/worker/parser.hh"
+
+namespace trunkline::edge::stomp {
+
+/// Writes one frame into an outbox.
+class Writer {
+public:
+    Writer(Outbox& outbox, Version version, std::string_view command);
+
+    /// Escapes both as the version has it. What a version cannot carry is escaped all the same, so
+    /// that no text becomes a header of its own.
+    Writer& header(std::string_view name, std::string_view value) {
+        return header(name, {}, value);
+    }
+    Writer& header(std::string_view name, std::string_view plain_prefix, std::string_view value);
+    /// For texts that need no escapes.
+    Writer& plain(std::string_view name, std::string_view value) {
+        outbox_.add({name, ":", value, "\n"});
+        return *this;
+    }
+
+    void end(Body body = {}, bool is_utf8 = true);
+
+private:
+    void add_escaped(std::string_view text, bool is_name);
+
+    Outbox& outbox_;
+    Version version_;
+};
+
+} // namespace trunkline::edge::stomp

@@ -1,0 +1,137 @@
+#include "protocols/wsapi/listings.hh"
+
+#include "base/text/json.hh"
+#include "protocols/wsapi/packing.hh"
+
+namespace trunkline::ctrl::cresco {
+namespace {
+
+struct Node {
+    std::string region;
+    std::string agent;
+    std::string mode;
+    std::map<std::string, std::string> plugins; // Ids by name.
+};
+using Nodes = std::map<std::string, Node>;
+
+// Only a global has a census, so the gateways come from advertisements.
+Nodes nodes_of(const std::string& answer, const std::vector<Gateway>& gateways) {
+    Nodes nodes;
+    for (const Gateway& gateway : gateways) {
+        nodes[gateway.node] = {gateway.region,
+                               gateway.agent,
+                               gateway.is_global ? "GLOBAL" : "REGION",
+                               {{"io.cresco.stunnel", "stunnel"}}};
+    }
+    nodes[gateways.front().node].plugins["io.cresco.wsapi"] =
+        edge::wsapi::plugin_id(gateways.front().node);
+    for (const Json listed = Json::parse(answer); const Json& agent : listed.at("agents")) {
+        if (agent.at("state") != "lost" && agent.at("node") != agent.at("gateway")) {
+            nodes.try_emplace(agent.at("node"),
+                              Node{agent.at("region_id"), agent.at("agent_id"), "AGENT"});
+        }
+    }
+    return nodes;
+}
+
+Json regions_of(const Nodes& nodes, const std::vector<Gateway>& gateways) {
+    std::map<std::string, unsigned> counts;
+    for (const auto& [name, node] : nodes) {
+        ++counts[node.region];
+    }
+    Json regions = Json::array();
+    for (const auto& [name, count] : counts) {
+        const auto gateway = std::ranges::find(gateways, name, &Gateway::region);
+        const bool is_local = gateway == gateways.begin();
+        regions.push_back({{"name", name},
+                           {"type", is_local ? "local" : "bridged"},
+                           {"agents", std::to_string(count)}});
+        if (!is_local && gateway != gateways.end()) {
+            regions.back()["bridged_agent"] = gateway->agent;
+        }
+    }
+    return regions;
+}
+
+Json agents_of(const Nodes& nodes) {
+    Json agents = Json::array();
+    for (const auto& [name, node] : nodes) {
+        agents.push_back({{"agent_id", node.agent},
+                          {"region_id", node.region},
+                          {"plugins", std::to_string(node.plugins.size())},
+                          {"status_desc", dump({{"mode", node.mode}})},
+                          {"environment", "unknown"},
+                          {"location", "unknown"},
+                          {"platform", "trunkline"}});
+    }
+    return agents;
+}
+
+Json plugins_of(const Nodes& nodes) {
+    Json plugins = Json::array();
+    for (const auto& [name, node] : nodes) {
+        for (const auto& [plugin, id] : node.plugins) {
+            plugins.push_back({{"pluginname", plugin},
+                               {"name", id},
+                               {"region", node.region},
+                               {"agent", node.agent}});
+        }
+    }
+    return plugins;
+}
+
+} // namespace
+
+edge::Fields render_listing(const edge::wsapi::Request& request, const std::string& answer,
+                            const std::vector<Gateway>& gateways) {
+    Nodes nodes = nodes_of(answer, gateways);
+    const std::string region = request.field("action_region");
+    const std::string agent = request.field("action_agent");
+    std::erase_if(nodes, [&](const auto& entry) {
+        return (!region.empty() && entry.second.region != region) ||
+               (!agent.empty() && entry.second.agent != agent);
+    });
+    const std::string kind = request.field("action").substr(std::string_view("list").size());
+    const Json list = kind == "regions"  ? regions_of(nodes, gateways)
+                      : kind == "agents" ? agents_of(nodes)
+                                         : plugins_of(nodes);
+    return {{kind + "list", edge::wsapi::pack(dump({{kind, list}}))}};
+}
+
+std::string render_inventory(const std::string& node, const std::vector<Status::Link>& links) {
+    Json metrics = Json::array();
+    for (const Status::Link& link : links) {
+        if (!link.measures) {
+            continue;
+        }
+        std::string peer = link.peer;
+        std::ranges::replace(peer, '-', '_');
+        for (const auto& [name, value] : {std::pair{"rtt_ms", link.measures->rtt_ms},
+                                          {"jitter_ms", link.measures->jitter_ms},
+                                          {"tx_mbps", link.measures->sent_mb_per_s},
+                                          {"rx_mbps", link.measures->received_mb_per_s},
+                                          {"sendlat_ms", link.measures->send_latency_ms},
+                                          {"backlog", link.totals.backlog}}) {
+            metrics.push_back(
+                {{"name", "link." + peer + "." + name}, {"value", rounded(value, 3)}});
+        }
+    }
+    return dump(
+        {{"node", node}, {"metrics_by_source", {{node + ":trunkline", {{"netlink", metrics}}}}}});
+}
+
+std::string nest_inventories(const std::vector<Inventory>& inventories) {
+    Json children = Json::object();
+    for (const auto& [node, json, error] : inventories) {
+        children[node] =
+            error.empty()
+                ? Json::parse(json)
+                : Json{{"node", node}, {"metrics_by_source", Json::object()}, {"error", error}};
+    }
+    Json root = children[inventories.front().node];
+    children.erase(inventories.front().node);
+    root["children"] = children;
+    return dump(root);
+}
+
+} // namespace trunkline::ctrl::cresco

@@ -1,0 +1,256 @@
+#include "protocols/wsapi/requests.hh"
+
+#include "protocols/wsapi/listings.hh"
+#include "protocols/wsapi/packing.hh"
+#include "protocols/wsapi/worker/api_socket.hh"
+#include "protocols/wsapi/worker/stream.hh"
+
+namespace trunkline::ctrl {
+namespace {
+
+using edge::Fields;
+using edge::wsapi::Request;
+
+constexpr std::string_view inventory_action = "getmetricinventory";
+/// One gateway that does not answer must not cost the whole inventory: clients wait 8 s.
+constexpr std::uint32_t inventory_timeout_ms = 3000;
+
+/// A gateway takes these as they come, and answers with the results.
+constexpr auto forwarded_actions = std::to_array<std::string_view>(
+    {"configsrctunnel", "removesrctunnel", "removedsttunnel", "listtunnels", "gettunnelstatus",
+     "gettunnelconfig", "tunnelhealthcheck", "nettuning", "cepadd", "cepinput", "cepremove"});
+
+bool is_forwarded(const Request& request) {
+    return std::ranges::count(forwarded_actions, request.field("action")) > 0;
+}
+
+/// The payload of the call. It sets the request's error if there can be none.
+std::string unpacked_payload(Request& request) {
+    Fields payload = request.payload;
+    for (const std::string name : {"cepparams", "cep_payload"}) {
+        if (const auto found = payload.find(name); found != payload.end()) {
+            const auto text = edge::wsapi::unpack(found->second, wire::call_bytes_max);
+            request.error =
+                text ? request.error : name + " must be gzip in base64, of 256 KiB at most";
+            found->second = text.value_or("");
+        }
+    }
+    std::string json = edge::to_json(payload);
+    if (json.size() > wire::call_bytes_max) {
+        request.error = "unpacked, a request can have 256 KiB at most";
+    }
+    return json;
+}
+
+Fields packed_results(const std::string& answer) {
+    Fields results = edge::parse_fields(answer).value();
+    if (const auto found = results.find("stunnel_config"); found != results.end()) {
+        found->second = edge::wsapi::pack(found->second);
+    }
+    return results;
+}
+
+unsigned status_of(wire::Fault fault) {
+    switch (fault) {
+    case wire::Fault::refused:
+    case wire::Fault::no_such_node:
+        return 400;
+    case wire::Fault::busy:
+        return 429;
+    case wire::Fault::unreachable:
+        return 503;
+    case wire::Fault::timed_out:
+        return 504;
+    default:
+        return 500;
+    }
+}
+
+/// This one first.
+std::vector<cresco::Gateway> gateways_of(const Mesh& mesh) {
+    std::vector<cresco::Gateway> gateways;
+    for (const auto& [run, entry] : mesh.directory().entries()) {
+        const bool is_own = run == mesh.self().run;
+        if (is_own || (entry.advert && mesh.peers().named(entry.name) == run)) {
+            gateways.insert(is_own ? gateways.begin() : gateways.end(),
+                            {entry.name, entry.identity.region, entry.identity.agent,
+                             is_own ? mesh.self().config.is_global : entry.is_global()});
+        }
+    }
+    return gateways;
+}
+
+/// In a mesh without a global, each gateway stands in for it.
+const cresco::Gateway& global_among(const std::vector<cresco::Gateway>& gateways) {
+    const auto found = std::ranges::find(gateways, true, &cresco::Gateway::is_global);
+    return found != gateways.end() ? *found : gateways.front();
+}
+
+std::string target_of(const Request& request, const std::vector<cresco::Gateway>& gateways) {
+    if (request.is_for_global) {
+        return global_among(gateways).node;
+    }
+    const std::string& region = request.region.empty() ? gateways.front().region : request.region;
+    const auto in_region = std::ranges::find(gateways, region, &cresco::Gateway::region);
+    return request.agent.empty() && in_region != gateways.end() ? in_region->node
+                                                                : region + "_" + request.agent;
+}
+
+} // namespace
+
+WsapiService::WsapiService(const Host& host, MeshDriver& driver, Inspector& inspector,
+                           OwnActions& actions)
+    : host_(host), driver_(driver) {
+    actions.add(std::string(inventory_action),
+                [this, &inspector](const proto::Call& call, const Answered& done) {
+                    const auto answer = [this, done](Outcome outcome) {
+                        done(std::move(outcome));
+                        driver_.poll_soon();
+                    };
+                    if (const Inspector::Rendered rendered =
+                            inspector.take_turn(call.caller_tenant(), answer)) {
+                        Status status;
+                        driver_.links().describe(status, Clock::now());
+                        inspector.render_elsewhere(
+                            [node = host_.identity.node(), links = std::move(status.links)] {
+                                return cresco::render_inventory(node, links);
+                            },
+                            rendered);
+                    }
+                });
+}
+
+void WsapiService::on_handshake(dataplane::TaskId stream, std::string json) {
+    host_.setup.post([this, stream, text = std::move(json)] {
+        host_.control.post([this, stream, terms = edge::wsapi::StreamTerms::parse(text)] {
+            host_.dataplane.submit_to(stream, [terms](dataplane::Task& task) {
+                static_cast<edge::wsapi::Stream&>(task).activate(terms);
+            });
+        });
+    });
+}
+
+void WsapiService::on_request(dataplane::TaskId socket, const Principal& principal,
+                              std::string json) {
+    const Job begun{socket, principal.certificate.value_or(host_.identity).node(),
+                    std::string(principal.tenant())};
+    host_.setup.post([this, job = std::make_shared<Job>(begun), text = std::move(json)] {
+        job->request = Request::parse(text);
+        job->payload = is_forwarded(job->request) ? unpacked_payload(job->request) : "";
+        host_.control.post([this, job] { dispatch(job); });
+    });
+}
+
+void WsapiService::dispatch(const JobRef& job) {
+    const Request& request = job->request;
+    const std::string action = request.field("action");
+    const std::vector<cresco::Gateway> gateways = gateways_of(driver_.mesh());
+    const std::string target = target_of(request, gateways);
+    const auto ask = [&](const std::string& asked, const Results& results) {
+        call(*job, target, asked, request.timeout_ms,
+             [this, job, results](const Outcome& outcome) { reply(job, outcome, results); });
+    };
+
+    if (!request.error.empty()) {
+        reply(job, {wire::Fault::refused, request.error}, {});
+    } else if (action == "globalinfo") {
+        reply(job, {}, [global = global_among(gateways)](const std::string&) {
+            return Fields{{"global_region", global.region}, {"global_agent", global.agent}};
+        });
+    } else if (action == "ping") {
+        ask(action, [](const std::string& answer) {
+            return edge::parse_fields(answer).value_or(Fields{{"action", "pong"}});
+        });
+    } else if (std::ranges::count(gateways, target, &cresco::Gateway::node) == 0) {
+        // Nor could an agent's answer be trusted.
+        reply(job,
+              {wire::Fault::refused,
+               target + " is no gateway of this mesh, and an agent takes only ping"},
+              {});
+    } else if (action == "getnetworkstate") {
+        ask(action, [](const std::string& answer) { return Fields{{"networkstate", answer}}; });
+    } else if (action == "listregions" || action == "listagents" || action == "listplugins") {
+        ask("listagents", [job, gateways](const std::string& answer) {
+            return cresco::render_listing(job->request, answer, gateways);
+        });
+    } else if (is_forwarded(request)) {
+        ask(action, packed_results);
+    } else if (action == inventory_action) {
+        take_inventory(job, target, gateways);
+    } else {
+        reply(
+            job,
+            {wire::Fault::refused, "that action is not offered; it belongs to a Cresco controller"},
+            {});
+    }
+}
+
+void WsapiService::take_inventory(const JobRef& job, const std::string& node,
+                                  const std::vector<cresco::Gateway>& gateways) {
+    const std::string scope = job->request.field("action_scope");
+    if (!scope.empty() && scope != "node" && scope != "region" && scope != "global") {
+        reply(job, {wire::Fault::refused, "action_scope must be node, region or global"}, {});
+        return;
+    }
+    const auto parts = std::make_shared<std::vector<cresco::Inventory>>(1, cresco::Inventory{node});
+    for (const cresco::Gateway& gateway : gateways) {
+        if (gateway.node != node &&
+            (scope == "global" || (scope == "region" && node.starts_with(gateway.region + "_")))) {
+            parts->push_back({gateway.node});
+        }
+    }
+    const auto due = std::make_shared<std::size_t>(parts->size());
+    for (cresco::Inventory& part : *parts) {
+        call(*job, part.node, std::string(inventory_action),
+             std::min(job->request.timeout_ms, inventory_timeout_ms),
+             [this, job, parts, due, &part](Outcome outcome) {
+                 (outcome.fault ? part.error : part.json) = std::move(outcome.body);
+                 if (--*due == 0) {
+                     reply(job, {}, [parts](const std::string&) {
+                         return Fields{{"metricinventory", cresco::nest_inventories(*parts)}};
+                     });
+                 }
+             });
+    }
+}
+
+void WsapiService::call(const Job& job, const std::string& node, const std::string& action,
+                        std::uint32_t timeout_ms, Answered done) {
+    proto::Call call;
+    call.set_caller(job.caller);
+    call.set_caller_tenant(job.tenant);
+    call.set_callee_tenant(job.tenant);
+    call.set_callee(node.substr(0, UINT8_MAX));
+    call.set_action(action);
+    call.set_payload(job.payload);
+    call.set_timeout_ms(timeout_ms);
+    driver_.exchange().call(std::move(call), Clock::now(), std::move(done));
+    driver_.poll_soon();
+}
+
+void WsapiService::reply(const JobRef& job, const Outcome& outcome, const Results& results) {
+    if (!job->request.wants_reply) {
+        if (outcome.fault) {
+            host_.setup.post(
+                [this, text = "refused a wsapi request that wanted no reply: " + outcome.body] {
+                    host_.refusals.report(host_.refusals.wsapi, Refusal::malformed, text);
+                });
+        }
+        host_.dataplane.submit_to(job->socket, [](dataplane::Task& task) {
+            static_cast<edge::wsapi::ApiSocket&>(task).leave_unanswered();
+        });
+        return;
+    }
+    host_.setup.post([this, job, outcome, results] {
+        std::string text;
+        try {
+            text = outcome.fault ? job->request.failure(status_of(*outcome.fault), outcome.body)
+                                 : job->request.reply(results(outcome.body));
+        } catch (const std::exception&) {
+            text = job->request.failure(500, "the gateway's answer could not be read");
+        }
+        host_.control.post([this, job, text] { host_.dataplane.send_parcel(job->socket, text); });
+    });
+}
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "gateway/admin/actions.hh"
+#include "protocols/wsapi/listings.hh"
+
+namespace trunkline::ctrl {
+
+/// Answers what wsapi's sockets send to the control core. JSON is read and written on the setup
+/// thread; the answers come from calls to the gateway that a request names.
+class WsapiService {
+public:
+    WsapiService(const Host& host, MeshDriver& driver, Inspector& inspector, OwnActions& actions);
+
+    void on_handshake(dataplane::TaskId stream, std::string json);
+    void on_request(dataplane::TaskId socket, const Principal& principal, std::string json);
+
+private:
+    struct Job {
+        dataplane::TaskId socket;
+        std::string caller;
+        std::string tenant;
+        edge::wsapi::Request request;
+        std::string payload; // For the callee.
+    };
+    using JobRef = std::shared_ptr<const Job>;
+    /// It runs on the setup thread.
+    using Results = std::function<edge::Fields(const std::string& answer)>;
+
+    void dispatch(const JobRef& job);
+    void take_inventory(const JobRef& job, const std::string& node,
+                        const std::vector<cresco::Gateway>& gateways);
+    void call(const Job& job, const std::string& node, const std::string& action,
+              std::uint32_t timeout_ms, Answered done);
+    void reply(const JobRef& job, const Outcome& outcome, const Results& results);
+
+    const Host& host_;
+    MeshDriver& driver_;
+};
+
+} // namespace trunkline::ctrl

@@ -1,0 +1,54 @@
+#include "protocols/wsapi/worker/api_socket.hh"
+
+#include "gateway/session/control_records.hh"
+
+namespace trunkline::edge::wsapi {
+namespace {
+
+constexpr unsigned unanswered_max = 8;
+
+} // namespace
+
+Step ApiSocket::take_input() {
+    if (!has_request()) {
+        return gather_request();
+    }
+    const Step step = unanswered_ < unanswered_max ? forward_request() : Step::must_wait;
+    unanswered_ += step == Step::taken ? 1 : 0;
+    return step;
+}
+
+void ApiSocket::send_parcel(wire::BufferRef parcel) {
+    if (!is_serving()) {
+        return;
+    }
+    parcel = charge_parcel(context(), admission().access.tenant_id, std::move(parcel));
+    if (!parcel) {
+        evict(Eviction::stalled_subscriber, "too slow: there is no room for more replies");
+        return;
+    }
+    replies_.push_back(std::move(parcel));
+    wake();
+}
+
+void ApiSocket::leave_unanswered() {
+    if (is_serving()) {
+        --unanswered_;
+        wake();
+    }
+}
+
+bool ApiSocket::compose_own() {
+    if (replies_.empty()) {
+        return false;
+    }
+    wire::Buffer& reply = *replies_.front();
+    outbox().begin();
+    outbox().add_body(Body(reply, 0, wire::chain_size(&reply)));
+    outbox().end(websocket::Opcode::text);
+    replies_.pop_front();
+    --unanswered_;
+    return true;
+}
+
+} // namespace trunkline::edge::wsapi

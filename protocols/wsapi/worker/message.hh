@@ -1,0 +1,20 @@
+#pragma once
+
+// What a stream's client is sent.
+
+#include "gateway/session/outbox.hh"
+#include "protocols/messaging/worker/consumers.hh"
+
+namespace trunkline::edge::wsapi {
+
+void write_status(Outbox& outbox, std::string_view code, std::string_view description,
+                  std::string_view unconfirmed_gateways = {});
+
+/// The body alone. Text that is not UTF-8 goes as binary, since a client would close on it.
+void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const Survey& text);
+
+/// The body with its properties.
+void write_enveloped(Outbox& outbox, const Feed& feed, std::string_view tenant,
+                     const wire::Frame& frame, Body body, const Survey& text);
+
+} // namespace trunkline::edge::wsapi

@@ -1,0 +1,158 @@
+#include "protocols/wsapi/worker/stream.hh"
+
+#include "protocols/wsapi/worker/message.hh"
+
+namespace trunkline::edge::wsapi {
+namespace {
+
+using websocket::Opcode;
+
+constexpr std::string_view size_property = "dp_bytes";
+
+} // namespace
+
+Step Stream::take_input() {
+    switch (state_) {
+    case State::idle:
+        return has_request() ? take_handshake() : gather_request();
+    case State::activating:
+        return Step::must_wait;
+    default:
+        return take_data();
+    }
+}
+
+Step Stream::take_handshake() {
+    log_in({});
+    const std::string_view text = request();
+    if (const std::size_t start = text.find_first_not_of(" \t\r\n");
+        start != text.npos && text[start] == '{') {
+        const Step step = forward_request();
+        state_ = step == Step::taken ? State::activating : state_;
+        return step;
+    }
+    if (!may_ask_control()) {
+        return Step::must_wait;
+    }
+    ident_key_ = {};
+    wants_envelope_ = false;
+    subscribe(text);
+    drop_request();
+    return Step::taken;
+}
+
+void Stream::activate(const StreamTerms& terms) {
+    if (!is_serving()) {
+        return;
+    }
+    ident_key_ = {terms.ident_key};
+    ident_id_ = {terms.ident_id};
+    io_type_key_ = {terms.io_type_key};
+    input_id_ = {terms.input_id};
+    wants_envelope_ = terms.wants_envelope;
+    if (terms.error.empty()) {
+        subscribe(terms.selector);
+    } else {
+        refuse(terms.error);
+    }
+    wake();
+}
+
+void Stream::subscribe(std::string_view selector) {
+    state_ = State::activating;
+    if (const std::string_view error = feeds().add({.terms = {wire::global_topic, selector}});
+        !error.empty()) {
+        refuse(error);
+    }
+}
+
+void Stream::refuse(std::string_view reason) {
+    state_ = State::idle;
+    write_status(outbox(), "9", Reason{"refused: ", reason}.view());
+}
+
+void Stream::on_refused(Feed& /*feed*/, std::string_view reason) {
+    refuse(reason);
+}
+
+void Stream::on_confirmed(Feed& /*feed*/, std::string_view unconfirmed_gateways) {
+    state_ = State::active;
+    write_status(outbox(), "10", "Listener Active", unconfirmed_gateways);
+}
+
+void Stream::begin_draft(const websocket::Piece& first) {
+    draft().begin(wire::global_topic, ident_key_.empty() ? "this stream only receives" : "");
+    draft().fields().text = first.opcode == Opcode::text;
+    draft().fields().priority = 0;
+    draft().set_key(ident_id_.view());
+    draft().add({ident_key_.view(), ident_id_.view()});
+    if (!io_type_key_.empty()) {
+        draft().add({io_type_key_.view(), input_id_.view()});
+    }
+    draft().expect(first.message_bytes, wire::encoded_size({size_property, std::int32_t{}}));
+}
+
+Step Stream::take_data() {
+    websocket::Piece* const piece = next_piece();
+    if (piece == nullptr) {
+        return Step::needs_input;
+    }
+    if (std::exchange(piece->is_first, false)) {
+        begin_draft(*piece);
+    }
+    if (!draft().write(piece->bytes)) {
+        return Step::must_wait;
+    }
+    if (draft().is_oversize() || piece->message_bytes > wire::body_bytes_max) {
+        return evict(Eviction::over_limit, "a message can have 64 MiB at most");
+    }
+    if (const Step step = piece->is_last ? finish_draft() : Step::taken;
+        step != Step::taken || survey_) {
+        return step;
+    }
+    drop_piece();
+    return Step::taken;
+}
+
+// It is done when the survey is gone.
+Step Stream::finish_draft() {
+    const bool is_text = draft().fields().text;
+    if (!survey_) {
+        survey_ = is_text ? Survey(draft().body()) : Survey();
+        if (!is_text) {
+            draft().add({size_property, static_cast<std::int32_t>(draft().body().size())});
+        }
+    }
+    if (!survey_->is_done()) {
+        spend(survey_->advance());
+        return Step::taken;
+    }
+    if (is_text && !survey_->is_utf8()) {
+        context().counters.frame_drops[dataplane::FrameDrop::refused].add();
+        return part("a text message must be UTF-8", websocket::Status::invalid_text);
+    }
+    if (!draft().finish()) {
+        return Step::must_wait;
+    }
+    survey_.reset();
+    return Step::taken;
+}
+
+void Stream::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
+    if (wants_envelope_) {
+        write_enveloped(outbox(), feed, admission().access.tenant.view(), frame, body, text);
+    } else {
+        write_bare(outbox(), frame, body, text);
+    }
+}
+
+// A bare stream has no other place for it that would not pass for data.
+void Stream::on_gap(Feed& feed) {
+    outbox().begin();
+    outbox().add(
+        FixedString<websocket::control_bytes_max>{gap_property, ":", text_of_gap(*feed.gap).view()}
+            .view());
+    outbox().end(Opcode::ping);
+}
+
+} // namespace trunkline::edge::wsapi

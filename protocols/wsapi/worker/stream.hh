@@ -1,0 +1,42 @@
+#pragma once
+
+#include "protocols/wsapi/worker/socket.hh"
+#include "protocols/wsapi/worker/stream_terms.hh"
+
+namespace trunkline::edge::wsapi {
+
+/// `/api/dataplane`: one stream of `global.event`. A handshake in JSON goes to the control core,
+/// which answers with activate().
+class Stream final : public Socket {
+public:
+    explicit Stream(Seat seat) : Socket(std::move(seat), 16 * kib) {}
+
+    void activate(const StreamTerms& terms);
+
+private:
+    enum class State : std::uint8_t { idle, activating, active };
+    using Text = FixedString<256>;
+
+    Step take_input() override;
+    Step take_handshake();
+    Step take_data();
+    void begin_draft(const websocket::Piece& first);
+    Step finish_draft();
+    void subscribe(std::string_view selector);
+    void refuse(std::string_view reason);
+
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
+    void on_gap(Feed& feed) override;
+    void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
+    void on_refused(Feed& feed, std::string_view reason) override;
+
+    State state_ = State::idle;
+    Text ident_key_; // Empty on a stream that only receives.
+    Text ident_id_;
+    Text io_type_key_;
+    Text input_id_;
+    bool wants_envelope_ = false;
+    std::optional<Survey> survey_; // Of a message that has come whole.
+};
+
+} // namespace trunkline::edge::wsapi

@@ -1,0 +1,165 @@
+#include "services/activemq_bridge/worker/bridge.hh"
+
+#include "dataplane/match/quoting.hh"
+
+namespace trunkline::edge::openwire {
+namespace {
+
+constexpr std::string_view from_broker_property = "trunkline_from_broker";
+constexpr std::string_view from_mesh_property = "trunkline_from_mesh";
+
+constexpr std::chrono::seconds broker_inactivity_max(10);
+constexpr std::int32_t window_messages = 1000; // For each topic and direction.
+constexpr std::uint8_t standard_acknowledgement = 2;
+
+/// A response repeats its command's id. That of a message is its feed's number, which is above 0.
+enum SetUp : std::int8_t { login = -1, consumer = -2 };
+
+std::string unless_marked(std::string_view property, const std::string& mark) {
+    const std::string name(property);
+    return name + " IS NULL OR " + name + " <> " + dataplane::selector::string_literal(mark);
+}
+
+} // namespace
+
+Bridge::Bridge(Seat seat, const Settings& settings)
+    : Party(std::move(seat), INT32_MAX), settings_(settings), connection_{"ID:trunkline-", name()} {
+    for (const std::string& topic : settings.topics) {
+        // In the mesh all shards are one topic.
+        const std::string_view own_name = admission().access.resolve(topic).topic;
+        const std::string mark =
+            settings.node + " " +
+            (wire::shard_in_topic(own_name) ? topic.substr(0, topic.rfind('.')) : topic);
+        routes_.push_back({topic, mark, unless_marked(from_mesh_property, topic),
+                           unless_marked(from_broker_property, mark)});
+    }
+    write_format(broker_inactivity_max);
+}
+
+void Bridge::on_agreed() {
+    const auto given = [](const std::string& text) {
+        return text.empty() ? std::nullopt : std::optional<std::string_view>(text);
+    };
+    Writer connection = write(Type::connection_info, login, true);
+    connection.id(id_of(Type::connection_id)).string(connection_.view());
+    connection.string(given(settings_.password)).string(given(settings_.user));
+    connection.zeros(3).boolean(true).zeros(3).end(); // Of a plain client's flags, one is set.
+    write(Type::session_info).id(id_of(Type::session_id)).end();
+    Writer producer = write(Type::producer_info);
+    producer.id(id_of(Type::producer_id)).zeros(3 + 4).end(); // For any topic, with no window.
+}
+
+// One at a time, so that the outbox never holds many.
+void Bridge::open_route(std::size_t index) {
+    const Route& route = routes_[index];
+    Writer request = write(Type::consumer_info, consumer, true);
+    request.id(id_of(Type::consumer_id, index)).zeros(1).destination({Type::topic, route.topic});
+    request.number(window_messages).zeros(4).boolean(true).string(route.broker_selector);
+    request.zeros(12).end(); // It is not durable, exclusive, retroactive or another broker's.
+
+    const std::string_view error = feeds().add({.key = route.topic,
+                                                .terms = {route.topic, route.mesh_selector},
+                                                .prefetch = window_messages});
+    if (!error.empty()) {
+        evict(Eviction::forbidden, Reason{route.topic, ": ", error}.view());
+    }
+}
+
+void Bridge::note_progress() {
+    is_up_.store(routes_opened_ == routes_.size() && feeds().are_all_confirmed(),
+                 std::memory_order_relaxed);
+}
+
+Step Bridge::on_command(const Command& command, Reader fields) {
+    switch (command.type) {
+    case Type::response:
+        return on_response(fields.number<std::int32_t>(), {});
+    case Type::exception_response: {
+        const auto command_id = fields.number<std::int32_t>();
+        return on_response(command_id, Reason{"the broker refused: ", fields.throwable()}.view());
+    }
+    case Type::connection_error:
+        return part(Reason{"the broker reports: ", fields.throwable()}.view());
+    case Type::shutdown_info:
+        return part("the broker is stopping");
+    default:
+        return Step::taken; // It describes itself and its cluster.
+    }
+}
+
+Step Bridge::on_response(std::int32_t command_id, std::string_view error) {
+    if (!error.empty() && command_id <= 0) {
+        return part(error);
+    }
+    if (!error.empty()) {
+        context().counters.frame_drops[dataplane::FrameDrop::rejected].add();
+        has_told_refusal_ = has_told_refusal_ || tell_control(bytes_of(error));
+    }
+    if (command_id > 0) {
+        if (Feed* feed = feeds().find(static_cast<std::uint32_t>(command_id))) {
+            ++feed->acknowledged;
+            feeds().update_window(*feed);
+        }
+        return Step::taken;
+    }
+    if (!may_ask_control()) {
+        return Step::must_wait;
+    }
+    if (command_id == login) {
+        log_in({});
+    } else {
+        routes_opened_ = std::min(routes_opened_ + 1, routes_.size());
+    }
+    if (routes_opened_ < routes_.size()) {
+        open_route(routes_opened_);
+    }
+    note_progress();
+    return Step::taken;
+}
+
+Step Bridge::on_message_head(const Command& command, const MessageHead& head) {
+    route_ = head.consumer.value;
+    message_id_ = {head.id.encoded};
+    if (command.type != Type::message_dispatch || route_ >= routes_.size() ||
+        message_id_.view() != head.id.encoded) {
+        return evict(Eviction::malformed, "the broker sent a message that was not asked for");
+    }
+    return Step::taken;
+}
+
+void Bridge::on_property(const wire::Property& property) {
+    if (property.name != from_broker_property && property.name != from_mesh_property) {
+        draft().add(property);
+    }
+}
+
+void Bridge::on_properties_end() {
+    draft().add({from_broker_property, std::string_view(routes_[route_].mark)});
+}
+
+void Bridge::on_message_end(const Command& /*command*/, std::size_t /*counted_bytes*/) {
+    Writer acknowledgement = write(Type::message_ack);
+    acknowledgement.destination({Type::topic, routes_[route_].topic}).zeros(1);
+    acknowledgement.id(id_of(Type::consumer_id, route_)).number(standard_acknowledgement);
+    acknowledgement.encoded(message_id_.view()).encoded(message_id_.view());
+    acknowledgement.number<std::int32_t>(1).zeros(1).end();
+}
+
+// Each asks for a response: a full broker then holds that back, rather than stop reading the
+// acknowledgements that would empty it.
+void Bridge::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
+    const GapText gap = feed.gap ? text_of_gap(*feed.gap) : GapText();
+    const std::array marks{wire::Property(from_mesh_property, std::string_view(feed.topic)),
+                           wire::Property(gap_property, gap.view())};
+    const Message message(frame, body, text);
+    Writer writer = write(message.type(), static_cast<std::int32_t>(feed.number), true);
+    message.write(writer, {feed.topic, id_of(Type::producer_id), ++messages_sent_,
+                           std::span(marks).first(feed.gap ? 2 : 1)});
+    writer.end();
+}
+
+void Bridge::on_refused(Feed& feed, std::string_view reason) {
+    evict(Eviction::forbidden, Reason{feed.topic, ": ", reason}.view());
+}
+
+} // namespace trunkline::edge::openwire

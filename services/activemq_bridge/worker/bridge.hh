@@ -1,0 +1,66 @@
+#pragma once
+
+#include "protocols/openwire/worker/session.hh"
+
+namespace trunkline::edge::openwire {
+
+/// Carries topics both ways between the mesh and an ActiveMQ broker, to which it is a client.
+///
+/// Each direction marks what it carries, and the other's selector leaves that out. A mark names its
+/// topic, so a message that an application passes on to another topic is carried again.
+class Bridge final : public Party {
+public:
+    struct Settings {
+        std::string node;
+        std::vector<std::string> topics;
+        std::string user;
+        std::string password;
+    };
+
+    Bridge(Seat seat, const Settings& settings);
+
+    /// Any thread may ask. True once both directions are in force for every topic.
+    bool is_up() const { return is_up_.load(std::memory_order_relaxed); }
+
+private:
+    /// Built off the worker. Its index is the value in its consumer's id.
+    struct Route {
+        std::string topic;
+        std::string mark; // For what comes from the broker.
+        std::string broker_selector;
+        std::string mesh_selector;
+    };
+
+    void on_agreed() override;
+    Step on_command(const Command& command, Reader fields) override;
+    Step on_response(std::int32_t command_id, std::string_view error);
+    void open_route(std::size_t index);
+    void note_progress();
+
+    Step on_message_head(const Command& command, const MessageHead& head) override;
+    void on_property(const wire::Property& property) override;
+    void on_properties_end() override;
+    void on_message_end(const Command& command, std::size_t counted_bytes) override;
+
+    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
+    void on_confirmed(Feed& /*feed*/, std::string_view /*gateways*/) override { note_progress(); }
+    void on_refused(Feed& feed, std::string_view reason) override;
+
+    Id id_of(Type type, std::size_t value = 0) const {
+        return {type, connection_.view(), 1, static_cast<std::int64_t>(value)};
+    }
+
+    Settings settings_;
+    std::vector<Route> routes_;
+    FixedString<64> connection_;
+    std::size_t routes_opened_ = 0; // As far as the broker has confirmed.
+    std::uint64_t messages_sent_ = 0;
+    bool has_told_refusal_ = false; // The first goes to the control core as a parcel, for the log.
+    std::atomic<bool> is_up_ = false;
+
+    // Of the message that is being read.
+    std::size_t route_ = 0;
+    FixedString<2 * kib> message_id_;
+};
+
+} // namespace trunkline::edge::openwire

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "dataplane/access.hh"
+#include "gateway/config/config.hh"
+#include "services/query/engine/plan.hh"
+
+#include <span>
+
+namespace trunkline::ctrl {
+
+/// Where a stream's frames are: on a topic, with this as their `stream_name`.
+struct StreamAddress {
+    std::string topic;
+    std::string name;
+};
+
+/// A definition that can be run, with its defaults filled in.
+struct CheckedQuery {
+    /// Throws std::invalid_argument, naming the field.
+    CheckedQuery(QueryDefinition given, const Config& config, std::string_view own_tenant);
+
+    StreamAddress input() const { return {definition.topic, plan.input.name}; }
+    StreamAddress output() const { return {definition.output_topic, plan.output.name}; }
+
+    /// Throws std::invalid_argument if its results would come back to it, through any of these.
+    void refuse_loop(std::span<const CheckedQuery* const> others) const;
+
+    QueryDefinition definition;
+    edge::query::Plan plan;
+    dataplane::Access access; // Never a superuser's, so it stays within its tenant.
+};
+
+/// The configuration's own queries. Throws ConfigError.
+std::vector<CheckedQuery> check_configured_queries(const Config& config,
+                                                   std::string_view own_tenant);
+
+} // namespace trunkline::ctrl

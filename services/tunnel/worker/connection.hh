@@ -1,0 +1,68 @@
+#pragma once
+
+#include "dataplane/publish/publisher.hh"
+#include "nic/uring/polled_socket.hh"
+#include "services/tunnel/worker/backlog.hh"
+#include "services/tunnel/worker/demux.hh"
+
+namespace trunkline::edge::tunnel {
+
+/// The bytes of one tunnel's connections on one worker.
+struct alignas(cache_line_bytes) Tally {
+    Counter sent; // To the other end.
+    Counter received;
+};
+
+/// Of the route to a gateway. The control core keeps it current.
+using RoundTrip = std::atomic<Duration>;
+
+/// One end of a tunnelled connection: it moves bytes between a socket and frames, as its Circuit
+/// allows.
+class Connection final : public dataplane::Task {
+public:
+    struct Terms {
+        End end;
+        Address peer;
+        std::int32_t key_hash; // Its shard must be one of the hub's worker's.
+        Circuit::Limits limits;
+        std::shared_ptr<Tally> tally;
+        std::shared_ptr<const RoundTrip> round_trip;
+    };
+
+    Connection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
+               wire::Descriptor socket, Hub& hub, const Terms& terms);
+
+    /// `buffer` holds the segment's data.
+    void on_segment(const Segment& segment, const wire::BufferRef& buffer);
+    void on_gap(const dataplane::NodeName& origin);
+    void reset(Ending why);
+
+    /// For the control core, once the task has retired.
+    Ending ending() const { return circuit_.ending().value_or(Ending::limit); }
+
+private:
+    void start() override;
+    void serve() override;
+    void tick() override;
+    void stop() override;
+    bool is_released() const override { return socket_.is_released(); }
+
+    Path find_path() const;
+    std::size_t write(std::span<const iovec> parts);
+    void write_backlog();
+    std::size_t survey_socket();
+    void publish(std::size_t data_bytes);
+
+    Hub& hub_;
+    const Address peer_;
+    const std::string topic_;
+    const wire::FrameFields fields_;
+    const std::shared_ptr<Tally> tally_;
+    const std::shared_ptr<const RoundTrip> round_trip_;
+    nic::uring::PolledSocket socket_;
+    dataplane::Publisher publisher_;
+    Circuit circuit_;
+    Backlog backlog_;
+};
+
+} // namespace trunkline::edge::tunnel

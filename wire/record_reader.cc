@@ -1,0 +1,72 @@
+#include "wire/record_reader.hh"
+
+#include "wire/frame.hh"
+
+#include <algorithm>
+
+namespace trunkline::client {
+namespace {
+
+constexpr std::size_t header_bytes = sizeof(wire::RecordHeader);
+constexpr std::size_t block_bytes_min = mib;
+
+} // namespace
+
+bool RecordReader::read_from(wire::ByteStream& stream) {
+    if (is_broken()) {
+        return false;
+    }
+    make_room();
+    const std::size_t count = stream.read({block_.bytes.get() + end_, block_.capacity - end_});
+    end_ += count;
+    return count > 0;
+}
+
+std::optional<Record> RecordReader::next() {
+    const std::size_t size = wanted_bytes();
+    if (end_ - begin_ < size) {
+        return std::nullopt;
+    }
+    const std::byte* start = block_.bytes.get() + begin_;
+    begin_ += size;
+    return Record::at(start, block_.bytes);
+}
+
+bool RecordReader::is_broken() const {
+    return wanted_bytes() > header_bytes + wire::frame_bytes_max;
+}
+
+std::size_t RecordReader::wanted_bytes() const {
+    if (end_ - begin_ < header_bytes) {
+        return header_bytes;
+    }
+    return header_bytes + load<wire::RecordHeader>(block_.bytes.get() + begin_).body_bytes;
+}
+
+void RecordReader::make_room() {
+    const std::size_t wanted = wanted_bytes();
+    const std::size_t held = end_ - begin_;
+    // Starting over whenever that is free keeps the reads in memory that is cached.
+    const bool can_start_over = held == 0 && block_.bytes.use_count() == 1;
+    if (begin_ + wanted <= block_.capacity && !can_start_over) {
+        return;
+    }
+    const std::size_t capacity = std::bit_ceil(std::max(wanted, block_bytes_min));
+    const auto suits = [&](const Block& block) {
+        return block.capacity == capacity && block.bytes.use_count() == 1;
+    };
+    const std::byte* partial = block_.bytes.get() + begin_;
+    if (!suits(block_)) {
+        if (!suits(spare_)) {
+            spare_ = {std::make_shared_for_overwrite<std::byte[]>(capacity), capacity};
+        }
+        std::swap(block_, spare_);
+    }
+    if (held > 0) {
+        std::memmove(block_.bytes.get(), partial, held);
+    }
+    begin_ = 0;
+    end_ = held;
+}
+
+} // namespace trunkline::client
