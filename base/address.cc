@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-namespace trunkline::ctrl {
+namespace trunkline {
 namespace {
 
 constexpr unsigned address_bits = 128;
@@ -92,4 +92,4 @@ bool IpNetwork::contains(const IpAddress& address) const {
     return address.is_ipv4() == base.is_ipv4() && masked(address, prefix_length) == base;
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

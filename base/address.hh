@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace trunkline::ctrl {
+namespace trunkline {
 
 /// An address of either family. IPv4 is held as IPv4-mapped IPv6, so the two spellings are one.
 struct IpAddress {
@@ -38,4 +38,17 @@ struct IpNetwork {
     bool operator==(const IpNetwork&) const = default;
 };
 
-} // namespace trunkline::ctrl
+/// An address to dial. The host is a name or an IP address, without brackets.
+struct HostPort {
+    std::string host;
+    std::uint16_t port = 0;
+
+    /// `host:port`, with an IPv6 address in brackets.
+    std::string to_string() const {
+        const bool ipv6 = host.find(':') != std::string::npos;
+        return (ipv6 ? '[' + host + ']' : host) + ':' + std::to_string(port);
+    }
+    bool operator==(const HostPort&) const = default;
+};
+
+} // namespace trunkline

@@ -2,7 +2,7 @@
 
 #include "base/bytes.hh"
 
-namespace trunkline::wire {
+namespace trunkline {
 
 /// A reliable, ordered stream of bytes. No call blocks or allocates, and one thread uses it at a
 /// time.
@@ -32,4 +32,4 @@ public:
 
 inline constexpr std::string_view closed_by_peer = "closed by the other end";
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -27,7 +27,7 @@ Connection::Connection(const Endpoint& endpoint, wire::ConnectionRole role, bool
         shake_hands(endpoint, deadline);
     }
     try {
-        greet(endpoint, role, wants_rings, deadline);
+        shake_hands(endpoint, role, wants_rings, deadline);
     } catch (const std::system_error&) {
         throw NoRings{};
     }
@@ -42,8 +42,8 @@ void Connection::shake_hands(const Endpoint& endpoint, Time deadline) {
     }
 }
 
-void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
-                       Time deadline) {
+void Connection::shake_hands(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+                             Time deadline) {
     std::string hello(wire::client_magic);
     if (wants_rings) {
         hello += static_cast<char>(wire::wants_rings);
@@ -51,7 +51,7 @@ void Connection::greet(const Endpoint& endpoint, wire::ConnectionRole role, bool
     request(RecordKind::hello, wire::client_protocol_version, static_cast<std::uint8_t>(role),
             bytes_of(hello));
     std::optional<wire::RingFile> rings = wants_rings ? await_rings(deadline) : std::nullopt;
-    const std::optional<Record> answer = await_answer(deadline);
+    const std::optional<wire::Record> answer = await_answer(deadline);
     if (!answer) {
         fail_to_open(endpoint);
     }
@@ -85,8 +85,7 @@ std::optional<wire::RingFile> Connection::await_rings(Time deadline) {
     send();
     wait(POLLIN, deadline);
     wire::RecordHeader offer{};
-    wire::Descriptor file =
-        wire::peek_with_descriptor(fd(), std::as_writable_bytes(std::span(&offer, 1)));
+    Descriptor file = peek_with_descriptor(fd(), std::as_writable_bytes(std::span(&offer, 1)));
     if (offer.kind != RecordKind::rings) {
         return std::nullopt;
     }
@@ -98,7 +97,7 @@ void Connection::fail_to_open(const Endpoint& endpoint) const {
     if (reason.empty()) {
         endpoint.fail(ErrorCode::unreachable, "it did not answer in time");
     }
-    const bool just_closed = reason == socket_.end_reason() || reason == wire::closed_by_peer;
+    const bool just_closed = reason == socket_.end_reason() || reason == closed_by_peer;
     endpoint.fail(just_closed ? ErrorCode::unreachable : ErrorCode::refused, reason);
 }
 
@@ -120,7 +119,7 @@ Bytes Connection::write_to_stream(Bytes bytes) {
         }
         return bytes;
     }
-    wire::ByteStream& to = stream();
+    ByteStream& to = stream();
     while (!bytes.empty() && to.end_reason().empty()) {
         const bool is_direct = !tls_ && bytes.size() >= direct_bytes_min;
         if (is_direct || to.writable() == 0) {
@@ -184,15 +183,15 @@ bool Connection::wait(short events, Time deadline, int also_fd) {
     if (!rings_) {
         return waiter_.wait(fd(), events, deadline, also_fd);
     }
-    // A program that only polls never sleeps, and is rung no bell.
+    // A program that only polls never sleeps, and is rung no doorbell.
     return Clock::now() < deadline &&
            (!rings_->prepare_to_sleep((events & POLLIN) != 0,
                                       (events & POLLOUT) != 0 ? room_wanted_ : 0) ||
             waiter_.wait(fd(), POLLIN, deadline, also_fd));
 }
 
-std::optional<Record> Connection::next_answer() {
-    while (std::optional<Record> record = next_record()) {
+std::optional<wire::Record> Connection::next_answer() {
+    while (std::optional<wire::Record> record = next_record()) {
         const RecordKind kind = record->header.kind;
         if (kind == RecordKind::welcome || kind == RecordKind::done || kind == RecordKind::error) {
             return record;
@@ -201,10 +200,10 @@ std::optional<Record> Connection::next_answer() {
     return std::nullopt;
 }
 
-std::optional<Record> Connection::await_answer(Time deadline) {
+std::optional<wire::Record> Connection::await_answer(Time deadline) {
     do {
         send();
-        if (std::optional<Record> answer = next_answer()) {
+        if (std::optional<wire::Record> answer = next_answer()) {
             return answer;
         }
     } while ((read() || (end_reason().empty() && wait(POLLIN, deadline))) &&

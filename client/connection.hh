@@ -14,7 +14,7 @@ struct GatewayInfo {
     bool shares_serving = false;
 };
 
-/// One socket to a gateway, from its greeting to its end. Only the constructor and the calls that
+/// One socket to a gateway, from its opened to its end. Only the constructor and the calls that
 /// take a deadline block.
 class Connection {
 public:
@@ -46,7 +46,9 @@ public:
 
     /// Reads once, and says whether anything came. Take every record before reading again.
     bool read() { return rings_ ? rings_->read() : reader_.read_from(stream()); }
-    std::optional<Record> next_record() { return rings_ ? rings_->next_record() : reader_.next(); }
+    std::optional<wire::Record> next_record() {
+        return rings_ ? rings_->next_record() : reader_.next();
+    }
 
     /// Waits for poll(2) events, or for room if send() left something. False at the deadline.
     bool wait(short events, Time deadline, int also_fd = -1);
@@ -58,21 +60,21 @@ public:
     bool has_hung_up() const;
 
 private:
-    wire::ByteStream& stream() { return tls_ ? static_cast<wire::ByteStream&>(*tls_) : socket_; }
+    ByteStream& stream() { return tls_ ? static_cast<ByteStream&>(*tls_) : socket_; }
     Bytes write_to_stream(Bytes bytes);
     bool write_backlog();
-    std::optional<Record> next_answer();
-    std::optional<Record> await_answer(Time deadline);
+    std::optional<wire::Record> next_answer();
+    std::optional<wire::Record> await_answer(Time deadline);
     void shake_hands(const Endpoint& endpoint, Time deadline);
-    void greet(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
-               Time deadline);
+    void shake_hands(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+                     Time deadline);
     std::optional<wire::RingFile> await_rings(Time deadline);
     [[noreturn]] void fail_to_open(const Endpoint& endpoint) const;
 
     Waiter& waiter_;
-    wire::SocketStream socket_;
+    SocketStream socket_;
     std::optional<tls::Session> tls_;
-    RecordReader reader_;
+    wire::RecordReader reader_;
     std::optional<Rings> rings_;
     std::size_t room_wanted_ = 1;
     std::vector<std::byte> backlog_;

@@ -96,7 +96,7 @@ Endpoint::Endpoint(const std::string& address, const tls::Files& files) : name_(
     }
 }
 
-wire::Descriptor Endpoint::dial(Waiter& waiter, Time deadline) const {
+Descriptor Endpoint::dial(Waiter& waiter, Time deadline) const {
     return tls_ ? dial_tcp(waiter, deadline) : dial_local(waiter, deadline);
 }
 
@@ -104,13 +104,13 @@ void Endpoint::fail(ErrorCode code, std::string_view reason) const {
     throw Error(code, ("cannot connect to the gateway at " + name_).append(": ").append(reason));
 }
 
-wire::Descriptor Endpoint::dial_local(Waiter& waiter, Time deadline) const {
+Descriptor Endpoint::dial_local(Waiter& waiter, Time deadline) const {
     sockaddr_un address{.sun_family = AF_UNIX};
     if (name_.size() >= sizeof address.sun_path) {
         fail(ErrorCode::unreachable, "a socket's path can have at most 107 bytes");
     }
     name_.copy(address.sun_path, name_.size());
-    wire::Descriptor socket(::socket(AF_UNIX, socket_type, 0));
+    Descriptor socket(::socket(AF_UNIX, socket_type, 0));
     while (!socket ||
            ::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
         const int error = errno;
@@ -125,7 +125,7 @@ wire::Descriptor Endpoint::dial_local(Waiter& waiter, Time deadline) const {
     return socket;
 }
 
-wire::Descriptor Endpoint::dial_tcp(Waiter& waiter, Time deadline) const {
+Descriptor Endpoint::dial_tcp(Waiter& waiter, Time deadline) const {
     const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
     if (const int error = ::getaddrinfo(host_.c_str(), port_.c_str(), &hints, &found); error != 0) {
@@ -136,7 +136,7 @@ wire::Descriptor Endpoint::dial_tcp(Waiter& waiter, Time deadline) const {
     for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
         // An address that swallows packets must leave time for the next.
         const Time share = address->ai_next ? deadline - (deadline - Clock::now()) / 2 : deadline;
-        wire::Descriptor socket(::socket(address->ai_family, socket_type, 0));
+        Descriptor socket(::socket(address->ai_family, socket_type, 0));
         error = socket ? connect_to(socket.get(), *address, waiter, share) : errno;
         if (error == 0) {
             tune(socket.get());

@@ -12,7 +12,7 @@ public:
     static std::vector<Endpoint> all_in(const Options& options);
 
     /// A connected socket that does not block.
-    wire::Descriptor dial(Waiter& waiter, Time deadline) const;
+    Descriptor dial(Waiter& waiter, Time deadline) const;
 
     /// Null for the local socket.
     const tls::Context* tls() const { return tls_ ? &*tls_ : nullptr; }
@@ -24,8 +24,8 @@ private:
     explicit Endpoint(std::string socket_path) : name_(std::move(socket_path)) {}
     Endpoint(const std::string& address, const tls::Files& files);
 
-    wire::Descriptor dial_local(Waiter& waiter, Time deadline) const;
-    wire::Descriptor dial_tcp(Waiter& waiter, Time deadline) const;
+    Descriptor dial_local(Waiter& waiter, Time deadline) const;
+    Descriptor dial_tcp(Waiter& waiter, Time deadline) const;
 
     std::string name_; // The socket's path, or host:port.
     std::string host_;

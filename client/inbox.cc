@@ -16,7 +16,7 @@ bool are_whole_frames(Bytes rest) {
     return true;
 }
 
-std::optional<Gap> parse_gap(const Record& record) {
+std::optional<Gap> parse_gap(const wire::Record& record) {
     ByteReader body(record.body);
     const auto notice = body.read<wire::GapNotice>();
     Gap gap{.subscription = SubscriptionId{record.header.id},
@@ -51,7 +51,7 @@ Inbox::Entry& Inbox::add(std::uint32_t id, std::string_view topic,
     return entry;
 }
 
-bool Inbox::accept(Record record) {
+bool Inbox::accept(wire::Record record) {
     const std::uint32_t id = record.header.id;
     const auto found = entries_.find(id);
     if (found == entries_.end()) {
@@ -142,7 +142,7 @@ std::optional<Event> Inbox::pop() {
         }
         Item item = std::move(queue_[next_++]);
         bytes_ -= item.bytes;
-        if (auto* record = std::get_if<Record>(&item.content)) {
+        if (auto* record = std::get_if<wire::Record>(&item.content)) {
             current_ = std::move(*record);
         } else if (auto* call = std::get_if<Call>(&item.content)) {
             return std::move(*call);

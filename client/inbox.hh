@@ -29,7 +29,7 @@ public:
     const std::map<std::uint32_t, Entry>& entries() const { return entries_; }
 
     /// Takes a record if it is about a subscription. False if it is malformed.
-    bool accept(Record record);
+    bool accept(wire::Record record);
     void note_connection_lost(const std::string& reason);
 
     /// For what is about no subscription. pop() throws an error.
@@ -46,7 +46,7 @@ private:
     struct Item {
         std::uint32_t id = 0;
         std::size_t bytes = 0;
-        std::variant<Record, Gap, Error, Call> content;
+        std::variant<wire::Record, Gap, Error, Call> content;
     };
 
     void push(Item item);
@@ -57,7 +57,7 @@ private:
     /// Not a deque, which allocates as it moves along.
     std::vector<Item> queue_;
     std::size_t next_ = 0;
-    Record current_; // Its body is the frames not yet given out.
+    wire::Record current_; // Its body is the frames not yet given out.
     std::size_t bytes_ = 0;
     std::size_t bytes_max_;
 };

@@ -21,15 +21,15 @@ constexpr std::size_t round_bytes_max = 256 * kib;
 
 } // namespace
 
-Rings::Rings(wire::RingFile file, wire::SocketStream& socket)
+Rings::Rings(wire::RingFile file, SocketStream& socket)
     : file_(std::move(file)), socket_(socket), to_gateway_(file_.map(Way::to_gateway)),
       writer_(file_.cursors(Way::to_gateway), file_.ring_bytes()),
-      from_gateway_(std::make_shared<wire::Mapping>(file_.map(Way::to_client))),
+      from_gateway_(std::make_shared<Mapping>(file_.map(Way::to_client))),
       reader_(file_.cursors(Way::to_client), file_.ring_bytes()) {}
 
 MutableBytes Rings::room() {
-    if (std::exchange(has_bell_failed_, false)) {
-        hear_bells();
+    if (std::exchange(has_doorbell_failed_, false)) {
+        hear_doorbells();
     }
     return {to_gateway_.data() + writer_.offset(),
             socket_.end_reason().empty() ? writer_.room() : 0};
@@ -44,7 +44,7 @@ void Rings::commit(std::size_t count) {
 
 void Rings::flush() {
     if (writer_.publish()) {
-        ring();
+        ring_doorbell();
     }
 }
 
@@ -53,7 +53,7 @@ bool Rings::read() {
     if (take_in()) {
         return true;
     }
-    hear_bells();
+    hear_doorbells();
     return take_in();
 }
 
@@ -106,10 +106,10 @@ std::size_t Rings::next_record_bytes() const {
     return sizeof(wire::RecordHeader) + load<wire::RecordHeader>(start).body_bytes;
 }
 
-std::optional<Record> Rings::next_record() {
+std::optional<wire::Record> Rings::next_record() {
     if (has_large_ && large_unfilled_.empty()) {
         has_large_ = false;
-        return Record::at(large_.get(), large_);
+        return wire::Record::at(large_.get(), large_);
     }
     if (held_ >= round_end_) {
         return std::nullopt;
@@ -120,7 +120,7 @@ std::optional<Record> Rings::next_record() {
     }
     const std::byte* start = from_gateway_->data() + reader_.offset(held_);
     held_ += size;
-    return Record::at(start, {from_gateway_, start});
+    return wire::Record::at(start, {from_gateway_, start});
 }
 
 // With less than half of the ring held, the next record always has room to come whole.
@@ -134,11 +134,11 @@ void Rings::take_back_held() {
 // pointers must stay good, so the old mapping becomes a private copy, and the ring is mapped anew.
 void Rings::move_held_aside() {
     if (from_gateway_.use_count() > 1) {
-        auto fresh = std::make_shared<wire::Mapping>(file_.map(Way::to_client));
+        auto fresh = std::make_shared<Mapping>(file_.map(Way::to_client));
         const std::size_t start = reader_.offset();
         const std::size_t wrapped =
             std::max(start + held_, file_.ring_bytes()) - file_.ring_bytes();
-        wire::Mapping copy(from_gateway_->size());
+        Mapping copy(from_gateway_->size());
         store(copy.data() + start, Bytes(from_gateway_->data() + start, held_));
         store(copy.data(), Bytes(from_gateway_->data(), wrapped));
         from_gateway_->replace_with(std::move(copy));
@@ -150,35 +150,35 @@ void Rings::move_held_aside() {
 
 void Rings::release(std::size_t room_min) {
     if (reader_.release(room_min)) {
-        ring();
+        ring_doorbell();
     }
 }
 
 bool Rings::prepare_to_sleep(bool wants_input, std::size_t room_bytes) {
     if (wants_input) {
-        reader_.bell().ask();
+        reader_.doorbell().ask();
     } else {
-        hear_bells(); // No read has, and an old one would end the sleep at once.
+        hear_doorbells(); // No read has, and an old one would end the sleep at once.
     }
     if (room_bytes > 0) {
         flush();
-        writer_.bell().ask();
+        writer_.doorbell().ask();
     }
     return socket_.end_reason().empty() && !(wants_input && reader_.unread() > seen_) &&
            !(room_bytes > 0 && writer_.room() >= room_bytes);
 }
 
-void Rings::hear_bells() {
-    std::array<std::byte, 256> bells;
-    while (socket_.read(bells) == bells.size()) {
+void Rings::hear_doorbells() {
+    std::array<std::byte, 256> doorbells;
+    while (socket_.read(doorbells) == doorbells.size()) {
     }
 }
 
 // A failure must not end the connection here, or a frame that the gateway may have read would be
 // sent again. The next write finds the end.
-void Rings::ring() {
+void Rings::ring_doorbell() {
     if (::send(socket_.fd(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
-        has_bell_failed_ = true;
+        has_doorbell_failed_ = true;
     }
 }
 

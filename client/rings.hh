@@ -7,11 +7,11 @@
 namespace trunkline::client {
 
 /// The client's end of the rings that it shares with a local gateway. Records are written where the
-/// gateway reads them, and read where it wrote them. The socket carries bells, and the end.
+/// gateway reads them, and read where it wrote them. The socket carries doorbells, and the end.
 class Rings {
 public:
     /// Throws std::system_error.
-    Rings(wire::RingFile file, wire::SocketStream& socket);
+    Rings(wire::RingFile file, SocketStream& socket);
 
     /// A larger record is copied, a part at a time.
     std::size_t in_place_bytes_max() const { return file_.ring_bytes() / 2; }
@@ -23,11 +23,11 @@ public:
 
     /// As RecordReader's.
     bool read();
-    std::optional<Record> next_record();
+    std::optional<wire::Record> next_record();
     bool is_broken() const { return is_broken_; }
 
-    /// Asks for a bell on the socket when there is input, or `room_bytes` of room; 0 is not to wait
-    /// for room. False if that is so already.
+    /// Asks for a doorbell on the socket when there is input, or `room_bytes` of room; 0 is not to
+    /// wait for room. False if that is so already.
     bool prepare_to_sleep(bool wants_input, std::size_t room_bytes);
 
 private:
@@ -37,19 +37,19 @@ private:
     void take_back_held();
     void move_held_aside();
     void release(std::size_t room_min);
-    void hear_bells();
-    void ring();
+    void hear_doorbells();
+    void ring_doorbell();
 
     wire::RingFile file_;
-    wire::SocketStream& socket_;
-    bool has_bell_failed_ = false;
+    SocketStream& socket_;
+    bool has_doorbell_failed_ = false;
     bool is_broken_ = false;
 
-    wire::Mapping to_gateway_;
+    Mapping to_gateway_;
     wire::RingWriter writer_;
 
     /// Records that were given out refer to this. The ring's first `held_` bytes are theirs.
-    std::shared_ptr<wire::Mapping> from_gateway_;
+    std::shared_ptr<Mapping> from_gateway_;
     wire::RingReader reader_;
     std::size_t held_ = 0;
     std::size_t seen_ = 0; // The ring's bytes at the last look, `held_` included.

@@ -263,7 +263,7 @@ bool Session::take_input() {
         !inbox_.is_full() || leaving_ != Leaving::no || !connection_->end_reason().empty();
     bool has_changed = may_read && connection_->read();
     while (connection_) {
-        std::optional<Record> record = connection_->next_record();
+        std::optional<wire::Record> record = connection_->next_record();
         if (!record) {
             break;
         }
@@ -277,7 +277,7 @@ bool Session::take_input() {
     return has_changed;
 }
 
-void Session::take_record(Record record) {
+void Session::take_record(wire::Record record) {
     const wire::RecordHeader header = record.header;
     const bool is_error = header.kind == RecordKind::error;
     if (is_error && header.id == 0) {

@@ -56,7 +56,7 @@ private:
     void lose_connection(std::string_view reason);
 
     void look_for_news();
-    void take_farewell(const Record& farewell);
+    void take_farewell(const wire::Record& farewell);
     void await_farewell(Time deadline);
 
     template <typename Send>
@@ -71,14 +71,14 @@ private:
 
     Session& control_session();
     void attach_again();
-    bool take_call_record(Record& record);
+    bool take_call_record(wire::Record& record);
     std::optional<Event> pop_event();
     std::optional<Event> next_event();
 
     void step(Time deadline, int also_fd = -1);
     void step_towards_answer(Time deadline, std::string_view request);
     bool take_input();
-    void take_record(Record record);
+    void take_record(wire::Record record);
 
     const std::vector<Endpoint> endpoints_;
     std::size_t next_endpoint_ = 0;
@@ -107,7 +107,7 @@ private:
 
     std::uint64_t connections_ = 0; // So far. A call's id begins with it.
     std::uint32_t asked_id_ = 0;
-    std::optional<Record> answer_;
+    std::optional<wire::Record> answer_;
     std::optional<std::string> agent_; // The request that made it one.
     std::uint64_t attach_token_ = 0;
     std::uint32_t attach_id_ = 0;

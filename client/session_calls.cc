@@ -15,7 +15,7 @@ Error failure_to(std::string_view action, ErrorCode code, std::string_view reaso
     return {code, std::string("cannot ").append(action).append(": ").append(reason)};
 }
 
-Error error_in(const Record& record, std::string_view action) {
+Error error_in(const wire::Record& record, std::string_view action) {
     const std::string reason(text_of(record.body));
     switch (static_cast<wire::Fault>(record.header.flags)) {
     case wire::Fault::no_such_node:
@@ -76,7 +76,7 @@ std::string Session::ask(Request request, Time deadline, std::string_view action
     } while (!answer_ && connection_ && Clock::now() < deadline);
     asked_id_ = 0;
 
-    const std::optional<Record> answer = std::exchange(answer_, std::nullopt);
+    const std::optional<wire::Record> answer = std::exchange(answer_, std::nullopt);
     if (!answer) {
         throw connection_
             ? failure_to(action, ErrorCode::timed_out, "the gateway did not answer in time")
@@ -119,7 +119,7 @@ void Session::answer(const Call& call, wire::Fault fault, std::string_view paylo
 }
 
 /// False if the record is about something else.
-bool Session::take_call_record(Record& record) {
+bool Session::take_call_record(wire::Record& record) {
     const auto [body_bytes, id, kind, flags, reserved] = record.header;
     if (kind == RecordKind::incoming) {
         if (const auto fields = wire::CallFields::parse(record.body)) {

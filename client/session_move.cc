@@ -48,7 +48,7 @@ void Session::await_farewell(Time deadline) {
 }
 
 // With another count some frames came too late, and the end of the connection reports them.
-void Session::take_farewell(const Record& farewell) {
+void Session::take_farewell(const wire::Record& farewell) {
     leaving_ = Leaving::agreed;
     if (farewell.header.id !=
         static_cast<std::uint32_t>(frames_published_ - frames_before_connection_)) {

@@ -27,7 +27,7 @@ public:
 
 private:
     std::atomic<bool> is_interrupted_{false};
-    wire::Descriptor wakeup_;
+    Descriptor wakeup_;
 };
 
 } // namespace trunkline::client

@@ -29,27 +29,28 @@ std::vector<std::byte> advert_frame(std::string_view type, const std::string& bo
 
 } // namespace
 
-MeshDriver::MeshDriver(const Host& host, const StateDir& state_dir, Handlers handlers)
+ControlCore::ControlCore(const Host& host, const StateDir& state_dir, Handlers handlers)
     : host_(host), state_dir_(state_dir), handlers_(std::move(handlers)),
       mesh_({host.config, host.identity, host.dataplane.settings().run,
              host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>(),
-             state_dir.has_crash_mark()},
+             state_dir.has_crash_flag()},
             *this),
       links_(host, mesh_, state_dir.path(), [this] { poll_soon(); }) {}
 
-void MeshDriver::take_reports() {
+void ControlCore::take_reports() {
     host_.dataplane.take_reports(
         [this](unsigned worker, const dataplane::Notice& notice) { on_notice(worker, notice); });
     reports_.when_readable([this] { take_reports(); });
 }
 
-void MeshDriver::on_notice(unsigned worker, const dataplane::Notice& notice) {
+void ControlCore::on_notice(unsigned worker, const dataplane::Notice& notice) {
     using namespace dataplane::notice;
     std::visit(
         Overloaded{
             [](const Retired&) {},
-            [&](const Parcel& parcel) {
-                on_parcel(parcel.task, host_.dataplane.take_text(worker, parcel.buffer));
+            [&](const ControlRecord& control_record) {
+                on_control_record(control_record.task,
+                                  host_.dataplane.take_text(worker, control_record.buffer));
             },
             [&](const LaneUp& up) { links_.on_lane_up(up.lane); },
             [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
@@ -65,33 +66,33 @@ void MeshDriver::on_notice(unsigned worker, const dataplane::Notice& notice) {
     poll_soon();
 }
 
-void MeshDriver::on_parcel(dataplane::TaskId task, const std::string& bytes) {
+void ControlCore::on_control_record(dataplane::TaskId task, const std::string& bytes) {
     proto::LinkMessage message;
     if (const std::optional<RunId> neighbour = links_.neighbour_on(task); !neighbour) {
-        handlers_.on_client_parcel(task, bytes_of(bytes));
-    } else if (message.ParseFromString(bytes) && message.has_letter()) {
+        handlers_.on_client_control_record(task, bytes_of(bytes));
+    } else if (message.ParseFromString(bytes) && message.has_routed()) {
         mesh_.on_message(*neighbour, message, Clock::now());
     }
 }
 
-void MeshDriver::on_letter(proto::Letter letter) {
-    if (letter.has_packet()) {
-        exchange_.on_packet(letter.source(), std::move(*letter.mutable_packet()), Clock::now());
+void ControlCore::on_routed(proto::RoutedMessage routed) {
+    if (routed.has_packet()) {
+        calls_.on_packet(routed.source(), std::move(*routed.mutable_packet()), Clock::now());
     } else {
-        watchdog_.on_letter(letter, Clock::now());
+        watchdog_.on_routed(routed, Clock::now());
     }
 }
 
-void MeshDriver::poll_soon() {
+void ControlCore::poll_soon() {
     if (!std::exchange(is_poll_due_, true)) {
         next_poll_.set({}, [this] { poll(); });
     }
 }
 
-void MeshDriver::poll() {
+void ControlCore::poll() {
     const Time now = Clock::now();
     is_poll_due_ = false;
-    const Time calls_due = exchange_.poll(now); // First, since somebody waits for each.
+    const Time calls_due = calls_.poll(now); // First, since somebody waits for each.
     const bool is_due_again = std::exchange(is_poll_due_, true);
     const Time links_due = links_.poll(now); // What they change now, the mesh is about to see.
     is_poll_due_ = is_due_again;
@@ -100,18 +101,18 @@ void MeshDriver::poll() {
 }
 
 // What keeps the mesh together stays on the control connections, whatever the switch says.
-bool MeshDriver::send_on_lane(RunId neighbour, const proto::LinkMessage& message) {
-    const proto::Letter& letter = message.letter();
+bool ControlCore::send_on_lane(RunId neighbour, const proto::LinkMessage& message) {
+    const proto::RoutedMessage& routed = message.routed();
     const Edges::Edge* edge = mesh_.edges().find(neighbour);
     const bool is_users =
-        letter.has_packet() || ((letter.has_ping() || letter.has_pong()) && !letter.needs_lanes());
+        routed.has_packet() || ((routed.has_ping() || routed.has_pong()) && !routed.needs_lanes());
     return is_users && edge != nullptr && edge->carries_data() &&
            message.ByteSizeLong() <= wire::payload_bytes_max &&
            !host_.dataplane.is_congested(edge->lanes.front().worker) &&
-           host_.dataplane.send_parcel(edge->lanes.front().id, message.SerializeAsString());
+           host_.dataplane.send_control_record(edge->lanes.front().id, message.SerializeAsString());
 }
 
-void MeshDriver::send(RunId neighbour, const proto::LinkMessage& message) {
+void ControlCore::send(RunId neighbour, const proto::LinkMessage& message) {
     Link* link = links_.ready_link(neighbour);
     if (link != nullptr &&
         (host_.config.broker_control_bridge_split || !send_on_lane(neighbour, message))) {
@@ -119,55 +120,55 @@ void MeshDriver::send(RunId neighbour, const proto::LinkMessage& message) {
     }
 }
 
-routing::LaneTotals MeshDriver::totals(RunId neighbour) {
+routing::LaneTotals ControlCore::totals(RunId neighbour) {
     return links_.ready_link(neighbour)->lanes().totals();
 }
 
-void MeshDriver::want_lanes(RunId neighbour, unsigned count) {
+void ControlCore::want_lanes(RunId neighbour, unsigned count) {
     links_.ready_link(neighbour)->lanes().want(count);
 }
 
-void MeshDriver::hang_up(RunId neighbour, const std::string& reason) {
+void ControlCore::hang_up(RunId neighbour, const std::string& reason) {
     links_.ready_link(neighbour)->close_at_next_poll(reason);
 }
 
-void MeshDriver::dial(const HostPort& address, RunId expected) {
+void ControlCore::dial(const HostPort& address, RunId expected) {
     links_.dial_inferred(address, expected);
 }
 
-void MeshDriver::echo(dataplane::LaneRef lane, dataplane::EchoRequest request) {
+void ControlCore::echo(dataplane::LaneRef lane, dataplane::EchoRequest request) {
     if (!host_.dataplane.is_congested(lane.worker)) {
         host_.dataplane.submit(
             lane.worker, [lane, request](Pipeline& pipeline) { pipeline.echo(lane.id, request); });
     }
 }
 
-void MeshDriver::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
+void ControlCore::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
     host_.dataplane.install(table, [this] {
         mesh_.on_installed();
         poll_soon();
     });
 }
 
-void MeshDriver::confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) {
+void ControlCore::confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) {
     host_.dataplane.submit(worker,
                            [subscription, names = std::move(unconfirmed)](Pipeline& pipeline) {
                                pipeline.subscriptions().confirm(subscription, names);
                            });
 }
 
-void MeshDriver::refuse(unsigned worker, std::uint32_t subscription, std::string reason) {
+void ControlCore::refuse(unsigned worker, std::uint32_t subscription, std::string reason) {
     host_.dataplane.submit(worker, [subscription, why = std::move(reason)](Pipeline& pipeline) {
         pipeline.subscriptions().refuse(subscription, why);
     });
 }
 
-void MeshDriver::announce(const dataplane::Gap& gap) {
+void ControlCore::announce(const dataplane::Gap& gap) {
     host_.dataplane.submit_to_all(
         [gap](Pipeline& pipeline) { pipeline.subscriptions().announce(gap); });
 }
 
-void MeshDriver::look_for_frames(RunId destination, std::function<void(bool any)> done) {
+void ControlCore::look_for_frames(RunId destination, std::function<void(bool any)> done) {
     const auto any = std::make_shared<std::atomic<bool>>(false);
     host_.dataplane.submit_to_all(
         [destination, any](Pipeline& pipeline) {
@@ -178,28 +179,28 @@ void MeshDriver::look_for_frames(RunId destination, std::function<void(bool any)
         [any, answer = std::move(done)] { answer(*any); });
 }
 
-bool MeshDriver::has_published() {
+bool ControlCore::has_published() {
     for (unsigned worker = 0; worker < host_.config.workers && !has_published_; ++worker) {
         has_published_ =
             host_.dataplane.pipeline(worker).context().counters.published.frames.get() > 0;
         if (has_published_) {
-            host_.setup.post([this] { state_dir_.set_crash_mark(true); });
+            host_.setup.post([this] { state_dir_.set_crash_flag(true); });
         }
     }
     return has_published_;
 }
 
 // Every gateway has every advertisement anyway, so each makes the frames for its own subscribers.
-void MeshDriver::on_advert(const proto::Advert& advert) {
+void ControlCore::on_advert(const proto::Advert& advert) {
     if (mesh_.local_interests().wants_adverts()) {
         offer("route_lsa", render_route_lsa(node_of(mesh_, advert)),
               host_.config.net_route_advertise_interval);
     }
 }
 
-void MeshDriver::offer(std::string_view type, const std::string& body,
-                       std::chrono::milliseconds interval,
-                       std::optional<dataplane::TenantId> only_tenant) {
+void ControlCore::offer(std::string_view type, const std::string& body,
+                        std::chrono::milliseconds interval,
+                        std::optional<dataplane::TenantId> only_tenant) {
     const std::vector<std::byte> frame = advert_frame(type, body, interval);
     for (unsigned worker = 0;
          worker < host_.config.workers && frame.size() <= wire::payload_bytes_max; ++worker) {

@@ -10,14 +10,14 @@ namespace trunkline::ctrl {
 
 /// Runs the logic of the mesh, of calls and of the watchdog on the control core, against the real
 /// clock, links and workers.
-class MeshDriver final : private MeshOutput {
+class ControlCore final : private MeshOutput {
 public:
     struct Handlers {
-        Exchange::Serve on_own_call;
-        std::function<void(dataplane::TaskId client, Bytes record)> on_client_parcel;
+        CallDispatcher::Serve on_own_call;
+        std::function<void(dataplane::TaskId client, Bytes record)> on_client_control_record;
     };
 
-    MeshDriver(const Host& host, const StateDir& state_dir, Handlers handlers);
+    ControlCore(const Host& host, const StateDir& state_dir, Handlers handlers);
 
     /// Call it once the workers run.
     void start() {
@@ -27,7 +27,7 @@ public:
 
     Mesh& mesh() { return mesh_; }
     Links& links() { return links_; }
-    Exchange& exchange() { return exchange_; }
+    CallDispatcher& exchange() { return calls_; }
     const Watchdog& watchdog() const { return watchdog_; }
 
     /// Whoever has used one of those asks for this.
@@ -41,7 +41,7 @@ public:
 private:
     void take_reports();
     void on_notice(unsigned worker, const dataplane::Notice& notice);
-    void on_parcel(dataplane::TaskId task, const std::string& bytes);
+    void on_control_record(dataplane::TaskId task, const std::string& bytes);
     bool send_on_lane(RunId neighbour, const proto::LinkMessage& message);
     void poll();
 
@@ -55,7 +55,7 @@ private:
     void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) override;
     void refuse(unsigned worker, std::uint32_t subscription, std::string reason) override;
     void compile(Compilation compilation) override { compiler_.submit(std::move(compilation)); }
-    void on_letter(proto::Letter letter) override;
+    void on_routed(proto::RoutedMessage routed) override;
     void announce(const dataplane::Gap& gap) override;
     void look_for_frames(RunId destination, std::function<void(bool any)> done) override;
     bool awaits_links() override { return links_.awaits_any(); }
@@ -68,8 +68,8 @@ private:
     Compiler compiler_{host_.control, [this] { poll_soon(); }};
     Mesh mesh_;
     Links links_;
-    Exchange exchange_{mesh_, handlers_.on_own_call};
-    Watchdog watchdog_{mesh_, exchange_.agents()};
+    CallDispatcher calls_{mesh_, handlers_.on_own_call};
+    Watchdog watchdog_{mesh_, calls_.agents()};
     Watch reports_{host_.control, host_.dataplane.report_signal()};
     Timer next_poll_{host_.control};
     bool is_poll_due_ = false;

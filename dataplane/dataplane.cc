@@ -9,8 +9,8 @@
 namespace trunkline::dataplane {
 
 struct Dataplane::Slot {
-    Slot(const Settings& settings, unsigned index, Crossbar& crossbar, int report_signal)
-        : worker(settings, index, crossbar, report_signal),
+    Slot(const Settings& settings, unsigned index, WorkerQueues& worker_queues, int report_signal)
+        : worker(settings, index, worker_queues, report_signal),
           sender(worker.commands(), std::pmr::get_default_resource()) {}
 
     void flush() {
@@ -27,19 +27,19 @@ struct Dataplane::Slot {
 Dataplane::Dataplane(const Settings& settings, std::vector<unsigned> cores)
     : settings_(settings), cores_(std::move(cores)),
       report_signal_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      crossbar_(
-          std::make_unique<Crossbar>(settings.workers, [this](unsigned worker) { wake(worker); })) {
+      queues_(std::make_unique<WorkerQueues>(settings.workers,
+                                             [this](unsigned worker) { wake(worker); })) {
     for (unsigned index = 0; index < settings.workers; ++index) {
-        const wire::CoreVisit visit(cores_[index]);
-        slots_.push_back(std::make_unique<Slot>(settings, index, *crossbar_, report_signal()));
+        const CoreVisit visit(cores_[index]);
+        slots_.push_back(std::make_unique<Slot>(settings, index, *queues_, report_signal()));
     }
 }
 
-// Buffers on loan point into other workers' pools, so all mail stops before any pool goes.
+// Buffers on loan point into other workers' pools, so all messages stops before any pool goes.
 Dataplane::~Dataplane() {
     stop();
     for (const auto& slot : slots_) {
-        slot->worker.pipeline().context().mail.close();
+        slot->worker.pipeline().context().mailbox.close();
     }
     for (const auto& slot : slots_) {
         slot->commands.clear();
@@ -118,28 +118,28 @@ void Dataplane::submit_to(TaskId id, std::function<void(Task&)> work) {
     }
 }
 
-bool Dataplane::send_parcel(TaskId id, std::string bytes) {
+bool Dataplane::send_control_record(TaskId id, std::string bytes) {
     const auto found = tasks_.find(id);
     if (found == tasks_.end()) {
         return false;
     }
     submit(found->second.worker,
-           [task = found->second.task, parcel = std::move(bytes)](Pipeline& pipeline) {
-               wire::BufferRef chain = pipeline.context().memory.published.allocate_chain(
-                   parcel.size(), wire::payload_bytes_max);
-               Bytes rest = bytes_of(parcel);
-               for (wire::Buffer* part = chain.get(); part != nullptr; part = part->next.get()) {
+           [task = found->second.task, control_record = std::move(bytes)](Pipeline& pipeline) {
+               BufferRef chain = pipeline.context().memory.published.allocate_chain(
+                   control_record.size(), wire::payload_bytes_max);
+               Bytes rest = bytes_of(control_record);
+               for (Buffer* part = chain.get(); part != nullptr; part = part->next.get()) {
                    store(part->data, rest.first(part->size));
                    rest = rest.subspan(part->size);
                }
-               task->send_parcel(std::move(chain));
+               task->send_control_record(std::move(chain));
            });
     return true;
 }
 
-std::string Dataplane::take_text(unsigned worker, wire::Buffer* buffer) {
+std::string Dataplane::take_text(unsigned worker, Buffer* buffer) {
     std::string text(text_of(buffer->bytes()));
-    submit(worker, [buffer](Pipeline&) { wire::intrusive_ptr_release(buffer); });
+    submit(worker, [buffer](Pipeline&) { intrusive_ptr_release(buffer); });
     return text;
 }
 
@@ -177,12 +177,12 @@ Pipeline& Dataplane::pipeline(unsigned worker) const {
     return slots_[worker]->worker.pipeline();
 }
 
-nic::uring::Ring& Dataplane::ring(unsigned worker) const {
+nic::uring::IoUring& Dataplane::ring(unsigned worker) const {
     return slots_[worker]->worker.ring();
 }
 
-std::size_t Dataplane::mail_depth(unsigned worker) const {
-    return crossbar_->depth(worker);
+std::size_t Dataplane::queue_depth(unsigned worker) const {
+    return queues_->depth(worker);
 }
 
 void Dataplane::wake(unsigned worker) const {

@@ -10,12 +10,12 @@ namespace trunkline::nic::dpdk {
 class Port;
 }
 namespace trunkline::nic::uring {
-class Ring;
+class IoUring;
 }
 
 namespace trunkline::dataplane {
 
-class Crossbar;
+class WorkerQueues;
 class Pipeline;
 class Task;
 
@@ -56,10 +56,10 @@ public:
     /// To a client's connection, or at most wire::payload_bytes_max to a lane. False if it has
     /// ended. A lane may still lose it; a client that cannot get it is closed. The caller bounds
     /// them.
-    bool send_parcel(TaskId id, std::string bytes);
+    bool send_control_record(TaskId id, std::string bytes);
 
     /// Copies a buffer that a worker's notice points to, and gives it back.
-    std::string take_text(unsigned worker, wire::Buffer* buffer);
+    std::string take_text(unsigned worker, Buffer* buffer);
 
     /// An eventfd. When it is readable, call take_reports().
     int report_signal() const { return report_signal_.get(); }
@@ -69,8 +69,8 @@ public:
     const Settings& settings() const { return settings_; }
     TaskId new_task_id() { return ++last_task_id_; }
     Pipeline& pipeline(unsigned worker) const;
-    nic::uring::Ring& ring(unsigned worker) const;
-    std::size_t mail_depth(unsigned worker) const;
+    nic::uring::IoUring& ring(unsigned worker) const;
+    std::size_t queue_depth(unsigned worker) const;
     void wake(unsigned worker) const;
 
 private:
@@ -85,8 +85,8 @@ private:
 
     Settings settings_;
     std::vector<unsigned> cores_;
-    wire::Descriptor report_signal_;
-    std::unique_ptr<Crossbar> crossbar_;
+    Descriptor report_signal_;
+    std::unique_ptr<WorkerQueues> queues_;
     std::vector<std::unique_ptr<Slot>> slots_;
     std::map<TaskId, Adopted> tasks_;
     std::atomic<TaskId> last_task_id_{0};

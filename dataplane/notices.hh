@@ -51,9 +51,9 @@ struct Echoed {
 
 /// A control message that came on a lane, or a control record that came on a data connection. Read
 /// it with Dataplane::take_text(), once.
-struct Parcel {
+struct ControlRecord {
     TaskId task;
-    wire::Buffer* buffer;
+    Buffer* buffer;
 };
 
 struct Subscribed {
@@ -65,8 +65,8 @@ struct Subscribed {
     wire::WhenBehind when_behind;
     bool wants_adverts = false;
 
-    /// The selector and then the body pattern, or null. Read it as a Parcel's.
-    wire::Buffer* filter = nullptr;
+    /// The selector and then the body pattern, or null. Read it as a ControlRecord's.
+    Buffer* filter = nullptr;
     std::size_t selector_bytes = 0;
 };
 
@@ -76,7 +76,7 @@ struct Unsubscribed {
 
 } // namespace notice
 
-using Notice = std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::Parcel,
+using Notice = std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::ControlRecord,
                             notice::Subscribed, notice::Unsubscribed>;
 
 class NoticeSink {

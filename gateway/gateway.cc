@@ -30,7 +30,7 @@ namespace {
 class Process {
 public:
     explicit Process(const Config& config) {
-        wire::pin_this_thread(spare_cores(config));
+        pin_this_thread(spare_cores(config));
         log::start(config.log_level);
     }
     Process(const Process&) = delete;
@@ -40,7 +40,7 @@ public:
     int stop_signals() const { return stop_signals_.get(); }
 
 private:
-    wire::Descriptor stop_signals_ = wire::catch_signals({SIGINT, SIGTERM});
+    Descriptor stop_signals_ = catch_signals({SIGINT, SIGTERM});
 };
 
 } // namespace
@@ -51,16 +51,16 @@ public:
 
     void run();
     const Host& host() const { return host_; }
-    Inspector& inspector() { return inspector_; }
+    StatusCollector& inspector() { return inspector_; }
 
 private:
-    void on_parcel(dataplane::TaskId task, Bytes record);
+    void on_control_record(dataplane::TaskId task, Bytes record);
     void reconfigure(const Config& before);
     void take_signals();
 
     Config config_;
     const ConfigSource* source_;
-    const wire::Descriptor hangups_ = wire::catch_signals({SIGHUP});
+    const Descriptor hangups_ = catch_signals({SIGHUP});
     Process process_{config_};
     StateDir state_dir_{config_.state_dir};
     SetupCopy on_setup_{config_, load_credentials(config_, state_dir_.lasting_path())};
@@ -76,11 +76,11 @@ private:
                      dpdk_.lanes(), dataplane_, control_,
                      setup_,        refusals_,  dpdk_.feeds(),
                      on_setup_,     trust_};
-    MeshDriver driver_{
+    ControlCore driver_{
         host_,
         state_dir_,
         {[this](const proto::Call& call, const Answered& done) { own_actions_.serve(call, done); },
-         [this](dataplane::TaskId task, Bytes record) { on_parcel(task, record); }}};
+         [this](dataplane::TaskId task, Bytes record) { on_control_record(task, record); }}};
     Tenants tenants_{host_};
     Clients clients_{host_,
                      state_dir_.socket_path(),
@@ -90,7 +90,7 @@ private:
                       },
                       [this](dataplane::TaskId task) { controls_.on_closed(task); }}};
     HealthMonitor health_{host_, driver_.links(), clients_};
-    Inspector inspector_{host_, driver_, clients_, health_};
+    StatusCollector inspector_{host_, driver_, clients_, health_};
     OwnActions own_actions_{host_, driver_, inspector_};
     ControlClients controls_{host_, driver_, inspector_,
                              [this](const Answered& done) { reloader_.reload(done); }};
@@ -120,7 +120,7 @@ Gateway::Parts::Parts(Config config, const ConfigSource* source)
     });
     // After every configured port: a saved tunnel whose port is taken can wait, and they cannot.
     tunnels_.emplace(host_, state_dir_, driver_, own_actions_, inspector_);
-    drainer_.emplace(host_, driver_, clients_, controls_, tunnels_->switchboard(), feeds_);
+    drainer_.emplace(host_, driver_, clients_, controls_, tunnels_->table(), feeds_);
     if (config_.activemq_url) {
         broker_bridge_.emplace(host_, clients_, inspector_);
     }
@@ -138,8 +138,8 @@ void Gateway::Parts::reconfigure(const Config& before) {
 }
 
 // It may be from a lane whose link has just closed.
-void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
-    if (broker_bridge_ && broker_bridge_->take_parcel(task, text_of(record))) {
+void Gateway::Parts::on_control_record(dataplane::TaskId task, Bytes record) {
+    if (broker_bridge_ && broker_bridge_->take_control_record(task, text_of(record))) {
         return;
     }
     std::shared_ptr<const Principal> principal = clients_.principal_of(task);
@@ -149,12 +149,12 @@ void Gateway::Parts::on_parcel(dataplane::TaskId task, Bytes record) {
     } else if (protocol == Guests::Protocol::wsapi_api) {
         wsapi_.on_request(task, *principal, std::string(text_of(record)));
     } else if (principal) {
-        controls_.on_parcel(task, std::move(principal), record);
+        controls_.on_control_record(task, std::move(principal), record);
     }
 }
 
 void Gateway::Parts::take_signals() {
-    while (wire::read_signal(process_.stop_signals()) != 0) {
+    while (read_signal(process_.stop_signals()) != 0) {
         ServiceManager::say_stopping();
         drainer_->on_stop_signal();
     }
@@ -164,10 +164,10 @@ void Gateway::Parts::take_signals() {
 void Gateway::Parts::run() {
     dataplane_.start(dpdk_.all());
     std::thread setup_thread([this] {
-        wire::name_this_thread("setup");
+        name_this_thread("setup");
         setup_.run();
     });
-    wire::pin_this_thread({&config_.control_core, 1});
+    pin_this_thread({&config_.control_core, 1});
     log::info(identity_.node() + " is ready for clients on " + state_dir_.socket_path().string());
 
     signals_.when_readable([this] { take_signals(); });
@@ -186,7 +186,7 @@ void Gateway::Parts::run() {
     for (unsigned worker = 0; worker < config_.workers; ++worker) {
         holds_frames |= dataplane_.pipeline(worker).holds_frames();
     }
-    state_dir_.set_crash_mark(holds_frames);
+    state_dir_.set_crash_flag(holds_frames);
     driver_.links().say_goodbye(!holds_frames);
     log::info(holds_frames ? "stopped, with frames that were not yet acknowledged" : "stopped");
 }

@@ -18,7 +18,7 @@ protected:
 ///
 /// Its memory is reserved and freed on another thread. In between, its worker calls start(), uses
 /// it, calls close(), and keeps it until is_released().
-class alignas(cache_line_bytes) Stream : public wire::ByteStream {
+class alignas(cache_line_bytes) Stream : public ByteStream {
 public:
     struct Packets {
         std::uint64_t sent = 0;

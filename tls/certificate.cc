@@ -52,16 +52,16 @@ Identity identity_in(const X509& certificate) {
     return identity;
 }
 
-Pedigree pedigree_in(const X509_STORE_CTX& check) {
+CertChain cert_chain_in(const X509_STORE_CTX& check) {
     const STACK_OF(X509)* chain = X509_STORE_CTX_get0_chain(&check);
-    Pedigree pedigree;
+    CertChain cert_chain;
     for (int i = 0; i < sk_X509_num(chain); ++i) {
         const X509* certificate = sk_X509_value(chain, i);
-        pedigree.push_back(
+        cert_chain.push_back(
             {serial_under(*X509_get_issuer_name(certificate), *X509_get0_serialNumber(certificate)),
              key_digest_of(*certificate)});
     }
-    return pedigree;
+    return cert_chain;
 }
 
 // That hash is of the name's canonical form, so a list may spell it in another string type.

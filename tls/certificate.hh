@@ -10,9 +10,9 @@ namespace trunkline::tls {
 Identity identity_in(const X509& certificate);
 
 /// Of the chain that a verification has built.
-Pedigree pedigree_in(const X509_STORE_CTX& check);
+CertChain cert_chain_in(const X509_STORE_CTX& check);
 
-/// The two parts of an Ancestor.
+/// The two parts of an CertId.
 std::string serial_under(const X509_NAME& issuer, const ASN1_INTEGER& serial);
 std::string key_digest_of(const X509& certificate);
 

@@ -79,7 +79,7 @@ std::string_view Context::own_fault() const {
     if (!is_sound) {
         return explain_certificate_error(X509_STORE_CTX_get_error(check.get()));
     }
-    return trust_.fault_in(pedigree_in(*check)).empty() ? "" : "it has been revoked";
+    return trust_.fault_in(cert_chain_in(*check)).empty() ? "" : "it has been revoked";
 }
 
 } // namespace trunkline::tls

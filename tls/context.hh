@@ -18,9 +18,9 @@ struct Files {
 
 /// Who is at the other end of a context's sessions.
 enum class Peers : std::uint8_t {
-    members, // Gateways and native clients, each with a certificate that names it.
-    guests,  // Clients that may show such a certificate. Without `ca` none is asked for.
-    foreign, // A server whose certificate names no node. Without `cert` we show none.
+    members,    // Gateways and native clients, each with a certificate that names it.
+    any_client, // Clients that may show such a certificate. Without `ca` none is asked for.
+    foreign,    // A server whose certificate names no node. Without `cert` we show none.
 };
 
 /// Our credentials and whom we trust. It never changes, so threads can share it, and its sessions

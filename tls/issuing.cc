@@ -79,8 +79,8 @@ void save(const Credentials& made, const Files& files, bool replace, const X509*
         return PEM_write_bio_X509(to, made.certificate.get()) == 1 &&
                (intermediate == nullptr || PEM_write_bio_X509(to, intermediate) == 1);
     });
-    wire::write_whole_file(files.key, key, 0600, wire::IfPresent{replace});
-    wire::write_whole_file(files.cert, certificate, 0644, wire::IfPresent{replace});
+    write_whole_file(files.key, key, 0600, IfPresent{replace});
+    write_whole_file(files.cert, certificate, 0644, IfPresent{replace});
 }
 
 Credentials load_authority(const std::string& dir) {

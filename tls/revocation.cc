@@ -74,7 +74,7 @@ RevocationList revoke_certificates(const std::string& dir, const std::vector<std
                                    int days) {
     const Credentials authority = load_authority(dir);
     // Of two who revoke at once, one would write over the other's entry.
-    const wire::Descriptor lock(::open(dir.c_str(), O_RDONLY | O_CLOEXEC));
+    const Descriptor lock(::open(dir.c_str(), O_RDONLY | O_CLOEXEC));
     ::flock(lock.get(), LOCK_EX);
 
     const std::string list_path = std::filesystem::path(dir) / "crl.pem";
@@ -93,7 +93,7 @@ RevocationList revoke_certificates(const std::string& dir, const std::vector<std
         add_to_list(*list, *certificate, *now);
     }
     sign_list(*list, authority, *now, days);
-    wire::write_whole_file(
+    write_whole_file(
         list_path, pem_text([&](BIO* to) { return PEM_write_bio_X509_CRL(to, list.get()); }), 0644);
     return {list_path, std::max(sk_X509_REVOKED_num(X509_CRL_get_REVOKED(list.get())), 0)};
 }

@@ -27,7 +27,7 @@ std::size_t minus_or_zero(std::size_t from, std::size_t amount) {
 
 } // namespace
 
-Session::Session(const Context& context, Role role, wire::ByteStream& below)
+Session::Session(const Context& context, Role role, ByteStream& below)
     : ssl_(require(SSL_new(context.context_.get()), "cannot start a TLS session"), SSL_free),
       below_(&below), peers_(context.peers_), trust_(context.trust_) {
     BIO* bio = make_stream_bio(below).release();
@@ -87,7 +87,7 @@ int Session::check_certificate(int is_trusted, X509_STORE_CTX* chain) {
 bool Session::admit_peer(X509_STORE_CTX* chain) {
     try {
         peer_ = identity_in(*X509_STORE_CTX_get0_cert(chain));
-        pedigree_ = pedigree_in(*chain);
+        cert_chain_ = cert_chain_in(*chain);
     } catch (const std::runtime_error& error) {
         bad_names_ = std::string("the peer's certificate has bad names: ") + error.what();
         failure_ = bad_names_;
@@ -97,11 +97,11 @@ bool Session::admit_peer(X509_STORE_CTX* chain) {
         failure_ = not_a_gateway;
         return false;
     }
-    failure_ = trust_.fault_in(pedigree_);
+    failure_ = trust_.fault_in(cert_chain_);
     return failure_.empty();
 }
 
-void Session::move_to(wire::ByteStream& below) {
+void Session::move_to(ByteStream& below) {
     below_ = &below;
     set_stream(*SSL_get_rbio(ssl_.get()), below);
 }
@@ -219,7 +219,7 @@ void Session::fail() {
         // A fatal alert marks the session as shut down too, but leaves an error.
         const unsigned long error = ERR_peek_last_error();
         const bool was_closed = (SSL_get_shutdown(ssl_.get()) & SSL_RECEIVED_SHUTDOWN) != 0;
-        failure_ = was_closed && error == 0 ? wire::closed_by_peer : explain_protocol_error(error);
+        failure_ = was_closed && error == 0 ? closed_by_peer : explain_protocol_error(error);
     }
     ERR_clear_error();
     below_->flush(); // Our alert tells the peer why.

@@ -16,11 +16,11 @@ enum class Role : std::uint8_t { dialler, acceptor };
 ///
 /// Decrypted bytes can wait here while the stream below is empty, so read until read() comes up
 /// short before waiting on that stream.
-class alignas(cache_line_bytes) Session final : public wire::ByteStream {
+class alignas(cache_line_bytes) Session final : public ByteStream {
 public:
     static constexpr std::size_t record_bytes = 16 * kib;
 
-    Session(const Context& context, Role role, wire::ByteStream& below);
+    Session(const Context& context, Role role, ByteStream& below);
 
     /// Takes one step without blocking, and flushes below. A dialler is done before the acceptor
     /// has judged its certificate, so it learns of a refusal from read() and end_reason().
@@ -32,10 +32,10 @@ public:
     /// Known once the handshake is complete. Among members, a dialler's peer is always a gateway.
     /// It is empty for a foreign server, and for a guest without a certificate.
     const Identity& peer() const { return peer_; }
-    const Pedigree& pedigree() const { return pedigree_; }
+    const CertChain& cert_chain() const { return cert_chain_; }
 
     /// Goes on over another stream, which continues the old one in both directions. Flush first.
-    void move_to(wire::ByteStream& below);
+    void move_to(ByteStream& below);
 
     /// Shows that `prover` knows `secret`, in hex digits that are of no use in another session or
     /// to the other role. Throws std::runtime_error before the handshake is complete.
@@ -69,7 +69,7 @@ private:
     void fail();
 
     std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
-    wire::ByteStream* below_;
+    ByteStream* below_;
     Peers peers_;
     bool is_established_ = false;
     std::string_view failure_;
@@ -77,7 +77,7 @@ private:
     std::uint64_t records_left_ = records_first_key;
     Counter key_updates_;
     Identity peer_;
-    Pedigree pedigree_;
+    CertChain cert_chain_;
     Trust trust_;
     std::string bad_names_; // What failure_ refers to, if the peer's names were the cause.
     std::size_t staged_bytes_ = 0;

@@ -5,8 +5,8 @@
 namespace trunkline::tls {
 namespace {
 
-wire::ByteStream& stream_of(BIO* bio) {
-    return *static_cast<wire::ByteStream*>(BIO_get_data(bio));
+ByteStream& stream_of(BIO* bio) {
+    return *static_cast<ByteStream*>(BIO_get_data(bio));
 }
 
 int read_stream(BIO* bio, char* into, std::size_t size, std::size_t* count) {
@@ -21,7 +21,7 @@ int read_stream(BIO* bio, char* into, std::size_t size, std::size_t* count) {
 
 int write_stream(BIO* bio, const char* bytes, std::size_t size, std::size_t* count) {
     BIO_clear_retry_flags(bio);
-    wire::ByteStream& stream = stream_of(bio);
+    ByteStream& stream = stream_of(bio);
     *count = std::min(size, stream.writable());
     if (*count == 0) {
         BIO_set_retry_write(bio);
@@ -47,7 +47,7 @@ const BIO_METHOD* make_method() {
 
 } // namespace
 
-Owned<BIO> make_stream_bio(wire::ByteStream& stream) {
+Owned<BIO> make_stream_bio(ByteStream& stream) {
     static const BIO_METHOD* const method = make_method();
     Owned<BIO> bio(require(BIO_new(method), "cannot start a TLS session"));
     set_stream(*bio, stream);
@@ -55,7 +55,7 @@ Owned<BIO> make_stream_bio(wire::ByteStream& stream) {
     return bio;
 }
 
-void set_stream(BIO& bio, wire::ByteStream& stream) {
+void set_stream(BIO& bio, ByteStream& stream) {
     BIO_set_data(&bio, &stream);
 }
 

@@ -6,8 +6,8 @@
 namespace trunkline::tls {
 
 /// Lets OpenSSL read and write a byte stream. It never reports an end: ask the stream for that.
-Owned<BIO> make_stream_bio(wire::ByteStream& stream);
+Owned<BIO> make_stream_bio(ByteStream& stream);
 
-void set_stream(BIO& bio, wire::ByteStream& stream);
+void set_stream(BIO& bio, ByteStream& stream);
 
 } // namespace trunkline::tls

@@ -85,16 +85,16 @@ Trust::Trust(const Files& files, const std::string& crl) {
     revoke_descendants(authorities, sets->revoked_serials);
 }
 
-std::string_view Trust::fault_in(const Pedigree& pedigree) const {
-    if (!sets_ || pedigree.empty()) {
+std::string_view Trust::fault_in(const CertChain& cert_chain) const {
+    if (!sets_ || cert_chain.empty()) {
         return {};
     }
     bool has_authority = false;
-    for (const Ancestor& ancestor : pedigree) {
-        if (sets_->revoked_serials.contains(ancestor.serial)) {
+    for (const CertId& cert_id : cert_chain) {
+        if (sets_->revoked_serials.contains(cert_id.serial)) {
             return certificate_revoked;
         }
-        has_authority |= sets_->authority_keys.contains(ancestor.key);
+        has_authority |= sets_->authority_keys.contains(cert_id.key);
     }
     return has_authority ? "" : "the peer's certificate is from a CA that is no longer trusted";
 }

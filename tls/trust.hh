@@ -12,15 +12,15 @@ namespace trunkline::tls {
 struct Files;
 
 /// What is kept of a certificate in a chain that has been verified.
-struct Ancestor {
+struct CertId {
     std::string serial; // With its issuer.
     std::string key;    // A digest.
 
-    bool operator==(const Ancestor&) const = default;
+    bool operator==(const CertId&) const = default;
 };
 
 /// From a peer's own certificate up to the CA that was trusted. Empty if it showed none.
-using Pedigree = std::vector<Ancestor>;
+using CertChain = std::vector<CertId>;
 
 /// The CAs in force and what they have revoked. It judges open connections as well as new ones, by
 /// a few look-ups and no cryptography. It never changes, so threads can share it.
@@ -34,7 +34,7 @@ public:
     Trust(const Files& files, const std::string& crl);
 
     /// Why that peer is not to be served, or nothing. Dates play no part.
-    std::string_view fault_in(const Pedigree& pedigree) const;
+    std::string_view fault_in(const CertChain& cert_chain) const;
 
     /// When the first list is due for renewal, in Unix seconds. It still holds after that.
     std::optional<std::int64_t> list_expiry() const { return list_expiry_; }

@@ -30,7 +30,8 @@ enum class BundleKind : std::uint8_t {
     ack = 3,        // From a flow's destination to its origin.
     echo = 4,       // A prefix and 8 bytes, for the other end of the lane alone.
     echo_reply = 5, // The same 8 bytes.
-    parcel = 6,     // A prefix and a payload, for the control core at the other end of the lane.
+    control_record =
+        6, // A prefix and a payload, for the control core at the other end of the lane.
 };
 
 /// Enough to find the end of a bundle of any kind.

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
-namespace trunkline::client {
+namespace trunkline::wire {
 namespace {
 
-constexpr std::size_t header_bytes = sizeof(wire::RecordHeader);
+constexpr std::size_t header_bytes = sizeof(RecordHeader);
 constexpr std::size_t block_bytes_min = mib;
 
 } // namespace
 
-bool RecordReader::read_from(wire::ByteStream& stream) {
+bool RecordReader::read_from(ByteStream& stream) {
     if (is_broken()) {
         return false;
     }
@@ -33,14 +33,14 @@ std::optional<Record> RecordReader::next() {
 }
 
 bool RecordReader::is_broken() const {
-    return wanted_bytes() > header_bytes + wire::frame_bytes_max;
+    return wanted_bytes() > header_bytes + frame_bytes_max;
 }
 
 std::size_t RecordReader::wanted_bytes() const {
     if (end_ - begin_ < header_bytes) {
         return header_bytes;
     }
-    return header_bytes + load<wire::RecordHeader>(block_.bytes.get() + begin_).body_bytes;
+    return header_bytes + load<RecordHeader>(block_.bytes.get() + begin_).body_bytes;
 }
 
 void RecordReader::make_room() {
@@ -69,4 +69,4 @@ void RecordReader::make_room() {
     end_ = held;
 }
 
-} // namespace trunkline::client
+} // namespace trunkline::wire

@@ -6,17 +6,17 @@
 #include <memory>
 #include <optional>
 
-namespace trunkline::client {
+namespace trunkline::wire {
 
 struct Record {
-    wire::RecordHeader header{};
+    RecordHeader header{};
     Bytes body;
     /// Keeps the body where it is, for as long as the record lives.
     std::shared_ptr<const std::byte[]> memory;
 
     /// The whole record that lies at `start`.
     static Record at(const std::byte* start, std::shared_ptr<const std::byte[]> memory) {
-        const auto header = load<wire::RecordHeader>(start);
+        const auto header = load<RecordHeader>(start);
         return {header, {start + sizeof header, header.body_bytes}, std::move(memory)};
     }
 };
@@ -26,7 +26,7 @@ struct Record {
 class RecordReader {
 public:
     /// Reads once, and says whether anything came. Take every record before reading again.
-    bool read_from(wire::ByteStream& stream);
+    bool read_from(ByteStream& stream);
 
     std::optional<Record> next();
 
@@ -49,4 +49,4 @@ private:
     std::size_t end_ = 0;
 };
 
-} // namespace trunkline::client
+} // namespace trunkline::wire

@@ -11,7 +11,7 @@
 namespace trunkline::wire {
 
 /// One end's word that it is about to sleep, so that the other pays for a wake-up only then.
-class Bell {
+class Doorbell {
 public:
     /// Look for news once more after this, and only then sleep.
     void ask() {
@@ -35,8 +35,8 @@ private:
 struct RingCursors {
     alignas(2 * cache_line_bytes) std::atomic<std::uint64_t> written;
     alignas(2 * cache_line_bytes) std::atomic<std::uint64_t> read;
-    alignas(2 * cache_line_bytes) Bell for_reader;
-    alignas(2 * cache_line_bytes) Bell for_writer;
+    alignas(2 * cache_line_bytes) Doorbell for_reader;
+    alignas(2 * cache_line_bytes) Doorbell for_writer;
 };
 static_assert(sizeof(RingCursors) == 512 && std::atomic<std::uint64_t>::is_always_lock_free);
 
@@ -67,7 +67,7 @@ public:
         return cursors_.for_reader.take_request();
     }
 
-    Bell& bell() const { return cursors_.for_writer; }
+    Doorbell& doorbell() const { return cursors_.for_writer; }
 
 private:
     std::uint64_t used_bytes() const {
@@ -102,7 +102,7 @@ public:
         return capacity_ - unread() >= room_min && cursors_.for_writer.take_request();
     }
 
-    Bell& bell() const { return cursors_.for_reader; }
+    Doorbell& doorbell() const { return cursors_.for_reader; }
 
 private:
     std::uint64_t claimed_bytes() const {

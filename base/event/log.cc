@@ -6,7 +6,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-namespace trunkline::ctrl::log {
+namespace trunkline::log {
 namespace {
 
 constexpr std::size_t queued_lines_max = 4096;
@@ -53,4 +53,4 @@ void error(std::string_view text) {
     write(spdlog::level::err, text);
 }
 
-} // namespace trunkline::ctrl::log
+} // namespace trunkline::log

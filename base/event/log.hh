@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace trunkline::ctrl::log {
+namespace trunkline::log {
 
 /// Lines go to standard error from a thread of their own, so a full pipe stalls nobody.
 void start(const std::string& level);
@@ -18,4 +18,4 @@ void info(std::string_view text);
 void warn(std::string_view text);
 void error(std::string_view text);
 
-} // namespace trunkline::ctrl::log
+} // namespace trunkline::log

@@ -6,7 +6,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-namespace trunkline::ctrl {
+namespace trunkline {
 
 namespace asio = boost::asio;
 
@@ -89,4 +89,4 @@ void Watch::when_writable(std::function<void()> callback) {
     state_->wait(State::Descriptor::wait_write, state_->on_writable, std::move(callback));
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

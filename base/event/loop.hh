@@ -11,7 +11,7 @@ namespace boost::asio {
 class io_context;
 }
 
-namespace trunkline::ctrl {
+namespace trunkline {
 
 /// One thread's event loop.
 class Loop {
@@ -59,4 +59,4 @@ private:
     std::shared_ptr<State> state_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

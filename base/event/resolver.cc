@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-namespace trunkline::ctrl {
+namespace trunkline {
 namespace {
 
 namespace asio = boost::asio;
@@ -89,4 +89,4 @@ void look_up(Loop& loop, const std::string& name, LookedUp done) {
     asio::use_service<Resolver>(context).ask(loop, name, std::move(done));
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

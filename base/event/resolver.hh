@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace trunkline::ctrl {
+namespace trunkline {
 
 /// A name's addresses, or else the reason why not.
 using LookedUp =
@@ -17,4 +17,4 @@ using LookedUp =
 /// loop's end wait for a look-up, which nothing can interrupt.
 void look_up(Loop& loop, const std::string& name, LookedUp done);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

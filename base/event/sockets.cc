@@ -9,7 +9,7 @@
 
 #include <netinet/tcp.h>
 
-namespace trunkline::ctrl {
+namespace trunkline {
 namespace {
 
 namespace asio = boost::asio;
@@ -33,7 +33,7 @@ std::string text_of(const tcp::endpoint& endpoint) {
     return HostPort{endpoint.address().to_string(), endpoint.port()}.to_string();
 }
 
-Socket with_credentials(wire::Descriptor local) {
+Socket with_credentials(Descriptor local) {
     ucred peer{};
     socklen_t size = sizeof peer;
     ::getsockopt(local.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
@@ -41,11 +41,11 @@ Socket with_credentials(wire::Descriptor local) {
 }
 
 template <typename Protocol>
-wire::Descriptor listen_on(const typename Protocol::endpoint& endpoint) {
+Descriptor listen_on(const typename Protocol::endpoint& endpoint) {
     asio::io_context unused;
     typename Protocol::acceptor acceptor(unused, endpoint);
     acceptor.non_blocking(true);
-    return wire::Descriptor(acceptor.release());
+    return Descriptor(acceptor.release());
 }
 
 struct Dial {
@@ -64,7 +64,7 @@ struct Dial {
 
 } // namespace
 
-wire::Descriptor listen_tcp(const HostPort& address, std::string_view key) {
+Descriptor listen_tcp(const HostPort& address, std::string_view key) {
     try {
         return listen_on<tcp>({asio::ip::make_address(address.host), address.port});
     } catch (const boost::system::system_error& error) {
@@ -74,7 +74,7 @@ wire::Descriptor listen_tcp(const HostPort& address, std::string_view key) {
     }
 }
 
-wire::Descriptor listen_local(const std::string& path) {
+Descriptor listen_local(const std::string& path) {
     try {
         return listen_on<asio::local::stream_protocol>(path);
     } catch (const boost::system::system_error& error) {
@@ -83,7 +83,7 @@ wire::Descriptor listen_local(const std::string& path) {
     }
 }
 
-Acceptor::Acceptor(Loop& loop, wire::Descriptor listener, std::function<void(Socket)> on_accept)
+Acceptor::Acceptor(Loop& loop, Descriptor listener, std::function<void(Socket)> on_accept)
     : listener_(std::move(listener)), on_accept_(std::move(on_accept)),
       watch_(loop, listener_.get()), pause_(loop) {
     watch_.when_readable([this] { accept(); });
@@ -92,7 +92,7 @@ Acceptor::Acceptor(Loop& loop, wire::Descriptor listener, std::function<void(Soc
 void Acceptor::accept() {
     tcp::endpoint peer;
     auto size = static_cast<socklen_t>(peer.capacity());
-    wire::Descriptor accepted(
+    Descriptor accepted(
         ::accept4(listener_.get(), peer.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!accepted && errno != EAGAIN) {
         // Out of descriptors, most likely. The listener stays readable, so waiting on it would
@@ -128,7 +128,7 @@ void dial(Loop& loop, const HostPort& target, Duration timeout,
             return;
         }
         tune_tcp(state->socket.native_handle());
-        state->finish({wire::Descriptor(state->socket.release()), text_of(peer)}, {});
+        state->finish({Descriptor(state->socket.release()), text_of(peer)}, {});
     };
     // Look-ups take turns, so an address must not queue behind a slow name.
     boost::system::error_code is_name;
@@ -177,4 +177,4 @@ void limit_unsent_bytes(int fd, int bytes) {
     set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

@@ -1,30 +1,30 @@
 #pragma once
 
+#include "base/address.hh"
 #include "base/event/loop.hh"
 #include "base/os/descriptor.hh"
-#include "gateway/config/config.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline {
 
 /// A connected socket, and who is at the other end.
 struct Socket {
-    wire::Descriptor descriptor;
+    Descriptor descriptor;
     std::string address;
     std::optional<std::uint32_t> uid; // On the local socket.
 };
 
 /// Both throw std::runtime_error. `key` is the setting to name if the address cannot be had.
-wire::Descriptor listen_tcp(const HostPort& address, std::string_view key);
-wire::Descriptor listen_local(const std::string& path);
+Descriptor listen_tcp(const HostPort& address, std::string_view key);
+Descriptor listen_local(const std::string& path);
 
 class Acceptor {
 public:
-    Acceptor(Loop& loop, wire::Descriptor listener, std::function<void(Socket)> on_accept);
+    Acceptor(Loop& loop, Descriptor listener, std::function<void(Socket)> on_accept);
 
 private:
     void accept();
 
-    wire::Descriptor listener_;
+    Descriptor listener_;
     std::function<void(Socket)> on_accept_;
     Watch watch_;
     Timer pause_;
@@ -41,4 +41,4 @@ void resolve(Loop& loop, const std::string& host,
 /// Keeps what the kernel holds unsent small, so that acknowledgements do not queue behind data.
 void limit_unsent_bytes(int fd, int bytes);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

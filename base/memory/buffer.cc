@@ -1,6 +1,6 @@
 #include "base/memory/buffer.hh"
 
-namespace trunkline::wire {
+namespace trunkline {
 
 void reclaim_chain(Buffer* head) {
     do {
@@ -10,4 +10,4 @@ void reclaim_chain(Buffer* head) {
     } while (head != nullptr && --head->references == 0);
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

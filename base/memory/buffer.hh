@@ -4,7 +4,7 @@
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 struct Buffer;
 
@@ -79,4 +79,4 @@ struct Slice {
     }
 };
 
-} // namespace trunkline::wire
+} // namespace trunkline

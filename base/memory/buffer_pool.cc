@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cassert>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 static_assert(sizeof(Buffer) <= cache_line_bytes);
 
@@ -95,4 +95,4 @@ void BufferPool::reclaim(Buffer& buffer) {
     }
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

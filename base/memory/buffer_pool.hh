@@ -10,7 +10,7 @@
 #include <array>
 #include <utility>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 /// A fixed amount of memory, handed out as buffers by one thread.
 ///
@@ -72,4 +72,4 @@ private:
     Counter slabs_used_;
 };
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -6,7 +6,7 @@
 #include <string>
 #include <system_error>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 Mapping::Mapping(std::size_t size) {
     void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
@@ -37,4 +37,4 @@ void Mapping::prefer_huge_pages() const {
     ::madvise(data(), size(), MADV_HUGEPAGE);
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 /// Zeroed, page-aligned memory that costs nothing until it is touched, and then comes from the
 /// NUMA node of the core that touched it. This is how a worker gets all its memory in advance.
@@ -29,4 +29,4 @@ private:
     MutableBytes bytes_;
 };
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 /// Owns a file descriptor.
 class Descriptor {
@@ -31,4 +31,4 @@ private:
     int fd_ = -1;
 };
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-namespace trunkline::wire {
+namespace trunkline {
 namespace {
 
 /// Room for exactly one, so that the kernel closes any more.
@@ -39,4 +39,4 @@ Descriptor peek_with_descriptor(int socket, MutableBytes into) {
     return Descriptor(has_come && rights.type == SCM_RIGHTS ? rights.fd : -1);
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

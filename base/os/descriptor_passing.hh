@@ -3,7 +3,7 @@
 #include "base/bytes.hh"
 #include "base/os/descriptor.hh"
 
-namespace trunkline::wire {
+namespace trunkline {
 
 /// Sends a few bytes on a local socket, and a copy of `fd` with them. False if nothing was sent.
 bool send_with_descriptor(int socket, Bytes bytes, int fd);
@@ -12,4 +12,4 @@ bool send_with_descriptor(int socket, Bytes bytes, int fd);
 /// came with them, if one did.
 Descriptor peek_with_descriptor(int socket, MutableBytes into);
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <initializer_list>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 /// Blocks the signals, for this thread and those that it starts later, and returns a descriptor
 /// that reads them.
@@ -28,4 +28,4 @@ inline int read_signal(int caught) {
     return ::read(caught, &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_signo) : 0;
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

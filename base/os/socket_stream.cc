@@ -8,7 +8,7 @@
 #include <cassert>
 #include <cerrno>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 SocketStream::SocketStream(Descriptor socket, std::size_t send_buffer_bytes)
     : socket_(std::move(socket)),
@@ -72,4 +72,4 @@ void SocketStream::set_dscp(unsigned dscp) const {
     ::setsockopt(fd(), SOL_SOCKET, SO_PRIORITY, &priority, sizeof priority); // IP_TOS resets it.
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 /// A byte stream on a connected socket, with one plain system call for each read or flush. It is
 /// for threads that wait on the descriptor themselves: clients, handshakes, the control core.
@@ -40,4 +40,4 @@ private:
     std::string_view end_reason_;
 };
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 inline void pin_this_thread(std::span<const unsigned> cores) {
     cpu_set_t set;
@@ -38,4 +38,4 @@ inline void name_this_thread(const std::string& name) {
     ::pthread_setname_np(::pthread_self(), name.c_str());
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

@@ -7,7 +7,7 @@
 #include <random>
 #include <system_error>
 
-namespace trunkline::wire {
+namespace trunkline {
 namespace {
 
 bool write_all(int file, std::string_view content) {
@@ -40,4 +40,4 @@ void write_whole_file(const std::filesystem::path& path, std::string_view conten
     ::fsync(folder.get());
 }
 
-} // namespace trunkline::wire
+} // namespace trunkline

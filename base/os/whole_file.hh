@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace trunkline::wire {
+namespace trunkline {
 
 enum class IfPresent : bool { fail, replace };
 
@@ -14,4 +14,4 @@ enum class IfPresent : bool { fail, replace };
 void write_whole_file(const std::filesystem::path& path, std::string_view content, mode_t mode,
                       IfPresent if_present = IfPresent::replace);
 
-} // namespace trunkline::wire
+} // namespace trunkline

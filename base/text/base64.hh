@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace trunkline::edge {
+namespace trunkline {
 
 inline std::string to_base64(std::string_view bytes) {
     std::string text((bytes.size() + 2) / 3 * 4, '\0');
@@ -25,4 +25,4 @@ inline std::optional<std::string> from_base64(std::string_view text) {
     return size >= 0 ? std::optional(bytes.substr(0, size - padding)) : std::nullopt;
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline

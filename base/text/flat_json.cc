@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace trunkline::edge {
+namespace trunkline {
 namespace {
 
 using nlohmann::json;
@@ -55,4 +55,4 @@ std::string value_in(const Fields& fields, const std::string& name) {
     return found != fields.end() ? found->second : "";
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline

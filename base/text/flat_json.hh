@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-namespace trunkline::edge {
+namespace trunkline {
 
 using Fields = std::map<std::string, std::string>;
 
@@ -28,4 +28,4 @@ std::string to_json(const Fields& fields);
 /// Empty if it is not there.
 std::string value_in(const Fields& fields, const std::string& name);
 
-} // namespace trunkline::edge
+} // namespace trunkline

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace trunkline::ctrl {
+namespace trunkline {
 
 using Json = nlohmann::ordered_json;
 
@@ -18,4 +18,4 @@ inline double rounded(double value, int decimals) {
     return std::round(value * scale) / scale;
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline

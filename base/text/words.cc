@@ -8,7 +8,7 @@
 #include <numeric>
 #include <utility>
 
-namespace trunkline::ctrl::text {
+namespace trunkline::text {
 
 std::string_view trim(std::string_view text) {
     return trunkline::trim(text, spaces);
@@ -62,4 +62,4 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
     return row.back();
 }
 
-} // namespace trunkline::ctrl::text
+} // namespace trunkline::text

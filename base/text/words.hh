@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace trunkline::ctrl::text {
+namespace trunkline::text {
 
 inline constexpr std::string_view spaces = " \t\r\n";
 
@@ -24,4 +24,4 @@ std::string printable(std::string_view text);
 /// How many characters must be added, removed or replaced to turn one text into the other.
 std::size_t edit_distance(std::string_view from, std::string_view to);
 
-} // namespace trunkline::ctrl::text
+} // namespace trunkline::text

@@ -24,7 +24,7 @@ ctrl::LoadedConfig load_on_any_cores(const Facts& facts, const std::vector<std::
     try {
         return ctrl::load_config(facts.file, defines, environ);
     } catch (const ctrl::ConfigError&) {
-        wire::pin_this_thread(facts.machine.online);
+        pin_this_thread(facts.machine.online);
         return ctrl::load_config(facts.file, defines, environ);
     }
 }
@@ -32,7 +32,7 @@ ctrl::LoadedConfig load_on_any_cores(const Facts& facts, const std::vector<std::
 void add_config_finding(const Facts& facts, Level level, std::string_view message,
                         Findings& findings) {
     const Commands edit = facts.file ? Commands{"sudoedit " + shell_path(*facts.file)} : Commands{};
-    for (const std::string_view line : ctrl::text::split(message, "\n")) {
+    for (const std::string_view line : text::split(message, "\n")) {
         findings.push_back({"config", level, std::string(line), edit});
     }
 }

@@ -23,7 +23,7 @@ std::string write_file(const std::string& path, const std::vector<std::string>& 
 } // namespace
 
 std::string shell_word(std::string_view text) {
-    if (ctrl::text::is_name(text, "%+,-./:=@_")) {
+    if (text::is_name(text, "%+,-./:=@_")) {
         return std::string(text);
     }
     const bool is_plain = std::ranges::all_of(text, is_printable_ascii);

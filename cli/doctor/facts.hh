@@ -94,7 +94,7 @@ struct Certificates {
 struct Peer {
     enum class Stage : std::uint8_t { unreached, no_handshake, refused, accepted };
 
-    ctrl::HostPort address;
+    HostPort address;
     Stage stage = Stage::unreached;
     std::string node;
     std::string error;

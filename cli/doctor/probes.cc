@@ -11,8 +11,8 @@ namespace {
 using Ended = std::function<void(Peer::Stage, std::string error)>;
 
 /// A hello that is right in all but its run, which is the last thing that a peer checks.
-ctrl::Lobby::Visit trial_visit(const std::shared_ptr<ctrl::Connection>& connection,
-                               const std::string& secret, Peer& peer, const Ended& ended) {
+ctrl::HandshakeQueue::Visit trial_visit(const std::shared_ptr<ctrl::Connection>& connection,
+                                        const std::string& secret, Peer& peer, const Ended& ended) {
     const auto say_hello = [&secured = *connection, &secret, &peer] {
         peer.node = secured.session()->peer().node();
         proto::LinkMessage message;
@@ -41,7 +41,7 @@ ctrl::Lobby::Visit trial_visit(const std::shared_ptr<ctrl::Connection>& connecti
 
 std::string probe_io_uring() {
     try {
-        const nic::uring::Ring ring;
+        const nic::uring::IoUring ring;
     } catch (const std::runtime_error& error) {
         return error.what();
     }
@@ -50,12 +50,12 @@ std::string probe_io_uring() {
 
 std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& context) {
     std::vector<Peer> peers;
-    for (const ctrl::HostPort& address : ctrl::configured_peers(config)) {
+    for (const HostPort& address : ctrl::configured_peers(config)) {
         peers.push_back({address});
     }
 
-    ctrl::Loop loop;
-    ctrl::Lobby lobby(loop, config.handshake_timeout);
+    Loop loop;
+    ctrl::HandshakeQueue handshakes(loop, config.handshake_timeout);
     std::size_t pending = peers.size();
     for (Peer& peer : peers) {
         const Ended ended = [&](Peer::Stage stage, std::string error) {
@@ -65,16 +65,17 @@ std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& co
                 loop.stop();
             }
         };
-        ctrl::dial(loop, peer.address, config.handshake_timeout,
-                   [&, ended](ctrl::Socket socket, std::string error) {
-                       if (!socket.descriptor) {
-                           ended(Peer::Stage::unreached, std::move(error));
-                           return;
-                       }
-                       lobby.admit(trial_visit(std::make_shared<ctrl::Connection>(
-                                                   std::move(socket), &context, tls::Role::dialler),
-                                               config.discovery_secret_global, peer, ended));
-                   });
+        trunkline::dial(loop, peer.address, config.handshake_timeout,
+                        [&, ended](Socket socket, std::string error) {
+                            if (!socket.descriptor) {
+                                ended(Peer::Stage::unreached, std::move(error));
+                                return;
+                            }
+                            handshakes.admit(
+                                trial_visit(std::make_shared<ctrl::Connection>(
+                                                std::move(socket), &context, tls::Role::dialler),
+                                            config.discovery_secret_global, peer, ended));
+                        });
     }
     if (pending > 0) {
         loop.run();

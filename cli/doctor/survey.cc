@@ -141,7 +141,7 @@ Port survey_port(const fs::path& root, const nic::dpdk::Settings& settings) {
     std::error_code ignored;
     if (port.device.kind() == nic::dpdk::DeviceKind::pci) {
         // DPDK takes an address in capitals, or without its domain.
-        const std::string address = ctrl::text::lower(port.device.name());
+        const std::string address = text::lower(port.device.name());
         const std::string domain = std::ranges::count(address, ':') == 1 ? "0000:" : "";
         const fs::path folder = root / "sys/bus/pci/devices" / (domain + address);
         if (fs::exists(folder, ignored)) {

@@ -27,7 +27,7 @@ public:
     std::string identity() const;
 
 private:
-    wire::Descriptor fd_;
+    Descriptor fd_;
     struct stat opened_as_{};
 };
 

@@ -17,8 +17,8 @@ constexpr const char* name_is_taken =
     "the receiver has another file of that name, and was not started with --overwrite";
 
 /// Opens and locks a draft, since two receivers may share a folder.
-wire::Descriptor claim_draft(int folder, const std::string& name, int flags, struct stat& held) {
-    wire::Descriptor fd(
+Descriptor claim_draft(int folder, const std::string& name, int flags, struct stat& held) {
+    Descriptor fd(
         ::openat(folder, name.c_str(), flags | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
     require_success(fd.get(), cannot_write);
     const int locked = ::flock(fd.get(), LOCK_EX | LOCK_NB);
@@ -39,7 +39,7 @@ wire::Descriptor claim_draft(int folder, const std::string& name, int flags, str
 class DraftFile final : public Draft {
 public:
     // The name is a hash, since the file's own may leave no room for a prefix.
-    DraftFile(int folder, std::string final_name, mode_t mode, wire::IfPresent if_present)
+    DraftFile(int folder, std::string final_name, mode_t mode, IfPresent if_present)
         : folder_(folder), final_name_(std::move(final_name)),
           name_(std::string(draft_prefix) + sha256_of(final_name_)), mode_(mode),
           if_present_(if_present) {
@@ -99,7 +99,7 @@ public:
 private:
     int take_name() const {
         const char *from = name_.c_str(), *to = final_name_.c_str();
-        const unsigned flags = if_present_ == wire::IfPresent::fail ? RENAME_NOREPLACE : 0;
+        const unsigned flags = if_present_ == IfPresent::fail ? RENAME_NOREPLACE : 0;
         const int result = ::renameat2(folder_, from, folder_, to, flags);
         if (result == 0 || errno != EINVAL) {
             return result;
@@ -118,8 +118,8 @@ private:
     std::string final_name_;
     std::string name_;
     mode_t mode_;
-    wire::IfPresent if_present_;
-    wire::Descriptor fd_;
+    IfPresent if_present_;
+    Descriptor fd_;
     std::uint64_t size_ = 0;
     bool is_spoilt_ = false;
     bool is_committed_ = false;
@@ -127,14 +127,14 @@ private:
 
 } // namespace
 
-Folder::Folder(const std::string& path, wire::IfPresent if_present)
+Folder::Folder(const std::string& path, IfPresent if_present)
     : path_(path), if_present_(if_present), umask_(::umask(0)) {
     ::umask(umask_);
     const std::string what = "cannot receive into " + path;
     if (std::error_code error; !std::filesystem::create_directories(path, error) && error) {
         throw std::system_error(error, what);
     }
-    fd_ = wire::Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    fd_ = Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     require_success(fd_.get(), what.c_str());
     require_success(::faccessat(fd_.get(), ".", W_OK | X_OK, AT_EACCESS), what.c_str());
 }
@@ -164,7 +164,7 @@ void Folder::require_free_name(const std::string& name) const {
         require_success(errno == ENOENT ? 0 : -1, cannot_write);
     } else if (S_ISDIR(found.st_mode)) {
         throw std::runtime_error("the receiver has a folder of that name");
-    } else if (if_present_ == wire::IfPresent::fail) {
+    } else if (if_present_ == IfPresent::fail) {
         throw std::runtime_error(name_is_taken);
     }
 }
@@ -192,7 +192,7 @@ void Folder::sweep() {
             continue;
         }
         try {
-            const wire::Descriptor lock = claim_draft(fd_.get(), name, 0, draft);
+            const Descriptor lock = claim_draft(fd_.get(), name, 0, draft);
             ::unlinkat(fd_.get(), name.c_str(), 0);
         } catch (const std::runtime_error&) {
             continue; // It is in use again, or is not this user's to remove.

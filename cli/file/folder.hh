@@ -10,7 +10,7 @@ namespace trunkline::cli::file {
 class Folder final : public Store {
 public:
     /// Creates it if need be.
-    Folder(const std::string& path, wire::IfPresent if_present);
+    Folder(const std::string& path, IfPresent if_present);
 
     std::unique_ptr<Content> find_twin(const Offer& offer) override;
     std::unique_ptr<Draft> open_draft(const Offer& offer) override;
@@ -23,8 +23,8 @@ private:
     void require_room(std::uint64_t bytes) const;
 
     std::string path_;
-    wire::IfPresent if_present_;
-    wire::Descriptor fd_;
+    IfPresent if_present_;
+    Descriptor fd_;
     mode_t umask_;
 };
 

@@ -142,7 +142,7 @@ std::string to_json_line(const Outcome& outcome) {
     Json object = {
         {"name", offer.name}, {"state", to_string(outcome.state)}, {"peer", outcome.peer}};
     if (!is_utf8(offer.name)) {
-        object["name_base64"] = edge::to_base64(offer.name);
+        object["name_base64"] = to_base64(offer.name);
     }
     if (outcome.state == State::failed) {
         object["reason"] = outcome.reason;

@@ -24,8 +24,7 @@ class ReceiveCommand {
 public:
     ReceiveCommand(const client::Options& gateway, const ReceiveArguments& arguments)
         : arguments_(arguments), client_(gateway),
-          folder_(arguments.dir,
-                  arguments.overwrite ? wire::IfPresent::replace : wire::IfPresent::fail),
+          folder_(arguments.dir, arguments.overwrite ? IfPresent::replace : IfPresent::fail),
           display_(arguments.as_json),
           receiver_(folder_, topic_, arguments.window_mib * mib,
                     [this](const Outcome& outcome) { report(outcome); }) {}

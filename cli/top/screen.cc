@@ -33,7 +33,7 @@ bool Screen::is_available() {
 }
 
 Screen::Screen(std::function<void()> quit)
-    : quit_(std::move(quit)), signals_(wire::catch_signals({SIGWINCH, SIGTSTP, SIGQUIT, SIGHUP})) {
+    : quit_(std::move(quit)), signals_(catch_signals({SIGWINCH, SIGTSTP, SIGQUIT, SIGHUP})) {
     if (termios modes{}; ::tcgetattr(STDIN_FILENO, &modes) == 0) {
         saved_ = modes;
     }
@@ -105,7 +105,7 @@ bool Screen::take_key() {
 }
 
 void Screen::take_signal() {
-    const int signal = wire::read_signal(signals_.get());
+    const int signal = read_signal(signals_.get());
     if (signal == 0) {
         return;
     }

@@ -36,7 +36,7 @@ private:
 
     std::function<void()> quit_;
     std::optional<termios> saved_; // If standard input is a terminal too.
-    wire::Descriptor signals_;
+    Descriptor signals_;
     client::Waiter waiter_;
     std::mutex mutex_; // For the picture and the terminal.
     Picture picture_;

@@ -1,5 +1,5 @@
 #include "base/bytes.hh"
-#include "base/memory/input.hh"
+#include "base/memory/read_buffer.hh"
 #include "cli/verbs/property_flag.hh"
 #include "cli/verbs/verbs.hh"
 
@@ -42,7 +42,7 @@ public:
 private:
     static constexpr std::size_t read_bytes = 256 * kib;
 
-    edge::Input buffer_{client::body_bytes_max + read_bytes};
+    ReadBuffer buffer_{client::body_bytes_max + read_bytes};
 };
 
 client::PublishOptions options_from(const PubArguments& arguments) {

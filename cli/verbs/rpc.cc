@@ -21,7 +21,7 @@ Json with_payload(Json object, const std::string& payload) {
     if (is_utf8(payload)) {
         object["text"] = payload;
     } else {
-        object["base64"] = edge::to_base64(payload);
+        object["base64"] = to_base64(payload);
     }
     return object;
 }

@@ -26,7 +26,7 @@ Json to_json(const client::Message& message) {
     if (message.is_text() && is_utf8(message.text())) {
         object["text"] = message.text();
     } else {
-        object["base64"] = edge::to_base64(message.text());
+        object["base64"] = to_base64(message.text());
     }
     return object;
 }

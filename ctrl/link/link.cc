@@ -12,24 +12,24 @@ constexpr std::size_t message_bytes_max = 32 * mib;
 
 } // namespace
 
-Link::Link(const Host& host, Greeter& greeter, LinkObserver& observer, std::uint64_t id,
-           const Greeting& liveness, Origin origin)
-    : host_(host), greeter_(greeter), observer_(observer), id_(id), peer_(liveness.peer),
+Link::Link(const Host& host, LinkOpener& opener, LinkObserver& observer, std::uint64_t id,
+           const OpenedConnection& liveness, Origin origin)
+    : host_(host), opener_(opener), observer_(observer), id_(id), peer_(liveness.peer),
       peer_hello_(liveness.hello), origin_(std::move(origin)), liveness_(liveness.connection),
       lanes_(*this), opened_at_(Clock::now()), last_heard_(opened_at_) {
-    note_pedigree(liveness);
+    note_cert_chain(liveness);
 }
 
-void Link::note_pedigree(const Greeting& greeting) {
-    const tls::Pedigree& shown = greeting.connection->session()->pedigree();
-    if (std::ranges::count(pedigrees_, shown) == 0) {
-        pedigrees_.push_back(shown);
+void Link::note_cert_chain(const OpenedConnection& opened) {
+    const tls::CertChain& shown = opened.connection->session()->cert_chain();
+    if (std::ranges::count(cert_chains_, shown) == 0) {
+        cert_chains_.push_back(shown);
     }
 }
 
 void Link::close_if_distrusted() {
-    for (const tls::Pedigree& pedigree : pedigrees_) {
-        if (const std::string_view fault = host_.trust.fault_in(pedigree); !fault.empty()) {
+    for (const tls::CertChain& cert_chain : cert_chains_) {
+        if (const std::string_view fault = host_.trust.fault_in(cert_chain); !fault.empty()) {
             close(std::string(fault));
         }
     }
@@ -85,7 +85,7 @@ void Link::on_liveness_message(const proto::LinkMessage& message) {
             lanes_.on_closed_by_peer(message.lane_closed().lane_serial());
         } else if (message.has_lanes_wanted()) {
             lanes_.on_wanted_by_peer(message.lanes_wanted().count());
-        } else if (message.has_letter() && state_ == State::ready) {
+        } else if (message.has_routed() && state_ == State::ready) {
             observer_.on_message(*this, message);
         } else if (message.has_goodbye()) {
             observer_.on_message(*this, message);
@@ -112,11 +112,11 @@ void Link::conclude(bool is_adopted) {
     if (target()) {
         proto::Hello hello;
         hello.set_purpose(proto::Hello::RPC);
-        dial(std::move(hello), [this](const Greeting& greeting) {
-            if (greeting.error.empty()) {
-                open_rpc(greeting.connection);
+        dial(std::move(hello), [this](const OpenedConnection& opened) {
+            if (opened.error.empty()) {
+                open_rpc(opened.connection);
             } else {
-                close("cannot open the RPC connection: " + greeting.error);
+                close("cannot open the RPC connection: " + opened.error);
             }
         });
     }
@@ -129,36 +129,35 @@ void Link::open_rpc(std::shared_ptr<Connection> connection) {
     observer_.on_ready(*this);
 }
 
-void Link::dial(proto::Hello hello, Greeter::Done done) {
+void Link::dial(proto::Hello hello, LinkOpener::Done done) {
     hello.set_link(id_);
-    greeter_.dial(
-        *target(), std::move(hello),
-        [weak = weak_from_this(), finish = std::move(done)](Greeting greeting) {
-            const auto link = weak.lock();
-            if (!link || link->state_ == State::closed) {
-                return;
-            }
-            if (greeting.error.empty() &&
-                (greeting.peer != link->peer_ || greeting.hello.run() != link->peer_hello_.run())) {
-                greeting = {.error = "another gateway answered at that address"};
-            }
-            if (greeting.error.empty()) {
-                link->note_pedigree(greeting);
-            }
-            finish(std::move(greeting));
-        });
+    opener_.dial(*target(), std::move(hello),
+                 [weak = weak_from_this(), finish = std::move(done)](OpenedConnection opened) {
+                     const auto link = weak.lock();
+                     if (!link || link->state_ == State::closed) {
+                         return;
+                     }
+                     if (opened.error.empty() && (opened.peer != link->peer_ ||
+                                                  opened.hello.run() != link->peer_hello_.run())) {
+                         opened = {.error = "another gateway answered at that address"};
+                     }
+                     if (opened.error.empty()) {
+                         link->note_cert_chain(opened);
+                     }
+                     finish(std::move(opened));
+                 });
 }
 
-void Link::accept(const Greeting& greeting) {
-    const proto::Hello::Purpose purpose = greeting.hello.purpose();
-    note_pedigree(greeting);
+void Link::accept(const OpenedConnection& opened) {
+    const proto::Hello::Purpose purpose = opened.hello.purpose();
+    note_cert_chain(opened);
     if (purpose == proto::Hello::RPC && state_ == State::adopted) {
-        greeter_.answer(*greeting.connection, {});
-        open_rpc(greeting.connection);
+        opener_.answer(*opened.connection, {});
+        open_rpc(opened.connection);
     } else if (purpose == proto::Hello::LANE && state_ == State::ready) {
-        lanes_.accept(greeting);
+        lanes_.accept(opened);
     } else {
-        Greeter::refuse(*greeting.connection, "the link has no use for this connection now");
+        LinkOpener::refuse(*opened.connection, "the link has no use for this connection now");
     }
 }
 
@@ -186,7 +185,7 @@ void Link::poll(Time now) {
 
 void Link::send(const proto::LinkMessage& message) {
     if (state_ == State::ready) {
-        send_message(message.letter().has_tick() ? *liveness_ : *rpc_, message);
+        send_message(message.routed().has_tick() ? *liveness_ : *rpc_, message);
     }
 }
 

@@ -35,8 +35,8 @@ public:
         bool is_inferred = false;
     };
 
-    Link(const Host& host, Greeter& greeter, LinkObserver& observer, std::uint64_t id,
-         const Greeting& liveness, Origin origin);
+    Link(const Host& host, LinkOpener& opener, LinkObserver& observer, std::uint64_t id,
+         const OpenedConnection& liveness, Origin origin);
 
     /// What a gateway says of itself when it opens a link.
     static proto::Hello opening_hello(const Host& host, std::uint64_t id);
@@ -50,7 +50,7 @@ public:
     void close_if_distrusted();
 
     /// For a later connection that the peer has dialled.
-    void accept(const Greeting& greeting);
+    void accept(const OpenedConnection& opened);
 
     void send(const proto::LinkMessage& message);
     void say_goodbye(bool lost_nothing);
@@ -75,19 +75,19 @@ private:
     void listen(Connection& connection, void (Link::*on_message)(const proto::LinkMessage&));
     void on_liveness_message(const proto::LinkMessage& message);
     void on_rpc_message(const proto::LinkMessage& message) { observer_.on_message(*this, message); }
-    void note_pedigree(const Greeting& greeting);
+    void note_cert_chain(const OpenedConnection& opened);
     void conclude(bool is_adopted);
     void open_rpc(std::shared_ptr<Connection> connection);
 
     /// Dials a further connection. `done` runs only while the link is open.
-    void dial(proto::Hello hello, Greeter::Done done);
+    void dial(proto::Hello hello, LinkOpener::Done done);
 
     const Host& host_;
-    Greeter& greeter_;
+    LinkOpener& opener_;
     LinkObserver& observer_;
     std::uint64_t id_;
     tls::Identity peer_;
-    std::vector<tls::Pedigree> pedigrees_; // A peer's certificate can be replaced under a link.
+    std::vector<tls::CertChain> cert_chains_; // A peer's certificate can be replaced under a link.
     proto::Hello peer_hello_;
     Origin origin_;
     std::shared_ptr<Connection> liveness_;

@@ -86,31 +86,31 @@ void LinkLanes::dial(std::uint64_t serial) {
     hello.set_lane_serial(serial);
     hello.set_lane_index(lane.index);
     hello.set_dpdk_lane_id(dpdk_id);
-    link_.dial(std::move(hello), [this, serial, dpdk_id](const Greeting& greeting) {
-        if (greeting.error.empty()) {
-            start(serial, greeting, dpdk_id);
+    link_.dial(std::move(hello), [this, serial, dpdk_id](const OpenedConnection& opened) {
+        if (opened.error.empty()) {
+            start(serial, opened, dpdk_id);
         } else {
-            on_ended(serial, greeting.error);
+            on_ended(serial, opened.error);
         }
     });
 }
 
-void LinkLanes::accept(const Greeting& greeting) {
-    const std::uint64_t serial = greeting.hello.lane_serial();
+void LinkLanes::accept(const OpenedConnection& opened) {
+    const std::uint64_t serial = opened.hello.lane_serial();
     const Transport transport =
-        greeting.hello.dpdk_lane_id() != 0 ? Transport::dpdk : Transport::uring;
-    if (!set_.accept(serial, greeting.hello.lane_index(), transport)) {
-        Greeter::refuse(*greeting.connection, "the link has no room for this lane");
+        opened.hello.dpdk_lane_id() != 0 ? Transport::dpdk : Transport::uring;
+    if (!set_.accept(serial, opened.hello.lane_index(), transport)) {
+        LinkOpener::refuse(*opened.connection, "the link has no room for this lane");
         return;
     }
     proto::Hello hello;
     hello.set_dpdk_lane_id(new_dpdk_id(set_.lanes().at(serial)));
-    link_.greeter_.answer(*greeting.connection, hello);
-    start(serial, greeting, hello.dpdk_lane_id());
+    link_.opener_.answer(*opened.connection, hello);
+    start(serial, opened, hello.dpdk_lane_id());
 }
 
-void LinkLanes::start(std::uint64_t serial, const Greeting& greeting, std::uint64_t dpdk_id) {
-    std::optional<Connection::Parts> parts = greeting.connection->release();
+void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std::uint64_t dpdk_id) {
+    std::optional<Connection::Parts> parts = opened.connection->release();
     if (!parts) {
         on_ended(serial, "its socket would not take the hello");
         return;
@@ -121,7 +121,7 @@ void LinkLanes::start(std::uint64_t serial, const Greeting& greeting, std::uint6
     if (dpdk_id != 0) {
         const nic::UdpAddress peer{link_.peer_hello_.dpdk_ip(),
                                    static_cast<std::uint16_t>(link_.peer_hello_.dpdk_udp_port())};
-        stream = host_.dpdk->queue(worker).make_stream(dpdk_id, greeting.hello.dpdk_lane_id(),
+        stream = host_.dpdk->queue(worker).make_stream(dpdk_id, opened.hello.dpdk_lane_id(),
                                                        link_.target() ? std::optional(peer)
                                                                       : std::nullopt);
     } else {
@@ -170,8 +170,7 @@ void LinkLanes::on_ended(std::uint64_t serial, const std::string& reason) {
     set_.on_ended(serial, Clock::now());
     if (!lane.is_up || (!lane.is_closing && lane.index < set_.base())) {
         const std::string error = std::string(name_of(lane.transport)) + " lane: " + reason;
-        const bool is_news =
-            std::exchange(last_error_, error) != error && reason != wire::closed_by_peer;
+        const bool is_news = std::exchange(last_error_, error) != error && reason != closed_by_peer;
         (is_news ? log::warn : log::debug)("link to " + link_.peer().node() + ": " + error);
     }
     // The peer would notice by itself, but on a dead UDP path only after its own timeout.
@@ -183,7 +182,7 @@ void LinkLanes::on_ended(std::uint64_t serial, const std::string& reason) {
 
 void LinkLanes::on_closed_by_peer(std::uint64_t serial) {
     if (const auto found = running_.find(serial); found != running_.end()) {
-        host_.dataplane.close(found->second.lane->id(), std::string(wire::closed_by_peer));
+        host_.dataplane.close(found->second.lane->id(), std::string(closed_by_peer));
     }
 }
 

@@ -31,7 +31,7 @@ public:
     explicit LinkLanes(Link& link);
 
     void poll(Time now);
-    void accept(const Greeting& greeting);
+    void accept(const OpenedConnection& opened);
     void on_closed_by_peer(std::uint64_t serial);
     void close_all();
 
@@ -63,7 +63,7 @@ private:
 
     void dial(std::uint64_t serial);
     std::uint64_t new_dpdk_id(const LaneSet::Lane& lane) const;
-    void start(std::uint64_t serial, const Greeting& greeting, std::uint64_t dpdk_id);
+    void start(std::uint64_t serial, const OpenedConnection& opened, std::uint64_t dpdk_id);
     void on_retired(std::uint64_t serial);
     void retire(const Running& running);
     void on_ended(std::uint64_t serial, const std::string& reason);

@@ -2,7 +2,7 @@
 
 namespace trunkline::ctrl {
 
-Greeter::Greeter(const Host& host, Done on_accepted)
+LinkOpener::LinkOpener(const Host& host, Done on_accepted)
     : host_(host), on_accepted_(std::move(on_accepted)),
       arrivals_(host.setup, host.config.handshake_timeout),
       dials_(host.setup, host.config.handshake_timeout) {
@@ -14,8 +14,8 @@ Greeter::Greeter(const Host& host, Done on_accepted)
     }
 }
 
-void Greeter::say_hello(const Config& config, Connection& connection, proto::Hello hello,
-                        tls::Role role) const {
+void LinkOpener::say_hello(const Config& config, Connection& connection, proto::Hello hello,
+                           tls::Role role) const {
     hello.set_newest_version(link_version_newest);
     hello.set_oldest_version(link_version_oldest);
     hello.set_run(host_.dataplane.settings().run);
@@ -26,18 +26,18 @@ void Greeter::say_hello(const Config& config, Connection& connection, proto::Hel
     send_message(connection, message);
 }
 
-void Greeter::answer(Connection& connection, proto::Hello hello) const {
+void LinkOpener::answer(Connection& connection, proto::Hello hello) const {
     say_hello(host_.config, connection, std::move(hello), tls::Role::acceptor);
 }
 
-void Greeter::refuse(Connection& connection, const std::string& reason) {
+void LinkOpener::refuse(Connection& connection, const std::string& reason) {
     proto::LinkMessage message;
     message.mutable_hello()->set_refusal(reason);
     send_message(connection, message);
 }
 
-bool Greeter::knows_secret(const tls::Session& session, tls::Role peer_role,
-                           std::string_view proof) const {
+bool LinkOpener::knows_secret(const tls::Session& session, tls::Role peer_role,
+                              std::string_view proof) const {
     const Config& config = host_.on_setup.config;
     return session.verify(config.discovery_secret_global, peer_role, proof) ||
            (!config.discovery_secret_accepted.empty() &&
@@ -45,15 +45,15 @@ bool Greeter::knows_secret(const tls::Session& session, tls::Role peer_role,
 }
 
 // On the control core, which may have had a reload since the handshake began.
-Greeting Greeter::vetted(Greeting greeting) const {
+OpenedConnection LinkOpener::vetted(OpenedConnection opened) const {
     const std::string_view fault =
-        greeting.connection ? host_.trust.fault_in(greeting.connection->session()->pedigree()) : "";
-    return fault.empty() ? std::move(greeting) : Greeting{.error = std::string(fault)};
+        opened.connection ? host_.trust.fault_in(opened.connection->session()->cert_chain()) : "";
+    return fault.empty() ? std::move(opened) : OpenedConnection{.error = std::string(fault)};
 }
 
-std::optional<Greeter::Fault> Greeter::check(const Connection& connection,
-                                             const std::optional<proto::LinkMessage>& message,
-                                             tls::Role peer_role) const {
+std::optional<LinkOpener::Fault> LinkOpener::check(const Connection& connection,
+                                                   const std::optional<proto::LinkMessage>& message,
+                                                   tls::Role peer_role) const {
     const tls::Identity& peer = connection.session()->peer();
     if (!peer.is_gateway) {
         return Fault{Refusal::not_a_gateway,
@@ -86,7 +86,7 @@ std::optional<Greeter::Fault> Greeter::check(const Connection& connection,
     return std::nullopt;
 }
 
-void Greeter::accept(Socket socket) {
+void LinkOpener::accept(Socket socket) {
     const auto connection =
         std::make_shared<Connection>(std::move(socket), host_.tls, tls::Role::acceptor);
     const auto report = [this, address = connection->address()](Refusal refusal,
@@ -101,14 +101,15 @@ void Greeter::accept(Socket socket) {
             refuse(*connection, fault->reason);
             return;
         }
-        host_.control.post([this, greeting = Greeting{connection, connection->session()->peer(),
-                                                      message->hello()}] {
-            if (const std::string error = vetted(greeting).error; error.empty()) {
-                on_accepted_(greeting);
-            } else {
-                refuse(*greeting.connection, error);
-            }
-        });
+        host_.control.post(
+            [this, opened = OpenedConnection{connection, connection->session()->peer(),
+                                             message->hello()}] {
+                if (const std::string error = vetted(opened).error; error.empty()) {
+                    on_accepted_(opened);
+                } else {
+                    refuse(*opened.connection, error);
+                }
+            });
     };
     const auto on_failure = [connection, report](Refusal refusal, const std::string& reason) {
         report(refusal, reason);
@@ -119,25 +120,25 @@ void Greeter::accept(Socket socket) {
     arrivals_.admit({connection, nullptr, on_hello, on_failure});
 }
 
-void Greeter::dial(const HostPort& target, proto::Hello hello, Done done) {
-    const auto finish = [this, on_control = std::move(done)](Greeting greeting) {
+void LinkOpener::dial(const HostPort& target, proto::Hello hello, Done done) {
+    const auto finish = [this, on_control = std::move(done)](OpenedConnection opened) {
         host_.control.post(
-            [this, on_control, result = std::move(greeting)] { on_control(vetted(result)); });
+            [this, on_control, result = std::move(opened)] { on_control(vetted(result)); });
     };
     host_.setup.post([this, target, ours = std::move(hello), finish] {
-        ctrl::dial(host_.setup, target, host_.config.handshake_timeout,
-                   [this, ours, finish](Socket socket, std::string error) {
-                       if (socket.descriptor) {
-                           greet(std::move(socket), ours, finish);
-                       } else {
-                           finish({.error = std::move(error)});
-                       }
-                   });
+        trunkline::dial(host_.setup, target, host_.config.handshake_timeout,
+                        [this, ours, finish](Socket socket, std::string error) {
+                            if (socket.descriptor) {
+                                shake_hands(std::move(socket), ours, finish);
+                            } else {
+                                finish({.error = std::move(error)});
+                            }
+                        });
     });
 }
 
-void Greeter::greet(Socket socket, const proto::Hello& hello,
-                    const std::function<void(Greeting)>& finish) {
+void LinkOpener::shake_hands(Socket socket, const proto::Hello& hello,
+                             const std::function<void(OpenedConnection)>& finish) {
     const auto connection =
         std::make_shared<Connection>(std::move(socket), host_.tls, tls::Role::dialler);
     const auto on_answer = [this, connection, finish](const wire::RecordHeader& header,

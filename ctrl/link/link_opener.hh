@@ -7,7 +7,7 @@
 namespace trunkline::ctrl {
 
 /// A connection to a gateway that has shown its certificate and proved the join secret.
-struct Greeting {
+struct OpenedConnection {
     std::shared_ptr<Connection> connection;
     tls::Identity peer;
     proto::Hello hello;
@@ -15,13 +15,13 @@ struct Greeting {
 };
 
 /// Opens the connections of links, on the setup thread, and hands them to the control core.
-class Greeter {
+class LinkOpener {
 public:
-    using Done = std::function<void(Greeting)>;
+    using Done = std::function<void(OpenedConnection)>;
 
     /// `on_accepted` must answer with answer() or refuse(). Every callback runs on the control
     /// core.
-    Greeter(const Host& host, Done on_accepted);
+    LinkOpener(const Host& host, Done on_accepted);
 
     void dial(const HostPort& target, proto::Hello hello, Done done);
     void answer(Connection& connection, proto::Hello hello) const;
@@ -34,22 +34,22 @@ private:
     };
 
     void accept(Socket socket);
-    void greet(Socket socket, const proto::Hello& hello,
-               const std::function<void(Greeting)>& finish);
+    void shake_hands(Socket socket, const proto::Hello& hello,
+                     const std::function<void(OpenedConnection)>& finish);
     /// `config` is the calling thread's.
     void say_hello(const Config& config, Connection& connection, proto::Hello hello,
                    tls::Role role) const;
     bool knows_secret(const tls::Session& session, tls::Role peer_role,
                       std::string_view proof) const;
-    Greeting vetted(Greeting greeting) const;
+    OpenedConnection vetted(OpenedConnection opened) const;
     std::optional<Fault> check(const Connection& connection,
                                const std::optional<proto::LinkMessage>& message,
                                tls::Role peer_role) const;
 
     const Host& host_;
     Done on_accepted_;
-    Lobby arrivals_;
-    Lobby dials_; // Apart, so that a flood of strangers cannot push out our own dials.
+    HandshakeQueue arrivals_;
+    HandshakeQueue dials_; // Apart, so that a flood of strangers cannot push out our own dials.
     std::optional<Acceptor> acceptor_;
 };
 

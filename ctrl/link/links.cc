@@ -20,7 +20,7 @@ constexpr Duration stable_after = 1s;
 Links::Links(const Host& host, Mesh& mesh, const std::filesystem::path& state_dir,
              std::function<void()> on_change)
     : host_(host), mesh_(mesh), on_change_(std::move(on_change)),
-      greeter_(host, [this](const Greeting& greeting) { on_accepted(greeting); }),
+      opener_(host, [this](const OpenedConnection& opened) { on_accepted(opened); }),
       neighbours_(state_dir / "neighbours", host.setup) {
     list_dials();
 }
@@ -129,16 +129,15 @@ void Links::dial_inferred(const HostPort& address, RunId expected) {
     const std::uint64_t id = random_u64() | 1U;
     proto::Hello hello = Link::opening_hello(host_, id);
     hello.set_is_inferred(true);
-    greeter_.dial(
-        address, std::move(hello), [this, address, expected, id](const Greeting& greeting) {
+    opener_.dial(
+        address, std::move(hello), [this, address, expected, id](const OpenedConnection& opened) {
             const std::string name = mesh_.name_of(expected);
-            std::string error = greeting.error.empty() ? fault_in(greeting) : greeting.error;
-            if (error.empty() &&
-                (greeting.hello.run() != expected || greeting.peer.node() != name)) {
-                error = "another gateway answered: " + greeting.peer.node();
+            std::string error = opened.error.empty() ? fault_in(opened) : opened.error;
+            if (error.empty() && (opened.hello.run() != expected || opened.peer.node() != name)) {
+                error = "another gateway answered: " + opened.peer.node();
             }
             if (error.empty()) {
-                open(id, greeting, {address, true});
+                open(id, opened, {address, true});
             } else {
                 log::info("no inferred link to " + name + " at " + address.to_string() + ": " +
                           error);
@@ -148,21 +147,21 @@ void Links::dial_inferred(const HostPort& address, RunId expected) {
 
 void Links::start_dial(Dial& dial) {
     dial.link = random_u64() | 1U;
-    greeter_.dial(dial.target, Link::opening_hello(host_, dial.link),
-                  [this, id = dial.link](const Greeting& greeting) {
-                      const auto listed = std::ranges::find(dials_, id, &Dial::link);
-                      if (listed == dials_.end()) {
-                          return; // A reload has dropped it.
-                      }
-                      const std::string error =
-                          greeting.error.empty() ? fault_in(greeting) : greeting.error;
-                      if (error.empty()) {
-                          listed->peer = greeting.peer.node();
-                          open(id, greeting, {listed->target});
-                      } else {
-                          fail_dial(*listed, error);
-                      }
-                  });
+    opener_.dial(dial.target, Link::opening_hello(host_, dial.link),
+                 [this, id = dial.link](const OpenedConnection& opened) {
+                     const auto listed = std::ranges::find(dials_, id, &Dial::link);
+                     if (listed == dials_.end()) {
+                         return; // A reload has dropped it.
+                     }
+                     const std::string error =
+                         opened.error.empty() ? fault_in(opened) : opened.error;
+                     if (error.empty()) {
+                         listed->peer = opened.peer.node();
+                         open(id, opened, {listed->target});
+                     } else {
+                         fail_dial(*listed, error);
+                     }
+                 });
 }
 
 void Links::fail_dial(Dial& dial, const std::string& error) {
@@ -173,18 +172,18 @@ void Links::fail_dial(Dial& dial, const std::string& error) {
         "cannot link to " + dial.target.to_string() + ": " + error);
 }
 
-std::string Links::fault_in(const Greeting& greeting) const {
-    if (greeting.peer.node() == host_.identity.node()) {
-        return greeting.hello.run() == host_.dataplane.settings().run
+std::string Links::fault_in(const OpenedConnection& opened) const {
+    if (opened.peer.node() == host_.identity.node()) {
+        return opened.hello.run() == host_.dataplane.settings().run
                    ? "that is this gateway's own address"
-                   : "both gateways are named " + greeting.peer.node() +
+                   : "both gateways are named " + opened.peer.node() +
                          "; each needs a certificate of its own";
     }
     const auto being_accepted = std::ranges::count_if(links_, [](const auto& entry) {
         const Link& link = *entry.second;
         return link.is_inferred() && !link.target() && link.state() < Link::State::ready;
     });
-    if (greeting.hello.is_inferred() && !mesh_.inference().has_room(being_accepted)) {
+    if (opened.hello.is_inferred() && !mesh_.inference().has_room(being_accepted)) {
         return host_.identity.node() + " takes no more inferred links";
     }
     return links_.size() < links_max
@@ -192,32 +191,32 @@ std::string Links::fault_in(const Greeting& greeting) const {
                : host_.identity.node() + " has reached its limit of 1024 links";
 }
 
-void Links::on_accepted(const Greeting& greeting) {
-    const std::uint64_t id = greeting.hello.link();
+void Links::on_accepted(const OpenedConnection& opened) {
+    const std::uint64_t id = opened.hello.link();
     const auto found = links_.find(id);
     std::string fault;
-    if (greeting.hello.purpose() == proto::Hello::LIVENESS) {
-        fault = found == links_.end() ? fault_in(greeting) : "that link is open already";
+    if (opened.hello.purpose() == proto::Hello::LIVENESS) {
+        fault = found == links_.end() ? fault_in(opened) : "that link is open already";
     } else if (found == links_.end() || found->second->target() ||
-               found->second->peer() != greeting.peer) {
+               found->second->peer() != opened.peer) {
         fault = "no such link";
     } else {
-        found->second->accept(greeting);
+        found->second->accept(opened);
         return;
     }
     if (fault.empty()) {
-        greeter_.answer(*greeting.connection, Link::opening_hello(host_, id));
-        open(id, greeting, {std::nullopt, greeting.hello.is_inferred()});
+        opener_.answer(*opened.connection, Link::opening_hello(host_, id));
+        open(id, opened, {std::nullopt, opened.hello.is_inferred()});
     } else {
-        Greeter::refuse(*greeting.connection, fault);
+        LinkOpener::refuse(*opened.connection, fault);
     }
 }
 
-void Links::open(std::uint64_t id, const Greeting& greeting, Link::Origin origin) {
-    const auto link = std::make_shared<Link>(host_, greeter_, static_cast<LinkObserver&>(*this), id,
-                                             greeting, std::move(origin));
+void Links::open(std::uint64_t id, const OpenedConnection& opened, Link::Origin origin) {
+    const auto link = std::make_shared<Link>(host_, opener_, static_cast<LinkObserver&>(*this), id,
+                                             opened, std::move(origin));
     links_.emplace(id, link);
-    const auto peer = peers_.find(greeting.peer.node());
+    const auto peer = peers_.find(opened.peer.node());
     link->start(peer != peers_.end() ? peer->second.lost_link : 0);
     on_change_();
 }

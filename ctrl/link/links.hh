@@ -65,9 +65,9 @@ private:
     void drop(const Dial& dial);
     void start_dial(Dial& dial);
     void fail_dial(Dial& dial, const std::string& error);
-    void on_accepted(const Greeting& greeting);
-    std::string fault_in(const Greeting& greeting) const;
-    void open(std::uint64_t id, const Greeting& greeting, Link::Origin origin);
+    void on_accepted(const OpenedConnection& opened);
+    std::string fault_in(const OpenedConnection& opened) const;
+    void open(std::uint64_t id, const OpenedConnection& opened, Link::Origin origin);
     Link* link_to(const std::string& peer) const;
     bool is_satisfied(const Dial& dial) const;
     Status::Link describe(const std::string& name, const Peer& peer) const;
@@ -82,7 +82,7 @@ private:
     const Host& host_;
     Mesh& mesh_;
     std::function<void()> on_change_;
-    Greeter greeter_;
+    LinkOpener opener_;
     NeighbourFile neighbours_;
     std::list<Dial> dials_;
     std::map<std::uint64_t, std::shared_ptr<Link>> links_;

@@ -20,40 +20,40 @@ Watchdog::Watchdog(Mesh& mesh, Agents& agents)
 }
 
 void Watchdog::tell_globals(const AgentName& name, bool is_present) {
-    proto::Letter letter;
-    proto::Roster& roster = *letter.mutable_roster();
+    proto::RoutedMessage routed;
+    proto::Roster& roster = *routed.mutable_roster();
     encode(name, is_present ? *roster.add_present() : *roster.add_gone());
     for (const auto& [run, global] : globals_) {
-        mesh_.send(run, letter);
+        mesh_.send(run, routed);
     }
 }
 
 void Watchdog::tick(RunId run, Global& global, Time now) {
     const Config& config = mesh_.self().config;
-    proto::Letter letter;
-    letter.set_tick(global.ticks);
-    if (!mesh_.send(run, letter)) {
+    proto::RoutedMessage routed;
+    routed.set_tick(global.ticks);
+    if (!mesh_.send(run, routed)) {
         return;
     }
     global.next_tick = now + config.watchdog_interval;
     if (global.ticks++ % config.state_update_full_resend_ticks == 0) {
-        letter.mutable_roster()->set_is_complete(true);
+        routed.mutable_roster()->set_is_complete(true);
         for (const AgentName& name : agents_.names()) {
-            encode(name, *letter.mutable_roster()->add_present());
+            encode(name, *routed.mutable_roster()->add_present());
         }
-        mesh_.send(run, std::move(letter));
+        mesh_.send(run, std::move(routed));
     }
 }
 
-void Watchdog::on_letter(const proto::Letter& letter, Time now) {
-    const Directory::Entry* sender = mesh_.directory().find(letter.source());
+void Watchdog::on_routed(const proto::RoutedMessage& routed, Time now) {
+    const Directory::Entry* sender = mesh_.directory().find(routed.source());
     if (sender == nullptr || !mesh_.self().config.is_global) {
         return;
     }
-    if (letter.has_tick()) {
-        census_.on_tick(sender->name, letter.source(), now);
-    } else if (letter.has_roster()) {
-        census_.on_roster(sender->name, letter.source(), letter.roster(), now);
+    if (routed.has_tick()) {
+        census_.on_tick(sender->name, routed.source(), now);
+    } else if (routed.has_roster()) {
+        census_.on_roster(sender->name, routed.source(), routed.roster(), now);
     }
 }
 

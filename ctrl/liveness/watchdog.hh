@@ -11,7 +11,7 @@ class Watchdog {
 public:
     Watchdog(Mesh& mesh, Agents& agents);
 
-    void on_letter(const proto::Letter& letter, Time now);
+    void on_routed(const proto::RoutedMessage& routed, Time now);
 
     /// Returns when it is next due.
     Time poll(Time now);

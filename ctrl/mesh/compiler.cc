@@ -8,7 +8,7 @@ namespace trunkline::ctrl {
 
 Compiler::Compiler(Loop& control, std::function<void()> on_done)
     : control_(control), on_done_(std::move(on_done)), thread_([this] {
-          wire::name_this_thread("compiler");
+          name_this_thread("compiler");
           // On a small host it shares a core. Linux keeps this for each thread.
           ::setpriority(PRIO_PROCESS, ::gettid(), 5);
           loop_.run();

@@ -41,24 +41,24 @@ void Confirmations::on_table_installed() {
         if (std::exchange(versions_[run].installed, peer.interests_version) !=
                 peer.interests_version &&
             path != nullptr) {
-            proto::Letter letter;
-            letter.set_applied(peer.interests_version);
-            courier_.send(std::move(letter), path->hops);
+            proto::RoutedMessage routed;
+            routed.set_applied(peer.interests_version);
+            message_router_.send(std::move(routed), path->hops);
         }
     }
 }
 
-void Confirmations::on_letter(const proto::Letter& letter) {
-    if (directory_.find(letter.source()) == nullptr) {
+void Confirmations::on_routed(const proto::RoutedMessage& routed) {
+    if (directory_.find(routed.source()) == nullptr) {
         return;
     }
-    Versions& versions = versions_[letter.source()];
-    if (letter.has_applied()) {
-        versions.confirmed = std::max(versions.confirmed, letter.applied());
-    } else if (letter.has_ask_applied()) {
-        proto::Letter answer;
+    Versions& versions = versions_[routed.source()];
+    if (routed.has_applied()) {
+        versions.confirmed = std::max(versions.confirmed, routed.applied());
+    } else if (routed.has_ask_applied()) {
+        proto::RoutedMessage answer;
         answer.set_applied(versions.installed);
-        courier_.reply(letter, std::move(answer));
+        message_router_.reply(routed, std::move(answer));
     }
 }
 
@@ -77,9 +77,9 @@ void Confirmations::ask_laggards(Time now) {
         } else if (const routing::Path* path = router_.path_to(run);
                    path != nullptr && now >= versions.next_ask) {
             versions.next_ask = now + ask_spacing;
-            proto::Letter letter;
-            letter.set_ask_applied(version);
-            courier_.send(std::move(letter), path->hops);
+            proto::RoutedMessage routed;
+            routed.set_ask_applied(version);
+            message_router_.send(std::move(routed), path->hops);
         }
     }
 }

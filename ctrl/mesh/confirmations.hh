@@ -11,10 +11,10 @@ namespace trunkline::ctrl {
 class Confirmations {
 public:
     Confirmations(const Self& self, const Directory& directory, const Router& router,
-                  const Peers& peers, const LocalInterests& local, Courier& courier,
+                  const Peers& peers, const LocalInterests& local, MessageRouter& message_router,
                   MeshOutput& output)
         : self_(self), directory_(directory), router_(router), peers_(peers), local_(local),
-          courier_(courier), output_(output) {}
+          message_router_(message_router), output_(output) {}
 
     void add(dataplane::SubscriptionKey key);
     void remove(dataplane::SubscriptionKey key);
@@ -23,7 +23,7 @@ public:
     void on_table_sent(Time now);
     void on_table_installed();
 
-    void on_letter(const proto::Letter& letter);
+    void on_routed(const proto::RoutedMessage& routed);
     void poll(Time now);
 
     /// True if each of the two has the other's interests, ours from `own_version` on.
@@ -51,7 +51,7 @@ private:
     const Router& router_;
     const Peers& peers_;
     const LocalInterests& local_;
-    Courier& courier_;
+    MessageRouter& message_router_;
     MeshOutput& output_;
     std::list<Pending> pending_;
     std::map<RunId, Versions> versions_;

@@ -11,30 +11,30 @@ constexpr Duration announcement_spacing = std::chrono::milliseconds(500);
 void Departures::announce(Leaving leaving, Time now) {
     const std::optional<proto::Advert>& last = directory_.own().advert;
     announced_after_ = last ? last->number() : 0;
-    heeding_.clear();
+    confirmed_.clear();
     repeat_at_ = now + announcement_spacing;
     advertiser_.announce(leaving);
 }
 
-void Departures::on_heeded(RunId source, std::uint64_t number) {
+void Departures::on_confirmed(RunId source, std::uint64_t number) {
     if (number > announced_after_ && peers_.all().contains(source)) {
-        heeding_.insert(source);
+        confirmed_.insert(source);
     }
 }
 
 void Departures::poll(Time now) {
     if (now >= repeat_at_) {
         repeat_at_ = now + announcement_spacing;
-        if (!unheeding().empty()) {
+        if (!unconfirmed().empty()) {
             advertiser_.announce(advertiser_.leaving());
         }
     }
 }
 
-std::vector<RunId> Departures::unheeding() const {
+std::vector<RunId> Departures::unconfirmed() const {
     std::vector<RunId> runs;
     for (const auto& [run, peer] : peers_.all()) {
-        if (peer.reach == dataplane::Reach::routed && !heeding_.contains(run)) {
+        if (peer.reach == dataplane::Reach::routed && !confirmed_.contains(run)) {
             runs.push_back(run);
         }
     }
@@ -64,9 +64,9 @@ void Departures::on_looked(RunId run, std::uint64_t number, bool may_answer) {
     answer.is_looking = false;
     if (const routing::Path* path = router_.path_to(run); path != nullptr && may_answer) {
         answer.number = number;
-        proto::Letter letter;
-        letter.set_heeded(number);
-        courier_.send(std::move(letter), path->hops);
+        proto::RoutedMessage routed;
+        routed.set_departure_applied(number);
+        message_router_.send(std::move(routed), path->hops);
     }
 }
 

@@ -10,23 +10,23 @@ namespace trunkline::ctrl {
 class Departures {
 public:
     Departures(const Directory& directory, const Router& router, const Peers& peers,
-               Advertiser& advertiser, Courier& courier, MeshOutput& output)
+               Advertiser& advertiser, MessageRouter& message_router, MeshOutput& output)
         : directory_(directory), router_(router), peers_(peers), advertiser_(advertiser),
-          courier_(courier), output_(output) {}
+          message_router_(message_router), output_(output) {}
 
     void announce(Leaving leaving, Time now);
-    void on_heeded(RunId source, std::uint64_t number);
+    void on_confirmed(RunId source, std::uint64_t number);
     void poll(Time now);
 
-    /// The gateways with a route that have yet to heed the last announcement.
-    std::vector<RunId> unheeding() const;
+    /// The gateways with a route that have yet to apply the last announcement.
+    std::vector<RunId> unconfirmed() const;
 
     /// Call it while the newest table agrees with all that has been advertised.
     void answer_others();
 
 private:
     struct Answer {
-        std::uint64_t number = 0; // Of the last advertisement that was heeded.
+        std::uint64_t number = 0; // Of the last advertisement that was applied.
         bool is_looking = false;
     };
 
@@ -36,11 +36,11 @@ private:
     const Router& router_;
     const Peers& peers_;
     Advertiser& advertiser_;
-    Courier& courier_;
+    MessageRouter& message_router_;
     MeshOutput& output_;
     std::uint64_t announced_after_ = 0; // The last advertisement that did not say it.
     Time repeat_at_ = never;
-    std::set<RunId> heeding_;
+    std::set<RunId> confirmed_;
     std::map<RunId, Answer> answers_;
 };
 

@@ -47,14 +47,14 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
     }
     if (message.has_interests_wanted()) {
         directory_.on_interests_wanted(neighbour, message.interests_wanted().run());
-    } else if (message.has_letter()) {
-        std::optional<proto::Letter> letter = courier_.receive(message.letter(), now);
-        if (letter && (letter->has_applied() || letter->has_ask_applied())) {
-            confirmations_.on_letter(*letter);
-        } else if (letter && letter->has_heeded()) {
-            departures_.on_heeded(letter->source(), letter->heeded());
-        } else if (letter) {
-            output_.on_letter(std::move(*letter));
+    } else if (message.has_routed()) {
+        std::optional<proto::RoutedMessage> routed = message_router_.receive(message.routed(), now);
+        if (routed && (routed->has_applied() || routed->has_ask_applied())) {
+            confirmations_.on_routed(*routed);
+        } else if (routed && routed->has_departure_applied()) {
+            departures_.on_confirmed(routed->source(), routed->departure_applied());
+        } else if (routed) {
+            output_.on_routed(std::move(*routed));
         }
     } else if (const RunId run = message.goodbye().run();
                run != self_.run && directory_.find(run) != nullptr) {
@@ -86,7 +86,7 @@ Time Mesh::poll(Time now) {
     edges_.poll(now, peers_.all().size() > 1);
     departures_.poll(now);
     advertiser_.poll(now, !is_joining_ && output_.has_published());
-    courier_.poll(now);
+    message_router_.poll(now);
     if (now < next_routing_) {
         return std::min(next_routing_, now + poll_interval);
     }
@@ -171,10 +171,10 @@ std::string Mesh::name_of(RunId run) const {
     return entry != nullptr ? entry->name : "?";
 }
 
-bool Mesh::send(RunId destination, proto::Letter letter) {
+bool Mesh::send(RunId destination, proto::RoutedMessage routed) {
     const routing::Path* path = router_.path_to(destination);
     if (path != nullptr) {
-        courier_.send(std::move(letter), path->hops);
+        message_router_.send(std::move(routed), path->hops);
     }
     return path != nullptr;
 }
@@ -187,16 +187,17 @@ void Mesh::ping(const std::string& name, Time now, const std::function<void(Ping
     } else if (path == nullptr) {
         done({.error = name + " is unreachable"});
     } else {
-        courier_.ping(path->hops, false, now,
-                      [this, name, done](const std::optional<Courier::Echo>& echo) {
-                          PingResult result{.error = echo ? "" : "no answer from " + name};
-                          if (echo) {
-                              result.round_trip = echo->round_trip;
-                              std::ranges::transform(echo->trail, std::back_inserter(result.hops),
-                                                     [this](RunId hop) { return name_of(hop); });
-                          }
-                          done(std::move(result));
-                      });
+        message_router_.ping(path->hops, false, now,
+                             [this, name, done](const std::optional<MessageRouter::Echo>& echo) {
+                                 PingResult result{.error = echo ? "" : "no answer from " + name};
+                                 if (echo) {
+                                     result.round_trip = echo->round_trip;
+                                     std::ranges::transform(
+                                         echo->trail, std::back_inserter(result.hops),
+                                         [this](RunId hop) { return name_of(hop); });
+                                 }
+                                 done(std::move(result));
+                             });
     }
 }
 

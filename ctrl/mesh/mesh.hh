@@ -34,7 +34,7 @@ public:
     Time poll(Time now);
 
     /// Along the chosen path. False if there is none.
-    bool send(RunId destination, proto::Letter letter);
+    bool send(RunId destination, proto::RoutedMessage routed);
 
     struct PingResult {
         std::string error; // If it is set, nothing else is.
@@ -56,7 +56,7 @@ public:
     const Self& self() const { return self_; }
     const Edges& edges() const { return edges_; }
     const Directory& directory() const { return directory_; }
-    const Courier& courier() const { return courier_; }
+    const MessageRouter& message_router() const { return message_router_; }
     const Router& router() const { return router_; }
     const Peers& peers() const { return peers_; }
     const Inference& inference() const { return inference_; }
@@ -77,11 +77,12 @@ private:
     Edges edges_{self_, output_};
     Directory directory_{self_, edges_, output_};
     Advertiser advertiser_{self_, edges_, directory_};
-    Courier courier_{self_, edges_, output_};
-    Router router_{self_, edges_, directory_, courier_};
+    MessageRouter message_router_{self_, edges_, output_};
+    Router router_{self_, edges_, directory_, message_router_};
     Peers peers_{self_, edges_, directory_, router_, output_};
-    Confirmations confirmations_{self_, directory_, router_, peers_, local_, courier_, output_};
-    Departures departures_{directory_, router_, peers_, advertiser_, courier_, output_};
+    Confirmations confirmations_{self_,  directory_,      router_, peers_,
+                                 local_, message_router_, output_};
+    Departures departures_{directory_, router_, peers_, advertiser_, message_router_, output_};
     Inference inference_{self_, edges_, directory_, router_, output_};
 
     std::map<RunId, std::uint64_t> version_when_linked_;

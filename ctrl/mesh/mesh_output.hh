@@ -52,7 +52,7 @@ struct Compilation {
 /// None of these calls back into the mesh before it returns.
 class MeshOutput {
 public:
-    /// Messages of one kind stay in order, except letters on lanes.
+    /// Messages of one kind stay in order, except routed messages on lanes.
     virtual void send(RunId neighbour, const proto::LinkMessage& message) = 0;
     virtual routing::LaneTotals totals(RunId neighbour) = 0;
     virtual void want_lanes(RunId neighbour, unsigned count) = 0;
@@ -76,8 +76,8 @@ public:
 
     virtual void compile(Compilation compilation) = 0;
 
-    /// A letter for this gateway that is not about routes or subscriptions.
-    virtual void on_letter(proto::Letter letter) = 0;
+    /// A routed message for this gateway that is not about routes or subscriptions.
+    virtual void on_routed(proto::RoutedMessage routed) = 0;
 
     /// True while a link is being set up, or one that is expected has yet to be tried.
     virtual bool awaits_links() = 0;

@@ -7,62 +7,62 @@ constexpr Duration ping_timeout = std::chrono::seconds(5);
 
 } // namespace
 
-void Courier::send(proto::Letter letter, std::span<const RunId> route) {
-    letter.set_source(self_.run);
-    letter.mutable_route()->Assign(route.begin(), route.end());
-    forward(std::move(letter));
+void MessageRouter::send(proto::RoutedMessage routed, std::span<const RunId> route) {
+    routed.set_source(self_.run);
+    routed.mutable_route()->Assign(route.begin(), route.end());
+    forward(std::move(routed));
 }
 
-void Courier::forward(proto::Letter letter) {
-    const Edges::Edge* edge = edges_.find(letter.route(0));
-    if (edge == nullptr || (letter.needs_lanes() && !edge->carries_data())) {
+void MessageRouter::forward(proto::RoutedMessage routed) {
+    const Edges::Edge* edge = edges_.find(routed.route(0));
+    if (edge == nullptr || (routed.needs_lanes() && !edge->carries_data())) {
         ++undeliverable_;
         return;
     }
-    letter.mutable_route()->erase(letter.route().begin());
+    routed.mutable_route()->erase(routed.route().begin());
     proto::LinkMessage message;
-    *message.mutable_letter() = std::move(letter);
+    *message.mutable_routed() = std::move(routed);
     output_.send(edge->neighbour.run, message);
 }
 
-void Courier::reply(const proto::Letter& letter, proto::Letter answer) {
-    std::vector<RunId> route(letter.trail().rbegin() + 1, letter.trail().rend());
-    route.push_back(letter.source());
+void MessageRouter::reply(const proto::RoutedMessage& routed, proto::RoutedMessage answer) {
+    std::vector<RunId> route(routed.trail().rbegin() + 1, routed.trail().rend());
+    route.push_back(routed.source());
     send(std::move(answer), route);
 }
 
-void Courier::ping(std::span<const RunId> route, bool needs_lanes, Time now, Pinged done) {
+void MessageRouter::ping(std::span<const RunId> route, bool needs_lanes, Time now, Pinged done) {
     pings_.emplace(++last_ping_, Ping{now, std::move(done)});
-    proto::Letter letter;
-    letter.set_ping(last_ping_);
-    letter.set_needs_lanes(needs_lanes);
-    send(std::move(letter), route);
+    proto::RoutedMessage routed;
+    routed.set_ping(last_ping_);
+    routed.set_needs_lanes(needs_lanes);
+    send(std::move(routed), route);
 }
 
-std::optional<proto::Letter> Courier::receive(proto::Letter letter, Time now) {
-    if (letter.route_size() + letter.trail_size() >= wire::ttl_initial) {
+std::optional<proto::RoutedMessage> MessageRouter::receive(proto::RoutedMessage routed, Time now) {
+    if (routed.route_size() + routed.trail_size() >= wire::ttl_initial) {
         ++undeliverable_;
         return std::nullopt;
     }
-    letter.add_trail(self_.run);
-    if (!letter.route().empty()) {
-        forward(std::move(letter));
-    } else if (letter.has_ping()) {
-        proto::Letter answer;
-        answer.set_needs_lanes(letter.needs_lanes());
-        answer.mutable_pong()->set_id(letter.ping());
-        *answer.mutable_pong()->mutable_trail() = letter.trail();
-        reply(letter, std::move(answer));
-    } else if (!letter.has_pong()) {
-        return letter;
-    } else if (const auto ping = pings_.extract(letter.pong().id())) {
-        const auto& trail = letter.pong().trail();
+    routed.add_trail(self_.run);
+    if (!routed.route().empty()) {
+        forward(std::move(routed));
+    } else if (routed.has_ping()) {
+        proto::RoutedMessage answer;
+        answer.set_needs_lanes(routed.needs_lanes());
+        answer.mutable_pong()->set_id(routed.ping());
+        *answer.mutable_pong()->mutable_trail() = routed.trail();
+        reply(routed, std::move(answer));
+    } else if (!routed.has_pong()) {
+        return routed;
+    } else if (const auto ping = pings_.extract(routed.pong().id())) {
+        const auto& trail = routed.pong().trail();
         ping.mapped().done(Echo{now - ping.mapped().sent_at, {trail.begin(), trail.end()}});
     }
     return std::nullopt;
 }
 
-void Courier::poll(Time now) {
+void MessageRouter::poll(Time now) {
     while (!pings_.empty() && now - pings_.begin()->second.sent_at >= ping_timeout) {
         pings_.extract(pings_.begin()).mapped().done(std::nullopt);
     }

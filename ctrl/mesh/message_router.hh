@@ -7,8 +7,9 @@
 
 namespace trunkline::ctrl {
 
-/// Carries letters between gateways over the RPC connections, along a route that the sender gives.
-class Courier {
+/// Carries routed messages between gateways over the RPC connections, along a route that the sender
+/// gives.
+class MessageRouter {
 public:
     struct Echo {
         Duration round_trip;
@@ -17,23 +18,23 @@ public:
     /// Gets nothing if no answer came in time.
     using Pinged = std::function<void(std::optional<Echo>)>;
 
-    Courier(const Self& self, const Edges& edges, MeshOutput& output)
+    MessageRouter(const Self& self, const Edges& edges, MeshOutput& output)
         : self_(self), edges_(edges), output_(output) {}
 
-    void send(proto::Letter letter, std::span<const RunId> route);
+    void send(proto::RoutedMessage routed, std::span<const RunId> route);
 
-    /// Sends `answer` back the way that `letter` came.
-    void reply(const proto::Letter& letter, proto::Letter answer);
+    /// Sends `answer` back the way that `routed message` came.
+    void reply(const proto::RoutedMessage& routed, proto::RoutedMessage answer);
 
     /// With `needs_lanes` it gets through only where frames would.
     void ping(std::span<const RunId> route, bool needs_lanes, Time now, Pinged done);
 
-    /// Returns the letter if it is for us and is no ping or pong.
-    std::optional<proto::Letter> receive(proto::Letter letter, Time now);
+    /// Returns the routed message if it is for us and is no ping or pong.
+    std::optional<proto::RoutedMessage> receive(proto::RoutedMessage routed, Time now);
 
     void poll(Time now);
 
-    /// Letters whose next hop was not there, or whose way was too long.
+    /// Routed messages whose next hop was not there, or whose way was too long.
     std::uint64_t undeliverable() const { return undeliverable_; }
 
 private:
@@ -42,7 +43,7 @@ private:
         Pinged done;
     };
 
-    void forward(proto::Letter letter);
+    void forward(proto::RoutedMessage routed);
 
     const Self& self_;
     const Edges& edges_;

@@ -27,7 +27,7 @@ bool Peers::is_our_past(const Directory::Entry& entry) const {
 
 bool Peers::poll(Time now, bool has_view_changed) {
     started_at_ = std::min(started_at_, now);
-    std::vector<RunId> strangers;
+    std::vector<RunId> unknown;
     for (const auto& [run, entry] : directory_.entries()) {
         if (const auto peer = peers_.find(run); peer != peers_.end()) {
             has_changed_ |= follow(run, peer->second, now, has_view_changed);
@@ -38,10 +38,10 @@ bool Peers::poll(Time now, bool has_view_changed) {
         } else if (router_.path_to(run) != nullptr && !is_our_past(entry)) {
             follow(run, meet(run, entry, now), now);
         } else if (!entry.advert && run != self_.run && edges_.find(run) == nullptr) {
-            strangers.push_back(run);
+            unknown.push_back(run);
         }
     }
-    for (const RunId run : strangers) {
+    for (const RunId run : unknown) {
         directory_.forget(run, false);
     }
     forget_ended_runs();

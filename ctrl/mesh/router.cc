@@ -17,8 +17,9 @@ routing::PathTable::Policy policy_for(const Config& config, routing::Traffic tra
 
 } // namespace
 
-Router::Router(const Self& self, const Edges& edges, const Directory& directory, Courier& courier)
-    : self_(self), edges_(edges), directory_(directory), courier_(courier),
+Router::Router(const Self& self, const Edges& edges, const Directory& directory,
+               MessageRouter& message_router)
+    : self_(self), edges_(edges), directory_(directory), message_router_(message_router),
       own_(policy_for(self.config, routing::Traffic::own)),
       transit_(policy_for(self.config, routing::Traffic::relayed)) {}
 
@@ -137,7 +138,8 @@ void Router::probe_next(Time now) {
 
 void Router::probe(RunId destination, const std::vector<RunId>& route,
                    std::optional<double> Probes::* result, Time now) {
-    const auto record = [this, destination, result, now](const std::optional<Courier::Echo>& echo) {
+    const auto record = [this, destination, result,
+                         now](const std::optional<MessageRouter::Echo>& echo) {
         if (echo && result == &Probes::via_global) {
             probes_[destination].sent_at = now;
         }
@@ -146,7 +148,7 @@ void Router::probe(RunId destination, const std::vector<RunId>& route,
     if (route.empty()) {
         record(std::nullopt);
     } else {
-        courier_.ping(route, true, now, record);
+        message_router_.ping(route, true, now, record);
     }
 }
 

@@ -18,14 +18,15 @@ public:
         Time sent_at{}; // Of the last that came back through the global.
     };
 
-    Router(const Self& self, const Edges& edges, const Directory& directory, Courier& courier);
+    Router(const Self& self, const Edges& edges, const Directory& directory,
+           MessageRouter& message_router);
 
     void reconfigure();
 
     /// Returns whether any path has changed.
     bool poll(Time now, bool has_view_changed);
 
-    /// Null if not even a letter can get there.
+    /// Null if not even a routed message can get there.
     const routing::Path* path_to(RunId destination) const;
 
     /// For bundles that we relay and that name no waypoints.
@@ -44,7 +45,7 @@ private:
     const Self& self_;
     const Edges& edges_;
     const Directory& directory_;
-    Courier& courier_;
+    MessageRouter& message_router_;
     routing::PathTable own_;
     routing::PathTable transit_;
     std::map<RunId, routing::Path> fallbacks_;

@@ -16,8 +16,8 @@ Connection::Connection(Socket socket, const tls::Context* context, tls::Role rol
                                   : nullptr),
       record_(sizeof(wire::RecordHeader)) {}
 
-wire::ByteStream& Connection::stream() {
-    return session_ ? static_cast<wire::ByteStream&>(*session_) : socket_;
+ByteStream& Connection::stream() {
+    return session_ ? static_cast<ByteStream&>(*session_) : socket_;
 }
 
 void Connection::attach(Loop& loop, std::size_t record_bytes_max, Handlers handlers) {

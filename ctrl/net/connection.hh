@@ -19,7 +19,7 @@ public:
         std::function<void(const std::string& reason)> on_end;
     };
     struct Parts {
-        wire::Descriptor socket;
+        Descriptor socket;
         std::unique_ptr<tls::Session> session;
     };
 
@@ -50,14 +50,14 @@ public:
     std::size_t unsent_bytes() const { return unsent_bytes_; }
 
 private:
-    wire::ByteStream& stream();
+    ByteStream& stream();
     void serve();
     bool read_record();
     void write_queued();
     void serve_soon();
     void end(std::string_view reason);
 
-    wire::SocketStream socket_;
+    SocketStream socket_;
     std::string address_;
     std::optional<std::uint32_t> uid_;
     std::unique_ptr<tls::Session> session_;

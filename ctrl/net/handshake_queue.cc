@@ -10,7 +10,7 @@ Refusal refusal_of(const Connection& ended, const std::string& reason) {
     if (ended.is_over_limit()) {
         return Refusal::limit;
     }
-    if (reason == wire::closed_by_peer) {
+    if (reason == closed_by_peer) {
         return Refusal::incomplete;
     }
     return ended.can_send() ? Refusal::malformed : Refusal::tls;
@@ -18,7 +18,7 @@ Refusal refusal_of(const Connection& ended, const std::string& reason) {
 
 } // namespace
 
-void Lobby::admit(Visit visit) {
+void HandshakeQueue::admit(Visit visit) {
     if (guests_.size() == guests_max) {
         dismiss(guests_.begin()).on_failure(Refusal::limit, "too many handshakes are under way");
     }
@@ -38,7 +38,7 @@ void Lobby::admit(Visit visit) {
                                      }});
 }
 
-Lobby::Visit Lobby::dismiss(Guests::iterator guest) {
+HandshakeQueue::Visit HandshakeQueue::dismiss(Guests::iterator guest) {
     Visit visit = std::move(guest->visit);
     guests_.erase(guest);
     visit.connection->detach();

@@ -9,7 +9,7 @@ namespace trunkline::ctrl {
 
 /// Where connections stay, on the setup thread, until they have shaken hands and sent their first
 /// record. It is bounded in time and in number; when it is full the oldest must leave.
-class Lobby {
+class HandshakeQueue {
 public:
     struct Visit {
         std::shared_ptr<Connection> connection;
@@ -20,7 +20,7 @@ public:
         std::function<void(Refusal, const std::string& reason)> on_failure;
     };
 
-    Lobby(Loop& loop, Duration timeout) : loop_(loop), timeout_(timeout) {}
+    HandshakeQueue(Loop& loop, Duration timeout) : loop_(loop), timeout_(timeout) {}
 
     void admit(Visit visit);
 

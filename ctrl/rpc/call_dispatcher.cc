@@ -24,7 +24,7 @@ Time deadline_of(const proto::Call& call, Duration ttl, Time now) {
 
 } // namespace
 
-void Exchange::call(proto::Call call, Time now, Answered done) {
+void CallDispatcher::call(proto::Call call, Time now, Answered done) {
     const std::uint64_t id = ++last_id_;
     const Time deadline = deadline_of(call, config().controlplane_ttl, now);
     call.set_id(id);
@@ -39,7 +39,7 @@ void Exchange::call(proto::Call call, Time now, Answered done) {
     }
 }
 
-void Exchange::begin(std::uint64_t id, Time now) {
+void CallDispatcher::begin(std::uint64_t id, Time now) {
     Pending& pending = pending_.at(id);
     const proto::Call& call = pending.call;
     if (call.callee() == mesh_.directory().own().name || agents_.has(callee_of(call))) {
@@ -53,13 +53,13 @@ void Exchange::begin(std::uint64_t id, Time now) {
     }
 }
 
-std::optional<RunId> Exchange::home_of(const AgentName& name) const {
+std::optional<RunId> CallDispatcher::home_of(const AgentName& name) const {
     const auto home = homes_.find(name);
     return home != homes_.end() ? std::optional(home->second) : std::nullopt;
 }
 
 /// The likeliest is last.
-std::vector<RunId> Exchange::gateways_for(const proto::Call& call) const {
+std::vector<RunId> CallDispatcher::gateways_for(const proto::Call& call) const {
     if (const std::optional<RunId> gateway = mesh_.peers().named(call.callee())) {
         return {*gateway};
     }
@@ -78,15 +78,15 @@ std::vector<RunId> Exchange::gateways_for(const proto::Call& call) const {
     return runs;
 }
 
-// Letters need no lanes, so a gateway that frames cannot reach may still be called.
-bool Exchange::is_unreachable(RunId run) const {
+// Routed messages need no lanes, so a gateway that frames cannot reach may still be called.
+bool CallDispatcher::is_unreachable(RunId run) const {
     const auto peer = mesh_.peers().all().find(run);
     return mesh_.router().path_to(run) == nullptr &&
            (peer == mesh_.peers().all().end() ||
             peer->second.reach >= dataplane::Reach::unreachable);
 }
 
-void Exchange::ask_next(std::uint64_t id, Time now) {
+void CallDispatcher::ask_next(std::uint64_t id, Time now) {
     Pending& pending = pending_.at(id);
     for (; !pending.untried.empty() && is_unreachable(pending.untried.back());
          pending.untried.pop_back()) {
@@ -110,7 +110,7 @@ void Exchange::ask_next(std::uint64_t id, Time now) {
     }
 }
 
-void Exchange::finish(std::uint64_t id, Outcome outcome) {
+void CallDispatcher::finish(std::uint64_t id, Outcome outcome) {
     if (const auto pending = pending_.extract(id)) {
         deadlines_.erase({pending.mapped().deadline, id});
         ++(outcome.fault ? counters_.failed[*outcome.fault] : counters_.answered);
@@ -118,11 +118,11 @@ void Exchange::finish(std::uint64_t id, Outcome outcome) {
     }
 }
 
-Channel& Exchange::channel_to(RunId run, Time now) {
+Channel& CallDispatcher::channel_to(RunId run, Time now) {
     return channels_.try_emplace(run, config().broker_bridge_prefetch, now).first->second;
 }
 
-void Exchange::on_packet(RunId source, proto::Packet packet, Time now) {
+void CallDispatcher::on_packet(RunId source, proto::Packet packet, Time now) {
     if (mesh_.directory().find(source) == nullptr ||
         !channel_to(source, now).on_packet(packet, now)) {
         return;
@@ -134,7 +134,7 @@ void Exchange::on_packet(RunId source, proto::Packet packet, Time now) {
     }
 }
 
-void Exchange::on_answer(RunId source, proto::Answer answer, Time now) {
+void CallDispatcher::on_answer(RunId source, proto::Answer answer, Time now) {
     const auto pending = pending_.find(answer.id());
     if (pending == pending_.end() || pending->second.asked != source) {
         return;
@@ -152,7 +152,7 @@ void Exchange::on_answer(RunId source, proto::Answer answer, Time now) {
     finish(answer.id(), {fault, std::move(*answer.mutable_payload())});
 }
 
-void Exchange::on_call(RunId source, proto::Call call, Time now) {
+void CallDispatcher::on_call(RunId source, proto::Call call, Time now) {
     const Time deadline = deadline_of(call, config().controlplane_ttl, now);
     Answered reply = [this, source, deadline, now, id = call.id(),
                       tenant = call.caller_tenant()](Outcome outcome) {
@@ -173,7 +173,7 @@ void Exchange::on_call(RunId source, proto::Call call, Time now) {
 }
 
 // The callee's gateway decides who is a superuser, whatever the caller's says.
-void Exchange::serve(proto::Call call, Time deadline, Time now, Answered done) {
+void CallDispatcher::serve(proto::Call call, Time deadline, Time now, Answered done) {
     const AgentName callee = callee_of(call);
     if (callee.tenant != call.caller_tenant() && !config().is_superuser(call.caller_tenant())) {
         done({Fault::refused, "the caller's tenant is not in broker_superuser_tenants of " +
@@ -194,7 +194,7 @@ void Exchange::serve(proto::Call call, Time deadline, Time now, Answered done) {
     }
 }
 
-void Exchange::poll_channels(Time now) {
+void CallDispatcher::poll_channels(Time now) {
     static const routing::Path none{{}, 0};
     for (auto& [run, channel] : channels_) {
         const routing::Path* found = mesh_.router().path_to(run);
@@ -202,9 +202,9 @@ void Exchange::poll_channels(Time now) {
         const std::chrono::milliseconds round_trip(
             std::lround(mesh_.directory().view().rtt_ms_along(mesh_.self().run, path.hops)));
         for (proto::Packet& packet : channel.poll(path.hops, round_trip, now)) {
-            proto::Letter letter;
-            *letter.mutable_packet() = std::move(packet);
-            mesh_.send(run, std::move(letter));
+            proto::RoutedMessage routed;
+            *routed.mutable_packet() = std::move(packet);
+            mesh_.send(run, std::move(routed));
         }
         counters_.expired += channel.take_expired();
         // A gateway that we have only just heard of has no path yet either.
@@ -217,7 +217,7 @@ void Exchange::poll_channels(Time now) {
     });
 }
 
-Time Exchange::poll(Time now) {
+Time CallDispatcher::poll(Time now) {
     while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
         const std::uint64_t id = deadlines_.begin()->second;
         finish(id,

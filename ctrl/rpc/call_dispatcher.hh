@@ -8,12 +8,12 @@ namespace trunkline::ctrl {
 
 /// Puts calls through to any gateway or agent in the mesh, and their answers back. A callee gets a
 /// call at most once. An agent is found by asking the gateways of its region in turn.
-class Exchange {
+class CallDispatcher {
 public:
     /// Serves a call to the gateway itself. The call does not outlive the function.
     using Serve = std::function<void(const proto::Call& call, Answered done)>;
 
-    Exchange(Mesh& mesh, Serve serve_own)
+    CallDispatcher(Mesh& mesh, Serve serve_own)
         : mesh_(mesh), serve_own_(std::move(serve_own)), agents_(config().queue_prefetch_limit) {}
 
     /// From a client of this gateway, which has been told who that is. `done` may run at once.

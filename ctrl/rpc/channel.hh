@@ -10,9 +10,9 @@
 
 namespace trunkline::ctrl {
 
-/// Makes letters between two runs arrive once and in order, whatever happens to the path. It goes
-/// back to the oldest that is unacknowledged: letters are lost only with a link, and so rarely.
-/// A timeout sends only a probe, since a slow path would get slower with every copy.
+/// Makes routed messages between two runs arrive once and in order, whatever happens to the path.
+/// It goes back to the oldest that is unacknowledged: routed messages are lost only with a link,
+/// and so rarely. A timeout sends only a probe, since a slow path would get slower with every copy.
 class Channel {
 public:
     /// `window` is how many may be unacknowledged.

@@ -13,7 +13,7 @@ struct Outcome {
     std::string body; // The answer, or the fault's reason.
 };
 
-/// For a gateway's own answer, which must fit a link's message and a client's parcels.
+/// For a gateway's own answer, which must fit a link's message and a client's control records.
 inline Outcome within_answer_limit(Outcome outcome) {
     return outcome.body.size() <= 16 * mib
                ? std::move(outcome)

@@ -10,7 +10,7 @@ namespace trunkline::dataplane {
 struct Delivery {
     /// Whole frames. If `slice.buffer` is a chain, one frame, which goes on in the rest of it.
     struct Frames {
-        wire::Slice slice;
+        Slice slice;
         std::size_t bytes;
         std::uint32_t count;
     };

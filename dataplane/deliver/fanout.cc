@@ -23,8 +23,8 @@ bool Fanout::must_yield(wire::FlowLabel label, const Batch& batch, const Job& jo
     bool is_behind = false;
     for (auto [next, end] = precedence_.equal_range(label); next != end && next->second.job != &job;
          ++next) {
-        batch.for_each_run([&, ahead = next->second.topics](const Batch::Run& run) {
-            is_behind |= (wire::topic_bits(run.topic) & ~ahead) == 0;
+        batch.for_each_span([&, ahead = next->second.topics](const Batch::Span& span) {
+            is_behind |= (wire::topic_bits(span.topic) & ~ahead) == 0;
         });
     }
     return is_behind;
@@ -50,7 +50,7 @@ bool Fanout::send(wire::FlowLabel label, const Batch& batch) {
         if (context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch)) {
             is_wanted = true;
             ++allowances_[{label, worker}].undelivered;
-            context_.mail.post(worker, message::Deliver{label, batch});
+            context_.mailbox.post(worker, message::Deliver{label, batch});
         }
     }
     return is_wanted;
@@ -59,14 +59,14 @@ bool Fanout::send(wire::FlowLabel label, const Batch& batch) {
 void Fanout::send(wire::FlowLabel label, const Gap& gap) {
     for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
         ++allowances_[{label, worker}].undelivered;
-        context_.mail.post(worker, message::Deliver{label, gap});
+        context_.mailbox.post(worker, message::Deliver{label, gap});
     }
 }
 
 void Fanout::on_delivered(unsigned worker, const message::Delivered& delivered) {
     const auto allowance = allowances_.find({delivered.label, worker});
     allowance->second.waiting.wake_all();
-    allowance->second.before_mark -= allowance->second.before_mark > 0 ? 1 : 0;
+    allowance->second.before_checkpoint -= allowance->second.before_checkpoint > 0 ? 1 : 0;
     if (--allowance->second.undelivered == 0) {
         allowances_.erase(allowance);
     }
@@ -84,15 +84,15 @@ void Fanout::set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topic
     }
 }
 
-void Fanout::set_mark() {
+void Fanout::set_checkpoint() {
     for (auto& [key, allowance] : allowances_) {
-        allowance.before_mark = allowance.undelivered;
+        allowance.before_checkpoint = allowance.undelivered;
     }
 }
 
-bool Fanout::has_passed_mark() const {
-    return std::ranges::all_of(allowances_,
-                               [](const auto& entry) { return entry.second.before_mark == 0; });
+bool Fanout::has_passed_checkpoint() const {
+    return std::ranges::all_of(
+        allowances_, [](const auto& entry) { return entry.second.before_checkpoint == 0; });
 }
 
 } // namespace trunkline::dataplane

@@ -26,13 +26,13 @@ public:
     void set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topics);
 
     /// Notes what is on its way now, and later says whether all that has reached the subscriptions.
-    void set_mark();
-    bool has_passed_mark() const;
+    void set_checkpoint();
+    bool has_passed_checkpoint() const;
 
 private:
     struct Allowance {
         unsigned undelivered = 0;
-        unsigned before_mark = 0;
+        unsigned before_checkpoint = 0;
         WaitList waiting;
     };
 

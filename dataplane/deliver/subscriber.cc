@@ -47,8 +47,7 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
     }
 
     const std::size_t filter_bytes = terms.selector.size() + terms.pattern.size();
-    wire::BufferRef filter =
-        filter_bytes > 0 ? context.memory.headers.allocate(filter_bytes) : nullptr;
+    BufferRef filter = filter_bytes > 0 ? context.memory.headers.allocate(filter_bytes) : nullptr;
     if (filter) {
         store(store(filter->extend(filter_bytes).data(), bytes_of(terms.selector)),
               bytes_of(terms.pattern));

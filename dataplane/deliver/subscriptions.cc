@@ -14,7 +14,7 @@ void Subscriptions::Inbox::run() {
         } else if (!subscriptions_.deliver(label_, std::get<Batch>(item), *this)) {
             return;
         }
-        subscriptions_.context_.mail.post(from, message::Delivered{label_});
+        subscriptions_.context_.mailbox.post(from, message::Delivered{label_});
     }
 }
 
@@ -43,14 +43,14 @@ void Subscriptions::pick(Subscription& subscription, const Batch& batch, std::ui
     subscription.picks.pick(first, count);
 }
 
-void Subscriptions::match_plain(TenantId tenant, const Batch& batch, const Batch::Run& run) {
-    for (auto [next, end] = plain_.equal_range({tenant, run.topic}); next != end; ++next) {
+void Subscriptions::match_plain(TenantId tenant, const Batch& batch, const Batch::Span& span) {
+    for (auto [next, end] = plain_.equal_range({tenant, span.topic}); next != end; ++next) {
         Subscription& subscription = *next->second;
         if (subscription.terms.shard.takes_all()) {
-            pick(subscription, batch, run.first, run.frames);
+            pick(subscription, batch, span.first, span.frames);
             continue;
         }
-        run.for_each([&](const wire::Frame& frame, std::uint32_t index) {
+        span.for_each([&](const wire::Frame& frame, std::uint32_t index) {
             if (subscription.terms.shard.takes(frame)) {
                 pick(subscription, batch, index, 1);
             }
@@ -58,9 +58,9 @@ void Subscriptions::match_plain(TenantId tenant, const Batch& batch, const Batch
     }
 }
 
-void Subscriptions::match_filtered(TenantId tenant, const Batch& batch, const Batch::Run& run) {
+void Subscriptions::match_filtered(TenantId tenant, const Batch& batch, const Batch::Span& span) {
     const InterestSet::Topic* topic =
-        context_.table->by_worker[context_.worker]->find(tenant, run.topic);
+        context_.table->by_worker[context_.worker]->find(tenant, span.topic);
     if (topic == nullptr) {
         return;
     }
@@ -68,7 +68,7 @@ void Subscriptions::match_filtered(TenantId tenant, const Batch& batch, const Ba
         if (!group.filters) {
             continue;
         }
-        run.for_each([&](const wire::Frame& frame, std::uint32_t index) {
+        span.for_each([&](const wire::Frame& frame, std::uint32_t index) {
             // The table can name a subscription that has just ended.
             const auto on_match = [&](std::uint32_t number) {
                 if (const auto found = by_number_.find(number); found != by_number_.end()) {
@@ -86,9 +86,9 @@ void Subscriptions::match_filtered(TenantId tenant, const Batch& batch, const Ba
 void Subscriptions::find_matches(TenantId tenant, const Batch& batch) {
     matches_.clear();
     ++search_;
-    batch.for_each_run([&](const Batch::Run& run) {
-        match_plain(tenant, batch, run);
-        match_filtered(tenant, batch, run);
+    batch.for_each_span([&](const Batch::Span& span) {
+        match_plain(tenant, batch, span);
+        match_filtered(tenant, batch, span);
     });
 }
 
@@ -138,7 +138,7 @@ void Subscriptions::announce(const Gap& gap) {
 }
 
 void Subscriptions::offer_advert(Bytes frame, std::optional<TenantId> only_tenant) {
-    wire::BufferRef copy = context_.memory.published.copy_of(frame);
+    BufferRef copy = context_.memory.published.copy_of(frame);
     if (!copy) {
         context_.counters.frame_drops[FrameDrop::congested].add();
         return;

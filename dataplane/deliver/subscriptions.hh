@@ -62,8 +62,8 @@ private:
     void remove(Subscription& subscription);
     void pick(Subscription& subscription, const Batch& batch, std::uint32_t first,
               std::uint32_t count);
-    void match_plain(TenantId tenant, const Batch& batch, const Batch::Run& run);
-    void match_filtered(TenantId tenant, const Batch& batch, const Batch::Run& run);
+    void match_plain(TenantId tenant, const Batch& batch, const Batch::Span& span);
+    void match_filtered(TenantId tenant, const Batch& batch, const Batch::Span& span);
     void push(Subscription& subscription, wire::Tier tier, const Batch& batch);
     void find_matches(TenantId tenant, const Batch& batch);
     bool deliver(wire::FlowLabel label, const Batch& batch, Job& inbox);

@@ -32,8 +32,8 @@ void FlowReceiver::on_probe(const wire::DataFields& fields, Time now) {
     }
 }
 
-void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags,
-                           wire::BufferRef payload, Time now) {
+void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags, BufferRef payload,
+                           Time now) {
     on_leg(fields, now);
     marks_ += (flags & wire::BundlePrefix::marked) != 0 ? 1 : 0;
     if (fields.sequence < next_ || early_.contains(fields.sequence)) {
@@ -107,7 +107,7 @@ void FlowReceiver::assemble(Part part) {
         discard_unfinished();
         return;
     }
-    wire::BufferRef& link = unfinished_ ? unfinished_tail_->next : unfinished_;
+    BufferRef& link = unfinished_ ? unfinished_tail_->next : unfinished_;
     link = std::move(part.payload);
     unfinished_tail_ = link.get();
     if ((part.flags & wire::BundlePrefix::frame_ends_later) == 0 ||

@@ -26,8 +26,7 @@ public:
                  std::pmr::memory_resource* memory, std::uint64_t tenant = 0);
 
     /// `payload` is null if it is empty. Nobody else may chain it to another buffer.
-    void on_data(const wire::DataFields& fields, std::uint8_t flags, wire::BufferRef payload,
-                 Time now);
+    void on_data(const wire::DataFields& fields, std::uint8_t flags, BufferRef payload, Time now);
     void on_probe(const wire::DataFields& fields, Time now);
 
     const Ready* front() const { return ready_.empty() ? nullptr : &ready_.front(); }
@@ -54,7 +53,7 @@ public:
 
 private:
     struct Part {
-        wire::BufferRef payload;
+        BufferRef payload;
         std::uint64_t first_frame;
         wire::Shed shed;
         std::uint8_t flags;
@@ -85,8 +84,8 @@ private:
     std::uint64_t next_frame_ = 0;
     std::pmr::map<std::uint64_t, Part> early_;
     std::size_t early_charge_ = 0;
-    wire::BufferRef unfinished_;
-    wire::Buffer* unfinished_tail_ = nullptr;
+    BufferRef unfinished_;
+    Buffer* unfinished_tail_ = nullptr;
     std::size_t unfinished_charge_ = 0;
     std::pmr::list<Ready> ready_;
 

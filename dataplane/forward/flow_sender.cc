@@ -32,20 +32,20 @@ FlowSender::FlowSender(Time now, std::pmr::memory_resource* memory)
       first_unsent_(next_sequence_), next_transmission_(next_sequence_),
       offset_limit_(wire::credit_initial) {}
 
-FlowSender::Held& FlowSender::append(wire::Slice payload, Mark mark, Time now) {
+FlowSender::Held& FlowSender::append(Slice payload, BatchInfo info, Time now) {
     const auto charge = static_cast<std::uint32_t>(wire::charge_for(payload.bytes.size()));
     const std::uint32_t memory = payload.buffer ? payload.buffer->capacity : 0;
     held_.push_back({.payload = std::move(payload),
                      .sequence = next_sequence_++,
                      .offset = next_offset_,
                      .first_frame = next_frame_,
-                     .ordinal = mark.ordinal,
+                     .ordinal = info.ordinal,
                      .need = charge,
                      .memory_bytes = memory,
                      .shed = std::exchange(untold_shed_, {}),
-                     .worth = mark.worth,
+                     .policy = info.policy,
                      .since = now});
-    inessentials_ += mark.worth != Worth::essential ? 1 : 0;
+    inessentials_ += info.policy != DropPolicy::essential ? 1 : 0;
     next_offset_ += charge;
     memory_bytes_ += memory;
     has_untold_gap_ = false;
@@ -55,24 +55,24 @@ FlowSender::Held& FlowSender::append(wire::Slice payload, Mark mark, Time now) {
     return held_.back();
 }
 
-void FlowSender::push(const Batch& batch, Mark mark, Time now) {
+void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
     if (held_.empty() && now - last_sent_ > credit_lifetime) {
         offset_limit_ = next_offset_ + wire::credit_initial;
     }
-    Held& first = append(wire::Slice::whole(batch.buffer), mark, now);
+    Held& first = append(Slice::whole(batch.buffer), info, now);
     if (batch.frames == 1 && batch.is_traced) {
         first.flags = wire::BundlePrefix::traced;
     }
-    for (wire::Buffer* part = batch.buffer->next.get(); part != nullptr; part = part->next.get()) {
+    for (Buffer* part = batch.buffer->next.get(); part != nullptr; part = part->next.get()) {
         held_.back().flags |= wire::BundlePrefix::frame_ends_later;
-        Held& held = append(wire::Slice::whole(part), mark, now);
+        Held& held = append(Slice::whole(part), info, now);
         held.flags = wire::BundlePrefix::frame_began_earlier;
         first.need += held.need;
     }
     held_.back().frames = batch.frames;
     next_frame_ += batch.frames;
-    if (mark.worth != Worth::expendable) {
-        newest_seal_ = std::max(newest_seal_, mark.sealed_at);
+    if (info.policy != DropPolicy::expendable) {
+        newest_seal_ = std::max(newest_seal_, info.sealed_at);
     }
 }
 
@@ -88,12 +88,12 @@ void FlowSender::skip(const wire::Shed& shed) {
 
 bool FlowSender::holds(std::uint64_t ordinal, Time since) const {
     const auto oldest = std::ranges::find_if(
-        held_, [](const Held& held) { return held.worth != Worth::expendable; });
+        held_, [](const Held& held) { return held.policy != DropPolicy::expendable; });
     return oldest != held_.end() && oldest->ordinal <= ordinal && newest_seal_ >= since;
 }
 
 void FlowSender::pop_front() {
-    inessentials_ -= held_.front().worth != Worth::essential ? 1 : 0;
+    inessentials_ -= held_.front().policy != DropPolicy::essential ? 1 : 0;
     if (cursor_ == held_.begin()) {
         ++cursor_;
     }
@@ -194,10 +194,10 @@ void FlowSender::find_losses(const wire::AckFields& ack, Time now,
     }
 }
 
-std::optional<Worth> FlowSender::unsent_worth_of(const std::byte* payload) const {
+std::optional<DropPolicy> FlowSender::unsent_worth_of(const std::byte* payload) const {
     for (auto held = held_.rbegin(); held != held_.rend() && held->sends == 0; ++held) {
         if (held->payload.bytes.data() == payload) {
-            return held->worth;
+            return held->policy;
         }
     }
     return std::nullopt;
@@ -226,7 +226,7 @@ wire::DataFields FlowSender::fields_for(const Held& held) const {
 
 std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
     if (has_untold_gap_ && held_.empty()) {
-        append({}, {0, now, Worth::expendable}, now);
+        append({}, {0, now, DropPolicy::expendable}, now);
     }
     if (held_.empty()) {
         return std::nullopt;

@@ -11,13 +11,13 @@
 namespace trunkline::dataplane {
 
 /// Whether a batch's frames are worth slowing their publishers for.
-enum class Worth : std::uint8_t { essential, mixed, expendable };
+enum class DropPolicy : std::uint8_t { essential, mixed, expendable };
 
 /// What a flow needs to know about a batch. A flush waits for none that is expendable.
-struct Mark {
+struct BatchInfo {
     std::uint64_t ordinal; // Its place among the shard's batches.
     Time sealed_at;
-    Worth worth = Worth::essential;
+    DropPolicy policy = DropPolicy::essential;
 };
 
 /// The origin's end of a flow: keeps each bundle until the destination has it.
@@ -32,14 +32,14 @@ public:
         wire::BundleKind kind;
         std::uint8_t flags = 0;
         wire::DataFields fields;
-        wire::Slice payload;
+        Slice payload;
         bool is_resend = false;
         Time queued_at{};
     };
 
     FlowSender(Time now, std::pmr::memory_resource* memory);
 
-    void push(const Batch& batch, Mark mark, Time now);
+    void push(const Batch& batch, BatchInfo info, Time now);
 
     /// Counts frames that will never be sent, so that the destination learns of the gap.
     void skip(std::uint64_t frames);
@@ -66,7 +66,7 @@ public:
     void commit(const Departure& departure, Time now);
 
     /// Nothing, unless that payload has yet to leave for the first time.
-    std::optional<Worth> unsent_worth_of(const std::byte* payload) const;
+    std::optional<DropPolicy> unsent_worth_of(const std::byte* payload) const;
     bool holds_inessentials() const { return inessentials_ > 0; }
 
     /// When the first bundle or probe since the last acknowledgement left.
@@ -85,7 +85,7 @@ public:
 
 private:
     struct Held {
-        wire::Slice payload;
+        Slice payload;
         std::uint64_t sequence;
         std::uint64_t offset; // The charge of all bundles before it.
         std::uint64_t first_frame;
@@ -95,7 +95,7 @@ private:
         std::uint32_t frames;           // Those that end in it.
         std::uint32_t memory_bytes;
         wire::Shed shed;
-        Worth worth;
+        DropPolicy policy;
         std::uint8_t flags;
         bool is_in_flight = false;
         Time since{};           // When it was queued; once it has left, when that was.
@@ -103,7 +103,7 @@ private:
     };
     using Cursor = std::pmr::list<Held>::iterator;
 
-    Held& append(wire::Slice payload, Mark mark, Time now);
+    Held& append(Slice payload, BatchInfo info, Time now);
     void land(Held& held, CongestionWindow::Feedback& feedback);
     void pop_front();
     void find_losses(const wire::AckFields& ack, Time now, CongestionWindow::Feedback& feedback);

@@ -7,24 +7,25 @@ constexpr std::size_t flows_max = 65536;
 
 } // namespace
 
-Terminus::Flow::Flow(Terminus& terminus, const Destination& from, wire::FlowLabel label)
-    : Job(terminus.context_.scheduler),
-      receiver(terminus.credit_, terminus.context_.settings.flow_window_bytes,
-               terminus.context_.counters.bundle_drops, terminus.context_.memory.nodes(),
+InboundFlows::Flow::Flow(InboundFlows& inbound_flows, const Destination& from,
+                         wire::FlowLabel label)
+    : Job(inbound_flows.context_.scheduler),
+      receiver(inbound_flows.credit_, inbound_flows.context_.settings.flow_window_bytes,
+               inbound_flows.context_.counters.bundle_drops, inbound_flows.context_.memory.nodes(),
                label.tenant),
-      origin(&from), is_origin_draining(from.is_draining), terminus_(terminus), label_(label),
-      origin_name_(from.name),
+      origin(&from), is_origin_draining(from.is_draining), inbound_flows_(inbound_flows),
+      label_(label), origin_name_(from.name),
       scope_min_(from.is_in_our_region ? wire::Scope::region : wire::Scope::global) {}
 
-void Terminus::Flow::run() {
+void InboundFlows::Flow::run() {
     while (receiver.front() != nullptr && deliver(*receiver.front())) {
         receiver.pop();
         surveyed_ -= surveyed_ > 0 ? 1 : 0;
-        before_mark -= before_mark > 0 ? 1 : 0;
+        before_checkpoint -= before_checkpoint > 0 ? 1 : 0;
     }
     // Its publishers go on at another gateway once these are acknowledged, and must not overtake.
     if (is_origin_draining) {
-        terminus_.fanout_.set_precedence(label_, *this, waiting_topics());
+        inbound_flows_.fanout_.set_precedence(label_, *this, waiting_topics());
     }
     if (origin != nullptr && origin->reach == Reach::routed && receiver.is_ack_due()) {
         acknowledge();
@@ -32,20 +33,20 @@ void Terminus::Flow::run() {
 }
 
 /// It may name topics that have gone since. Each batch is looked at once.
-std::uint64_t Terminus::Flow::waiting_topics() {
+std::uint64_t InboundFlows::Flow::waiting_topics() {
     waiting_topics_ = surveyed_ > 0 ? waiting_topics_ : 0;
     for (auto next = receiver.ready().rbegin(); surveyed_ < receiver.ready().size();
          ++next, ++surveyed_) {
         if (next->batch.buffer) {
-            next->batch.for_each_run(
-                [&](const Batch::Run& run) { waiting_topics_ |= wire::topic_bits(run.topic); });
+            next->batch.for_each_span(
+                [&](const Batch::Span& span) { waiting_topics_ |= wire::topic_bits(span.topic); });
         }
     }
     return waiting_topics_;
 }
 
-bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
-    Fanout& fanout = terminus_.fanout_;
+bool InboundFlows::Flow::deliver(const FlowReceiver::Ready& ready) {
+    Fanout& fanout = inbound_flows_.fanout_;
     if (ready.frames_missed > 0) {
         if (!fanout.has_room_for_gap(label_, *this)) {
             return false;
@@ -63,7 +64,8 @@ bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
     Batch batch = ready.batch;
     batch.scope_min = scope_min_;
     if (!fanout.send(label_, batch)) {
-        terminus_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(ready.batch.frames);
+        inbound_flows_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(
+            ready.batch.frames);
     }
     if (origin != nullptr) {
         Volume& received = (*origin->traffic)[label_.shard].received;
@@ -73,24 +75,24 @@ bool Terminus::Flow::deliver(const FlowReceiver::Ready& ready) {
     return true;
 }
 
-void Terminus::Flow::acknowledge() {
-    Context& context = terminus_.context_;
+void InboundFlows::Flow::acknowledge() {
+    Context& context = inbound_flows_.context_;
     const wire::AckFields fields = receiver.take_ack();
     const wire::Leg leg = origin->leg(object_bytes(fields));
-    Outlets& outlets = terminus_.outlets_;
-    outlets.send_urgently(
+    LaneScheduler& lane_scheduler = inbound_flows_.lane_scheduler_;
+    lane_scheduler.send_urgently(
         context.table->find_hop(origin->first_hop())->lane_for(label_.shard),
-        outlets.wrap({wire::BundleKind::ack, context.settings.run, label_}, {&leg, 1}, {}));
+        lane_scheduler.wrap({wire::BundleKind::ack, context.settings.run, label_}, {&leg, 1}, {}));
 }
 
-Terminus::Terminus(Context& context, Fanout& fanout, Outlets& outlets)
-    : context_(context), fanout_(fanout), outlets_(outlets),
+InboundFlows::InboundFlows(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler)
+    : context_(context), fanout_(fanout), lane_scheduler_(lane_scheduler),
       credit_(context.memory.received.total_bytes(), context.settings.tenant_memory_bytes,
               context.memory.nodes()),
       flows_(context.memory.nodes()) {}
 
-void Terminus::on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
-                      wire::BufferRef payload) {
+void InboundFlows::on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
+                          BufferRef payload) {
     const FlowKey key{header.source, header.label()};
     const Destination* origin = context_.table->find(header.source);
     if (origin == nullptr || (flows_.size() >= flows_max && !flows_.contains(key))) {
@@ -106,13 +108,13 @@ void Terminus::on_leg(const wire::BundleHeader& header, const wire::DataFields& 
     flow.wake();
 }
 
-void Terminus::on_new_limits() {
+void InboundFlows::on_new_limits() {
     for (auto& [key, flow] : flows_) {
         flow.receiver.set_window(context_.settings.flow_window_bytes);
     }
 }
 
-void Terminus::on_new_table() {
+void InboundFlows::on_new_table() {
     for (auto& [key, flow] : flows_) {
         flow.origin = context_.table->find(key.origin);
         flow.is_origin_draining |= flow.origin != nullptr && flow.origin->is_draining;
@@ -125,18 +127,18 @@ void Terminus::on_new_table() {
     }
 }
 
-void Terminus::set_mark() {
+void InboundFlows::set_checkpoint() {
     for (auto& [key, flow] : flows_) {
-        flow.before_mark = flow.receiver.ready().size();
+        flow.before_checkpoint = flow.receiver.ready().size();
     }
 }
 
-bool Terminus::has_passed_mark() const {
-    return std::ranges::all_of(flows_,
-                               [](const auto& entry) { return entry.second.before_mark == 0; });
+bool InboundFlows::has_passed_checkpoint() const {
+    return std::ranges::all_of(
+        flows_, [](const auto& entry) { return entry.second.before_checkpoint == 0; });
 }
 
-void Terminus::on_tick() {
+void InboundFlows::on_tick() {
     for (auto next = flows_.begin(); next != flows_.end();) {
         Flow& flow = next->second;
         // Frames that were acknowledged are still delivered after their origin has gone.

@@ -7,20 +7,20 @@
 namespace trunkline::dataplane {
 
 /// The flows that end on this worker. It feeds their frames to the subscribers, and acknowledges.
-class Terminus {
+class InboundFlows {
 public:
-    Terminus(Context& context, Fanout& fanout, Outlets& outlets);
+    InboundFlows(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler);
 
     /// For a data bundle or a probe whose leg ends here.
     void on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
-                wire::BufferRef payload);
+                BufferRef payload);
     void on_new_table();
     void on_new_limits();
     void on_tick();
 
     /// Notes what has arrived by now, and later says whether all that has gone to the fanout.
-    void set_mark();
-    bool has_passed_mark() const;
+    void set_checkpoint();
+    bool has_passed_checkpoint() const;
 
 private:
     struct FlowKey {
@@ -32,12 +32,12 @@ private:
 
     class Flow final : public Job {
     public:
-        Flow(Terminus& terminus, const Destination& from, wire::FlowLabel label);
+        Flow(InboundFlows& inbound_flows, const Destination& from, wire::FlowLabel label);
 
         FlowReceiver receiver;
         const Destination* origin; // Null once its run is over and only the leftovers remain.
         bool is_origin_draining;
-        std::size_t before_mark = 0;
+        std::size_t before_checkpoint = 0;
 
     private:
         void run() override;
@@ -45,7 +45,7 @@ private:
         void acknowledge();
         std::uint64_t waiting_topics();
 
-        Terminus& terminus_;
+        InboundFlows& inbound_flows_;
         wire::FlowLabel label_;
         NodeName origin_name_;
         wire::Scope scope_min_;
@@ -55,7 +55,7 @@ private:
 
     Context& context_;
     Fanout& fanout_;
-    Outlets& outlets_;
+    LaneScheduler& lane_scheduler_;
     CreditPool credit_;
     std::pmr::map<FlowKey, Flow> flows_;
 };

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t read_bytes_per_poll_max = 512 * kib;
 constexpr std::size_t urgent_max = 4096;
-constexpr std::size_t parcels_max = 256;
+constexpr std::size_t control_records_max = 256;
 constexpr int heartbeats_per_timeout = 4;
 
 /// A hold lapses unless echoes renew it, so a lost release cannot stop a lane.
@@ -19,10 +19,10 @@ constexpr wire::BundlePrefix heartbeat{.header_bytes = sizeof(wire::BundlePrefix
 } // namespace
 
 Lane::Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
-           std::unique_ptr<wire::ByteStream> session)
+           std::unique_ptr<ByteStream> session)
     : Task(pipeline, id), stream_(std::move(stream)), session_(std::move(session)),
       unfilled_(std::as_writable_bytes(std::span(&prefix_, 1))), urgent_(context().memory.nodes()),
-      ring_(context().memory.nodes()) {
+      send_queue_(context().memory.nodes()) {
     counters_.overdue_at.set(never.time_since_epoch().count());
 }
 
@@ -50,14 +50,15 @@ void Lane::tick() {
                    worker.settings.link_timeout / heartbeats_per_timeout) {
         unwritten_[0] = object_bytes(heartbeat);
         wake();
-    } else if (!ring_.empty()) {
+    } else if (!send_queue_.empty()) {
         wake(); // A hold may have lapsed.
     }
 }
 
 void Lane::stop() {
-    context().counters.bundle_drops[BundleDrop::lane_closed].add(ring_.size() + urgent_.size());
-    ring_.clear();
+    context().counters.bundle_drops[BundleDrop::lane_closed].add(send_queue_.size() +
+                                                                 urgent_.size());
+    send_queue_.clear();
     note_backlog();
     urgent_.clear();
     leaving_ = arriving_ = {};
@@ -158,9 +159,9 @@ void Lane::on_bundle(wire::Bundle bundle) {
         const bool holds = (prefix_.flags & wire::BundlePrefix::hold) != 0;
         peer_hold_until_ = holds ? worker.now + hold_lease : std::min(peer_hold_until_, worker.now);
         send_echo(wire::BundleKind::echo_reply, 0, stamp);
-    } else if (prefix_.kind == wire::BundleKind::parcel) {
+    } else if (prefix_.kind == wire::BundleKind::control_record) {
         if (bundle.payload.buffer && !worker.control.is_congested()) {
-            worker.control.notify(notice::Parcel{id(), bundle.payload.buffer.detach()});
+            worker.control.notify(notice::ControlRecord{id(), bundle.payload.buffer.detach()});
         } else {
             worker.counters.bundle_drops[BundleDrop::queue_full].add();
         }
@@ -207,35 +208,36 @@ void Lane::on_transmit(unsigned from, message::Transmit&& transmit) {
     if (transmit.is_urgent) {
         queue_urgently(std::move(transmit.bundle));
     } else {
-        auto place = ring_.end();
-        while (transmit.is_telemetry && place != ring_.begin() &&
+        auto place = send_queue_.end();
+        while (transmit.is_telemetry && place != send_queue_.begin() &&
                std::prev(place)->passes_left > 0) {
             --(--place)->passes_left;
         }
-        ring_.insert(place, {from, std::move(transmit.bundle), context().now,
-                             transmit.is_telemetry ? 0 : telemetry_per_bulk});
+        send_queue_.insert(place, {from, std::move(transmit.bundle), context().now,
+                                   transmit.is_telemetry ? 0 : telemetry_per_bulk});
     }
     wake();
 }
 
-void Lane::send_parcel(wire::BufferRef parcel) {
+void Lane::send_control_record(BufferRef control_record) {
     Context& worker = context();
-    const wire::BundlePrefix prefix{parcel ? parcel->size : 0, sizeof prefix,
-                                    wire::BundleKind::parcel};
-    wire::BufferRef header = worker.memory.headers.copy_of(object_bytes(prefix));
-    if (!is_open() || !parcel || !header || parcels_queued_ == parcels_max) {
+    const wire::BundlePrefix prefix{control_record ? control_record->size : 0, sizeof prefix,
+                                    wire::BundleKind::control_record};
+    BufferRef header = worker.memory.headers.copy_of(object_bytes(prefix));
+    if (!is_open() || !control_record || !header ||
+        control_records_queued_ == control_records_max) {
         worker.counters.bundle_drops[BundleDrop::queue_full].add();
         return;
     }
-    ++parcels_queued_;
-    ring_.push_back(
-        {std::nullopt, {std::move(header), wire::Slice::whole(std::move(parcel))}, worker.now});
+    ++control_records_queued_;
+    send_queue_.push_back(
+        {std::nullopt, {std::move(header), Slice::whole(std::move(control_record))}, worker.now});
     wake();
 }
 
 void Lane::note_backlog() {
-    context().counters.ring_depth.add(ring_.size() - counters_.backlog.get());
-    counters_.backlog.set(ring_.size());
+    context().counters.ring_depth.add(send_queue_.size() - counters_.backlog.get());
+    counters_.backlog.set(send_queue_.size());
 }
 
 routing::LaneTotals Lane::totals() const {
@@ -251,9 +253,9 @@ bool Lane::take_next() {
     if (!urgent_.empty()) {
         leaving_ = std::move(urgent_.front());
         urgent_.pop_front();
-    } else if (!ring_.empty() && worker.now >= held_until) {
-        Queued next = std::move(ring_.front());
-        ring_.pop_front();
+    } else if (!send_queue_.empty() && worker.now >= held_until) {
+        Queued next = std::move(send_queue_.front());
+        send_queue_.pop_front();
         leaving_ = std::move(next.bundle);
         worker.last_frames_at = worker.now;
         counters_.bundles_sent.add();
@@ -261,9 +263,9 @@ bool Lane::take_next() {
         counters_.waited_ns.add((worker.now - std::max(next.queued_at, held_until)) /
                                 std::chrono::nanoseconds(1));
         if (next.from) {
-            worker.mail.post(*next.from, message::Transmitted{id()});
+            worker.mailbox.post(*next.from, message::Transmitted{id()});
         } else {
-            --parcels_queued_;
+            --control_records_queued_;
         }
     } else {
         leaving_ = {};

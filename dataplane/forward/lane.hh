@@ -12,11 +12,11 @@ class Lane final : public Task {
 public:
     /// `session` is TLS on `stream`, and has shaken hands.
     Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
-         std::unique_ptr<wire::ByteStream> session);
+         std::unique_ptr<ByteStream> session);
 
     void on_transmit(unsigned from, message::Transmit&& transmit);
 
-    void send_parcel(wire::BufferRef parcel) override;
+    void send_control_record(BufferRef control_record) override;
 
     /// Sends an echo ahead of the queued data. The reply becomes a notice.
     void echo(EchoRequest request);
@@ -65,7 +65,7 @@ private:
     bool take_next();
 
     std::unique_ptr<nic::Stream> stream_;
-    std::unique_ptr<wire::ByteStream> session_;
+    std::unique_ptr<ByteStream> session_;
     Counters counters_;
 
     enum class Part : std::uint8_t { prefix, header, payload, skipped } reading_ = Part::prefix;
@@ -78,8 +78,9 @@ private:
     Duration patience_{};
 
     std::pmr::list<wire::Bundle> urgent_;
-    std::pmr::list<Queued> ring_; // Outlets bounds it: `prefetch_bundles` for each worker.
-    std::size_t parcels_queued_ = 0;
+    std::pmr::list<Queued>
+        send_queue_; // LaneScheduler bounds it: `prefetch_bundles` for each worker.
+    std::size_t control_records_queued_ = 0;
     wire::Bundle leaving_;
     std::array<Bytes, 2> unwritten_{};
     Time last_written_{};

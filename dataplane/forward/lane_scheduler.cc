@@ -2,7 +2,7 @@
 
 namespace trunkline::dataplane {
 
-Outlets::Share* Outlets::Outlet::ahead_of(wire::FlowLabel label) {
+LaneScheduler::Share* LaneScheduler::LaneState::ahead_of(wire::FlowLabel label) {
     Share& own = shares[label.tenant];
     for (auto& [tenant, share] : shares) {
         if (share.is_waiting() && std::max(share.turn, clock) < own.turn) {
@@ -14,16 +14,15 @@ Outlets::Share* Outlets::Outlet::ahead_of(wire::FlowLabel label) {
     return !other.waiting.empty() && std::max(other.turn, own.clock) < line.turn ? &own : nullptr;
 }
 
-bool Outlets::has_room(LaneRef lane, wire::FlowLabel label) {
-    Outlet& outlet = outlet_of(lane);
-    return outlet.committed < context_.settings.prefetch_bundles &&
-           outlet.ahead_of(label) == nullptr;
+bool LaneScheduler::has_room(LaneRef lane, wire::FlowLabel label) {
+    LaneState& state = state_of(lane);
+    return state.committed < context_.settings.prefetch_bundles && state.ahead_of(label) == nullptr;
 }
 
-bool Outlets::has_room(LaneRef lane, wire::FlowLabel label, Job& job) {
-    Outlet& outlet = outlet_of(lane);
-    if (outlet.committed < context_.settings.prefetch_bundles) {
-        Share* ahead = outlet.ahead_of(label);
+bool LaneScheduler::has_room(LaneRef lane, wire::FlowLabel label, Job& job) {
+    LaneState& state = state_of(lane);
+    if (state.committed < context_.settings.prefetch_bundles) {
+        Share* ahead = state.ahead_of(label);
         if (ahead == nullptr) {
             job.stop_waiting();
             return true;
@@ -33,29 +32,29 @@ bool Outlets::has_room(LaneRef lane, wire::FlowLabel label, Job& job) {
         ahead->bulk.waiting.wake_all();
         job.yield();
     }
-    outlet.shares[label.tenant].line(label.tier).waiting.add(job);
+    state.shares[label.tenant].line(label.tier).waiting.add(job);
     return false;
 }
 
-bool Outlets::is_underserved(LaneRef lane, wire::FlowLabel label) {
+bool LaneScheduler::is_underserved(LaneRef lane, wire::FlowLabel label) {
     const auto is_clearly_less = [](std::size_t own, std::size_t other) {
         return own + own / 32 < other;
     };
-    Outlet& outlet = outlet_of(lane);
-    const Share& own = outlet.shares[label.tenant];
+    LaneState& state = state_of(lane);
+    const Share& own = state.shares[label.tenant];
     const std::size_t telemetry = own.telemetry.recent_bytes;
     const std::size_t bulk = own.bulk.recent_bytes * telemetry_per_bulk;
     return (label.tier == wire::Tier::telemetry ? is_clearly_less(telemetry, bulk)
                                                 : is_clearly_less(bulk, telemetry)) ||
-           std::ranges::any_of(outlet.shares, [&](const auto& entry) {
+           std::ranges::any_of(state.shares, [&](const auto& entry) {
                return is_clearly_less(own.recent_bytes(), entry.second.recent_bytes());
            });
 }
 
-wire::Bundle Outlets::wrap(const wire::Envelope& envelope, std::span<const wire::Leg> legs,
-                           wire::Slice payload) {
+wire::Bundle LaneScheduler::wrap(const wire::Envelope& envelope, std::span<const wire::Leg> legs,
+                                 Slice payload) {
     const std::size_t header_bytes = wire::header_bytes_for(envelope, legs);
-    wire::BufferRef header =
+    BufferRef header =
         header_bytes <= UINT16_MAX ? context_.memory.headers.allocate(header_bytes) : nullptr;
     if (header) {
         wire::write_header(header->extend(header_bytes), envelope, legs, payload.bytes.size());
@@ -63,33 +62,33 @@ wire::Bundle Outlets::wrap(const wire::Envelope& envelope, std::span<const wire:
     return {std::move(header), std::move(payload)};
 }
 
-void Outlets::send(LaneRef lane, wire::FlowLabel label, wire::Bundle bundle) {
-    Outlet& outlet = outlet_of(lane);
-    Share& share = outlet.shares[label.tenant];
+void LaneScheduler::send(LaneRef lane, wire::FlowLabel label, wire::Bundle bundle) {
+    LaneState& state = state_of(lane);
+    Share& share = state.shares[label.tenant];
     Line& line = share.line(label.tier);
     const bool is_telemetry = &line == &share.telemetry;
     const std::size_t bytes = bundle.header->size + bundle.payload.bytes.size();
-    outlet.clock = std::max(outlet.clock, share.turn);
-    share.turn = outlet.clock + bytes;
+    state.clock = std::max(state.clock, share.turn);
+    share.turn = state.clock + bytes;
     share.clock = std::max(share.clock, line.turn);
     line.recent_bytes += bytes;
     line.turn = share.clock + bytes * (is_telemetry ? 1 : telemetry_per_bulk);
 
-    ++outlet.committed;
-    context_.mail.post(lane.worker,
-                       message::Transmit{lane.id, std::move(bundle), false, is_telemetry});
+    ++state.committed;
+    context_.mailbox.post(lane.worker,
+                          message::Transmit{lane.id, std::move(bundle), false, is_telemetry});
 }
 
-void Outlets::send_urgently(LaneRef lane, wire::Bundle bundle) {
-    if (!bundle.header || context_.mail.is_congested(lane.worker)) {
+void LaneScheduler::send_urgently(LaneRef lane, wire::Bundle bundle) {
+    if (!bundle.header || context_.mailbox.is_congested(lane.worker)) {
         context_.counters.bundle_drops[BundleDrop::queue_full].add();
     } else {
-        context_.mail.post(lane.worker, message::Transmit{lane.id, std::move(bundle), true});
+        context_.mailbox.post(lane.worker, message::Transmit{lane.id, std::move(bundle), true});
     }
 }
 
-void Outlets::on_transmitted(const message::Transmitted& transmitted) {
-    if (const auto found = outlets_.find(transmitted.lane); found != outlets_.end()) {
+void LaneScheduler::on_transmitted(const message::Transmitted& transmitted) {
+    if (const auto found = lanes_.find(transmitted.lane); found != lanes_.end()) {
         found->second.committed -= found->second.committed > 0 ? 1 : 0;
         for (auto& [tenant, share] : found->second.shares) {
             share.telemetry.waiting.wake_all();
@@ -100,26 +99,26 @@ void Outlets::on_transmitted(const message::Transmitted& transmitted) {
 
 // The answers of a lane that has closed never come. One that was only silent may come back, and
 // then answers for bundles that we no longer count.
-void Outlets::on_new_table() {
-    for (auto& [id, outlet] : outlets_) {
-        outlet.is_in_table = false;
+void LaneScheduler::on_new_table() {
+    for (auto& [id, state] : lanes_) {
+        state.is_in_table = false;
     }
     for (const Hop& hop : context_.table->hops) {
         for (const LaneRef lane : hop.lanes) {
-            outlet_of(lane).is_in_table = true;
+            state_of(lane).is_in_table = true;
         }
     }
-    std::erase_if(outlets_, [](const auto& entry) { return !entry.second.is_in_table; });
+    std::erase_if(lanes_, [](const auto& entry) { return !entry.second.is_in_table; });
 }
 
-void Outlets::on_tick() {
-    for (auto& [id, outlet] : outlets_) {
-        for (auto& [tenant, share] : outlet.shares) {
+void LaneScheduler::on_tick() {
+    for (auto& [id, state] : lanes_) {
+        for (auto& [tenant, share] : state.shares) {
             for (Line* line : {&share.telemetry, &share.bulk}) {
                 line->recent_bytes = line->recent_bytes * 31 / 32;
             }
         }
-        std::erase_if(outlet.shares, [](const auto& entry) {
+        std::erase_if(state.shares, [](const auto& entry) {
             return !entry.second.is_waiting() && entry.second.recent_bytes() == 0;
         });
     }

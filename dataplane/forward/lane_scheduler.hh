@@ -9,9 +9,9 @@ namespace trunkline::dataplane {
 ///
 /// A full lane is shared by start-time fair queueing: equally in bytes between tenants, and within
 /// a tenant's part as `telemetry_per_bulk` says.
-class Outlets {
+class LaneScheduler {
 public:
-    explicit Outlets(Context& context) : context_(context), outlets_(context.memory.nodes()) {}
+    explicit LaneScheduler(Context& context) : context_(context), lanes_(context.memory.nodes()) {}
 
     /// If there is no room, or it is another's turn, `job` is woken when that may have changed. It
     /// must then ask again or stop waiting, since others may be waiting for it to take its turn.
@@ -23,11 +23,11 @@ public:
     /// True if another tenant, or the tenant's other tier, has of late had more of its share.
     bool is_underserved(LaneRef lane, wire::FlowLabel label);
 
-    bool knows(TaskId lane) const { return outlets_.contains(lane); }
+    bool knows(TaskId lane) const { return lanes_.contains(lane); }
 
     /// Its header is null if there is no memory for one.
     wire::Bundle wrap(const wire::Envelope& envelope, std::span<const wire::Leg> legs,
-                      wire::Slice payload);
+                      Slice payload);
 
     void send(LaneRef lane, wire::FlowLabel label, wire::Bundle bundle);
 
@@ -45,7 +45,7 @@ private:
         WaitList waiting;
     };
     struct Share {
-        std::uint64_t turn = 0; // On the outlet's clock.
+        std::uint64_t turn = 0; // On the lane's clock.
         std::uint64_t clock = 0;
         Line telemetry;
         Line bulk;
@@ -54,8 +54,8 @@ private:
         std::size_t recent_bytes() const { return telemetry.recent_bytes + bulk.recent_bytes; }
         bool is_waiting() const { return !telemetry.waiting.empty() || !bulk.waiting.empty(); }
     };
-    struct Outlet {
-        explicit Outlet(std::pmr::memory_resource* memory) : shares(memory) {}
+    struct LaneState {
+        explicit LaneState(std::pmr::memory_resource* memory) : shares(memory) {}
 
         /// The waiting share that goes before this label, or null.
         Share* ahead_of(wire::FlowLabel label);
@@ -66,12 +66,12 @@ private:
         std::pmr::map<TenantId, Share> shares;
     };
 
-    Outlet& outlet_of(LaneRef lane) {
-        return outlets_.try_emplace(lane.id, context_.memory.nodes()).first->second;
+    LaneState& state_of(LaneRef lane) {
+        return lanes_.try_emplace(lane.id, context_.memory.nodes()).first->second;
     }
 
     Context& context_;
-    std::pmr::map<TaskId, Outlet> outlets_;
+    std::pmr::map<TaskId, LaneState> lanes_;
 };
 
 } // namespace trunkline::dataplane

@@ -11,25 +11,25 @@ constexpr Duration party_patience = std::chrono::milliseconds(100);
 
 } // namespace
 
-OutboundFlow::Family::Family(Context& worker, Outlets& worker_outlets, Job& origin_job,
-                             wire::FlowLabel flow_label)
-    : context(worker), outlets(worker_outlets), origin(origin_job), label(flow_label),
+OutboundFlow::FlowGroup::FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
+                                   wire::FlowLabel flow_label)
+    : context(worker), lane_scheduler(scheduler), origin(origin_job), label(flow_label),
       account(worker.accounts[label.tenant]), flows(worker.memory.nodes()),
-      party(worker.memory.nodes()), legs(worker.memory.nodes()) {
+      companions(worker.memory.nodes()), legs(worker.memory.nodes()) {
     ++account.users;
 }
 
-OutboundFlow::OutboundFlow(Family& family, const Destination& destination)
-    : Job(family.context.scheduler), sender(family.context.now, family.context.memory.nodes()),
-      family_(family), destination_(&destination),
-      hop_(family.context.table->find_hop(destination.first_hop())),
-      queue_(family.context.memory.nodes()) {
+OutboundFlow::OutboundFlow(FlowGroup& group, const Destination& destination)
+    : Job(group.context.scheduler), sender(group.context.now, group.context.memory.nodes()),
+      group_(group), destination_(&destination),
+      hop_(group.context.table->find_hop(destination.first_hop())),
+      queue_(group.context.memory.nodes()) {
     sender.on_path_change(destination.path.size() > 1);
 }
 
 void OutboundFlow::follow(const Destination& destination) {
-    const Hop* hop = family_.context.table->find_hop(destination.first_hop());
-    const std::uint16_t shard = family_.label.shard;
+    const Hop* hop = group_.context.table->find_hop(destination.first_hop());
+    const std::uint16_t shard = group_.label.shard;
     const bool has_same_lanes =
         hop != nullptr && hop_ != nullptr && hop->lane_for(shard) == hop_->lane_for(shard) &&
         std::ranges::mismatch(hop_->spares(), hop->spares()).in1 == hop_->spares().end();
@@ -42,7 +42,7 @@ void OutboundFlow::follow(const Destination& destination) {
 }
 
 Reach OutboundFlow::reach() const {
-    const Context& context = family_.context;
+    const Context& context = group_.context;
     const Duration patience =
         std::max(context.settings.session_wait, context.settings.link_timeout);
     const bool is_ignored =
@@ -51,25 +51,25 @@ Reach OutboundFlow::reach() const {
 }
 
 bool OutboundFlow::is_full() const {
-    const Settings& settings = family_.context.settings;
+    const Settings& settings = group_.context.settings;
     if (sender.memory_bytes() >= settings.flow_window_bytes) {
         return true;
     }
-    if (hop_ != nullptr || waits_for_nobody(family_.label, *destination_)) {
+    if (hop_ != nullptr || waits_for_nobody(group_.label, *destination_)) {
         return sender.is_backed_up();
     }
     // Flows without a route may fill half of the tenant's memory; the rest is for those that can
     // move. Their batches may be another worker's, whose news comes a tick late.
-    return family_.account.published.is_past_half() || family_.account.tight_on != 0 ||
+    return group_.account.published.is_past_half() || group_.account.tight_on != 0 ||
            sender.memory_bytes() >= settings.tenant_memory_bytes / 4;
 }
 
 // Essential frames must not wait because inessential ones have filled the flow.
-bool OutboundFlow::make_room(Worth worth) {
-    if (worth == Worth::expendable || reach() >= Reach::unreachable || takes_at_once()) {
+bool OutboundFlow::make_room(DropPolicy policy) {
+    if (policy == DropPolicy::expendable || reach() >= Reach::unreachable || takes_at_once()) {
         return true;
     }
-    if (worth == Worth::essential && queue_.is_empty() && !sender.holds_inessentials()) {
+    if (policy == DropPolicy::essential && queue_.is_empty() && !sender.holds_inessentials()) {
         return false;
     }
     if (!queue_.has_room_for_essentials()) {
@@ -78,9 +78,9 @@ bool OutboundFlow::make_room(Worth worth) {
     return queue_.has_room_for_essentials();
 }
 
-void OutboundFlow::push(const Batch& batch, Mark mark) {
-    sender.push(batch, mark, family_.context.now);
-    Volume& sent = (*destination_->traffic)[family_.label.shard].sent;
+void OutboundFlow::push(const Batch& batch, BatchInfo info) {
+    sender.push(batch, info, group_.context.now);
+    Volume& sent = (*destination_->traffic)[group_.label.shard].sent;
     sent.frames.add(batch.frames);
     sent.bytes.add(batch.body_bytes);
     wake();
@@ -101,15 +101,15 @@ void OutboundFlow::skip(std::uint64_t frames) {
 }
 
 void OutboundFlow::shed_excess() {
-    shed(family_.context.accounts.is_short(family_.account) ? 0 : queued_bytes_max);
+    shed(group_.context.accounts.is_short(group_.account) ? 0 : queued_bytes_max);
 }
 
 void OutboundFlow::shed(std::size_t bytes_max) {
-    Context& context = family_.context;
+    Context& context = group_.context;
     context.counters.frame_drops[FrameDrop::congested].add(queue_.shed(bytes_max, context.now));
 }
 
-void OutboundFlow::feed() {
+void OutboundFlow::drain_queue() {
     if (queue_.is_empty()) {
         return;
     }
@@ -123,9 +123,9 @@ void OutboundFlow::feed() {
             sender.skip(entry.loss);
         }
         if (entry.batch.buffer) {
-            push(entry.batch, entry.mark);
+            push(entry.batch, entry.info);
         }
-        family_.origin.wake();
+        group_.origin.wake();
     }
     skip(queue_.take_skipped());
 }
@@ -139,7 +139,7 @@ std::pair<std::uint64_t, Time> OutboundFlow::abandon() {
                     (entry.is_shed ? entry.loss.frames : 0));
         frames += entry.batch.frames;
         newest_seal =
-            entry.essential.buffer ? std::max(newest_seal, entry.mark.sealed_at) : newest_seal;
+            entry.essential.buffer ? std::max(newest_seal, entry.info.sealed_at) : newest_seal;
     }
     skip(queue_.take_skipped());
     return {frames, newest_seal};
@@ -147,7 +147,7 @@ std::pair<std::uint64_t, Time> OutboundFlow::abandon() {
 
 void OutboundFlow::run() {
     bool waits_for_lane = false;
-    for (feed(); hop_ != nullptr && gather_party(); feed()) {
+    for (drain_queue(); hop_ != nullptr && gather_companions(); drain_queue()) {
         const std::optional<LaneRef> lane = choose_lane();
         waits_for_lane = !lane;
         if (!lane || !send(*lane)) {
@@ -157,35 +157,35 @@ void OutboundFlow::run() {
     if (!waits_for_lane) {
         stop_waiting();
     }
-    family_.party.clear();
+    group_.companions.clear();
 }
 
 // Waiting for a slower flow costs no throughput, since publishers go at the slowest one's pace
 // anyway, unless it sheds. That flow takes this one along when it moves; if it does not, the tick
 // wakes this one.
-bool OutboundFlow::gather_party() {
-    const Time now = family_.context.now;
+bool OutboundFlow::gather_companions() {
+    const Time now = group_.context.now;
     std::optional<FlowSender::Departure> own = sender.peek(now);
     if (!own) {
         return false;
     }
     const std::byte* const payload = own->is_resend ? nullptr : own->payload.bytes.data();
     const Duration waited = now - own->queued_at;
-    family_.party.clear();
-    family_.party.emplace_back(this, std::move(*own));
-    for (auto& [run, other] : family_.flows) {
-        if (payload == nullptr || family_.party.size() == wire::legs_max) {
+    group_.companions.clear();
+    group_.companions.emplace_back(this, std::move(*own));
+    for (auto& [run, other] : group_.flows) {
+        if (payload == nullptr || group_.companions.size() == wire::legs_max) {
             break;
         }
-        const std::optional<Worth> worth = &other != this && other.hop_ == hop_
-                                               ? other.sender.unsent_worth_of(payload)
-                                               : std::nullopt;
-        if (!worth) {
+        const std::optional<DropPolicy> policy = &other != this && other.hop_ == hop_
+                                                     ? other.sender.unsent_worth_of(payload)
+                                                     : std::nullopt;
+        if (!policy) {
             continue;
         }
         if (auto next = other.sender.peek(now); next && next->payload.bytes.data() == payload) {
-            family_.party.emplace_back(&other, std::move(*next));
-        } else if (worth == Worth::essential &&
+            group_.companions.emplace_back(&other, std::move(*next));
+        } else if (policy == DropPolicy::essential &&
                    waited < party_patience + 2 * other.sender.round_trip()) {
             return false;
         }
@@ -195,15 +195,15 @@ bool OutboundFlow::gather_party() {
 
 // Spares are used on direct paths only. Through relays a flow needs its order to tell loss quickly.
 std::optional<LaneRef> OutboundFlow::choose_lane() {
-    const LaneRef own = hop_->lane_for(family_.label.shard);
-    if (family_.outlets.has_room(own, family_.label, *this)) {
+    const LaneRef own = hop_->lane_for(group_.label.shard);
+    if (group_.lane_scheduler.has_room(own, group_.label, *this)) {
         return own;
     }
-    const auto& [flow, departure] = family_.party.front();
-    if (destination_->path.size() == 1 && family_.party.size() == 1 &&
+    const auto& [flow, departure] = group_.companions.front();
+    if (destination_->path.size() == 1 && group_.companions.size() == 1 &&
         departure.kind == wire::BundleKind::data) {
         for (const LaneRef spare : hop_->spares()) {
-            if (family_.outlets.has_room(spare, family_.label)) {
+            if (group_.lane_scheduler.has_room(spare, group_.label)) {
                 sender.expect_reordering();
                 return spare;
             }
@@ -213,29 +213,28 @@ std::optional<LaneRef> OutboundFlow::choose_lane() {
 }
 
 bool OutboundFlow::send(LaneRef lane) {
-    const Context& context = family_.context;
-    family_.legs.clear();
-    for (const auto& [flow, departure] : family_.party) {
-        family_.legs.push_back(flow->destination_->leg(object_bytes(departure.fields)));
+    const Context& context = group_.context;
+    group_.legs.clear();
+    for (const auto& [flow, departure] : group_.companions) {
+        group_.legs.push_back(flow->destination_->leg(object_bytes(departure.fields)));
     }
-    const FlowSender::Departure& first = family_.party.front().second;
-    wire::Bundle bundle =
-        family_.outlets.wrap({first.kind, context.settings.run, family_.label, first.flags},
-                             family_.legs, first.payload);
+    const FlowSender::Departure& first = group_.companions.front().second;
+    wire::Bundle bundle = group_.lane_scheduler.wrap(
+        {first.kind, context.settings.run, group_.label, first.flags}, group_.legs, first.payload);
     if (!bundle.header) {
         return false;
     }
-    family_.outlets.send(lane, family_.label, std::move(bundle));
-    for (const auto& [flow, departure] : family_.party) {
+    group_.lane_scheduler.send(lane, group_.label, std::move(bundle));
+    for (const auto& [flow, departure] : group_.companions) {
         flow->sender.commit(departure, context.now);
         if (flow != this) {
             flow->wake();
         }
     }
     if (first.is_resend) {
-        (*destination_->traffic)[family_.label.shard].bundles_resent.add();
+        (*destination_->traffic)[group_.label.shard].bundles_resent.add();
     }
-    family_.origin.wake();
+    group_.origin.wake();
     return true;
 }
 

@@ -14,23 +14,23 @@ inline bool waits_for_nobody(wire::FlowLabel label, const Destination& destinati
 class OutboundFlow final : public Job {
 public:
     /// What the flows of one label have in common.
-    struct Family {
-        Family(Context& worker, Outlets& worker_outlets, Job& origin_job,
-               wire::FlowLabel flow_label);
+    struct FlowGroup {
+        FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
+                  wire::FlowLabel flow_label);
 
         Context& context;
-        Outlets& outlets;
+        LaneScheduler& lane_scheduler;
         Job& origin; // Woken when a flow has room again.
         wire::FlowLabel label;
         Account& account;
         std::pmr::map<wire::RunId, OutboundFlow> flows;
 
         // Scratch space for the bundle being sent.
-        std::pmr::vector<std::pair<OutboundFlow*, FlowSender::Departure>> party;
+        std::pmr::vector<std::pair<OutboundFlow*, FlowSender::Departure>> companions;
         std::pmr::vector<wire::Leg> legs;
     };
 
-    OutboundFlow(Family& family, const Destination& destination);
+    OutboundFlow(FlowGroup& group, const Destination& destination);
 
     /// For each new table. The old one is still alive.
     void follow(const Destination& destination);
@@ -41,11 +41,11 @@ public:
     Reach reach() const;
 
     /// False if a batch's publishers must wait. It sheds what it can first.
-    bool make_room(Worth worth);
+    bool make_room(DropPolicy policy);
 
     /// If it does not take a batch at once, the batch must be queued or skipped.
     bool takes_at_once() const { return queue_.is_empty() && !is_full(); }
-    void push(const Batch& batch, Mark mark);
+    void push(const Batch& batch, BatchInfo info);
     void queue(ShedQueue::Entry entry);
     void skip(std::uint64_t frames);
 
@@ -64,12 +64,12 @@ private:
     bool is_full() const;
     void shed(std::size_t bytes_max);
     void shed_excess();
-    void feed();
-    bool gather_party();
+    void drain_queue();
+    bool gather_companions();
     std::optional<LaneRef> choose_lane();
     bool send(LaneRef lane);
 
-    Family& family_;
+    FlowGroup& group_;
     const Destination* destination_;
     const Hop* hop_;
     ShedQueue queue_;

@@ -29,14 +29,14 @@ Relay::Queue::Queue(Relay& relay, LaneRef lane, wire::FlowLabel label)
 
 void Relay::Queue::run() {
     Context& context = relay_.context_;
-    for (; !entries.empty() && relay_.outlets_.has_room(lane_, label_, *this);
+    for (; !entries.empty() && relay_.lane_scheduler_.has_room(lane_, label_, *this);
          entries.pop_front()) {
         Entry& entry = entries.front();
         auto prefix = load<wire::BundlePrefix>(entry.bundle.header->data);
         // Waiting for other tenants' turns is no sign that this one sends too much.
         if (context.now - entry.queued_at > mark_after &&
             (memory_bytes > queue_bytes_max / 8 ||
-             !relay_.outlets_.is_underserved(lane_, label_))) {
+             !relay_.lane_scheduler_.is_underserved(lane_, label_))) {
             prefix.flags |= wire::BundlePrefix::marked;
             store(entry.bundle.header->data, prefix);
             context.counters.bundles_marked.add();
@@ -44,12 +44,12 @@ void Relay::Queue::run() {
         context.counters.bundles_relayed.add();
         context.counters.bytes_relayed.add(prefix.payload_bytes);
         memory_bytes -= entry.memory_bytes;
-        relay_.outlets_.send(lane_, label_, std::move(entry.bundle));
+        relay_.lane_scheduler_.send(lane_, label_, std::move(entry.bundle));
     }
 }
 
-Relay::Relay(Context& context, Outlets& outlets)
-    : context_(context), outlets_(outlets), queues_(context.memory.nodes()) {
+Relay::Relay(Context& context, LaneScheduler& lane_scheduler)
+    : context_(context), lane_scheduler_(lane_scheduler), queues_(context.memory.nodes()) {
     onward_.reserve(wire::legs_max);
     legs_.reserve(wire::legs_max);
 }
@@ -73,7 +73,7 @@ const Hop* Relay::advance(wire::Leg& leg) const {
     return destination != nullptr ? table.find_hop(destination->transit_hop) : nullptr;
 }
 
-void Relay::forward(const wire::BundleView& view, const wire::Slice& payload) {
+void Relay::forward(const wire::BundleView& view, const Slice& payload) {
     const wire::BundleHeader& header = view.header();
     if (header.ttl <= 1 || header.trail_count >= wire::ttl_initial) {
         drop(BundleDrop::ttl_expired);
@@ -113,15 +113,15 @@ void Relay::forward(const wire::BundleView& view, const wire::Slice& payload) {
     }
 }
 
-void Relay::send(const Hop& hop, const wire::Envelope& envelope, const wire::Slice& payload) {
+void Relay::send(const Hop& hop, const wire::Envelope& envelope, const Slice& payload) {
     const LaneRef lane = lane_for(hop, envelope);
-    wire::Bundle bundle = outlets_.wrap(envelope, legs_, payload);
+    wire::Bundle bundle = lane_scheduler_.wrap(envelope, legs_, payload);
     if (!bundle.header) {
         drop(BundleDrop::no_memory);
         return;
     }
     if (envelope.kind == wire::BundleKind::ack) {
-        outlets_.send_urgently(lane, std::move(bundle));
+        lane_scheduler_.send_urgently(lane, std::move(bundle));
         return;
     }
     const wire::FlowLabel label{envelope.label.tenant, 0, envelope.label.tier};
@@ -134,8 +134,7 @@ void Relay::send(const Hop& hop, const wire::Envelope& envelope, const wire::Sli
         drop(BundleDrop::relay_full);
         return;
     }
-    const std::size_t memory_bytes =
-        bundle.header->capacity + wire::chain_capacity(payload.buffer.get());
+    const std::size_t memory_bytes = bundle.header->capacity + chain_capacity(payload.buffer.get());
     queue.entries.push_back({std::move(bundle), memory_bytes, context_.now});
     queue.memory_bytes += memory_bytes;
     queue.wake();
@@ -143,7 +142,7 @@ void Relay::send(const Hop& hop, const wire::Envelope& envelope, const wire::Sli
 
 void Relay::on_new_table() {
     std::erase_if(queues_, [this](const auto& entry) {
-        const bool is_gone = !outlets_.knows(entry.first.first);
+        const bool is_gone = !lane_scheduler_.knows(entry.first.first);
         drop(BundleDrop::lane_closed, is_gone ? entry.second.entries.size() : 0);
         return is_gone;
     });

@@ -14,10 +14,10 @@ namespace trunkline::dataplane {
 /// to recover.
 class Relay {
 public:
-    Relay(Context& context, Outlets& outlets);
+    Relay(Context& context, LaneScheduler& lane_scheduler);
 
     /// For every leg that does not end here.
-    void forward(const wire::BundleView& view, const wire::Slice& payload);
+    void forward(const wire::BundleView& view, const Slice& payload);
     void on_new_table();
     void on_tick();
 
@@ -43,11 +43,11 @@ private:
     };
 
     const Hop* advance(wire::Leg& leg) const;
-    void send(const Hop& hop, const wire::Envelope& envelope, const wire::Slice& payload);
+    void send(const Hop& hop, const wire::Envelope& envelope, const Slice& payload);
     void drop(BundleDrop reason, std::size_t count = 1);
 
     Context& context_;
-    Outlets& outlets_;
+    LaneScheduler& lane_scheduler_;
     std::pmr::map<std::pair<TaskId, wire::FlowLabel>, Queue> queues_; // All shards share one.
     OwnLinesVector<std::pair<const Hop*, wire::Leg>> onward_;
     OwnLinesVector<wire::Leg> legs_;

@@ -46,7 +46,7 @@ std::uint64_t ShedQueue::shed(std::size_t bytes_max, Time now) {
         count(*entry, -1);
         entry->batch = entry->essential;
         entry->is_shed = true;
-        entry->mark.worth = entry->batch.buffer ? Worth::essential : Worth::expendable;
+        entry->info.policy = entry->batch.buffer ? DropPolicy::essential : DropPolicy::expendable;
         count(*entry, 1);
         if (entry != entries_.begin() && !std::prev(entry)->batch.buffer) {
             entry->loss += std::prev(entry)->loss;
@@ -63,8 +63,8 @@ bool ShedQueue::has_room_for_essentials() const {
 
 bool ShedQueue::holds(std::uint64_t ordinal, Time since) const {
     return essential_bytes_ > 0 && std::ranges::any_of(entries_, [&](const Entry& entry) {
-               return entry.essential.buffer && entry.mark.ordinal <= ordinal &&
-                      entry.mark.sealed_at >= since;
+               return entry.essential.buffer && entry.info.ordinal <= ordinal &&
+                      entry.info.sealed_at >= since;
            });
 }
 

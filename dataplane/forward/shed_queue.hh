@@ -12,7 +12,7 @@ public:
         Batch batch;     // Null if nothing is left of it.
         Batch essential; // What is left if it is shed.
         wire::Shed loss; // And what is not.
-        Mark mark;
+        BatchInfo info;
         Time queued_at;
         bool is_shed = false;
         std::uint64_t skipped_before = 0;

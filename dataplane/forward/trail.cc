@@ -4,8 +4,7 @@
 
 namespace trunkline::dataplane {
 
-wire::BufferRef with_trail(wire::BufferRef payload, const wire::BundleView& view,
-                           Context& context) {
+BufferRef with_trail(BufferRef payload, const wire::BundleView& view, Context& context) {
     FixedString<8 * kib> names;
     const auto add = [&](wire::RunId run) {
         const Destination* known = context.table->find(run);
@@ -24,8 +23,8 @@ wire::BufferRef with_trail(wire::BufferRef payload, const wire::BundleView& view
     if (!frame || frame->head_bytes() + added > wire::head_bytes_max) {
         return payload;
     }
-    Purse& purse = context.accounts[view.header().tenant].received;
-    wire::BufferRef copy = purse.charge(purse.pool().allocate(payload->size + added));
+    TenantQuota& quota = context.accounts[view.header().tenant].received;
+    BufferRef copy = quota.charge(quota.pool().allocate(payload->size + added));
     if (copy) {
         auto header = load<wire::FrameHeader>(payload->data);
         header.head_bytes += static_cast<std::uint16_t>(added);

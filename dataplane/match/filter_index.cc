@@ -20,7 +20,7 @@ struct Slot {
 };
 
 /// The last searches that tried a slot and matched its id. Nothing need be cleared between frames.
-struct Marks {
+struct Stamps {
     std::uint64_t tried = 0;
     std::uint64_t matched = 0;
 };
@@ -29,7 +29,7 @@ struct alignas(spacing_bytes) WorkerScratch {
     TermIndex::Scratch terms;
     std::vector<BodyScanner> bodies;
     std::uint64_t search = 0;
-    OwnLinesVector<Marks> marks;
+    OwnLinesVector<Stamps> stamps;
     OwnLinesVector<std::uint32_t> matches;
 };
 
@@ -80,7 +80,7 @@ WorkerScratch make_scratch(std::span<const FilterEntry> entries, const TermIndex
             scratch.bodies.emplace_back(*pattern, scratch.terms.scan);
         }
     }
-    scratch.marks.resize(entries.size());
+    scratch.stamps.resize(entries.size());
     scratch.matches.reserve(entries.size());
     return scratch;
 }
@@ -128,8 +128,8 @@ FilterIndex::Ids FilterIndex::find(std::size_t worker, const Subject& subject, W
 
     const auto is_done_after = [&](std::uint32_t place) {
         const Slot& slot = parts_->slots[place];
-        std::uint64_t& matched = scratch.marks[slot.first_of_id].matched;
-        if (std::exchange(scratch.marks[place].tried, search) == search || matched == search ||
+        std::uint64_t& matched = scratch.stamps[slot.first_of_id].matched;
+        if (std::exchange(scratch.stamps[place].tried, search) == search || matched == search ||
             std::ranges::binary_search(hidden, slot.id) || !selects(slot.program, subject.frame) ||
             (slot.body != no_body &&
              !scratch.bodies[slot.body].matches(subject, scratch.terms.scan))) {

@@ -16,8 +16,8 @@ const InterestSet::Topic* InterestSet::find(TenantId tenant, std::string_view na
 
 bool InterestSet::has_any_topic_of(TenantId tenant, const Batch& batch) const {
     bool found = false;
-    batch.for_each_run(
-        [&](const Batch::Run& run) { found = found || find(tenant, run.topic) != nullptr; });
+    batch.for_each_span(
+        [&](const Batch::Span& span) { found = found || find(tenant, span.topic) != nullptr; });
     return found;
 }
 
@@ -32,18 +32,18 @@ InterestSet::Demand InterestSet::survey(unsigned worker, TenantId tenant, const 
             awaited->pick(first, count);
         }
     };
-    batch.for_each_run([&](const Batch::Run& run) {
-        const Topic* topic = find(tenant, run.topic);
+    batch.for_each_span([&](const Batch::Span& span) {
+        const Topic* topic = find(tenant, span.topic);
         if (topic == nullptr) {
             return;
         }
         // The group for all shards sorts first among its kind.
         if (const Group& first = topic->groups.front();
             first.takes_all && first.shard.takes_all()) {
-            pick(first, run.first, run.frames);
+            pick(first, span.first, span.frames);
             return;
         }
-        run.for_each([&](const wire::Frame& frame, std::uint32_t index) {
+        span.for_each([&](const wire::Frame& frame, std::uint32_t index) {
             const selector::Subject subject{frame, batch.buffer->next.get()};
             const auto match = std::ranges::find_if(topic->groups, [&](const Group& group) {
                 return group.shard.takes(frame) &&

@@ -9,18 +9,17 @@ namespace trunkline::dataplane::selector {
 struct Subject {
     wire::Frame frame;
     /// For a frame in a chain: the buffers after the one that holds its head.
-    const wire::Buffer* rest = nullptr;
+    const Buffer* rest = nullptr;
 
     /// Calls `visit(bytes)` for each part of the body until it returns false.
     template <typename Visit>
     void for_each_body_part(Visit visit) const {
         std::size_t first_bytes = frame.body_bytes();
-        for (const wire::Buffer* part = rest; part != nullptr; part = part->next.get()) {
+        for (const Buffer* part = rest; part != nullptr; part = part->next.get()) {
             first_bytes -= part->size;
         }
         bool wants_more = visit(frame.body().first(first_bytes));
-        for (const wire::Buffer* part = rest; wants_more && part != nullptr;
-             part = part->next.get()) {
+        for (const Buffer* part = rest; wants_more && part != nullptr; part = part->next.get()) {
             wants_more = visit(part->bytes());
         }
     }

@@ -13,7 +13,7 @@ constexpr unsigned polls_waited_max = 8;
 
 } // namespace
 
-void Intake::run() {
+void Batcher::run() {
     if (awaits_backlog_ && open_->size < worthwhile_bytes && polls_waited_++ < polls_waited_max) {
         yield();
     } else {
@@ -23,7 +23,7 @@ void Intake::run() {
 
 // A batch is held until it is acknowledged, so its buffer should be about its size. The last
 // batch's size is the first guess, and a wrong one costs a short copy.
-bool Intake::make_room(std::size_t size) {
+bool Batcher::make_room(std::size_t size) {
     if (open_ && open_->size + size > batch_bytes_max_ && !seal()) {
         return false;
     }
@@ -31,9 +31,9 @@ bool Intake::make_room(std::size_t size) {
     const std::size_t guess = std::max({size, last_size_, growth_factor * gathered.size()});
     const std::size_t capacity =
         std::max(std::min(guess, batch_bytes_max_), gathered.size() + size);
-    wire::BufferRef larger = purse_.admits(capacity, label_.tier)
-                                 ? purse_.charge(purse_.pool().allocate(capacity), label_.tier)
-                                 : nullptr;
+    BufferRef larger = quota_.admits(capacity, label_.tier)
+                           ? quota_.charge(quota_.pool().allocate(capacity), label_.tier)
+                           : nullptr;
     if (!larger) {
         return false;
     }
@@ -42,7 +42,7 @@ bool Intake::make_room(std::size_t size) {
     return true;
 }
 
-bool Intake::seal() {
+bool Batcher::seal() {
     if (!open_) {
         return true;
     }
@@ -53,8 +53,7 @@ bool Intake::seal() {
     polls_waited_ = 0;
     last_size_ = open_->size;
     if (open_->capacity > std::max(4 * last_size_, kib)) {
-        if (wire::BufferRef smaller =
-                purse_.charge(purse_.pool().copy_of(open_->bytes()), label_.tier)) {
+        if (BufferRef smaller = quota_.charge(quota_.pool().copy_of(open_->bytes()), label_.tier)) {
             open_ = std::move(smaller);
         }
     }
@@ -63,7 +62,7 @@ bool Intake::seal() {
 }
 
 // One turn covers the open batch and this frame, or a stream of small frames would take every turn.
-bool Intake::send_alone(wire::BufferRef& frame) {
+bool Batcher::send_alone(BufferRef& frame) {
     if (undispatched_ >= undispatched_max) {
         return false;
     }
@@ -72,17 +71,17 @@ bool Intake::send_alone(wire::BufferRef& frame) {
     return true;
 }
 
-void Intake::send(wire::BufferRef frames) {
+void Batcher::send(BufferRef frames) {
     ++undispatched_;
     context_.last_frames_at = context_.now;
     Batch batch = *Batch::of(std::move(frames));
     context_.counters.published.frames.add(batch.frames);
     context_.counters.published.bytes.add(batch.body_bytes);
-    context_.mail.post(context_.settings.owner_of(label_.shard),
-                       message::Publish{label_, std::move(batch), context_.now});
+    context_.mailbox.post(context_.settings.owner_of(label_.shard),
+                          message::Publish{label_, std::move(batch), context_.now});
 }
 
-void Intake::on_dispatched(std::size_t batch_bytes_max) {
+void Batcher::on_dispatched(std::size_t batch_bytes_max) {
     batch_bytes_max_ = batch_bytes_max;
     --undispatched_;
     // Publishers first: if this job took the room each time, a large frame would never get it.

@@ -6,10 +6,10 @@ namespace trunkline::dataplane {
 
 /// The open batch of one tenant, shard and tier. It leaves for the shard's worker when it is full,
 /// or when the publishers have nothing more to add.
-class Intake final : public Job {
+class Batcher final : public Job {
 public:
-    Intake(Context& context, Purse& purse, wire::FlowLabel label)
-        : Job(context.scheduler), context_(context), purse_(purse), label_(label) {}
+    Batcher(Context& context, TenantQuota& quota, wire::FlowLabel label)
+        : Job(context.scheduler), context_(context), quota_(quota), label_(label) {}
 
     /// `has_backlog` says that the publisher has more than it can add in one poll.
     MutableBytes extend(std::size_t size, bool has_backlog) {
@@ -25,7 +25,7 @@ public:
 
     /// False if the shard's worker must catch up first.
     bool seal();
-    bool send_alone(wire::BufferRef& frame);
+    bool send_alone(BufferRef& frame);
     void on_dispatched(std::size_t batch_bytes_max);
     bool holds_frames() const { return open_ || undispatched_ > 0; }
 
@@ -34,12 +34,12 @@ public:
 private:
     void run() override;
     bool make_room(std::size_t size);
-    void send(wire::BufferRef frames);
+    void send(BufferRef frames);
 
     Context& context_;
-    Purse& purse_;
+    TenantQuota& quota_;
     wire::FlowLabel label_;
-    wire::BufferRef open_;
+    BufferRef open_;
     std::size_t batch_bytes_max_ = wire::payload_bytes_max; // One frame may be larger.
     std::size_t last_size_ = 0;
     unsigned undispatched_ = 0;

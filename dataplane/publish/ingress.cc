@@ -11,9 +11,9 @@ constexpr std::size_t tenants_max = 1024;
 
 Ingress::Tenancy::Tenancy(Context& context, TenantId tenant)
     : account(context.accounts[tenant]),
-      intakes(2 * context.settings.shards, context.memory.nodes()) {
+      batchers(2 * context.settings.shards, context.memory.nodes()) {
     ++account.users;
-    auto next = intakes.begin();
+    auto next = batchers.begin();
     for (std::uint16_t shard = 0; shard < context.settings.shards; ++shard) {
         for (const wire::Tier tier : {wire::Tier::bulk, wire::Tier::telemetry}) {
             (next++)->emplace(context, account.published, wire::FlowLabel{tenant, shard, tier});
@@ -30,7 +30,7 @@ Ingress::Tenancy* Ingress::tenancy_of(TenantId tenant) {
 
 void Ingress::on_dispatched(const message::Dispatched& dispatched) {
     const auto [tenant, shard, tier] = dispatched.label;
-    tenancies_.at(tenant).intake(shard, tier).on_dispatched(dispatched.batch_bytes_max);
+    tenancies_.at(tenant).batcher(shard, tier).on_dispatched(dispatched.batch_bytes_max);
 }
 
 void Ingress::on_flushed(const message::Flushed& flushed) {
@@ -44,16 +44,16 @@ void Ingress::on_flushed(const message::Flushed& flushed) {
 void Ingress::on_tick() {
     memory_waiters_.wake_all();
     for (auto& [tenant, tenancy] : tenancies_) {
-        for (std::optional<Intake>& intake : tenancy.intakes) {
-            intake->publishers.wake_all();
+        for (std::optional<Batcher>& batcher : tenancy.batchers) {
+            batcher->publishers.wake_all();
         }
     }
 }
 
 bool Ingress::holds_frames() const {
     return std::ranges::any_of(tenancies_, [](const auto& entry) {
-        return std::ranges::any_of(entry.second.intakes,
-                                   [](const auto& intake) { return intake->holds_frames(); });
+        return std::ranges::any_of(entry.second.batchers,
+                                   [](const auto& batcher) { return batcher->holds_frames(); });
     });
 }
 

@@ -6,7 +6,7 @@ namespace trunkline::dataplane {
 
 class Publisher;
 
-/// The intakes that this worker's clients publish into.
+/// The batchers that this worker's clients publish into.
 class Ingress {
 public:
     explicit Ingress(Context& context)
@@ -25,12 +25,12 @@ private:
     struct Tenancy {
         Tenancy(Context& context, TenantId tenant);
 
-        Intake& intake(std::uint16_t shard, wire::Tier tier) {
-            return *intakes[2 * shard + (tier == wire::Tier::telemetry ? 1 : 0)];
+        Batcher& batcher(std::uint16_t shard, wire::Tier tier) {
+            return *batchers[2 * shard + (tier == wire::Tier::telemetry ? 1 : 0)];
         }
 
         Account& account;
-        std::pmr::vector<std::optional<Intake>> intakes;
+        std::pmr::vector<std::optional<Batcher>> batchers;
         std::size_t gathering_bytes = 0;
     };
 

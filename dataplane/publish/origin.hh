@@ -9,7 +9,7 @@ namespace trunkline::dataplane {
 /// to the local subscribers and to a flow for each gateway that wants it, and answers flushes.
 class Origin final : public Job {
 public:
-    Origin(Context& context, Fanout& fanout, Outlets& outlets, wire::FlowLabel label);
+    Origin(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler, wire::FlowLabel label);
 
     void on_publish(unsigned from, message::Publish&& publish);
     void on_flush(unsigned from, const message::Flush& flush);
@@ -33,10 +33,10 @@ private:
     };
 
     /// A gateway that wants some of the batch being dispatched.
-    struct Taker {
+    struct Recipient {
         OutboundFlow* flow;
         std::uint32_t frames;
-        Worth worth;
+        DropPolicy policy;
     };
     /// The frames that anyone behind a first hop wants. They all get the same, and each filters
     /// again.
@@ -47,10 +47,10 @@ private:
 
     void run() override;
     bool has_room(const Batch& batch);
-    void find_takers(const Batch& batch);
+    void find_recipients(const Batch& batch);
     std::size_t dispatch(const message::Publish& publish);
-    void offer(const Taker& taker, const Batch& batch, Mark mark);
-    ShedQueue::Entry entry_for(const Destination& destination, const Batch& batch, Mark mark);
+    void offer(const Recipient& recipient, const Batch& batch, BatchInfo info);
+    ShedQueue::Entry entry_for(const Destination& destination, const Batch& batch, BatchInfo info);
     void abandon(OutboundFlow& flow);
     void note_loss(const Destination& destination, Time sealed_at);
     std::optional<message::Flushed> judge(const Barrier& barrier) const;
@@ -58,11 +58,11 @@ private:
 
     Context& context_;
     Fanout& fanout_;
-    OutboundFlow::Family family_;
+    OutboundFlow::FlowGroup group_;
     std::pmr::list<Request> requests_;
-    std::pmr::vector<Taker> takers_;
+    std::pmr::vector<Recipient> recipients_;
     std::pmr::map<wire::RunId, Selection> selections_;
-    std::optional<Taker> full_; // Spares the first request another survey while it waits.
+    std::optional<Recipient> full_; // Spares the first request another survey while it waits.
     std::pmr::list<Barrier> barriers_;
     std::uint64_t ordinal_ = 0;
     Time newest_loss_ = Time::min(); // When the newest batch that was lost had been sealed.

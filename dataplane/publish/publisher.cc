@@ -10,19 +10,19 @@ bool Publisher::enter(TenantId tenant) {
     return tenancy != nullptr;
 }
 
-wire::Buffer* Publisher::begin_frame(std::size_t frame_bytes, wire::Tier tier) {
+Buffer* Publisher::begin_frame(std::size_t frame_bytes, wire::Tier tier) {
     return gather(frame_bytes, frame_bytes, tier);
 }
 
-wire::Buffer* Publisher::begin_growing_frame() {
+Buffer* Publisher::begin_growing_frame() {
     return gather(wire::frame_bytes_max, wire::payload_bytes_max, wire::Tier::bulk);
 }
 
-// The purse is not asked again: a frame that it held up half way would never give any back.
-wire::Buffer* Publisher::grow_frame(wire::Buffer& last) {
-    Purse& purse = use_->tenancy.account.published;
+// The quota is not asked again: a frame that it held up half way would never give any back.
+Buffer* Publisher::grow_frame(Buffer& last) {
+    TenantQuota& quota = use_->tenancy.account.published;
     last.next =
-        purse.charge(purse.pool().allocate_chain(wire::payload_bytes_max, wire::payload_bytes_max));
+        quota.charge(quota.pool().allocate_chain(wire::payload_bytes_max, wire::payload_bytes_max));
     if (last.next) {
         job_.stop_waiting();
     } else {
@@ -31,15 +31,15 @@ wire::Buffer* Publisher::grow_frame(wire::Buffer& last) {
     return last.next.get();
 }
 
-wire::Buffer* Publisher::gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier) {
+Buffer* Publisher::gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier) {
     Ingress::Tenancy& tenancy = use_->tenancy;
-    Purse& purse = tenancy.account.published;
+    TenantQuota& quota = tenancy.account.published;
     // Some room is always left for frames of one bundle, whatever large ones are on their way.
     const std::size_t limit =
-        purse.pool().total_bytes() / 8 * (frame_bytes > wire::payload_bytes_max ? 4 : 5);
-    if (tenancy.gathering_bytes + frame_bytes <= limit && purse.admits(first_bytes, tier)) {
+        quota.pool().total_bytes() / 8 * (frame_bytes > wire::payload_bytes_max ? 4 : 5);
+    if (tenancy.gathering_bytes + frame_bytes <= limit && quota.admits(first_bytes, tier)) {
         gathering_ =
-            purse.charge(purse.pool().allocate_chain(first_bytes, wire::payload_bytes_max), tier);
+            quota.charge(quota.pool().allocate_chain(first_bytes, wire::payload_bytes_max), tier);
     }
     if (!gathering_) {
         ingress_.memory_waiters_.add(job_);
@@ -55,7 +55,7 @@ wire::Buffer* Publisher::gather(std::size_t frame_bytes, std::size_t first_bytes
 bool Publisher::end_frame() {
     const std::uint16_t shard =
         wire::shard_of(wire::Frame(gathering_->data).key_hash(), ingress_.context_.settings.shards);
-    const bool sent = use_->tenancy.intake(shard, gathering_tier_).send_alone(gathering_);
+    const bool sent = use_->tenancy.batcher(shard, gathering_tier_).send_alone(gathering_);
     note_attempt(shard, gathering_tier_, sent);
     if (sent) {
         use_->tenancy.gathering_bytes -= std::exchange(gathering_bytes_, 0);
@@ -72,9 +72,9 @@ void Publisher::abandon_frame() {
 
 bool Publisher::seal_unconfirmed(const Use& use) {
     for (std::uint16_t shard = 0; shard < ingress_.context_.settings.shards; ++shard) {
-        Intake& intake = use.tenancy.intake(shard, wire::Tier::bulk);
-        if (use.unconfirmed.shards[shard] && !intake.seal()) {
-            intake.publishers.add(job_);
+        Batcher& batcher = use.tenancy.batcher(shard, wire::Tier::bulk);
+        if (use.unconfirmed.shards[shard] && !batcher.seal()) {
+            batcher.publishers.add(job_);
             return false;
         }
     }
@@ -99,8 +99,8 @@ bool Publisher::begin_flush() {
     for (const auto& [tenant, use] : uses_) {
         for (std::uint16_t shard = 0; shard < context.settings.shards; ++shard) {
             if (use.covered.shards[shard]) {
-                context.mail.post(context.settings.owner_of(shard),
-                                  message::Flush{{tenant, shard}, id_, use.covered.since});
+                context.mailbox.post(context.settings.owner_of(shard),
+                                     message::Flush{{tenant, shard}, id_, use.covered.since});
             }
         }
     }

@@ -24,7 +24,7 @@ public:
                         wire::Tier tier = wire::Tier::bulk) {
         const std::uint16_t shard = wire::shard_of(key_hash, ingress_.context_.settings.shards);
         const MutableBytes room =
-            use_->tenancy.intake(shard, tier)
+            use_->tenancy.batcher(shard, tier)
                 .extend(frame_bytes, has_backlog_ && tier == wire::Tier::bulk);
         note_attempt(shard, tier, !room.empty());
         return room;
@@ -32,11 +32,11 @@ public:
 
     /// Buffers for one frame of any size, to be filled at leisure; or null. The whole frame is
     /// gathered before it enters a flow, so that a slow client holds up no other.
-    wire::Buffer* begin_frame(std::size_t frame_bytes, wire::Tier tier = wire::Tier::bulk);
+    Buffer* begin_frame(std::size_t frame_bytes, wire::Tier tier = wire::Tier::bulk);
     /// For a frame of unknown size, which counts as the largest among those being gathered but
     /// holds only what it has been given: one buffer, and then one more behind `last`; or null.
-    wire::Buffer* begin_growing_frame();
-    wire::Buffer* grow_frame(wire::Buffer& last);
+    Buffer* begin_growing_frame();
+    Buffer* grow_frame(Buffer& last);
     bool end_frame();
     void abandon_frame();
 
@@ -68,7 +68,7 @@ private:
 
     void note_attempt(std::uint16_t shard, wire::Tier tier, bool succeeded) {
         if (!succeeded) {
-            use_->tenancy.intake(shard, tier).publishers.add(job_);
+            use_->tenancy.batcher(shard, tier).publishers.add(job_);
             return;
         }
         job_.stop_waiting();
@@ -77,7 +77,7 @@ private:
             use_->unconfirmed.since = std::min(use_->unconfirmed.since, ingress_.context_.now);
         }
     }
-    wire::Buffer* gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier);
+    Buffer* gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier);
     bool seal_unconfirmed(const Use& use);
 
     /// True if that was the last answer.
@@ -89,7 +89,7 @@ private:
     std::pmr::map<TenantId, Use> uses_;
     Use* use_ = nullptr;
     bool has_backlog_ = false;
-    wire::BufferRef gathering_;
+    BufferRef gathering_;
     std::size_t gathering_bytes_ = 0;
     wire::Tier gathering_tier_ = wire::Tier::bulk;
     std::optional<Flush> flush_;

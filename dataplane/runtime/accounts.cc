@@ -13,7 +13,7 @@ std::size_t behind_bytes_allowed(unsigned percent_used) {
 
 } // namespace
 
-bool Purse::admits(std::size_t bytes, wire::Tier tier) const {
+bool TenantQuota::admits(std::size_t bytes, wire::Tier tier) const {
     if (bytes > free_bytes()) {
         return false;
     }
@@ -23,11 +23,10 @@ bool Purse::admits(std::size_t bytes, wire::Tier tier) const {
                                          : held_ <= limit / 8 * 7;
 }
 
-wire::BufferRef Purse::charge(wire::BufferRef buffers, wire::Tier tier) {
+BufferRef TenantQuota::charge(BufferRef buffers, wire::Tier tier) {
     const bool is_reserved = tier == wire::Tier::telemetry;
-    wire::BufferOwner* const owner =
-        is_reserved ? static_cast<wire::BufferOwner*>(&reserve_) : this;
-    for (wire::Buffer* part = buffers.get(); part != nullptr; part = part->next.get()) {
+    BufferOwner* const owner = is_reserved ? static_cast<BufferOwner*>(&reserve_) : this;
+    for (Buffer* part = buffers.get(); part != nullptr; part = part->next.get()) {
         lender_ = std::exchange(part->owner, owner);
         held_ += part->capacity;
         reserve_.held += is_reserved ? part->capacity : 0;
@@ -35,17 +34,17 @@ wire::BufferRef Purse::charge(wire::BufferRef buffers, wire::Tier tier) {
     return buffers;
 }
 
-void Purse::Reserve::reclaim(wire::Buffer& buffer) {
+void TenantQuota::Reserve::reclaim(Buffer& buffer) {
     held -= buffer.capacity;
-    purse.reclaim(buffer);
+    quota.reclaim(buffer);
 }
 
-void Purse::reclaim(wire::Buffer& buffer) {
+void TenantQuota::reclaim(Buffer& buffer) {
     held_ -= buffer.capacity;
     lender_->reclaim(buffer);
 }
 
-Pressure Purse::pressure() const {
+Pressure TenantQuota::pressure() const {
     const std::size_t limit = std::min(quota_, held_per_free * free_bytes());
     return held_ > limit / 8 * 7 ? Pressure::full
            : held_ > limit / 2   ? Pressure::tight
@@ -65,17 +64,17 @@ void Accounts::on_pressure(unsigned worker, const message::Pressed& pressed) {
     account.full_on = (account.full_on & ~bit) | (pressed.level == Pressure::full ? bit : 0);
 }
 
-void Accounts::on_tick(unsigned worker, Mailroom& mail) {
+void Accounts::on_tick(unsigned worker, Mailbox& mailbox) {
     // Every worker reads this cache line, so it changes only while that matters.
     const unsigned percent = std::max(published_.percent_used(), received_.percent_used());
-    mail.crossbar().set_fullness(worker, percent > tight_percent ? percent : 0);
-    everyones_max_ = behind_bytes_allowed(mail.crossbar().highest_fullness());
+    mailbox.worker_queues().set_fullness(worker, percent > tight_percent ? percent : 0);
+    everyones_max_ = behind_bytes_allowed(mailbox.worker_queues().highest_fullness());
     is_anyone_short_ = false;
     for (auto& [tenant, account] : accounts_) {
         if (const Pressure level = pressure_on(account);
             std::exchange(account.told, level) != level) {
             for (unsigned to = 0; to < settings_.workers; ++to) {
-                mail.post(to, message::Pressed{tenant, level});
+                mailbox.post(to, message::Pressed{tenant, level});
             }
         }
         is_anyone_short_ |= is_short(account);

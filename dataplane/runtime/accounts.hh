@@ -9,38 +9,38 @@ namespace trunkline::dataplane {
 
 /// One tenant's part of one pool. It may hold three times what is still free, so a tenant that is
 /// alone can use most of the pool, and yet something is always left for the next.
-class Purse final : private wire::BufferOwner {
+class TenantQuota final : private BufferOwner {
 public:
-    Purse(wire::BufferPool& pool, std::size_t quota) : pool_(pool), quota_(quota) {}
-    Purse(const Purse&) = delete;
-    Purse& operator=(const Purse&) = delete;
+    TenantQuota(BufferPool& pool, std::size_t quota) : pool_(pool), quota_(quota) {}
+    TenantQuota(const TenantQuota&) = delete;
+    TenantQuota& operator=(const TenantQuota&) = delete;
 
     /// An eighth is kept for telemetry, whose publishers must not wait for bulk.
     bool admits(std::size_t bytes, wire::Tier tier) const;
 
     /// Counts buffers of this pool against the tenant until they are freed. `buffers` may be null.
-    wire::BufferRef charge(wire::BufferRef buffers, wire::Tier tier = wire::Tier::bulk);
+    BufferRef charge(BufferRef buffers, wire::Tier tier = wire::Tier::bulk);
 
-    wire::BufferPool& pool() const { return pool_; }
+    BufferPool& pool() const { return pool_; }
     std::size_t held() const { return held_; }
     bool is_past_half() const { return held_ > std::min(quota_ / 2, free_bytes()); }
     Pressure pressure() const;
 
 private:
     /// Owns the telemetry buffers, so that their return can be told from the others'.
-    struct Reserve final : wire::BufferOwner {
-        explicit Reserve(Purse& whole) : purse(whole) {}
-        void reclaim(wire::Buffer& buffer) override;
+    struct Reserve final : BufferOwner {
+        explicit Reserve(TenantQuota& whole) : quota(whole) {}
+        void reclaim(Buffer& buffer) override;
 
-        Purse& purse;
+        TenantQuota& quota;
         std::size_t held = 0;
     };
 
     std::size_t free_bytes() const { return pool_.total_bytes() - pool_.used_bytes(); }
-    void reclaim(wire::Buffer& buffer) override;
+    void reclaim(Buffer& buffer) override;
 
-    wire::BufferPool& pool_;
-    wire::BufferOwner* lender_ = nullptr;
+    BufferPool& pool_;
+    BufferOwner* lender_ = nullptr;
     std::size_t quota_;
     std::size_t held_ = 0;
     Reserve reserve_{*this};
@@ -48,11 +48,11 @@ private:
 
 /// What one tenant holds on one worker.
 struct Account {
-    Account(wire::BufferPool& published_pool, wire::BufferPool& received_pool, std::size_t quota)
+    Account(BufferPool& published_pool, BufferPool& received_pool, std::size_t quota)
         : published(published_pool, quota), received(received_pool, quota) {}
 
-    Purse published;
-    Purse received;
+    TenantQuota published;
+    TenantQuota received;
     std::size_t entry_bytes = 0; // Of its subscriptions' queues, without the frames.
     unsigned users = 0;          // Whoever keeps a reference to the account.
 
@@ -64,7 +64,7 @@ struct Account {
 /// Turns a shortage of memory into back-pressure on the tenant that causes it.
 class Accounts {
 public:
-    Accounts(const Settings& settings, wire::BufferPool& published, wire::BufferPool& received,
+    Accounts(const Settings& settings, BufferPool& published, BufferPool& received,
              std::pmr::memory_resource* memory)
         : settings_(settings), published_(published), received_(received), accounts_(memory) {}
 
@@ -84,14 +84,14 @@ public:
     bool is_anyone_short() const { return is_anyone_short_; }
 
     void on_pressure(unsigned worker, const message::Pressed& pressed);
-    void on_tick(unsigned worker, Mailroom& mail);
+    void on_tick(unsigned worker, Mailbox& mailbox);
 
 private:
     Pressure pressure_on(const Account& account) const;
 
     const Settings& settings_;
-    wire::BufferPool& published_;
-    wire::BufferPool& received_;
+    BufferPool& published_;
+    BufferPool& received_;
     std::pmr::map<TenantId, Account> accounts_;
     std::size_t everyones_max_ = SIZE_MAX;
     bool is_anyone_short_ = false;

@@ -24,11 +24,11 @@ std::size_t Batch::bytes_of(const Picks& picks) const {
     return bytes;
 }
 
-std::optional<Batch> Batch::narrow(const Picks& picks, Purse& purse) const {
+std::optional<Batch> Batch::narrow(const Picks& picks, TenantQuota& quota) const {
     if (picks.has_all()) {
         return *this;
     }
-    wire::BufferRef copy = purse.charge(purse.pool().allocate(bytes_of(picks)));
+    BufferRef copy = quota.charge(quota.pool().allocate(bytes_of(picks)));
     if (!copy) {
         return std::nullopt;
     }
@@ -42,7 +42,7 @@ std::optional<Batch> Batch::narrow(const Picks& picks, Purse& purse) const {
     return of(std::move(copy));
 }
 
-std::optional<Batch> Batch::of(wire::BufferRef buffer) {
+std::optional<Batch> Batch::of(BufferRef buffer) {
     const Bytes bytes = buffer->bytes();
     const auto first = wire::Frame::parse(bytes);
     if (!first) {
@@ -69,7 +69,7 @@ std::optional<Batch> Batch::of(wire::BufferRef buffer) {
             offset += frame->size();
         } while (offset < bytes.size() && frame->is_repeated_in(bytes.subspan(offset)));
     }
-    if (offset != wire::chain_size(buffer.get()) || (buffer->next && frames > 1)) {
+    if (offset != chain_size(buffer.get()) || (buffer->next && frames > 1)) {
         return std::nullopt;
     }
     return Batch{.buffer = std::move(buffer),

@@ -8,7 +8,7 @@
 
 namespace trunkline::dataplane {
 
-class Purse;
+class TenantQuota;
 
 /// A choice among the frames of one batch.
 class Picks {
@@ -37,7 +37,7 @@ private:
 /// Frames that move together inside a gateway: whole frames side by side in one buffer, or one
 /// frame in a chain of buffers. It never changes once it is made, so all who want it share it.
 struct Batch {
-    wire::BufferRef buffer;
+    BufferRef buffer;
     std::uint32_t frames = 0;
     std::uint32_t body_bytes = 0;
     bool has_one_topic = true; // Then one look-up serves the whole batch.
@@ -49,14 +49,14 @@ struct Batch {
     wire::Scope scope_min = wire::Scope::gateway;
 
     /// Checks and counts the frames. Nothing, if there are none or they are malformed.
-    static std::optional<Batch> of(wire::BufferRef buffer);
+    static std::optional<Batch> of(BufferRef buffer);
 
     bool is_chain() const { return buffer->next != nullptr; }
     wire::Frame first() const { return wire::Frame(buffer->data); }
-    std::size_t memory_bytes() const { return wire::chain_capacity(buffer.get()); }
+    std::size_t memory_bytes() const { return chain_capacity(buffer.get()); }
 
     /// Frames side by side that have the same topic.
-    struct Run {
+    struct Span {
         std::string_view topic;
         const std::byte* start;
         std::uint32_t first; // Its first frame's index in the batch.
@@ -76,29 +76,29 @@ struct Batch {
 
     template <typename Visit>
     void for_each(Visit visit) const {
-        Run{{}, buffer->data, 0, frames}.for_each(visit);
+        Span{{}, buffer->data, 0, frames}.for_each(visit);
     }
 
     template <typename Visit>
-    void for_each_run(Visit visit) const {
-        Run run{first().topic(), buffer->data, 0, frames};
+    void for_each_span(Visit visit) const {
+        Span span{first().topic(), buffer->data, 0, frames};
         if (!has_one_topic) {
             const std::byte* start = buffer->data;
             for_each([&](const wire::Frame& frame, std::uint32_t index) {
-                if (!wire::is_same_topic(frame.topic(), run.topic)) {
-                    visit(Run{run.topic, run.start, run.first, index - run.first});
-                    run = {frame.topic(), start, index, frames - index};
+                if (!wire::is_same_topic(frame.topic(), span.topic)) {
+                    visit(Span{span.topic, span.start, span.first, index - span.first});
+                    span = {frame.topic(), start, index, frames - index};
                 }
                 start += frame.size();
             });
         }
-        visit(run);
+        visit(span);
     }
 
     std::size_t bytes_of(const Picks& picks) const;
 
     /// The picked frames, of which there are some. Nothing if memory is short.
-    std::optional<Batch> narrow(const Picks& picks, Purse& purse) const;
+    std::optional<Batch> narrow(const Picks& picks, TenantQuota& quota) const;
 };
 
 } // namespace trunkline::dataplane

@@ -19,9 +19,9 @@ Memory::Memory(std::size_t frame_bytes)
     received.prefer_huge_pages();
 }
 
-Context::Context(const Settings& worker_settings, unsigned worker_index, Crossbar& crossbar,
-                 MessageHandler& handler, NoticeSink& notices)
+Context::Context(const Settings& worker_settings, unsigned worker_index,
+                 WorkerQueues& worker_queues, MessageHandler& handler, NoticeSink& notices)
     : settings(worker_settings), worker(worker_index), memory(settings.memory_bytes),
-      mail(crossbar, worker_index, handler, memory.nodes()), control(notices) {}
+      mailbox(worker_queues, worker_index, handler, memory.nodes()), control(notices) {}
 
 } // namespace trunkline::dataplane

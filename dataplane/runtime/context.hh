@@ -13,9 +13,9 @@ struct Memory {
 
     /// Two pools, so that frames waiting to leave never keep arriving ones out. With one, two
     /// gateways sending to each other could each wait for the other for ever.
-    wire::BufferPool published;
-    wire::BufferPool received;
-    wire::BufferPool headers;
+    BufferPool published;
+    BufferPool received;
+    BufferPool headers;
 
     /// List and map nodes. AddressSanitizer sees their bounds and lifetimes only on the heap.
     std::pmr::memory_resource* nodes() {
@@ -23,14 +23,14 @@ struct Memory {
     }
 
 private:
-    wire::Mapping node_space_;
+    Mapping node_space_;
     std::pmr::monotonic_buffer_resource node_arena_;
     std::pmr::unsynchronized_pool_resource node_pool_;
 };
 
 /// What all the stages on one worker share.
 struct Context {
-    Context(const Settings& worker_settings, unsigned worker_index, Crossbar& crossbar,
+    Context(const Settings& worker_settings, unsigned worker_index, WorkerQueues& worker_queues,
             MessageHandler& handler, NoticeSink& notices);
 
     Settings settings; // Only its worker may read the limits.
@@ -42,8 +42,8 @@ struct Context {
     Memory memory;
     Accounts accounts{settings, memory.published, memory.received, memory.nodes()};
     Scheduler scheduler;
-    Lookouts lookouts;
-    Mailroom mail;
+    RingPollers pollers;
+    Mailbox mailbox;
     NoticeSink& control;
     WorkerCounters counters;
 };

@@ -7,7 +7,7 @@
 namespace trunkline::dataplane {
 
 /// What a worker does after a poll that found no work. It is told the time.
-class Idler {
+class IdleStrategy {
 public:
     enum class Choice : std::uint8_t {
         spin,

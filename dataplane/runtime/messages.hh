@@ -82,7 +82,7 @@ struct Pressed {
 
 /// A buffer that crossed to another worker goes home.
 struct Returned {
-    wire::Buffer* buffer;
+    Buffer* buffer;
 };
 
 } // namespace message

@@ -6,11 +6,12 @@
 
 namespace trunkline::dataplane {
 
-Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar,
+Pipeline::Pipeline(const Settings& settings, unsigned worker, WorkerQueues& worker_queues,
                    NoticeSink& notices)
-    : context_(settings, worker, crossbar, *this, notices), ingress_(context_), outlets_(context_),
-      fanout_(context_), origins_(context_.memory.nodes()), terminus_(context_, fanout_, outlets_),
-      relay_(context_, outlets_), subscriptions_(context_), lanes_(context_.memory.nodes()) {
+    : context_(settings, worker, worker_queues, *this, notices), ingress_(context_),
+      lane_scheduler_(context_), fanout_(context_), origins_(context_.memory.nodes()),
+      inbound_flows_(context_, fanout_, lane_scheduler_), relay_(context_, lane_scheduler_),
+      subscriptions_(context_), lanes_(context_.memory.nodes()) {
     auto table = std::make_shared<ForwardingTable>();
     table->is_joining = true;
     table->by_worker.assign(settings.workers, std::make_shared<InterestSet>());
@@ -20,8 +21,8 @@ Pipeline::Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar
 
 std::size_t Pipeline::poll(Time now) {
     context_.now = now;
-    std::size_t work = context_.mail.receive();
-    context_.lookouts.poll(now);
+    std::size_t work = context_.mailbox.receive();
+    context_.pollers.poll(now);
     work += context_.scheduler.run();
     // Timers come last, so that after a long pause what has arrived is read before it is missed.
     if (now >= next_tick()) {
@@ -35,14 +36,14 @@ void Pipeline::tick() {
     context_.tick_by = never;
     context_.counters.last_tick_ns.set(context_.now.time_since_epoch() /
                                        std::chrono::nanoseconds(1));
-    context_.accounts.on_tick(context_.worker, context_.mail);
+    context_.accounts.on_tick(context_.worker, context_.mailbox);
     ingress_.on_tick();
-    outlets_.on_tick();
+    lane_scheduler_.on_tick();
     relay_.on_tick();
     for (auto& [label, origin] : origins_) {
         origin.on_tick();
     }
-    terminus_.on_tick();
+    inbound_flows_.on_tick();
     subscriptions_.on_tick();
     for (Task& task : tasks_) {
         if (task.state_ == Task::State::open) {
@@ -54,17 +55,17 @@ void Pipeline::tick() {
 void Pipeline::set_limits(const Settings& settings, OwnLinesVector<Subscription*>& room) {
     context_.settings.take_limits(settings);
     subscriptions_.take_room(room);
-    terminus_.on_new_limits();
+    inbound_flows_.on_new_limits();
 }
 
 void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
     table_.swap(table);
     context_.table = table_.get();
-    outlets_.on_new_table();
+    lane_scheduler_.on_new_table();
     for (auto& [label, origin] : origins_) {
         origin.on_new_table();
     }
-    terminus_.on_new_table();
+    inbound_flows_.on_new_table();
     relay_.on_new_table();
 }
 
@@ -101,21 +102,21 @@ bool Pipeline::holds_frames_for(wire::RunId destination) const {
 }
 
 bool Pipeline::catch_up() {
-    if (marked_ == Marked::nothing) {
-        terminus_.set_mark();
-        marked_ = Marked::terminus;
+    if (checkpoint_ == Checkpoint::nothing) {
+        inbound_flows_.set_checkpoint();
+        checkpoint_ = Checkpoint::inbound_flows;
     }
-    if (marked_ == Marked::terminus && terminus_.has_passed_mark()) {
-        fanout_.set_mark();
-        marked_ = Marked::fanout;
+    if (checkpoint_ == Checkpoint::inbound_flows && inbound_flows_.has_passed_checkpoint()) {
+        fanout_.set_checkpoint();
+        checkpoint_ = Checkpoint::fanout;
     }
-    return marked_ == Marked::fanout && fanout_.has_passed_mark();
+    return checkpoint_ == Checkpoint::fanout && fanout_.has_passed_checkpoint();
 }
 
 void Pipeline::handle(unsigned from, Message&& message) {
     using namespace message;
     std::visit(Overloaded{
-                   [](Returned& returned) { wire::intrusive_ptr_release(returned.buffer); },
+                   [](Returned& returned) { intrusive_ptr_release(returned.buffer); },
                    [&](Publish& publish) {
                        origin_of(publish.label).on_publish(from, std::move(publish));
                    },
@@ -125,7 +126,7 @@ void Pipeline::handle(unsigned from, Message&& message) {
                    [&](Deliver& deliver) { subscriptions_.on_deliver(from, std::move(deliver)); },
                    [&](Delivered& delivered) { fanout_.on_delivered(from, delivered); },
                    [&](Transmit& request) { transmit(from, std::move(request)); },
-                   [&](Transmitted& transmitted) { outlets_.on_transmitted(transmitted); },
+                   [&](Transmitted& transmitted) { lane_scheduler_.on_transmitted(transmitted); },
                    [&](Arrived& arrived) { route(std::move(arrived.bundle)); },
                    [&](Pressed& pressed) { context_.accounts.on_pressure(from, pressed); },
                },
@@ -144,13 +145,13 @@ void Pipeline::transmit(unsigned from, message::Transmit&& transmit) {
 void Pipeline::on_arrival(wire::Bundle bundle) {
     const auto header = ByteReader(bundle.header->bytes()).read<wire::BundleHeader>();
     const unsigned owner = context_.settings.owner_of(header.shard);
-    if (context_.mail.is_congested(owner)) {
+    if (context_.mailbox.is_congested(owner)) {
         context_.counters.bundle_drops[BundleDrop::queue_full].add();
     } else {
         if (bundle.payload.buffer) {
             context_.accounts[header.tenant].received.charge(bundle.payload.buffer);
         }
-        context_.mail.post(owner, message::Arrived{std::move(bundle)});
+        context_.mailbox.post(owner, message::Arrived{std::move(bundle)});
     }
 }
 
@@ -182,8 +183,7 @@ void Pipeline::route(wire::Bundle bundle) {
     }
 }
 
-void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg,
-                       wire::BufferRef payload) {
+void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg, BufferRef payload) {
     const wire::BundleHeader& header = view.header();
     if (header.prefix.kind == wire::BundleKind::ack) {
         if (const auto origin = origins_.find(header.label()); origin != origins_.end()) {
@@ -199,13 +199,13 @@ void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg,
     // Part of a frame will be chained to the next, which must not happen under a relay's feet.
     if (payload && payload->references > 1 &&
         (header.prefix.flags & wire::BundlePrefix::frame_ends_later) != 0) {
-        Purse& purse = context_.accounts[header.tenant].received;
-        payload = purse.charge(purse.pool().copy_of(payload->bytes()));
+        TenantQuota& quota = context_.accounts[header.tenant].received;
+        payload = quota.charge(quota.pool().copy_of(payload->bytes()));
     }
     if (!payload && header.prefix.payload_bytes > 0) {
         context_.counters.bundle_drops[BundleDrop::no_memory].add();
     } else {
-        terminus_.on_leg(header, leg.read<wire::DataFields>(), std::move(payload));
+        inbound_flows_.on_leg(header, leg.read<wire::DataFields>(), std::move(payload));
     }
 }
 

@@ -13,20 +13,23 @@ class Lane;
 
 /// All of one worker's forwarding. It is told the time, and touches no socket and no thread.
 ///
-///     Publisher -> Ingress -> Origin -> Outlets -> Lane ~~~> Lane -> Terminus
+///     Publisher -> Ingress -> Origin -> LaneScheduler -> Lane ~~~> Lane -> InboundFlows
 ///                               |          ^                   |       |
 ///                               |          +----- Relay <------+       |
 ///                               v                                      |
 ///     Subscriber <- Subscriptions <- Fanout <--------------------------+
 ///
-/// Ingress, Fanout, Outlets and a lane's arrivals can each cross to another worker.
+/// Ingress, Fanout, LaneScheduler and a lane's arrivals can each cross to another worker.
 class Pipeline final : private MessageHandler {
 public:
-    Pipeline(const Settings& settings, unsigned worker, Crossbar& crossbar, NoticeSink& notices);
+    Pipeline(const Settings& settings, unsigned worker, WorkerQueues& worker_queues,
+             NoticeSink& notices);
 
-    /// Handles mail, runs the jobs that are ready, and then the timers. Returns the work done.
+    /// Handles messages, runs the jobs that are ready, and then the timers. Returns the work done.
     std::size_t poll(Time now);
-    bool has_work() const { return context_.scheduler.has_work() || context_.mail.has_mail(); }
+    bool has_work() const {
+        return context_.scheduler.has_work() || context_.mailbox.has_messages();
+    }
 
     /// True if no frame has come by for a while. Ticks are then further apart.
     bool is_idle() const { return last_tick_ - context_.last_frames_at > idle_after; }
@@ -65,25 +68,29 @@ private:
 
     void handle(unsigned from, Message&& message) override;
     void route(wire::Bundle bundle);
-    void end_leg(const wire::BundleView& view, const wire::Leg& leg, wire::BufferRef payload);
+    void end_leg(const wire::BundleView& view, const wire::Leg& leg, BufferRef payload);
     void transmit(unsigned from, message::Transmit&& transmit);
     Origin& origin_of(wire::FlowLabel label) {
-        return origins_.try_emplace(label, context_, fanout_, outlets_, label).first->second;
+        return origins_.try_emplace(label, context_, fanout_, lane_scheduler_, label).first->second;
     }
     void tick();
 
     Context context_;
     std::shared_ptr<const ForwardingTable> table_;
     Ingress ingress_;
-    Outlets outlets_;
+    LaneScheduler lane_scheduler_;
     Fanout fanout_;
     std::pmr::map<wire::FlowLabel, Origin> origins_;
-    Terminus terminus_;
+    InboundFlows inbound_flows_;
     Relay relay_;
     Subscriptions subscriptions_;
     std::pmr::map<TaskId, Lane*> lanes_;
     IntrusiveList<Task, &Task::adopted_> tasks_;
-    enum class Marked : std::uint8_t { nothing, terminus, fanout } marked_ = Marked::nothing;
+    enum class Checkpoint : std::uint8_t {
+        nothing,
+        inbound_flows,
+        fanout
+    } checkpoint_ = Checkpoint::nothing;
     Time last_tick_{};
     Duration idle_tick_interval_ =
         std::clamp(context_.settings.link_timeout / 12, tick_interval, 12 * tick_interval);

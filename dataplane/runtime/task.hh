@@ -22,9 +22,10 @@ public:
     /// Begins to end the task. The first reason is kept.
     void close(std::string_view reason);
 
-    /// Sends the control core's bytes, in turn with the data. `parcel` is null if memory is short.
+    /// Sends the control core's bytes, in turn with the data. `control record` is null if memory is
+    /// short.
     // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep it.
-    virtual void send_parcel(wire::BufferRef /*parcel*/) {}
+    virtual void send_control_record(BufferRef /*control_record*/) {}
 
     /// The gateway is stopping. The task takes in no more frames than it must, and finishes with
     /// those that it has.

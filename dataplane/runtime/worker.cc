@@ -23,15 +23,16 @@ constexpr unsigned long timer_slack_ns = 1000;
 
 } // namespace
 
-Worker::Worker(const Settings& settings, unsigned index, Crossbar& crossbar, int report_signal)
-    : pipeline_(settings, index, crossbar, *this),
+Worker::Worker(const Settings& settings, unsigned index, WorkerQueues& worker_queues,
+               int report_signal)
+    : pipeline_(settings, index, worker_queues, *this),
       reporter_(reports_, pipeline_.context().memory.nodes()), report_signal_(report_signal) {}
 
 void Worker::start(unsigned core, std::vector<nic::dpdk::Queue*> queues) {
     queues_ = std::move(queues);
-    const wire::CoreVisit visit(core);
+    const CoreVisit visit(core);
     thread_ = std::thread([this] {
-        wire::name_this_thread("worker-" + std::to_string(pipeline_.context().worker));
+        name_this_thread("worker-" + std::to_string(pipeline_.context().worker));
         ::prctl(PR_SET_TIMERSLACK, timer_slack_ns);
         tls::stock_thread_local_pool();
         ring_.enter_thread();
@@ -64,26 +65,26 @@ void Worker::wake() {
 void Worker::loop() {
     Context& context = pipeline_.context();
     Time now = Clock::now();
-    Idler idler;
+    IdleStrategy strategy;
     while (!should_stop_.load(std::memory_order_relaxed)) {
         const bool worked = poll(now) > 0;
         const Time began = std::exchange(now, Clock::now());
         if (worked) {
             context.counters.busy_ns.add((now - began) / 1ns);
-            idler.note_work(now - began, now);
+            strategy.note_work(now - began, now);
             continue;
         }
         context.counters.spin_ns.add((now - began) / 1ns);
-        const Idler::Choice choice = context.settings.busy_poll
-                                         ? Idler::Choice::spin
-                                         : idler.choose(now - began, now, context.last_frames_at);
-        if (choice == Idler::Choice::yield) {
+        const IdleStrategy::Choice choice =
+            context.settings.busy_poll ? IdleStrategy::Choice::spin
+                                       : strategy.choose(now - began, now, context.last_frames_at);
+        if (choice == IdleStrategy::Choice::yield) {
             ::sched_yield();
             const Time yielded_at = std::exchange(now, Clock::now());
             context.counters.spin_ns.add((now - yielded_at) / 1ns);
-            idler.note_yield(now - yielded_at, now);
-        } else if (choice == Idler::Choice::sleep) {
-            rest(now, idler.quiet_time(now));
+            strategy.note_yield(now - yielded_at, now);
+        } else if (choice == IdleStrategy::Choice::sleep) {
+            rest(now, strategy.quiet_time(now));
             now = Clock::now();
         }
     }
@@ -98,7 +99,7 @@ std::size_t Worker::poll(Time now) {
     for (nic::dpdk::Queue* queue : queues_) {
         work += queue->transmit(now);
     }
-    has_unsent_ = pipeline_.context().mail.flush();
+    has_unsent_ = pipeline_.context().mailbox.flush();
     if (reporter_.flush()) {
         ::eventfd_write(report_signal_, 1);
     }
@@ -126,7 +127,7 @@ void Worker::rest(Time now, Duration quiet_for) {
                                  : std::min(quiet_for / quiet_time_per_nap, nap_max);
         until = std::min(until, now + std::max(nap, nap_min));
     }
-    pipeline_.context().lookouts.prepare_to_sleep();
+    pipeline_.context().pollers.prepare_to_sleep();
     is_asleep_.store(true, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
     for (nic::dpdk::Queue* queue : queues_) {

@@ -23,7 +23,8 @@ using Report = std::variant<Command*, Notice>;
 class Worker final : private NoticeSink {
 public:
     /// `report_signal` is an eventfd, written when there are reports.
-    Worker(const Settings& settings, unsigned index, Crossbar& crossbar, int report_signal);
+    Worker(const Settings& settings, unsigned index, WorkerQueues& worker_queues,
+           int report_signal);
 
     /// With its queue of each DPDK port.
     void start(unsigned core, std::vector<nic::dpdk::Queue*> queues);
@@ -36,7 +37,7 @@ public:
     Channel<Command*>& commands() { return commands_; }
     Channel<Report>& reports() { return reports_; }
 
-    nic::uring::Ring& ring() { return ring_; }
+    nic::uring::IoUring& ring() { return ring_; }
     Pipeline& pipeline() { return pipeline_; }
 
 private:
@@ -48,7 +49,7 @@ private:
     void notify(const Notice& notice) override { reporter_.send(notice); }
     bool is_congested() const override { return reporter_.backlog() > 0; }
 
-    nic::uring::Ring ring_;
+    nic::uring::IoUring ring_;
     std::vector<nic::dpdk::Queue*> queues_;
     Pipeline pipeline_;
     Channel<Command*> commands_;

@@ -10,21 +10,21 @@ constexpr std::size_t backlog_max = 16384;
 
 } // namespace
 
-struct alignas(cache_line_bytes) Crossbar::Pair {
+struct alignas(cache_line_bytes) WorkerQueues::Pair {
     std::optional<Channel<Message>> channel; // None from a worker to itself.
     Counter fullness;                        // Only there.
 };
 
-struct Mailroom::Outbound {
+struct Mailbox::Outbound {
     std::optional<Sender<Message>> sender;
 };
 
-struct Mailroom::Loan : wire::Buffer {
+struct Mailbox::Loan : Buffer {
     unsigned lender;
-    wire::Buffer* original; // Set on the last stand-in of a chain, which is the last to go.
+    Buffer* original; // Set on the last stand-in of a chain, which is the last to go.
 };
 
-Crossbar::Crossbar(unsigned workers, std::function<void(unsigned)> wake)
+WorkerQueues::WorkerQueues(unsigned workers, std::function<void(unsigned)> wake)
     : workers_(workers), wake_(std::move(wake)),
       pairs_(std::make_unique<Pair[]>(workers * workers)) {
     for (unsigned from = 0; from < workers; ++from) {
@@ -36,13 +36,13 @@ Crossbar::Crossbar(unsigned workers, std::function<void(unsigned)> wake)
     }
 }
 
-Crossbar::~Crossbar() = default;
+WorkerQueues::~WorkerQueues() = default;
 
-Crossbar::Pair& Crossbar::between(unsigned from, unsigned to) const {
+WorkerQueues::Pair& WorkerQueues::between(unsigned from, unsigned to) const {
     return pairs_[to * workers_ + from];
 }
 
-std::size_t Crossbar::depth(unsigned worker) const {
+std::size_t WorkerQueues::depth(unsigned worker) const {
     std::size_t total = 0;
     for (unsigned from = 0; from < workers_; ++from) {
         total += from == worker ? 0 : between(from, worker).channel->depth();
@@ -50,13 +50,13 @@ std::size_t Crossbar::depth(unsigned worker) const {
     return total;
 }
 
-void Crossbar::set_fullness(unsigned worker, unsigned percent) {
+void WorkerQueues::set_fullness(unsigned worker, unsigned percent) {
     if (Counter& fullness = between(worker, worker).fullness; fullness.get() != percent) {
         fullness.set(percent);
     }
 }
 
-unsigned Crossbar::highest_fullness() const {
+unsigned WorkerQueues::highest_fullness() const {
     std::uint64_t highest = 0;
     for (unsigned worker = 0; worker < workers_; ++worker) {
         highest = std::max(highest, between(worker, worker).fullness.get());
@@ -64,20 +64,20 @@ unsigned Crossbar::highest_fullness() const {
     return static_cast<unsigned>(highest);
 }
 
-Mailroom::Mailroom(Crossbar& crossbar, unsigned worker, MessageHandler& handler,
-                   std::pmr::memory_resource* memory)
-    : crossbar_(crossbar), worker_(worker), handler_(handler), allocator_(memory),
-      outbound_(crossbar.workers_) {
+Mailbox::Mailbox(WorkerQueues& worker_queues, unsigned worker, MessageHandler& handler,
+                 std::pmr::memory_resource* memory)
+    : queues_(worker_queues), worker_(worker), handler_(handler), allocator_(memory),
+      outbound_(worker_queues.workers_) {
     for (unsigned to = 0; to < outbound_.size(); ++to) {
         if (to != worker) {
-            outbound_[to].sender.emplace(*crossbar.between(worker, to).channel, memory);
+            outbound_[to].sender.emplace(*worker_queues.between(worker, to).channel, memory);
         }
     }
 }
 
-Mailroom::~Mailroom() = default;
+Mailbox::~Mailbox() = default;
 
-void Mailroom::post(unsigned to, Message&& message) {
+void Mailbox::post(unsigned to, Message&& message) {
     if (closed_) {
         return;
     }
@@ -88,14 +88,14 @@ void Mailroom::post(unsigned to, Message&& message) {
     }
 }
 
-bool Mailroom::is_congested(unsigned to) const {
+bool Mailbox::is_congested(unsigned to) const {
     return to != worker_ && outbound_[to].sender->backlog() >= backlog_max;
 }
 
-std::size_t Mailroom::receive() {
+std::size_t Mailbox::receive() {
     std::size_t handled = 0;
     for (unsigned from = 0; from < outbound_.size(); ++from) {
-        auto& channel = crossbar_.between(from, worker_).channel;
+        auto& channel = queues_.between(from, worker_).channel;
         Message message;
         for (std::size_t i = 0; channel && i < messages_per_poll_max && channel->try_pop(message);
              ++i) {
@@ -107,12 +107,12 @@ std::size_t Mailroom::receive() {
     return handled;
 }
 
-bool Mailroom::flush() {
+bool Mailbox::flush() {
     bool has_backlog = false;
     for (unsigned to = 0; to < outbound_.size(); ++to) {
         if (auto& sender = outbound_[to].sender) {
             if (sender->flush()) {
-                crossbar_.wake_(to);
+                queues_.wake_(to);
             }
             has_backlog |= sender->backlog() > 0;
         }
@@ -120,15 +120,15 @@ bool Mailroom::flush() {
     return has_backlog;
 }
 
-void Mailroom::close() {
+void Mailbox::close() {
     closed_ = true;
     for (unsigned to = 0; to < outbound_.size(); ++to) {
         outbound_[to].sender.reset();
-        crossbar_.between(worker_, to).channel.reset();
+        queues_.between(worker_, to).channel.reset();
     }
 }
 
-void Mailroom::borrow_buffers(unsigned lender, Message& message) {
+void Mailbox::borrow_buffers(unsigned lender, Message& message) {
     wire::Bundle* bundle = nullptr;
     if (auto* publish = std::get_if<message::Publish>(&message)) {
         borrow(lender, publish->batch.buffer);
@@ -147,10 +147,10 @@ void Mailroom::borrow_buffers(unsigned lender, Message& message) {
     }
 }
 
-void Mailroom::borrow(unsigned lender, wire::BufferRef& buffer) {
-    wire::Buffer* const original = buffer.detach();
-    wire::BufferRef* link = &buffer;
-    for (const wire::Buffer* part = original; part != nullptr; part = part->next.get()) {
+void Mailbox::borrow(unsigned lender, BufferRef& buffer) {
+    Buffer* const original = buffer.detach();
+    BufferRef* link = &buffer;
+    for (const Buffer* part = original; part != nullptr; part = part->next.get()) {
         *link = allocator_.new_object<Loan>(Loan{
             {.data = part->data, .size = part->size, .capacity = part->capacity, .owner = this},
             lender,
@@ -159,7 +159,7 @@ void Mailroom::borrow(unsigned lender, wire::BufferRef& buffer) {
     }
 }
 
-void Mailroom::reclaim(wire::Buffer& buffer) {
+void Mailbox::reclaim(Buffer& buffer) {
     auto* loan = static_cast<Loan*>(&buffer);
     if (loan->original != nullptr) {
         post(loan->lender, message::Returned{loan->original});

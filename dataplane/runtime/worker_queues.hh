@@ -9,11 +9,11 @@
 namespace trunkline::dataplane {
 
 /// The channels between workers: one for each ordered pair.
-class Crossbar {
+class WorkerQueues {
 public:
     /// `wake` ends a worker's sleep, and is called from other workers.
-    Crossbar(unsigned workers, std::function<void(unsigned worker)> wake);
-    ~Crossbar();
+    WorkerQueues(unsigned workers, std::function<void(unsigned worker)> wake);
+    ~WorkerQueues();
 
     /// Messages on their way to a worker. Any thread may ask.
     std::size_t depth(unsigned worker) const;
@@ -23,7 +23,7 @@ public:
     unsigned highest_fullness() const;
 
 private:
-    friend class Mailroom;
+    friend class Mailbox;
     struct Pair;
 
     Pair& between(unsigned from, unsigned to) const;
@@ -41,15 +41,15 @@ protected:
     ~MessageHandler() = default;
 };
 
-/// One worker's end of the crossbar.
+/// One worker's end of the workers' queues.
 ///
 /// A buffer in a message is lent, not copied. The borrower counts references on a stand-in of its
 /// own and sends the buffer home when the last is gone, so no count is shared between cores.
-class Mailroom final : private wire::BufferOwner {
+class Mailbox final : private BufferOwner {
 public:
-    Mailroom(Crossbar& crossbar, unsigned worker, MessageHandler& handler,
-             std::pmr::memory_resource* memory);
-    ~Mailroom();
+    Mailbox(WorkerQueues& worker_queues, unsigned worker, MessageHandler& handler,
+            std::pmr::memory_resource* memory);
+    ~Mailbox();
 
     /// A message to this worker is handled before post() returns.
     void post(unsigned to, Message&& message);
@@ -63,8 +63,8 @@ public:
     /// Wakes the workers that have new messages. Returns true if some still wait for room.
     bool flush();
 
-    Crossbar& crossbar() const { return crossbar_; }
-    bool has_mail() const { return crossbar_.depth(worker_) > 0; }
+    WorkerQueues& worker_queues() const { return queues_; }
+    bool has_messages() const { return queues_.depth(worker_) > 0; }
 
     /// Discards what waits and what is posted from now on. All workers have stopped.
     void close();
@@ -73,11 +73,11 @@ private:
     struct Outbound;
     struct Loan;
 
-    void borrow(unsigned lender, wire::BufferRef& buffer);
+    void borrow(unsigned lender, BufferRef& buffer);
     void borrow_buffers(unsigned lender, Message& message);
-    void reclaim(wire::Buffer& buffer) override;
+    void reclaim(Buffer& buffer) override;
 
-    Crossbar& crossbar_;
+    WorkerQueues& queues_;
     unsigned worker_;
     MessageHandler& handler_;
     std::pmr::polymorphic_allocator<> allocator_;

@@ -43,7 +43,7 @@ std::string render_regions(const Listing& listing) {
 
 } // namespace
 
-OwnActions::OwnActions(const Host& host, MeshDriver& driver, Inspector& inspector)
+OwnActions::OwnActions(const Host& host, ControlCore& driver, StatusCollector& inspector)
     : host_(host), driver_(driver), inspector_(inspector) {
     add("ping", [&host](const proto::Call&, const Answered& done) {
         const char* type = host.config.is_global ? "global_controller" : "regional_controller";
@@ -80,10 +80,11 @@ void OwnActions::serve(const proto::Call& call, const Answered& done) {
 void OwnActions::list(const proto::Call& call, const Answered& done) {
     const std::string& action = call.action();
     const std::string& tenant = call.caller_tenant();
-    const Inspector::Rendered reply = inspector_.take_turn(tenant, [this, done](Outcome outcome) {
-        done(within_answer_limit(std::move(outcome)));
-        driver_.poll_soon();
-    });
+    const StatusCollector::Rendered reply =
+        inspector_.take_turn(tenant, [this, done](Outcome outcome) {
+            done(within_answer_limit(std::move(outcome)));
+            driver_.poll_soon();
+        });
     if (!reply) {
         return;
     }

@@ -7,10 +7,10 @@ namespace trunkline::ctrl {
 /// What the gateway itself answers when it is called.
 class OwnActions {
 public:
-    OwnActions(const Host& host, MeshDriver& driver, Inspector& inspector);
+    OwnActions(const Host& host, ControlCore& driver, StatusCollector& inspector);
 
     /// Each part of the gateway adds its own. A handler runs on the control core.
-    void add(const std::string& action, Exchange::Serve handler) {
+    void add(const std::string& action, CallDispatcher::Serve handler) {
         handlers_.emplace(action, std::move(handler));
     }
 
@@ -21,9 +21,9 @@ private:
     std::vector<Watchdog::Listed> list_for(const std::string& tenant) const;
 
     const Host& host_;
-    MeshDriver& driver_;
-    Inspector& inspector_;
-    std::map<std::string, Exchange::Serve> handlers_;
+    ControlCore& driver_;
+    StatusCollector& inspector_;
+    std::map<std::string, CallDispatcher::Serve> handlers_;
 };
 
 } // namespace trunkline::ctrl

@@ -30,11 +30,12 @@ std::string host_name_in(std::string_view host) {
 
 } // namespace
 
-Admin::Admin(const Host& host, Inspector& inspector)
+Admin::Admin(const Host& host, StatusCollector& inspector)
     : host_(host), inspector_(inspector),
-      dashboard_(
-          host,
-          [this](Dashboard::Use use) { ask<Overview>(&Inspector::take_overview, std::move(use)); }),
+      dashboard_(host,
+                 [this](Dashboard::Use use) {
+                     ask<Overview>(&StatusCollector::take_overview, std::move(use));
+                 }),
       server_(host.setup,
               listen_tcp({host.config.admin_bind_address, host.config.admin_port}, "admin_port"),
               host.refusals.admin,
@@ -84,19 +85,19 @@ void Admin::route(const HttpRequest& request, const HttpServer::Respond& respond
     } else if (Dashboard::has(path)) {
         respond(dashboard_.serve(request));
     } else if (path == "/metrics") {
-        ask<Status>(&Inspector::take_status, [this, respond](const Status& status) {
+        ask<Status>(&StatusCollector::take_status, [this, respond](const Status& status) {
             respond(
                 {200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(host_, status)});
         });
     } else if (path == "/api/status") {
-        ask<std::string>(&Inspector::render_status, send_json);
+        ask<std::string>(&StatusCollector::render_status, send_json);
     } else if (path == "/api/networkstate") {
-        ask<std::string>(&Inspector::render_network_state, send_json);
+        ask<std::string>(&StatusCollector::render_network_state, send_json);
     } else if (path == "/healthz") {
-        ask<Health>(&Inspector::take_health,
+        ask<Health>(&StatusCollector::take_health,
                     [respond](const Health& health) { respond(response_for(health)); });
     } else if (path == "/readyz") {
-        ask<Status>(&Inspector::take_status, [respond](const Status& status) {
+        ask<Status>(&StatusCollector::take_status, [respond](const Status& status) {
             respond(status.is_draining ? HttpResponse{503, plain_text, "draining\n"}
                                        : HttpResponse{200, plain_text, "ready\n"});
         });

@@ -7,12 +7,12 @@
 
 namespace trunkline::ctrl {
 
-class Inspector;
+class StatusCollector;
 
 /// The routes of `admin_port`. It runs on the setup thread.
 class Admin {
 public:
-    Admin(const Host& host, Inspector& inspector);
+    Admin(const Host& host, StatusCollector& inspector);
 
 private:
     bool answers_to(const HttpRequest& request) const;
@@ -23,7 +23,7 @@ private:
     void ask(Take take, std::function<void(const Copy&)> use);
 
     const Host& host_;
-    Inspector& inspector_;
+    StatusCollector& inspector_;
     Dashboard dashboard_;
     HttpServer server_;
 };

@@ -39,7 +39,7 @@ struct HttpServer::Shared {
 /// One request and its response. Closing after each keeps idle connections from using up the limit.
 class HttpServer::Session : public std::enable_shared_from_this<Session> {
 public:
-    Session(Loop& loop, wire::Descriptor socket, std::shared_ptr<Shared> shared)
+    Session(Loop& loop, Descriptor socket, std::shared_ptr<Shared> shared)
         : socket_(loop.asio(), {AF_INET, IPPROTO_TCP}, socket.release()), deadline_(loop),
           shared_(std::move(shared)) {
         ++shared_->sessions;
@@ -97,7 +97,7 @@ private:
 
     void respond(HttpResponse response) {
         if (response.take_over) {
-            response.take_over(wire::Descriptor(socket_.release()));
+            response.take_over(Descriptor(socket_.release()));
             return;
         }
         response_.result(response.status);
@@ -127,7 +127,7 @@ private:
     http::response<http::string_body> response_;
 };
 
-HttpServer::HttpServer(Loop& loop, wire::Descriptor listener, CounterSet<Refusal>& refusals,
+HttpServer::HttpServer(Loop& loop, Descriptor listener, CounterSet<Refusal>& refusals,
                        Handler handler)
     : shared_(std::make_shared<Shared>(refusals, std::move(handler))),
       acceptor_(loop, std::move(listener), [this, &loop](Socket socket) {

@@ -21,7 +21,7 @@ struct HttpResponse {
     std::string body;
 
     /// If it is set, nothing is sent, and the connection is handed to it.
-    std::function<void(wire::Descriptor)> take_over;
+    std::function<void(Descriptor)> take_over;
 };
 
 /// A small, read-only HTTP/1.1 server.
@@ -31,8 +31,7 @@ public:
     using Respond = std::function<void(HttpResponse)>;
     using Handler = std::function<void(const HttpRequest&, Respond)>;
 
-    HttpServer(Loop& loop, wire::Descriptor listener, CounterSet<Refusal>& refusals,
-               Handler handler);
+    HttpServer(Loop& loop, Descriptor listener, CounterSet<Refusal>& refusals, Handler handler);
 
 private:
     class Session;

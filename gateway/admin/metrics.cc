@@ -341,7 +341,7 @@ std::string render_metrics(const Host& host, const Status& status) {
         scrape.add("clients", "Data connections of clients.", labels,
                    status.clients_by_worker[worker]);
         scrape.add("worker_queue_depth", "Messages on their way from other workers.", labels,
-                   host.dataplane.mail_depth(worker));
+                   host.dataplane.queue_depth(worker));
     }
     add_dpdk(scrape, host);
     for (const Status::Feed& feed : status.feeds) {

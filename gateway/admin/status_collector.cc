@@ -24,7 +24,7 @@ constexpr auto fault_names = std::to_array<std::pair<wire::Fault, std::string_vi
 
 } // namespace
 
-void Inspector::take_health(const std::function<void(Health)>& done) {
+void StatusCollector::take_health(const std::function<void(Health)>& done) {
     Health health = health_.check(Clock::now());
     for (const Check& check : checks_) {
         check(health);
@@ -32,7 +32,7 @@ void Inspector::take_health(const std::function<void(Health)>& done) {
     done(std::move(health));
 }
 
-void Inspector::take_overview(std::function<void(Overview)> done) {
+void StatusCollector::take_overview(std::function<void(Overview)> done) {
     gather_backlogs([this, reply = std::move(done)](Backlogs backlogs) {
         const Time now = Clock::now();
         Overview overview{{.uptime = now - started_at_, .clients_by_worker = clients_.by_worker()},
@@ -54,13 +54,13 @@ void Inspector::take_overview(std::function<void(Overview)> done) {
     });
 }
 
-void Inspector::take_status_of(std::optional<std::string> only_tenant,
-                               std::function<void(Status)> done) {
+void StatusCollector::take_status_of(std::optional<std::string> only_tenant,
+                                     std::function<void(Status)> done) {
     gather_backlogs([this, tenant = std::move(only_tenant), reply = std::move(done)](
                         const Backlogs& backlogs) { reply(status_with(backlogs, tenant)); });
 }
 
-void Inspector::gather_backlogs(std::function<void(Backlogs)> done) {
+void StatusCollector::gather_backlogs(std::function<void(Backlogs)> done) {
     struct Request {
         explicit Request(Loop& loop) : deadline(loop) {}
 
@@ -97,8 +97,8 @@ void Inspector::gather_backlogs(std::function<void(Backlogs)> done) {
     }
 }
 
-Status::Subscription Inspector::subscription_of(const dataplane::Backlog& backlog,
-                                                const dataplane::Interest& interest) const {
+Status::Subscription StatusCollector::subscription_of(const dataplane::Backlog& backlog,
+                                                      const dataplane::Interest& interest) const {
     const auto client = clients_.principal_of(backlog.key.client);
     const auto& [tenant, topic, shard, drops, selector, pattern] = interest;
     return {client ? client->name : host_.identity.node(),
@@ -111,8 +111,8 @@ Status::Subscription Inspector::subscription_of(const dataplane::Backlog& backlo
             pattern};
 }
 
-Status Inspector::status_with(const Backlogs& backlogs,
-                              const std::optional<std::string>& only_tenant) const {
+Status StatusCollector::status_with(const Backlogs& backlogs,
+                                    const std::optional<std::string>& only_tenant) const {
     const Time now = Clock::now();
     Status status{.uptime = now - started_at_, .clients_by_worker = clients_.by_worker()};
     status.is_draining = clients_.is_draining();
@@ -145,12 +145,12 @@ Status Inspector::status_with(const Backlogs& backlogs,
     for (const auto& [name, gateway] : driver_.watchdog().census().gateways()) {
         status.watched.push_back({name, name_of(gateway.liveness), now - gateway.last_tick});
     }
-    const Exchange::Counters& calls = driver_.exchange().counters();
+    const CallDispatcher::Counters& calls = driver_.exchange().counters();
     status.calls = {{"answered", calls.answered}};
     for (const auto& [fault, name] : fault_names) {
         status.calls.emplace_back(name, calls.failed.contains(fault) ? calls.failed.at(fault) : 0);
     }
-    status.control_drops = {{"no_route", mesh.courier().undeliverable()},
+    status.control_drops = {{"no_route", mesh.message_router().undeliverable()},
                             {"expired", calls.expired},
                             {"unreachable", calls.unreachable},
                             {"no_room", calls.no_room}};
@@ -160,20 +160,21 @@ Status Inspector::status_with(const Backlogs& backlogs,
     return status;
 }
 
-void Inspector::render_elsewhere(std::function<std::string()> render, Rendered done) {
+void StatusCollector::render_elsewhere(std::function<std::string()> render, Rendered done) {
     host_.setup.post([this, work = std::move(render), reply = std::move(done)] {
         host_.control.post([reply, json = work()] { reply(json); });
     });
 }
 
-void Inspector::render_status_of(std::optional<std::string> only_tenant, Rendered done) {
+void StatusCollector::render_status_of(std::optional<std::string> only_tenant, Rendered done) {
     take_status_of(std::move(only_tenant), [this, reply = std::move(done)](Status status) {
         render_elsewhere([this, copy = std::move(status)] { return render_json(host_, copy); },
                          reply);
     });
 }
 
-Inspector::Rendered Inspector::take_turn(const std::string& tenant, const Answered& done) {
+StatusCollector::Rendered StatusCollector::take_turn(const std::string& tenant,
+                                                     const Answered& done) {
     if (renderings_[tenant] == renderings_per_tenant_max) {
         done({wire::Fault::busy, "too many of the tenant's listings are being made"});
         return nullptr;
@@ -187,7 +188,7 @@ Inspector::Rendered Inspector::take_turn(const std::string& tenant, const Answer
     };
 }
 
-void Inspector::render_network_state(Rendered done) {
+void StatusCollector::render_network_state(Rendered done) {
     render_elsewhere(
         [copy = topology_of(driver_.mesh(), Clock::now())] {
             return ctrl::render_network_state(copy);

@@ -6,10 +6,10 @@
 namespace trunkline::ctrl {
 
 /// Takes copies of the gateway's state on the control core, for the setup thread to render.
-class Inspector {
+class StatusCollector {
 public:
-    Inspector(const Host& host, MeshDriver& driver, const Clients& clients,
-              const HealthMonitor& health)
+    StatusCollector(const Host& host, ControlCore& driver, const Clients& clients,
+                    const HealthMonitor& health)
         : host_(host), driver_(driver), clients_(clients), health_(health) {}
 
     /// On the control core, which is also where `done` runs.
@@ -47,7 +47,7 @@ private:
                        const std::optional<std::string>& only_tenant) const;
 
     const Host& host_;
-    MeshDriver& driver_;
+    ControlCore& driver_;
     const Clients& clients_;
     const HealthMonitor& health_;
     const Time started_at_ = Clock::now();

@@ -19,7 +19,7 @@ using wire::RecordKind;
 Clients::Clients(const Host& host, const std::string& socket_path, Tenants& tenants,
                  Handlers handlers)
     : host_(host), tenants_(tenants), handlers_(std::move(handlers)),
-      lobby_(host.setup, host.config.handshake_timeout),
+      handshakes_(host.setup, host.config.handshake_timeout),
       local_(host.setup, listen_local(socket_path),
              [this](Socket socket) { accept(std::move(socket), nullptr); }),
       by_worker_(host.config.workers) {
@@ -57,8 +57,8 @@ void Clients::turn_away(const std::string& reason) {
 
 void Clients::close_distrusted() {
     for (const auto& [id, seated] : seated_) {
-        const std::string fault(seated.principal ? host_.trust.fault_in(seated.principal->pedigree)
-                                                 : "");
+        const std::string fault(
+            seated.principal ? host_.trust.fault_in(seated.principal->cert_chain) : "");
         if (!fault.empty()) {
             log::warn("closing the client " + seated.principal->name + ": " + fault);
             host_.dataplane.close(id, fault);
@@ -96,22 +96,22 @@ void Clients::accept(Socket socket, const tls::Context* context) {
                              static_cast<std::uint8_t>(wire::Fault::unreachable));
         }
     };
-    lobby_.admit({connection, nullptr, on_hello, on_failure});
+    handshakes_.admit({connection, nullptr, on_hello, on_failure});
 }
 
-Tenants::Admission Clients::admit(const Visitor& visitor, ConnectionRole role) {
+Tenants::Admission Clients::admit(const ClientIdentity& client, ConnectionRole role) {
     if (is_draining_) {
         return {.error = std::string(edge::stopping_reason)};
     }
     return role == ConnectionRole::data && !refusal_.empty() ? Tenants::Admission{.error = refusal_}
-                                                             : tenants_.admit(visitor, role);
+                                                             : tenants_.admit(client, role);
 }
 
 void Clients::welcome(const std::shared_ptr<Connection>& connection, ConnectionRole role,
                       bool wants_rings) {
     tls::Session* const session = connection->session();
     Tenants::Admission admission =
-        admit(Visitor::at(connection->address(), session, connection->uid()), role);
+        admit(ClientIdentity::at(connection->address(), session, connection->uid()), role);
     if (const std::string& reason = admission.error; !reason.empty()) {
         const wire::Fault fault = is_draining_ ? wire::Fault::unreachable : wire::Fault::refused;
         connection->send(RecordKind::error, 0, reason, static_cast<std::uint8_t>(fault));
@@ -155,7 +155,7 @@ std::optional<wire::RingFile> Clients::offer_rings(const Connection& connection)
     wire::RingFile rings = wire::RingFile::create(host_.config.client_ring_bytes);
     const wire::RecordHeader offer{0, static_cast<std::uint32_t>(rings.ring_bytes()),
                                    RecordKind::rings};
-    if (!wire::send_with_descriptor(connection.fd(), object_bytes(offer), rings.fd())) {
+    if (!send_with_descriptor(connection.fd(), object_bytes(offer), rings.fd())) {
         return std::nullopt;
     }
     return rings;
@@ -185,8 +185,8 @@ void Clients::seat(std::shared_ptr<dataplane::Task> task, int socket,
                    std::shared_ptr<const Principal> principal,
                    std::function<void(const dataplane::Task&)> on_retired) {
     ++by_worker_[task->worker()];
-    seated_.emplace(task->id(), Seated{std::move(principal),
-                                       wire::Descriptor(::fcntl(socket, F_DUPFD_CLOEXEC, 0))});
+    seated_.emplace(task->id(),
+                    Seated{std::move(principal), Descriptor(::fcntl(socket, F_DUPFD_CLOEXEC, 0))});
     host_.dataplane.adopt(
         std::move(task), [this, retired = std::move(on_retired)](const dataplane::Task& ended) {
             if (const auto who = seated_.extract(ended.id()).mapped().principal) {

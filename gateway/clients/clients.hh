@@ -24,13 +24,13 @@ public:
 
     Clients(const Host& host, const std::string& socket_path, Tenants& tenants, Handlers handlers);
 
-    Tenants::Admission admit(const Visitor& visitor, wire::ConnectionRole role);
+    Tenants::Admission admit(const ClientIdentity& client, wire::ConnectionRole role);
 
     /// What a task is built with, for the least loaded worker.
     struct Place {
         dataplane::Pipeline& pipeline;
         dataplane::TaskId id;
-        nic::uring::Ring& ring;
+        nic::uring::IoUring& ring;
     };
     Place find_place() const;
 
@@ -64,7 +64,7 @@ public:
 private:
     struct Seated {
         std::shared_ptr<const Principal> principal;
-        wire::Descriptor socket; // A duplicate, since a stuck worker cannot close its own.
+        Descriptor socket; // A duplicate, since a stuck worker cannot close its own.
     };
 
     void accept(Socket socket, const tls::Context* context);
@@ -75,7 +75,7 @@ private:
     const Host& host_;
     Tenants& tenants_;
     Handlers handlers_;
-    Lobby lobby_;
+    HandshakeQueue handshakes_;
     Acceptor local_;
     std::optional<Acceptor> remote_;
     std::map<dataplane::TaskId, Seated> seated_;

@@ -17,24 +17,24 @@ dataplane::Access access_within(std::string_view tenant, const Config& config) {
             .has_namespaces = config.tenant_namespacing};
 }
 
-Visitor Visitor::at(std::string address, const tls::Session* session,
-                    std::optional<std::uint32_t> uid) {
-    if (session == nullptr || session->pedigree().empty()) {
+ClientIdentity ClientIdentity::at(std::string address, const tls::Session* session,
+                                  std::optional<std::uint32_t> uid) {
+    if (session == nullptr || session->cert_chain().empty()) {
         return {std::move(address), uid};
     }
-    return {std::move(address), uid, session->peer(), session->pedigree()};
+    return {std::move(address), uid, session->peer(), session->cert_chain()};
 }
 
 std::string_view Tenants::own_tenant() const {
     return ctrl::own_tenant(host_.config, host_.identity);
 }
 
-std::string_view Tenants::tenant_of(const Visitor& visitor) const {
+std::string_view Tenants::tenant_of(const ClientIdentity& client) const {
     const Config& config = host_.config;
-    if (config.tenant_namespacing && visitor.certificate) {
-        return visitor.certificate->tenant;
+    if (config.tenant_namespacing && client.certificate) {
+        return client.certificate->tenant;
     }
-    const auto user = std::ranges::find(config.tenant_users, visitor.uid, &TenantUser::uid);
+    const auto user = std::ranges::find(config.tenant_users, client.uid, &TenantUser::uid);
     return config.tenant_namespacing && user != config.tenant_users.end()
                ? std::string_view(user->tenant)
                : own_tenant();
@@ -71,36 +71,36 @@ Tenants::subscription_quota(const std::string& tenant) {
     return shared;
 }
 
-Tenants::Admission Tenants::admit(const Visitor& visitor, wire::ConnectionRole role) {
+Tenants::Admission Tenants::admit(const ClientIdentity& client, wire::ConnectionRole role) {
     const Config& config = host_.config;
     // A reload may have come since its handshake began.
-    if (const std::string_view fault = host_.trust.fault_in(visitor.pedigree); !fault.empty()) {
+    if (const std::string_view fault = host_.trust.fault_in(client.cert_chain); !fault.empty()) {
         return {.error = std::string(fault), .refusal = Refusal::tls};
     }
-    const std::string tenant(tenant_of(visitor));
-    const std::shared_ptr<Seats> seats(seats_, &seats_->at(static_cast<std::size_t>(role)));
-    if (seats->total >= config.clients_max) {
+    const std::string tenant(tenant_of(client));
+    const std::shared_ptr<Counts> counts(counts_, &counts_->at(static_cast<std::size_t>(role)));
+    if (counts->total >= config.clients_max) {
         return {.error = "the gateway has reached clients_max"};
     }
-    unsigned& taken = seats->by_tenant[tenant];
+    unsigned& taken = counts->by_tenant[tenant];
     if (taken >= quota(tenant, config.tenant_clients_max, config.clients_max)) {
         return {.error = "the tenant " + tenant + " has reached tenant_clients_max"};
     }
     ++taken;
-    ++seats->total;
+    ++counts->total;
 
     Principal principal{
-        visitor.address, visitor.certificate, access_within(tenant, config), visitor.pedigree,
-        config.is_superuser(tenant) || visitor.uid == 0U || visitor.uid == ::geteuid()};
+        client.address, client.certificate, access_within(tenant, config), client.cert_chain,
+        config.is_superuser(tenant) || client.uid == 0U || client.uid == ::geteuid()};
     principal.access.is_superuser = config.is_superuser(tenant);
     principal.access.quota = subscription_quota(tenant);
-    if (visitor.certificate) {
-        principal.name = visitor.certificate->node() + " at " + principal.name;
+    if (client.certificate) {
+        principal.name = client.certificate->node() + " at " + principal.name;
     }
-    const auto leave = [seats, tenant](const Principal* gone) {
-        --seats->total;
-        if (--seats->by_tenant[tenant] == 0) {
-            seats->by_tenant.erase(tenant);
+    const auto leave = [counts, tenant](const Principal* gone) {
+        --counts->total;
+        if (--counts->by_tenant[tenant] == 0) {
+            counts->by_tenant.erase(tenant);
         }
         delete gone;
     };

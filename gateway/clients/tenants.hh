@@ -16,15 +16,15 @@ std::string_view own_tenant(const Config& config, const tls::Identity& identity)
 dataplane::Access access_within(std::string_view tenant, const Config& config);
 
 /// What a connection has shown of itself.
-struct Visitor {
+struct ClientIdentity {
     std::string address;
     std::optional<std::uint32_t> uid; // On the local socket.
     std::optional<tls::Identity> certificate;
-    tls::Pedigree pedigree;
+    tls::CertChain cert_chain;
 
     /// `session` is null without TLS.
-    static Visitor at(std::string address, const tls::Session* session,
-                      std::optional<std::uint32_t> uid = {});
+    static ClientIdentity at(std::string address, const tls::Session* session,
+                             std::optional<std::uint32_t> uid = {});
 };
 
 /// Who a client is. The connection counts against the limits for as long as this lives.
@@ -32,7 +32,7 @@ struct Principal {
     std::string name; // For logs and listings.
     std::optional<tls::Identity> certificate;
     dataplane::Access access;
-    tls::Pedigree pedigree;
+    tls::CertChain cert_chain;
     bool may_administer = false;
 
     std::string_view tenant() const { return access.tenant.view(); }
@@ -49,7 +49,7 @@ public:
         std::string error;
         Refusal refusal = Refusal::limit;
     };
-    Admission admit(const Visitor& visitor, wire::ConnectionRole role);
+    Admission admit(const ClientIdentity& client, wire::ConnectionRole role);
 
     /// The config has been reloaded. Whoever is past a limit that was lowered keeps what it has.
     void reconfigure();
@@ -57,13 +57,13 @@ public:
 private:
     // The two roles are counted apart, so that `status` still answers when clients fill the
     // gateway.
-    struct Seats {
+    struct Counts {
         std::map<std::string, unsigned, std::less<>> by_tenant;
         unsigned total = 0;
     };
 
     std::string_view own_tenant() const;
-    std::string_view tenant_of(const Visitor& visitor) const;
+    std::string_view tenant_of(const ClientIdentity& client) const;
     std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
 
     std::size_t subscriptions_allowed(std::string_view tenant) const;
@@ -71,7 +71,7 @@ private:
 
     const Host& host_;
     std::map<std::string, std::weak_ptr<dataplane::SubscriptionQuota>> quotas_;
-    std::shared_ptr<std::array<Seats, 2>> seats_ = std::make_shared<std::array<Seats, 2>>();
+    std::shared_ptr<std::array<Counts, 2>> counts_ = std::make_shared<std::array<Counts, 2>>();
 };
 
 } // namespace trunkline::ctrl

@@ -14,19 +14,6 @@
 
 namespace trunkline::ctrl {
 
-/// An address to dial. The host is a name or an IP address, without brackets.
-struct HostPort {
-    std::string host;
-    std::uint16_t port = 0;
-
-    /// `host:port`, with an IPv6 address in brackets.
-    std::string to_string() const {
-        const bool ipv6 = host.find(':') != std::string::npos;
-        return (ipv6 ? '[' + host + ']' : host) + ':' + std::to_string(port);
-    }
-    bool operator==(const HostPort&) const = default;
-};
-
 /// A user of this host, and the tenant of its connections to the local socket.
 struct TenantUser {
     std::uint32_t uid;

@@ -32,7 +32,7 @@ Credentials own_credentials(const Config& config) {
     require_match("regionname", config.regionname, own.identity.region);
     require_match("agentname", config.agentname, own.identity.agent);
     if (config.stomp_port != 0 || config.openwire_port != 0) {
-        own.guests.emplace(files, tls::Peers::guests, own.trust);
+        own.guests.emplace(files, tls::Peers::any_client, own.trust);
     }
     return own;
 }
@@ -70,7 +70,7 @@ Credentials load_credentials(const Config& config, const std::string& lasting_di
     }
     if (!wsapi.cert.empty()) {
         wsapi.ca = config.tls_ca;
-        loaded.wsapi.emplace(wsapi, tls::Peers::guests, loaded.trust);
+        loaded.wsapi.emplace(wsapi, tls::Peers::any_client, loaded.trust);
     }
     if (config.activemq_url && config.activemq_url->is_tls) {
         loaded.broker.emplace(tls::Files{config.activemq_ca, config.tls_cert, config.tls_key},

@@ -47,11 +47,12 @@ private:
 std::string awaited_in(Drain::Stage stage, const Drain::Remains& remains) {
     using enum Drain::Stage;
     const Drain::Frames frames = remains.frames.value_or(Drain::Frames{});
-    const Drain::Some& unheeding = remains.unheeding;
+    const Drain::Some& unconfirmed = remains.unconfirmed;
     Awaited awaited;
     awaited.add(!remains.frames, "the workers to answer");
     if (stage == rerouting) {
-        awaited.add(!unheeding.empty(), "gateways to route round this one: " + unheeding.list());
+        awaited.add(!unconfirmed.empty(),
+                    "gateways to route round this one: " + unconfirmed.list());
     } else if (stage == publishers) {
         awaited.add_clients(remains);
     } else if (stage == catching_up) {
@@ -60,7 +61,8 @@ std::string awaited_in(Drain::Stage stage, const Drain::Remains& remains) {
         awaited.add_connections(remains);
     } else {
         awaited.add_frames(frames);
-        awaited.add(!unheeding.empty(), "gateways to send their last frames: " + unheeding.list());
+        awaited.add(!unconfirmed.empty(),
+                    "gateways to send their last frames: " + unconfirmed.list());
     }
     return awaited.text();
 }

@@ -45,7 +45,7 @@ public:
     };
 
     struct Remains {
-        Some unheeding;
+        Some unconfirmed;
         Some clients; // In the stage `publishers`, only those that were told to leave.
         std::size_t callers = 0;
         std::size_t tunnelled = 0;

@@ -151,8 +151,8 @@ void Drainer::on_surveyed(const std::vector<Survey>& surveys) {
 Drain::Remains Drainer::remains(const std::vector<dataplane::TaskId>& clients) const {
     Drain::Remains left{
         .callers = controls_.connections(), .tunnelled = tunnels_.connections(), .frames = frames_};
-    for (const RunId run : driver_.mesh().departures().unheeding()) {
-        left.unheeding.add(driver_.mesh().name_of(run));
+    for (const RunId run : driver_.mesh().departures().unconfirmed()) {
+        left.unconfirmed.add(driver_.mesh().name_of(run));
     }
     for (const dataplane::TaskId id : clients) {
         if (const auto principal = clients_.principal_of(id)) {

@@ -11,8 +11,8 @@ namespace trunkline::ctrl {
 /// stops the control core's loop.
 class Drainer {
 public:
-    Drainer(const Host& host, MeshDriver& driver, Clients& clients, ControlClients& controls,
-            tunnel::Switchboard& tunnels, UdpFeeds& feeds)
+    Drainer(const Host& host, ControlCore& driver, Clients& clients, ControlClients& controls,
+            tunnel::ConnectionTable& tunnels, UdpFeeds& feeds)
         : host_(host), driver_(driver), clients_(clients), controls_(controls), tunnels_(tunnels),
           feeds_(feeds) {}
 
@@ -32,10 +32,10 @@ private:
     void advance();
 
     const Host& host_;
-    MeshDriver& driver_;
+    ControlCore& driver_;
     Clients& clients_;
     ControlClients& controls_;
-    tunnel::Switchboard& tunnels_;
+    tunnel::ConnectionTable& tunnels_;
     UdpFeeds& feeds_;
     std::optional<Drain> drain_;
     std::vector<dataplane::TaskId> awaited_clients_;

@@ -49,7 +49,7 @@ void log_outcome(const Status::Reload& outcome) {
 
 } // namespace
 
-Reloader::Reloader(const Host& host, Inspector& inspector, Parts parts)
+Reloader::Reloader(const Host& host, StatusCollector& inspector, Parts parts)
     : host_(host), parts_(std::move(parts)), expiries_(host.on_setup.credentials.expiries) {
     if (const std::string fault = own_fault_of(host.on_setup); !fault.empty()) {
         log::warn(fault);
@@ -60,7 +60,7 @@ Reloader::Reloader(const Host& host, Inspector& inspector, Parts parts)
 
 void Reloader::await_hangup() {
     hangups_.when_readable([this] {
-        if (wire::read_signal(parts_.hangups) != 0) {
+        if (read_signal(parts_.hangups) != 0) {
             reload(nullptr);
         }
         await_hangup();

@@ -25,7 +25,7 @@ public:
         std::function<void(const Config& before)> apply;
     };
 
-    Reloader(const Host& host, Inspector& inspector, Parts parts);
+    Reloader(const Host& host, StatusCollector& inspector, Parts parts);
 
     /// On the control core. `done` may be null; it runs when the workers have the new limits.
     void reload(const Answered& done);

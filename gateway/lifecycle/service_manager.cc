@@ -10,7 +10,7 @@ void ServiceManager::say_ready() {
     ::sd_notify(0, "READY=1");
     if (std::uint64_t limit_us = 0; ::sd_watchdog_enabled(0, &limit_us) > 0) {
         spacing_ = std::chrono::microseconds(limit_us / 4);
-        feed_watchdog();
+        ping_watchdog();
     }
 }
 
@@ -19,7 +19,7 @@ void ServiceManager::say_stopping() {
 }
 
 // That this runs shows the control core's progress. Even an idle worker ticks four times a second.
-void ServiceManager::feed_watchdog() {
+void ServiceManager::ping_watchdog() {
     std::vector<std::uint64_t> ticks;
     ticks.reserve(ticks_.size());
     for (unsigned worker = 0; worker < ticks_.size(); ++worker) {
@@ -29,7 +29,7 @@ void ServiceManager::feed_watchdog() {
         ticks_ = std::move(ticks);
         host_.setup.post([] { ::sd_notify(0, "WATCHDOG=1"); }); // It blocks if systemd is behind.
     }
-    next_feed_.set(spacing_, [this] { feed_watchdog(); });
+    next_ping_.set(spacing_, [this] { ping_watchdog(); });
 }
 
 } // namespace trunkline::ctrl

@@ -14,12 +14,12 @@ public:
     static void say_stopping();
 
 private:
-    void feed_watchdog();
+    void ping_watchdog();
 
     const Host& host_;
     std::vector<std::uint64_t> ticks_; // Each worker's last, when the watchdog was last fed.
     Duration spacing_{};
-    Timer next_feed_{host_.control};
+    Timer next_ping_{host_.control};
 };
 
 } // namespace trunkline::ctrl

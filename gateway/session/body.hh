@@ -13,7 +13,7 @@ public:
     Body() = default;
     explicit Body(MutableBytes whole)
         : next_(whole.data()), in_part_(whole.size()), size_(in_part_) {}
-    Body(wire::Buffer& buffer, std::size_t offset, std::size_t size)
+    Body(Buffer& buffer, std::size_t offset, std::size_t size)
         : buffer_(&buffer), next_(buffer.data + offset),
           in_part_(std::min<std::size_t>(size, buffer.size - offset)), size_(size) {
         advance(0);
@@ -27,7 +27,7 @@ public:
     std::size_t size() const { return size_; }
     bool empty() const { return size_ == 0; }
     /// The one that part() lies in, or null for memory of another kind.
-    wire::Buffer* buffer() const { return buffer_; }
+    Buffer* buffer() const { return buffer_; }
 
     /// The bytes that come next and lie side by side. Empty only at the end.
     MutableBytes part() const { return {next_, in_part_}; }
@@ -62,7 +62,7 @@ public:
     bool operator==(const Body& other) const { return size_ == other.size_; }
 
 private:
-    wire::Buffer* buffer_ = nullptr;
+    Buffer* buffer_ = nullptr;
     std::byte* next_ = nullptr;
     std::size_t in_part_ = 0;
     std::size_t size_ = 0;

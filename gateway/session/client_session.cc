@@ -36,24 +36,24 @@ Status status_for(dataplane::Eviction cause) {
 
 } // namespace
 
-Conversation::Conversation(Seat seat, std::size_t input_bytes)
+ClientSession::ClientSession(Seat seat, std::size_t input_bytes)
     : Task(seat.pipeline, seat.id), admission_(std::move(seat.admission)),
       transport_(seat.ring, std::move(seat.handover)),
       publisher_(pipeline().ingress(), id(), *this),
       subscriber_(pipeline().subscriptions(), id(), *this, admission_.access), input_(input_bytes),
-      outbox_(admission_.is_websocket), draft_(context(), publisher_, admission_.access),
-      feeds_(context(), subscriber_), receipts_(publisher_, context().memory.nodes()),
+      outbox_(admission_.is_websocket), builder_(context(), publisher_, admission_.access),
+      consumers_(context(), subscriber_), receipts_(publisher_, context().memory.nodes()),
       name_{Decimal(context().settings.run).view(), "-", Decimal(id()).view()} {
     if (admission_.is_websocket) {
         websocket_.emplace(transport_);
     }
 }
 
-void Conversation::start() {
+void ClientSession::start() {
     transport_.socket().start(*this);
 }
 
-void Conversation::serve() {
+void ClientSession::serve() {
     budget_ = bytes_per_turn;
     wall_clock_ms_ = wall_clock_ms();
     read_input();
@@ -65,10 +65,10 @@ void Conversation::serve() {
     if (closes_at_) {
         linger();
     }
-    context().tick_by = std::min({context().tick_by, pulse_.beat_at(), pulse_.dead_at()});
+    context().tick_by = std::min({context().tick_by, heartbeat_.beat_at(), heartbeat_.dead_at()});
 }
 
-void Conversation::read_input() {
+void ClientSession::read_input() {
     Step step = Step::taken;
     is_dry_ = false;
     while (step == Step::taken && is_serving() && budget_ > 0) {
@@ -84,13 +84,13 @@ void Conversation::read_input() {
         part(transport_.end_reason());
     } else if (step == Step::taken || (step == Step::needs_input && budget_ == 0)) {
         yield();
-    } else if (is_held_ && feeds_.are_all_confirmed()) {
+    } else if (is_held_ && consumers_.are_all_confirmed()) {
         // Its acknowledgements are stuck behind its frames, which its own subscription may hold up.
         subscriber_.overdraw();
     }
 }
 
-websocket::Piece* Conversation::next_piece() {
+websocket::Piece* ClientSession::next_piece() {
     while (!piece_ && is_serving() && budget_ > 0 && outbox_.has_room_for_reply()) {
         piece_ = websocket_->next();
         is_dry_ = !piece_;
@@ -100,7 +100,7 @@ websocket::Piece* Conversation::next_piece() {
             }
             break;
         }
-        pulse_.note_heard(context().now);
+        heartbeat_.note_heard(context().now);
         spend(piece_->bytes.size() + bytes_per_step);
         if (websocket::is_control(piece_->opcode)) {
             answer_control(*std::exchange(piece_, std::nullopt));
@@ -109,22 +109,22 @@ websocket::Piece* Conversation::next_piece() {
     return piece_ ? &*piece_ : nullptr;
 }
 
-void Conversation::answer_control(const websocket::Piece& piece) {
+void ClientSession::answer_control(const websocket::Piece& piece) {
     if (piece.opcode == Opcode::ping) {
         outbox_.begin();
         outbox_.add(piece.bytes);
         outbox_.end(Opcode::pong);
     } else if (piece.opcode == Opcode::close) {
-        part(wire::closed_by_peer);
+        part(closed_by_peer);
     }
 }
 
-std::size_t Conversation::read(MutableBytes into) {
+std::size_t ClientSession::read(MutableBytes into) {
     if (!websocket_) {
         const std::size_t count = transport_.read(into);
         is_dry_ = count == 0;
         if (count > 0) {
-            pulse_.note_heard(context().now);
+            heartbeat_.note_heard(context().now);
         }
         spend(count);
         return count;
@@ -140,24 +140,24 @@ std::size_t Conversation::read(MutableBytes into) {
     return count;
 }
 
-Step Conversation::fill_input() {
+Step ClientSession::fill_input() {
     const std::size_t count = read(input_.room());
     input_.commit(count);
     return count > 0 ? Step::taken : Step::needs_input;
 }
 
-Step Conversation::fill_draft(std::size_t& bytes_due) {
-    const MutableBytes room = draft_.room();
+Step ClientSession::fill_frame(std::size_t& bytes_due) {
+    const MutableBytes room = builder_.room();
     if (room.empty()) {
         return Step::must_wait;
     }
     const std::size_t count = read(room.first(std::min(room.size(), bytes_due)));
-    draft_.commit(count);
+    builder_.commit(count);
     bytes_due -= count;
     return count > 0 ? Step::taken : Step::needs_input;
 }
 
-bool Conversation::log_in(std::string_view key) {
+bool ClientSession::log_in(std::string_view key) {
     if (!admission_.refusal.empty()) {
         evict(Eviction::forbidden, admission_.refusal);
     } else if (admission_.key && !tls::is_same_secret(key, *admission_.key)) {
@@ -168,7 +168,7 @@ bool Conversation::log_in(std::string_view key) {
     return has_logged_in();
 }
 
-void Conversation::crowd_out() {
+void ClientSession::crowd_out() {
     if (is_open() && !has_logged_in()) {
         evict(Eviction::over_limit, "too many connections have yet to log in");
         closes_at_ = context().now; // The next tick, which is after the farewell has left.
@@ -176,7 +176,7 @@ void Conversation::crowd_out() {
     }
 }
 
-bool Conversation::may_ask_control() {
+bool ClientSession::may_ask_control() {
     const bool is_congested = context().control.is_congested();
     if (is_congested) {
         yield();
@@ -184,19 +184,20 @@ bool Conversation::may_ask_control() {
     return !is_congested;
 }
 
-bool Conversation::tell_control(Bytes message) {
-    wire::BufferRef parcel =
-        may_ask_control() ? allocate_parcel(context(), admission_.access.tenant_id, message.size())
-                          : nullptr;
-    if (!parcel) {
+bool ClientSession::tell_control(Bytes message) {
+    BufferRef control_record =
+        may_ask_control()
+            ? allocate_control_record(context(), admission_.access.tenant_id, message.size())
+            : nullptr;
+    if (!control_record) {
         return false;
     }
-    store(parcel->extend(message.size()).data(), message);
-    context().control.notify(dataplane::notice::Parcel{id(), parcel.detach()});
+    store(control_record->extend(message.size()).data(), message);
+    context().control.notify(dataplane::notice::ControlRecord{id(), control_record.detach()});
     return true;
 }
 
-void Conversation::acknowledge(std::string_view token, Proof proof) {
+void ClientSession::acknowledge(std::string_view token, Proof proof) {
     if (proof == Proof::taken_here && receipts_.empty()) {
         write_receipt(token, {});
     } else {
@@ -204,7 +205,7 @@ void Conversation::acknowledge(std::string_view token, Proof proof) {
     }
 }
 
-bool Conversation::compose() {
+bool ClientSession::compose() {
     if (!is_serving() || !outbox_.has_room_for_frame() || budget_ == 0) {
         return false;
     }
@@ -212,12 +213,12 @@ bool Conversation::compose() {
         write_receipt(due->token, due->failure);
         return true;
     }
-    const std::optional<std::size_t> looked_at = feeds_.deliver(*this);
+    const std::optional<std::size_t> looked_at = consumers_.deliver(*this);
     spend(looked_at.value_or(0));
     return looked_at || compose_own();
 }
 
-void Conversation::write_output() {
+void ClientSession::write_output() {
     const bool was_flushing = publisher_.is_flushing();
     budget_ = bytes_per_turn;
     std::size_t total = 0;
@@ -231,7 +232,7 @@ void Conversation::write_output() {
     if (total > 0) {
         transport_.flush();
         subscriber_.note_read(total);
-        pulse_.note_sent(context().now);
+        heartbeat_.note_sent(context().now);
     }
     // Any of these may be what held input back; and a flush takes the task's place in line.
     const bool has_news = total > 0 || has_composed || publisher_.is_flushing() != was_flushing;
@@ -240,11 +241,11 @@ void Conversation::write_output() {
     }
 }
 
-void Conversation::tick() {
+void ClientSession::tick() {
     const dataplane::Context& worker = context();
-    const bool holds_frames = outbox_.holds_body() || feeds_.holds_frames();
+    const bool holds_frames = outbox_.holds_body() || consumers_.holds_frames();
     if (is_held_) {
-        pulse_.note_heard(worker.now);
+        heartbeat_.note_heard(worker.now);
     }
     if (closes_at_) {
         // The drain has a deadline of its own, so a client that reads slowly can have until then.
@@ -256,32 +257,32 @@ void Conversation::tick() {
     } else if (!has_logged_in() && worker.now >= admission_.login_by) {
         evict(Eviction::silent, admission_.refusal.empty() ? "no login within handshake_timeout_ms"
                                                            : std::string_view(admission_.refusal));
-    } else if (worker.now >= pulse_.dead_at()) {
+    } else if (worker.now >= heartbeat_.dead_at()) {
         evict(Eviction::silent, "nothing came for twice the agreed time between heart-beats");
     } else if (subscriber_.has_stalled(holds_frames)) {
         evict(Eviction::stalled_subscriber, stalled_subscriber_reason);
-    } else if (draft_.has_stalled(worker.settings.session_wait)) {
+    } else if (builder_.has_stalled(worker.settings.session_wait)) {
         evict(Eviction::stalled_publisher, stalled_publisher_reason);
     } else {
-        if (worker.now >= pulse_.beat_at()) {
-            pulse_.note_sent(worker.now);
+        if (worker.now >= heartbeat_.beat_at()) {
+            heartbeat_.note_sent(worker.now);
             if (outbox_.empty()) {
                 write_heart_beat();
                 wake();
             }
         }
-        if (outbox_.empty() && !feeds_.holds_frames() && feeds_.tell_lone_gap(*this)) {
+        if (outbox_.empty() && !consumers_.holds_frames() && consumers_.tell_lone_gap(*this)) {
             wake();
         }
         if (is_held_ || !receipts_.empty() || leaving_ != Leaving::no) {
             wake(); // A task waits in one line at a time, and this one may need two things.
         }
         on_tick();
-        context().tick_by = std::min({worker.tick_by, pulse_.beat_at(), pulse_.dead_at()});
+        context().tick_by = std::min({worker.tick_by, heartbeat_.beat_at(), heartbeat_.dead_at()});
     }
 }
 
-Step Conversation::evict(Eviction cause, std::string_view reason) {
+Step ClientSession::evict(Eviction cause, std::string_view reason) {
     if (is_serving()) {
         note_eviction(cause);
         write_farewell(cause, reason);
@@ -289,11 +290,11 @@ Step Conversation::evict(Eviction cause, std::string_view reason) {
     return part(reason, status_for(cause));
 }
 
-Step Conversation::part(std::string_view reason, Status status) {
+Step ClientSession::part(std::string_view reason, Status status) {
     if (is_serving()) {
         parting_reason_.append(reason);
         closes_at_ = context().now + std::max(context().settings.session_wait, close_patience);
-        pulse_ = {};
+        heartbeat_ = {};
         if (websocket_) {
             outbox_.begin();
             outbox_.add(websocket::close_payload(status, reason).view());
@@ -304,7 +305,7 @@ Step Conversation::part(std::string_view reason, Status status) {
     return Step::must_wait;
 }
 
-void Conversation::dismiss() {
+void ClientSession::dismiss() {
     if (is_serving() && leaving_ == Leaving::no) {
         leaving_ = Leaving::settling;
         settle_by_ = context().now + settling_patience;
@@ -314,9 +315,9 @@ void Conversation::dismiss() {
 }
 
 // Input is still read meanwhile, since acknowledgements open the prefetch for the rest.
-bool Conversation::has_settled() {
-    const std::uint64_t before = std::exchange(unacknowledged_, feeds_.unacknowledged());
-    const bool is_behind = subscriber_.is_behind() || feeds_.holds_frames();
+bool ClientSession::has_settled() {
+    const std::uint64_t before = std::exchange(unacknowledged_, consumers_.unacknowledged());
+    const bool is_behind = subscriber_.is_behind() || consumers_.holds_frames();
     if (is_behind || unacknowledged_ != before) {
         settle_by_ = context().now + settling_patience;
     }
@@ -324,11 +325,11 @@ bool Conversation::has_settled() {
 }
 
 // The flush keeps what the client publishes at its next gateway from overtaking.
-void Conversation::take_leave() {
+void ClientSession::take_leave() {
     if (leaving_ == Leaving::settling && has_settled()) {
         leaving_ = Leaving::answering;
     }
-    if (leaving_ == Leaving::answering && receipts_.empty() && feeds_.are_all_confirmed() &&
+    if (leaving_ == Leaving::answering && receipts_.empty() && consumers_.are_all_confirmed() &&
         !owes_replies() && publisher_.begin_flush()) {
         leaving_ = Leaving::flushing;
     }
@@ -344,7 +345,7 @@ void Conversation::take_leave() {
 }
 
 // It holds nobody back while the client, which may be a stalled one, takes its farewell.
-void Conversation::linger() {
+void ClientSession::linger() {
     withdraw();
     std::size_t discarded = 1;
     for (budget_ = bytes_per_turn; discarded > 0 && budget_ > 0; spend(discarded)) {
@@ -367,17 +368,17 @@ void Conversation::linger() {
     }
 }
 
-void Conversation::withdraw() {
+void ClientSession::withdraw() {
     let_go();
     is_held_ = false;
-    feeds_.clear();
+    consumers_.clear();
     receipts_.clear();
-    draft_.abandon();
+    builder_.abandon();
     publisher_.close();
     subscriber_.close();
 }
 
-void Conversation::stop() {
+void ClientSession::stop() {
     withdraw();
     outbox_.clear();
     transport_.socket().close();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/memory/input.hh"
+#include "base/memory/read_buffer.hh"
 #include "gateway/session/outbox.hh"
 #include "gateway/session/transport.hh"
 #include "protocols/messaging/worker/consumers.hh"
@@ -23,14 +23,14 @@ struct Admission {
 };
 
 /// A connection in another product's protocol. This class moves the bytes, keeps the limits and
-/// ends it in good order. A protocol derives from it and only translates: from input() to draft(),
-/// and from feeds() to outbox().
-class Conversation : public dataplane::Task, protected Feeds::Listener {
+/// ends it in good order. A protocol derives from it and only translates: from input() to frame(),
+/// and from consumers() to outbox().
+class ClientSession : public dataplane::Task, protected Consumers::Listener {
 public:
     struct Seat {
         dataplane::Pipeline& pipeline;
         dataplane::TaskId id;
-        nic::uring::Ring& ring;
+        nic::uring::IoUring& ring;
         Handover handover;
         Admission admission;
     };
@@ -45,7 +45,7 @@ protected:
     using Eviction = dataplane::Eviction;
     using Proof = Receipts::Proof;
 
-    Conversation(Seat seat, std::size_t input_bytes);
+    ClientSession(Seat seat, std::size_t input_bytes);
 
     /// Does one bounded step. There is room for a reply.
     virtual Step take_input() = 0;
@@ -53,7 +53,7 @@ protected:
     virtual void write_heart_beat() {}
     /// Writes a message that is neither a frame nor a receipt. False if it has none.
     virtual bool compose_own() { return false; }
-    /// The last message. It may be too early in the conversation for an ordinary one.
+    /// The last message. It may be too early in the session for an ordinary one.
     virtual void write_farewell(Eviction /*cause*/, std::string_view /*reason*/) {}
     /// The last message when the gateway stops, through no fault of the client's.
     virtual void write_goodbye(std::string_view /*reason*/) {}
@@ -65,20 +65,20 @@ protected:
     /// Gives back the worker's memory. It may be called twice.
     virtual void let_go() {}
 
-    Input& input() { return input_; }
+    ReadBuffer& input() { return input_; }
     Outbox& outbox() { return outbox_; }
-    Draft& draft() { return draft_; }
-    Feeds& feeds() { return feeds_; }
-    Pulse& pulse() { return pulse_; }
+    FrameBuilder& builder() { return builder_; }
+    Consumers& consumers() { return consumers_; }
+    Heartbeat& heartbeat() { return heartbeat_; }
     const Admission& admission() const { return admission_; }
     /// Unique in the mesh, for ids.
     std::string_view name() const { return name_.view(); }
     std::uint64_t wall_clock_now_ms() const { return wall_clock_ms_; }
     bool is_serving() const { return is_open() && !closes_at_; }
 
-    /// Reads more into input(), or straight into draft(). On a WebSocket, messages run together.
+    /// Reads more into input(), or straight into frame(). On a WebSocket, messages run together.
     Step fill_input();
-    Step fill_draft(std::size_t& bytes_due);
+    Step fill_frame(std::size_t& bytes_due);
     /// For a protocol that goes by WebSocket messages. Nothing, if there is no more for now.
     websocket::Piece* next_piece();
     void drop_piece() { piece_.reset(); }
@@ -89,7 +89,7 @@ protected:
     bool log_in(std::string_view key);
     /// False if the control core is behind; the task will run again.
     bool may_ask_control();
-    /// As a parcel. False if it must be tried again.
+    /// As a control record. False if it must be tried again.
     bool tell_control(Bytes message);
 
     /// At once if it can be, and otherwise in turn. It takes owes_too_much() to be false.
@@ -97,14 +97,14 @@ protected:
     bool owes_too_much() const { return receipts_.is_full(); }
     bool owes_nothing() const { return receipts_.empty(); }
 
-    /// Both end the conversation, once the client has been sent what is in the outbox.
+    /// Both end the session, once the client has been sent what is in the outbox.
     Step evict(Eviction cause, std::string_view reason);
     Step part(std::string_view reason, websocket::Status status = websocket::Status::normal);
 
 private:
-    void on_frame(Feed&, const wire::Frame&, Body, const Survey&) override {}
-    void on_confirmed(Feed&, std::string_view) override {}
-    void on_refused(Feed&, std::string_view) override {}
+    void on_frame(Consumer&, const wire::Frame&, Body, const TextScan&) override {}
+    void on_confirmed(Consumer&, std::string_view) override {}
+    void on_refused(Consumer&, std::string_view) override {}
 
     void start() final;
     void serve() final;
@@ -126,12 +126,12 @@ private:
     Transport transport_;
     dataplane::Publisher publisher_;
     dataplane::Subscriber subscriber_;
-    Input input_;
+    ReadBuffer input_;
     Outbox outbox_;
-    Draft draft_;
-    Feeds feeds_;
+    FrameBuilder builder_;
+    Consumers consumers_;
     Receipts receipts_;
-    Pulse pulse_;
+    Heartbeat heartbeat_;
     FixedString<48> name_;
 
     std::optional<websocket::Reader> websocket_;

@@ -33,7 +33,7 @@ void Outbox::end(websocket::Opcode opcode) {
     }
 }
 
-std::size_t Outbox::write_to(wire::ByteStream& stream) {
+std::size_t Outbox::write_to(ByteStream& stream) {
     std::size_t total = 0;
     const auto write = [&](Bytes bytes) {
         const std::size_t count = std::min(bytes.size(), stream.writable());

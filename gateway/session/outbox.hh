@@ -52,7 +52,7 @@ public:
     std::size_t message_bytes() const { return end_ - message_at_ + large_bytes_; }
 
     /// Writes as much as the stream takes, and returns how much that was.
-    std::size_t write_to(wire::ByteStream& stream);
+    std::size_t write_to(ByteStream& stream);
     void clear();
 
 private:
@@ -63,12 +63,12 @@ private:
 
     struct Large {
         std::size_t at; // Where in the memory it belongs.
-        wire::BufferRef buffer;
+        BufferRef buffer;
         Recoder recoder;
         Bytes piece;
     };
 
-    wire::Mapping memory_;
+    Mapping memory_;
     bool is_websocket_;
     std::size_t written_ = 0;
     std::size_t end_ = 0;

@@ -60,16 +60,16 @@ std::optional<utf::code_point> take_modified(Body& text) {
 
 } // namespace
 
-Survey Survey::of_whole(Body body) {
-    Survey survey(body);
-    while (!survey.is_done()) {
-        survey.advance();
+TextScan TextScan::of_whole(Body body) {
+    TextScan scan(body);
+    while (!scan.is_done()) {
+        scan.advance();
     }
-    return survey;
+    return scan;
 }
 
 // Without a branch in the loop, so that the compiler makes it a few vector instructions.
-bool Survey::count_ascii(std::span<const char> block) {
+bool TextScan::count_ascii(std::span<const char> block) {
     unsigned char all = 0;
     unsigned char nuls = 0;
     unsigned char escapes = 0;
@@ -87,7 +87,7 @@ bool Survey::count_ascii(std::span<const char> block) {
 }
 
 template <typename Iterator>
-void Survey::count_character(Iterator& next, Iterator end) {
+void TextScan::count_character(Iterator& next, Iterator end) {
     const utf::code_point character = Utf8::decode(next, end);
     is_utf8_ &= is_character(character);
     nuls_ += character == 0 ? 1 : 0;
@@ -95,7 +95,7 @@ void Survey::count_character(Iterator& next, Iterator end) {
     surrogate_pairs_ += character > 0xffff ? 1 : 0;
 }
 
-std::size_t Survey::advance() {
+std::size_t TextScan::advance() {
     const std::string_view text = text_of(rest_.part());
     const char* next = text.begin();
     while (is_utf8_ &&
@@ -117,7 +117,7 @@ std::size_t Survey::advance() {
     return text.size();
 }
 
-std::size_t Survey::size_in(Coding coding) const {
+std::size_t TextScan::size_in(Coding coding) const {
     if (coding == Coding::json) {
         return size_ + 5 * json_escapes_;
     }

@@ -17,14 +17,14 @@ enum class Coding : std::uint8_t {
 };
 
 /// Finds whether a body is UTF-8, and its size in each coding.
-class Survey {
+class TextScan {
 public:
     /// Of a body that is not to be taken for a text.
-    Survey() = default;
-    explicit Survey(Body body) : rest_(body), size_(body.size()), is_utf8_(true) {}
+    TextScan() = default;
+    explicit TextScan(Body body) : rest_(body), size_(body.size()), is_utf8_(true) {}
 
     /// For a short one.
-    static Survey of_whole(Body body);
+    static TextScan of_whole(Body body);
 
     /// Goes through one buffer, and returns how many bytes that was.
     std::size_t advance();

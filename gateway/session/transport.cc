@@ -9,10 +9,10 @@ constexpr nic::uring::Stream::Sizes stream_sizes{.receive_bytes = 512 * kib,
 
 } // namespace
 
-Transport::Transport(nic::uring::Ring& ring, Handover handover)
+Transport::Transport(nic::uring::IoUring& ring, Handover handover)
     : socket_(ring, std::move(handover.socket), stream_sizes),
       session_(std::move(handover.session)),
-      top_(session_ ? static_cast<wire::ByteStream&>(*session_) : socket_),
+      top_(session_ ? static_cast<ByteStream&>(*session_) : socket_),
       early_(std::move(handover.early)) {
     if (session_) {
         session_->move_to(socket_);

@@ -7,15 +7,15 @@ namespace trunkline::edge {
 
 /// A connection as the setup thread leaves it.
 struct Handover {
-    wire::Descriptor socket;
+    Descriptor socket;
     std::unique_ptr<tls::Session> session; // Null without TLS.
     std::string early;                     // Read already, and not yet parsed.
 };
 
 /// A client's socket on a worker's ring, with its TLS session if it has one.
-class Transport final : public wire::ByteStream {
+class Transport final : public ByteStream {
 public:
-    Transport(nic::uring::Ring& ring, Handover handover);
+    Transport(nic::uring::IoUring& ring, Handover handover);
 
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override { return top_.writable(); }
@@ -32,7 +32,7 @@ public:
 private:
     nic::uring::Stream socket_;
     std::unique_ptr<tls::Session> session_;
-    wire::ByteStream& top_;
+    ByteStream& top_;
     std::string early_;
     Bytes early_unread_ = bytes_of(early_);
 };

@@ -17,7 +17,7 @@ Json SavedFile::load() const {
     }
     const std::string text(std::istreambuf_iterator<char>(file), {});
     const std::string damaged = path_.string() + " is damaged; mend or remove it: ";
-    if (!edge::is_shallow_json(text)) {
+    if (!is_shallow_json(text)) {
         throw std::runtime_error(damaged + "it is nested too deeply");
     }
     try {
@@ -33,7 +33,7 @@ Json SavedFile::load() const {
 
 void SavedFile::save(const Json& list) const {
     std::filesystem::create_directories(path_.parent_path());
-    wire::write_whole_file(path_, Json{{"version", version_}, {name_, list}}.dump(2) + "\n", 0600);
+    write_whole_file(path_, Json{{"version", version_}, {name_, list}}.dump(2) + "\n", 0600);
 }
 
 } // namespace trunkline::ctrl

@@ -41,7 +41,7 @@ StateDir::StateDir(const std::string& configured)
     const std::filesystem::path dir = configured.empty() ? wire::default_runtime_dir() : configured;
     std::error_code error;
     std::filesystem::create_directories(dir, error);
-    lock_ = wire::Descriptor(::open(dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    lock_ = Descriptor(::open(dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     struct stat status{};
     if (!lock_ || ::fstat(lock_.get(), &status) != 0) {
         throw std::runtime_error("cannot use " + dir.string() + ": " +
@@ -60,16 +60,16 @@ StateDir::StateDir(const std::string& configured)
     ::unlink(socket_path_.c_str());
 }
 
-bool StateDir::has_crash_mark() const {
+bool StateDir::has_crash_flag() const {
     return ::access((path() / "publishing").c_str(), F_OK) == 0;
 }
 
-void StateDir::set_crash_mark(bool is_set) const {
-    const std::filesystem::path mark = path() / "publishing";
+void StateDir::set_crash_flag(bool is_set) const {
+    const std::filesystem::path flag = path() / "publishing";
     if (is_set) {
-        std::ofstream(mark).close();
+        std::ofstream(flag).close();
     } else {
-        ::unlink(mark.c_str());
+        ::unlink(flag.c_str());
     }
 }
 

@@ -24,11 +24,11 @@ public:
     const std::filesystem::path& lasting_path() const { return lasting_path_; }
 
     /// A file that stands from a run's first frame to a clean stop. Any thread may use these.
-    bool has_crash_mark() const;
-    void set_crash_mark(bool is_set) const;
+    bool has_crash_flag() const;
+    void set_crash_flag(bool is_set) const;
 
 private:
-    wire::Descriptor lock_;
+    Descriptor lock_;
     std::filesystem::path socket_path_;
     std::filesystem::path lasting_path_;
 };

@@ -54,7 +54,7 @@ private:
     Time next_redial_{};
     std::mutex added_mutex_;
     std::vector<Memif> added_;
-    wire::Descriptor wake_event_;
+    Descriptor wake_event_;
     std::atomic<bool> is_stopping_{false};
     std::binary_semaphore has_stopped_{0};
 };

@@ -23,7 +23,7 @@ void MemifSocket::remove_if_stale() const {
     // The wrong socket type on purpose: a live server gives EPROTOTYPE and never sees the probe.
     sockaddr_un address{.sun_family = AF_UNIX};
     path_.copy(address.sun_path, sizeof address.sun_path - 1);
-    const wire::Descriptor probe(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    const Descriptor probe(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (::connect(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
         errno == ECONNREFUSED) {
         ::unlink(path_.c_str());

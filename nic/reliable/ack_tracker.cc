@@ -18,10 +18,10 @@ std::uint32_t saturate(std::uint64_t value) {
 
 bool AckTracker::add_out_of_order(Time now, std::uint64_t number) {
     std::size_t above = count_;
-    while (above > 0 && runs_[above - 1].numbers.begin > number) {
+    while (above > 0 && intervals_[above - 1].numbers.begin > number) {
         --above;
     }
-    if (above > 0 && number < runs_[above - 1].numbers.end) {
+    if (above > 0 && number < intervals_[above - 1].numbers.end) {
         return false;
     }
     if (above == count_) {
@@ -29,16 +29,16 @@ bool AckTracker::add_out_of_order(Time now, std::uint64_t number) {
     }
 
     Range joined{number, number + 1};
-    if (above < count_ && runs_[above].numbers.begin == joined.end) {
-        joined.end = runs_[above].numbers.end;
+    if (above < count_ && intervals_[above].numbers.begin == joined.end) {
+        joined.end = intervals_[above].numbers.end;
         erase(above);
     }
-    if (above > 0 && runs_[above - 1].numbers.end == joined.begin) {
-        joined.begin = runs_[above - 1].numbers.begin;
+    if (above > 0 && intervals_[above - 1].numbers.end == joined.begin) {
+        joined.begin = intervals_[above - 1].numbers.begin;
         erase(--above);
     }
-    std::shift_right(runs_.begin() + above, runs_.begin() + ++count_, 1);
-    runs_[above] = {joined};
+    std::shift_right(intervals_.begin() + above, intervals_.begin() + ++count_, 1);
+    intervals_[above] = {joined};
     if (count_ > ack_ranges_max) {
         erase(0);
     }
@@ -46,7 +46,7 @@ bool AckTracker::add_out_of_order(Time now, std::uint64_t number) {
 }
 
 void AckTracker::erase(std::size_t index) {
-    std::shift_left(runs_.begin() + index, runs_.begin() + count_--, 1);
+    std::shift_left(intervals_.begin() + index, intervals_.begin() + count_--, 1);
 }
 
 void AckTracker::write_ack(Time now, std::uint64_t offset_received, std::uint64_t offset_limit,
@@ -55,12 +55,13 @@ void AckTracker::write_ack(Time now, std::uint64_t offset_received, std::uint64_
     std::array<AckRange, ack_ranges_max> ranges;
     std::size_t range_count = 0;
     for (std::size_t i = count_; i-- > 0;) {
-        Run& run = runs_[i];
-        const AckRange range{saturate(end - run.numbers.begin), saturate(end - run.numbers.end)};
+        Interval& interval = intervals_[i];
+        const AckRange range{saturate(end - interval.numbers.begin),
+                             saturate(end - interval.numbers.end)};
         if (range.end_back == 0 ||
-            (run.reports < reports_max && range.begin_back > range.end_back)) {
+            (interval.reports < reports_max && range.begin_back > range.end_back)) {
             ranges[range_count++] = range;
-            ++run.reports;
+            ++interval.reports;
         }
     }
     const auto delay = std::max(now - highest_arrived_at_, Duration::zero());

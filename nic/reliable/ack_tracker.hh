@@ -11,7 +11,9 @@ namespace trunkline::nic::reliable {
 class AckTracker {
 public:
     /// One more than the highest number that arrived.
-    std::uint64_t number_end() const { return count_ == 0 ? 0 : runs_[count_ - 1].numbers.end; }
+    std::uint64_t number_end() const {
+        return count_ == 0 ? 0 : intervals_[count_ - 1].numbers.end;
+    }
     bool is_ack_due() const { return is_ack_due_; }
 
     /// Returns false for a number known to have arrived before.
@@ -20,8 +22,8 @@ public:
         if (count_ == 0 || number != number_end()) [[unlikely]] {
             return add_out_of_order(now, number);
         }
-        ++runs_[count_ - 1].numbers.end;
-        runs_[count_ - 1].reports = 0;
+        ++intervals_[count_ - 1].numbers.end;
+        intervals_[count_ - 1].reports = 0;
         highest_arrived_at_ = now;
         return true;
     }
@@ -30,7 +32,7 @@ public:
                    PacketWriter& writer);
 
 private:
-    struct Run {
+    struct Interval {
         Range numbers;
         unsigned reports = 0; // Since it last changed.
     };
@@ -41,7 +43,8 @@ private:
     std::size_t count_ = 0;
     bool is_ack_due_ = false;
     Time highest_arrived_at_;
-    std::array<Run, ack_ranges_max + 1> runs_; // Oldest first. The spare is for an insertion.
+    std::array<Interval, ack_ranges_max + 1>
+        intervals_; // Oldest first. The spare is for an insertion.
 };
 
 } // namespace trunkline::nic::reliable

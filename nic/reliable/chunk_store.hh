@@ -55,7 +55,7 @@ private:
     std::size_t free_count_;
     OwnLinesVector<std::byte*> slots_;
     std::uint64_t first_chunk_offset_ = 0;
-    wire::Mapping memory_;
+    Mapping memory_;
 };
 
 } // namespace trunkline::nic::reliable

@@ -8,9 +8,9 @@ namespace trunkline::nic::reliable {
 /// more of its memory than its longest backlog has needed.
 template <typename Item>
     requires std::is_trivially_copyable_v<Item>
-class Ring {
+class CircularBuffer {
 public:
-    explicit Ring(std::size_t capacity_min)
+    explicit CircularBuffer(std::size_t capacity_min)
         : capacity_(std::bit_ceil(capacity_min)), memory_(capacity_ * sizeof(Item)) {}
 
     std::uint64_t front_position() const { return front_; }
@@ -48,7 +48,7 @@ private:
     std::uint64_t end_ = 0;
     std::size_t mask_ = 0;
     std::size_t capacity_;
-    wire::Mapping memory_;
+    Mapping memory_;
 };
 
 } // namespace trunkline::nic::reliable

@@ -103,7 +103,7 @@ void Connection::accept(Time now, UdpAddress from, const Packet& packet) {
     }
     counters_.packets_received.add();
     if (packet.type == PacketType::reset) {
-        end_reason_ = wire::closed_by_peer;
+        end_reason_ = closed_by_peer;
     }
     if (packet.ack) {
         implausible_acks_ = 0;

@@ -37,7 +37,7 @@ struct Transmit {
 /// poll_transmit() until that yields nothing. One acknowledgement then answers the whole burst.
 ///
 /// Silence never ends it; that is for its owner to judge.
-class Connection final : public wire::ByteStream {
+class Connection final : public ByteStream {
 public:
     /// Reserves all memory. Throws std::invalid_argument for a size out of range, and
     /// std::system_error.

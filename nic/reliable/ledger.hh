@@ -17,7 +17,7 @@ struct SentPacket {
     std::uint16_t bytes = 0;
     bool is_mtu_probe = false;
     State state = State::in_flight;
-    std::uint32_t acknowledged_run = 1; // Once acknowledged: so are this many, from this one on.
+    std::uint32_t acknowledged_span = 1; // Once acknowledged: so are this many, from this one on.
 
     Range offsets() const { return {offset, offset + data_bytes}; }
 };
@@ -61,9 +61,9 @@ public:
                 visit(number, packet);
                 settle(packet, SentPacket::State::acknowledged);
             }
-            number += packet.acknowledged_run;
+            number += packet.acknowledged_span;
         }
-        packets_[numbers.begin].acknowledged_run = number - numbers.begin;
+        packets_[numbers.begin].acknowledged_span = number - numbers.begin;
         skip_settled();
     }
 
@@ -91,11 +91,11 @@ private:
 
     void skip_settled() {
         while (has_in_flight() && oldest().state != SentPacket::State::in_flight) {
-            oldest_ += oldest().acknowledged_run;
+            oldest_ += oldest().acknowledged_span;
         }
     }
 
-    Ring<SentPacket> packets_;
+    CircularBuffer<SentPacket> packets_;
     std::uint64_t oldest_ = 0;
     std::size_t bytes_in_flight_ = 0;
 };

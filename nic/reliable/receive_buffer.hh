@@ -41,7 +41,7 @@ private:
     std::uint64_t received_ = 0;
     std::uint64_t highest_ = 0;
     ChunkStore store_;
-    wire::Mapping marks_; // A ring of one bit per byte; clear below `received_`.
+    Mapping marks_; // A ring of one bit per byte; clear below `received_`.
 };
 
 } // namespace trunkline::nic::reliable

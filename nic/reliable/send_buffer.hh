@@ -54,7 +54,7 @@ private:
     std::uint64_t limit_ = window_bytes_min;
     std::size_t capacity_bytes_;
     ChunkStore store_;
-    Ring<Range> lost_; // The front one is never empty, nor below `received_`.
+    CircularBuffer<Range> lost_; // The front one is never empty, nor below `received_`.
 };
 
 } // namespace trunkline::nic::reliable

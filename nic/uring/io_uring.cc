@@ -29,9 +29,9 @@ std::string remedy_for(int error) {
 
 } // namespace
 
-struct alignas(cache_line_bytes) Ring::Queues : io_uring {};
+struct alignas(cache_line_bytes) IoUring::Queues : io_uring {};
 
-Ring::Ring()
+IoUring::IoUring()
     : ring_(std::make_unique<Queues>()), interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       free_groups_(UINT16_MAX) {
     std::iota(free_groups_.begin(), free_groups_.end(), 0);
@@ -52,16 +52,16 @@ Ring::Ring()
     }
 }
 
-Ring::~Ring() {
+IoUring::~IoUring() {
     io_uring_queue_exit(ring_.get());
 }
 
-void Ring::enter_thread() {
+void IoUring::enter_thread() {
     io_uring_register(ring_->ring_fd, IORING_REGISTER_ENABLE_RINGS, nullptr, 0);
     watch_interrupts();
 }
 
-std::size_t Ring::poll() {
+std::size_t IoUring::poll() {
     io_uring* ring = ring_.get();
     const bool kernel_has_work =
         (IO_URING_READ_ONCE(*ring->sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0;
@@ -79,18 +79,18 @@ std::size_t Ring::poll() {
     return ready;
 }
 
-void Ring::sleep(Duration limit) {
+void IoUring::sleep(Duration limit) {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
     __kernel_timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
     io_uring_cqe* first = nullptr;
     io_uring_submit_and_wait_timeout(ring_.get(), &first, 1, &timeout, nullptr);
 }
 
-void Ring::interrupt() const {
+void IoUring::interrupt() const {
     ::eventfd_write(interrupts_.get(), 1);
 }
 
-io_uring_sqe& Ring::request(Operation* operation) {
+io_uring_sqe& IoUring::request(Operation* operation) {
     io_uring_sqe* request = io_uring_get_sqe(ring_.get());
     while (request == nullptr) {
         io_uring_submit(ring_.get());
@@ -100,13 +100,13 @@ io_uring_sqe& Ring::request(Operation* operation) {
     return *request;
 }
 
-void Ring::reserve(std::size_t count) {
+void IoUring::reserve(std::size_t count) {
     if (io_uring_sq_space_left(ring_.get()) < count) {
         io_uring_submit(ring_.get());
     }
 }
 
-std::optional<std::uint16_t> Ring::add_buffer_group(void* buffer_ring, unsigned entries) {
+std::optional<std::uint16_t> IoUring::add_buffer_group(void* buffer_ring, unsigned entries) {
     if (free_groups_.empty()) {
         errno = EMFILE;
         return std::nullopt;
@@ -123,17 +123,17 @@ std::optional<std::uint16_t> Ring::add_buffer_group(void* buffer_ring, unsigned 
     return registration.bgid;
 }
 
-void Ring::remove_buffer_group(std::uint16_t group) {
+void IoUring::remove_buffer_group(std::uint16_t group) {
     io_uring_unregister_buf_ring(ring_.get(), group);
     free_groups_.push_back(group);
 }
 
-std::string_view Ring::why_no_buffer_group(int error) {
+std::string_view IoUring::why_no_buffer_group(int error) {
     return error == ENOMEM ? "io_uring is out of locked memory: raise ulimit -l"
                            : ::strerrordesc_np(error);
 }
 
-void Ring::provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std::uint16_t id) {
+void IoUring::provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std::uint16_t id) {
     auto* const ring = static_cast<io_uring_buf_ring*>(buffer_ring);
     io_uring_buf_ring_add(ring, buffer.data(), buffer.size(), id, io_uring_buf_ring_mask(entries),
                           0);
@@ -141,11 +141,11 @@ void Ring::provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std
 }
 
 // A multishot poll fires on every write, so the counter never has to be read.
-void Ring::watch_interrupts() {
+void IoUring::watch_interrupts() {
     io_uring_prep_poll_multishot(&request(this), interrupts_.get(), POLLIN);
 }
 
-void Ring::complete(int /*result*/, std::uint32_t flags) {
+void IoUring::complete(int /*result*/, std::uint32_t flags) {
     if ((flags & IORING_CQE_F_MORE) == 0) {
         watch_interrupts();
     }

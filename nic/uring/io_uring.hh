@@ -23,11 +23,11 @@ protected:
 };
 
 /// One worker's io_uring. Requests gather during a poll and enter the kernel in one call.
-class Ring final : private Operation {
+class IoUring final : private Operation {
 public:
     /// Throws std::runtime_error, with the remedy, if the kernel refuses.
-    Ring();
-    ~Ring();
+    IoUring();
+    ~IoUring();
 
     /// Makes the calling thread the only one that may submit.
     void enter_thread();
@@ -61,7 +61,7 @@ private:
     void complete(int result, std::uint32_t flags) override;
 
     std::unique_ptr<Queues> ring_;
-    wire::Descriptor interrupts_;
+    Descriptor interrupts_;
     std::vector<std::uint16_t> free_groups_;
 };
 

@@ -22,7 +22,7 @@ void keep_stream_honest(int fd) {
     set_flag(fd, SO_OOBINLINE, 1);
 }
 
-PolledSocket::PolledSocket(Ring& ring, wire::Descriptor socket)
+PolledSocket::PolledSocket(IoUring& ring, Descriptor socket)
     : ring_(ring), socket_(std::move(socket)) {
     keep_stream_honest(socket_.get());
 }

@@ -16,7 +16,7 @@ void keep_stream_honest(int fd);
 /// copied on the way.
 class PolledSocket final : private Operation {
 public:
-    PolledSocket(Ring& ring, wire::Descriptor socket);
+    PolledSocket(IoUring& ring, Descriptor socket);
 
     void start(Waker& waker);
 
@@ -42,8 +42,8 @@ private:
     void watch();
     void complete(int result, std::uint32_t flags) override;
 
-    Ring& ring_;
-    wire::Descriptor socket_;
+    IoUring& ring_;
+    Descriptor socket_;
     Waker* waker_ = nullptr;
     std::size_t unread_ = 0;
     bool is_unread_stale_ = true;

@@ -14,7 +14,7 @@ constexpr std::size_t buffer_ring_bytes = 4 * kib;
 
 } // namespace
 
-Stream::Stream(Ring& ring, wire::Descriptor socket, Sizes sizes)
+Stream::Stream(IoUring& ring, Descriptor socket, Sizes sizes)
     : ring_(ring), socket_(std::move(socket)), sizes_(sizes),
       memory_(buffer_ring_bytes + sizes.receive_bytes + 2 * sizes.send_bytes),
       filling_(memory_.data() + buffer_ring_bytes + sizes.receive_bytes),
@@ -27,7 +27,7 @@ void Stream::start(Waker& waker) {
     }
     group_ = ring_.add_buffer_group(memory_.data(), receive_buffers);
     if (!group_) {
-        end_reason_ = Ring::why_no_buffer_group(errno);
+        end_reason_ = IoUring::why_no_buffer_group(errno);
         waker.wake();
     }
     resume_receiving();
@@ -56,7 +56,7 @@ MutableBytes Stream::receive_buffer(std::uint16_t id) const {
 }
 
 void Stream::provide(std::uint16_t id) {
-    Ring::provide(memory_.data(), receive_buffers, receive_buffer(id), id);
+    IoUring::provide(memory_.data(), receive_buffers, receive_buffer(id), id);
 }
 
 void Stream::resume_receiving() {
@@ -79,7 +79,7 @@ void Stream::on_received(int result, std::uint32_t flags) {
     } else if (result == -ENOBUFS) {
         ++buffer_shortages_;
     } else if (end_reason_.empty()) {
-        end_reason_ = result == 0 ? wire::closed_by_peer : ::strerrordesc_np(-result);
+        end_reason_ = result == 0 ? closed_by_peer : ::strerrordesc_np(-result);
     }
     if ((flags & IORING_CQE_F_MORE) == 0) {
         receiving_ = false;

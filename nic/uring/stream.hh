@@ -20,7 +20,7 @@ public:
         std::size_t send_bytes;    // For each of the two buffers.
     };
 
-    Stream(Ring& ring, wire::Descriptor socket, Sizes sizes);
+    Stream(IoUring& ring, Descriptor socket, Sizes sizes);
 
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override { return sizes_.send_bytes - filled_; }
@@ -73,10 +73,10 @@ private:
     void on_sent(int result, std::uint32_t flags);
     void release_if_quiet();
 
-    Ring& ring_;
-    wire::Descriptor socket_;
+    IoUring& ring_;
+    Descriptor socket_;
     Sizes sizes_;
-    wire::Mapping memory_; // The buffer ring's page, the receive buffers, the send buffers.
+    Mapping memory_; // The buffer ring's page, the receive buffers, the send buffers.
     Waker* waker_ = nullptr;
     std::string_view end_reason_;
     bool closed_ = false;

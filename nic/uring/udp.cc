@@ -33,7 +33,7 @@ SendDrop drop_for(int error) {
 
 } // namespace
 
-UdpReceiver::UdpReceiver(Ring& ring, wire::Descriptor socket)
+UdpReceiver::UdpReceiver(IoUring& ring, Descriptor socket)
     : ring_(ring), socket_(std::move(socket)),
       memory_(buffer_list_bytes + datagram_buffers * datagram_buffer_bytes) {}
 
@@ -44,7 +44,7 @@ std::string_view UdpReceiver::start(DatagramSink& sink) {
     }
     const auto group = ring_.add_buffer_group(memory_.data(), datagram_buffers);
     if (!group) {
-        return Ring::why_no_buffer_group(errno);
+        return IoUring::why_no_buffer_group(errno);
     }
     group_ = *group;
     receive();
@@ -67,7 +67,7 @@ std::byte* UdpReceiver::buffer(std::uint16_t id) const {
 }
 
 void UdpReceiver::provide(std::uint16_t id) {
-    Ring::provide(memory_.data(), datagram_buffers, {buffer(id), datagram_buffer_bytes}, id);
+    IoUring::provide(memory_.data(), datagram_buffers, {buffer(id), datagram_buffer_bytes}, id);
 }
 
 void UdpReceiver::receive() {
@@ -91,7 +91,7 @@ void UdpReceiver::complete(int result, std::uint32_t flags) {
     }
 }
 
-UdpSender::UdpSender(Ring& ring, SendingSocket socket)
+UdpSender::UdpSender(IoUring& ring, SendingSocket socket)
     : ring_(ring), socket_(std::move(socket)), payloads_(chain_bytes_max) {
     for (Message& message : messages_) {
         message.header = {.msg_name = &socket_.to,

@@ -10,7 +10,7 @@ namespace trunkline::nic::uring {
 /// bounds what one poll takes.
 class UdpReceiver final : public DatagramReceiver, private Operation {
 public:
-    UdpReceiver(Ring& ring, wire::Descriptor socket);
+    UdpReceiver(IoUring& ring, Descriptor socket);
 
     std::string_view start(DatagramSink& sink) override;
     std::uint64_t take_overflows() override;
@@ -21,9 +21,9 @@ private:
     void receive();
     void complete(int result, std::uint32_t flags) override;
 
-    Ring& ring_;
-    wire::Descriptor socket_;
-    wire::Mapping memory_; // The buffer ring's page, and the buffers.
+    IoUring& ring_;
+    Descriptor socket_;
+    Mapping memory_; // The buffer ring's page, and the buffers.
     msghdr layout_{.msg_namelen = sizeof(SocketAddress)};
     DatagramSink* sink_ = nullptr;
     std::uint16_t group_ = 0;
@@ -34,7 +34,7 @@ private:
 /// is full and a request has to wait.
 class UdpSender final : public DatagramSender, private Operation {
 public:
-    UdpSender(Ring& ring, SendingSocket socket);
+    UdpSender(IoUring& ring, SendingSocket socket);
 
     void start(Waker& waker) override { waker_ = &waker; }
     bool send(Bytes payload) override;
@@ -49,9 +49,9 @@ private:
 
     void complete(int result, std::uint32_t flags) override;
 
-    Ring& ring_;
+    IoUring& ring_;
     SendingSocket socket_;
-    wire::Mapping payloads_;
+    Mapping payloads_;
     std::array<Message, 64> messages_{};
     std::size_t gathered_ = 0;
     std::size_t gathered_bytes_ = 0;

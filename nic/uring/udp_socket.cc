@@ -17,7 +17,7 @@ void require(bool succeeded, const std::string& what) {
 }
 
 template <typename Value>
-void set_option(const wire::Descriptor& socket, int level, int name, const Value& value,
+void set_option(const Descriptor& socket, int level, int name, const Value& value,
                 const std::string& what = "cannot set up its socket") {
     require(::setsockopt(socket.get(), level, name, &value, sizeof value) == 0, what);
 }
@@ -28,27 +28,27 @@ unsigned index_of(const std::string& interface) {
     return index;
 }
 
-wire::Descriptor open_for(const Endpoint& address) {
-    wire::Descriptor socket(
+Descriptor open_for(const Endpoint& address) {
+    Descriptor socket(
         ::socket(address.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     require(static_cast<bool>(socket), "cannot open a socket");
     return socket;
 }
 
-void bind_to(const wire::Descriptor& socket, const Endpoint& address, unsigned interface) {
+void bind_to(const Descriptor& socket, const Endpoint& address, unsigned interface) {
     const SocketAddress local = SocketAddress::of(address, interface);
     require(::bind(socket.get(), &local.generic, sizeof local) == 0, "cannot bind its address");
 }
 
-Endpoint bound_address_of(const wire::Descriptor& socket) {
+Endpoint bound_address_of(const Descriptor& socket) {
     SocketAddress local{};
     socklen_t size = sizeof local;
     ::getsockname(socket.get(), &local.generic, &size);
     return local.endpoint();
 }
 
-wire::Descriptor open_towards(const UdpTarget& target, Endpoint from) {
-    wire::Descriptor socket = open_for(target.to);
+Descriptor open_towards(const UdpTarget& target, Endpoint from) {
+    Descriptor socket = open_for(target.to);
     const auto interface = static_cast<int>(index_of(target.interface));
     if (target.to.is_multicast() && target.to.is_ipv4()) {
         set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{.imr_ifindex = interface});
@@ -82,8 +82,8 @@ Endpoint SocketAddress::endpoint() const {
     return {std::bit_cast<decltype(Endpoint::ip)>(ipv6.sin6_addr), ntohs(ipv6.sin6_port)};
 }
 
-wire::Descriptor listen_udp(const Endpoint& address, const std::string& interface) {
-    wire::Descriptor socket = open_for(address);
+Descriptor listen_udp(const Endpoint& address, const std::string& interface) {
+    Descriptor socket = open_for(address);
     const unsigned index = index_of(interface);
     const int level = address.is_ipv4() ? IPPROTO_IP : IPPROTO_IPV6;
     set_option(socket, SOL_SOCKET, SO_RCVBUF, socket_buffer_bytes);
@@ -107,7 +107,7 @@ SendingSocket::SendingSocket(const UdpTarget& target)
     source = bound_address_of(descriptor);
 
     // Connecting sends nothing, but has the kernel choose a source address.
-    const wire::Descriptor probe = open_towards(target, {from.ip});
+    const Descriptor probe = open_towards(target, {from.ip});
     if (::connect(probe.get(), &to.generic, sizeof to) == 0) {
         source.ip = bound_address_of(probe).ip;
     }

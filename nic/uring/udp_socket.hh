@@ -23,7 +23,7 @@ union SocketAddress {
 };
 
 /// A multicast group is joined on `interface`.
-wire::Descriptor listen_udp(const Endpoint& address, const std::string& interface);
+Descriptor listen_udp(const Endpoint& address, const std::string& interface);
 
 struct UdpTarget {
     Endpoint to;
@@ -38,7 +38,7 @@ struct SendingSocket {
     explicit SendingSocket(const UdpTarget& target);
 
     SocketAddress to;
-    wire::Descriptor descriptor;
+    Descriptor descriptor;
     Endpoint source; // By the routes of the moment.
 };
 

@@ -16,7 +16,7 @@ using Seconds = std::chrono::duration<double>;
 /// One end of one of the two links, with its TLS session.
 class BareEnd {
 public:
-    BareEnd(const Rig& rig, End end, const std::string& transport, wire::Descriptor socket)
+    BareEnd(const Rig& rig, End end, const std::string& transport, Descriptor socket)
         : stream_(open(rig, end, transport, std::move(socket))), is_polled_(transport == "dpdk"),
           session_(tls::Context(rig.certificate(end)),
                    end == End::source ? tls::Role::dialler : tls::Role::acceptor, *stream_) {
@@ -42,7 +42,7 @@ public:
 
 private:
     std::unique_ptr<PlainStream> open(const Rig& rig, End end, const std::string& transport,
-                                      wire::Descriptor socket) {
+                                      Descriptor socket) {
         if (transport == "dpdk") {
             return std::make_unique<MemifStream>(rig.memif(end), [this] { spin(); });
         }
@@ -109,25 +109,25 @@ void run_bare_relay(const std::string& in, const std::string& out, Duration dura
         throw std::runtime_error("a gateway has one port for lanes, so one side must be uring");
     }
     Rig rig;
-    std::array<wire::Descriptor, 2> first = loopback_pair(rig.port());
-    std::array<wire::Descriptor, 2> second = loopback_pair(rig.port());
+    std::array<Descriptor, 2> first = loopback_pair(rig.port());
+    std::array<Descriptor, 2> second = loopback_pair(rig.port());
     const unsigned ends_core = Rig::core(End::source);
     const unsigned relay_core = Rig::core(End::sink);
     std::vector<std::byte> block(block_bytes);
     rig.spawn([&] {
-        wire::pin_this_thread({&ends_core, 1});
+        pin_this_thread({&ends_core, 1});
         for (BareEnd source(rig, End::source, in, std::move(first[0]));;) {
             source.write(block);
         }
     });
     rig.spawn([&] {
-        wire::pin_this_thread({&ends_core, 1});
+        pin_this_thread({&ends_core, 1});
         for (BareEnd sink(rig, End::sink, out, std::move(second[1]));;) {
             sink.read(block);
         }
     });
     rig.spawn([&] {
-        wire::pin_this_thread({&relay_core, 1});
+        pin_this_thread({&relay_core, 1});
         BareEnd from(rig, End::sink, in, std::move(first[1]));
         BareEnd to(rig, End::source, out, std::move(second[0]));
         relay_and_report(from, to, duration);

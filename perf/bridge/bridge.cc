@@ -72,7 +72,7 @@ void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
 // for.
 void run_source_gateway(const Rig& rig, const BridgeOptions& options) {
     ctrl::Gateway gateway(config_for(rig, End::source, options));
-    ctrl::Timer timer(gateway.host().control);
+    Timer timer(gateway.host().control);
     Board& board = rig.board();
     std::function<void(ctrl::Status)> watch = [&](const ctrl::Status& status) {
         const bool is_up =

@@ -8,7 +8,7 @@ namespace trunkline::perf {
 namespace {
 
 /// The client's end, and the bridge's.
-std::array<wire::Descriptor, 2> local_pair() {
+std::array<Descriptor, 2> local_pair() {
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot make a local socket");
@@ -17,7 +17,7 @@ std::array<wire::Descriptor, 2> local_pair() {
         const int bytes = 4 * block_bytes;
         ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
     }
-    return {wire::Descriptor(ends[0]), wire::Descriptor(ends[1])};
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 std::size_t transferred(ssize_t result) {
@@ -27,9 +27,9 @@ std::size_t transferred(ssize_t result) {
     return result;
 }
 
-void run_client(const Rig& rig, End end, const wire::Descriptor& socket) {
+void run_client(const Rig& rig, End end, const Descriptor& socket) {
     const unsigned core = Rig::core(end);
-    wire::pin_this_thread({&core, 1});
+    pin_this_thread({&core, 1});
     for (std::vector<std::byte> block(block_bytes);;) {
         if (end == End::source) {
             transferred(::send(socket.get(), block.data(), block.size(), 0));
@@ -40,9 +40,9 @@ void run_client(const Rig& rig, End end, const wire::Descriptor& socket) {
 }
 
 /// Without a client, the bytes start or end here.
-void run_end(const Rig& rig, End end, PlainStream& stream, const wire::Descriptor& client) {
+void run_end(const Rig& rig, End end, PlainStream& stream, const Descriptor& client) {
     const unsigned core = Rig::core(end);
-    wire::pin_this_thread({&core, 1});
+    pin_this_thread({&core, 1});
     tls::Session session(tls::Context(rig.certificate(end)),
                          end == End::source ? tls::Role::dialler : tls::Role::acceptor, stream);
     while (!session.handshake() && session.end_reason().empty()) {
@@ -70,9 +70,9 @@ void run_end(const Rig& rig, End end, PlainStream& stream, const wire::Descripto
 
 Rate run_ceiling(const std::string& transport, Duration duration, bool has_socket_clients) {
     Rig rig;
-    std::array<wire::Descriptor, 2> sockets = loopback_pair(rig.port());
+    std::array<Descriptor, 2> sockets = loopback_pair(rig.port());
     for (const End end : {End::sink, End::source}) {
-        std::array<wire::Descriptor, 2> local;
+        std::array<Descriptor, 2> local;
         if (has_socket_clients) {
             local = local_pair();
             rig.spawn([&] { run_client(rig, end, local[0]); });

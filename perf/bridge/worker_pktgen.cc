@@ -56,7 +56,7 @@ bool WorkerSource::publish_next() {
         return !room.empty();
     }
     if (!has_unsent_chain_) {
-        const wire::Buffer* part = publisher_.begin_frame(frame_bytes);
+        const Buffer* part = publisher_.begin_frame(frame_bytes);
         if (part == nullptr) {
             return false;
         }
@@ -115,7 +115,7 @@ void WorkerSink::serve() {
     board_.post(checker_.tally());
 }
 
-void WorkerSink::check(const wire::Slice& frames) {
+void WorkerSink::check(const Slice& frames) {
     if (frames.buffer->next) {
         check_chain(*frames.buffer);
         return;
@@ -127,13 +127,13 @@ void WorkerSink::check(const wire::Slice& frames) {
     }
 }
 
-void WorkerSink::check_chain(const wire::Buffer& head) {
+void WorkerSink::check_chain(const Buffer& head) {
     const wire::Frame frame(head.data);
     std::size_t skipped = frame.head_bytes();
     const auto number = ByteReader(head.bytes().subspan(skipped)).read<std::uint64_t>();
     std::size_t offset = 0;
     bool is_intact = true;
-    for (const wire::Buffer* part = &head; part != nullptr; part = part->next.get(), skipped = 0) {
+    for (const Buffer* part = &head; part != nullptr; part = part->next.get(), skipped = 0) {
         is_intact &= matches_body(number, offset, part->bytes().subspan(skipped));
         offset += part->size - skipped;
     }

@@ -43,8 +43,8 @@ private:
     bool is_released() const override { return true; }
 
     void subscribe();
-    void check(const wire::Slice& frames);
-    void check_chain(const wire::Buffer& head);
+    void check(const Slice& frames);
+    void check_chain(const Buffer& head);
 
     dataplane::Subscriber subscriber_;
     Checker checker_;

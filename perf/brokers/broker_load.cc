@@ -37,7 +37,7 @@ BrokerProtocol protocol_named(std::string_view name) {
 class BrokerConnection {
 public:
     BrokerConnection(const BrokerProtocol& protocol, std::uint16_t port, std::size_t body_bytes,
-                     const wire::Descriptor& listener = {})
+                     const Descriptor& listener = {})
         : protocol_(protocol), port_(port), socket_(listener ? accept(listener) : dial()),
           input_(4 * (body_bytes + batch_bytes)) {
         const int on = 1;
@@ -45,7 +45,7 @@ public:
         for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
             ::setsockopt(socket_.get(), SOL_SOCKET, option, &socket_patience, sizeof(timeval));
         }
-        request(protocol.greeting);
+        request(protocol.opened);
     }
 
     void write(std::string_view text) {
@@ -80,18 +80,18 @@ public:
     void shut_down() { ::shutdown(socket_.get(), SHUT_RDWR); }
 
 private:
-    wire::Descriptor dial() const {
-        wire::Descriptor socket(::socket(AF_INET, SOCK_STREAM, 0));
+    Descriptor dial() const {
+        Descriptor socket(::socket(AF_INET, SOCK_STREAM, 0));
         const sockaddr_in address{AF_INET, htons(port_), {htonl(INADDR_LOOPBACK)}, {}};
         check(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
               "cannot connect to");
         return socket;
     }
 
-    wire::Descriptor accept(const wire::Descriptor& listener) const {
+    Descriptor accept(const Descriptor& listener) const {
         pollfd caller{.fd = listener.get(), .events = POLLIN};
         ::poll(&caller, 1, socket_patience.tv_sec * 1000);
-        wire::Descriptor socket(::accept(listener.get(), nullptr, nullptr));
+        Descriptor socket(::accept(listener.get(), nullptr, nullptr));
         check(socket.get(), "nobody called");
         return socket;
     }
@@ -121,7 +121,7 @@ private:
 
     const BrokerProtocol& protocol_;
     std::uint16_t port_;
-    wire::Descriptor socket_;
+    Descriptor socket_;
     std::vector<char> input_;
     std::size_t start_ = 0;
     std::size_t end_ = 0;
@@ -134,10 +134,9 @@ public:
           plan_{.sizes = {options.body_bytes}, .keys = 1, .frames_per_s = options.frames_per_s},
           window_frames_(std::max<std::size_t>(
               1, options.window_bytes / std::max(options.body_bytes, charge_bytes_min))),
-          listener_(
-              protocol_.subscription.empty()
-                  ? ctrl::listen_tcp({"127.0.0.1", options.subscribe_port}, "--subscribe-port")
-                  : wire::Descriptor()),
+          listener_(protocol_.subscription.empty()
+                        ? listen_tcp({"127.0.0.1", options.subscribe_port}, "--subscribe-port")
+                        : Descriptor()),
           publisher_(protocol_, options.publish_port, 0),
           subscriber_(protocol_, options.subscribe_port, options.body_bytes, listener_),
           checker_(plan_, &board.timetable) {}
@@ -230,7 +229,7 @@ private:
     const BrokerProtocol protocol_;
     const Plan plan_;
     const std::size_t window_frames_;
-    wire::Descriptor listener_;
+    Descriptor listener_;
     BrokerConnection publisher_;
     BrokerConnection subscriber_;
     Checker checker_;

@@ -96,7 +96,7 @@ std::optional<Utterance> parse_tunnel(std::string_view input) {
 
 BrokerProtocol stomp_protocol() {
     return {
-        .greeting = "CONNECT\naccept-version:1.2\nhost:localhost\n\n\0"s,
+        .opened = "CONNECT\naccept-version:1.2\nhost:localhost\n\n\0"s,
         .subscription = "SUBSCRIBE\nid:1\ndestination:/topic/load\nreceipt:1\n"
                         "activemq.prefetchSize:32766\n\n\0"s,
         .pong = "",
@@ -112,7 +112,7 @@ BrokerProtocol stomp_protocol() {
 
 BrokerProtocol nats_protocol() {
     return {
-        .greeting = "CONNECT {\"verbose\":false}\r\nPING\r\n",
+        .opened = "CONNECT {\"verbose\":false}\r\nPING\r\n",
         .subscription = "SUB load 1\r\nPING\r\n",
         .pong = "PONG\r\n",
         .head =

@@ -21,7 +21,7 @@ struct Utterance {
 
 struct BrokerProtocol {
     /// The server confirms each of these two. A tunnel has neither, and dials the subscriber.
-    std::string greeting;
+    std::string opened;
     std::string subscription;
 
     std::string pong;

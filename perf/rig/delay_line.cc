@@ -21,8 +21,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-wire::Descriptor open_interface(const std::string& name) {
-    wire::Descriptor socket(::socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK, 0));
+Descriptor open_interface(const std::string& name) {
+    Descriptor socket(::socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK, 0));
     const sockaddr_ll address{AF_PACKET, htons(ETH_P_ALL),
                               static_cast<int>(::if_nametoindex(name.c_str()))};
     const int buffer_bytes = 64 * mib;
@@ -82,8 +82,8 @@ private:
 } // namespace
 
 void run_delay_line(const DelayLineOptions& options) {
-    const wire::Descriptor a = open_interface(options.interfaces[0]);
-    const wire::Descriptor b = open_interface(options.interfaces[1]);
+    const Descriptor a = open_interface(options.interfaces[0]);
+    const Descriptor b = open_interface(options.interfaces[1]);
     std::array ways{OneWay(a.get(), b.get(), options, 2 * options.seed),
                     OneWay(b.get(), a.get(), options, 2 * options.seed + 1)};
     std::array<pollfd, 2> inputs{{{a.get(), POLLIN}, {b.get(), POLLIN}}};

@@ -15,7 +15,7 @@ namespace trunkline::perf {
 inline constexpr std::size_t block_bytes = 256 * kib;
 
 /// A transport for a loop that has nothing else to do: a write waits until all is taken.
-class PlainStream : public wire::ByteStream {
+class PlainStream : public ByteStream {
 public:
     std::size_t writable() const final { return 2 * block_bytes; }
     std::string_view end_reason() const final { return {}; }
@@ -56,7 +56,7 @@ private:
 /// Buffered both ways, which is faster than a system call for each record.
 class TcpStream final : public PlainStream {
 public:
-    explicit TcpStream(wire::Descriptor socket) : socket_(std::move(socket)), in_(block_bytes) {
+    explicit TcpStream(Descriptor socket) : socket_(std::move(socket)), in_(block_bytes) {
         const int on = 1;
         ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     }
@@ -84,21 +84,20 @@ public:
     }
 
 private:
-    wire::Descriptor socket_;
+    Descriptor socket_;
     std::vector<std::byte> in_;
     Bytes unread_;
     std::vector<std::byte> out_;
 };
 
-inline std::array<wire::Descriptor, 2> loopback_pair(std::uint16_t port) {
-    const wire::Descriptor listener =
-        ctrl::listen_tcp({"127.0.0.1", port}, "the loopback interface");
-    wire::Descriptor source(::socket(AF_INET, SOCK_STREAM, 0));
+inline std::array<Descriptor, 2> loopback_pair(std::uint16_t port) {
+    const Descriptor listener = listen_tcp({"127.0.0.1", port}, "the loopback interface");
+    Descriptor source(::socket(AF_INET, SOCK_STREAM, 0));
     const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     if (::connect(source.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot connect over loopback");
     }
-    return {std::move(source), wire::Descriptor(::accept(listener.get(), nullptr, nullptr))};
+    return {std::move(source), Descriptor(::accept(listener.get(), nullptr, nullptr))};
 }
 
 } // namespace trunkline::perf

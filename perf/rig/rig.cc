@@ -35,7 +35,7 @@ void require_success(bool succeeded, const char* what) {
 }
 
 std::uint16_t free_port() {
-    const wire::Descriptor probe(::socket(AF_INET, SOCK_STREAM, 0));
+    const Descriptor probe(::socket(AF_INET, SOCK_STREAM, 0));
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;

@@ -25,7 +25,7 @@ void Listener::accept(Socket socket) {
     }
     const auto guest = guests_.emplace(
         guests_.end(), host_.setup,
-        std::make_shared<Doorway>(std::move(socket), settings_.tls, settings_.http));
+        std::make_shared<ProtocolSniffer>(std::move(socket), settings_.tls, settings_.http));
     guest->deadline.set(host_.config.handshake_timeout, [this, guest] {
         expel(guest, Refusal::incomplete, 408, "no handshake within handshake_timeout_ms");
     });
@@ -42,7 +42,7 @@ void Listener::serve(Guests::iterator guest) {
 
 void Listener::expel(Guests::iterator guest, Refusal refusal, unsigned http_status,
                      const std::string& reason) {
-    if (settings_.http == Doorway::Http::always || !guest->doorway->is_silent()) {
+    if (settings_.http == ProtocolSniffer::Http::always || !guest->doorway->is_silent()) {
         guest->doorway->give_up(refusal, http_status, reason);
     } else {
         report(refusal, guest->doorway->address(), reason);
@@ -51,7 +51,7 @@ void Listener::expel(Guests::iterator guest, Refusal refusal, unsigned http_stat
 }
 
 void Listener::see_out(Guests::iterator guest, const std::string& overdue) {
-    const std::shared_ptr<Doorway> doorway = std::move(guest->doorway);
+    const std::shared_ptr<ProtocolSniffer> doorway = std::move(guest->doorway);
     guests_.erase(guest);
     if (const auto& failure = doorway->failure()) {
         report(failure->refusal, doorway->address(), failure->reason);

@@ -15,12 +15,12 @@ public:
         std::string port_key;
         HostPort address;
         const tls::Context* tls; // Null if there is none to offer.
-        Doorway::Http http;
+        ProtocolSniffer::Http http;
         CounterSet<Refusal>& refusals;
     };
     /// Runs on the control core. `overdue` is set for one that has said nothing, and is only to be
     /// told why it cannot stay.
-    using Entered = std::function<void(Doorway& doorway, const std::string& overdue)>;
+    using Entered = std::function<void(ProtocolSniffer& doorway, const std::string& overdue)>;
 
     Listener(const Host& host, Settings settings, Entered on_entered);
 
@@ -29,10 +29,10 @@ public:
 
 private:
     struct Guest {
-        Guest(Loop& loop, std::shared_ptr<Doorway> its_doorway)
+        Guest(Loop& loop, std::shared_ptr<ProtocolSniffer> its_doorway)
             : doorway(std::move(its_doorway)), watch(loop, doorway->fd()), deadline(loop) {}
 
-        std::shared_ptr<Doorway> doorway;
+        std::shared_ptr<ProtocolSniffer> doorway;
         Watch watch;
         Timer deadline;
     };

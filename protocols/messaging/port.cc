@@ -25,8 +25,8 @@ std::string_view stomp_protocol_in(const std::vector<std::string>& offered) {
     return {};
 }
 
-std::shared_ptr<edge::Conversation> make_guest(Protocol protocol, edge::Conversation::Seat seat,
-                                               const std::string& node) {
+std::shared_ptr<edge::ClientSession> make_guest(Protocol protocol, edge::ClientSession::Seat seat,
+                                                const std::string& node) {
     switch (protocol) {
     case Protocol::stomp:
         return std::make_shared<edge::stomp::Client>(std::move(seat));
@@ -49,21 +49,21 @@ Guests::Guests(const Host& host, Clients& clients) : host_(host), clients_(clien
         open(Protocol::stomp, {"stomp_port",
                                {config.stomp_bind_address, config.stomp_port},
                                own,
-                               Doorway::Http::if_asked,
+                               ProtocolSniffer::Http::if_asked,
                                host.refusals.stomp});
     }
     if (config.openwire_port != 0) {
         open(Protocol::openwire, {"openwire_port",
                                   {config.openwire_bind_address, config.openwire_port},
                                   own,
-                                  Doorway::Http::never,
+                                  ProtocolSniffer::Http::never,
                                   host.refusals.openwire});
     }
     if (config.wsapi_port != 0) {
         open(Protocol::wsapi_stream, {"wsapi_port",
                                       {config.wsapi_bind_address, config.wsapi_port},
                                       if_any(credentials.wsapi),
-                                      Doorway::Http::always,
+                                      ProtocolSniffer::Http::always,
                                       host.refusals.wsapi});
     }
 }
@@ -72,7 +72,7 @@ void Guests::open(Protocol protocol, Listener::Settings settings) {
     Port& port =
         ports_.emplace_back(protocol, IpAddress::parse(settings.address.host)->is_loopback());
     port.listener.emplace(host_, std::move(settings),
-                          [this, &port](Doorway& doorway, const std::string& overdue) {
+                          [this, &port](ProtocolSniffer& doorway, const std::string& overdue) {
                               enter(port, doorway, overdue);
                           });
 }
@@ -82,7 +82,7 @@ std::optional<Protocol> Guests::protocol_of(dataplane::TaskId id) const {
     return found != protocols_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::optional<Guests::Denial> Guests::check(const Port& port, const Doorway& doorway,
+std::optional<Guests::Denial> Guests::check(const Port& port, const ProtocolSniffer& doorway,
                                             bool needs_key) const {
     const std::string& key = host_.config.cresco_service_key;
     if (!port.is_loopback && doorway.session() == nullptr) {
@@ -105,13 +105,13 @@ std::optional<Guests::Denial> Guests::check(const Port& port, const Doorway& doo
     return std::nullopt;
 }
 
-void Guests::enter(const Port& port, Doorway& doorway, const std::string& overdue) {
+void Guests::enter(const Port& port, ProtocolSniffer& doorway, const std::string& overdue) {
     // Any page that a user opens can reach loopback, and can borrow the browser's certificate.
     const auto& upgrade = doorway.upgrade();
     const Origin origin = upgrade ? upgrade->origin : Origin::none_or_loopback;
     const bool is_wsapi = port.protocol == Protocol::wsapi_stream;
-    const Visitor visitor = Visitor::at(doorway.address(), doorway.session());
-    const bool is_trusted = (visitor.certificate && origin != Origin::elsewhere) ||
+    const ClientIdentity client = ClientIdentity::at(doorway.address(), doorway.session());
+    const bool is_trusted = (client.certificate && origin != Origin::elsewhere) ||
                             (port.is_loopback && !is_wsapi && host_.config.tenant_users.empty() &&
                              origin == Origin::none_or_loopback);
 
@@ -119,7 +119,7 @@ void Guests::enter(const Port& port, Doorway& doorway, const std::string& overdu
                                                    : Denial{Refusal::incomplete, 408, overdue};
     Tenants::Admission admission;
     if (!denial) {
-        admission = clients_.admit(visitor, wire::ConnectionRole::data);
+        admission = clients_.admit(client, wire::ConnectionRole::data);
         denial = admission.principal
                      ? denial
                      : Denial{admission.refusal, admission.refusal == Refusal::limit ? 503U : 403U,
@@ -149,8 +149,8 @@ void Guests::enter(const Port& port, Doorway& doorway, const std::string& overdu
 }
 
 // One that is refused has a seat too, for as long as it takes to be told in its own protocol.
-void Guests::seat(Protocol protocol, Doorway& doorway, std::shared_ptr<const Principal> principal,
-                  edge::Admission admission) {
+void Guests::seat(Protocol protocol, ProtocolSniffer& doorway,
+                  std::shared_ptr<const Principal> principal, edge::Admission admission) {
     admission.login_by =
         std::min(admission.login_by, Clock::now() + host_.config.handshake_timeout);
     const bool is_stranger = admission.key || !principal;
@@ -160,7 +160,7 @@ void Guests::seat(Protocol protocol, Doorway& doorway, std::shared_ptr<const Pri
         handover.session->rekey_every(host_.config.tls_rekey_records);
     }
     const int socket = handover.socket.get();
-    const std::shared_ptr<edge::Conversation> guest = make_guest(
+    const std::shared_ptr<edge::ClientSession> guest = make_guest(
         protocol, {place.pipeline, place.id, place.ring, std::move(handover), std::move(admission)},
         host_.identity.node());
     protocols_.emplace(place.id, protocol);
@@ -179,7 +179,7 @@ void Guests::bound_strangers() {
     std::erase_if(strangers_, [](const auto& entry) { return entry.second->has_logged_in(); });
     if (strangers_.size() > std::max(host_.config.clients_max / 4, strangers_min)) {
         host_.dataplane.submit_to(strangers_.begin()->first, [](dataplane::Task& task) {
-            static_cast<edge::Conversation&>(task).crowd_out();
+            static_cast<edge::ClientSession&>(task).crowd_out();
         });
         strangers_.erase(strangers_.begin());
     }

@@ -4,7 +4,7 @@
 #include "protocols/messaging/listener.hh"
 
 namespace trunkline::edge {
-class Conversation;
+class ClientSession;
 struct Admission;
 } // namespace trunkline::edge
 
@@ -34,10 +34,11 @@ private:
     };
 
     void open(Protocol protocol, Listener::Settings settings);
-    void enter(const Port& port, Doorway& doorway, const std::string& overdue);
-    std::optional<Denial> check(const Port& port, const Doorway& doorway, bool needs_key) const;
-    void seat(Protocol protocol, Doorway& doorway, std::shared_ptr<const Principal> principal,
-              edge::Admission admission);
+    void enter(const Port& port, ProtocolSniffer& doorway, const std::string& overdue);
+    std::optional<Denial> check(const Port& port, const ProtocolSniffer& doorway,
+                                bool needs_key) const;
+    void seat(Protocol protocol, ProtocolSniffer& doorway,
+              std::shared_ptr<const Principal> principal, edge::Admission admission);
     void bound_strangers();
 
     const Host& host_;
@@ -45,7 +46,7 @@ private:
     std::list<Port> ports_;
     std::map<dataplane::TaskId, Protocol> protocols_;
     /// Those who are to be refused or have yet to show the key, oldest first.
-    std::map<dataplane::TaskId, const edge::Conversation*> strangers_;
+    std::map<dataplane::TaskId, const edge::ClientSession*> strangers_;
 };
 
 } // namespace trunkline::ctrl

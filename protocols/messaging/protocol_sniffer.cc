@@ -12,21 +12,20 @@ constexpr char tls_handshake_record = 22;
 
 } // namespace
 
-Doorway::Doorway(Socket socket, const tls::Context* context, Http http)
+ProtocolSniffer::ProtocolSniffer(Socket socket, const tls::Context* context, Http http)
     : socket_(std::move(socket.descriptor), doorway_buffer_bytes),
       address_(std::move(socket.address)), context_(context), http_(http) {}
 
-wire::ByteStream& Doorway::stream() {
-    return session_ ? static_cast<wire::ByteStream&>(*session_) : socket_;
+ByteStream& ProtocolSniffer::stream() {
+    return session_ ? static_cast<ByteStream&>(*session_) : socket_;
 }
 
-bool Doorway::fail(Refusal refusal, std::string_view reason) {
-    failure_ = {reason == wire::closed_by_peer ? Refusal::incomplete : refusal,
-                std::string(reason)};
+bool ProtocolSniffer::fail(Refusal refusal, std::string_view reason) {
+    failure_ = {reason == closed_by_peer ? Refusal::incomplete : refusal, std::string(reason)};
     return true;
 }
 
-bool Doorway::advance() {
+bool ProtocolSniffer::advance() {
     if (!session_ && early_.empty()) {
         char first = 0;
         if (::recv(fd(), &first, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN) {
@@ -55,7 +54,7 @@ bool Doorway::advance() {
     return !is_http || read_request();
 }
 
-bool Doorway::read_request() {
+bool ProtocolSniffer::read_request() {
     auto parsed = edge::websocket::parse_upgrade(early_);
     if (!parsed) {
         return false;
@@ -70,19 +69,19 @@ bool Doorway::read_request() {
     return true;
 }
 
-void Doorway::give_up(Refusal refusal, unsigned http_status, const std::string& reason) {
+void ProtocolSniffer::give_up(Refusal refusal, unsigned http_status, const std::string& reason) {
     if (http_ == Http::always || upgrade_ || !early_.empty()) {
         send(Rejection{http_status, reason}.response());
     }
     fail(refusal, reason);
 }
 
-void Doorway::send(std::string_view bytes) {
+void ProtocolSniffer::send(std::string_view bytes) {
     stream().write(bytes_of(bytes.substr(0, stream().writable())));
     stream().flush();
 }
 
-edge::Handover Doorway::release() {
+edge::Handover ProtocolSniffer::release() {
     return {socket_.release(), std::move(session_), std::move(early_)};
 }
 

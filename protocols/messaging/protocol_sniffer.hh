@@ -10,7 +10,7 @@ namespace trunkline::ctrl {
 
 /// A new connection to a port of another product's protocol. Its first bytes show whether it wants
 /// TLS and then whether it wants a WebSocket, so one port serves all of these.
-class Doorway {
+class ProtocolSniffer {
 public:
     enum class Http : std::uint8_t { never, if_asked, always };
     struct Failure {
@@ -19,7 +19,7 @@ public:
     };
 
     /// `context` is null if there is no TLS to offer.
-    Doorway(Socket socket, const tls::Context* context, Http http);
+    ProtocolSniffer(Socket socket, const tls::Context* context, Http http);
 
     /// Call it when the socket is readable. True once it is through, or has failed.
     bool advance();
@@ -39,11 +39,11 @@ public:
     const std::optional<edge::websocket::Upgrade>& upgrade() const { return upgrade_; }
 
 private:
-    wire::ByteStream& stream();
+    ByteStream& stream();
     bool fail(Refusal refusal, std::string_view reason);
     bool read_request();
 
-    wire::SocketStream socket_;
+    SocketStream socket_;
     std::string address_;
     const tls::Context* context_;
     Http http_;

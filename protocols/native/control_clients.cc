@@ -28,8 +28,8 @@ void ControlClients::serve(const std::shared_ptr<Connection>& connection,
          [this, id](const std::string& reason) { on_end(id, reason); }});
 }
 
-void ControlClients::on_parcel(dataplane::TaskId id, std::shared_ptr<const Principal> principal,
-                               Bytes record) {
+void ControlClients::on_control_record(dataplane::TaskId id,
+                                       std::shared_ptr<const Principal> principal, Bytes record) {
     clients_.try_emplace(id, Client{nullptr, std::move(principal)});
     on_record(id, load<wire::RecordHeader>(record.data()),
               record.subspan(sizeof(wire::RecordHeader)));
@@ -63,7 +63,7 @@ void ControlClients::expel(dataplane::TaskId id, std::string_view reason) {
 void ControlClients::close_distrusted() {
     for (auto next = clients_.begin(); next != clients_.end();) {
         const auto& [id, client] = *next++;
-        const std::string_view fault = host_.trust.fault_in(client.principal->pedigree);
+        const std::string_view fault = host_.trust.fault_in(client.principal->cert_chain);
         if (client.connection && !fault.empty()) {
             expel(id, fault);
         }
@@ -103,7 +103,7 @@ void ControlClients::send(dataplane::TaskId id, wire::RecordHeader header, std::
     if (const std::shared_ptr<Connection>& connection = clients_.at(id).connection) {
         connection->send(header.kind, header.id, body, header.flags);
     } else {
-        host_.dataplane.send_parcel(
+        host_.dataplane.send_control_record(
             id, wire::encode_record(header.kind, header.id, body, header.flags));
     }
 }
@@ -145,13 +145,13 @@ void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& 
     } else if (header.kind == RecordKind::attach) {
         done(attach(id, wire::Attachment::parse(body)));
     } else if (header.kind == RecordKind::status) {
-        if (const Inspector::Rendered reply = inspector_.take_turn(tenant, done)) {
+        if (const StatusCollector::Rendered reply = inspector_.take_turn(tenant, done)) {
             inspector_.render_status_of(
                 client.principal->access.is_superuser ? std::nullopt : std::optional(tenant),
                 reply);
         }
     } else if (header.kind == RecordKind::routes) {
-        if (const Inspector::Rendered reply = inspector_.take_turn(tenant, done)) {
+        if (const StatusCollector::Rendered reply = inspector_.take_turn(tenant, done)) {
             inspector_.render_network_state(reply);
         }
     } else if (header.kind == RecordKind::ping) {
@@ -256,7 +256,7 @@ void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
     driver_.exchange().call(std::move(call), Clock::now(), done);
 }
 
-// A gateway is pinged by a letter that each hop stamps. An agent is called.
+// A gateway is pinged by a routed message that each hop stamps. An agent is called.
 void ControlClients::ping(const Client& client, const std::string& node, const Answered& done) {
     Mesh& mesh = driver_.mesh();
     const Time now = Clock::now();
@@ -275,7 +275,7 @@ void ControlClients::ping(const Client& client, const std::string& node, const A
     const AgentName name{call.callee_tenant(), call.callee()};
     driver_.exchange().call(
         std::move(call), now, [this, &mesh, name, now, done](const Outcome& outcome) {
-            const Exchange& exchange = driver_.exchange();
+            const CallDispatcher& exchange = driver_.exchange();
             const routing::Path* path =
                 exchange.agents().has(name)
                     ? nullptr

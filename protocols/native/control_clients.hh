@@ -6,19 +6,20 @@
 namespace trunkline::ctrl {
 
 /// Answers clients' control requests, on the control core. They come on control connections, or
-/// as parcels from data connections.
+/// as control records from data connections.
 class ControlClients {
 public:
     using Reload = std::function<void(const Answered& done)>;
 
-    ControlClients(const Host& host, MeshDriver& driver, Inspector& inspector, Reload reload)
+    ControlClients(const Host& host, ControlCore& driver, StatusCollector& inspector, Reload reload)
         : host_(host), driver_(driver), inspector_(inspector), reload_(std::move(reload)) {}
 
     /// For a connection that has been welcomed.
     void serve(const std::shared_ptr<Connection>& connection,
                std::shared_ptr<const Principal> principal);
 
-    void on_parcel(dataplane::TaskId id, std::shared_ptr<const Principal> principal, Bytes record);
+    void on_control_record(dataplane::TaskId id, std::shared_ptr<const Principal> principal,
+                           Bytes record);
     void on_closed(dataplane::TaskId id);
 
     /// Closes the control connections whose certificate or CA a reload has put out.
@@ -56,8 +57,8 @@ private:
     void send(dataplane::TaskId id, wire::RecordHeader header, std::string_view body);
 
     const Host& host_;
-    MeshDriver& driver_;
-    Inspector& inspector_;
+    ControlCore& driver_;
+    StatusCollector& inspector_;
     Reload reload_;
     std::map<dataplane::TaskId, Client> clients_;
 };

@@ -82,8 +82,8 @@ Json plugins_of(const Nodes& nodes) {
 
 } // namespace
 
-edge::Fields render_listing(const edge::wsapi::Request& request, const std::string& answer,
-                            const std::vector<Gateway>& gateways) {
+Fields render_listing(const edge::wsapi::Request& request, const std::string& answer,
+                      const std::vector<Gateway>& gateways) {
     Nodes nodes = nodes_of(answer, gateways);
     const std::string region = request.field("action_region");
     const std::string agent = request.field("action_agent");

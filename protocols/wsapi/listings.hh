@@ -16,8 +16,8 @@ struct Gateway {
 
 /// For `listregions`, `listagents` and `listplugins`. `answer` is a gateway's to `listagents`, and
 /// `gateways` are all that this one knows of, itself first.
-edge::Fields render_listing(const edge::wsapi::Request& request, const std::string& answer,
-                            const std::vector<Gateway>& gateways);
+Fields render_listing(const edge::wsapi::Request& request, const std::string& answer,
+                      const std::vector<Gateway>& gateways);
 
 std::string render_inventory(const std::string& node, const std::vector<Status::Link>& links);
 

@@ -8,7 +8,7 @@
 namespace trunkline::ctrl {
 namespace {
 
-using edge::Fields;
+using Fields;
 using edge::wsapi::Request;
 
 constexpr std::string_view inventory_action = "getmetricinventory";
@@ -35,7 +35,7 @@ std::string unpacked_payload(Request& request) {
             found->second = text.value_or("");
         }
     }
-    std::string json = edge::to_json(payload);
+    std::string json = to_json(payload);
     if (json.size() > wire::call_bytes_max) {
         request.error = "unpacked, a request can have 256 KiB at most";
     }
@@ -43,7 +43,7 @@ std::string unpacked_payload(Request& request) {
 }
 
 Fields packed_results(const std::string& answer) {
-    Fields results = edge::parse_fields(answer).value();
+    Fields results = trunkline::parse_fields(answer).value();
     if (const auto found = results.find("stunnel_config"); found != results.end()) {
         found->second = edge::wsapi::pack(found->second);
     }
@@ -98,7 +98,7 @@ std::string target_of(const Request& request, const std::vector<cresco::Gateway>
 
 } // namespace
 
-WsapiService::WsapiService(const Host& host, MeshDriver& driver, Inspector& inspector,
+WsapiService::WsapiService(const Host& host, ControlCore& driver, StatusCollector& inspector,
                            OwnActions& actions)
     : host_(host), driver_(driver) {
     actions.add(std::string(inventory_action),
@@ -107,7 +107,7 @@ WsapiService::WsapiService(const Host& host, MeshDriver& driver, Inspector& insp
                         done(std::move(outcome));
                         driver_.poll_soon();
                     };
-                    if (const Inspector::Rendered rendered =
+                    if (const StatusCollector::Rendered rendered =
                             inspector.take_turn(call.caller_tenant(), answer)) {
                         Status status;
                         driver_.links().describe(status, Clock::now());
@@ -159,7 +159,7 @@ void WsapiService::dispatch(const JobRef& job) {
         });
     } else if (action == "ping") {
         ask(action, [](const std::string& answer) {
-            return edge::parse_fields(answer).value_or(Fields{{"action", "pong"}});
+            return trunkline::parse_fields(answer).value_or(Fields{{"action", "pong"}});
         });
     } else if (std::ranges::count(gateways, target, &cresco::Gateway::node) == 0) {
         // Nor could an agent's answer be trusted.
@@ -249,7 +249,8 @@ void WsapiService::reply(const JobRef& job, const Outcome& outcome, const Result
         } catch (const std::exception&) {
             text = job->request.failure(500, "the gateway's answer could not be read");
         }
-        host_.control.post([this, job, text] { host_.dataplane.send_parcel(job->socket, text); });
+        host_.control.post(
+            [this, job, text] { host_.dataplane.send_control_record(job->socket, text); });
     });
 }
 

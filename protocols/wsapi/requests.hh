@@ -9,7 +9,8 @@ namespace trunkline::ctrl {
 /// thread; the answers come from calls to the gateway that a request names.
 class WsapiService {
 public:
-    WsapiService(const Host& host, MeshDriver& driver, Inspector& inspector, OwnActions& actions);
+    WsapiService(const Host& host, ControlCore& driver, StatusCollector& inspector,
+                 OwnActions& actions);
 
     void on_handshake(dataplane::TaskId stream, std::string json);
     void on_request(dataplane::TaskId socket, const Principal& principal, std::string json);
@@ -24,7 +25,7 @@ private:
     };
     using JobRef = std::shared_ptr<const Job>;
     /// It runs on the setup thread.
-    using Results = std::function<edge::Fields(const std::string& answer)>;
+    using Results = std::function<Fields(const std::string& answer)>;
 
     void dispatch(const JobRef& job);
     void take_inventory(const JobRef& job, const std::string& node,
@@ -34,7 +35,7 @@ private:
     void reply(const JobRef& job, const Outcome& outcome, const Results& results);
 
     const Host& host_;
-    MeshDriver& driver_;
+    ControlCore& driver_;
 };
 
 } // namespace trunkline::ctrl

@@ -13,7 +13,7 @@ constexpr Duration bridge_watch_spacing = std::chrono::milliseconds(20);
 
 } // namespace
 
-BrokerBridge::BrokerBridge(const Host& host, Clients& clients, Inspector& inspector)
+BrokerBridge::BrokerBridge(const Host& host, Clients& clients, StatusCollector& inspector)
     : host_(host), clients_(clients), tls_(if_any(host.on_setup.credentials.broker)),
       backoff_(first_broker_redial, host.config.redial_max, random_u64()),
       status_{host.config.activemq_url->address.to_string()} {
@@ -73,12 +73,12 @@ void BrokerBridge::seat(Connection& connection) {
     const Clients::Place place = clients_.find_place();
     const int socket = parts->socket.get();
     const auto bridge = std::make_shared<edge::openwire::Bridge>(
-        edge::Conversation::Seat{place.pipeline,
-                                 place.id,
-                                 place.ring,
-                                 {std::move(parts->socket), std::move(parts->session)},
-                                 {.access = admission.principal->access,
-                                  .login_by = Clock::now() + config.handshake_timeout}},
+        edge::ClientSession::Seat{place.pipeline,
+                                  place.id,
+                                  place.ring,
+                                  {std::move(parts->socket), std::move(parts->session)},
+                                  {.access = admission.principal->access,
+                                   .login_by = Clock::now() + config.handshake_timeout}},
         edge::openwire::Bridge::Settings{host_.identity.node(), config.activemq_topics,
                                          config.activemq_user, config.activemq_password});
     bridge_ = bridge.get();
@@ -88,7 +88,7 @@ void BrokerBridge::seat(Connection& connection) {
     watch();
 }
 
-bool BrokerBridge::take_parcel(dataplane::TaskId task, std::string_view refusal) {
+bool BrokerBridge::take_control_record(dataplane::TaskId task, std::string_view refusal) {
     if (bridge_ == nullptr || bridge_->id() != task) {
         return false;
     }

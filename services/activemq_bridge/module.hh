@@ -10,18 +10,18 @@ class Bridge;
 
 namespace trunkline::ctrl {
 
-class Inspector;
+class StatusCollector;
 
 /// Keeps the topic bridge to `activemq_url` connected. It runs on the control core, and dials on
 /// the setup thread.
 class BrokerBridge {
 public:
-    BrokerBridge(const Host& host, Clients& clients, Inspector& inspector);
+    BrokerBridge(const Host& host, Clients& clients, StatusCollector& inspector);
 
     void start() { dial_broker(); }
 
-    /// False for a parcel that is not the bridge's.
-    bool take_parcel(dataplane::TaskId task, std::string_view refusal);
+    /// False for a control record that is not the bridge's.
+    bool take_control_record(dataplane::TaskId task, std::string_view refusal);
 
 private:
     void dial_broker();

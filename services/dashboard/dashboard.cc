@@ -52,7 +52,7 @@ HttpResponse Dashboard::admit(const HttpRequest& request) {
                       "the dashboard has " + std::to_string(viewers_max) + " viewers already");
     }
     const std::string response = std::get<edge::websocket::Upgrade>(parsed).accept("");
-    return {.take_over = [this, response](wire::Descriptor socket) {
+    return {.take_over = [this, response](Descriptor socket) {
         viewers_.emplace_back(host_.setup, std::move(socket), response);
         present_.set(viewers_.size());
         if (!is_updating_) {

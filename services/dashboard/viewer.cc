@@ -9,7 +9,7 @@ constexpr std::size_t viewer_buffer_bytes = 16 * kib;
 
 } // namespace
 
-Viewer::Viewer(Loop& loop, wire::Descriptor socket, std::string response)
+Viewer::Viewer(Loop& loop, Descriptor socket, std::string response)
     : socket_(std::move(socket), viewer_buffer_bytes), watch_(loop, socket_.fd()),
       unsent_(std::move(response)) {
     read();

@@ -11,7 +11,7 @@ namespace trunkline::ctrl {
 class Viewer {
 public:
     /// `response` is what accepts the upgrade.
-    Viewer(Loop& loop, wire::Descriptor socket, std::string response);
+    Viewer(Loop& loop, Descriptor socket, std::string response);
 
     bool is_gone() const { return !socket_.end_reason().empty() || has_closed(); }
 
@@ -29,7 +29,7 @@ private:
     void read();
     void write();
 
-    wire::SocketStream socket_;
+    SocketStream socket_;
     edge::websocket::Reader reader_{socket_};
     Watch watch_;
     std::string unsent_;

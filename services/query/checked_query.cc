@@ -64,7 +64,7 @@ std::string plain_topic(const char* field, std::string_view name, const dataplan
     return std::string(resolved.topic);
 }
 
-bool feeds(const CheckedQuery& writer, const CheckedQuery& reader) {
+bool writes_to(const CheckedQuery& writer, const CheckedQuery& reader) {
     const auto whole = [](std::string_view topic) { return wire::frame_address_of(topic).topic; };
     return writer.plan.output.name == reader.plan.input.name &&
            writer.definition.tenant == reader.definition.tenant &&
@@ -93,13 +93,13 @@ void CheckedQuery::refuse_loop(std::span<const CheckedQuery* const> others) cons
     for (std::vector<const CheckedQuery*> next{this}; !next.empty();) {
         const CheckedQuery& writer = *next.back();
         next.pop_back();
-        if (feeds(writer, *this)) {
+        if (writes_to(writer, *this)) {
             throw std::invalid_argument(
                 "the query would feed itself" +
                 (&writer == this ? "" : ", through the query " + writer.definition.id));
         }
         for (const CheckedQuery* reader : others) {
-            if (feeds(writer, *reader) && reached.insert(reader).second) {
+            if (writes_to(writer, *reader) && reached.insert(reader).second) {
                 next.push_back(reader);
             }
         }

@@ -19,8 +19,8 @@ constexpr int niceness = 10;
 
 } // namespace
 
-Queries::Queries(const Host& host, const std::filesystem::path& dir, MeshDriver& driver,
-                 Clients& clients, OwnActions& actions, Inspector& inspector)
+Queries::Queries(const Host& host, const std::filesystem::path& dir, ControlCore& driver,
+                 Clients& clients, OwnActions& actions, StatusCollector& inspector)
     : host_(host), driver_(driver), clients_(clients),
       own_tenant_(own_tenant(host.config, host.identity)), config_(host.config) {
     registry_ = std::make_unique<QueryRegistry>(
@@ -35,7 +35,7 @@ Queries::Queries(const Host& host, const std::filesystem::path& dir, MeshDriver&
     // Only the metrics use them, which are of every tenant.
     inspector.add([this](Status& status, const auto&) { status.queries = roster_; });
     thread_ = std::thread([this] {
-        wire::name_this_thread("queries");
+        name_this_thread("queries");
         ::setpriority(PRIO_PROCESS, ::gettid(), ::getpriority(PRIO_PROCESS, 0) + niceness);
         loop_.run();
     });
@@ -75,15 +75,15 @@ void Queries::serve(const proto::Call& call, const Answered& done) {
 }
 
 // On the queries' thread. The worker's end closes itself when ours is closed.
-wire::Descriptor Queries::connect(const dataplane::Access& access) {
+Descriptor Queries::connect(const dataplane::Access& access) {
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot make a socket");
     }
-    host_.control.post([this, access, far_end = std::make_shared<wire::Descriptor>(ends[1])] {
+    host_.control.post([this, access, far_end = std::make_shared<Descriptor>(ends[1])] {
         clients_.seat_native({std::move(*far_end)}, std::nullopt, access, nullptr);
     });
-    return wire::Descriptor(ends[0]);
+    return Descriptor(ends[0]);
 }
 
 } // namespace trunkline::ctrl

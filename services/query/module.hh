@@ -14,8 +14,8 @@ class QueryRegistry;
 class Queries {
 public:
     /// `dir` is for the saved ones. Throws std::runtime_error.
-    Queries(const Host& host, const std::filesystem::path& dir, MeshDriver& driver,
-            Clients& clients, OwnActions& actions, Inspector& inspector);
+    Queries(const Host& host, const std::filesystem::path& dir, ControlCore& driver,
+            Clients& clients, OwnActions& actions, StatusCollector& inspector);
     ~Queries();
 
     void reconfigure();
@@ -27,10 +27,10 @@ private:
     };
 
     void serve(const proto::Call& call, const Answered& done);
-    wire::Descriptor connect(const dataplane::Access& access);
+    Descriptor connect(const dataplane::Access& access);
 
     const Host& host_;
-    MeshDriver& driver_;
+    ControlCore& driver_;
     Clients& clients_;
     const std::string own_tenant_;
     std::map<std::uint64_t, Pending> pending_;

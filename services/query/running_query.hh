@@ -10,7 +10,7 @@ namespace trunkline::ctrl {
 class RunningQuery {
 public:
     /// Gives a socket whose other end a worker serves, with this access. Throws std::system_error.
-    using Connect = std::function<wire::Descriptor(const dataplane::Access&)>;
+    using Connect = std::function<Descriptor(const dataplane::Access&)>;
 
     /// Told once how the first attempt to subscribe went: with the reason, if it failed. It must
     /// not destroy the query. Attempts go on regardless.

@@ -40,7 +40,7 @@ unsigned depth_of(const wire::Frame& frame) {
 
 } // namespace
 
-StreamPort::StreamPort(Loop& loop, wire::Descriptor socket, const StreamAddress& input)
+StreamPort::StreamPort(Loop& loop, Descriptor socket, const StreamAddress& input)
     : socket_(std::move(socket), send_bytes), watch_(loop, socket_.fd()),
       input_(wire::head_bytes_max + event_bytes_max),
       unsent_(wire::encode_record(RecordKind::subscribe, 1, terms_for(input),

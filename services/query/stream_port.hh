@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/event/loop.hh"
-#include "base/memory/input.hh"
+#include "base/memory/read_buffer.hh"
 #include "base/os/socket_stream.hh"
 #include "services/query/checked_query.hh"
 #include "wire/client_protocol.hh"
@@ -14,7 +14,7 @@ namespace trunkline::ctrl {
 /// Connection it reads only when asked to, and holds no frame that is too large to be an event.
 class StreamPort {
 public:
-    StreamPort(Loop& loop, wire::Descriptor socket, const StreamAddress& input);
+    StreamPort(Loop& loop, Descriptor socket, const StreamAddress& input);
 
     struct Nothing {};
     struct Subscribed {};
@@ -43,9 +43,9 @@ private:
     std::optional<Item> take_frame();
     bool fill();
 
-    wire::SocketStream socket_;
+    SocketStream socket_;
     Watch watch_;
-    edge::Input input_;
+    ReadBuffer input_;
     std::size_t frames_bytes_ = 0;   // What is left of a `deliver` record.
     std::size_t unwanted_bytes_ = 0; // What is left of an oversized frame.
     std::string unsent_;

@@ -152,7 +152,7 @@ void Actions::check_health(const Fields& request, const Reply& reply) {
 }
 
 void Actions::tune(const Fields& request, const Reply& reply) {
-    Switchboard::Tuning tuning = switchboard_.tuning();
+    ConnectionTable::Tuning tuning = table_.tuning();
     // Cresco takes any size, so one past our range gets the nearest.
     const auto take = [&](const char* name, std::size_t& setting, std::size_t least,
                           std::size_t most) {
@@ -165,7 +165,7 @@ void Actions::tune(const Fields& request, const Reply& reply) {
     take("net_read_chunk_bytes", tuning.segment_bytes, kib, edge::tunnel::segment_bytes_max);
     take("net_write_high_water_bytes", tuning.window_bytes, edge::tunnel::window_bytes_min,
          syntax::gib);
-    switchboard_.tuning() = tuning;
+    table_.tuning() = tuning;
     reply(success("new connections get these sizes",
                   {{"net_socket_buffer_bytes", std::to_string(tuning.socket_buffer_bytes)},
                    {"net_read_chunk_bytes", std::to_string(tuning.segment_bytes)},

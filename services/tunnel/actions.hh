@@ -9,8 +9,8 @@ namespace trunkline::ctrl::tunnel {
 /// JSON objects of strings, and the answer's `status` says how it went.
 class Actions {
 public:
-    Actions(const Host& host, Switchboard& switchboard, NearEnds& near, FarEnds& far)
-        : host_(host), switchboard_(switchboard), near_(near), far_(far) {}
+    Actions(const Host& host, ConnectionTable& table, NearEnds& near, FarEnds& far)
+        : host_(host), table_(table), near_(near), far_(far) {}
 
     static std::vector<std::string> names();
 
@@ -42,7 +42,7 @@ private:
     std::string state_of(const std::string& id) const;
 
     const Host& host_;
-    Switchboard& switchboard_;
+    ConnectionTable& table_;
     NearEnds& near_;
     FarEnds& far_;
 };

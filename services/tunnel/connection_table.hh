@@ -32,7 +32,7 @@ struct Usage {
 };
 
 /// Seats the connections of all tunnels, near and far, on the workers. It is on the control core.
-class Switchboard {
+class ConnectionTable {
 public:
     /// For new connections.
     struct Tuning {
@@ -43,20 +43,19 @@ public:
 
     using TimeRoute = std::function<Duration(wire::RunId)>;
 
-    Switchboard(const Host& host, TimeRoute time_route);
+    ConnectionTable(const Host& host, TimeRoute time_route);
 
     Tuning& tuning() { return tuning_; }
     std::int32_t next_key_hash() { return static_cast<std::int32_t>(keys_given_++ % INT32_MAX); }
 
     /// Has the workers subscribe, if they have not. A gateway without tunnels never does.
-    void start_hubs();
+    void start_demuxes();
 
     /// Finds a place for a connection with that shard key, or else counts it as over the limit.
     /// `done` runs once frames can reach the place. It is held until connect() or release().
     void reserve(const std::shared_ptr<Usage>& usage, std::int32_t key_hash,
                  std::function<void(std::optional<Address>)> done);
-    void connect(const Address& own, edge::tunnel::End end, wire::Descriptor socket,
-                 const Address& peer);
+    void connect(const Address& own, edge::tunnel::End end, Descriptor socket, const Address& peer);
     void release(const Address& own, Ending ending);
 
     /// Resets a tunnel's connections, and those that are still being opened.
@@ -66,7 +65,7 @@ public:
     void begin_draining() { is_draining_ = true; }
     /// Why it found none.
     std::string refusal() const;
-    std::size_t connections() const { return seats_.size(); }
+    std::size_t connections() const { return slots_.size(); }
     void reset_all();
 
     /// Lets the connections' windows follow their routes.
@@ -75,7 +74,7 @@ public:
     Status::Counts endings() const;
 
 private:
-    struct Seat {
+    struct Slot {
         std::shared_ptr<Usage> usage;
         std::int32_t key_hash;
         std::shared_ptr<edge::tunnel::Connection> connection;
@@ -87,16 +86,16 @@ private:
     };
 
     void serve_waiters();
-    void reset(const Seat& seat, Ending why);
+    void reset(const Slot& slot, Ending why);
 
     const Host& host_;
     TimeRoute time_route_;
     Tuning tuning_;
     std::map<wire::RunId, std::shared_ptr<edge::tunnel::RoundTrip>> round_trips_;
-    std::vector<std::shared_ptr<edge::tunnel::Hub>> hubs_;
-    std::map<dataplane::TaskId, Seat> seats_;
-    std::vector<unsigned> seats_by_worker_;
-    std::vector<Waiter> waiters_; // For their hubs' subscriptions.
+    std::vector<std::shared_ptr<edge::tunnel::Demux>> demuxes_;
+    std::map<dataplane::TaskId, Slot> slots_;
+    std::vector<unsigned> slots_by_worker_;
+    std::vector<Waiter> waiters_; // For their demuxes' subscriptions.
     Timer next_look_;
     std::uint64_t keys_given_ = 0;
     CounterSet<Ending> endings_;

@@ -66,10 +66,10 @@ void Dialler::dial_first(const HostPort& target, std::vector<IpAddress> addresse
     const HostPort first{addresses.front().to_string(), target.port};
     const Duration share = (deadline - Clock::now()) / std::ssize(addresses);
     addresses.erase(addresses.begin());
-    ctrl::dial(setup_, first, share, [=, this](Socket socket, const std::string& error) {
+    trunkline::dial(setup_, first, share, [=, this](Socket socket, const std::string& error) {
         if (socket.descriptor) {
             nic::uring::keep_stream_honest(socket.descriptor.get());
-            done({std::make_shared<wire::Descriptor>(std::move(socket.descriptor))});
+            done({std::make_shared<Descriptor>(std::move(socket.descriptor))});
         } else if (addresses.empty()) {
             done({.error = "cannot connect to " + target.to_string() + ": " + error});
         } else {

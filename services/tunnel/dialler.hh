@@ -16,7 +16,7 @@ std::vector<IpAddress> allowed_addresses(std::span<const TunnelRule> rules, cons
 class Dialler {
 public:
     struct Result {
-        std::shared_ptr<wire::Descriptor> socket;
+        std::shared_ptr<Descriptor> socket;
         std::string error;
         bool is_refusal = false; // By `tunnel_allow`.
     };

@@ -48,8 +48,7 @@ void FarEnds::note(const Key& key, const Dialler::Result& result) {
     end.is_refused = result.is_refusal;
     // At any refusal, since a name that cannot be resolved at a reload is judged only later.
     if (end.is_refused && end.usage->connections > 0) {
-        switchboard_.remove(
-            *std::exchange(end.usage, std::make_shared<Usage>(host_.config.workers)));
+        table_.remove(*std::exchange(end.usage, std::make_shared<Usage>(host_.config.workers)));
     }
     end.is_failing = !result.error.empty();
     if (end.is_failing && std::exchange(end.last_error, result.error) != result.error) {
@@ -74,7 +73,7 @@ void FarEnds::check(const std::string& peer, const Fields& request, const Answer
     if (const End* end = meet(key, target_in(request), done)) {
         ask_dialler(&Dialler::check, key, end->target, [this, done](const Dialler::Result& result) {
             if (result.error.empty()) {
-                switchboard_.start_hubs();
+                table_.start_demuxes();
             }
             done(outcome_of(result));
         });
@@ -93,22 +92,21 @@ void FarEnds::open(const std::string& peer, const Fields& request, const Answere
     }
     const auto on_dialled = [this, near, done](const Address& own, const Dialler::Result& result) {
         if (!result.socket) {
-            switchboard_.release(own,
-                                 result.is_refusal ? Ending::not_allowed : Ending::dial_failed);
+            table_.release(own, result.is_refusal ? Ending::not_allowed : Ending::dial_failed);
             done(outcome_of(result));
             return;
         }
-        switchboard_.connect(own, edge::tunnel::End::far, std::move(*result.socket), near);
+        table_.connect(own, edge::tunnel::End::far, std::move(*result.socket), near);
         // The worker must have the connection before its first segment can come.
         host_.dataplane.submit(
             own.worker, [](dataplane::Pipeline&) {},
             [own, done] { done({std::nullopt, render(fields_of(own))}); });
     };
-    switchboard_.reserve(end->usage, key_hash, [=, this](std::optional<Address> own) {
+    table_.reserve(end->usage, key_hash, [=, this](std::optional<Address> own) {
         if (own) {
             ask_dialler(&Dialler::dial, key, target, std::bind_front(on_dialled, *own));
         } else {
-            done({wire::Fault::busy, switchboard_.refusal()});
+            done({wire::Fault::busy, table_.refusal()});
         }
     });
 }
@@ -131,7 +129,7 @@ bool FarEnds::remove(const std::string& id) {
     const auto first = ends_.lower_bound({id, ""});
     auto last = first;
     for (; last != ends_.end() && last->first.first == id; ++last) {
-        switchboard_.remove(*last->second.usage);
+        table_.remove(*last->second.usage);
     }
     const bool had_any = first != last;
     ends_.erase(first, last);

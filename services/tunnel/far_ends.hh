@@ -10,8 +10,8 @@ namespace trunkline::ctrl::tunnel {
 /// names its target and is checked anew, so either gateway can restart without telling the other.
 class FarEnds {
 public:
-    FarEnds(const Host& host, Switchboard& switchboard)
-        : host_(host), switchboard_(switchboard), dialler_(host.setup, host.on_setup.config) {}
+    FarEnds(const Host& host, ConnectionTable& table)
+        : host_(host), table_(table), dialler_(host.setup, host.on_setup.config) {}
 
     /// Each throws std::invalid_argument for a malformed request.
     void check(const std::string& peer, const Fields& request, const Answered& done);
@@ -46,7 +46,7 @@ private:
     static bool is_forgotten(const End& end, Time now);
 
     const Host& host_;
-    Switchboard& switchboard_;
+    ConnectionTable& table_;
     Dialler dialler_;
     std::map<Key, End> ends_;
 };

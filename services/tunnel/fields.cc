@@ -29,7 +29,7 @@ Fields parse_fields(std::string_view json) {
         throw std::invalid_argument("a request about tunnels has at most 16 KiB");
     }
     std::optional<Fields> fields =
-        edge::parse_fields(json.empty() ? "{}" : json, edge::Nested::refused);
+        trunkline::parse_fields(json.empty() ? "{}" : json, Nested::refused);
     if (!fields) {
         throw std::invalid_argument("a request about tunnels is a JSON object of strings");
     }

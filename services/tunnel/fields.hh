@@ -7,7 +7,6 @@ namespace trunkline::ctrl::tunnel {
 
 /// A flat JSON object of strings, as Cresco's requests and answers are. So are the calls between a
 /// tunnel's gateways and its entry in the saved file. Readers skip the names that they do not know.
-using edge::Fields;
 
 /// Numbers and booleans become their text. Throws std::invalid_argument.
 Fields parse_fields(std::string_view json);

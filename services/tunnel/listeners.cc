@@ -105,7 +105,7 @@ void Listeners::require_unconfigured(const std::string& id) const {
 
 // A tunnel's port asks nobody who they are. So a caller gets it beyond loopback only by naming the
 // address, and only where the operator has put listeners.
-wire::Descriptor Listeners::listen_where_allowed(const TunnelSpec& spec) const {
+Descriptor Listeners::listen_where_allowed(const TunnelSpec& spec) const {
     const std::optional<IpAddress> named = IpAddress::parse(spec.listen.host);
     if (named && !named->is_loopback() && !covers(config_.tunnel_bind_address, *named) &&
         !covers(config_.bind_address, *named)) {
@@ -115,7 +115,7 @@ wire::Descriptor Listeners::listen_where_allowed(const TunnelSpec& spec) const {
     return listen_tcp(listen_address(config_, spec), "the tunnel's port");
 }
 
-void Listeners::accept_on(const std::string& id, wire::Descriptor listener) {
+void Listeners::accept_on(const std::string& id, Descriptor listener) {
     nic::uring::keep_stream_honest(listener.get());
     acceptors_.try_emplace(id, setup_, std::move(listener), [this, id](Socket socket) {
         accepted_(id, std::move(socket.descriptor));
@@ -130,7 +130,7 @@ void Listeners::reopen(const TunnelSpec& spec) {
 
 void Listeners::add(const Definition& definition) {
     require_unconfigured(definition.spec.id);
-    wire::Descriptor listener = listen_where_allowed(definition.spec);
+    Descriptor listener = listen_where_allowed(definition.spec);
     std::vector<Definition> definitions = saved_;
     definitions.push_back(definition);
     save(std::move(definitions));

@@ -14,7 +14,7 @@ HostPort listen_address(const Config& config, const TunnelSpec& spec);
 /// for the setup thread. A method that throws std::runtime_error has changed nothing.
 class Listeners {
 public:
-    using Accepted = std::function<void(const std::string& id, wire::Descriptor socket)>;
+    using Accepted = std::function<void(const std::string& id, Descriptor socket)>;
 
     /// Reads the file, and opens the ports of the configured tunnels.
     Listeners(Loop& setup, const Config& config, std::filesystem::path dir, Accepted accepted);
@@ -30,8 +30,8 @@ public:
     void remove(const std::string& id);
 
 private:
-    wire::Descriptor listen_where_allowed(const TunnelSpec& spec) const;
-    void accept_on(const std::string& id, wire::Descriptor listener);
+    Descriptor listen_where_allowed(const TunnelSpec& spec) const;
+    void accept_on(const std::string& id, Descriptor listener);
     void replace(const std::vector<TunnelSpec>& leaving, const std::vector<TunnelSpec>& arriving);
     void require_unconfigured(const std::string& id) const;
     void save(std::vector<Definition> definitions);

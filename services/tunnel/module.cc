@@ -10,12 +10,12 @@ using namespace std::chrono_literals;
 
 class Tunnels::Parts {
 public:
-    Parts(const Host& host, const StateDir& state_dir, MeshDriver& driver, OwnActions& own_actions,
-          Inspector& inspector);
+    Parts(const Host& host, const StateDir& state_dir, ControlCore& driver, OwnActions& own_actions,
+          StatusCollector& inspector);
 
     void open_configured(const Config& next) { near_.open_configured(next.tunnels); }
     void reconfigure(const Config& before);
-    Switchboard& switchboard() { return switchboard_; }
+    ConnectionTable& table() { return table_; }
 
 private:
     void call(const std::string& node, const char* action, std::string payload, Answered done);
@@ -25,21 +25,21 @@ private:
     void tick();
 
     const Host& host_;
-    MeshDriver& driver_;
+    ControlCore& driver_;
     const CallGateway call_ = std::bind_front(&Parts::call, this);
-    Switchboard switchboard_{host_, std::bind_front(&Parts::time_route, this)};
-    FarEnds far_{host_, switchboard_};
+    ConnectionTable table_{host_, std::bind_front(&Parts::time_route, this)};
+    FarEnds far_{host_, table_};
     NearEnds near_;
-    Actions actions_{host_, switchboard_, near_, far_};
+    Actions actions_{host_, table_, near_, far_};
     Trace trace_{host_, driver_, near_, std::string(own_tenant(host_.config, host_.identity)),
                  call_};
     Timer next_tick_{host_.control};
     std::chrono::seconds ticked_{};
 };
 
-Tunnels::Parts::Parts(const Host& host, const StateDir& state_dir, MeshDriver& driver,
-                      OwnActions& own_actions, Inspector& inspector)
-    : host_(host), driver_(driver), near_(host, switchboard_, state_dir.lasting_path(), call_) {
+Tunnels::Parts::Parts(const Host& host, const StateDir& state_dir, ControlCore& driver,
+                      OwnActions& own_actions, StatusCollector& inspector)
+    : host_(host), driver_(driver), near_(host, table_, state_dir.lasting_path(), call_) {
     for (const std::string& name : Actions::names()) {
         own_actions.add(name, [this](const proto::Call& call, Answered done) {
             actions_.serve(call.action(), call.caller_tenant(), call.payload(),
@@ -55,7 +55,7 @@ Tunnels::Parts::Parts(const Host& host, const StateDir& state_dir, MeshDriver& d
         if (!only_tenant || actions_.admits(*only_tenant)) {
             near_.describe(status);
             far_.describe(status);
-            status.tunnel_endings = switchboard_.endings();
+            status.tunnel_endings = table_.endings();
         }
     });
     next_tick_.set({}, [this] { tick(); });
@@ -68,7 +68,7 @@ void Tunnels::Parts::reconfigure(const Config& before) {
     }
     // Otherwise what `nettuning` has set stays.
     if (host_.config.tunnel_window_bytes != before.tunnel_window_bytes) {
-        switchboard_.tuning().window_bytes = host_.config.tunnel_window_bytes;
+        table_.tuning().window_bytes = host_.config.tunnel_window_bytes;
     }
 }
 
@@ -122,7 +122,7 @@ Duration Tunnels::Parts::time_route(RunId run) const {
 
 void Tunnels::Parts::tick() {
     next_tick_.set(1s, [this] { tick(); });
-    switchboard_.refresh_round_trips();
+    table_.refresh_round_trips();
     if (near_.all().empty()) {
         return;
     }
@@ -136,8 +136,8 @@ void Tunnels::Parts::tick() {
     ++ticked_;
 }
 
-Tunnels::Tunnels(const Host& host, const StateDir& state_dir, MeshDriver& driver,
-                 OwnActions& actions, Inspector& inspector)
+Tunnels::Tunnels(const Host& host, const StateDir& state_dir, ControlCore& driver,
+                 OwnActions& actions, StatusCollector& inspector)
     : parts_(std::make_unique<Parts>(host, state_dir, driver, actions, inspector)) {}
 
 Tunnels::~Tunnels() = default;
@@ -150,8 +150,8 @@ void Tunnels::reconfigure(const Config& before) {
     parts_->reconfigure(before);
 }
 
-Switchboard& Tunnels::switchboard() {
-    return parts_->switchboard();
+ConnectionTable& Tunnels::table() {
+    return parts_->table();
 }
 
 } // namespace trunkline::ctrl::tunnel

@@ -4,14 +4,14 @@
 
 namespace trunkline::ctrl::tunnel {
 
-class Switchboard;
+class ConnectionTable;
 
 /// A gateway's TCP tunnels: it ties their parts to the calls, the status and the clock.
 class Tunnels {
 public:
     /// Opens the ports. Throws std::runtime_error, naming the remedy.
-    Tunnels(const Host& host, const StateDir& state_dir, MeshDriver& driver, OwnActions& actions,
-            Inspector& inspector);
+    Tunnels(const Host& host, const StateDir& state_dir, ControlCore& driver, OwnActions& actions,
+            StatusCollector& inspector);
     ~Tunnels();
 
     /// A reload's first step, on the setup thread. If it throws std::runtime_error, the ports are
@@ -20,7 +20,7 @@ public:
     /// Its second, on the control core.
     void reconfigure(const Config& before);
 
-    Switchboard& switchboard();
+    ConnectionTable& table();
 
 private:
     class Parts;

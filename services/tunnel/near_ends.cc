@@ -28,14 +28,13 @@ std::string error_of(const std::function<void()>& work) {
 
 } // namespace
 
-NearEnds::NearEnds(const Host& host, Switchboard& switchboard, const std::filesystem::path& dir,
+NearEnds::NearEnds(const Host& host, ConnectionTable& table, const std::filesystem::path& dir,
                    CallGateway call)
-    : host_(host), switchboard_(switchboard), call_(std::move(call)),
-      listeners_(host.setup, host.config, dir,
-                 [this](const std::string& id, wire::Descriptor socket) {
-                     auto shared = std::make_shared<wire::Descriptor>(std::move(socket));
-                     host_.control.post([this, id, shared] { on_accept(id, shared); });
-                 }) {
+    : host_(host), table_(table), call_(std::move(call)),
+      listeners_(host.setup, host.config, dir, [this](const std::string& id, Descriptor socket) {
+          auto shared = std::make_shared<Descriptor>(std::move(socket));
+          host_.control.post([this, id, shared] { on_accept(id, shared); });
+      }) {
     reconfigure();
     // What a caller once asked for must not keep the gateway from starting.
     for (const Definition& definition : listeners_.saved()) {
@@ -53,7 +52,7 @@ void NearEnds::reconfigure() {
         const bool is_gone =
             wanted == tunnels.end() ? end.is_configured : *wanted != end.definition.spec;
         if (is_gone) {
-            switchboard_.remove(*end.usage);
+            table_.remove(*end.usage);
         }
         return is_gone;
     });
@@ -96,7 +95,7 @@ void NearEnds::add(const Definition& definition, const Done& done) {
         changing_.erase(added.id);
         if (error.empty()) {
             insert(definition).far_state = "ACTIVE";
-            switchboard_.start_hubs();
+            table_.start_demuxes();
             log::info("added the tunnel " + added.id + " from " +
                       listen_address(host_.config, added).to_string() + " to " +
                       added.target.to_string() + " behind " + added.via);
@@ -123,7 +122,7 @@ void NearEnds::remove(const std::string& id, const Done& done) {
                         [this, id, done](const std::string& error) {
                             changing_.erase(id);
                             if (error.empty()) {
-                                switchboard_.remove(*ends_.extract(id).mapped().usage);
+                                table_.remove(*ends_.extract(id).mapped().usage);
                                 log::info("removed the tunnel " + id);
                             }
                             done(error);
@@ -132,7 +131,7 @@ void NearEnds::remove(const std::string& id, const Done& done) {
 }
 
 void NearEnds::check_some() {
-    switchboard_.start_hubs();
+    table_.start_demuxes();
     unsigned place = ++turn_;
     for (auto& [id, end] : ends_) {
         if ((place++ % 3 == 0 || end.state() != "ACTIVE") && !changing_.contains(id) &&
@@ -170,14 +169,14 @@ void NearEnds::check(End& end) {
 }
 
 // A socket that is let go here is reset, as its listener has arranged.
-void NearEnds::on_accept(const std::string& id, const std::shared_ptr<wire::Descriptor>& socket) {
+void NearEnds::on_accept(const std::string& id, const std::shared_ptr<Descriptor>& socket) {
     const auto found = ends_.find(id);
     if (found == ends_.end()) {
         return;
     }
     const TunnelSpec& spec = found->second.definition.spec;
-    const std::int32_t key_hash = switchboard_.next_key_hash();
-    switchboard_.reserve(found->second.usage, key_hash, [=, this](std::optional<Address> own) {
+    const std::int32_t key_hash = table_.next_key_hash();
+    table_.reserve(found->second.usage, key_hash, [=, this](std::optional<Address> own) {
         if (own) {
             Fields request = request_for(spec);
             request.merge(fields_of(*own));
@@ -186,25 +185,25 @@ void NearEnds::on_accept(const std::string& id, const std::shared_ptr<wire::Desc
                 on_opened(id, *own, std::move(*socket), outcome);
             });
         } else if (ends_.contains(id)) {
-            note_error(ends_.at(id), switchboard_.refusal());
+            note_error(ends_.at(id), table_.refusal());
         }
     });
 }
 
-void NearEnds::on_opened(const std::string& id, const Address& own, wire::Descriptor socket,
+void NearEnds::on_opened(const std::string& id, const Address& own, Descriptor socket,
                          const Outcome& outcome) {
     if (!outcome.fault) {
         try {
-            switchboard_.connect(own, edge::tunnel::End::near, std::move(socket),
-                                 address_in(parse_fields(outcome.body)));
+            table_.connect(own, edge::tunnel::End::near, std::move(socket),
+                           address_in(parse_fields(outcome.body)));
         } catch (const std::invalid_argument&) {
-            switchboard_.release(own, Ending::malformed);
+            table_.release(own, Ending::malformed);
         }
         return;
     }
-    switchboard_.release(own, outcome.fault == wire::Fault::refused ? Ending::not_allowed
-                              : outcome.fault == wire::Fault::busy  ? Ending::limit
-                                                                    : Ending::dial_failed);
+    table_.release(own, outcome.fault == wire::Fault::refused ? Ending::not_allowed
+                        : outcome.fault == wire::Fault::busy  ? Ending::limit
+                                                              : Ending::dial_failed);
     if (const auto found = ends_.find(id); found != ends_.end()) {
         note_error(found->second, error_of(found->second.definition.spec, outcome));
     }

@@ -31,7 +31,7 @@ public:
     using Done = std::function<void(const std::string& error)>;
 
     /// Opens the ports. Throws std::runtime_error for a configured one that cannot be had.
-    NearEnds(const Host& host, Switchboard& switchboard, const std::filesystem::path& dir,
+    NearEnds(const Host& host, ConnectionTable& table, const std::filesystem::path& dir,
              CallGateway call);
 
     const std::map<std::string, End>& all() const { return ends_; }
@@ -55,12 +55,12 @@ private:
     void on_setup_thread(std::function<void()> work, const Done& done);
     void note_error(End& end, const std::string& error);
     void check(End& end);
-    void on_accept(const std::string& id, const std::shared_ptr<wire::Descriptor>& socket);
-    void on_opened(const std::string& id, const Address& own, wire::Descriptor socket,
+    void on_accept(const std::string& id, const std::shared_ptr<Descriptor>& socket);
+    void on_opened(const std::string& id, const Address& own, Descriptor socket,
                    const Outcome& outcome);
 
     const Host& host_;
-    Switchboard& switchboard_;
+    ConnectionTable& table_;
     CallGateway call_;
     Listeners listeners_;
     std::map<std::string, End> ends_;

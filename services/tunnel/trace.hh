@@ -3,7 +3,7 @@
 #include "services/tunnel/near_ends.hh"
 
 namespace trunkline::ctrl {
-class MeshDriver;
+class ControlCore;
 }
 
 namespace trunkline::ctrl::tunnel {
@@ -19,7 +19,7 @@ public:
     static constexpr std::chrono::seconds rates_interval{5};
 
     /// `tenant` and superusers may read about this gateway's tunnels.
-    Trace(const Host& host, MeshDriver& driver, const NearEnds& near, std::string tenant,
+    Trace(const Host& host, ControlCore& driver, const NearEnds& near, std::string tenant,
           CallGateway call)
         : host_(host), driver_(driver), near_(near), tenant_(std::move(tenant)),
           call_(std::move(call)) {}
@@ -43,7 +43,7 @@ private:
     void send(std::vector<std::string> nodes, std::vector<Report> reports) const;
 
     const Host& host_;
-    MeshDriver& driver_;
+    ControlCore& driver_;
     const NearEnds& near_;
     std::string tenant_;
     CallGateway call_;

@@ -24,7 +24,7 @@ std::string whole_record(const wire::RecordHeader& header, Bytes body) {
 Records records_from_socket(std::string_view input) {
     Records records;
     edge::MemoryStream stream;
-    client::RecordReader reader;
+    wire::RecordReader reader;
     for (const std::string_view piece : cut(input)) {
         for (stream.unread = bytes_of(piece); reader.read_from(stream);) {
             while (const auto record = reader.next()) {
@@ -39,13 +39,13 @@ Records records_from_socket(std::string_view input) {
 Records records_from_rings(std::string_view input) {
     constexpr auto way = wire::RingFile::Way::to_client;
     const wire::RingFile file = wire::RingFile::create(0);
-    const wire::Mapping ring = file.map(way);
+    const Mapping ring = file.map(way);
     wire::RingWriter writer(file.cursors(way), file.ring_bytes());
     auto [own, gateways] = socket_pair();
-    wire::SocketStream socket(std::move(own), 1);
-    client::Rings rings(
-        {wire::Descriptor(::fcntl(file.fd(), F_DUPFD_CLOEXEC, 0)), file.ring_bytes()}, socket);
-    std::vector<client::Record> held;
+    SocketStream socket(std::move(own), 1);
+    client::Rings rings({Descriptor(::fcntl(file.fd(), F_DUPFD_CLOEXEC, 0)), file.ring_bytes()},
+                        socket);
+    std::vector<wire::Record> held;
     for (const std::string_view piece : cut_in_three(input)) {
         for (Bytes rest = bytes_of(piece); !rest.empty() && !rings.is_broken();) {
             require(writer.room() > 0);
@@ -59,7 +59,7 @@ Records records_from_rings(std::string_view input) {
         }
     }
     Records records;
-    for (const client::Record& record : held) {
+    for (const wire::Record& record : held) {
         records.push_back(whole_record(record.header, record.body));
     }
     return records;
@@ -70,9 +70,9 @@ Records records_from_control_core(std::string_view input) {
     require(::send(clients.get(), input.data(), input.size(), MSG_DONTWAIT) == std::ssize(input));
     clients = {};
     Records records;
-    ctrl::Loop loop;
+    Loop loop;
     const auto connection =
-        std::make_shared<ctrl::Connection>(ctrl::Socket{std::move(own)}, nullptr, tls::Role{});
+        std::make_shared<ctrl::Connection>(Socket{std::move(own)}, nullptr, tls::Role{});
     connection->attach(
         loop, wire::control_record_bytes_max,
         {.on_record = [&](const wire::RecordHeader& header,
@@ -89,7 +89,7 @@ bool receive_all(const Records& records) {
     bool has_message = false;
     for (const std::string& record : records) {
         const std::vector<std::byte> bytes = alone(record);
-        if (!inbox.accept(client::Record::at(bytes.data(), nullptr))) {
+        if (!inbox.accept(wire::Record::at(bytes.data(), nullptr))) {
             return false;
         }
         try {

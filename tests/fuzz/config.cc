@@ -62,8 +62,8 @@ bool read_value(std::string_view text) {
     if (const auto& address = values.global_controller_host) {
         require(ctrl::syntax::host_port(0).parse(address->to_string()) == address);
     }
-    if (const auto ip = ctrl::IpAddress::parse(text)) {
-        require(ctrl::IpAddress::parse(ip->to_string()) == ip);
+    if (const auto ip = IpAddress::parse(text)) {
+        require(IpAddress::parse(ip->to_string()) == ip);
     }
     if (const std::vector<unsigned>& cores = values.worker_cores; !cores.empty()) {
         require(std::ranges::max(cores) <= ctrl::core_max);

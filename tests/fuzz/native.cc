@@ -20,7 +20,7 @@ struct NativeOutcome {
 NativeOutcome publish_natively(const std::vector<std::string_view>& pieces, unsigned choices) {
     enum Choice : std::uint8_t { uses_rings = 1, forges_written = 2, forges_read = 4 };
     Worker worker;
-    worker.on_parcel = [](std::string_view record) {
+    worker.on_control_record = [](std::string_view record) {
         const auto header = ByteReader(bytes_of(record)).read<wire::RecordHeader>();
         require(record.size() == sizeof header + header.body_bytes);
         const Bytes body = bytes_of(record).subspan(sizeof header);
@@ -30,16 +30,16 @@ NativeOutcome publish_natively(const std::vector<std::string_view>& pieces, unsi
     std::optional<wire::RingFile> shared;
     if ((choices & uses_rings) != 0) {
         own.emplace(wire::RingFile::create(128 * kib));
-        shared.emplace(wire::Descriptor(::fcntl(own->fd(), F_DUPFD_CLOEXEC, 0)), own->ring_bytes());
+        shared.emplace(Descriptor(::fcntl(own->fd(), F_DUPFD_CLOEXEC, 0)), own->ring_bytes());
     }
     Visitor visitor(worker);
-    edge::Conversation::Seat seat = visitor.seat();
+    edge::ClientSession::Seat seat = visitor.seat();
     edge::native::ClientConnection connection(seat.pipeline, seat.id, seat.ring,
                                               std::move(seat.handover), std::move(shared),
                                               seat.admission.access);
     worker.pipeline().adopt(connection);
     if (own) {
-        const wire::Mapping ring = own->map(Way::to_gateway);
+        const Mapping ring = own->map(Way::to_gateway);
         wire::RingWriter writer(own->cursors(Way::to_gateway), own->ring_bytes());
         for (const std::string_view piece : pieces) {
             Bytes rest = bytes_of(piece);

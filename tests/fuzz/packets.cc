@@ -166,12 +166,12 @@ bool read_text(MutableBytes input) {
     const std::string text(text_of(input));
     const auto first_bytes = static_cast<std::uint32_t>(input.size() / 2);
     std::vector<std::byte> first_half = alone(text.substr(0, first_bytes));
-    wire::Buffer second{input.data() + first_bytes,
-                        static_cast<std::uint32_t>(input.size()) - first_bytes, 0, 1};
-    wire::Buffer first{first_half.data(), first_bytes, 0, 1, nullptr, &second};
+    Buffer second{input.data() + first_bytes,
+                  static_cast<std::uint32_t>(input.size()) - first_bytes, 0, 1};
+    Buffer first{first_half.data(), first_bytes, 0, 1, nullptr, &second};
     const edge::Body split(first, 0, text.size());
 
-    const edge::Survey survey = edge::Survey::of_whole(split);
+    const edge::TextScan survey = edge::TextScan::of_whole(split);
     require(survey.is_utf8() == wire::try_hash_shard_key(text).has_value());
     for (const edge::Coding coding : {edge::Coding::json, edge::Coding::modified_utf8}) {
         std::string coded = recoded(split, coding);

@@ -34,8 +34,8 @@ bool read_wsapi_handshake(std::string_view text) {
 
 bool read_packed_value(std::string_view text) {
     constexpr std::size_t bytes_max = kib;
-    require(edge::from_base64(edge::to_base64(text)) == text);
-    require(edge::from_base64(text).value_or("").size() <= text.size());
+    require(from_base64(to_base64(text)) == text);
+    require(from_base64(text).value_or("").size() <= text.size());
     const std::optional<std::string> value = edge::wsapi::unpack(text, bytes_max);
     require(!value || (value->size() <= bytes_max &&
                        edge::wsapi::unpack(edge::wsapi::pack(*value), bytes_max) == value));
@@ -75,8 +75,7 @@ bool read_saved_file(std::string_view text) {
     static const ScratchFolder folder;
     folder.write("tunnels.json", text);
     try {
-        require(
-            edge::is_shallow_json(ctrl::dump(ctrl::SavedFile(folder.path(), "tunnels", 1).load())));
+        require(is_shallow_json(dump(ctrl::SavedFile(folder.path(), "tunnels", 1).load())));
         return true;
     } catch (const std::runtime_error& error) {
         require(std::string_view(error.what()).starts_with(folder.path().string()));

@@ -9,10 +9,10 @@
 
 namespace trunkline::fuzz {
 
-inline std::pair<wire::Descriptor, wire::Descriptor> socket_pair() {
+inline std::pair<Descriptor, Descriptor> socket_pair() {
     std::array<int, 2> ends{};
     require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
-    return {wire::Descriptor(ends[0]), wire::Descriptor(ends[1])};
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 } // namespace trunkline::fuzz

@@ -57,23 +57,24 @@ void check_websocket_replies(Bytes replies) {
         const std::string_view payload = reader.text(size);
         require(reader.ok() && opcode <= edge::websocket::Opcode::pong);
         require(opcode != edge::websocket::Opcode::text ||
-                edge::Survey::of_whole(edge::Body::to_read(payload)).is_utf8());
+                edge::TextScan::of_whole(edge::Body::to_read(payload)).is_utf8());
     }
 }
 
 std::unique_ptr<dataplane::Task> open_service(unsigned service, Worker& worker, Visitor& visitor) {
     if (service == 1) {
         auto stream = std::make_unique<edge::wsapi::Stream>(visitor.seat(true));
-        worker.on_parcel = [to = stream.get()](std::string_view handshake) {
+        worker.on_control_record = [to = stream.get()](std::string_view handshake) {
             to->activate(edge::wsapi::StreamTerms::parse(handshake));
         };
         return stream;
     }
     if (service == 2) {
         auto socket = std::make_unique<edge::wsapi::ApiSocket>(visitor.seat(true));
-        worker.on_parcel = [&worker, to = socket.get()](std::string_view request) {
+        worker.on_control_record = [&worker, to = socket.get()](std::string_view request) {
             require(request.size() <= wire::call_bytes_max);
-            to->send_parcel(worker.pipeline().context().memory.published.copy_of(bytes_of("{}")));
+            to->send_control_record(
+                worker.pipeline().context().memory.published.copy_of(bytes_of("{}")));
         };
         return socket;
     }

@@ -9,8 +9,8 @@ namespace {
 
 using dataplane::InterestSet;
 
-nic::uring::Ring& shared_ring() {
-    static nic::uring::Ring ring;
+nic::uring::IoUring& shared_ring() {
+    static nic::uring::IoUring ring;
     [[maybe_unused]] static const bool is_ready = [] {
         ring.enter_thread();
         // Clearing a huge page takes longer than most inputs do.
@@ -61,7 +61,7 @@ void Worker::Listener::run() {
 Worker::Worker(dataplane::ForwardingTable table)
     : table_(std::move(table)),
       pipeline_({.run = own_run, .shards = 1, .memory_bytes = 16 * mib, .subscriptions_max = 16}, 0,
-                crossbar_, *this) {
+                queues_, *this) {
     table_.by_worker = {std::make_shared<InterestSet>()};
     pipeline_.context().now = now_;
     require(listener_.subscriber.subscribe(1, {"t"}, wire::WhenBehind::wait).empty());
@@ -81,7 +81,7 @@ Worker::~Worker() {
     const dataplane::Memory& memory = pipeline_.context().memory;
     require(memory.received.used_bytes() + memory.headers.used_bytes() == 0);
     require(memory.published.used_bytes() == 0);
-    pipeline_.context().mail.close();
+    pipeline_.context().mailbox.close();
 }
 
 void Worker::settle(Duration elapsed) {
@@ -104,8 +104,8 @@ void Worker::retire(dataplane::Task& task) {
 
 void Worker::take(const dataplane::Notice& notice) {
     has_retired_ |= std::holds_alternative<dataplane::notice::Retired>(notice);
-    if (const auto* parcel = std::get_if<dataplane::notice::Parcel>(&notice)) {
-        on_parcel(text_of(wire::BufferRef(parcel->buffer, false)->bytes()));
+    if (const auto* control_record = std::get_if<dataplane::notice::ControlRecord>(&notice)) {
+        on_control_record(text_of(BufferRef(control_record->buffer, false)->bytes()));
     } else if (const auto* subscription = std::get_if<dataplane::notice::Subscribed>(&notice)) {
         grant(*subscription);
     }
@@ -115,7 +115,7 @@ void Worker::take(const dataplane::Notice& notice) {
 void Worker::grant(const dataplane::notice::Subscribed& subscription) {
     static const auto any_frame = dataplane::selector::Filter::compile("").filter;
     auto& filters = filters_[{subscription.tenant, std::string(subscription.topic.view())}];
-    if (wire::BufferRef(subscription.filter, false)) {
+    if (BufferRef(subscription.filter, false)) {
         filters.push_back({subscription.number, any_frame});
     }
     table_.by_worker = {std::make_shared<InterestSet>(interest_in(
@@ -126,7 +126,7 @@ void Worker::grant(const dataplane::notice::Subscribed& subscription) {
     pipeline_.subscriptions().confirm(subscription.number, "");
 }
 
-edge::Conversation::Seat Visitor::seat(bool is_websocket) {
+edge::ClientSession::Seat Visitor::seat(bool is_websocket) {
     auto [own, gateways] = socket_pair();
     socket_ = std::move(own);
     return {worker_.pipeline(),

@@ -24,7 +24,7 @@ public:
     void settle(Duration elapsed = std::chrono::milliseconds(1));
     void retire(dataplane::Task& task);
 
-    std::function<void(std::string_view)> on_parcel = [](std::string_view) {};
+    std::function<void(std::string_view)> on_control_record = [](std::string_view) {};
     /// Of the frames on "t", except telemetry, which may overtake.
     std::string bodies;
     bool were_properties_valid = true;
@@ -50,7 +50,7 @@ private:
     std::map<std::pair<dataplane::TenantId, std::string>,
              std::vector<dataplane::selector::FilterEntry>>
         filters_;
-    dataplane::Crossbar crossbar_{1, [](unsigned) {}};
+    dataplane::WorkerQueues queues_{1, [](unsigned) {}};
     dataplane::Pipeline pipeline_;
     Listener listener_{*this};
 };
@@ -65,7 +65,7 @@ public:
     explicit Visitor(Worker& worker) : worker_(worker) {}
 
     /// For the one connection.
-    edge::Conversation::Seat seat(bool is_websocket = false);
+    edge::ClientSession::Seat seat(bool is_websocket = false);
 
     void send(std::string_view bytes);
     /// Sends the pieces, waits a little and hangs up. False if the gateway found fault.
@@ -77,7 +77,7 @@ private:
     void receive();
 
     Worker& worker_;
-    wire::Descriptor socket_;
+    Descriptor socket_;
 };
 
 } // namespace trunkline::fuzz

@@ -81,9 +81,8 @@ bool Source::publish() {
         }
         fill(room, true);
     } else {
-        wire::Buffer* const first =
-            is_gathered_ ? nullptr : publisher_.begin_frame(size, traffic_.tier);
-        for (wire::Buffer* part = first; part != nullptr; part = part->next.get()) {
+        Buffer* const first = is_gathered_ ? nullptr : publisher_.begin_frame(size, traffic_.tier);
+        for (Buffer* part = first; part != nullptr; part = part->next.get()) {
             fill({part->data, part->size}, part == first);
             is_gathered_ = true;
         }
@@ -162,7 +161,7 @@ void Sink::take(const dataplane::Delivery::Frames& frames) {
     std::vector<std::byte> joined;
     Bytes rest = frames.slice.bytes;
     if (frames.slice.buffer->next) {
-        for (const wire::Buffer* part = frames.slice.buffer.get(); part != nullptr;
+        for (const Buffer* part = frames.slice.buffer.get(); part != nullptr;
              part = part->next.get()) {
             joined.insert(joined.end(), part->data, part->data + part->size);
         }

@@ -12,8 +12,8 @@ constexpr Duration compile_time = 300ms;
 
 } // namespace
 
-Gateway::Gateway(Network& network, const ctrl::Config& config, const ctrl::HostPort& address,
-                 Dial dial, bool follows_crash)
+Gateway::Gateway(Network& network, const ctrl::Config& config, const HostPort& address, Dial dial,
+                 bool follows_crash)
     : network_(network), config_(config), dial_(std::move(dial)),
       mesh_({config,
              {config.regionname, config.agentname, "default", true},
@@ -21,18 +21,18 @@ Gateway::Gateway(Network& network, const ctrl::Config& config, const ctrl::HostP
              {address},
              follows_crash},
             *this),
-      crossbar_(config.workers, [](unsigned) {}) {
+      queues_(config.workers, [](unsigned) {}) {
     dataplane::Settings settings = ctrl::dataplane_settings(config);
     settings.run = run();
     for (unsigned worker = 0; worker < config.workers; ++worker) {
-        workers_.emplace_back(settings, worker, crossbar_).pipeline.context().now = network.now();
+        workers_.emplace_back(settings, worker, queues_).pipeline.context().now = network.now();
     }
     wake();
 }
 
 Gateway::~Gateway() {
     for (Worker& worker : workers_) {
-        worker.pipeline.context().mail.close();
+        worker.pipeline.context().mailbox.close();
     }
 }
 
@@ -129,7 +129,7 @@ void Gateway::take_turn() {
     }
     if (now >= next_mesh_poll_) {
         next_mesh_poll_ = never;
-        const Time due = std::min({exchange_.poll(now), mesh_.poll(now), watchdog_.poll(now)});
+        const Time due = std::min({calls_.poll(now), mesh_.poll(now), watchdog_.poll(now)});
         next_mesh_poll_ = std::min(next_mesh_poll_, due);
         has_work = poll_workers() || is_installing_;
     }
@@ -149,7 +149,7 @@ bool Gateway::poll_workers() {
         has_work = false;
         for (Worker& worker : workers_) {
             worker.pipeline.poll(network_.now());
-            has_work |= worker.pipeline.context().mail.flush();
+            has_work |= worker.pipeline.context().mailbox.flush();
             for (; !worker.notices.empty(); worker.notices.pop_front()) {
                 on_notice(worker.pipeline.context().worker, worker.notices.front());
             }
@@ -168,10 +168,12 @@ void Gateway::on_notice(unsigned worker, const dataplane::Notice& notice) {
                 for_each_link([&](Link& link) { link.on_lane_retired(retired.task); });
             },
             [&](const LaneUp& up) { for_each_link([&](Link& link) { link.on_lane_up(up.lane); }); },
-            [](const Parcel& parcel) { wire::intrusive_ptr_release(parcel.buffer); },
+            [](const ControlRecord& control_record) {
+                intrusive_ptr_release(control_record.buffer);
+            },
             [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
             [&](const Subscribed& subscribed) {
-                const wire::BufferRef filter(subscribed.filter, false);
+                const BufferRef filter(subscribed.filter, false);
                 mesh_.on_subscribed(worker, subscribed, filter ? text_of(filter->bytes()) : "");
             },
             [&](const Unsubscribed& unsubscribed) { mesh_.on_unsubscribed(unsubscribed.key); },
@@ -224,7 +226,7 @@ void Gateway::hang_up(ctrl::RunId neighbour, const std::string& /*reason*/) {
     links_.at(neighbour)->close();
 }
 
-void Gateway::dial(const ctrl::HostPort& address, ctrl::RunId expected) {
+void Gateway::dial(const HostPort& address, ctrl::RunId expected) {
     dial_(address, expected);
 }
 
@@ -258,11 +260,11 @@ void Gateway::compile(ctrl::Compilation compilation) {
     });
 }
 
-void Gateway::on_letter(proto::Letter letter) {
-    if (letter.has_packet()) {
-        exchange_.on_packet(letter.source(), letter.packet(), network_.now());
+void Gateway::on_routed(proto::RoutedMessage routed) {
+    if (routed.has_packet()) {
+        calls_.on_packet(routed.source(), routed.packet(), network_.now());
     } else {
-        watchdog_.on_letter(letter, network_.now());
+        watchdog_.on_routed(routed, network_.now());
     }
 }
 

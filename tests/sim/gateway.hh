@@ -12,9 +12,9 @@ namespace trunkline::sim {
 /// One run of a gateway: the production mesh logic and pipelines, all on one thread.
 class Gateway final : private ctrl::MeshOutput {
 public:
-    using Dial = std::function<void(const ctrl::HostPort& address, ctrl::RunId expected)>;
+    using Dial = std::function<void(const HostPort& address, ctrl::RunId expected)>;
 
-    Gateway(Network& network, const ctrl::Config& config, const ctrl::HostPort& address, Dial dial,
+    Gateway(Network& network, const ctrl::Config& config, const HostPort& address, Dial dial,
             bool follows_crash);
     ~Gateway();
 
@@ -39,10 +39,10 @@ public:
     std::string name() const { return mesh_.self().identity.node(); }
     ctrl::Mesh& mesh() { return mesh_; }
     const ctrl::Watchdog& watchdog() const { return watchdog_; }
-    ctrl::Exchange& exchange() {
+    ctrl::CallDispatcher& exchange() {
         next_mesh_poll_ = {};
         wake();
-        return exchange_;
+        return calls_;
     }
     bool has_published() override {
         return pipeline(0).context().counters.published.frames.get() > 0;
@@ -63,8 +63,9 @@ public:
 
 private:
     struct Worker final : dataplane::NoticeSink {
-        Worker(const dataplane::Settings& settings, unsigned index, dataplane::Crossbar& crossbar)
-            : pipeline(settings, index, crossbar, *this) {}
+        Worker(const dataplane::Settings& settings, unsigned index,
+               dataplane::WorkerQueues& worker_queues)
+            : pipeline(settings, index, worker_queues, *this) {}
 
         void notify(const dataplane::Notice& notice) override { notices.push_back(notice); }
         bool is_congested() const override { return false; }
@@ -84,7 +85,7 @@ private:
     void send(ctrl::RunId neighbour, const proto::LinkMessage& message) override;
     void want_lanes(ctrl::RunId neighbour, unsigned count) override;
     void hang_up(ctrl::RunId neighbour, const std::string& reason) override;
-    void dial(const ctrl::HostPort& address, ctrl::RunId expected) override;
+    void dial(const HostPort& address, ctrl::RunId expected) override;
     void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) override;
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
     void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) override;
@@ -92,7 +93,7 @@ private:
     void announce(const dataplane::Gap& gap) override;
     void look_for_frames(ctrl::RunId destination, std::function<void(bool any)> done) override;
     void compile(ctrl::Compilation compilation) override;
-    void on_letter(proto::Letter letter) override;
+    void on_routed(proto::RoutedMessage routed) override;
     bool awaits_links() override { return false; }
     void on_advert(const proto::Advert& /*advert*/) override {}
 
@@ -100,11 +101,11 @@ private:
     const ctrl::Config& config_;
     Dial dial_;
     ctrl::Mesh mesh_;
-    ctrl::Exchange exchange_{mesh_, [](const proto::Call& call, const ctrl::Answered& done) {
-                                 done({std::nullopt, call.payload()});
-                             }};
-    ctrl::Watchdog watchdog_{mesh_, exchange_.agents()};
-    dataplane::Crossbar crossbar_;
+    ctrl::CallDispatcher calls_{mesh_, [](const proto::Call& call, const ctrl::Answered& done) {
+                                    done({std::nullopt, call.payload()});
+                                }};
+    ctrl::Watchdog watchdog_{mesh_, calls_.agents()};
+    dataplane::WorkerQueues queues_;
     std::deque<Worker> workers_;
     std::map<ctrl::RunId, std::shared_ptr<Link>> links_;
     std::vector<std::shared_ptr<Link>> closing_;

@@ -7,9 +7,9 @@ namespace trunkline::sim {
 namespace {
 
 /// In the place of TLS.
-class Cleartext final : public wire::ByteStream {
+class Cleartext final : public ByteStream {
 public:
-    explicit Cleartext(wire::ByteStream& below) : below_(below) {}
+    explicit Cleartext(ByteStream& below) : below_(below) {}
 
     std::size_t read(MutableBytes into) override { return below_.read(into); }
     std::size_t writable() const override { return below_.writable(); }
@@ -18,7 +18,7 @@ public:
     std::string_view end_reason() const override { return below_.end_reason(); }
 
 private:
-    wire::ByteStream& below_;
+    ByteStream& below_;
 };
 
 } // namespace
@@ -70,7 +70,7 @@ void Link::on_message(const proto::LinkMessage& message) {
     } else if (message.has_lane_closed()) {
         if (const auto found = running_.find(message.lane_closed().lane_serial());
             found != running_.end()) {
-            found->second.lane->close(wire::closed_by_peer);
+            found->second.lane->close(closed_by_peer);
         }
     } else if (message.has_ping()) {
         proto::LinkMessage answer;

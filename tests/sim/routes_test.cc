@@ -29,7 +29,7 @@ protected:
     bool is_heeded(Site& site, ctrl::Leaving leaving) {
         ctrl::Departures& departures = site->mesh().departures();
         departures.announce(leaving, world.now());
-        return world.run_until([&] { return departures.unheeding().empty(); }, 3s);
+        return world.run_until([&] { return departures.unconfirmed().empty(); }, 3s);
     }
     std::uint64_t changes() const {
         return (*west)->mesh().peers().all().at((*east)->run()).path_changes;

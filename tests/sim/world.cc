@@ -31,7 +31,7 @@ World::~World() {
 
 Site& World::add_site(const std::string& region) {
     Site& site = sites.emplace_back(
-        config, ctrl::HostPort{"192.0.2.1", static_cast<std::uint16_t>(sites.size() + 1)});
+        config, HostPort{"192.0.2.1", static_cast<std::uint16_t>(sites.size() + 1)});
     site.config.regionname = region;
     site.config.is_global = region == "global";
     start(site);
@@ -41,18 +41,18 @@ Site& World::add_site(const std::string& region) {
 void World::start(Site& site) {
     site.gateway = std::make_unique<Gateway>(
         network_, site.config, site.address,
-        [this, &site](const ctrl::HostPort& address, ctrl::RunId expected) {
+        [this, &site](const HostPort& address, ctrl::RunId expected) {
             network_.at(now() + 100ms,
                         [this, &site, address, expected] { infer(site, address, expected); });
         },
-        site.has_crash_mark);
+        site.has_crash_flag);
 }
 
 void World::crash(Site& site, bool resets_connections) {
     for (Ledger& ledger : ledgers) {
         ledger.has_crashed |= ledger.gateway == site->name();
     }
-    site.has_crash_mark |= site->has_published();
+    site.has_crash_flag |= site->has_published();
     site.sources.clear();
     site.sinks.clear();
     if (resets_connections) {
@@ -81,7 +81,7 @@ void World::redial() {
     network_.at(now() + 200ms, [this] { redial(); });
 }
 
-void World::infer(Site& dialler, const ctrl::HostPort& address, ctrl::RunId expected) {
+void World::infer(Site& dialler, const HostPort& address, ctrl::RunId expected) {
     Site& acceptor = sites.at(address.port - 1);
     for (Run& run : cables_) {
         const bool joins_them = std::minmax({run.a, run.b}) == std::minmax({&dialler, &acceptor});

@@ -9,11 +9,11 @@ namespace trunkline::sim {
 /// Where one gateway after another runs, and its clients, which die with it.
 struct Site {
     ctrl::Config config;
-    ctrl::HostPort address;
+    HostPort address;
     std::unique_ptr<Gateway> gateway;
     std::list<Source> sources;
     std::list<Sink> sinks;
-    bool has_crash_mark = false;
+    bool has_crash_flag = false;
 
     Gateway* operator->() const { return gateway.get(); }
 };
@@ -71,7 +71,7 @@ private:
     };
 
     void redial();
-    void infer(Site& dialler, const ctrl::HostPort& address, ctrl::RunId expected);
+    void infer(Site& dialler, const HostPort& address, ctrl::RunId expected);
 
     std::uint64_t seed_;
     Network network_;

@@ -17,18 +17,18 @@ GapText text_of_gap(const dataplane::Gap& gap) {
             gap.origin.view()};
 }
 
-dataplane::Task::Reason describe_gap(const Feed& feed) {
-    return {gap_property, ":", text_of_gap(*feed.gap).view(), "; frames may be missing from ",
-            feed.topic};
+dataplane::Task::Reason describe_gap(const Consumer& consumer) {
+    return {gap_property, ":", text_of_gap(*consumer.gap).view(), "; frames may be missing from ",
+            consumer.topic};
 }
 
-std::string_view Feeds::add(const Request& request) {
+std::string_view Consumers::add(const Request& request) {
     using dataplane::SubscriptionRefusal;
     const auto refuse = [this](SubscriptionRefusal reason, std::string_view text) {
         context_.counters.subscription_refusals[reason].add();
         return text;
     };
-    if (request.key.size() > Feed::key_bytes_max) {
+    if (request.key.size() > Consumer::key_bytes_max) {
         return refuse(SubscriptionRefusal::invalid,
                       "a subscription's id can have 512 bytes at most");
     }
@@ -50,135 +50,138 @@ std::string_view Feeds::add(const Request& request) {
     const auto copy = [this](std::string_view text) {
         return std::pmr::string(text, context_.memory.nodes());
     };
-    Feed& feed =
-        by_number_.emplace(number, Feed{number, copy(request.key), copy(request.terms.topic)})
+    Consumer& consumer =
+        by_number_.emplace(number, Consumer{number, copy(request.key), copy(request.terms.topic)})
             .first->second;
     if (request.receipt) {
-        feed.receipt.emplace(copy(*request.receipt));
+        consumer.receipt.emplace(copy(*request.receipt));
     }
-    feed.mode = request.mode;
-    feed.prefetch = request.prefetch;
-    by_key_.emplace(feed.key, &feed);
+    consumer.mode = request.mode;
+    consumer.prefetch = request.prefetch;
+    by_key_.emplace(consumer.key, &consumer);
     ++unconfirmed_;
-    update_window(feed);
+    update_window(consumer);
     return {};
 }
 
-void Feeds::remove(Feed& feed) {
-    if (run_feed_ == &feed) {
-        drop_run();
+void Consumers::remove(Consumer& consumer) {
+    if (unsent_to_ == &consumer) {
+        drop_unsent();
     }
-    unconfirmed_ -= feed.is_confirmed ? 0 : 1;
-    subscriber_.unsubscribe(feed.number);
-    by_key_.erase(feed.key);
-    by_number_.erase(by_number_.find(feed.number));
+    unconfirmed_ -= consumer.is_confirmed ? 0 : 1;
+    subscriber_.unsubscribe(consumer.number);
+    by_key_.erase(consumer.key);
+    by_number_.erase(by_number_.find(consumer.number));
 }
 
-void Feeds::clear() {
+void Consumers::clear() {
     while (!by_number_.empty()) {
         remove(by_number_.begin()->second);
     }
 }
 
-Feed* Feeds::find(std::string_view key) {
+Consumer* Consumers::find(std::string_view key) {
     const auto found = by_key_.find(key);
     return found != by_key_.end() ? found->second : nullptr;
 }
 
-Feed* Feeds::find(std::uint32_t number) {
+Consumer* Consumers::find(std::uint32_t number) {
     const auto found = by_number_.find(number);
     return found != by_number_.end() ? &found->second : nullptr;
 }
 
-std::uint64_t Feeds::unacknowledged() const {
+std::uint64_t Consumers::unacknowledged() const {
     std::uint64_t frames = 0;
-    for (const auto& [number, feed] : by_number_) {
-        frames += feed.prefetch != Feed::unlimited ? feed.sent - feed.acknowledged : 0;
+    for (const auto& [number, consumer] : by_number_) {
+        frames +=
+            consumer.prefetch != Consumer::unlimited ? consumer.sent - consumer.acknowledged : 0;
     }
     return frames;
 }
 
-void Feeds::update_window(const Feed& feed) {
-    subscriber_.limit(feed.number, feed.is_confirmed ? feed.acknowledged + feed.prefetch : 0);
+void Consumers::update_window(const Consumer& consumer) {
+    subscriber_.limit(consumer.number,
+                      consumer.is_confirmed ? consumer.acknowledged + consumer.prefetch : 0);
 }
 
-void Feeds::drop_run() {
-    run_feed_ = nullptr;
-    run_ = {};
-    survey_.reset();
+void Consumers::drop_unsent() {
+    unsent_to_ = nullptr;
+    unsent_ = {};
+    scan_.reset();
 }
 
-std::size_t Feeds::deliver_frame(Listener& listener) {
-    auto& [buffer, bytes] = run_.slice;
+std::size_t Consumers::deliver_frame(Listener& listener) {
+    auto& [buffer, bytes] = unsent_.slice;
     const wire::Frame frame(bytes.data());
     const Body body(*buffer, bytes.data() - buffer->data + frame.head_bytes(), frame.body_bytes());
-    if (!survey_) {
-        survey_ = frame.is_text() && listener.needs_surveys() ? Survey(body) : Survey();
+    if (!scan_) {
+        scan_ = frame.is_text() && listener.needs_text_scans() ? TextScan(body) : TextScan();
     }
-    if (!survey_->is_done()) {
-        return survey_->advance();
+    if (!scan_->is_done()) {
+        return scan_->advance();
     }
-    Feed& feed = *run_feed_;
-    ++feed.sent;
-    listener.on_frame(feed, frame, body, *survey_);
-    survey_.reset();
-    feed.gap.reset();
-    feed.gap_is_lone_at = never;
-    if (--run_.count == 0) {
-        drop_run();
+    Consumer& consumer = *unsent_to_;
+    ++consumer.sent;
+    listener.on_frame(consumer, frame, body, *scan_);
+    scan_.reset();
+    consumer.gap.reset();
+    consumer.gap_is_lone_at = never;
+    if (--unsent_.count == 0) {
+        drop_unsent();
     } else {
         bytes = bytes.subspan(frame.size());
     }
     return frame.head_bytes();
 }
 
-bool Feeds::tell_lone_gap(Listener& listener) {
+bool Consumers::tell_lone_gap(Listener& listener) {
     if (!std::exchange(may_have_gaps_, false)) {
         return false;
     }
-    for (auto& [number, feed] : by_number_) {
-        may_have_gaps_ |= feed.gap_is_lone_at != never;
-        if (feed.gap_is_lone_at <= context_.now && feed.sent < feed.acknowledged + feed.prefetch) {
-            feed.gap_is_lone_at = never;
-            listener.on_lone_gap(feed);
+    for (auto& [number, consumer] : by_number_) {
+        may_have_gaps_ |= consumer.gap_is_lone_at != never;
+        if (consumer.gap_is_lone_at <= context_.now &&
+            consumer.sent < consumer.acknowledged + consumer.prefetch) {
+            consumer.gap_is_lone_at = never;
+            listener.on_lone_gap(consumer);
             return true;
         }
     }
     return false;
 }
 
-std::optional<std::size_t> Feeds::deliver(Listener& listener) {
+std::optional<std::size_t> Consumers::deliver(Listener& listener) {
     using dataplane::Delivery;
-    if (run_feed_ != nullptr) {
+    if (unsent_to_ != nullptr) {
         return deliver_frame(listener);
     }
     std::optional<Delivery> delivery = subscriber_.next();
     if (!delivery) {
         return std::nullopt;
     }
-    Feed& feed = by_number_.at(delivery->subscription);
+    Consumer& consumer = by_number_.at(delivery->subscription);
     std::visit(Overloaded{
                    [&](Delivery::Frames& frames) {
-                       run_feed_ = &feed;
-                       run_ = std::move(frames);
+                       unsent_to_ = &consumer;
+                       unsent_ = std::move(frames);
                    },
                    [&](const dataplane::Gap& gap) {
-                       const std::uint64_t earlier = feed.gap ? feed.gap->frames : 0;
-                       feed.gap = gap;
-                       feed.gap->frames += earlier;
-                       feed.gap_is_lone_at =
-                           std::min(feed.gap_is_lone_at, context_.now + gap_patience);
+                       const std::uint64_t earlier = consumer.gap ? consumer.gap->frames : 0;
+                       consumer.gap = gap;
+                       consumer.gap->frames += earlier;
+                       consumer.gap_is_lone_at =
+                           std::min(consumer.gap_is_lone_at, context_.now + gap_patience);
                        may_have_gaps_ = true;
-                       listener.on_gap(feed);
+                       listener.on_gap(consumer);
                    },
                    [&](const Delivery::Refused& refused) {
-                       listener.on_refused(feed, refused.reason.view());
-                       remove(feed);
+                       listener.on_refused(consumer, refused.reason.view());
+                       remove(consumer);
                    },
                    [&](const Delivery::Confirmed& confirmed) {
-                       unconfirmed_ -= std::exchange(feed.is_confirmed, true) ? 0 : 1;
-                       update_window(feed);
-                       listener.on_confirmed(feed, confirmed.unconfirmed_gateways);
+                       unconfirmed_ -= std::exchange(consumer.is_confirmed, true) ? 0 : 1;
+                       update_window(consumer);
+                       listener.on_confirmed(consumer, confirmed.unconfirmed_gateways);
                    },
                },
                delivery->item);

@@ -11,7 +11,7 @@ using GapText = FixedString<200>;
 GapText text_of_gap(const dataplane::Gap& gap);
 
 /// One subscription, as a protocol with acknowledgements sees it.
-struct Feed {
+struct Consumer {
     static constexpr std::uint64_t unlimited = UINT64_MAX / 2;
     static constexpr std::size_t key_bytes_max = 512;
 
@@ -30,24 +30,24 @@ struct Feed {
     Time gap_is_lone_at = never;
 };
 
-dataplane::Task::Reason describe_gap(const Feed& feed);
+dataplane::Task::Reason describe_gap(const Consumer& consumer);
 
 /// A client's subscriptions, frame by frame and within each one's prefetch. None gives a frame
 /// before it is confirmed.
-class Feeds {
+class Consumers {
 public:
     class Listener {
     public:
         /// If not, on_frame() is told that no body is UTF-8.
-        virtual bool needs_surveys() const { return true; }
-        virtual void on_frame(Feed& feed, const wire::Frame& frame, Body body,
-                              const Survey& text) = 0;
-        virtual void on_gap(Feed& /*feed*/) {}
+        virtual bool needs_text_scans() const { return true; }
+        virtual void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                              const TextScan& text) = 0;
+        virtual void on_gap(Consumer& /*consumer*/) {}
         /// No frame has come after a gap, to carry the news of it.
-        virtual void on_lone_gap(Feed& /*feed*/) {}
-        virtual void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) = 0;
-        /// The feed is gone afterwards.
-        virtual void on_refused(Feed& feed, std::string_view reason) = 0;
+        virtual void on_lone_gap(Consumer& /*consumer*/) {}
+        virtual void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) = 0;
+        /// The consumer is gone afterwards.
+        virtual void on_refused(Consumer& consumer, std::string_view reason) = 0;
 
     protected:
         ~Listener() = default;
@@ -57,30 +57,30 @@ public:
         std::string_view key;
         wire::Terms terms;
         wire::WhenBehind when_behind = wire::WhenBehind::wait;
-        std::uint64_t prefetch = Feed::unlimited;
+        std::uint64_t prefetch = Consumer::unlimited;
         std::optional<std::string_view> receipt;
         std::uint8_t mode = 0;
     };
 
-    Feeds(dataplane::Context& context, dataplane::Subscriber& subscriber)
+    Consumers(dataplane::Context& context, dataplane::Subscriber& subscriber)
         : context_(context), subscriber_(subscriber), by_number_(context.memory.nodes()),
           by_key_(context.memory.nodes()) {}
 
     /// Returns why not, or nothing.
     std::string_view add(const Request& request);
-    void remove(Feed& feed);
+    void remove(Consumer& consumer);
     void clear();
 
-    Feed* find(std::string_view key);
-    Feed* find(std::uint32_t number);
-    std::pmr::map<std::uint32_t, Feed>& all() { return by_number_; }
+    Consumer* find(std::string_view key);
+    Consumer* find(std::uint32_t number);
+    std::pmr::map<std::uint32_t, Consumer>& all() { return by_number_; }
     bool are_all_confirmed() const { return unconfirmed_ == 0; }
-    bool holds_frames() const { return run_feed_ != nullptr; }
-    /// Of the feeds whose clients acknowledge.
+    bool holds_frames() const { return unsent_to_ != nullptr; }
+    /// Of the consumers whose clients acknowledge.
     std::uint64_t unacknowledged() const;
 
     /// Call it after a change to `prefetch` or `acknowledged`.
-    void update_window(const Feed& feed);
+    void update_window(const Consumer& consumer);
 
     /// Takes one step towards telling the listener something, and returns how many bytes it looked
     /// at. Nothing, if there is nothing to tell.
@@ -90,18 +90,18 @@ public:
 
 private:
     std::size_t deliver_frame(Listener& listener);
-    void drop_run();
+    void drop_unsent();
 
     dataplane::Context& context_;
     dataplane::Subscriber& subscriber_;
-    std::pmr::map<std::uint32_t, Feed> by_number_;
-    std::pmr::map<std::string_view, Feed*> by_key_;
+    std::pmr::map<std::uint32_t, Consumer> by_number_;
+    std::pmr::map<std::string_view, Consumer*> by_key_;
     std::uint32_t last_number_ = 0;
     std::size_t unconfirmed_ = 0;
 
-    Feed* run_feed_ = nullptr;
-    dataplane::Delivery::Frames run_{};
-    std::optional<Survey> survey_; // Of the run's first frame.
+    Consumer* unsent_to_ = nullptr;
+    dataplane::Delivery::Frames unsent_{};
+    std::optional<TextScan> scan_; // Of the run's first frame.
     bool may_have_gaps_ = false;
 };
 

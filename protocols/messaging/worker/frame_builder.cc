@@ -14,11 +14,11 @@ constexpr std::string_view head_too_large =
 
 } // namespace
 
-Draft::Draft(dataplane::Context& context, dataplane::Publisher& publisher,
-             const dataplane::Access& access)
+FrameBuilder::FrameBuilder(dataplane::Context& context, dataplane::Publisher& publisher,
+                           const dataplane::Access& access)
     : context_(context), publisher_(publisher), access_(access), memory_(wire::payload_bytes_max) {}
 
-void Draft::begin(std::string_view name, std::string_view fault) {
+void FrameBuilder::begin(std::string_view name, std::string_view fault) {
     abandon();
     if (!fault_.empty() || !fault.empty()) {
         fault_ = {fault};
@@ -31,7 +31,7 @@ void Draft::begin(std::string_view name, std::string_view fault) {
 }
 
 // Each topic has a shard of its own, which keeps its order and spreads topics over the workers.
-void Draft::resolve(std::string_view name) {
+void FrameBuilder::resolve(std::string_view name) {
     address_ = {};
     const dataplane::Access::Resolved resolved = access_.resolve(name);
     if (!resolved.error.empty()) {
@@ -50,7 +50,7 @@ void Draft::resolve(std::string_view name) {
     }
 }
 
-void Draft::add(const wire::Property& property) {
+void FrameBuilder::add(const wire::Property& property) {
     const std::size_t size = fields_.properties.size() + wire::encoded_size(property);
     if (property.name.empty() || property.name.size() > wire::property_name_bytes_max) {
         refuse({"a property's name must have 1 to 255 bytes"});
@@ -62,7 +62,7 @@ void Draft::add(const wire::Property& property) {
     }
 }
 
-void Draft::set_key(std::string_view key) {
+void FrameBuilder::set_key(std::string_view key) {
     const std::optional<std::int32_t> hash = wire::try_hash_shard_key(key);
     if (!hash) {
         refuse({"a shard key must be UTF-8"});
@@ -71,13 +71,13 @@ void Draft::set_key(std::string_view key) {
     }
 }
 
-void Draft::refuse(const dataplane::Task::Reason& reason) {
+void FrameBuilder::refuse(const dataplane::Task::Reason& reason) {
     if (fault_.empty()) {
         fault_ = reason;
     }
 }
 
-void Draft::expect(std::optional<std::size_t> body_bytes, std::size_t later_property_bytes) {
+void FrameBuilder::expect(std::optional<std::size_t> body_bytes, std::size_t later_property_bytes) {
     expected_bytes_ = body_bytes;
     later_property_bytes_ = later_property_bytes;
     stage_bytes_ = body_bytes > known_staged_bytes_max ? 0 : staged_bytes_max;
@@ -87,7 +87,7 @@ void Draft::expect(std::optional<std::size_t> body_bytes, std::size_t later_prop
 }
 
 // The head is written last, into room that is left for it. What it does not need is padding.
-bool Draft::spill() {
+bool FrameBuilder::spill() {
     head_room_ = std::min(fields_.head_bytes() + later_property_bytes_, wire::head_bytes_max);
     chain_ = expected_bytes_ ? publisher_.begin_frame(head_room_ + *expected_bytes_)
                              : publisher_.begin_growing_frame();
@@ -100,7 +100,7 @@ bool Draft::spill() {
     return true;
 }
 
-MutableBytes Draft::room() {
+MutableBytes FrameBuilder::room() {
     if (!fault_.empty()) {
         return {stage().data(), staged_bytes_max};
     }
@@ -121,7 +121,7 @@ MutableBytes Draft::room() {
     return {filling_->data + filled_bytes_, filling_->size - filled_bytes_};
 }
 
-void Draft::commit(std::size_t count) {
+void FrameBuilder::commit(std::size_t count) {
     body_bytes_ += count;
     filled_bytes_ += count;
     if (is_oversize()) {
@@ -129,7 +129,7 @@ void Draft::commit(std::size_t count) {
     }
 }
 
-bool Draft::write(Bytes& bytes) {
+bool FrameBuilder::write(Bytes& bytes) {
     while (!bytes.empty()) {
         const std::size_t count = move_bytes(bytes, room());
         if (count == 0) {
@@ -140,7 +140,7 @@ bool Draft::write(Bytes& bytes) {
     return true;
 }
 
-Body Draft::body() const {
+Body FrameBuilder::body() const {
     if (!fault_.empty()) {
         return {};
     }
@@ -148,20 +148,20 @@ Body Draft::body() const {
                              : Body(stage().first(body_bytes_));
 }
 
-std::optional<std::pair<wire::BufferRef, Body>> Draft::take_body() {
+std::optional<std::pair<BufferRef, Body>> FrameBuilder::take_body() {
     if (chain_ == nullptr) {
         expected_bytes_ = body_bytes_;
         if (!spill()) {
             return std::nullopt;
         }
     }
-    std::pair<wire::BufferRef, Body> taken{chain_, body()};
+    std::pair<BufferRef, Body> taken{chain_, body()};
     abandon();
     progressed_at_ = context_.now;
     return taken;
 }
 
-bool Draft::append(Bytes body) {
+bool FrameBuilder::append(Bytes body) {
     const MutableBytes room =
         publisher_.append(fields_.key_hash, fields_.head_bytes() + body.size());
     if (!room.empty()) {
@@ -170,14 +170,14 @@ bool Draft::append(Bytes body) {
     return !room.empty();
 }
 
-void Draft::seal_chain() {
+void FrameBuilder::seal_chain() {
     std::fill(fields_.write_head(chain_->data, body_bytes_), chain_->data + head_room_,
               std::byte{});
     auto header = load<wire::FrameHeader>(chain_->data);
     header.head_bytes = static_cast<std::uint16_t>(head_room_);
     store(chain_->data, header);
 
-    wire::Buffer* last = chain_;
+    Buffer* last = chain_;
     std::size_t left = head_room_ + body_bytes_;
     for (; left > last->size; last = last->next.get()) {
         left -= last->size;
@@ -187,7 +187,7 @@ void Draft::seal_chain() {
     is_whole_ = true;
 }
 
-bool Draft::finish(Bytes& last) {
+bool FrameBuilder::finish(Bytes& last) {
     const bool is_direct = body_bytes_ == 0 && last.size() <= stage_bytes_;
     if (!is_direct && !write(last)) {
         return false;
@@ -213,7 +213,7 @@ bool Draft::finish(Bytes& last) {
     return true;
 }
 
-void Draft::abandon() {
+void FrameBuilder::abandon() {
     if (std::exchange(chain_, nullptr) != nullptr) {
         publisher_.abandon_frame();
     }

@@ -10,10 +10,10 @@ namespace trunkline::edge {
 ///
 /// Call begin(), then add properties and body in any order, then finish() until it returns true.
 /// After a fault the rest is taken and thrown away. A call that has to wait wakes the client's job.
-class Draft {
+class FrameBuilder {
 public:
-    Draft(dataplane::Context& context, dataplane::Publisher& publisher,
-          const dataplane::Access& access);
+    FrameBuilder(dataplane::Context& context, dataplane::Publisher& publisher,
+                 const dataplane::Access& access);
 
     /// `name` is a topic as clients give it, with a tenant or a shard if they like. `fault` is
     /// for a destination that is no topic.
@@ -40,7 +40,7 @@ public:
     Body body() const;
     void cut_body(std::size_t size) { body_bytes_ = size; }
     /// Gives the body away, to start on another. Nothing if it must wait for memory.
-    std::optional<std::pair<wire::BufferRef, Body>> take_body();
+    std::optional<std::pair<BufferRef, Body>> take_body();
 
     /// `last` is the end of the body. If it is all of it, it is copied only once.
     bool finish(Bytes& last);
@@ -70,7 +70,7 @@ private:
     dataplane::Context& context_;
     dataplane::Publisher& publisher_;
     const dataplane::Access& access_;
-    wire::Mapping memory_; // The properties, then a stage for a body that is small so far.
+    Mapping memory_; // The properties, then a stage for a body that is small so far.
 
     Address address_;
     wire::FrameFields fields_;
@@ -80,9 +80,9 @@ private:
     std::size_t later_property_bytes_ = 0;
     std::size_t stage_bytes_ = 0;
 
-    wire::Buffer* chain_ = nullptr; // The publisher's, for a body that has left the stage.
+    Buffer* chain_ = nullptr; // The publisher's, for a body that has left the stage.
     std::size_t head_room_ = 0;
-    wire::Buffer* filling_ = nullptr;
+    Buffer* filling_ = nullptr;
     std::size_t filled_bytes_ = 0; // Of that one.
     Time progressed_at_ = never;   // While it waits for a body with the pool's memory in hand.
     bool is_whole_ = false;

@@ -7,7 +7,7 @@
 namespace trunkline::edge {
 
 /// Heart-beats in both directions. An interval of zero turns that direction off.
-class Pulse {
+class Heartbeat {
 public:
     void start(Duration ours, Duration theirs, Time now) {
         ours_ = ours;

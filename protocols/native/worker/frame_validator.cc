@@ -4,7 +4,7 @@
 
 namespace trunkline::edge::native {
 
-FrameGate::Verdict FrameGate::check(const wire::Frame& frame, std::size_t record_bytes) {
+FrameValidator::Verdict FrameValidator::check(const wire::Frame& frame, std::size_t record_bytes) {
     if (frame.size() != record_bytes) {
         return {"malformed frame: its size differs from its record's"};
     }
@@ -15,7 +15,7 @@ FrameGate::Verdict FrameGate::check(const wire::Frame& frame, std::size_t record
                                                              : check_topic(frame.topic());
 }
 
-FrameGate::Verdict FrameGate::check_topic(std::string_view name) {
+FrameValidator::Verdict FrameValidator::check_topic(std::string_view name) {
     const dataplane::Access::Resolved resolved = access_.resolve(name);
     if (!resolved.error.empty()) {
         return {resolved.error, resolved.is_forbidden};
@@ -33,7 +33,7 @@ FrameGate::Verdict FrameGate::check_topic(std::string_view name) {
     return {.is_new_topic = true};
 }
 
-std::size_t FrameGate::copy_renamed(Bytes frame, std::byte* to) const {
+std::size_t FrameValidator::copy_renamed(Bytes frame, std::byte* to) const {
     auto header = load<wire::FrameHeader>(frame.data());
     const std::size_t topic_at = header.topic_offset();
     std::byte* next = store(store(to, frame.first(topic_at)), bytes_of(topic_.view()));

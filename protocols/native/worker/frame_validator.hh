@@ -7,9 +7,9 @@ namespace trunkline::edge::native {
 
 /// Checks a client's frames, and takes the tenant out of a `T.<tenant>.` name: inside the mesh the
 /// tenant is on the flow.
-class FrameGate {
+class FrameValidator {
 public:
-    explicit FrameGate(dataplane::Access access) : access_(std::move(access)) {}
+    explicit FrameValidator(dataplane::Access access) : access_(std::move(access)) {}
 
     dataplane::TenantId own_tenant() const { return access_.tenant_id; }
 

@@ -32,27 +32,27 @@ public:
     }
 
     /// They go on through the buffer's chain. Without begin(), they are a whole record.
-    void append(wire::Slice frames) { frames_ = std::move(frames); }
+    void append(Slice frames) { frames_ = std::move(frames); }
     void drop_frames() { frames_ = {}; }
 
     /// Writes the next part, and returns its size: 0 if the stream is full.
-    std::size_t write_to(wire::ByteStream& stream) {
+    std::size_t write_to(ByteStream& stream) {
         Bytes& part = head_.empty() ? frames_.bytes : head_;
         const std::size_t count = std::min(part.size(), stream.writable());
         if (count > 0) {
             stream.write(part.first(count));
             part = part.subspan(count);
             if (frames_.buffer && frames_.bytes.empty()) {
-                frames_ = wire::Slice::whole(frames_.buffer->next);
+                frames_ = Slice::whole(frames_.buffer->next);
             }
         }
         return count;
     }
 
 private:
-    wire::Mapping memory_{sizeof(wire::RecordHeader) + wire::request_bytes_max};
+    Mapping memory_{sizeof(wire::RecordHeader) + wire::request_bytes_max};
     Bytes head_;
-    wire::Slice frames_;
+    Slice frames_;
 };
 
 } // namespace trunkline::edge::native

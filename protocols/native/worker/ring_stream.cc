@@ -6,8 +6,8 @@ namespace trunkline::edge::native {
 
 using Way = wire::RingFile::Way;
 
-RingStream::RingStream(dataplane::Job& job, wire::RingFile file, wire::ByteStream& socket)
-    : Lookout(job), file_(std::move(file)), from_client_(file_.map(Way::to_gateway)),
+RingStream::RingStream(dataplane::Job& job, wire::RingFile file, ByteStream& socket)
+    : RingPoller(job), file_(std::move(file)), from_client_(file_.map(Way::to_gateway)),
       to_client_(file_.map(Way::to_client)),
       reader_(file_.cursors(Way::to_gateway), file_.ring_bytes()),
       writer_(file_.cursors(Way::to_client), file_.ring_bytes()), socket_(socket) {
@@ -15,8 +15,8 @@ RingStream::RingStream(dataplane::Job& job, wire::RingFile file, wire::ByteStrea
 }
 
 void RingStream::begin_turn() {
-    std::array<std::byte, kib> bells;
-    while (socket_.read(bells) > 0) {
+    std::array<std::byte, kib> doorbells;
+    while (socket_.read(doorbells) > 0) {
     }
     is_broken_ = is_broken_ || reader_.is_broken() || writer_.is_broken();
     has_read_ = awaits_bytes_ = awaits_room_ = false;
@@ -61,16 +61,16 @@ void RingStream::write(Bytes bytes) {
 
 void RingStream::flush() {
     if (writer_.publish()) {
-        ring();
+        ring_doorbell();
     }
 }
 
 bool RingStream::end_turn() {
     if (has_read_ && reader_.release(file_.ring_bytes() / 2)) {
-        ring();
+        ring_doorbell();
     }
-    return !is_broken_ && ((awaits_bytes_ && !reader_.bell().is_asked_for()) ||
-                           (awaits_room_ && !writer_.bell().is_asked_for()));
+    return !is_broken_ && ((awaits_bytes_ && !reader_.doorbell().is_asked_for()) ||
+                           (awaits_room_ && !writer_.doorbell().is_asked_for()));
 }
 
 bool RingStream::has_news() const {
@@ -78,17 +78,17 @@ bool RingStream::has_news() const {
            (awaits_room_ && writer_.room() > 0);
 }
 
-void RingStream::ask_for_bell() {
+void RingStream::ask_for_doorbell() {
     if (awaits_bytes_) {
-        reader_.bell().ask();
+        reader_.doorbell().ask();
     }
     if (awaits_room_) {
-        writer_.bell().ask();
+        writer_.doorbell().ask();
     }
 }
 
-// A full socket holds bells enough.
-void RingStream::ring() {
+// A full socket holds doorbells enough.
+void RingStream::ring_doorbell() {
     if (socket_.writable() > 0) {
         socket_.write(object_bytes(std::byte{}));
         socket_.flush();

@@ -5,14 +5,14 @@
 
 namespace trunkline::edge::native {
 
-/// The gateway's end of a local client's rings. The socket stays, to carry bells and to show when
-/// the client has gone.
+/// The gateway's end of a local client's rings. The socket stays, to carry doorbells and to show
+/// when the client has gone.
 ///
 /// The client can change the rings at any moment, so bytes are only ever copied into or out of
 /// them: all that is parsed is a private copy.
-class RingStream final : public wire::ByteStream, public dataplane::Lookout {
+class RingStream final : public ByteStream, public dataplane::RingPoller {
 public:
-    RingStream(dataplane::Job& job, wire::RingFile file, wire::ByteStream& socket);
+    RingStream(dataplane::Job& job, wire::RingFile file, ByteStream& socket);
 
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override;
@@ -26,22 +26,22 @@ public:
     /// True for good once a cursor has made no sense.
     bool is_broken() const { return is_broken_; }
 
-    /// Around each turn of the job. The second says whether the lookout has anything to watch for.
+    /// Around each turn of the job. The second says whether the poller has anything to watch for.
     void begin_turn();
     bool end_turn();
 
 private:
     bool has_news() const override;
-    void ask_for_bell() override;
+    void ask_for_doorbell() override;
     void look_for_more();
-    void ring();
+    void ring_doorbell();
 
     wire::RingFile file_;
-    wire::Mapping from_client_;
-    wire::Mapping to_client_;
+    Mapping from_client_;
+    Mapping to_client_;
     wire::RingReader reader_;
     wire::RingWriter writer_;
-    wire::ByteStream& socket_;
+    ByteStream& socket_;
     std::size_t readable_ = 0;
     bool has_read_ = false;
     bool awaits_bytes_ = false;

@@ -15,7 +15,7 @@ using wire::RecordKind;
 constexpr std::size_t input_bytes = 64 * kib;
 constexpr std::size_t read_bytes_per_poll_max = 256 * kib;
 
-constexpr std::size_t parcel_bytes_max = 4 * mib;
+constexpr std::size_t control_record_bytes_max = 4 * mib;
 
 /// A larger frame is read straight into a buffer of its own.
 constexpr std::size_t staged_frame_bytes_max = 48 * kib;
@@ -33,16 +33,15 @@ bool claims_too_much(Bytes frame_start) {
 } // namespace
 
 ClientConnection::ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
-                                   nic::uring::Ring& ring, Handover handover,
+                                   nic::uring::IoUring& ring, Handover handover,
                                    std::optional<wire::RingFile> rings,
                                    const dataplane::Access& access)
     : Task(pipeline, id), transport_(ring, std::move(handover)),
-      io_(rings
-              ? static_cast<wire::ByteStream&>(rings_.emplace(*this, std::move(*rings), transport_))
-              : transport_),
-      gate_(access), publisher_(pipeline.ingress(), id, *this),
+      io_(rings ? static_cast<ByteStream&>(rings_.emplace(*this, std::move(*rings), transport_))
+                : transport_),
+      validator_(access), publisher_(pipeline.ingress(), id, *this),
       subscriber_(pipeline.subscriptions(), id, *this, access), input_(input_bytes),
-      parcels_(context().memory.nodes()) {}
+      control_records_(context().memory.nodes()) {}
 
 void ClientConnection::start() {
     transport_.socket().start(*this);
@@ -58,7 +57,7 @@ void ClientConnection::serve() {
     read_records();
     write_records();
     if (rings_ && rings_->end_turn()) {
-        context().lookouts.add(*rings_, context().now);
+        context().pollers.add(*rings_, context().now);
     }
     if (was_evicted() && !reply_ && !writer_.holds_head() && transport_.socket().is_drained()) {
         close(eviction_reason_.view());
@@ -95,7 +94,7 @@ void ClientConnection::tick() {
                worker.now - last_gathered_ > worker.settings.session_wait) {
         evict(Eviction::stalled_publisher, stalled_publisher_reason);
     } else if (rings_ && writer_.holds_frames() && io_.writable() > 0) {
-        wake(); // The bell waits for half a ring, and a slow reader must be seen to read.
+        wake(); // The doorbell waits for half a ring, and a slow reader must be seen to read.
     }
 }
 
@@ -103,8 +102,8 @@ void ClientConnection::stop() {
     publisher_.close();
     subscriber_.close();
     writer_.drop_frames();
-    parcels_.clear();
-    gathered_parcel_ = nullptr;
+    control_records_.clear();
+    gathered_control_record_ = nullptr;
     if (rings_) {
         rings_->stop_watching();
     }
@@ -117,8 +116,8 @@ void ClientConnection::evict(Eviction cause, std::string_view reason) {
     note_eviction(cause);
     publisher_.close();
     subscriber_.close();
-    parcels_.clear();
-    gathered_parcel_ = nullptr;
+    control_records_.clear();
+    gathered_control_record_ = nullptr;
     gathering_ = nullptr;
     eviction_reason_.append(reason);
     reply_ = Reply{RecordKind::error, 0, eviction_reason_};
@@ -180,7 +179,7 @@ Step ClientConnection::take_record() {
         return take_frame(header, available);
     }
     if (header.kind >= RecordKind::status && header.kind <= RecordKind::answer) {
-        return take_parcel(header);
+        return take_control_record(header);
     }
     if (header.body_bytes > wire::request_bytes_max) {
         return refuse("a request can have 32 KiB at most", Eviction::over_limit);
@@ -211,13 +210,13 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
     if (!frame && available.size() < std::min(size, wire::head_bytes_max)) {
         return Step::needs_input;
     }
-    const FrameGate::Verdict verdict =
-        frame ? gate_.check(*frame, size) : FrameGate::Verdict{"malformed frame head"};
+    const FrameValidator::Verdict verdict =
+        frame ? validator_.check(*frame, size) : FrameValidator::Verdict{"malformed frame head"};
     if (!verdict.fault.empty()) {
         evict(verdict.is_forbidden ? Eviction::forbidden : Eviction::malformed, verdict.fault);
         return Step::must_wait;
     }
-    if (verdict.is_new_topic && !publisher_.enter(gate_.tenant())) {
+    if (verdict.is_new_topic && !publisher_.enter(validator_.tenant())) {
         evict(Eviction::forbidden, too_many_tenants_reason);
         return Step::must_wait;
     }
@@ -226,17 +225,18 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
     const Bytes start = available.first(std::min(available.size(), size));
     // A traced frame travels alone, since its bundle carries its trail.
     if (size > staged_frame_bytes_max || frame->is_traced()) {
-        wire::Buffer* const first = publisher_.begin_frame(gate_.size_of(*frame), tier);
+        Buffer* const first = publisher_.begin_frame(validator_.size_of(*frame), tier);
         if (first == nullptr) {
             return Step::must_wait;
         }
-        begin_gathering(first, gate_.copy(start, first->data));
+        begin_gathering(first, validator_.copy(start, first->data));
     } else if (start.size() + readable() < size) {
         return Step::needs_input;
-    } else if (const MutableBytes room =
-                   publisher_.append(gate_.key_hash_of(*frame), gate_.size_of(*frame), tier);
+    } else if (const MutableBytes room = publisher_.append(validator_.key_hash_of(*frame),
+                                                           validator_.size_of(*frame), tier);
                !room.empty()) {
-        if (const MutableBytes rest = room.subspan(gate_.copy(start, room.data())); !rest.empty()) {
+        if (const MutableBytes rest = room.subspan(validator_.copy(start, room.data()));
+            !rest.empty()) {
             read_budget_ -= std::min(io_.read(rest), read_budget_);
         }
     } else {
@@ -248,25 +248,25 @@ Step ClientConnection::take_frame(const RecordHeader& header, Bytes available) {
     return Step::taken;
 }
 
-Step ClientConnection::take_parcel(const RecordHeader& header) {
+Step ClientConnection::take_control_record(const RecordHeader& header) {
     if (header.body_bytes > wire::control_record_bytes_max) {
         return refuse("a call or an answer can have a payload of 256 KiB at most",
                       Eviction::over_limit);
     }
     const std::size_t size = sizeof header + header.body_bytes;
-    gathered_parcel_ = allocate_parcel(context(), gate_.own_tenant(), size);
-    if (!gathered_parcel_) {
+    gathered_control_record_ = allocate_control_record(context(), validator_.own_tenant(), size);
+    if (!gathered_control_record_) {
         yield();
         return Step::must_wait;
     }
     const Bytes start = input_.unparsed().first(std::min(input_.unparsed().size(), size));
-    store(gathered_parcel_->extend(size).data(), start);
-    begin_gathering(gathered_parcel_.get(), start.size());
+    store(gathered_control_record_->extend(size).data(), start);
+    begin_gathering(gathered_control_record_.get(), start.size());
     input_.consume(start.size());
     return Step::taken;
 }
 
-void ClientConnection::begin_gathering(wire::Buffer* first, std::size_t filled_bytes) {
+void ClientConnection::begin_gathering(Buffer* first, std::size_t filled_bytes) {
     is_gathering_ = true;
     gathering_ = first;
     gathered_bytes_ = filled_bytes;
@@ -286,8 +286,9 @@ Step ClientConnection::gather() {
             return Step::must_wait;
         }
     }
-    if (gathered_parcel_) {
-        context().control.notify(dataplane::notice::Parcel{id(), gathered_parcel_.detach()});
+    if (gathered_control_record_) {
+        context().control.notify(
+            dataplane::notice::ControlRecord{id(), gathered_control_record_.detach()});
         is_gathering_ = false;
     } else {
         is_gathering_ = !publisher_.end_frame();
@@ -334,18 +335,19 @@ Step ClientConnection::take_request(const RecordHeader& header, Bytes body) {
     return Step::taken;
 }
 
-void ClientConnection::send_parcel(wire::BufferRef parcel) {
+void ClientConnection::send_control_record(BufferRef control_record) {
     if (!is_open() || was_evicted()) {
         return;
     }
-    parcel = charge_parcel(context(), gate_.own_tenant(), std::move(parcel));
-    if (!parcel || parcel_bytes_ > parcel_bytes_max) {
+    control_record =
+        charge_control_record(context(), validator_.own_tenant(), std::move(control_record));
+    if (!control_record || control_record_bytes_ > control_record_bytes_max) {
         evict(Eviction::stalled_subscriber,
               "too slow: there is no room for more calls and answers that it has not read");
         return;
     }
-    parcel_bytes_ += wire::chain_capacity(parcel.get());
-    parcels_.push_back(std::move(parcel));
+    control_record_bytes_ += chain_capacity(control_record.get());
+    control_records_.push_back(std::move(control_record));
     wake();
 }
 
@@ -376,7 +378,7 @@ bool ClientConnection::begin_record() {
     if (!reply_ && !leave_.owns_flush()) {
         collect_flush_result();
     }
-    if (!reply_ && leave_.has_begun() && parcels_.empty() && !was_evicted()) {
+    if (!reply_ && leave_.has_begun() && control_records_.empty() && !was_evicted()) {
         reply_ = leave_.next(context().now);
     }
     if (reply_) {
@@ -385,10 +387,10 @@ bool ClientConnection::begin_record() {
         wake(); // A request may be waiting for the reply's place.
         return true;
     }
-    if (!parcels_.empty()) {
-        parcel_bytes_ -= wire::chain_capacity(parcels_.front().get());
-        writer_.append(wire::Slice::whole(std::move(parcels_.front())));
-        parcels_.pop_front();
+    if (!control_records_.empty()) {
+        control_record_bytes_ -= chain_capacity(control_records_.front().get());
+        writer_.append(Slice::whole(std::move(control_records_.front())));
+        control_records_.pop_front();
         return true;
     }
     std::optional<Delivery> delivery = subscriber_.next();

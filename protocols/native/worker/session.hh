@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/memory/input.hh"
+#include "base/memory/read_buffer.hh"
 #include "dataplane/access.hh"
 #include "dataplane/runtime/pipeline.hh"
 #include "gateway/session/transport.hh"
@@ -14,11 +14,11 @@ namespace trunkline::edge::native {
 /// A client that speaks wire/client_protocol.hh, after its hello has been answered.
 class ClientConnection final : public dataplane::Task {
 public:
-    ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
+    ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::IoUring& ring,
                      Handover handover, std::optional<wire::RingFile> rings,
                      const dataplane::Access& access);
 
-    void send_parcel(wire::BufferRef parcel) override;
+    void send_control_record(BufferRef control_record) override;
     void dismiss() override;
 
 private:
@@ -37,8 +37,8 @@ private:
     Step take_record();
     Step take_frame(const wire::RecordHeader& header, Bytes available);
     Step take_request(const wire::RecordHeader& header, Bytes body);
-    Step take_parcel(const wire::RecordHeader& header);
-    void begin_gathering(wire::Buffer* first, std::size_t filled_bytes);
+    Step take_control_record(const wire::RecordHeader& header);
+    void begin_gathering(Buffer* first, std::size_t filled_bytes);
     Step gather();
     Step refuse(std::string_view reason,
                 dataplane::Eviction cause = dataplane::Eviction::malformed);
@@ -50,26 +50,26 @@ private:
 
     Transport transport_;
     std::optional<RingStream> rings_;
-    wire::ByteStream& io_; // One of the two.
-    FrameGate gate_;
+    ByteStream& io_; // One of the two.
+    FrameValidator validator_;
     dataplane::Publisher publisher_;
     dataplane::Subscriber subscriber_;
     LeaveTaking leave_{publisher_, subscriber_};
 
-    Input input_;
+    ReadBuffer input_;
     std::size_t read_budget_ = 0;
     bool expects_long_frames_ = false;
     bool is_gathering_ = false;
-    wire::Buffer* gathering_ = nullptr; // The part of a large frame being filled.
-    std::size_t gathered_bytes_ = 0;    // In that part.
+    Buffer* gathering_ = nullptr;    // The part of a large frame being filled.
+    std::size_t gathered_bytes_ = 0; // In that part.
     Time last_gathered_{};
-    wire::BufferRef gathered_parcel_; // If that is no frame, but a record for the control core.
+    BufferRef gathered_control_record_; // If that is no frame, but a record for the control core.
     std::uint32_t flush_id_ = 0;
 
     RecordWriter writer_;
     std::optional<Reply> reply_;
-    std::pmr::list<wire::BufferRef> parcels_; // Whole records from the control core.
-    std::size_t parcel_bytes_ = 0;
+    std::pmr::list<BufferRef> control_records_; // Whole records from the control core.
+    std::size_t control_record_bytes_ = 0;
 
     Reason eviction_reason_;
     Time linger_until_{};

@@ -17,7 +17,7 @@ constexpr std::string_view temporaries_advisory =
 
 enum Acknowledgement : std::uint8_t { poison = 1, redelivered = 3 };
 
-/// A Feed's mode.
+/// A Consumer's mode.
 enum Dispatch : std::uint8_t { pushed, pulled };
 
 using Selector = FixedString<wire::selector_bytes_max + 1>;
@@ -41,7 +41,7 @@ std::string_view token_of(const Command& command) {
 } // namespace
 
 Client::Client(Seat seat, std::string_view node)
-    : Party(std::move(seat), wire::body_bytes_max + 2 * part_bytes_max), node_(node),
+    : Session(std::move(seat), wire::body_bytes_max + 2 * part_bytes_max), node_(node),
       own_connection_{"ID:trunkline-", name()} {}
 
 void Client::on_agreed() {
@@ -147,7 +147,7 @@ Step Client::add_consumer(const Command& command, Reader fields) {
     if (error.empty() && destination.name != temporaries_advisory) {
         const Selector narrowed =
             is_no_local ? without_own(selector, consumer.connection) : Selector();
-        error = feeds().add(
+        error = consumers().add(
             {.key = consumer.encoded,
              .terms = {to_utf8(destination.name), is_no_local ? narrowed.view() : selector},
              .when_behind = drops ? wire::WhenBehind::drop : wire::WhenBehind::wait,
@@ -176,14 +176,14 @@ std::string_view Client::add_producer(Reader& fields) {
 
 // A client that closes a session or a connection does not name the consumers in it.
 void Client::remove(const Id& id) {
-    if (Feed* feed = feeds().find(id.encoded)) {
-        feeds().remove(*feed);
+    if (Consumer* consumer = consumers().find(id.encoded)) {
+        consumers().remove(*consumer);
     } else if (id.type == Type::session_id || id.type == Type::connection_id) {
-        for (auto next = feeds().all().begin(); next != feeds().all().end();) {
-            Feed& candidate = (next++)->second;
+        for (auto next = consumers().all().begin(); next != consumers().all().end();) {
+            Consumer& candidate = (next++)->second;
             if (id.type == Type::connection_id ||
                 Reader(bytes_of(candidate.key)).id().session == id.session) {
-                feeds().remove(candidate);
+                consumers().remove(candidate);
             }
         }
     }
@@ -193,7 +193,7 @@ void Client::remove(const Id& id) {
 void Client::take_acknowledgement(Reader& fields) {
     fields.destination();
     fields.transaction_id();
-    Feed* const feed = feeds().find(fields.id().encoded);
+    Consumer* const consumer = consumers().find(fields.id().encoded);
     const auto kind = fields.number<std::uint8_t>();
     fields.message_id();
     const MessageId last = fields.message_id();
@@ -202,11 +202,11 @@ void Client::take_acknowledgement(Reader& fields) {
         context().counters.frame_drops[dataplane::FrameDrop::rejected].add(std::max(count, 0));
     }
     // After a failover it can be of a frame from the connection before.
-    if (feed != nullptr && feed->mode == pushed && kind != redelivered &&
+    if (consumer != nullptr && consumer->mode == pushed && kind != redelivered &&
         last.producer.connection == own_connection_.view()) {
-        feed->acknowledged =
-            std::clamp(static_cast<std::uint64_t>(last.sequence), feed->acknowledged, feed->sent);
-        feeds().update_window(*feed);
+        consumer->acknowledged = std::clamp(static_cast<std::uint64_t>(last.sequence),
+                                            consumer->acknowledged, consumer->sent);
+        consumers().update_window(*consumer);
     }
 }
 
@@ -214,27 +214,27 @@ void Client::take_acknowledgement(Reader& fields) {
 void Client::set_prefetch(Reader& fields) {
     fields.destination();
     fields.boolean();
-    Feed* const feed = feeds().find(fields.id().encoded);
+    Consumer* const consumer = consumers().find(fields.id().encoded);
     const auto prefetch = fields.number<std::int32_t>();
-    if (feed != nullptr) {
-        feed->mode = prefetch > 0 ? pushed : pulled;
-        feed->prefetch = std::max(prefetch, 0);
-        feeds().update_window(*feed);
+    if (consumer != nullptr) {
+        consumer->mode = prefetch > 0 ? pushed : pulled;
+        consumer->prefetch = std::max(prefetch, 0);
+        consumers().update_window(*consumer);
     }
 }
 
 // A timeout of 0 is for ever, and one below that is for a frame that is there already.
 void Client::pull(Reader& fields) {
-    Feed* const feed = feeds().find(fields.id().encoded);
+    Consumer* const consumer = consumers().find(fields.id().encoded);
     fields.destination();
     const auto timeout_ms = fields.number<std::int64_t>();
-    if (feed != nullptr && feed->mode == pulled) {
-        feed->acknowledged = feed->sent;
-        feed->prefetch = 1;
-        feeds().update_window(*feed);
+    if (consumer != nullptr && consumer->mode == pulled) {
+        consumer->acknowledged = consumer->sent;
+        consumer->prefetch = 1;
+        consumers().update_window(*consumer);
         const std::chrono::milliseconds timeout(std::clamp<std::int64_t>(timeout_ms, 0, INT32_MAX));
-        feed->pull_ends_at = timeout_ms == 0 ? never : context().now + timeout;
-        context().tick_by = std::min(context().tick_by, feed->pull_ends_at);
+        consumer->pull_ends_at = timeout_ms == 0 ? never : context().now + timeout;
+        context().tick_by = std::min(context().tick_by, consumer->pull_ends_at);
         has_pulls_ = true;
     }
 }
@@ -244,26 +244,30 @@ void Client::on_tick() {
     if (!std::exchange(has_pulls_, false)) {
         return;
     }
-    for (auto& [number, feed] : feeds().all()) {
-        if (feed.pull_ends_at <= context().now && outbox().empty() && !feeds().holds_frames()) {
-            feed.pull_ends_at = never;
-            feed.prefetch = 0;
-            feeds().update_window(feed);
+    for (auto& [number, consumer] : consumers().all()) {
+        if (consumer.pull_ends_at <= context().now && outbox().empty() &&
+            !consumers().holds_frames()) {
+            consumer.pull_ends_at = never;
+            consumer.prefetch = 0;
+            consumers().update_window(consumer);
             Writer dispatch = write(Type::message_dispatch);
-            dispatch.encoded(feed.key).destination({Type::topic, feed.topic}).zeros(1 + 4).end();
+            dispatch.encoded(consumer.key)
+                .destination({Type::topic, consumer.topic})
+                .zeros(1 + 4)
+                .end();
             wake();
         }
-        has_pulls_ |= feed.pull_ends_at != never;
-        context().tick_by = std::min(context().tick_by, feed.pull_ends_at);
+        has_pulls_ |= consumer.pull_ends_at != never;
+        context().tick_by = std::min(context().tick_by, consumer.pull_ends_at);
     }
 }
 
 Step Client::on_message_head(const Command& command, const MessageHead& head) {
     if (!has_logged_in() || command.type == Type::message_dispatch ||
-        head.producer.encoded.size() > Feed::key_bytes_max) {
+        head.producer.encoded.size() > Consumer::key_bytes_max) {
         return evict(Eviction::malformed, "a client cannot send that message");
     }
-    if (owes_too_much() || !feeds().are_all_confirmed()) {
+    if (owes_too_much() || !consumers().are_all_confirmed()) {
         return Step::must_wait;
     }
     producer_ = {has_windows_ ? head.producer.encoded : ""};
@@ -274,19 +278,19 @@ Step Client::on_message_head(const Command& command, const MessageHead& head) {
 
 void Client::on_property(const wire::Property& property) {
     if (jms::asks_for_schedule(property.name)) {
-        draft().refuse({jms::no_schedules});
+        builder().refuse({jms::no_schedules});
     }
-    draft().add(property);
+    builder().add(property);
 }
 
 void Client::on_properties_end() {
     if (is_in_transaction_) {
-        draft().refuse({jms::no_transactions});
+        builder().refuse({jms::no_transactions});
     }
 }
 
 void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
-    answer(command, draft().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
+    answer(command, builder().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
     if (!command.wants_response && !producer_.empty()) {
         Writer acknowledgement = write(Type::producer_ack);
         acknowledgement.encoded(producer_.view())
@@ -295,33 +299,34 @@ void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
     }
 }
 
-void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
-    feed.pull_ends_at = never;
-    const GapText gap = feed.gap ? text_of_gap(*feed.gap) : GapText();
-    const wire::Property gap_mark(gap_property, gap.view());
+void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                      const TextScan& text) {
+    consumer.pull_ends_at = never;
+    const GapText gap = consumer.gap ? text_of_gap(*consumer.gap) : GapText();
+    const wire::Property gap_tag(gap_property, gap.view());
     const Message message(frame, body, text);
     Writer dispatch = write(Type::message_dispatch);
-    dispatch.encoded(feed.key).destination({Type::topic, feed.topic});
+    dispatch.encoded(consumer.key).destination({Type::topic, consumer.topic});
     dispatch.object(message.type()).zeros(4 + 1); // A message is a command too.
-    message.write(dispatch, {feed.topic,
-                             {Type::producer_id, own_connection_.view(), 1, feed.number},
-                             feed.sent,
-                             {&gap_mark, feed.gap ? 1U : 0U}});
+    message.write(dispatch, {consumer.topic,
+                             {Type::producer_id, own_connection_.view(), 1, consumer.number},
+                             consumer.sent,
+                             {&gap_tag, consumer.gap ? 1U : 0U}});
     dispatch.zeros(4).end(); // No redeliveries.
 }
 
-void Client::on_lone_gap(Feed& feed) {
-    write_exception(std::nullopt, jms_exception, describe_gap(feed).view());
+void Client::on_lone_gap(Consumer& consumer) {
+    write_exception(std::nullopt, jms_exception, describe_gap(consumer).view());
 }
 
-void Client::on_confirmed(Feed& feed, std::string_view /*unconfirmed_gateways*/) {
-    if (feed.receipt) {
-        write_receipt(*feed.receipt, {});
+void Client::on_confirmed(Consumer& consumer, std::string_view /*unconfirmed_gateways*/) {
+    if (consumer.receipt) {
+        write_receipt(*consumer.receipt, {});
     }
 }
 
-void Client::on_refused(Feed& feed, std::string_view reason) {
-    write_exception(feed.receipt, selector_exception, reason);
+void Client::on_refused(Consumer& consumer, std::string_view reason) {
+    write_exception(consumer.receipt, selector_exception, reason);
 }
 
 void Client::answer(const Command& command, std::string_view error, Proof proof) {

@@ -5,7 +5,7 @@
 namespace trunkline::edge::openwire {
 
 /// A JMS client, to which the gateway is a broker.
-class Client final : public Party {
+class Client final : public Session {
 public:
     Client(Seat seat, std::string_view node);
 
@@ -26,10 +26,11 @@ private:
     void on_properties_end() override;
     void on_message_end(const Command& command, std::size_t counted_bytes) override;
 
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
-    void on_lone_gap(Feed& feed) override;
-    void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
-    void on_refused(Feed& feed, std::string_view reason) override;
+    void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                  const TextScan& text) override;
+    void on_lone_gap(Consumer& consumer) override;
+    void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) override;
+    void on_refused(Consumer& consumer, std::string_view reason) override;
     void on_tick() override;
 
     void answer(const Command& command, std::string_view error, Proof proof = Proof::taken_here);
@@ -48,7 +49,7 @@ private:
     bool has_pulls_ = false;
 
     // Of the message that is being read.
-    FixedString<Feed::key_bytes_max> producer_;
+    FixedString<Consumer::key_bytes_max> producer_;
     bool is_persistent_ = false;
     bool is_in_transaction_ = false;
 };

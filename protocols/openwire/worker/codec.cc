@@ -100,8 +100,8 @@ Writer& Writer::encoded(std::string_view bytes) {
 // A text that might be too long for its 16-bit size, as only one of NULs or bad bytes can, is cut.
 Writer& Writer::utf(std::string_view text) {
     if (text.size() > UINT16_MAX / 3) {
-        const Survey survey = Survey::of_whole(Body::to_read(text));
-        const bool fits = survey.is_utf8() && survey.size_in(Coding::modified_utf8) <= UINT16_MAX;
+        const TextScan scan = TextScan::of_whole(Body::to_read(text));
+        const bool fits = scan.is_utf8() && scan.size_in(Coding::modified_utf8) <= UINT16_MAX;
         text = fits ? text : text.substr(0, UINT16_MAX / 3);
     }
     const MutableBytes size = outbox_.extend(sizeof(std::uint16_t));

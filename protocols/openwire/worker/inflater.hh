@@ -26,7 +26,7 @@ public:
     bool is_damaged() const { return is_damaged_; }
 
 private:
-    wire::Mapping memory_;
+    Mapping memory_;
     std::pmr::monotonic_buffer_resource zlib_memory_;
     std::unique_ptr<z_stream_s> stream_;
     Body compressed_;

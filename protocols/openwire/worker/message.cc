@@ -22,28 +22,29 @@ constexpr auto destination_prefixes =
 
 constexpr std::size_t id_bytes_max = 512;
 /// For those that a bridge adds.
-constexpr std::size_t mark_bytes_max = 512;
+constexpr std::size_t tag_bytes_max = 512;
 
-void add_text(Draft& draft, std::string_view name, std::optional<std::string_view> modified) {
+void add_text(FrameBuilder& builder, std::string_view name,
+              std::optional<std::string_view> modified) {
     if (modified) {
-        draft.add({name, to_utf8(*modified)});
+        builder.add({name, to_utf8(*modified)});
     }
 }
 
-void add_joined(Draft& draft, std::string_view name,
+void add_joined(FrameBuilder& builder, std::string_view name,
                 std::initializer_list<std::string_view> parts) {
     const FixedString<id_bytes_max + 1> text(parts);
     if (text.view().size() > id_bytes_max) {
-        draft.refuse({name, " can have 512 bytes at most"});
+        builder.refuse({name, " can have 512 bytes at most"});
     }
-    draft.add({name, text.view()});
+    builder.add({name, text.view()});
 }
 
-void add_message_id(Draft& draft, const MessageId& id) {
+void add_message_id(FrameBuilder& builder, const MessageId& id) {
     if (id.text) {
-        add_joined(draft, jms::message_id, {id.text->starts_with("ID:") ? "" : "ID:", *id.text});
+        add_joined(builder, jms::message_id, {id.text->starts_with("ID:") ? "" : "ID:", *id.text});
     } else if (id.producer.type == Type::producer_id) {
-        add_joined(draft, jms::message_id,
+        add_joined(builder, jms::message_id,
                    {id.producer.connection, ":", Decimal(id.producer.session).view(), ":",
                     Decimal(id.producer.value).view(), ":", Decimal(id.sequence).view()});
     }
@@ -78,43 +79,43 @@ std::string_view to_utf8(std::string_view modified) {
     return modified.substr(0, normaliser.written_bytes());
 }
 
-void begin_draft(Draft& draft, const MessageHead& head) {
-    draft.begin(to_utf8(head.destination.name), destination_error(head.destination));
+void begin_frame(FrameBuilder& builder, const MessageHead& head) {
+    builder.begin(to_utf8(head.destination.name), destination_error(head.destination));
     if (head.type == Type::blob_message) {
-        draft.refuse({"blob messages are not offered"});
+        builder.refuse({"blob messages are not offered"});
     }
-    wire::FrameFields& fields = draft.fields();
+    wire::FrameFields& fields = builder.fields();
     fields.text = head.type == Type::text_message;
     fields.priority = std::clamp<int>(head.priority, 0, wire::priority_max);
     fields.expires_at_ms = std::max<std::int64_t>(head.expires_at_ms, 0);
 
-    add_message_id(draft, head.id);
-    add_text(draft, jms::correlation_id, head.correlation_id);
-    add_text(draft, jms::type, head.jms_type);
-    add_text(draft, jms::group_id, head.group);
+    add_message_id(builder, head.id);
+    add_text(builder, jms::correlation_id, head.correlation_id);
+    add_text(builder, jms::type, head.jms_type);
+    add_text(builder, jms::group_id, head.group);
     if (head.group_sequence != 0) {
-        draft.add({jms::group_sequence, head.group_sequence});
+        builder.add({jms::group_sequence, head.group_sequence});
     }
     if (head.timestamp != 0) {
-        draft.add({jms::timestamp, head.timestamp});
+        builder.add({jms::timestamp, head.timestamp});
     }
     if (head.is_persistent) {
-        draft.add({jms::delivery_mode, jms::persistent});
+        builder.add({jms::delivery_mode, jms::persistent});
     }
     if (const auto* kind =
             std::ranges::find(destination_prefixes, head.reply_to.type, &Named::type);
         kind != destination_prefixes.end()) {
-        add_joined(draft, jms::reply_to, {kind->name, to_utf8(head.reply_to.name)});
+        add_joined(builder, jms::reply_to, {kind->name, to_utf8(head.reply_to.name)});
     }
     if (const auto* kind = std::ranges::find(opaque_kinds, head.type, &Named::type);
         kind != opaque_kinds.end()) {
-        draft.add({kind_property, kind->name});
+        builder.add({kind_property, kind->name});
     }
     // A property takes one byte more in a frame than in a message, and has at least five there.
-    draft.expect(head.content_bytes, head.tail_bytes + head.tail_bytes / 5 + mark_bytes_max);
+    builder.expect(head.content_bytes, head.tail_bytes + head.tail_bytes / 5 + tag_bytes_max);
 }
 
-Message::Message(const wire::Frame& frame, Body body, const Survey& text)
+Message::Message(const wire::Frame& frame, Body body, const TextScan& text)
     : frame_(frame), body_(body), type_(text.is_utf8() ? Type::text_message : Type::bytes_message),
       text_bytes_(text.size_in(Coding::modified_utf8)) {
     for (wire::PropertyReader reader(frame.properties()); const auto property = reader.next();) {
@@ -177,11 +178,11 @@ void Message::write_content(Writer& writer) const {
 
 // The id's numbers are this hop's: acknowledgements repeat them, and the client's check for
 // duplicates goes by them. Its text is the publisher's, and is what applications see.
-void Message::write(Writer& writer, const Postmark& postmark) const {
-    writer.id(postmark.producer).destination({Type::topic, postmark.topic});
+void Message::write(Writer& writer, const SendInfo& info) const {
+    writer.id(info.producer).destination({Type::topic, info.topic});
     writer.zeros(2); // No transaction, and no original destination.
-    writer.object(Type::message_id).string(head_.id.text).id(postmark.producer);
-    writer.number(postmark.sequence).number(postmark.sequence);
+    writer.object(Type::message_id).string(head_.id.text).id(info.producer);
+    writer.number(info.sequence).number(info.sequence);
     writer.zeros(1); // No original transaction.
     writer.string(head_.group).number(head_.group_sequence).string(head_.correlation_id);
     writer.boolean(head_.is_persistent).number(frame_.expires_at_ms()).number(frame_.priority());
@@ -192,11 +193,11 @@ void Message::write(Writer& writer, const Postmark& postmark) const {
     Message judge = *this;
     for (wire::PropertyReader reader(frame_.properties()); const auto property = reader.next();) {
         if (!judge.take_header(*property) &&
-            std::ranges::count(postmark.properties, property->name, &wire::Property::name) == 0) {
+            std::ranges::count(info.properties, property->name, &wire::Property::name) == 0) {
             properties.add(*property);
         }
     }
-    for (const wire::Property& property : postmark.properties) {
+    for (const wire::Property& property : info.properties) {
         properties.add(property);
     }
     properties.end();

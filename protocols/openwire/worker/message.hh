@@ -16,10 +16,10 @@ std::string_view destination_error(const Destination& destination);
 /// In place, so the text must be a view of mutable input that is not read again.
 std::string_view to_utf8(std::string_view modified);
 
-void begin_draft(Draft& draft, const MessageHead& head);
+void begin_frame(FrameBuilder& builder, const MessageHead& head);
 
 /// What the gateway sets on a message that it sends.
-struct Postmark {
+struct SendInfo {
     std::string_view topic;
     Id producer;
     std::uint64_t sequence;
@@ -29,11 +29,11 @@ struct Postmark {
 /// A frame as a JMS message.
 class Message {
 public:
-    Message(const wire::Frame& frame, Body body, const Survey& text);
+    Message(const wire::Frame& frame, Body body, const TextScan& text);
 
     Type type() const { return type_; }
     /// All that follows the fields that every command has.
-    void write(Writer& writer, const Postmark& postmark) const;
+    void write(Writer& writer, const SendInfo& info) const;
 
 private:
     bool take_header(const wire::Property& property);

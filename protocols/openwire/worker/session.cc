@@ -22,11 +22,11 @@ constexpr std::size_t counted_overhead_bytes = 1024;
 
 } // namespace
 
-Party::Party(Seat seat, std::size_t message_bytes_max)
-    : Conversation(std::move(seat), part_bytes_max + sizeof(std::uint32_t)),
+Session::Session(Seat seat, std::size_t message_bytes_max)
+    : ClientSession(std::move(seat), part_bytes_max + sizeof(std::uint32_t)),
       parser_(message_bytes_max) {}
 
-Step Party::take_input() {
+Step Session::take_input() {
     switch (stage_) {
     case Stage::unpacking:
         return begin_inflating();
@@ -39,7 +39,7 @@ Step Party::take_input() {
     }
     if (!event_) {
         if (input().unparsed().empty() && parser_.content_bytes_due() >= direct_content_bytes_min) {
-            return fill_draft(parser_.content_bytes_due());
+            return fill_frame(parser_.content_bytes_due());
         }
         event_ = parser_.next(input().unparsed());
         input().consume(event_->used);
@@ -51,7 +51,7 @@ Step Party::take_input() {
     return step;
 }
 
-Step Party::take_event(Parser::Event& event) {
+Step Session::take_event(Parser::Event& event) {
     switch (event.kind) {
     case EventKind::needs_input:
         return fill_input();
@@ -61,12 +61,12 @@ Step Party::take_event(Parser::Event& event) {
         const Step step = is_agreed_ ? on_message_head(parser_.command(), parser_.head())
                                      : evict(Eviction::malformed, "that is not OpenWire");
         if (step == Step::taken) {
-            begin_draft(draft(), parser_.head());
+            begin_frame(builder(), parser_.head());
         }
         return step;
     }
     case EventKind::content:
-        return draft().write(event.bytes) ? Step::taken : Step::must_wait;
+        return builder().write(event.bytes) ? Step::taken : Step::must_wait;
     case EventKind::tail:
         take_tail(parser_.tail());
         return Step::taken;
@@ -77,7 +77,7 @@ Step Party::take_event(Parser::Event& event) {
     }
 }
 
-Step Party::take_command(Reader fields) {
+Step Session::take_command(Reader fields) {
     const Command& command = parser_.command();
     if (!is_agreed_) {
         return agree(fields);
@@ -92,7 +92,7 @@ Step Party::take_command(Reader fields) {
 }
 
 // An option that is left out is off, and one is on only if both ends ask for it.
-void Party::write_format(milliseconds inactivity_max) {
+void Session::write_format(milliseconds inactivity_max) {
     Writer format(outbox(), Type::wire_format_info);
     format.encoded(magic).number(newest_version);
     PrimitiveWriter(format)
@@ -106,7 +106,7 @@ void Party::write_format(milliseconds inactivity_max) {
     offered_inactivity_ = inactivity_max;
 }
 
-Step Party::agree(Reader fields) {
+Step Session::agree(Reader fields) {
     if (parser_.command().type != Type::wire_format_info || fields.text(magic.size()) != magic) {
         return evict(Eviction::malformed, "that is not OpenWire");
     }
@@ -126,24 +126,24 @@ Step Party::agree(Reader fields) {
         write_format(inactivity_max);
     }
     inactivity_max = std::min(inactivity_max, *offered_inactivity_);
-    pulse().start(inactivity_max / 2, inactivity_max, context().now);
+    heartbeat().start(inactivity_max / 2, inactivity_max, context().now);
     is_agreed_ = true;
     on_agreed();
     return Step::taken;
 }
 
-void Party::write_heart_beat() {
+void Session::write_heart_beat() {
     write(Type::keep_alive_info).end();
 }
 
 // Not a ConnectionError: the failover transport would pass that on to the application.
-void Party::write_goodbye(std::string_view /*reason*/) {
+void Session::write_goodbye(std::string_view /*reason*/) {
     if (is_agreed_) {
         write(Type::shutdown_info).end();
     }
 }
 
-void Party::take_tail(const MessageTail& tail) {
+void Session::take_tail(const MessageTail& tail) {
     const MessageHead& head = parser_.head();
     counted_bytes_ = counted_overhead_bytes +
                      (tail.is_readable ? tail.properties.size() : head.tail_bytes) +
@@ -154,35 +154,35 @@ void Party::take_tail(const MessageTail& tail) {
         if (auto* text = std::get_if<std::string_view>(&property->value)) {
             *text = to_utf8(*text);
             if (property->name == jms::key_property) {
-                draft().set_key(*text);
+                builder().set_key(*text);
             }
         }
         on_property(*property);
     }
     on_properties_end();
     if (!tail.is_readable) {
-        draft().refuse({"a message's properties are malformed, or over 32 KiB"});
+        builder().refuse({"a message's properties are malformed, or over 32 KiB"});
     } else if (!properties.ok()) {
-        draft().refuse({"properties that are maps, lists, characters or bytes are not offered"});
+        builder().refuse({"properties that are maps, lists, characters or bytes are not offered"});
     }
     // It is held while its inflated form is made, and that needs room beside it.
     if (tail.is_compressed && head.content_bytes > context().settings.tenant_memory_bytes / 2) {
-        draft().refuse({"a compressed body can have half of tenant_memory_bytes at most"});
+        builder().refuse({"a compressed body can have half of tenant_memory_bytes at most"});
     }
-    if (tail.is_compressed && !draft().body().empty()) {
+    if (tail.is_compressed && !builder().body().empty()) {
         stage_ = Stage::unpacking;
         return;
     }
     if (head.type == Type::text_message && head.content_bytes > 0 && !head.is_plain_text) {
-        draft().refuse({"a text's size is not that of its message"});
+        builder().refuse({"a text's size is not that of its message"});
     }
     begin_finishing();
 }
 
 // A compressed text has its size inside. Compressed bytes have theirs in front, and it counts,
 // since the Java client compresses the unused end of its buffer too.
-Step Party::begin_inflating() {
-    auto taken = draft().take_body();
+Step Session::begin_inflating() {
+    auto taken = builder().take_body();
     if (!taken) {
         return Step::must_wait;
     }
@@ -196,18 +196,18 @@ Step Party::begin_inflating() {
         body.advance(body.part().size() - front.rest().size());
     }
     inflater_.begin(body, type == Type::text_message ? sizeof(std::uint32_t) : 0, size);
-    draft().expect(size);
+    builder().expect(size);
     stage_ = Stage::inflating;
     return Step::taken;
 }
 
-Step Party::inflate() {
-    if (!draft().write(inflated_)) {
+Step Session::inflate() {
+    if (!builder().write(inflated_)) {
         return Step::must_wait;
     }
-    if (inflater_.is_done() || !draft().fault().empty()) {
+    if (inflater_.is_done() || !builder().fault().empty()) {
         if (inflater_.is_damaged()) {
-            draft().refuse({"a compressed body is damaged"});
+            builder().refuse({"a compressed body is damaged"});
         }
         compressed_ = nullptr;
         begin_finishing();
@@ -218,20 +218,20 @@ Step Party::inflate() {
     return Step::taken;
 }
 
-void Party::begin_finishing() {
-    normaliser_ = Normaliser(draft().fields().text ? draft().body() : Body());
+void Session::begin_finishing() {
+    normaliser_ = Normaliser(builder().fields().text ? builder().body() : Body());
     stage_ = Stage::finishing;
 }
 
-Step Party::finish() {
+Step Session::finish() {
     if (!normaliser_.is_done()) {
         spend(normaliser_.advance());
         if (normaliser_.is_done()) {
-            draft().cut_body(normaliser_.written_bytes());
+            builder().cut_body(normaliser_.written_bytes());
         }
         return Step::taken;
     }
-    if (!draft().finish()) {
+    if (!builder().finish()) {
         return Step::must_wait;
     }
     stage_ = Stage::parsing;

@@ -8,16 +8,16 @@ namespace trunkline::edge::openwire {
 
 /// What is the same whether the gateway plays the broker or a client: agreeing on the format,
 /// keeping alive, and publishing the messages that come.
-class Party : public Conversation {
+class Session : public ClientSession {
 protected:
-    Party(Seat seat, std::size_t message_bytes_max);
+    Session(Seat seat, std::size_t message_bytes_max);
 
     /// Once both have sent their formats.
     virtual void on_agreed() = 0;
     /// If it returns must_wait, it is given the same command again.
     virtual Step on_command(const Command& command, Reader fields) = 0;
 
-    // For a message: its head before the draft begins, then each property, then the outcome. Views
+    // For a message: its head before the frame begins, then each property, then the outcome. Views
     // of the head do not last.
     virtual Step on_message_head(const Command& command, const MessageHead& head) = 0;
     virtual void on_property(const wire::Property& property) = 0;
@@ -55,7 +55,7 @@ private:
     Stage stage_ = Stage::parsing;
     std::size_t counted_bytes_ = 0;
     Inflater inflater_;
-    wire::BufferRef compressed_;
+    BufferRef compressed_;
     Bytes inflated_;
     Normaliser normaliser_;
 };

@@ -9,7 +9,8 @@ namespace {
 using Kind = Parser::Event::Kind;
 using std::chrono::milliseconds;
 
-/// A Feed's mode. In 1.0 a subscription need not have an id, and is then known by its destination.
+/// A Consumer's mode. In 1.0 a subscription need not have an id, and is then known by its
+/// destination.
 enum AckMode : std::uint8_t { automatic, cumulative, individual, ack_modes = 3, has_no_id = 4 };
 
 constexpr std::array<std::string_view, 3> version_names{"1.0", "1.1", "1.2"};
@@ -39,7 +40,7 @@ std::optional<Number> take_last_number(std::string_view& text, char separator) {
 }
 
 /// Why a header of a SUBSCRIBE cannot be honoured, or nothing.
-std::string_view apply_option(const Header& header, Feeds::Request& request) {
+std::string_view apply_option(const Header& header, Consumers::Request& request) {
     const auto [name, value] = header;
     if (name == "ack") {
         const auto* found = std::ranges::find(ack_mode_names, value);
@@ -77,7 +78,7 @@ Step Client::take_input() {
     if (!event_) {
         if (is_sending_ && input().unparsed().empty() &&
             parser_.body_bytes_due() >= direct_read_bytes_min) {
-            return fill_draft(parser_.body_bytes_due());
+            return fill_frame(parser_.body_bytes_due());
         }
         event_ = parser_.next(input().unparsed());
         input().consume(event_->used);
@@ -132,14 +133,15 @@ Step Client::take_head(const Head& head) {
         return Step::taken;
     }
     // A client that subscribes and then sends expects to get its own frame, receipt or none.
-    return feeds().are_all_confirmed() ? take_request(head) : Step::must_wait;
+    return consumers().are_all_confirmed() ? take_request(head) : Step::must_wait;
 }
 
 Step Client::take_request(const Head& head) {
     const std::string_view command = head.command;
     if (command == "SEND") {
         is_sending_ = true;
-        is_persistent_ = begin_draft(draft(), head, parser_.content_length(), wall_clock_now_ms());
+        is_persistent_ =
+            begin_frame(builder(), head, parser_.content_length(), wall_clock_now_ms());
     } else if (command == "UNSUBSCRIBE") {
         answer(unsubscribe(head));
     } else if (command == "DISCONNECT") {
@@ -157,16 +159,16 @@ Step Client::take_request(const Head& head) {
 
 Step Client::take_body(Parser::Event& piece) {
     if (is_sending_) {
-        if (!(piece.is_last ? draft().finish(piece.body) : draft().write(piece.body))) {
+        if (!(piece.is_last ? builder().finish(piece.body) : builder().write(piece.body))) {
             return Step::must_wait;
         }
-        if (draft().is_oversize()) {
-            return evict(Eviction::over_limit, draft().fault());
+        if (builder().is_oversize()) {
+            return evict(Eviction::over_limit, builder().fault());
         }
     }
     if (piece.is_last) {
         if (std::exchange(is_sending_, false)) {
-            answer(draft().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
+            answer(builder().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
         }
         receipt_.reset();
     }
@@ -202,8 +204,8 @@ Step Client::connect(const Head& head) {
     const auto agreed = [](std::uint32_t ms) {
         return ms > 0 ? std::max(ms, heart_beat_ms_min) : 0;
     };
-    pulse().start(milliseconds(agreed(*wanted_ms)), milliseconds(agreed(*promised_ms)),
-                  context().now);
+    heartbeat().start(milliseconds(agreed(*wanted_ms)), milliseconds(agreed(*promised_ms)),
+                      context().now);
 
     Writer connected = write("CONNECTED");
     connected.plain("version", version_names[static_cast<std::size_t>(*version)])
@@ -230,39 +232,39 @@ std::string_view Client::subscribe(const Head& head) {
     if (!id && version_ != Version::v1_0) {
         return "the frame has no id header";
     }
-    Feeds::Request request{.key = id.value_or(*head.find("destination")),
-                           .terms = {destination.topic, head.find("selector").value_or("")},
-                           .prefetch = default_prefetch,
-                           .receipt = receipt_,
-                           .mode = id ? automatic : has_no_id};
+    Consumers::Request request{.key = id.value_or(*head.find("destination")),
+                               .terms = {destination.topic, head.find("selector").value_or("")},
+                               .prefetch = default_prefetch,
+                               .receipt = receipt_,
+                               .mode = id ? automatic : has_no_id};
     for (const Header& header : head.headers) {
         if (const std::string_view error = apply_option(header, request); !error.empty()) {
             return error;
         }
     }
     if ((request.mode & ack_modes) == automatic) {
-        request.prefetch = Feed::unlimited;
+        request.prefetch = Consumer::unlimited;
     }
-    return feeds().add(request);
+    return consumers().add(request);
 }
 
 std::string_view Client::unsubscribe(const Head& head) {
     if (head.find("activemq.subscriptionName")) {
         return jms::no_durables;
     }
-    Feed* feed = nullptr;
+    Consumer* consumer = nullptr;
     if (const auto id = head.find("id")) {
-        feed = feeds().find(*id);
+        consumer = consumers().find(*id);
     } else if (version_ == Version::v1_0) {
         const std::string_view topic = parse_destination(head.find("destination")).topic;
-        for (auto& [number, candidate] : feeds().all()) {
-            feed = feed == nullptr && candidate.topic == topic ? &candidate : feed;
+        for (auto& [number, candidate] : consumers().all()) {
+            consumer = consumer == nullptr && candidate.topic == topic ? &candidate : consumer;
         }
     }
-    if (feed == nullptr) {
+    if (consumer == nullptr) {
         return "no subscription matches";
     }
-    feeds().remove(*feed);
+    consumers().remove(*consumer);
     return {};
 }
 
@@ -278,53 +280,54 @@ std::string_view Client::take_acknowledgement(const Head& head) {
         return version_ == Version::v1_2 ? "id must be the ack header of a MESSAGE"
                                          : "message-id must be that of a MESSAGE";
     }
-    Feed* const feed = feeds().find(*number);
-    if (feed == nullptr) {
+    Consumer* const consumer = consumers().find(*number);
+    if (consumer == nullptr) {
         return {}; // It was on its way when the client unsubscribed.
     }
-    const unsigned mode = feed->mode & ack_modes;
-    if (mode == automatic || *sequence > feed->sent) {
+    const unsigned mode = consumer->mode & ack_modes;
+    if (mode == automatic || *sequence > consumer->sent) {
         return "that frame needs no acknowledgement";
     }
-    const std::uint64_t before = feed->acknowledged;
-    feed->acknowledged =
-        mode == cumulative ? std::max(before, *sequence) : std::min(before + 1, feed->sent);
+    const std::uint64_t before = consumer->acknowledged;
+    consumer->acknowledged =
+        mode == cumulative ? std::max(before, *sequence) : std::min(before + 1, consumer->sent);
     if (head.command == "NACK") {
-        context().counters.frame_drops[dataplane::FrameDrop::rejected].add(feed->acknowledged -
+        context().counters.frame_drops[dataplane::FrameDrop::rejected].add(consumer->acknowledged -
                                                                            before);
     }
-    feeds().update_window(*feed);
+    consumers().update_window(*consumer);
     return {};
 }
 
-void Client::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
-    const FixedString<96> own_id{name(), "-", Decimal(feed.number).view(), "-",
-                                 Decimal(feed.sent).view()};
-    const bool is_acknowledged = (feed.mode & ack_modes) != automatic;
+void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                      const TextScan& text) {
+    const FixedString<96> own_id{name(), "-", Decimal(consumer.number).view(), "-",
+                                 Decimal(consumer.sent).view()};
+    const bool is_acknowledged = (consumer.mode & ack_modes) != automatic;
     Writer message = write("MESSAGE");
-    message.header("destination", jms::topic_prefix, feed.topic);
-    if ((feed.mode & has_no_id) == 0) {
-        message.header("subscription", feed.key);
+    message.header("destination", jms::topic_prefix, consumer.topic);
+    if ((consumer.mode & has_no_id) == 0) {
+        message.header("subscription", consumer.key);
     }
     if (is_acknowledged && version_ == Version::v1_2) {
         message.plain("ack", own_id.view());
     }
-    if (feed.gap) {
-        message.header(gap_property, text_of_gap(*feed.gap).view());
+    if (consumer.gap) {
+        message.header(gap_property, text_of_gap(*consumer.gap).view());
     }
     write_headers(message, frame, body, own_id.view(),
                   is_acknowledged && version_ != Version::v1_2);
     message.end(body, text.is_utf8());
 }
 
-void Client::on_lone_gap(Feed& feed) {
-    write_error(describe_gap(feed).view(), std::nullopt);
+void Client::on_lone_gap(Consumer& consumer) {
+    write_error(describe_gap(consumer).view(), std::nullopt);
 }
 
-void Client::on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) {
-    if (feed.receipt) {
+void Client::on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) {
+    if (consumer.receipt) {
         Writer receipt = write("RECEIPT");
-        receipt.header("receipt-id", *feed.receipt);
+        receipt.header("receipt-id", *consumer.receipt);
         if (!unconfirmed_gateways.empty()) {
             receipt.header("unconfirmed", unconfirmed_gateways);
         }
@@ -332,8 +335,8 @@ void Client::on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) {
     }
 }
 
-void Client::on_refused(Feed& feed, std::string_view reason) {
-    write_error(reason, feed.receipt);
+void Client::on_refused(Consumer& consumer, std::string_view reason) {
+    write_error(reason, consumer.receipt);
 }
 
 void Client::write_receipt(std::string_view token, std::string_view failure) {
@@ -365,7 +368,7 @@ void Client::write_error(std::string_view reason, std::optional<std::string_view
     }
     const Body body = Body::to_read(reason);
     error.plain("content-length", Decimal(body.size()).view())
-        .end(body, Survey::of_whole(body).is_utf8());
+        .end(body, TextScan::of_whole(body).is_utf8());
 }
 
 } // namespace trunkline::edge::stomp

@@ -6,9 +6,9 @@
 namespace trunkline::edge::stomp {
 
 /// A client that speaks STOMP 1.0 to 1.2, on a socket or a WebSocket.
-class Client final : public Conversation {
+class Client final : public ClientSession {
 public:
-    explicit Client(Seat seat) : Conversation(std::move(seat), 2 * head_bytes_max) {}
+    explicit Client(Seat seat) : ClientSession(std::move(seat), 2 * head_bytes_max) {}
 
 private:
     static constexpr std::size_t receipt_bytes_max = 512;
@@ -24,11 +24,12 @@ private:
     std::string_view take_acknowledgement(const Head& head);
     void answer(std::string_view error, Proof proof = Proof::taken_here);
 
-    bool needs_surveys() const override { return admission().is_websocket; }
-    void on_lone_gap(Feed& feed) override;
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
-    void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
-    void on_refused(Feed& feed, std::string_view reason) override;
+    bool needs_text_scans() const override { return admission().is_websocket; }
+    void on_lone_gap(Consumer& consumer) override;
+    void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                  const TextScan& text) override;
+    void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) override;
+    void on_refused(Consumer& consumer, std::string_view reason) override;
     void write_receipt(std::string_view token, std::string_view failure) override;
     void write_heart_beat() override;
     void write_farewell(Eviction cause, std::string_view reason) override;

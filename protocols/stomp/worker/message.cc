@@ -20,46 +20,46 @@ constexpr auto hop_headers =
                                      "subscription", "ack", "redelivered"});
 
 template <typename Number>
-Number number_in(Draft& draft, const Header& header, Number max, std::string_view rule) {
+Number number_in(FrameBuilder& builder, const Header& header, Number max, std::string_view rule) {
     const std::optional<Number> number = parse_decimal<Number>(header.value);
     if (!number || *number > max) {
-        draft.refuse({header.name, " must be ", rule});
+        builder.refuse({header.name, " must be ", rule});
         return 0;
     }
     return *number;
 }
 
-void add_header(Draft& draft, const Header& header) {
+void add_header(FrameBuilder& builder, const Header& header) {
     const auto [name, value] = header;
     if (name == "expires") {
-        draft.fields().expires_at_ms =
-            number_in<std::uint64_t>(draft, header, INT64_MAX, "milliseconds since 1970, or 0");
+        builder.fields().expires_at_ms =
+            number_in<std::uint64_t>(builder, header, INT64_MAX, "milliseconds since 1970, or 0");
     } else if (name == "priority") {
-        draft.fields().priority = number_in(draft, header, wire::priority_max, "0 to 9");
+        builder.fields().priority = number_in(builder, header, wire::priority_max, "0 to 9");
     } else if (name == "timestamp") {
-        draft.add({jms::timestamp,
-                   number_in<std::int64_t>(draft, header, INT64_MAX, "milliseconds since 1970")});
+        builder.add({jms::timestamp, number_in<std::int64_t>(builder, header, INT64_MAX,
+                                                             "milliseconds since 1970")});
     } else if (name == "amq-msg-type") {
-        draft.fields().text = value == "text";
+        builder.fields().text = value == "text";
         if (value != "text" && value != "bytes") {
-            draft.refuse({"amq-msg-type must be text or bytes"});
+            builder.refuse({"amq-msg-type must be text or bytes"});
         }
     } else if (name == "transaction") {
-        draft.refuse({jms::no_transactions});
+        builder.refuse({jms::no_transactions});
     } else if (name == "transformation") {
-        draft.refuse({"transformations are not offered"});
+        builder.refuse({"transformations are not offered"});
     } else if (jms::asks_for_schedule(name)) {
-        draft.refuse({jms::no_schedules});
+        builder.refuse({jms::no_schedules});
     } else if (name == "reply-to" && value.starts_with("/temp-")) {
-        draft.refuse({jms::no_temporaries});
+        builder.refuse({jms::no_temporaries});
     } else if (const auto* found = std::ranges::find(renamed, name, &Renamed::header);
                found != renamed.end()) {
-        draft.add({found->property, value});
+        builder.add({found->property, value});
     } else {
         if (name == jms::key_property) {
-            draft.set_key(value);
+            builder.set_key(value);
         }
-        draft.add({name, wire::Untyped{value}});
+        builder.add({name, wire::Untyped{value}});
     }
 }
 
@@ -89,26 +89,26 @@ Destination parse_destination(std::optional<std::string_view> header) {
     return {.error = "work queues are not offered: a destination must start with /topic/"};
 }
 
-bool begin_draft(Draft& draft, const Head& head, std::optional<std::size_t> content_length,
+bool begin_frame(FrameBuilder& builder, const Head& head, std::optional<std::size_t> content_length,
                  std::uint64_t now_ms) {
     const Destination destination = parse_destination(head.find("destination"));
-    draft.begin(destination.topic, destination.error);
-    draft.fields().text = !content_length;
+    builder.begin(destination.topic, destination.error);
+    builder.fields().text = !content_length;
     bool is_persistent = false;
     for (const Header& header : head.headers) {
         if (header.name == "persistent") {
             is_persistent = header.value == "true";
         } else if (std::ranges::find(hop_headers, header.name) == hop_headers.end()) {
-            add_header(draft, header);
+            add_header(builder, header);
         }
     }
     if (is_persistent) {
-        draft.add({jms::delivery_mode, jms::persistent});
+        builder.add({jms::delivery_mode, jms::persistent});
     }
     if (!head.find("timestamp")) {
-        draft.add({jms::timestamp, static_cast<std::int64_t>(now_ms)});
+        builder.add({jms::timestamp, static_cast<std::int64_t>(now_ms)});
     }
-    draft.expect(content_length);
+    builder.expect(content_length);
     return is_persistent;
 }
 

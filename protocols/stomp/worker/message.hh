@@ -13,8 +13,8 @@ struct Destination {
 };
 Destination parse_destination(std::optional<std::string_view> header);
 
-/// Begins the draft of a SEND, or refuses it. Returns true if it asks to be persistent.
-bool begin_draft(Draft& draft, const Head& head, std::optional<std::size_t> content_length,
+/// Begins the frame of a SEND, or refuses it. Returns true if it asks to be persistent.
+bool begin_frame(FrameBuilder& builder, const Head& head, std::optional<std::size_t> content_length,
                  std::uint64_t now_ms);
 
 /// A MESSAGE's headers that come from its frame. `own_id` is for a frame without a JMS id, or for

@@ -66,7 +66,7 @@ Writer& Writer::header(std::string_view name, std::string_view plain_prefix,
 void Writer::end(Body body, bool is_utf8) {
     outbox_.add("\n");
     const bool is_text =
-        outbox_.is_websocket() && is_utf8 && Survey::of_whole(Body(outbox_.copied())).is_utf8();
+        outbox_.is_websocket() && is_utf8 && TextScan::of_whole(Body(outbox_.copied())).is_utf8();
     outbox_.add_body(body);
     outbox_.add(std::string_view("\0\n", outbox_.is_websocket() ? 1 : 2));
     outbox_.end(is_text ? websocket::Opcode::text : websocket::Opcode::binary);

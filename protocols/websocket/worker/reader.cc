@@ -25,8 +25,7 @@ std::string_view fault_in(const wslay_frame_iocb& frame, bool is_in_message) {
 
 } // namespace
 
-Reader::Reader(wire::ByteStream& stream)
-    : stream_(stream), context_(nullptr, wslay_frame_context_free) {
+Reader::Reader(ByteStream& stream) : stream_(stream), context_(nullptr, wslay_frame_context_free) {
     const auto receive = [](std::uint8_t* into, std::size_t size, int, void* self) -> ssize_t {
         Reader& reader = *static_cast<Reader*>(self);
         const std::size_t count = reader.stream_.read({reinterpret_cast<std::byte*>(into), size});

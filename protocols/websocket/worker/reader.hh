@@ -22,7 +22,7 @@ struct Piece {
 /// Reads a client's frames from a stream.
 class Reader {
 public:
-    explicit Reader(wire::ByteStream& stream);
+    explicit Reader(ByteStream& stream);
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
 
@@ -31,7 +31,7 @@ public:
     std::string_view fault() const { return fault_; }
 
 private:
-    wire::ByteStream& stream_;
+    ByteStream& stream_;
     std::unique_ptr<wslay_frame_context, void (*)(wslay_frame_context*)> context_;
     bool is_dry_ = false;
     std::string_view fault_;

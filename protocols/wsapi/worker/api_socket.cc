@@ -18,16 +18,17 @@ Step ApiSocket::take_input() {
     return step;
 }
 
-void ApiSocket::send_parcel(wire::BufferRef parcel) {
+void ApiSocket::send_control_record(BufferRef control_record) {
     if (!is_serving()) {
         return;
     }
-    parcel = charge_parcel(context(), admission().access.tenant_id, std::move(parcel));
-    if (!parcel) {
+    control_record =
+        charge_control_record(context(), admission().access.tenant_id, std::move(control_record));
+    if (!control_record) {
         evict(Eviction::stalled_subscriber, "too slow: there is no room for more replies");
         return;
     }
-    replies_.push_back(std::move(parcel));
+    replies_.push_back(std::move(control_record));
     wake();
 }
 
@@ -42,9 +43,9 @@ bool ApiSocket::compose_own() {
     if (replies_.empty()) {
         return false;
     }
-    wire::Buffer& reply = *replies_.front();
+    Buffer& reply = *replies_.front();
     outbox().begin();
-    outbox().add_body(Body(reply, 0, wire::chain_size(&reply)));
+    outbox().add_body(Body(reply, 0, chain_size(&reply)));
     outbox().end(websocket::Opcode::text);
     replies_.pop_front();
     --unanswered_;

@@ -4,7 +4,7 @@
 
 namespace trunkline::edge::wsapi {
 
-/// `/api/apisocket`. The control core answers each request with a parcel, or with
+/// `/api/apisocket`. The control core answers each request with a control record, or with
 /// leave_unanswered().
 class ApiSocket final : public Socket {
 public:
@@ -13,7 +13,7 @@ public:
         log_in({});
     }
 
-    void send_parcel(wire::BufferRef parcel) override;
+    void send_control_record(BufferRef control_record) override;
     void leave_unanswered();
 
 private:
@@ -23,7 +23,7 @@ private:
     void let_go() override { replies_.clear(); }
 
     unsigned unanswered_ = 0; // With the replies that have yet to be written.
-    std::pmr::list<wire::BufferRef> replies_;
+    std::pmr::list<BufferRef> replies_;
 };
 
 } // namespace trunkline::edge::wsapi

@@ -43,14 +43,14 @@ void add_transfer_prefix(Outbox& outbox, const wire::Frame& frame) {
 }
 
 /// All but the text and the closing brace. Frames do not say who published them.
-void add_envelope(Outbox& outbox, std::string_view kind, const Feed& feed, std::string_view tenant,
-                  const wire::Frame& frame) {
+void add_envelope(Outbox& outbox, std::string_view kind, const Consumer& consumer,
+                  std::string_view tenant, const wire::Frame& frame) {
     outbox.add({R"({"kind":")", kind, R"(","writer":null,"writer_roles":null)"});
     add_member(outbox, "writer_tenant", tenant);
-    outbox.add({R"(,"properties":{"cresco_seq":")", Decimal(feed.sent).view(), "\""});
-    if (feed.gap) {
-        add_member(outbox, "cresco_gap", Decimal(feed.gap->frames).view());
-        add_member(outbox, gap_property, text_of_gap(*feed.gap).view());
+    outbox.add({R"(,"properties":{"cresco_seq":")", Decimal(consumer.sent).view(), "\""});
+    if (consumer.gap) {
+        add_member(outbox, "cresco_gap", Decimal(consumer.gap->frames).view());
+        add_member(outbox, gap_property, text_of_gap(*consumer.gap).view());
     }
     for (wire::PropertyReader reader(frame.properties()); const auto property = reader.next();) {
         if (property->name != "cresco_seq") {
@@ -76,7 +76,7 @@ void write_status(Outbox& outbox, std::string_view code, std::string_view descri
     outbox.end(websocket::Opcode::text);
 }
 
-void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const Survey& text) {
+void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const TextScan& text) {
     outbox.begin();
     if (!frame.is_text()) {
         add_transfer_prefix(outbox, frame);
@@ -85,11 +85,11 @@ void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const Surve
     outbox.end(text.is_utf8() ? websocket::Opcode::text : websocket::Opcode::binary);
 }
 
-void write_enveloped(Outbox& outbox, const Feed& feed, std::string_view tenant,
-                     const wire::Frame& frame, Body body, const Survey& text) {
+void write_enveloped(Outbox& outbox, const Consumer& consumer, std::string_view tenant,
+                     const wire::Frame& frame, Body body, const TextScan& text) {
     outbox.begin();
     if (text.is_utf8()) {
-        add_envelope(outbox, "text", feed, tenant, frame);
+        add_envelope(outbox, "text", consumer, tenant, frame);
         outbox.add(R"(,"text":")");
         outbox.add_body(body, Coding::json, text.size_in(Coding::json));
         outbox.add("\"}");
@@ -97,7 +97,7 @@ void write_enveloped(Outbox& outbox, const Feed& feed, std::string_view tenant,
         return;
     }
     const MutableBytes size = outbox.extend(sizeof(std::uint32_t));
-    add_envelope(outbox, "bytes", feed, tenant, frame);
+    add_envelope(outbox, "bytes", consumer, tenant, frame);
     outbox.add("}");
     store(size.data(), boost::endian::native_to_big(
                            static_cast<std::uint32_t>(outbox.message_bytes() - size.size())));

@@ -5,11 +5,11 @@
 namespace trunkline::edge::wsapi {
 
 /// A WebSocket on which requests come as JSON. Reading that allocates, so each goes to the control
-/// core as a parcel.
-class Socket : public Conversation {
+/// core as a control record.
+class Socket : public ClientSession {
 protected:
     Socket(Seat seat, std::size_t request_bytes_max)
-        : Conversation(std::move(seat), request_bytes_max) {}
+        : ClientSession(std::move(seat), request_bytes_max) {}
 
     /// Reads on until input() holds one whole text message, which has_request() then says. A binary
     /// one is counted and dropped.

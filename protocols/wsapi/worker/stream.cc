@@ -60,7 +60,7 @@ void Stream::activate(const StreamTerms& terms) {
 
 void Stream::subscribe(std::string_view selector) {
     state_ = State::activating;
-    if (const std::string_view error = feeds().add({.terms = {wire::global_topic, selector}});
+    if (const std::string_view error = consumers().add({.terms = {wire::global_topic, selector}});
         !error.empty()) {
         refuse(error);
     }
@@ -71,25 +71,25 @@ void Stream::refuse(std::string_view reason) {
     write_status(outbox(), "9", Reason{"refused: ", reason}.view());
 }
 
-void Stream::on_refused(Feed& /*feed*/, std::string_view reason) {
+void Stream::on_refused(Consumer& /*consumer*/, std::string_view reason) {
     refuse(reason);
 }
 
-void Stream::on_confirmed(Feed& /*feed*/, std::string_view unconfirmed_gateways) {
+void Stream::on_confirmed(Consumer& /*consumer*/, std::string_view unconfirmed_gateways) {
     state_ = State::active;
     write_status(outbox(), "10", "Listener Active", unconfirmed_gateways);
 }
 
-void Stream::begin_draft(const websocket::Piece& first) {
-    draft().begin(wire::global_topic, ident_key_.empty() ? "this stream only receives" : "");
-    draft().fields().text = first.opcode == Opcode::text;
-    draft().fields().priority = 0;
-    draft().set_key(ident_id_.view());
-    draft().add({ident_key_.view(), ident_id_.view()});
+void Stream::begin_frame(const websocket::Piece& first) {
+    builder().begin(wire::global_topic, ident_key_.empty() ? "this stream only receives" : "");
+    builder().fields().text = first.opcode == Opcode::text;
+    builder().fields().priority = 0;
+    builder().set_key(ident_id_.view());
+    builder().add({ident_key_.view(), ident_id_.view()});
     if (!io_type_key_.empty()) {
-        draft().add({io_type_key_.view(), input_id_.view()});
+        builder().add({io_type_key_.view(), input_id_.view()});
     }
-    draft().expect(first.message_bytes, wire::encoded_size({size_property, std::int32_t{}}));
+    builder().expect(first.message_bytes, wire::encoded_size({size_property, std::int32_t{}}));
 }
 
 Step Stream::take_data() {
@@ -98,60 +98,61 @@ Step Stream::take_data() {
         return Step::needs_input;
     }
     if (std::exchange(piece->is_first, false)) {
-        begin_draft(*piece);
+        begin_frame(*piece);
     }
-    if (!draft().write(piece->bytes)) {
+    if (!builder().write(piece->bytes)) {
         return Step::must_wait;
     }
-    if (draft().is_oversize() || piece->message_bytes > wire::body_bytes_max) {
+    if (builder().is_oversize() || piece->message_bytes > wire::body_bytes_max) {
         return evict(Eviction::over_limit, "a message can have 64 MiB at most");
     }
-    if (const Step step = piece->is_last ? finish_draft() : Step::taken;
-        step != Step::taken || survey_) {
+    if (const Step step = piece->is_last ? finish_frame() : Step::taken;
+        step != Step::taken || scan_) {
         return step;
     }
     drop_piece();
     return Step::taken;
 }
 
-// It is done when the survey is gone.
-Step Stream::finish_draft() {
-    const bool is_text = draft().fields().text;
-    if (!survey_) {
-        survey_ = is_text ? Survey(draft().body()) : Survey();
+// It is done when the scan is gone.
+Step Stream::finish_frame() {
+    const bool is_text = builder().fields().text;
+    if (!scan_) {
+        scan_ = is_text ? TextScan(builder().body()) : TextScan();
         if (!is_text) {
-            draft().add({size_property, static_cast<std::int32_t>(draft().body().size())});
+            builder().add({size_property, static_cast<std::int32_t>(builder().body().size())});
         }
     }
-    if (!survey_->is_done()) {
-        spend(survey_->advance());
+    if (!scan_->is_done()) {
+        spend(scan_->advance());
         return Step::taken;
     }
-    if (is_text && !survey_->is_utf8()) {
+    if (is_text && !scan_->is_utf8()) {
         context().counters.frame_drops[dataplane::FrameDrop::refused].add();
         return part("a text message must be UTF-8", websocket::Status::invalid_text);
     }
-    if (!draft().finish()) {
+    if (!builder().finish()) {
         return Step::must_wait;
     }
-    survey_.reset();
+    scan_.reset();
     return Step::taken;
 }
 
-void Stream::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
+void Stream::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                      const TextScan& text) {
     if (wants_envelope_) {
-        write_enveloped(outbox(), feed, admission().access.tenant.view(), frame, body, text);
+        write_enveloped(outbox(), consumer, admission().access.tenant.view(), frame, body, text);
     } else {
         write_bare(outbox(), frame, body, text);
     }
 }
 
 // A bare stream has no other place for it that would not pass for data.
-void Stream::on_gap(Feed& feed) {
+void Stream::on_gap(Consumer& consumer) {
     outbox().begin();
-    outbox().add(
-        FixedString<websocket::control_bytes_max>{gap_property, ":", text_of_gap(*feed.gap).view()}
-            .view());
+    outbox().add(FixedString<websocket::control_bytes_max>{gap_property, ":",
+                                                           text_of_gap(*consumer.gap).view()}
+                     .view());
     outbox().end(Opcode::ping);
 }
 

@@ -20,15 +20,16 @@ private:
     Step take_input() override;
     Step take_handshake();
     Step take_data();
-    void begin_draft(const websocket::Piece& first);
-    Step finish_draft();
+    void begin_frame(const websocket::Piece& first);
+    Step finish_frame();
     void subscribe(std::string_view selector);
     void refuse(std::string_view reason);
 
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
-    void on_gap(Feed& feed) override;
-    void on_confirmed(Feed& feed, std::string_view unconfirmed_gateways) override;
-    void on_refused(Feed& feed, std::string_view reason) override;
+    void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                  const TextScan& text) override;
+    void on_gap(Consumer& consumer) override;
+    void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) override;
+    void on_refused(Consumer& consumer, std::string_view reason) override;
 
     State state_ = State::idle;
     Text ident_key_; // Empty on a stream that only receives.
@@ -36,7 +37,7 @@ private:
     Text io_type_key_;
     Text input_id_;
     bool wants_envelope_ = false;
-    std::optional<Survey> survey_; // Of a message that has come whole.
+    std::optional<TextScan> scan_; // Of a message that has come whole.
 };
 
 } // namespace trunkline::edge::wsapi

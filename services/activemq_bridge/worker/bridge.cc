@@ -12,26 +12,28 @@ constexpr std::chrono::seconds broker_inactivity_max(10);
 constexpr std::int32_t window_messages = 1000; // For each topic and direction.
 constexpr std::uint8_t standard_acknowledgement = 2;
 
-/// A response repeats its command's id. That of a message is its feed's number, which is above 0.
+/// A response repeats its command's id. That of a message is its consumer's number, which is above
+/// 0.
 enum SetUp : std::int8_t { login = -1, consumer = -2 };
 
-std::string unless_marked(std::string_view property, const std::string& mark) {
+std::string unless_tagged(std::string_view property, const std::string& tag) {
     const std::string name(property);
-    return name + " IS NULL OR " + name + " <> " + dataplane::selector::string_literal(mark);
+    return name + " IS NULL OR " + name + " <> " + dataplane::selector::string_literal(tag);
 }
 
 } // namespace
 
 Bridge::Bridge(Seat seat, const Settings& settings)
-    : Party(std::move(seat), INT32_MAX), settings_(settings), connection_{"ID:trunkline-", name()} {
+    : Session(std::move(seat), INT32_MAX), settings_(settings),
+      connection_{"ID:trunkline-", name()} {
     for (const std::string& topic : settings.topics) {
         // In the mesh all shards are one topic.
         const std::string_view own_name = admission().access.resolve(topic).topic;
-        const std::string mark =
+        const std::string tag =
             settings.node + " " +
             (wire::shard_in_topic(own_name) ? topic.substr(0, topic.rfind('.')) : topic);
-        routes_.push_back({topic, mark, unless_marked(from_mesh_property, topic),
-                           unless_marked(from_broker_property, mark)});
+        routes_.push_back({topic, tag, unless_tagged(from_mesh_property, topic),
+                           unless_tagged(from_broker_property, tag)});
     }
     write_format(broker_inactivity_max);
 }
@@ -57,16 +59,16 @@ void Bridge::open_route(std::size_t index) {
     request.number(window_messages).zeros(4).boolean(true).string(route.broker_selector);
     request.zeros(12).end(); // It is not durable, exclusive, retroactive or another broker's.
 
-    const std::string_view error = feeds().add({.key = route.topic,
-                                                .terms = {route.topic, route.mesh_selector},
-                                                .prefetch = window_messages});
+    const std::string_view error = consumers().add({.key = route.topic,
+                                                    .terms = {route.topic, route.mesh_selector},
+                                                    .prefetch = window_messages});
     if (!error.empty()) {
         evict(Eviction::forbidden, Reason{route.topic, ": ", error}.view());
     }
 }
 
 void Bridge::note_progress() {
-    is_up_.store(routes_opened_ == routes_.size() && feeds().are_all_confirmed(),
+    is_up_.store(routes_opened_ == routes_.size() && consumers().are_all_confirmed(),
                  std::memory_order_relaxed);
 }
 
@@ -96,9 +98,9 @@ Step Bridge::on_response(std::int32_t command_id, std::string_view error) {
         has_told_refusal_ = has_told_refusal_ || tell_control(bytes_of(error));
     }
     if (command_id > 0) {
-        if (Feed* feed = feeds().find(static_cast<std::uint32_t>(command_id))) {
-            ++feed->acknowledged;
-            feeds().update_window(*feed);
+        if (Consumer* consumer = consumers().find(static_cast<std::uint32_t>(command_id))) {
+            ++consumer->acknowledged;
+            consumers().update_window(*consumer);
         }
         return Step::taken;
     }
@@ -129,12 +131,12 @@ Step Bridge::on_message_head(const Command& command, const MessageHead& head) {
 
 void Bridge::on_property(const wire::Property& property) {
     if (property.name != from_broker_property && property.name != from_mesh_property) {
-        draft().add(property);
+        builder().add(property);
     }
 }
 
 void Bridge::on_properties_end() {
-    draft().add({from_broker_property, std::string_view(routes_[route_].mark)});
+    builder().add({from_broker_property, std::string_view(routes_[route_].tag)});
 }
 
 void Bridge::on_message_end(const Command& /*command*/, std::size_t /*counted_bytes*/) {
@@ -147,19 +149,20 @@ void Bridge::on_message_end(const Command& /*command*/, std::size_t /*counted_by
 
 // Each asks for a response: a full broker then holds that back, rather than stop reading the
 // acknowledgements that would empty it.
-void Bridge::on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) {
-    const GapText gap = feed.gap ? text_of_gap(*feed.gap) : GapText();
-    const std::array marks{wire::Property(from_mesh_property, std::string_view(feed.topic)),
-                           wire::Property(gap_property, gap.view())};
+void Bridge::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                      const TextScan& text) {
+    const GapText gap = consumer.gap ? text_of_gap(*consumer.gap) : GapText();
+    const std::array tags{wire::Property(from_mesh_property, std::string_view(consumer.topic)),
+                          wire::Property(gap_property, gap.view())};
     const Message message(frame, body, text);
-    Writer writer = write(message.type(), static_cast<std::int32_t>(feed.number), true);
-    message.write(writer, {feed.topic, id_of(Type::producer_id), ++messages_sent_,
-                           std::span(marks).first(feed.gap ? 2 : 1)});
+    Writer writer = write(message.type(), static_cast<std::int32_t>(consumer.number), true);
+    message.write(writer, {consumer.topic, id_of(Type::producer_id), ++messages_sent_,
+                           std::span(tags).first(consumer.gap ? 2 : 1)});
     writer.end();
 }
 
-void Bridge::on_refused(Feed& feed, std::string_view reason) {
-    evict(Eviction::forbidden, Reason{feed.topic, ": ", reason}.view());
+void Bridge::on_refused(Consumer& consumer, std::string_view reason) {
+    evict(Eviction::forbidden, Reason{consumer.topic, ": ", reason}.view());
 }
 
 } // namespace trunkline::edge::openwire

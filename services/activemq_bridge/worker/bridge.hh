@@ -6,9 +6,9 @@ namespace trunkline::edge::openwire {
 
 /// Carries topics both ways between the mesh and an ActiveMQ broker, to which it is a client.
 ///
-/// Each direction marks what it carries, and the other's selector leaves that out. A mark names its
+/// Each direction tags what it carries, and the other's selector leaves that out. A tag names its
 /// topic, so a message that an application passes on to another topic is carried again.
-class Bridge final : public Party {
+class Bridge final : public Session {
 public:
     struct Settings {
         std::string node;
@@ -26,7 +26,7 @@ private:
     /// Built off the worker. Its index is the value in its consumer's id.
     struct Route {
         std::string topic;
-        std::string mark; // For what comes from the broker.
+        std::string tag; // For what comes from the broker.
         std::string broker_selector;
         std::string mesh_selector;
     };
@@ -42,9 +42,12 @@ private:
     void on_properties_end() override;
     void on_message_end(const Command& command, std::size_t counted_bytes) override;
 
-    void on_frame(Feed& feed, const wire::Frame& frame, Body body, const Survey& text) override;
-    void on_confirmed(Feed& /*feed*/, std::string_view /*gateways*/) override { note_progress(); }
-    void on_refused(Feed& feed, std::string_view reason) override;
+    void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
+                  const TextScan& text) override;
+    void on_confirmed(Consumer& /*consumer*/, std::string_view /*gateways*/) override {
+        note_progress();
+    }
+    void on_refused(Consumer& consumer, std::string_view reason) override;
 
     Id id_of(Type type, std::size_t value = 0) const {
         return {type, connection_.view(), 1, static_cast<std::int64_t>(value)};
@@ -55,7 +58,8 @@ private:
     FixedString<64> connection_;
     std::size_t routes_opened_ = 0; // As far as the broker has confirmed.
     std::uint64_t messages_sent_ = 0;
-    bool has_told_refusal_ = false; // The first goes to the control core as a parcel, for the log.
+    bool has_told_refusal_ =
+        false; // The first goes to the control core as a control record, for the log.
     std::atomic<bool> is_up_ = false;
 
     // Of the message that is being read.

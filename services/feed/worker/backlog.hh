@@ -49,7 +49,7 @@ public:
 private:
     using Length = std::uint16_t;
 
-    wire::Mapping memory_;
+    Mapping memory_;
     std::size_t head_ = 0;
     std::size_t tail_ = 0;
     std::size_t wraps_at_ = 0; // Where the older part ends, while the tail is before the head.

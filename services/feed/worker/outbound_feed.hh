@@ -38,7 +38,7 @@ private:
     const Options options_;
     std::unique_ptr<nic::DatagramSender> sender_;
     dataplane::Subscriber subscriber_;
-    wire::Slice unsent_; // Whole frames.
+    Slice unsent_; // Whole frames.
     std::size_t frames_this_turn_ = 0;
     std::atomic<bool> is_subscribed_{false};
     Counter frames_missed_;

@@ -8,17 +8,17 @@ constexpr std::size_t held_bytes_min = 32 * kib;
 
 } // namespace
 
-void Backlog::push(wire::Slice slice, dataplane::Purse& purse) {
+void Backlog::push(Slice slice, dataplane::TenantQuota& quota) {
     Bytes& rest = slice.bytes;
     const bool is_large =
         rest.size() >= std::max<std::size_t>(held_bytes_min, slice.buffer->capacity / 4 * 3);
     while (!is_large && !rest.empty()) {
         if (slices_.empty() || !is_last_ours_ || slices_.back().buffer->room() == 0) {
-            wire::BufferRef chunk = purse.charge(purse.pool().allocate(chunk_bytes));
+            BufferRef chunk = quota.charge(quota.pool().allocate(chunk_bytes));
             if (!chunk) {
                 break;
             }
-            slices_.push_back(wire::Slice::whole(std::move(chunk)));
+            slices_.push_back(Slice::whole(std::move(chunk)));
             is_last_ours_ = true;
         }
         auto& [buffer, bytes] = slices_.back();

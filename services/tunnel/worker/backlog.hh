@@ -15,7 +15,7 @@ public:
     explicit Backlog(std::pmr::memory_resource* memory) : slices_(memory) {}
 
     bool empty() const { return slices_.empty(); }
-    void push(wire::Slice slice, dataplane::Purse& purse);
+    void push(Slice slice, dataplane::TenantQuota& quota);
 
     /// Fills the start of `parts` with the oldest bytes, and returns that start.
     std::span<const iovec> front(std::span<iovec> parts) const;
@@ -23,7 +23,7 @@ public:
     void clear() { slices_.clear(); }
 
 private:
-    std::pmr::list<wire::Slice> slices_;
+    std::pmr::list<Slice> slices_;
     bool is_last_ours_ = false; // So it may be added to.
 };
 

@@ -9,34 +9,35 @@ constexpr std::size_t parts_per_write_max = 64;
 
 } // namespace
 
-Connection::Connection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
-                       wire::Descriptor socket, Hub& hub, const Terms& terms)
-    : Task(pipeline, id), hub_(hub), peer_(terms.peer),
-      topic_(Hub::topic_of(peer_.run, peer_.worker)),
+Connection::Connection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
+                       nic::uring::IoUring& ring, Descriptor socket, Demux& demux,
+                       const Terms& terms)
+    : Task(pipeline, id), demux_(demux), peer_(terms.peer),
+      topic_(Demux::topic_of(peer_.run, peer_.worker)),
       fields_{.topic = topic_, .key_hash = terms.key_hash}, tally_(terms.tally),
       round_trip_(terms.round_trip), socket_(ring, std::move(socket)),
       publisher_(pipeline.ingress(), id, *this),
-      circuit_(terms.end, terms.limits, hub.budget(), Clock::now()),
+      circuit_(terms.end, terms.limits, demux.budget(), Clock::now()),
       backlog_(context().memory.nodes()) {}
 
 void Connection::start() {
-    hub_.add(*this);
+    demux_.add(*this);
     socket_.start(*this);
-    if (publisher_.enter(hub_.tenant_id())) {
+    if (publisher_.enter(demux_.tenant_id())) {
         tick();
     } else {
         close("too many tenants have published");
     }
 }
 
-// A frame that left before the other hub's subscription was known here would be dropped.
+// A frame that left before the other demux's subscription was known here would be dropped.
 Path Connection::find_path() const {
     if (peer_.run == context().settings.run) {
         return Path::routed;
     }
     const dataplane::Destination* peer = context().table->find(peer_.run);
     if (peer == nullptr || peer->reach == dataplane::Reach::abandoned ||
-        (!circuit_.may_speak() && peer->interests->find(hub_.tenant_id(), topic_) == nullptr)) {
+        (!circuit_.may_speak() && peer->interests->find(demux_.tenant_id(), topic_) == nullptr)) {
         return Path::absent;
     }
     return peer->reach == dataplane::Reach::routed ? Path::routed : Path::cut;
@@ -64,7 +65,7 @@ void Connection::on_gap(const dataplane::NodeName& origin) {
     }
 }
 
-void Connection::on_segment(const Segment& segment, const wire::BufferRef& buffer) {
+void Connection::on_segment(const Segment& segment, const BufferRef& buffer) {
     wake();
     Bytes data = segment.data;
     if (!circuit_.on_segment(segment.header) || data.empty()) {
@@ -75,7 +76,7 @@ void Connection::on_segment(const Segment& segment, const wire::BufferRef& buffe
         data = data.subspan(write({&whole, 1}));
     }
     if (!data.empty()) {
-        backlog_.push({buffer, data}, context().accounts[hub_.tenant_id()].received);
+        backlog_.push({buffer, data}, context().accounts[demux_.tenant_id()].received);
     }
 }
 
@@ -150,7 +151,7 @@ void Connection::serve() {
 }
 
 void Connection::stop() {
-    hub_.remove(*this);
+    demux_.remove(*this);
     circuit_.reset(Ending::limit);
     publisher_.close();
     backlog_.clear();

@@ -23,17 +23,17 @@ public:
     struct Terms {
         End end;
         Address peer;
-        std::int32_t key_hash; // Its shard must be one of the hub's worker's.
+        std::int32_t key_hash; // Its shard must be one of the demux's worker's.
         Circuit::Limits limits;
         std::shared_ptr<Tally> tally;
         std::shared_ptr<const RoundTrip> round_trip;
     };
 
-    Connection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::Ring& ring,
-               wire::Descriptor socket, Hub& hub, const Terms& terms);
+    Connection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::IoUring& ring,
+               Descriptor socket, Demux& demux, const Terms& terms);
 
     /// `buffer` holds the segment's data.
-    void on_segment(const Segment& segment, const wire::BufferRef& buffer);
+    void on_segment(const Segment& segment, const BufferRef& buffer);
     void on_gap(const dataplane::NodeName& origin);
     void reset(Ending why);
 
@@ -53,7 +53,7 @@ private:
     std::size_t survey_socket();
     void publish(std::size_t data_bytes);
 
-    Hub& hub_;
+    Demux& demux_;
     const Address peer_;
     const std::string topic_;
     const wire::FrameFields fields_;

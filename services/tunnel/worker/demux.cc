@@ -18,7 +18,7 @@ constexpr std::size_t pool_per_budget = 4;
 
 } // namespace
 
-Hub::Hub(dataplane::Pipeline& pipeline, dataplane::TaskId id)
+Demux::Demux(dataplane::Pipeline& pipeline, dataplane::TaskId id)
     : Task(pipeline, id), tenant_id_(tls::tenant_number(tenant)),
       topic_(topic_of(context().settings.run, worker())),
       subscriber_(pipeline.subscriptions(), id, *this, {.tenant_id = tenant_id_}),
@@ -27,30 +27,30 @@ Hub::Hub(dataplane::Pipeline& pipeline, dataplane::TaskId id)
               pool_per_budget),
       connections_(context().memory.nodes()) {}
 
-std::string Hub::topic_of(wire::RunId run, unsigned worker) {
+std::string Demux::topic_of(wire::RunId run, unsigned worker) {
     return "tunnels." + std::to_string(run) + "." + std::to_string(worker);
 }
 
-std::size_t Hub::connections_max() const {
+std::size_t Demux::connections_max() const {
     return context().settings.memory_bytes / 2 / pool_per_least_windows / window_bytes_min;
 }
 
-void Hub::add(Connection& connection) {
+void Demux::add(Connection& connection) {
     connections_.emplace(connection.id(), &connection);
 }
 
-void Hub::remove(Connection& connection) {
+void Demux::remove(Connection& connection) {
     connections_.erase(connection.id());
 }
 
 // It fails while clients have all of `subscriptions_max`.
-void Hub::tick() {
+void Demux::tick() {
     if (!has_asked_) {
         has_asked_ = subscriber_.subscribe(1, {topic_}, wire::WhenBehind::wait).empty();
     }
 }
 
-void Hub::serve() {
+void Demux::serve() {
     std::size_t total = 0;
     while (const std::optional<Delivery> delivery = subscriber_.next()) {
         std::visit(Overloaded{
@@ -72,7 +72,7 @@ void Hub::serve() {
 
 // A frame that is left out here shows as a gap in its connection's numbers. Segments for one that
 // has ended are usual: they crossed its last.
-void Hub::hand_out(const Delivery::Frames& frames) {
+void Demux::hand_out(const Delivery::Frames& frames) {
     if (frames.slice.buffer->next) {
         return;
     }
@@ -89,7 +89,7 @@ void Hub::hand_out(const Delivery::Frames& frames) {
 }
 
 // A lost origin may be an earlier run of the same name. Connections see that in the table instead.
-void Hub::on_gap(const dataplane::Gap& gap) {
+void Demux::on_gap(const dataplane::Gap& gap) {
     if (gap.cause != wire::GapCause::origin_lost) {
         for (const auto& [id, connection] : connections_) {
             connection->on_gap(gap.origin);

@@ -17,9 +17,9 @@ struct Address {
 
 /// One worker's subscription for all of its tunnelled connections, so that the mesh sees no change
 /// when they come and go. It hands each segment to its connection, which always takes it.
-class Hub final : public dataplane::Task {
+class Demux final : public dataplane::Task {
 public:
-    Hub(dataplane::Pipeline& pipeline, dataplane::TaskId id);
+    Demux(dataplane::Pipeline& pipeline, dataplane::TaskId id);
 
     static std::string topic_of(wire::RunId run, unsigned worker);
 

@@ -44,7 +44,7 @@ protected:
                                              "-Dclient_ring_bytes=64KiB"};
         std::array<int, 2> log{};
         ASSERT_EQ(::pipe2(log.data(), O_CLOEXEC), 0);
-        log_ = wire::Descriptor(log[0]);
+        log_ = Descriptor(log[0]);
         posix_spawn_file_actions_t actions;
         ::posix_spawn_file_actions_init(&actions);
         ::posix_spawn_file_actions_adddup2(&actions, log[1], STDERR_FILENO);
@@ -70,7 +70,7 @@ protected:
 private:
     tls::TestAuthority folder_;
     pid_t gateway_ = 0;
-    wire::Descriptor log_;
+    Descriptor log_;
 };
 
 TEST_F(SharedRings, CarryFramesOfEverySizeBetweenThreads) {

@@ -17,8 +17,8 @@ void await(int fd, short events) {
 }
 
 template <typename Address>
-wire::Descriptor listen_at(int family, Address& address) {
-    wire::Descriptor socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+Descriptor listen_at(int family, Address& address) {
+    Descriptor socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;
     if (::bind(socket.get(), generic, size) != 0 || ::listen(socket.get(), 8) != 0 ||
@@ -30,8 +30,7 @@ wire::Descriptor listen_at(int family, Address& address) {
 
 } // namespace
 
-Peer::Peer(wire::Descriptor socket, const tls::Context* context)
-    : socket_(std::move(socket), 64 * kib) {
+Peer::Peer(Descriptor socket, const tls::Context* context) : socket_(std::move(socket), 64 * kib) {
     if (context != nullptr) {
         tls_.emplace(*context, tls::Role::acceptor, socket_);
         while (!tls_->handshake()) {
@@ -40,8 +39,8 @@ Peer::Peer(wire::Descriptor socket, const tls::Context* context)
     }
 }
 
-wire::ByteStream& Peer::stream() {
-    return tls_ ? static_cast<wire::ByteStream&>(*tls_) : socket_;
+ByteStream& Peer::stream() {
+    return tls_ ? static_cast<ByteStream&>(*tls_) : socket_;
 }
 
 void Peer::wait(short events) {
@@ -157,7 +156,7 @@ void ScriptedGateway::finish() {
 
 std::unique_ptr<Peer> ScriptedGateway::accept() {
     await(listener_.get(), POLLIN);
-    return std::make_unique<Peer>(wire::Descriptor(::accept(listener_.get(), nullptr, nullptr)),
+    return std::make_unique<Peer>(Descriptor(::accept(listener_.get(), nullptr, nullptr)),
                                   context_ ? &*context_ : nullptr);
 }
 

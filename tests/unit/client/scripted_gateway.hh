@@ -22,7 +22,7 @@ struct Request {
 /// The gateway's end of one connection. Its calls block, and throw if the client is gone.
 class Peer {
 public:
-    Peer(wire::Descriptor socket, const tls::Context* context);
+    Peer(Descriptor socket, const tls::Context* context);
 
     /// Answers the hello as east_gw, with 4 shards.
     void welcome(wire::ConnectionRole role = wire::ConnectionRole::data);
@@ -42,9 +42,9 @@ public:
 
 private:
     void wait(short events);
-    wire::ByteStream& stream();
+    ByteStream& stream();
 
-    wire::SocketStream socket_;
+    SocketStream socket_;
     std::optional<tls::Session> tls_;
 };
 
@@ -70,7 +70,7 @@ protected:
 
 private:
     std::optional<tls::Context> context_;
-    wire::Descriptor listener_;
+    Descriptor listener_;
     std::thread thread_;
 };
 

@@ -17,7 +17,7 @@ struct Sources {
 };
 
 inline LoadedConfig load(Sources sources) {
-    const wire::Descriptor file(memfd_create("config", 0));
+    const Descriptor file(memfd_create("config", 0));
     std::optional<std::string> path;
     if (sources.file_content) {
         path = "/proc/self/fd/" + std::to_string(file.get());

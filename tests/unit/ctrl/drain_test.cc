@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 TEST(Drain, AGatewayThatCarriesNothingWaitsForNoOther) {
     Drain drain(10s, Time{});
     Drain::Remains remains;
-    remains.unheeding.add("far_gw");
+    remains.unconfirmed.add("far_gw");
     EXPECT_EQ(drain.advance(remains, Time{}), std::nullopt);
     remains.frames.emplace(Drain::Frames{});
     EXPECT_EQ(drain.advance(remains, Time{}), "");
@@ -21,7 +21,7 @@ TEST(Drain, EachStageGetsItsShareAndSaysWhatItGaveUp) {
     Drain drain(10s, Time{});
     Drain::Remains remains{.tunnelled = 2,
                            .frames = Drain::Frames{.are_arriving = true, .are_held = true}};
-    remains.unheeding.add("far_gw");
+    remains.unconfirmed.add("far_gw");
     remains.frames->held_for.add("near_gw");
     for (const char* name : {"a", "b", "c", "d", "e", "f", "g"}) {
         remains.clients.add(name);

@@ -25,7 +25,7 @@ protected:
 
     std::optional<Batch> batch() { return Batch::of(pool.copy_of(bytes)); }
 
-    wire::BufferPool pool{4 * mib};
+    BufferPool pool{4 * mib};
     std::vector<std::byte> bytes;
 };
 

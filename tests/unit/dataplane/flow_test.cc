@@ -19,7 +19,7 @@ struct Flow {
 
     void publish(std::size_t body_bytes) {
         const wire::FrameFields fields{.topic = "t", .key_hash = published++};
-        wire::BufferRef frame =
+        BufferRef frame =
             pool.allocate_chain(fields.head_bytes() + body_bytes, wire::payload_bytes_max);
         fields.write_head(frame->data, body_bytes);
         sender.push(*Batch::of(std::move(frame)), {1, now}, now);
@@ -69,7 +69,7 @@ struct Flow {
     }
 
     Time now{1h};
-    wire::BufferPool pool{512 * mib};
+    BufferPool pool{512 * mib};
     CounterSet<BundleDrop> drops;
     FlowSender sender{now, std::pmr::get_default_resource()};
     FlowReceiver receiver;

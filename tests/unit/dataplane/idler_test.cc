@@ -8,40 +8,42 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Works for a moment, then polls every microsecond. Returns how long it stays awake.
-Duration time_awake(Idler& idler, Time now, Duration work, bool has_frames) {
-    idler.note_work(work, now);
+Duration time_awake(IdleStrategy& strategy, Time now, Duration work, bool has_frames) {
+    strategy.note_work(work, now);
     Duration awake{};
-    while (idler.choose(1us, now + awake, has_frames ? now : Time{}) != Idler::Choice::sleep) {
+    while (strategy.choose(1us, now + awake, has_frames ? now : Time{}) !=
+           IdleStrategy::Choice::sleep) {
         awake += 1us;
     }
     return awake;
 }
 
-TEST(Idler, StaysAwakeBetweenTheFramesOfAStreamButNotAfterAnEcho) {
-    Idler idler;
-    EXPECT_EQ(time_awake(idler, Time(1h), 2us, false), 10us);
-    EXPECT_EQ(time_awake(idler, Time(2h), 2us, true), 500us);
+TEST(IdleStrategy, StaysAwakeBetweenTheFramesOfAStreamButNotAfterAnEcho) {
+    IdleStrategy strategy;
+    EXPECT_EQ(time_awake(strategy, Time(1h), 2us, false), 10us);
+    EXPECT_EQ(time_awake(strategy, Time(2h), 2us, true), 500us);
 }
 
-TEST(Idler, EarnsHalfItsWorkUpToALimit) {
-    Idler idler;
+TEST(IdleStrategy, EarnsHalfItsWorkUpToALimit) {
+    IdleStrategy strategy;
     EXPECT_EQ(
-        std::chrono::round<std::chrono::milliseconds>(time_awake(idler, Time(1h), 8ms, false)),
+        std::chrono::round<std::chrono::milliseconds>(time_awake(strategy, Time(1h), 8ms, false)),
         4ms);
-    EXPECT_EQ(std::chrono::round<std::chrono::milliseconds>(time_awake(idler, Time(2h), 1s, false)),
-              20ms);
+    EXPECT_EQ(
+        std::chrono::round<std::chrono::milliseconds>(time_awake(strategy, Time(2h), 1s, false)),
+        20ms);
 }
 
-TEST(Idler, SleepsRatherThanQueueBehindAHogButForgivesOneLoss) {
-    Idler idler;
+TEST(IdleStrategy, SleepsRatherThanQueueBehindAHogButForgivesOneLoss) {
+    IdleStrategy strategy;
     Time now(1h);
-    idler.note_yield(4ms, now);
-    EXPECT_EQ(time_awake(idler, now, 2us, true), 500us);
+    strategy.note_yield(4ms, now);
+    EXPECT_EQ(time_awake(strategy, now, 2us, true), 500us);
     for (int slice = 0; slice < 20; ++slice) {
-        idler.note_yield(4ms, now += 4ms);
+        strategy.note_yield(4ms, now += 4ms);
     }
-    EXPECT_EQ(time_awake(idler, now, 2us, true), 10us);
-    EXPECT_EQ(time_awake(idler, now + 300ms, 2us, true), 500us);
+    EXPECT_EQ(time_awake(strategy, now, 2us, true), 10us);
+    EXPECT_EQ(time_awake(strategy, now + 300ms, 2us, true), 500us);
 }
 
 } // namespace

@@ -9,36 +9,35 @@ namespace {
 using namespace std::chrono_literals;
 using wire::Tier;
 
-TEST(Purse, ALargeBulkFrameLeavesTelemetryItsEighth) {
-    wire::BufferPool pool(64 * mib);
-    Purse purse(pool, 8 * mib);
-    const wire::BufferRef bulk =
-        purse.charge(pool.allocate_chain(16 * mib, wire::payload_bytes_max));
-    EXPECT_FALSE(purse.admits(1, Tier::bulk));
-    EXPECT_TRUE(purse.admits(1, Tier::telemetry));
+TEST(TenantQuota, ALargeBulkFrameLeavesTelemetryItsEighth) {
+    BufferPool pool(64 * mib);
+    TenantQuota quota(pool, 8 * mib);
+    const BufferRef bulk = quota.charge(pool.allocate_chain(16 * mib, wire::payload_bytes_max));
+    EXPECT_FALSE(quota.admits(1, Tier::bulk));
+    EXPECT_TRUE(quota.admits(1, Tier::telemetry));
 
-    wire::BufferRef telemetry =
-        purse.charge(pool.allocate_chain(2 * mib, wire::payload_bytes_max), Tier::telemetry);
-    EXPECT_FALSE(purse.admits(1, Tier::telemetry));
+    BufferRef telemetry =
+        quota.charge(pool.allocate_chain(2 * mib, wire::payload_bytes_max), Tier::telemetry);
+    EXPECT_FALSE(quota.admits(1, Tier::telemetry));
     telemetry.reset();
-    EXPECT_TRUE(purse.admits(1, Tier::telemetry));
-    EXPECT_EQ(purse.held(), wire::chain_capacity(bulk.get()));
+    EXPECT_TRUE(quota.admits(1, Tier::telemetry));
+    EXPECT_EQ(quota.held(), chain_capacity(bulk.get()));
 }
 
 class Shedding : public testing::Test {
 protected:
     void push_expendable() {
         const wire::FrameFields fields{.topic = "t"};
-        wire::BufferRef frame = pool.allocate_chain(fields.head_bytes(), wire::payload_bytes_max);
+        BufferRef frame = pool.allocate_chain(fields.head_bytes(), wire::payload_bytes_max);
         fields.write_head(frame->data, 0);
         queue.push({.batch = *Batch::of(std::move(frame)),
                     .loss = {.frames = 1},
-                    .mark = {0, start, Worth::expendable},
+                    .info = {0, start, DropPolicy::expendable},
                     .queued_at = start});
     }
 
     const Time start{};
-    wire::BufferPool pool{4 * mib};
+    BufferPool pool{4 * mib};
     ShedQueue queue{std::pmr::get_default_resource()};
 };
 

@@ -30,8 +30,8 @@ public:
     explicit Peer(const Json& settings) {
         std::array<int, 2> ends{};
         ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-        socket_ = wire::Descriptor(ends[0]);
-        const wire::Descriptor theirs(ends[1]);
+        socket_ = Descriptor(ends[0]);
+        const Descriptor theirs(ends[1]);
         posix_spawn_file_actions_t actions;
         ::posix_spawn_file_actions_init(&actions);
         ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
@@ -100,7 +100,7 @@ public:
 
 private:
     pid_t pid_ = 0;
-    wire::Descriptor socket_;
+    Descriptor socket_;
 };
 
 class Memif : public testing::Test {

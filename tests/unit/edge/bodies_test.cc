@@ -15,19 +15,19 @@ using namespace std::literals;
 /// A body with a buffer for each piece.
 struct Chain {
     explicit Chain(const Cuts& pieces) {
-        wire::BufferRef* link = &first;
+        BufferRef* link = &first;
         for (const std::string_view piece : pieces) {
             *link = pool().copy_of(bytes_of(piece));
             link = &(*link)->next;
         }
     }
-    static wire::BufferPool& pool() {
-        static wire::BufferPool shared(8 * mib);
+    static BufferPool& pool() {
+        static BufferPool shared(8 * mib);
         return shared;
     }
-    Body body() const { return {*first, 0, wire::chain_size(first.get())}; }
+    Body body() const { return {*first, 0, chain_size(first.get())}; }
 
-    wire::BufferRef first;
+    BufferRef first;
 };
 
 std::string all_of(Recoder recoder) {
@@ -42,9 +42,9 @@ auto recode_as(Coding coding) {
     return [coding](const Cuts& pieces) {
         const Chain chain(pieces);
         const std::string text = all_of({chain.body(), coding});
-        const Survey survey = Survey::of_whole(chain.body());
-        EXPECT_TRUE(!survey.is_utf8() || survey.size_in(coding) == text.size());
-        return survey.is_utf8() ? text : "not UTF-8: " + text;
+        const TextScan scan = TextScan::of_whole(chain.body());
+        EXPECT_TRUE(!scan.is_utf8() || scan.size_in(coding) == text.size());
+        return scan.is_utf8() ? text : "not UTF-8: " + text;
     };
 }
 
@@ -119,15 +119,15 @@ TEST(Outbox, KeepsALargeBodyInItsPlaceThroughShortWrites) {
     EXPECT_EQ(Chain::pool().used_bytes(), 0U);
 }
 
-TEST(Pulse, BeatsEarlyAndBearsLateness) {
+TEST(Heartbeat, BeatsEarlyAndBearsLateness) {
     const Time start = Time{} + 1h;
-    Pulse pulse;
-    pulse.start(1s, 3s, start);
-    EXPECT_LT(pulse.beat_at(), start + 1s);
-    pulse.note_heard(start + 4s);
-    EXPECT_EQ(pulse.dead_at(), start + 10s);
-    pulse.start(0s, 0s, start);
-    EXPECT_EQ(std::min(pulse.beat_at(), pulse.dead_at()), never);
+    Heartbeat heartbeat;
+    heartbeat.start(1s, 3s, start);
+    EXPECT_LT(heartbeat.beat_at(), start + 1s);
+    heartbeat.note_heard(start + 4s);
+    EXPECT_EQ(heartbeat.dead_at(), start + 10s);
+    heartbeat.start(0s, 0s, start);
+    EXPECT_EQ(std::min(heartbeat.beat_at(), heartbeat.dead_at()), never);
 }
 
 } // namespace

@@ -6,7 +6,7 @@
 
 namespace trunkline::edge {
 
-struct MemoryStream final : wire::ByteStream {
+struct MemoryStream final : ByteStream {
     std::size_t read(MutableBytes into) override { return move_bytes(unread, into); }
     std::size_t writable() const override { return room; }
     void write(Bytes bytes) override {

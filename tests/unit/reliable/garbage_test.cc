@@ -115,7 +115,7 @@ TEST_F(Garbage, EndsTheStreamOnceTheEndsDisagreeOnWhatWasSent) {
     network.run_for(20s);
 
     EXPECT_NE(lane.dialler.connection.end_reason().find("never sent"), std::string_view::npos);
-    EXPECT_EQ(lane.listener.connection.end_reason(), wire::closed_by_peer);
+    EXPECT_EQ(lane.listener.connection.end_reason(), closed_by_peer);
 }
 
 // A changed packet can be a valid one, so the bytes read may be wrong: finding that is for TLS.

@@ -34,8 +34,8 @@ TEST(ChunkStore, TouchesNoMoreMemoryThanItHolds) {
     EXPECT_LT(page_faults() - faults_before, 200); // The whole store is 8,192 pages.
 }
 
-TEST(Ring, KeepsPositionsAsItWidens) {
-    Ring<std::uint64_t> ring(64);
+TEST(CircularBuffer, KeepsPositionsAsItWidens) {
+    CircularBuffer<std::uint64_t> ring(64);
     while (!ring.is_full()) {
         ring.push(ring.end_position());
         ring.push(ring.end_position());

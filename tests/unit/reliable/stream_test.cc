@@ -140,7 +140,7 @@ TEST(Stream, EndsOnAResetAndKeepsWhatHadArrived) {
     EXPECT_EQ(lane.dialler.counters.packets_sent.get(), sent_before + 1);
     EXPECT_EQ(lane.dialler.counters.drops[Drop::after_end].get(), 1);
     EXPECT_NE(lane.dialler.connection.end_reason(), "");
-    EXPECT_EQ(lane.listener.connection.end_reason(), wire::closed_by_peer);
+    EXPECT_EQ(lane.listener.connection.end_reason(), closed_by_peer);
     EXPECT_EQ(lane.listener.connection.next_deadline(), never);
 
     lane.listener.is_reading = true;

@@ -11,7 +11,7 @@ using Properties = std::vector<wire::Property>;
 using Ids = std::vector<std::uint32_t>;
 
 /// A frame whose body has one part in the head's buffer, and any others in a chain.
-class TestFrame final : wire::BufferOwner {
+class TestFrame final : BufferOwner {
 public:
     explicit TestFrame(const Properties& properties, std::vector<std::string> body = {""},
                        wire::FrameFields fields = {})
@@ -36,7 +36,7 @@ public:
     TestFrame(const TestFrame&) = delete;
 
     ~TestFrame() {
-        for (wire::Buffer& buffer : chain_) {
+        for (Buffer& buffer : chain_) {
             buffer.next = nullptr;
         }
     }
@@ -44,10 +44,10 @@ public:
     Subject subject() const { return {wire::Frame(first_.data()), chain_[0].next.get()}; }
 
 private:
-    void reclaim(wire::Buffer& /*buffer*/) override {}
+    void reclaim(Buffer& /*buffer*/) override {}
 
     std::vector<std::string> parts_;
-    std::vector<wire::Buffer> chain_;
+    std::vector<Buffer> chain_;
     std::vector<std::byte> first_;
 };
 

@@ -133,7 +133,7 @@ TEST_F(Credentials, OfOtherTlsClientsGetAVerdictInPlainWords) {
         SSL_CTX_use_certificate_chain_file(context, client.cert.c_str());
         SSL_CTX_use_PrivateKey_file(context, client.key.c_str(), SSL_FILETYPE_PEM);
     };
-    EXPECT_EQ(verdict_on(present), wire::closed_by_peer);
+    EXPECT_EQ(verdict_on(present), closed_by_peer);
     EXPECT_EQ(verdict_on([](SSL_CTX*) {}), "the peer sent no certificate");
     EXPECT_EQ(verdict_on([](SSL_CTX* c) { SSL_CTX_set_max_proto_version(c, TLS1_2_VERSION); }),
               "the peer does not speak TLS 1.3");
@@ -146,10 +146,10 @@ TEST_F(Credentials, OfOtherTlsClientsGetAVerdictInPlainWords) {
 
 TEST_F(Credentials, AreNotAskedOfAPeerThatIsNotTls) {
     for (const Role role : {Role::dialler, Role::acceptor}) {
-        for (const char* greeting : {"GET / HTTP/1.1\r\n\r\n", "SSH-2.0-OpenSSH_9.2\r\n"}) {
+        for (const char* opened : {"GET / HTTP/1.1\r\n\r\n", "SSH-2.0-OpenSSH_9.2\r\n"}) {
             Wire wire;
             Session session(Context(gateway), role, wire.acceptor_end);
-            wire.dialler_end.write(bytes_of(greeting));
+            wire.dialler_end.write(bytes_of(opened));
             wire.dialler_end.flush();
             EXPECT_FALSE(session.handshake());
             EXPECT_EQ(session.end_reason(), "what the peer sent is not TLS");

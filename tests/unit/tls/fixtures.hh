@@ -53,7 +53,7 @@ struct Pipe {
     std::string_view end_reason;
 };
 
-class MemoryStream final : public wire::ByteStream {
+class MemoryStream final : public ByteStream {
 public:
     MemoryStream(Pipe& in, Pipe& out) : in_(in), out_(out) {}
 

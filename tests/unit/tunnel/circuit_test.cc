@@ -266,19 +266,19 @@ TEST(Segment, SkipsLaterFieldsAndRefusesWhatIsCutShort) {
 }
 
 TEST(Backlog, KeepsOrderAndPinsNoBundleForAFewBytes) {
-    wire::BufferPool pool(8 * mib);
-    dataplane::Purse purse(pool, SIZE_MAX);
+    BufferPool pool(8 * mib);
+    dataplane::TenantQuota quota(pool, SIZE_MAX);
     Backlog backlog(std::pmr::get_default_resource());
     std::string pushed;
     for (std::size_t number = 0; number < 1000; ++number) {
         const std::string text(number == 500 ? 256 * kib : number % 97 + 1,
                                static_cast<char>(number));
-        const wire::BufferRef bundle = purse.charge(pool.allocate(256 * kib));
+        const BufferRef bundle = quota.charge(pool.allocate(256 * kib));
         store(bundle->extend(text.size()).data(), bytes_of(text));
-        backlog.push(wire::Slice::whole(bundle), purse);
+        backlog.push(Slice::whole(bundle), quota);
         pushed += text;
     }
-    EXPECT_LT(purse.held(), pushed.size() * 5 / 4);
+    EXPECT_LT(quota.held(), pushed.size() * 5 / 4);
 
     std::string popped;
     while (!backlog.empty()) {
@@ -289,7 +289,7 @@ TEST(Backlog, KeepsOrderAndPinsNoBundleForAFewBytes) {
         backlog.pop(count);
     }
     EXPECT_TRUE(popped == pushed);
-    EXPECT_EQ(purse.held(), 0U);
+    EXPECT_EQ(quota.held(), 0U);
 }
 
 } // namespace

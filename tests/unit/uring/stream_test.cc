@@ -18,9 +18,9 @@ protected:
         ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair.data());
         const int small = 4096;
         ::setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &small, sizeof small);
-        peer = wire::Descriptor(pair[1]);
+        peer = Descriptor(pair[1]);
         ring.enter_thread();
-        stream.emplace(ring, wire::Descriptor(pair[0]), Stream::Sizes{8 * kib, 64 * kib});
+        stream.emplace(ring, Descriptor(pair[0]), Stream::Sizes{8 * kib, 64 * kib});
         stream->start(*this);
         std::ranges::generate(noise,
                               [random = std::mt19937(1)]() mutable { return std::byte(random()); });
@@ -40,8 +40,8 @@ protected:
         }
     }
 
-    Ring ring;
-    wire::Descriptor peer;
+    IoUring ring;
+    Descriptor peer;
     std::optional<Stream> stream;
     std::vector<std::byte> noise = std::vector<std::byte>(128 * kib);
 };

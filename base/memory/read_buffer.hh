@@ -4,15 +4,15 @@
 
 #include <utility>
 
-namespace trunkline::edge {
+namespace trunkline {
 
 /// What became of a piece of input. One that must wait is tried again when the task is woken.
 enum class Step : std::uint8_t { taken, needs_input, must_wait };
 
 /// Bytes that have been read and not yet parsed. Views of them last until the next room().
-class Input {
+class ReadBuffer {
 public:
-    explicit Input(std::size_t capacity) : memory_(capacity) {}
+    explicit ReadBuffer(std::size_t capacity) : memory_(capacity) {}
 
     MutableBytes unparsed() const { return {memory_.data() + begin_, end_ - begin_}; }
     void consume(std::size_t count) { begin_ += count; }
@@ -27,9 +27,9 @@ public:
     void commit(std::size_t count) { end_ += count; }
 
 private:
-    wire::Mapping memory_;
+    Mapping memory_;
     std::size_t begin_ = 0;
     std::size_t end_ = 0;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline
