@@ -20,29 +20,29 @@ constexpr std::string_view not_the_protocol = "the other end does not speak the 
 
 } // namespace
 
-Connection::Connection(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+Connection::Connection(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings,
                        Waiter& waiter, Time deadline)
-    : waiter_(waiter), socket_(endpoint.dial(waiter, deadline), send_buffer_bytes) {
-    if (endpoint.tls() != nullptr) {
-        shake_hands(endpoint, deadline);
+    : waiter_(waiter), socket_(dialler.dial(waiter, deadline), send_buffer_bytes) {
+    if (dialler.tls() != nullptr) {
+        shake_hands(dialler, deadline);
     }
     try {
-        shake_hands(endpoint, role, wants_rings, deadline);
+        shake_hands(dialler, role, wants_rings, deadline);
     } catch (const std::system_error&) {
         throw NoRings{};
     }
 }
 
-void Connection::shake_hands(const Endpoint& endpoint, Time deadline) {
-    tls_.emplace(*endpoint.tls(), tls::Role::dialler, socket_);
+void Connection::shake_hands(const Dialler& dialler, Time deadline) {
+    tls_.emplace(*dialler.tls(), tls::Role::dialler, socket_);
     while (!tls_->handshake()) {
         if (!end_reason().empty() || !wait(POLLIN, deadline)) {
-            fail_to_open(endpoint);
+            fail_to_open(dialler);
         }
     }
 }
 
-void Connection::shake_hands(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+void Connection::shake_hands(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings,
                              Time deadline) {
     std::string hello(wire::client_magic);
     if (wants_rings) {
@@ -53,12 +53,12 @@ void Connection::shake_hands(const Endpoint& endpoint, wire::ConnectionRole role
     std::optional<wire::RingFile> rings = wants_rings ? await_rings(deadline) : std::nullopt;
     const std::optional<wire::Record> answer = await_answer(deadline);
     if (!answer) {
-        fail_to_open(endpoint);
+        fail_to_open(dialler);
     }
     if (answer->header.kind == RecordKind::error) {
         const bool is_stopping = wire::Fault{answer->header.flags} == wire::Fault::unreachable;
-        endpoint.fail(is_stopping ? ErrorCode::unreachable : ErrorCode::refused,
-                      text_of(answer->body));
+        dialler.fail(is_stopping ? ErrorCode::unreachable : ErrorCode::refused,
+                     text_of(answer->body));
     }
     const unsigned flags = answer->header.flags;
     ByteReader body(answer->body);
@@ -70,10 +70,10 @@ void Connection::shake_hands(const Endpoint& endpoint, wire::ConnectionRole role
         socket_.set_dscp(flags >> wire::Welcome::dscp_shift);
     }
     if (answer->header.kind != RecordKind::welcome || !body.ok() || welcome.shards == 0) {
-        endpoint.fail(ErrorCode::refused, not_the_protocol);
+        dialler.fail(ErrorCode::refused, not_the_protocol);
     }
     if (answer->header.id != wire::client_protocol_version) {
-        endpoint.fail(ErrorCode::refused, "it speaks another version of the client protocol");
+        dialler.fail(ErrorCode::refused, "it speaks another version of the client protocol");
     }
     if (rings) {
         rings_.emplace(std::move(*rings), socket_);
@@ -92,13 +92,13 @@ std::optional<wire::RingFile> Connection::await_rings(Time deadline) {
     return wire::RingFile(std::move(file), offer.id);
 }
 
-void Connection::fail_to_open(const Endpoint& endpoint) const {
+void Connection::fail_to_open(const Dialler& dialler) const {
     const std::string_view reason = end_reason();
     if (reason.empty()) {
-        endpoint.fail(ErrorCode::unreachable, "it did not answer in time");
+        dialler.fail(ErrorCode::unreachable, "it did not answer in time");
     }
     const bool just_closed = reason == socket_.end_reason() || reason == closed_by_peer;
-    endpoint.fail(just_closed ? ErrorCode::unreachable : ErrorCode::refused, reason);
+    dialler.fail(just_closed ? ErrorCode::unreachable : ErrorCode::refused, reason);
 }
 
 Bytes Connection::write(Bytes bytes) {

@@ -21,8 +21,8 @@ public:
     /// Thrown when the gateway's rings cannot be used, as behind a proxy, which drops descriptors.
     struct NoRings {};
 
-    Connection(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
-               Waiter& waiter, Time deadline);
+    Connection(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings, Waiter& waiter,
+               Time deadline);
 
     const GatewayInfo& gateway() const { return gateway_; }
 
@@ -65,11 +65,11 @@ private:
     bool write_backlog();
     std::optional<wire::Record> next_answer();
     std::optional<wire::Record> await_answer(Time deadline);
-    void shake_hands(const Endpoint& endpoint, Time deadline);
-    void shake_hands(const Endpoint& endpoint, wire::ConnectionRole role, bool wants_rings,
+    void shake_hands(const Dialler& dialler, Time deadline);
+    void shake_hands(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings,
                      Time deadline);
     std::optional<wire::RingFile> await_rings(Time deadline);
-    [[noreturn]] void fail_to_open(const Endpoint& endpoint) const;
+    [[noreturn]] void fail_to_open(const Dialler& dialler) const;
 
     Waiter& waiter_;
     SocketStream socket_;

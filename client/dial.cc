@@ -16,21 +16,21 @@ namespace {
 
 constexpr int socket_type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
 
-std::pair<std::string, std::string> split_address(const std::string& address) {
+HostPort split_address(const std::string& address) {
     const std::size_t colon = address.rfind(':');
     std::string host = address.substr(0, colon);
-    const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
+    const auto port =
+        parse_decimal<std::uint16_t>(colon == std::string::npos ? "" : address.substr(colon + 1));
     const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
     if (is_bracketed) {
         host = host.substr(1, host.size() - 2);
     }
-    if (parse_decimal<std::uint16_t>(port).value_or(0) == 0 || host.empty() ||
-        host.find(',') != std::string::npos ||
+    if (port.value_or(0) == 0 || host.empty() || host.find(',') != std::string::npos ||
         (!is_bracketed && host.find(':') != std::string::npos)) {
         throw std::invalid_argument("a gateway's address is HOST:PORT or [IPv6]:PORT, not " +
                                     address);
     }
-    return {host, port};
+    return {host, *port};
 }
 
 void tune(int fd) {
@@ -59,36 +59,36 @@ int connect_to(int fd, const addrinfo& address, Waiter& waiter, Time deadline) {
 
 } // namespace
 
-std::vector<Endpoint> Endpoint::all_in(const Options& options) {
+std::vector<Dialler> Dialler::all_in(const Options& options) {
     const tls::Files files{options.tls_ca, options.tls_cert, options.tls_key};
-    std::vector<Endpoint> all;
+    std::vector<Dialler> all;
     if (options.address.empty()) {
-        all.push_back(Endpoint(options.socket_path.empty() ? wire::default_socket_path()
-                                                           : options.socket_path));
+        all.push_back(Dialler(options.socket_path.empty() ? wire::default_socket_path()
+                                                          : options.socket_path));
     } else if (options.socket_path.empty()) {
-        all.push_back(Endpoint(options.address, files));
+        all.push_back(Dialler(options.address, files));
     } else {
         throw std::invalid_argument("give a socket path or an address, not both");
     }
     const bool has_files = !files.ca.empty() || !files.cert.empty() || !files.key.empty();
     for (const std::string& fallback : options.fallbacks) {
         if (fallback.find('/') != std::string::npos) {
-            all.push_back(Endpoint(fallback));
+            all.push_back(Dialler(fallback));
         } else if (has_files) {
-            all.push_back(Endpoint(fallback, files));
+            all.push_back(Dialler(fallback, files));
         } else {
             throw std::invalid_argument("the fallback " + fallback +
                                         " needs TLS files, or a slash if it is a socket's path");
         }
     }
-    if (has_files && std::ranges::none_of(all, &Endpoint::tls)) {
+    if (has_files && std::ranges::none_of(all, &Dialler::tls)) {
         throw std::invalid_argument("TLS files need an address to connect to");
     }
     return all;
 }
 
-Endpoint::Endpoint(const std::string& address, const tls::Files& files) : name_(address) {
-    std::tie(host_, port_) = split_address(address);
+Dialler::Dialler(const std::string& address, const tls::Files& files)
+    : name_(address), address_(split_address(address)) {
     try {
         tls_.emplace(files);
     } catch (const std::runtime_error& error) {
@@ -96,15 +96,15 @@ Endpoint::Endpoint(const std::string& address, const tls::Files& files) : name_(
     }
 }
 
-Descriptor Endpoint::dial(Waiter& waiter, Time deadline) const {
+Descriptor Dialler::dial(Waiter& waiter, Time deadline) const {
     return tls_ ? dial_tcp(waiter, deadline) : dial_local(waiter, deadline);
 }
 
-void Endpoint::fail(ErrorCode code, std::string_view reason) const {
+void Dialler::fail(ErrorCode code, std::string_view reason) const {
     throw Error(code, ("cannot connect to the gateway at " + name_).append(": ").append(reason));
 }
 
-Descriptor Endpoint::dial_local(Waiter& waiter, Time deadline) const {
+Descriptor Dialler::dial_local(Waiter& waiter, Time deadline) const {
     sockaddr_un address{.sun_family = AF_UNIX};
     if (name_.size() >= sizeof address.sun_path) {
         fail(ErrorCode::unreachable, "a socket's path can have at most 107 bytes");
@@ -125,10 +125,11 @@ Descriptor Endpoint::dial_local(Waiter& waiter, Time deadline) const {
     return socket;
 }
 
-Descriptor Endpoint::dial_tcp(Waiter& waiter, Time deadline) const {
+Descriptor Dialler::dial_tcp(Waiter& waiter, Time deadline) const {
     const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
-    if (const int error = ::getaddrinfo(host_.c_str(), port_.c_str(), &hints, &found); error != 0) {
+    const std::string port = std::to_string(address_.port);
+    if (const int error = ::getaddrinfo(address_.host.c_str(), port.c_str(), &hints, &found)) {
         fail(ErrorCode::unreachable, ::gai_strerror(error));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);

@@ -1,15 +1,16 @@
 #pragma once
 
+#include "base/address.hh"
 #include "client/waiter.hh"
 #include "tls/context.hh"
 
 namespace trunkline::client {
 
-/// Where the gateway is, and how to get a socket to it.
-class Endpoint {
+/// Makes sockets to one gateway, over its local socket or over TCP.
+class Dialler {
 public:
     /// Checks the options and loads the TLS files. The fallbacks come after the first choice.
-    static std::vector<Endpoint> all_in(const Options& options);
+    static std::vector<Dialler> all_in(const Options& options);
 
     /// A connected socket that does not block.
     Descriptor dial(Waiter& waiter, Time deadline) const;
@@ -21,15 +22,14 @@ public:
     [[noreturn]] void fail(ErrorCode code, std::string_view reason) const;
 
 private:
-    explicit Endpoint(std::string socket_path) : name_(std::move(socket_path)) {}
-    Endpoint(const std::string& address, const tls::Files& files);
+    explicit Dialler(std::string socket_path) : name_(std::move(socket_path)) {}
+    Dialler(const std::string& address, const tls::Files& files);
 
     Descriptor dial_local(Waiter& waiter, Time deadline) const;
     Descriptor dial_tcp(Waiter& waiter, Time deadline) const;
 
     std::string name_; // The socket's path, or host:port.
-    std::string host_;
-    std::string port_;
+    HostPort address_;
     std::optional<tls::Context> tls_;
 };
 

@@ -22,7 +22,7 @@ constexpr Duration looks_for_calls_spacing = std::chrono::microseconds(200);
 } // namespace
 
 Session::Session(const Options& options, wire::ConnectionRole role, std::shared_ptr<Waiter> waiter)
-    : endpoints_(Endpoint::all_in(options)), options_(options), role_(role),
+    : diallers_(Dialler::all_in(options)), options_(options), role_(role),
       waiter_(std::move(waiter)), inbox_(options.receive_queue_bytes) {
     connect();
 }
@@ -33,14 +33,14 @@ Session::~Session() {
     }
 }
 
-void Session::open(const Endpoint& endpoint, Time deadline) {
+void Session::open(const Dialler& dialler, Time deadline) {
     deadline = std::min(deadline, deadline_in(options_.connect_timeout));
     const bool wants_rings =
-        options_.shared_memory && role_ == wire::ConnectionRole::data && endpoint.tls() == nullptr;
+        options_.shared_memory && role_ == wire::ConnectionRole::data && dialler.tls() == nullptr;
     try {
-        connection_.emplace(endpoint, role_, wants_rings, *waiter_, deadline);
+        connection_.emplace(dialler, role_, wants_rings, *waiter_, deadline);
     } catch (const Connection::NoRings&) {
-        connection_.emplace(endpoint, role_, false, *waiter_, deadline);
+        connection_.emplace(dialler, role_, false, *waiter_, deadline);
     }
 }
 

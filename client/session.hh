@@ -51,7 +51,7 @@ private:
 
     void connect(Time deadline = never);
     void open_any(Time deadline);
-    void open(const Endpoint& endpoint, Time deadline);
+    void open(const Dialler& dialler, Time deadline);
     void reconnect(Time deadline);
     void lose_connection(std::string_view reason);
 
@@ -80,8 +80,8 @@ private:
     bool take_input();
     void take_record(wire::Record record);
 
-    const std::vector<Endpoint> endpoints_;
-    std::size_t next_endpoint_ = 0;
+    const std::vector<Dialler> diallers_;
+    std::size_t next_dialler_ = 0;
     Options options_;
     wire::ConnectionRole role_;
     std::shared_ptr<Waiter> waiter_;

@@ -9,10 +9,10 @@ namespace trunkline::client {
 void Session::open_any(Time deadline) {
     std::string reasons;
     ErrorCode code = ErrorCode::refused;
-    for (std::size_t left = endpoints_.size(); left > 0; --left) {
-        const Endpoint& endpoint = endpoints_[next_endpoint_++ % endpoints_.size()];
+    for (std::size_t left = diallers_.size(); left > 0; --left) {
+        const Dialler& dialler = diallers_[next_dialler_++ % diallers_.size()];
         try {
-            open(endpoint, deadline);
+            open(dialler, deadline);
             return;
         } catch (const Error& error) {
             if (error.code() == ErrorCode::interrupted) {

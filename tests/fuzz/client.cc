@@ -111,7 +111,7 @@ bool receive_all(const Records& records) {
 /// Nothing is dialled. With no TLS files, an address that is well formed gets as far as those.
 bool read_gateway_address(std::string_view text) {
     try {
-        client::Endpoint::all_in({.address = std::string(text)});
+        client::Dialler::all_in({.address = std::string(text)});
     } catch (const std::invalid_argument&) {
         return false;
     } catch (const client::Error& error) {
