@@ -24,16 +24,16 @@ Connection::Connection(const Dialler& dialler, wire::ConnectionRole role, bool w
                        Waiter& waiter, Time deadline)
     : waiter_(waiter), socket_(dialler.dial(waiter, deadline), send_buffer_bytes) {
     if (dialler.tls() != nullptr) {
-        shake_hands(dialler, deadline);
+        start_tls(dialler, deadline);
     }
     try {
-        shake_hands(dialler, role, wants_rings, deadline);
+        exchange_hello(dialler, role, wants_rings, deadline);
     } catch (const std::system_error&) {
         throw NoRings{};
     }
 }
 
-void Connection::shake_hands(const Dialler& dialler, Time deadline) {
+void Connection::start_tls(const Dialler& dialler, Time deadline) {
     tls_.emplace(*dialler.tls(), tls::Role::dialler, socket_);
     while (!tls_->handshake()) {
         if (!end_reason().empty() || !wait(POLLIN, deadline)) {
@@ -42,8 +42,8 @@ void Connection::shake_hands(const Dialler& dialler, Time deadline) {
     }
 }
 
-void Connection::shake_hands(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings,
-                             Time deadline) {
+void Connection::exchange_hello(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings,
+                                Time deadline) {
     std::string hello(wire::client_magic);
     if (wants_rings) {
         hello += static_cast<char>(wire::wants_rings);
@@ -80,7 +80,7 @@ void Connection::shake_hands(const Dialler& dialler, wire::ConnectionRole role, 
     }
 }
 
-// It only peeks. The offer is then read and skipped like any record that answers nothing.
+// Peeks, to get the descriptor. await_answer() later reads the `rings` record and skips it.
 std::optional<wire::RingFile> Connection::await_rings(Time deadline) {
     send();
     wait(POLLIN, deadline);
@@ -183,7 +183,7 @@ bool Connection::wait(short events, Time deadline, int also_fd) {
     if (!rings_) {
         return waiter_.wait(fd(), events, deadline, also_fd);
     }
-    // A program that only polls never sleeps, and is rung no doorbell.
+    // A program that only polls never sleeps, so it asks for no doorbell.
     return Clock::now() < deadline &&
            (!rings_->prepare_to_sleep((events & POLLIN) != 0,
                                       (events & POLLOUT) != 0 ? room_wanted_ : 0) ||

@@ -14,8 +14,8 @@ struct GatewayInfo {
     bool shares_serving = false;
 };
 
-/// One socket to a gateway, from its opened to its end. Only the constructor and the calls that
-/// take a deadline block.
+/// One socket to a gateway, from the handshake until it closes. Only the constructor and the calls
+/// that take a deadline block.
 class Connection {
 public:
     /// Thrown when the gateway's rings cannot be used, as behind a proxy, which drops descriptors.
@@ -65,9 +65,9 @@ private:
     bool write_backlog();
     std::optional<wire::Record> next_answer();
     std::optional<wire::Record> await_answer(Time deadline);
-    void shake_hands(const Dialler& dialler, Time deadline);
-    void shake_hands(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings,
-                     Time deadline);
+    void start_tls(const Dialler& dialler, Time deadline);
+    void exchange_hello(const Dialler& dialler, wire::ConnectionRole role, bool wants_rings,
+                        Time deadline);
     std::optional<wire::RingFile> await_rings(Time deadline);
     [[noreturn]] void fail_to_open(const Dialler& dialler) const;
 

@@ -32,7 +32,7 @@ public:
     bool accept(wire::Record record);
     void note_connection_lost(const std::string& reason);
 
-    /// For what is about no subscription. pop() throws an error.
+    /// For events that belong to no subscription. pop() throws an Error when it reaches it.
     void push(Call call);
     void push(const Error& error) { push(Item{0, 0, error}); }
 

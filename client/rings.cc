@@ -13,7 +13,7 @@ namespace {
 
 using Way = wire::RingFile::Way;
 
-/// Frames that may wait for more are shown in steps, so that the gateway works alongside.
+/// Frames sent with `more` are still published this often, so that the gateway works in parallel.
 constexpr std::size_t unpublished_bytes_max = 128 * kib;
 
 /// Records are taken in short rounds, so that the gateway sees progress and refills meanwhile.
@@ -29,7 +29,7 @@ Rings::Rings(wire::RingFile file, SocketStream& socket)
 
 MutableBytes Rings::room() {
     if (std::exchange(has_doorbell_failed_, false)) {
-        hear_doorbells();
+        drain_doorbells();
     }
     return {to_gateway_.data() + writer_.offset(),
             socket_.end_reason().empty() ? writer_.room() : 0};
@@ -48,12 +48,12 @@ void Rings::flush() {
     }
 }
 
-// The socket first, and then the ring again: what was written before the end is still read.
+// The ring is read again after the socket, so that what was written before a close is not lost.
 bool Rings::read() {
     if (take_in()) {
         return true;
     }
-    hear_doorbells();
+    drain_doorbells();
     return take_in();
 }
 
@@ -158,7 +158,7 @@ bool Rings::prepare_to_sleep(bool wants_input, std::size_t room_bytes) {
     if (wants_input) {
         reader_.doorbell().ask();
     } else {
-        hear_doorbells(); // No read has, and an old one would end the sleep at once.
+        drain_doorbells(); // read() has not, and a stale one would end the sleep at once.
     }
     if (room_bytes > 0) {
         flush();
@@ -168,7 +168,7 @@ bool Rings::prepare_to_sleep(bool wants_input, std::size_t room_bytes) {
            !(room_bytes > 0 && writer_.room() >= room_bytes);
 }
 
-void Rings::hear_doorbells() {
+void Rings::drain_doorbells() {
     std::array<std::byte, 256> doorbells;
     while (socket_.read(doorbells) == doorbells.size()) {
     }

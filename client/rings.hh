@@ -7,7 +7,8 @@
 namespace trunkline::client {
 
 /// The client's end of the rings that it shares with a local gateway. Records are written where the
-/// gateway reads them, and read where it wrote them. The socket carries doorbells, and the end.
+/// gateway reads them, and read where it wrote them. The socket carries only doorbells (one
+/// byte that wakes the other side), and shows when the connection has closed.
 class Rings {
 public:
     /// Throws std::system_error.
@@ -21,13 +22,13 @@ public:
     void commit(std::size_t count);
     void flush();
 
-    /// As RecordReader's.
+    /// These three work as in wire::RecordReader.
     bool read();
     std::optional<wire::Record> next_record();
     bool is_broken() const { return is_broken_; }
 
-    /// Asks for a doorbell on the socket when there is input, or `room_bytes` of room; 0 is not to
-    /// wait for room. False if that is so already.
+    /// Asks the gateway to ring the doorbell once there is input, or `room_bytes` of room (0 if
+    /// none is needed). False if there is no need to sleep.
     bool prepare_to_sleep(bool wants_input, std::size_t room_bytes);
 
 private:
@@ -37,7 +38,7 @@ private:
     void take_back_held();
     void move_held_aside();
     void release(std::size_t room_min);
-    void hear_doorbells();
+    void drain_doorbells();
     void ring_doorbell();
 
     wire::RingFile file_;
@@ -52,7 +53,7 @@ private:
     std::shared_ptr<Mapping> from_gateway_;
     wire::RingReader reader_;
     std::size_t held_ = 0;
-    std::size_t seen_ = 0; // The ring's bytes at the last look, `held_` included.
+    std::size_t seen_ = 0; // The ring's bytes at the last read, `held_` included.
     std::size_t round_end_ = 0;
 
     std::shared_ptr<std::byte[]> large_;

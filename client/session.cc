@@ -16,8 +16,8 @@ using wire::RecordKind;
 constexpr Timeout backoff_min{20};
 constexpr Timeout backoff_max{1000};
 
-/// A look costs a system call, so a stream of queued frames does not make one for each.
-constexpr Duration looks_for_calls_spacing = std::chrono::microseconds(200);
+/// Polling for calls costs a system call, so it is not done for every queued frame.
+constexpr Duration call_poll_interval = std::chrono::microseconds(200);
 
 } // namespace
 
@@ -185,13 +185,13 @@ std::uint32_t Session::new_id() {
 
 /// Calls to this agent go ahead of the frames that are queued.
 std::optional<Event> Session::next_event() {
-    if (control_ && Clock::now() >= next_look_for_calls_) {
-        next_look_for_calls_ = Clock::now() + looks_for_calls_spacing;
+    if (control_ && Clock::now() >= next_call_poll_) {
+        next_call_poll_ = Clock::now() + call_poll_interval;
         if (control_->agent_) {
             control_->step(Time{});
         }
         if (std::optional<Event> call = control_->pop_event()) {
-            next_look_for_calls_ = {};
+            next_call_poll_ = {};
             return call;
         }
     }
@@ -213,7 +213,7 @@ std::optional<Event> Session::receive(Timeout timeout) {
             } else {
                 step(std::min(deadline, control_->next_attempt_at_));
             }
-            next_look_for_calls_ = {};
+            next_call_poll_ = {};
             if (std::optional<Event> event = next_event()) {
                 return event;
             }
@@ -233,7 +233,7 @@ void Session::step(Time deadline, int also_fd) {
         reconnect(deadline);
         return;
     }
-    // Not when the request is read, since that can be in the middle of a frame.
+    // `leave` is answered here, because it can be read while a frame is half written.
     if (leaving_ == Leaving::asked) {
         leaving_ = Leaving::agreed;
         connection_->request(RecordKind::leave, new_id());
@@ -257,8 +257,8 @@ void Session::step_towards_answer(Time deadline, std::string_view request) {
 
 /// Reads once if there is room. False if nothing changed, so that the caller should wait.
 bool Session::take_input() {
-    // An ended connection is read out even so: the kernel holds little, and the reason comes last.
-    // So is one that is ending, which brings no more than the gateway had queued.
+    // A connection that has closed or is closing is read even if the inbox is full: little is left
+    // in it, and the reason for the close comes last.
     const bool may_read =
         !inbox_.is_full() || leaving_ != Leaving::no || !connection_->end_reason().empty();
     bool has_changed = may_read && connection_->read();

@@ -9,8 +9,7 @@ namespace trunkline::client {
 /// Throws std::invalid_argument.
 void check_node(std::string_view node);
 
-/// What is behind a Client or a Control: its dealings with a gateway, over one connection after
-/// another.
+/// The state behind a Client or a Control. It outlives connections, and makes them again.
 class Session {
 public:
     Session(const Options& options, wire::ConnectionRole role,
@@ -55,7 +54,7 @@ private:
     void reconnect(Time deadline);
     void lose_connection(std::string_view reason);
 
-    void look_for_news();
+    void poll_gateway();
     void take_farewell(const wire::Record& farewell);
     void await_farewell(Time deadline);
 
@@ -97,7 +96,7 @@ private:
     Time next_attempt_at_;
     Timeout backoff_{};
     enum class Leaving : std::uint8_t { no, asked, agreed } leaving_ = Leaving::no;
-    Duration looked_at_{}; // On the coarse clock.
+    Duration polled_at_{}; // On the coarse clock.
 
     std::uint64_t frames_published_ = 0;
     std::uint64_t frames_before_connection_ = 0;
@@ -105,14 +104,14 @@ private:
     std::optional<Flush> flush_;
     std::optional<Error> flush_failure_;
 
-    std::uint64_t connections_ = 0; // So far. A call's id begins with it.
+    std::uint64_t connections_ = 0; // How many were made. The high half of a call's id.
     std::uint32_t asked_id_ = 0;
     std::optional<wire::Record> answer_;
-    std::optional<std::string> agent_; // The request that made it one.
+    std::optional<std::string> agent_; // The body of `attach`, kept for reconnecting.
     std::uint64_t attach_token_ = 0;
     std::uint32_t attach_id_ = 0;
     std::unique_ptr<Session> control_;
-    Time next_look_for_calls_{};
+    Time next_call_poll_{};
 };
 
 } // namespace trunkline::client

@@ -142,7 +142,7 @@ bool Session::take_call_record(wire::Record& record) {
     return true;
 }
 
-// Answers go from here, and not when the call is read: that can be in the middle of a frame.
+// Automatic answers are sent here, because a call can be read while a frame is half written.
 std::optional<Event> Session::pop_event() {
     while (true) {
         std::optional<Event> event = inbox_.pop();

@@ -31,8 +31,8 @@ void Session::open_any(Time deadline) {
 
 /// A program that only publishes reads nothing otherwise. Frames for its subscriptions are left
 /// where they are, so that a slow subscriber still slows their publishers.
-void Session::look_for_news() {
-    looked_at_ = coarse_clock();
+void Session::poll_gateway() {
+    polled_at_ = coarse_clock();
     if (connection_->has_hung_up()) {
         leaving_ = Leaving::agreed;
     } else if (inbox_.is_empty()) {
@@ -40,14 +40,14 @@ void Session::look_for_news() {
     }
 }
 
-/// What is sent to the next gateway before this one has flushed could overtake.
+/// Frames sent to the next gateway could overtake those that this one has not yet flushed.
 void Session::await_farewell(Time deadline) {
     while (connection_ && leaving_ != Leaving::no && Clock::now() < deadline) {
         step(deadline);
     }
 }
 
-// With another count some frames came too late, and the end of the connection reports them.
+// If the gateway's count of frames differs from ours, lose_connection() reports the loss.
 void Session::take_farewell(const wire::Record& farewell) {
     leaving_ = Leaving::agreed;
     if (farewell.header.id !=

@@ -16,8 +16,8 @@ void Session::publish_with(std::string_view topic, std::size_t body_bytes,
         take_input();
     }
     // A ring takes frames though its reader is dead or leaving, so look every few milliseconds.
-    if (connection_ && coarse_clock() != looked_at_) {
-        look_for_news();
+    if (connection_ && coarse_clock() != polled_at_) {
+        poll_gateway();
     }
     if (leaving_ != Leaving::no) {
         await_farewell(never);

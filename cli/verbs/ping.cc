@@ -103,7 +103,7 @@ private:
                           control_.interrupt();
                           pause_.interrupt();
                       }};
-    std::int64_t sent_ = 0; // Without one that a signal cut short, which would look lost.
+    std::int64_t sent_ = 0; // A ping that a signal cut short is not counted as lost.
     std::vector<double> rtts_ms_;
     Json hops_ = Json::array();
 };

@@ -15,7 +15,7 @@ void add_address(Json& request, const std::string& side, const std::string& addr
     request[side + "_port"] = address.substr(colon + 1);
 }
 
-/// The gateway names a wrong value as Cresco does.
+/// The gateway's errors use Cresco's field names, where the user typed flags.
 std::string with_flag_names(std::string text) {
     for (const auto& [field, flag] : {std::pair<std::string_view, const char*>{"stunnel_id", "ID"},
                                       {"src_host", "the address in --listen"},
