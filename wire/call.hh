@@ -7,6 +7,9 @@
 
 namespace trunkline::wire {
 
+/// The limit for the text of a query in the call `queryadd`.
+inline constexpr std::size_t query_bytes_max = 8 * kib;
+
 /// The body of `call` and of `incoming`. In `call` the node is the callee, and the tenant is empty
 /// for the caller's own. In `incoming` they are the caller's.
 struct CallFields {

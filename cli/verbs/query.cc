@@ -2,7 +2,7 @@
 
 #include "cli/output/report.hh"
 #include "cli/output/text.hh"
-#include "services/query/engine/plan.hh"
+#include "wire/call.hh"
 
 #include <iostream>
 #include <sstream>
@@ -21,10 +21,10 @@ std::string call_queries(const client::Options& gateway, const QueryArguments& a
 std::string query_text(const std::string& argument) {
     std::string text = argument;
     if (argument == "-") {
-        text.resize(edge::query::text_bytes_max + 1);
+        text.resize(wire::query_bytes_max + 1);
         text.resize(std::cin.read(text.data(), std::ssize(text)).gcount());
     }
-    if (text.size() > edge::query::text_bytes_max || !is_utf8(text)) {
+    if (text.size() > wire::query_bytes_max || !is_utf8(text)) {
         throw std::runtime_error("a query must be at most 8 KiB of UTF-8");
     }
     return text;

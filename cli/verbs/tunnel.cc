@@ -82,7 +82,8 @@ int tunnel_remove(const client::Options& gateway, const std::string& id) {
 
 int tunnel_list(const client::Options& gateway, bool as_json) {
     const Json status = parse_answer(client::Control(gateway).status());
-    print_report(json_line({{"tunnels", member(status, "tunnels")}}), as_json, tunnels_text);
+    print_report(json_line({{"tunnels", status.value("tunnels", Json::array())}}), as_json,
+                 tunnels_text);
     return exit_success;
 }
 

@@ -3,12 +3,13 @@
 #include "base/bytes.hh"
 #include "base/time.hh"
 #include "services/query/engine/aggregate.hh"
+#include "wire/call.hh"
 
 #include <stdexcept>
 
 namespace trunkline::edge::query {
 
-inline constexpr std::size_t text_bytes_max = 8 * kib;
+inline constexpr std::size_t text_bytes_max = wire::query_bytes_max;
 
 struct Stream {
     std::string name;
