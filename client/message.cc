@@ -1,5 +1,5 @@
 #include "base/overloaded.hh"
-#include "client/comma_list.hh"
+#include "client/session/comma_list.hh"
 #include "wire/frame.hh"
 #include "wire/properties.hh"
 

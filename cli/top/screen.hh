@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/top/layout.hh"
-#include "client/waiter.hh"
+#include "client/transport/waiter.hh"
 
 #include <termios.h>
 

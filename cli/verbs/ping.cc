@@ -2,7 +2,7 @@
 #include "cli/output/text.hh"
 #include "cli/stop_signals.hh"
 #include "cli/verbs/verbs.hh"
-#include "client/waiter.hh"
+#include "client/transport/waiter.hh"
 
 #include <algorithm>
 #include <csignal>

@@ -2,9 +2,9 @@
 // sockets must find the same ones in it as its reader of rings does, or as the control core's.
 // After a 2 comes a gateway's address instead.
 
-#include "client/dial.hh"
-#include "client/inbox.hh"
-#include "client/rings.hh"
+#include "client/session/inbox.hh"
+#include "client/transport/dial.hh"
+#include "client/transport/rings.hh"
 #include "ctrl/net/connection.hh"
 #include "tests/fuzz/socket_pair.hh"
 #include "tests/unit/edge/memory_stream.hh"

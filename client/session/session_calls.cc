@@ -1,7 +1,7 @@
 // The part of a Session that makes requests, and serves calls.
 
 #include "base/os/random.hh"
-#include "client/session.hh"
+#include "client/session/session.hh"
 #include "wire/call.hh"
 
 #include <poll.h>

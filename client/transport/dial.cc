@@ -1,4 +1,4 @@
-#include "client/dial.hh"
+#include "client/transport/dial.hh"
 
 #include "base/text/decimal.hh"
 #include "wire/local_socket.hh"

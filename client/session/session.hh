@@ -1,8 +1,8 @@
 #pragma once
 
-#include "client/connection.hh"
-#include "client/head_encoder.hh"
-#include "client/inbox.hh"
+#include "client/session/head_encoder.hh"
+#include "client/session/inbox.hh"
+#include "client/transport/connection.hh"
 
 namespace trunkline::client {
 

@@ -1,4 +1,4 @@
-#include "client/inbox.hh"
+#include "client/session/inbox.hh"
 
 #include "wire/frame.hh"
 

@@ -1,7 +1,7 @@
 // The part of a Session that leaves a gateway which is stopping, and finds the next.
 
 #include "base/coarse_clock.hh"
-#include "client/session.hh"
+#include "client/session/session.hh"
 
 namespace trunkline::client {
 

@@ -1,4 +1,4 @@
-#include "client/waiter.hh"
+#include "client/transport/waiter.hh"
 
 #include <poll.h>
 #include <sys/eventfd.h>

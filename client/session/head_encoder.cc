@@ -1,4 +1,4 @@
-#include "client/head_encoder.hh"
+#include "client/session/head_encoder.hh"
 
 #include "base/time.hh"
 #include "wire/client_protocol.hh"

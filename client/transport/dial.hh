@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/address.hh"
-#include "client/waiter.hh"
+#include "client/transport/waiter.hh"
 #include "tls/context.hh"
 
 namespace trunkline::client {

@@ -1,4 +1,4 @@
-#include "client/connection.hh"
+#include "client/transport/connection.hh"
 
 #include "base/os/descriptor_passing.hh"
 

@@ -1,7 +1,7 @@
-#include "client/session.hh"
+#include "client/session/session.hh"
 
 #include "base/os/random.hh"
-#include "client/comma_list.hh"
+#include "client/session/comma_list.hh"
 #include "wire/topic.hh"
 
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "client/rings.hh"
+#include "client/transport/rings.hh"
 
 #include "wire/frame.hh"
 

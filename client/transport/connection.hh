@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/os/socket_stream.hh"
-#include "client/dial.hh"
-#include "client/rings.hh"
+#include "client/transport/dial.hh"
+#include "client/transport/rings.hh"
 #include "tls/session.hh"
 
 namespace trunkline::client {

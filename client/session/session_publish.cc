@@ -1,4 +1,4 @@
-#include "client/session.hh"
+#include "client/session/session.hh"
 
 #include "base/coarse_clock.hh"
 
