@@ -21,7 +21,7 @@ cli_parts_lib = static_library(
   'cli_parts',
   'file/display.cc',
   'file/hasher.cc',
-  'file/intake.cc',
+  'file/incoming_file.cc',
   'file/protocol.cc',
   'file/receiver.cc',
   'file/sender.cc',

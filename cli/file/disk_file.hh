@@ -14,7 +14,7 @@ void require_success(long result, const char* what);
 bool read_exactly(int fd, std::uint64_t offset, MutableBytes into);
 
 /// A regular file as it was when opened. Reading fails once it has changed.
-class DiskFile final : public Content {
+class DiskFile final : public ReadableFile {
 public:
     /// As openat(2).
     DiskFile(int folder, const std::string& path, int flags = 0);

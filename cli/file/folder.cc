@@ -10,14 +10,14 @@
 namespace trunkline::cli::file {
 namespace {
 
-constexpr std::time_t draft_lifetime_s = 7 * 24 * 3600;
+constexpr std::time_t partial_lifetime_s = 7 * 24 * 3600;
 constexpr std::uint64_t writeback_bytes = 16 * mib;
 constexpr const char* cannot_write = "the receiver cannot write it";
 constexpr const char* name_is_taken =
     "the receiver has another file of that name, and was not started with --overwrite";
 
-/// Opens and locks a draft, since two receivers may share a folder.
-Descriptor claim_draft(int folder, const std::string& name, int flags, struct stat& held) {
+/// Opens and locks a partial file, since two receivers may share a folder.
+Descriptor claim_partial(int folder, const std::string& name, int flags, struct stat& held) {
     Descriptor fd(
         ::openat(folder, name.c_str(), flags | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
     require_success(fd.get(), cannot_write);
@@ -36,20 +36,20 @@ Descriptor claim_draft(int folder, const std::string& name, int flags, struct st
     return fd;
 }
 
-class DraftFile final : public Draft {
+class PartialDiskFile final : public PartialFile {
 public:
     // The name is a hash, since the file's own may leave no room for a prefix.
-    DraftFile(int folder, std::string final_name, mode_t mode, IfPresent if_present)
+    PartialDiskFile(int folder, std::string final_name, mode_t mode, IfPresent if_present)
         : folder_(folder), final_name_(std::move(final_name)),
-          name_(std::string(draft_prefix) + sha256_of(final_name_)), mode_(mode),
+          name_(std::string(partial_prefix) + sha256_of(final_name_)), mode_(mode),
           if_present_(if_present) {
         struct stat held{};
-        fd_ = claim_draft(folder_, name_, O_CREAT, held);
+        fd_ = claim_partial(folder_, name_, O_CREAT, held);
         size_ = held.st_size;
     }
 
-    ~DraftFile() override {
-        if (!is_committed_ && (size_ == 0 || is_spoilt_)) {
+    ~PartialDiskFile() override {
+        if (!is_committed_ && (size_ == 0 || must_discard_)) {
             ::unlinkat(folder_, name_.c_str(), 0);
         }
     }
@@ -71,7 +71,7 @@ public:
             data = data.subspan(count);
             size_ += count;
         }
-        // Keeps pace with the disk, so that the last fsync does not outlast the sender's patience.
+        // Keeps pace with the disk, so that the last fsync does not outlast the sender's timeout.
         if (size_ / writeback_bytes != size_before / writeback_bytes) {
             require_written(::sync_file_range(fd_.get(), 0, 0,
                                               SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE));
@@ -88,7 +88,7 @@ public:
         ::fchmod(fd_.get(), mode_); // Not every file system has modes.
         const int result = take_name();
         if (result < 0 && errno == EEXIST) {
-            is_spoilt_ = true;
+            must_discard_ = true;
             throw std::runtime_error(name_is_taken);
         }
         require_written(result);
@@ -108,9 +108,9 @@ private:
         return ::linkat(folder_, from, folder_, to, 0) < 0 ? -1 : ::unlinkat(folder_, from, 0);
     }
 
-    /// A draft that has filled the disk is not left to keep it full.
+    /// A partial file that has filled the disk is not left to keep it full.
     void require_written(long result) {
-        is_spoilt_ = result < 0;
+        must_discard_ = result < 0;
         require_success(result, cannot_write);
     }
 
@@ -121,7 +121,7 @@ private:
     IfPresent if_present_;
     Descriptor fd_;
     std::uint64_t size_ = 0;
-    bool is_spoilt_ = false;
+    bool must_discard_ = false;
     bool is_committed_ = false;
 };
 
@@ -139,23 +139,23 @@ Folder::Folder(const std::string& path, IfPresent if_present)
     require_success(::faccessat(fd_.get(), ".", W_OK | X_OK, AT_EACCESS), what.c_str());
 }
 
-std::unique_ptr<Content> Folder::find_twin(const Offer& offer) {
+std::unique_ptr<ReadableFile> Folder::find_existing(const Offer& offer) {
     struct stat found{};
     if (::fstatat(fd_.get(), offer.name.c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISREG(found.st_mode) ||
         ::faccessat(fd_.get(), offer.name.c_str(), R_OK, AT_EACCESS) < 0) {
         return nullptr;
     }
-    auto twin = std::make_unique<DiskFile>(fd_.get(), offer.name, O_NOFOLLOW);
-    return twin->size() == offer.size ? std::move(twin) : nullptr;
+    auto existing = std::make_unique<DiskFile>(fd_.get(), offer.name, O_NOFOLLOW);
+    return existing->size() == offer.size ? std::move(existing) : nullptr;
 }
 
-std::unique_ptr<Draft> Folder::open_draft(const Offer& offer) {
+std::unique_ptr<PartialFile> Folder::open_partial(const Offer& offer) {
     require_free_name(offer.name);
-    auto draft =
-        std::make_unique<DraftFile>(fd_.get(), offer.name, offer.mode & ~umask_, if_present_);
-    require_room(offer.size - std::min(offer.size, draft->size()));
-    return draft;
+    auto partial =
+        std::make_unique<PartialDiskFile>(fd_.get(), offer.name, offer.mode & ~umask_, if_present_);
+    require_room(offer.size - std::min(offer.size, partial->size()));
+    return partial;
 }
 
 void Folder::require_free_name(const std::string& name) const {
@@ -185,14 +185,14 @@ void Folder::sweep() {
     for (std::filesystem::directory_iterator entry(path_, ignored), end; entry != end;
          entry.increment(ignored)) {
         const std::string name = entry->path().filename();
-        struct stat draft{};
-        if (!name.starts_with(draft_prefix) ||
-            ::fstatat(fd_.get(), name.c_str(), &draft, AT_SYMLINK_NOFOLLOW) < 0 ||
-            std::time(nullptr) - draft.st_mtime < draft_lifetime_s) {
+        struct stat partial{};
+        if (!name.starts_with(partial_prefix) ||
+            ::fstatat(fd_.get(), name.c_str(), &partial, AT_SYMLINK_NOFOLLOW) < 0 ||
+            std::time(nullptr) - partial.st_mtime < partial_lifetime_s) {
             continue;
         }
         try {
-            const Descriptor lock = claim_draft(fd_.get(), name, 0, draft);
+            const Descriptor lock = claim_partial(fd_.get(), name, 0, partial);
             ::unlinkat(fd_.get(), name.c_str(), 0);
         } catch (const std::runtime_error&) {
             continue; // It is in use again, or is not this user's to remove.

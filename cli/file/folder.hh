@@ -12,10 +12,10 @@ public:
     /// Creates it if need be.
     Folder(const std::string& path, IfPresent if_present);
 
-    std::unique_ptr<Content> find_twin(const Offer& offer) override;
-    std::unique_ptr<Draft> open_draft(const Offer& offer) override;
+    std::unique_ptr<ReadableFile> find_existing(const Offer& offer) override;
+    std::unique_ptr<PartialFile> open_partial(const Offer& offer) override;
 
-    /// Removes the drafts that nobody has written to for a week.
+    /// Removes the partial files that nobody has written to for a week.
     void sweep();
 
 private:

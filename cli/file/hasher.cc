@@ -29,14 +29,14 @@ void Hasher::add(Bytes data) {
     bytes_ += data.size();
 }
 
-void Hasher::step_towards(std::uint64_t end, Content& content) {
+void Hasher::step_towards(std::uint64_t end, ReadableFile& content) {
     std::array<std::byte, part_bytes> buffer;
     const MutableBytes part(buffer.data(), std::min<std::uint64_t>(part_bytes, end - bytes_));
     content.read(bytes_, part);
     add(part);
 }
 
-Proof Hasher::proof() const {
+PrefixDigest Hasher::prefix() const {
     const Context copy(EVP_MD_CTX_new(), EVP_MD_CTX_free);
     std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
     unsigned size = 0;
@@ -48,7 +48,7 @@ Proof Hasher::proof() const {
 std::string sha256_of(std::string_view text) {
     Hasher hasher("sha256");
     hasher.add(bytes_of(text));
-    return hasher.proof().digest;
+    return hasher.prefix().digest;
 }
 
 } // namespace trunkline::cli::file

@@ -14,10 +14,10 @@ public:
 
     void add(Bytes data);
     /// Reads and adds one part on the way to `end`, so that a long file holds nothing else up.
-    void step_towards(std::uint64_t end, Content& content);
+    void step_towards(std::uint64_t end, ReadableFile& content);
 
     std::uint64_t bytes() const { return bytes_; }
-    Proof proof() const;
+    PrefixDigest prefix() const;
 
 private:
     using Context = std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)>;

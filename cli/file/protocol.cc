@@ -83,7 +83,7 @@ std::string_view name_error(std::string_view name) {
     if (name.find('\0') != std::string_view::npos) {
         return "a file's name cannot hold a zero byte";
     }
-    return name.starts_with(draft_prefix) ? "that name is kept for unfinished files" : "";
+    return name.starts_with(partial_prefix) ? "that name is kept for unfinished files" : "";
 }
 
 std::string encode(const Request& request) {
@@ -94,8 +94,8 @@ std::string encode(const Request& request) {
                       {"hash", request.offer.hash},
                       {"mode", request.offer.mode},
                       {"source", request.offer.source},
-                      {"hashed", request.proof.bytes},
-                      {"digest", request.proof.digest},
+                      {"hashed", request.prefix.bytes},
+                      {"digest", request.prefix.digest},
                       {"idle", request.is_idle},
                       {"leaving", request.is_leaving}});
 }
@@ -108,7 +108,7 @@ Request decode_request(std::string_view payload) {
                       .hash = members.text("hash"),
                       .mode = static_cast<std::uint32_t>(members.number("mode") & 0777U),
                       .source = members.text("source")},
-            .proof = {members.number("hashed"), members.text("digest")},
+            .prefix = {members.number("hashed"), members.text("digest")},
             .is_idle = members.flag("idle"),
             .is_leaving = members.flag("leaving")};
 }

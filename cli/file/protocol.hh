@@ -13,11 +13,11 @@ inline constexpr std::string_view action = "file.transfer";
 inline constexpr std::string_view stream_property = "file_stream";
 inline constexpr std::string_view offset_property = "file_offset";
 
-/// A part then fits one bundle.
+/// The most that fits one bundle.
 inline constexpr std::size_t part_bytes = 256 * kib;
 
 /// No file may be sent under a name that begins so.
-inline constexpr std::string_view draft_prefix = ".trunkline-part-";
+inline constexpr std::string_view partial_prefix = ".trunkline-part-";
 
 struct Offer {
     std::string name;
@@ -31,19 +31,19 @@ struct Offer {
 };
 
 /// The digest of a file's first bytes, in hex.
-struct Proof {
+struct PrefixDigest {
     std::uint64_t bytes = 0;
     std::string digest;
 
-    bool operator==(const Proof&) const = default;
+    bool operator==(const PrefixDigest&) const = default;
 };
 
 /// Each request says everything, so it can be repeated, and to a receiver that has restarted.
 struct Request {
     std::uint64_t transfer = 0;
     Offer offer;
-    Proof proof;
-    /// The answer may wait for news.
+    PrefixDigest prefix;
+    /// The receiver may hold its answer until something changes.
     bool is_idle = false;
     bool is_leaving = false;
 
@@ -52,8 +52,8 @@ struct Request {
 
 enum class State : std::uint8_t {
     queued,    ///< Ask again later.
-    checking,  ///< The receiver has `have` bytes from before, and wants their proof.
-    receiving, ///< It wants the parts from `have` to `limit`, and then the whole file's proof.
+    checking,  ///< The receiver has `have` bytes from before, and wants their digest.
+    receiving, ///< It wants the parts from `have` to `limit`, and then the whole file's digest.
     stored,
     present, ///< The same bytes already stood under the name.
     failed,
@@ -61,7 +61,7 @@ enum class State : std::uint8_t {
 
 std::string_view to_string(State state);
 
-inline bool is_verdict(State state) {
+inline bool is_final(State state) {
     return state >= State::stored;
 }
 

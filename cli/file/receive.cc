@@ -91,7 +91,7 @@ private:
     }
 
     void report(const Outcome& outcome) {
-        if (!is_verdict(outcome.state)) {
+        if (!is_final(outcome.state)) {
             display_.note(outcome.offer.name + ": unfinished, as " + outcome.reason);
             return;
         }

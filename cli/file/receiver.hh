@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/file/intake.hh"
+#include "cli/file/incoming_file.hh"
 
 #include <deque>
 #include <functional>
@@ -17,7 +17,7 @@ public:
     static constexpr Duration hold_max = std::chrono::milliseconds(200);
 
     using Reply = std::function<void(const Status&)>;
-    /// An outcome that is no verdict is of a transfer that was interrupted, and can resume.
+    /// If the state is not final, the transfer was interrupted and can resume.
     using Report = std::function<void(const Outcome&)>;
 
     struct Progress {
@@ -39,20 +39,20 @@ public:
     Progress progress() const;
 
 private:
-    struct Question {
+    struct PendingRequest {
         Reply reply;
-        Proof proof;
+        PrefixDigest prefix;
         Time answer_by;
     };
 
     struct Transfer {
         std::uint64_t id;
         std::string caller;
-        Intake intake;
+        IncomingFile file;
         std::uint64_t stream;
         Time heard_at;
-        Status told{};
-        std::optional<Question> question{};
+        Status last_sent{};
+        std::optional<PendingRequest> pending{};
 
         std::uint64_t promised_bytes() const;
     };
@@ -62,16 +62,17 @@ private:
     Status status_of(const Transfer& transfer) const;
     void answer_if_due(Transfer& transfer, Time now);
     void close(Transfers::iterator transfer, const std::string& interruption);
-    void remember(std::uint64_t id, const Status& verdict);
-    void discount_own_absence(Time now);
+    void remember(std::uint64_t id, const Status& result);
+    void discount_own_stall(Time now);
 
     Store& store_;
     std::string topic_;
     std::uint64_t window_bytes_;
     Report report_;
     Transfers transfers_;
-    /// The latest, for a sender that asks again because the answer was lost.
-    std::deque<std::pair<std::uint64_t, Status>> verdicts_;
+    /// The last answers of recent transfers, for a sender that asks again because the answer was
+    /// lost.
+    std::deque<std::pair<std::uint64_t, Status>> finished_;
     std::uint64_t last_stream_ = 0;
     Time expected_at_ = never;
 };

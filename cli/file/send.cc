@@ -19,7 +19,7 @@ namespace {
 
 using client::ErrorCode;
 
-constexpr client::Timeout farewell_timeout{500};
+constexpr client::Timeout cancel_timeout{500};
 
 /// A region's name holds no underscore, and a node id does.
 std::string receiver_node(const std::string& to) {
@@ -82,11 +82,11 @@ private:
         Sender sender(transfer, offer, source, client::Timeout(arguments_.timeout_ms),
                       Clock::now());
         try {
-            while (!is_verdict(sender.status().state)) {
+            while (!is_final(sender.status().state)) {
                 take_step(sender, offer);
             }
         } catch (const std::runtime_error&) {
-            say_farewell(sender);
+            cancel(sender);
             throw;
         }
         return sender.outcome();
@@ -135,7 +135,7 @@ private:
         } catch (const client::Error& error) {
             if (error.code() != ErrorCode::interrupted) {
                 give_up_if_hopeless(error);
-                if (has_met_ || error.code() != ErrorCode::no_such_node) {
+                if (has_answered_ || error.code() != ErrorCode::no_such_node) {
                     sender.on_no_answer("gave up on " + node_ + ": " + error.what(), Clock::now());
                 } else {
                     sender.on_status({}, Clock::now()); // Queued, until --wait-ms is over.
@@ -146,7 +146,7 @@ private:
         } catch (const std::runtime_error& error) {
             throw not_a_receiver(error);
         }
-        has_met_ = true;
+        has_answered_ = true;
         const bool was_checking = sender.status().state == State::checking;
         sender.on_status(status, Clock::now());
         note_wait(status.state == State::queued ? status.reason : "");
@@ -161,7 +161,7 @@ private:
         if (error.code() == ErrorCode::call_failed || error.code() == ErrorCode::refused) {
             throw not_a_receiver(error);
         }
-        if (error.code() == ErrorCode::no_such_node && !has_met_ &&
+        if (error.code() == ErrorCode::no_such_node && !has_answered_ &&
             Clock::now() >= began_at_ + client::Timeout(arguments_.wait_ms)) {
             throw GaveUp("there is no receiver " + node_ +
                          ": start `trunkline file receive` there");
@@ -178,13 +178,14 @@ private:
         }
     }
 
-    void say_farewell(const Sender& sender) {
+    void cancel(const Sender& sender) {
         if (sender.status().state == State::queued) {
             return;
         }
         try {
             client_.receive(client::Timeout::zero()); // Takes up an interruption still pending.
-            client_.call(node_, action, encode(sender.farewell()), {.timeout = farewell_timeout});
+            client_.call(node_, action, encode(sender.cancel_request()),
+                         {.timeout = cancel_timeout});
         } catch (const client::Error&) {
             return; // The receiver will notice the silence.
         }
@@ -196,7 +197,7 @@ private:
     Display display_;
     StopSignals stop_{display_.output(), [this] { client_.interrupt(); }};
     Time began_at_ = Clock::now();
-    bool has_met_ = false;
+    bool has_answered_ = false;
     bool gave_up_ = false;
     std::string last_note_;
 };

@@ -13,8 +13,9 @@ constexpr Duration retry_pause = std::chrono::milliseconds(100);
 
 } // namespace
 
-Sender::Sender(std::uint64_t transfer, Offer offer, Content& source, Duration patience, Time now)
-    : transfer_(transfer), offer_(std::move(offer)), source_(source), patience_(patience),
+Sender::Sender(std::uint64_t transfer, Offer offer, ReadableFile& source, Duration timeout,
+               Time now)
+    : transfer_(transfer), offer_(std::move(offer)), source_(source), timeout_(timeout),
       hasher_(offer_.hash), buffer_(std::min<std::uint64_t>(part_bytes, offer_.size)),
       asked_at_(now), paused_until_(now), advanced_at_(now) {}
 
@@ -41,7 +42,7 @@ Sender::Step Sender::next(Time now) {
         return Part{status_.stream, sent_, {}};
     }
     asked_at_ = now;
-    return Request{transfer_, offer_, hasher_.proof(), !must_hash && !may_send};
+    return Request{transfer_, offer_, hasher_.prefix(), !must_hash && !may_send};
 }
 
 Part Sender::read_part() {
@@ -71,14 +72,14 @@ void Sender::on_status(const Status& status, Time now) {
     const bool awaits_parts = status.state == State::receiving && status.have < status.limit;
     if (!awaits_parts || status.state != status_.state || status.have != status_.have) {
         advanced_at_ = now;
-    } else if (now - advanced_at_ >= patience_) {
+    } else if (now - advanced_at_ >= timeout_) {
         throw GaveUp("the receiver answers, but no part has reached it in time");
     }
     status_ = status;
 }
 
 void Sender::check(const Status& status) const {
-    const bool claims_success = is_verdict(status.state) && status.state != State::failed;
+    const bool claims_success = is_final(status.state) && status.state != State::failed;
     if (std::max(status.have, status.limit) > offer_.size ||
         (claims_success && hasher_.bytes() != offer_.size)) {
         throw GaveUp("the receiver's answer does not fit the file");
@@ -87,14 +88,14 @@ void Sender::check(const Status& status) const {
 
 void Sender::on_no_answer(std::string_view reason, Time now) {
     unanswered_since_ = unanswered_since_.value_or(asked_at_);
-    if (now - *unanswered_since_ >= patience_) {
+    if (now - *unanswered_since_ >= timeout_) {
         throw GaveUp(std::string(reason));
     }
     paused_until_ = now + retry_pause;
     advanced_at_ = now;
 }
 
-Request Sender::farewell() const {
+Request Sender::cancel_request() const {
     return {.transfer = transfer_, .offer = offer_, .is_leaving = true};
 }
 
@@ -103,7 +104,7 @@ std::uint64_t Sender::progress() const {
 }
 
 Outcome Sender::outcome() const {
-    return {offer_, status_.state, status_.reason, hasher_.proof().digest, resumed_at_};
+    return {offer_, status_.state, status_.reason, hasher_.prefix().digest, resumed_at_};
 }
 
 } // namespace trunkline::cli::file

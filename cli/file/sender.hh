@@ -23,8 +23,8 @@ public:
     /// to on_status() or on_no_answer().
     using Step = std::variant<Part, Request, Pause>;
 
-    /// `patience` is how long it goes on without an answer, or without a part arriving.
-    Sender(std::uint64_t transfer, Offer offer, Content& source, Duration patience, Time now);
+    /// `timeout` is how long it goes on without an answer, or without a part arriving.
+    Sender(std::uint64_t transfer, Offer offer, ReadableFile& source, Duration timeout, Time now);
 
     Step next(Time now);
 
@@ -33,7 +33,7 @@ public:
     void on_no_answer(std::string_view reason, Time now);
 
     /// Lets the receiver free the name and the window at once.
-    Request farewell() const;
+    Request cancel_request() const;
 
     const Status& status() const { return status_; }
     /// Bytes hashed while the receiver is checking, and otherwise bytes that it has.
@@ -46,8 +46,8 @@ private:
 
     std::uint64_t transfer_;
     Offer offer_;
-    Content& source_;
-    Duration patience_;
+    ReadableFile& source_;
+    Duration timeout_;
     Hasher hasher_;
     std::vector<std::byte> buffer_;
     Status status_;

@@ -8,17 +8,17 @@
 
 namespace trunkline::cli::file {
 
-class Content {
+class ReadableFile {
 public:
-    virtual ~Content() = default;
+    virtual ~ReadableFile() = default;
 
     virtual std::uint64_t size() const = 0;
     /// Fills all of `into`.
     virtual void read(std::uint64_t offset, MutableBytes into) = 0;
 };
 
-/// The beginning of a file, out of sight. It outlives this object unless it is empty.
-class Draft : public Content {
+/// What has arrived of a file, under a temporary name. It stays on disk unless it is empty.
+class PartialFile : public ReadableFile {
 public:
     virtual void append(Bytes data) = 0;
     virtual void clear() = 0;
@@ -31,9 +31,9 @@ public:
     virtual ~Store() = default;
 
     /// The file that has the offer's name and size, or null.
-    virtual std::unique_ptr<Content> find_twin(const Offer& offer) = 0;
+    virtual std::unique_ptr<ReadableFile> find_existing(const Offer& offer) = 0;
     /// With what earlier attempts left in it. Throws if the file could not be stored.
-    virtual std::unique_ptr<Draft> open_draft(const Offer& offer) = 0;
+    virtual std::unique_ptr<PartialFile> open_partial(const Offer& offer) = 0;
 };
 
 } // namespace trunkline::cli::file

@@ -29,7 +29,7 @@ std::string noise(std::size_t size, unsigned seed = 1) {
     return bytes.substr(0, size);
 }
 
-struct Memory final : Draft {
+struct Memory final : PartialFile {
     explicit Memory(std::string& held, std::function<void()> then = {})
         : bytes(held), on_commit(std::move(then)) {}
 
@@ -52,23 +52,24 @@ struct Memory final : Draft {
 };
 
 struct MemoryStore final : Store {
-    std::unique_ptr<Content> find_twin(const Offer& offer) override {
-        const bool has_twin = files.contains(offer.name) && files[offer.name].size() == offer.size;
-        return has_twin ? std::make_unique<Memory>(files[offer.name]) : nullptr;
+    std::unique_ptr<ReadableFile> find_existing(const Offer& offer) override {
+        const bool has_existing =
+            files.contains(offer.name) && files[offer.name].size() == offer.size;
+        return has_existing ? std::make_unique<Memory>(files[offer.name]) : nullptr;
     }
-    std::unique_ptr<Draft> open_draft(const Offer& offer) override {
+    std::unique_ptr<PartialFile> open_partial(const Offer& offer) override {
         if (files.contains(offer.name)) {
             throw std::runtime_error("taken");
         }
-        auto draft = std::make_unique<Memory>(drafts[offer.name], [this, name = offer.name] {
-            files[name] = std::exchange(drafts[name], "");
+        auto partial = std::make_unique<Memory>(partials[offer.name], [this, name = offer.name] {
+            files[name] = std::exchange(partials[name], "");
         });
-        draft->room = room;
-        return draft;
+        partial->room = room;
+        return partial;
     }
 
     std::map<std::string, std::string> files;
-    std::map<std::string, std::string> drafts;
+    std::map<std::string, std::string> partials;
     std::size_t room = SIZE_MAX;
 };
 
@@ -132,7 +133,7 @@ protected:
     void tick() {
         now_ += 20ms;
         for (End& end : ends_) {
-            if (!end.is_dead && !end.is_asking && !is_verdict(end.state())) {
+            if (!end.is_dead && !end.is_asking && !is_final(end.state())) {
                 step(end);
             }
         }
@@ -158,16 +159,16 @@ protected:
     }
 
     State finish(End& end) {
-        run_until([&] { return is_verdict(end.state()); });
+        run_until([&] { return is_final(end.state()); });
         return end.state();
     }
 
     /// Returns how much the receiver has.
     std::size_t kill_midway(End& end) {
-        run_until([&] { return disk_.drafts["f"].size() >= mib; });
+        run_until([&] { return disk_.partials["f"].size() >= mib; });
         end.is_dead = true;
         run_until([&] { return queue_.empty(); });
-        return disk_.drafts["f"].size();
+        return disk_.partials["f"].size();
     }
 
     const std::string content_ = noise(3 * mib + 17);
@@ -208,7 +209,7 @@ TEST_F(FileTransfer, ACorruptPartFailsTheFileAndLeavesNothing) {
     };
     EXPECT_EQ(finish(send("f", content_)), State::failed);
     EXPECT_TRUE(disk_.files.empty());
-    EXPECT_TRUE(disk_.drafts["f"].empty());
+    EXPECT_TRUE(disk_.partials["f"].empty());
 }
 
 TEST_F(FileTransfer, TheLastPartIsSentAgainIfLost) {
@@ -229,7 +230,7 @@ TEST_F(FileTransfer, SurvivesLostPartsLostAnswersAndRestarts) {
             if (random() % 100 == 0) {
                 restart_receiver();
             }
-            return is_verdict(end.state());
+            return is_final(end.state());
         });
         EXPECT_NE(end.state(), State::failed) << seed;
         EXPECT_TRUE(disk_.files.at("f") == content) << seed;
@@ -237,13 +238,11 @@ TEST_F(FileTransfer, SurvivesLostPartsLostAnswersAndRestarts) {
     }
 }
 
-TEST_F(FileTransfer, ALostVerdictIsGivenAgainAndReportedOnce) {
-    int verdicts = 0;
-    loses_answer_ = [&](const Status& status) {
-        return is_verdict(status.state) && verdicts++ == 0;
-    };
+TEST_F(FileTransfer, ALostResultIsGivenAgainAndReportedOnce) {
+    int results = 0;
+    loses_answer_ = [&](const Status& status) { return is_final(status.state) && results++ == 0; };
     EXPECT_EQ(finish(send("f", "abc")), State::stored);
-    EXPECT_EQ(verdicts, 2);
+    EXPECT_EQ(results, 2);
     EXPECT_EQ(reports_.size(), 1);
 }
 
@@ -271,14 +270,14 @@ TEST_F(FileTransfer, AnotherSourceWaitsForTheSilenceAndStartsOver) {
     EXPECT_TRUE(disk_.files.at("f") == second.bytes);
 }
 
-TEST_F(FileTransfer, ADraftIsUsedOnlyIfTheFileBeginsWithIt) {
+TEST_F(FileTransfer, APartialFileIsUsedOnlyIfTheFileBeginsWithIt) {
     const std::map<std::string, std::size_t> resume_points = {{content_.substr(0, 5), 5},
                                                               {content_, content_.size()},
                                                               {content_ + "x", 0},
                                                               {noise(content_.size(), 2), 0}};
-    for (const auto& [draft, resume_point] : resume_points) {
+    for (const auto& [partial, resume_point] : resume_points) {
         disk_.files.clear();
-        disk_.drafts["f"] = draft;
+        disk_.partials["f"] = partial;
         sent_bytes_ = 0;
         End& end = send("f", content_);
         EXPECT_EQ(finish(end), State::stored);
@@ -338,7 +337,7 @@ TEST_F(FileTransfer, APartBeyondTheLimitIsNotWritten) {
     const End& end = send("f", "abc");
     tick();
     receiver_->on_part({end.sender.status().stream, 0, bytes_of("abcd")}, now_);
-    EXPECT_EQ(disk_.drafts["f"], "");
+    EXPECT_EQ(disk_.partials["f"], "");
 }
 
 TEST_F(FileTransfer, TheSenderGivesUpIfNoPartArrives) {
