@@ -1,7 +1,6 @@
 // The flags of `trunkline`. Only this file includes CLI11, which is slow to compile.
 
 #include "base/text/decimal.hh"
-#include "cli/file/verbs.hh"
 #include "cli/output/text.hh"
 #include "cli/verbs/query.hh"
 #include "cli/verbs/verbs.hh"
@@ -212,7 +211,7 @@ private:
         send.add_flag("--json", send_.as_json, "One object per file");
         send.callback([this] {
             reconnect_by_default_for(client::Timeout(send_.timeout_ms));
-            exit_status_ = file::send(gateway_, send_);
+            exit_status_ = file_send(gateway_, send_);
         });
 
         CLI::App& receive = *verb.add_subcommand("receive", "Store the files that are sent here");
@@ -229,7 +228,7 @@ private:
         receive.add_flag("--json", receive_.as_json, "One object per file");
         receive.callback([this] {
             reconnect_by_default_for(client::forever);
-            exit_status_ = file::receive(gateway_, receive_);
+            exit_status_ = file_receive(gateway_, receive_);
         });
     }
 
@@ -380,8 +379,8 @@ private:
     ServeArguments serve_;
     TunnelArguments tunnel_;
     SelectorArguments selector_;
-    file::SendArguments send_;
-    file::ReceiveArguments receive_;
+    FileSendArguments send_;
+    FileReceiveArguments receive_;
     QueryArguments query_;
     int exit_status_ = exit_success;
 };

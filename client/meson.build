@@ -1,5 +1,23 @@
 client_include = include_directories('include')
 
+# Apart from the rest, since it reads what peers send and its time goes on hashing and the disk.
+client_file_lib = static_library(
+  'client_file',
+  'file/disk.cc',
+  'file/hasher.cc',
+  'file/incoming_file.cc',
+  'file/protocol.cc',
+  'file/receive_loop.cc',
+  'file/receiver.cc',
+  'file/send_loop.cc',
+  'file/sender.cc',
+  include_directories: [root, client_include],
+  cpp_args: hardening,
+  dependencies: [openssl, json],
+  gnu_symbol_visibility: 'inlineshidden',
+  override_options: off_the_fast_path,
+)
+
 client_lib = shared_library(
   'trunkline',
   'client.cc',
@@ -17,6 +35,7 @@ client_lib = shared_library(
   'transport/rings.cc',
   'transport/waiter.cc',
   include_directories: client_include,
+  link_whole: client_file_lib,
   dependencies: [wire, tls],
   gnu_symbol_visibility: 'inlineshidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
@@ -29,12 +48,16 @@ client = declare_dependency(link_with: client_lib, include_directories: client_i
 
 # The same code for this project's own programs, which then run wherever they are copied.
 client_static = declare_dependency(
-  link_with: static_library('client', objects: client_lib.extract_all_objects(recursive: false)),
+  link_with: static_library(
+    'client',
+    objects: client_lib.extract_all_objects(recursive: false),
+    link_whole: client_file_lib,
+  ),
   include_directories: client_include,
   dependencies: tls,
 )
 
-install_headers('include/trunkline/client.hh', subdir: 'trunkline')
+install_headers('include/trunkline/client.hh', 'include/trunkline/files.hh', subdir: 'trunkline')
 import('pkgconfig').generate(
   name: 'trunkline',
   description: 'Client library for the Trunkline publish/subscribe gateway',

@@ -5,7 +5,7 @@
 
 #include "tls/authority.hh"
 
-#include <trunkline/client.hh>
+#include <trunkline/files.hh>
 
 namespace trunkline::cli {
 
@@ -57,6 +57,27 @@ struct SubArguments {
     std::int64_t timeout_ms = 0;
 };
 int sub(const client::Options& gateway, const SubArguments& arguments);
+
+struct FileSendArguments {
+    std::vector<std::string> paths;
+    std::string to;
+    std::optional<std::string> name;
+    std::string hash = client::FileSenderOptions{}.hash;
+    std::int64_t wait_ms = client::FileSenderOptions{}.start_timeout.count();
+    std::int64_t timeout_ms = client::FileSenderOptions{}.timeout.count();
+    bool as_json = false;
+};
+int file_send(const client::Options& gateway, const FileSendArguments& arguments);
+
+struct FileReceiveArguments {
+    std::string dir = ".";
+    std::string name;
+    bool overwrite = false;
+    std::uint64_t count = 0;
+    std::uint64_t window_mib = client::FileReceiverOptions{}.window_bytes >> 20U;
+    bool as_json = false;
+};
+int file_receive(const client::Options& gateway, const FileReceiveArguments& arguments);
 
 struct SelectorArguments {
     std::string expression;

@@ -12,6 +12,18 @@ namespace trunkline::client {
 /// `never` for a timeout too long for the clock.
 Time deadline_in(Timeout timeout);
 
+/// Runs `work`, for which an interruption is a normal end.
+template <typename Work>
+void until_interrupted(Work work) {
+    try {
+        work();
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::interrupted) {
+            throw;
+        }
+    }
+}
+
 /// Where the library blocks, so that one place deals with deadlines and interruptions.
 class Waiter {
 public:

@@ -15,7 +15,7 @@ fuzz_targets = {
   'reliable': {'needs': reliable},
   'requests': {
     'needs': [modules, json],
-    'parts': ['cli/file/protocol.cc', 'cli/output/text.cc'],
+    'parts': ['client/file/protocol.cc'],
   },
   'selector': {'needs': selector},
   'stomp': {'needs': fuzz_worker},
@@ -52,7 +52,6 @@ else
       'worker.cc',
       fuzz_sources,
       meson.project_source_root() / 'cli/verbs/property_flag.cc',
-      link_with: cli_parts_lib,
       dependencies: [doctor, client_static, json, gtest],
       override_options: ['optimization=0', 'unity_size=20'],
     ),

@@ -2,7 +2,7 @@
 
 #include "base/text/base64.hh"
 #include "base/text/flat_json.hh"
-#include "cli/file/protocol.hh"
+#include "client/file/protocol.hh"
 #include "gateway/state/saved_file.hh"
 #include "protocols/wsapi/packing.hh"
 #include "protocols/wsapi/request.hh"
@@ -90,8 +90,8 @@ bool requests(std::string_view input) {
                                read_wsapi_handshake,
                                read_packed_value,
                                read_tunnel_definition,
-                               read_file_message<cli::file::decode_request>,
-                               read_file_message<cli::file::decode_status>,
+                               read_file_message<client::file::decode_request>,
+                               read_file_message<client::file::decode_status>,
                                read_saved_file};
     const auto read = kinds[take_digit(input, kinds.size())];
     return read(text_of(alone(input)));

@@ -4,7 +4,7 @@ test(
     'file_test',
     'transfer_test.cc',
     link_with: cli_parts_lib,
-    dependencies: [wire, openssl, gtest],
+    dependencies: [client_static, openssl, gtest],
     override_options: ['optimization=0'],
   ),
 )

@@ -1,15 +1,15 @@
 // Senders and a receiver, joined by a lossy queue, on a fake clock and a disk in memory.
 
-#include "cli/file/display.hh"
-#include "cli/file/receiver.hh"
-#include "cli/file/sender.hh"
+#include "cli/output/file_display.hh"
+#include "client/file/receiver.hh"
+#include "client/file/sender.hh"
 
 #include <gtest/gtest.h>
 
 #include <map>
 #include <random>
 
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 namespace {
 
 using namespace std::chrono_literals;
@@ -99,7 +99,7 @@ protected:
     void restart_receiver() {
         topic_ += "'";
         receiver_.emplace(disk_, topic_, window,
-                          [this](const Outcome& outcome) { reports_.push_back(outcome); });
+                          [this](const FileResult& result) { reports_.push_back(result); });
         for (End& end : ends_) {
             end.is_asking = false;
         }
@@ -178,7 +178,7 @@ protected:
     std::optional<Receiver> receiver_;
     std::list<End> ends_;
     std::deque<Frame> queue_;
-    std::vector<Outcome> reports_;
+    std::vector<FileResult> reports_;
     std::uint64_t sent_bytes_ = 0;
     bool is_reading_ = true;
     std::function<bool(Frame&)> loses_ = [](Frame&) { return false; };
@@ -253,7 +253,7 @@ TEST_F(FileTransfer, TheSameSourceResumesAtOnce) {
     End& second = send("f", content_, "inode");
     EXPECT_EQ(finish(second), State::stored);
     EXPECT_LT(now_ - killed_at, Receiver::silence_max / 2);
-    EXPECT_EQ(second.sender.outcome().resumed_at, kept);
+    EXPECT_EQ(second.sender.result().resumed_at, kept);
     EXPECT_EQ(sent_bytes_, content_.size());
     EXPECT_TRUE(disk_.files.at("f") == content_);
     first.is_dead = false;
@@ -266,7 +266,7 @@ TEST_F(FileTransfer, AnotherSourceWaitsForTheSilenceAndStartsOver) {
     run_for(Receiver::silence_max / 2);
     EXPECT_EQ(second.state(), State::queued);
     EXPECT_EQ(finish(second), State::stored);
-    EXPECT_EQ(second.sender.outcome().resumed_at, 0);
+    EXPECT_EQ(second.sender.result().resumed_at, 0);
     EXPECT_TRUE(disk_.files.at("f") == second.bytes);
 }
 
@@ -282,7 +282,7 @@ TEST_F(FileTransfer, APartialFileIsUsedOnlyIfTheFileBeginsWithIt) {
         End& end = send("f", content_);
         EXPECT_EQ(finish(end), State::stored);
         EXPECT_EQ(sent_bytes_, content_.size() - resume_point);
-        EXPECT_EQ(end.sender.outcome().resumed_at, resume_point);
+        EXPECT_EQ(end.sender.result().resumed_at, resume_point);
         EXPECT_TRUE(disk_.files.at("f") == content_);
     }
 }
@@ -329,7 +329,7 @@ TEST_F(FileTransfer, BothEndsLearnOfAFullDisk) {
     disk_.room = mib;
     End& end = send("f", content_);
     EXPECT_EQ(finish(end), State::failed);
-    EXPECT_EQ(end.sender.outcome().reason, "full");
+    EXPECT_EQ(end.sender.result().reason, "full");
     EXPECT_EQ(reports_.at(0).reason, "full");
 }
 
@@ -344,20 +344,20 @@ TEST_F(FileTransfer, TheSenderGivesUpIfNoPartArrives) {
     loses_ = [](Frame&) { return true; };
     End& end = send("f", content_);
     run_for(29s);
-    EXPECT_THROW(finish(end), GaveUp);
+    EXPECT_THROW(finish(end), Error);
 }
 
 TEST_F(FileTransfer, TheSenderGivesUpIfNoAnswerArrives) {
     loses_answer_ = [](const Status&) { return true; };
     End& end = send("f", content_);
     run_for(29s);
-    EXPECT_THROW(finish(end), GaveUp);
+    EXPECT_THROW(finish(end), Error);
 }
 
 TEST_F(FileTransfer, TheSenderBelievesNoAnswerThatCannotBeTrue) {
     Sender& sender = send("f", "abc").sender;
-    EXPECT_THROW(sender.on_status({.state = State::stored}, now_), GaveUp);
-    EXPECT_THROW(sender.on_status({.state = State::receiving, .limit = 4}, now_), GaveUp);
+    EXPECT_THROW(sender.on_status({.state = State::stored}, now_), Error);
+    EXPECT_THROW(sender.on_status({.state = State::receiving, .limit = 4}, now_), Error);
 }
 
 TEST(FileProtocol, LaterMembersAreIgnoredAndBadOnesRefused) {
@@ -372,6 +372,7 @@ TEST(FileProtocol, LaterMembersAreIgnoredAndBadOnesRefused) {
 }
 
 TEST(FileProgress, FitsTheTerminalAndCannotSteerIt) {
+    using cli::progress_line;
     EXPECT_EQ(progress_line("a\x1b", 250'000'000, 1'000'000'000, 10e6, 80),
               " 25% [#####---------------] 250.0 MB  10.0 MB/s 00:01:15  a\\x1b");
     EXPECT_EQ(progress_line("日本語", 0, 0, 0, 64),
@@ -380,4 +381,4 @@ TEST(FileProgress, FitsTheTerminalAndCannotSteerIt) {
 }
 
 } // namespace
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

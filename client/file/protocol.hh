@@ -5,13 +5,16 @@
 #include "base/bytes.hh"
 #include "base/time.hh"
 
-#include <string>
+#include <trunkline/files.hh>
 
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 
 inline constexpr std::string_view action = "file.transfer";
 inline constexpr std::string_view stream_property = "file_stream";
 inline constexpr std::string_view offset_property = "file_offset";
+
+/// A receiver's name as an agent, unless it has chosen another or has a certificate.
+inline constexpr std::string_view receiver_name_default = "files";
 
 /// The most that fits one bundle.
 inline constexpr std::size_t part_bytes = 256 * kib;
@@ -50,21 +53,14 @@ struct Request {
     bool operator==(const Request&) const = default;
 };
 
-enum class State : std::uint8_t {
-    queued,    ///< Ask again later.
-    checking,  ///< The receiver has `have` bytes from before, and wants their digest.
-    receiving, ///< It wants the parts from `have` to `limit`, and then the whole file's digest.
-    stored,
-    present, ///< The same bytes already stood under the name.
-    failed,
-};
-
-std::string_view to_string(State state);
+using State = FileState;
 
 inline bool is_final(State state) {
     return state >= State::stored;
 }
 
+/// While `checking`, the receiver wants the digest of the first `have` bytes. While `receiving`, it
+/// wants the parts from `have` to `limit`, and at the end the whole file's digest.
 struct Status {
     State state = State::queued;
     std::uint64_t have = 0;
@@ -83,19 +79,6 @@ struct Part {
     Bytes data;
 };
 
-/// How a transfer ended, as either end tells its user.
-struct Outcome {
-    Offer offer;
-    State state = State::failed;
-    std::string reason;
-    std::string digest;
-    std::uint64_t resumed_at = 0;
-    std::string peer;
-};
-
-/// What is wrong with a file's name, or empty if nothing is.
-std::string_view name_error(std::string_view name);
-
 std::string encode(const Request& request);
 std::string encode(const Status& status);
 
@@ -103,7 +86,4 @@ std::string encode(const Status& status);
 Request decode_request(std::string_view payload);
 Status decode_status(std::string_view payload);
 
-/// One line, for `--json`.
-std::string to_json_line(const Outcome& outcome);
-
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

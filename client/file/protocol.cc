@@ -1,20 +1,18 @@
-#include "cli/file/protocol.hh"
+#include "client/file/protocol.hh"
 
-#include "base/text/base64.hh"
-#include "cli/output/json.hh"
-#include "cli/output/text.hh"
+#include "base/text/json.hh"
 
 #include <boost/algorithm/hex.hpp>
 
 #include <algorithm>
 #include <array>
 
-namespace trunkline::cli::file {
+namespace trunkline::client {
+namespace file {
 namespace {
 
 constexpr std::uint64_t version = 1;
 constexpr std::size_t message_bytes_max = 16 * kib;
-constexpr std::size_t name_bytes_max = 255;
 
 constexpr std::array<std::string_view, 6> state_names = {"queued", "checking", "receiving",
                                                          "stored", "present",  "failed"};
@@ -69,35 +67,19 @@ private:
 
 } // namespace
 
-std::string_view to_string(State state) {
-    return state_names.at(static_cast<std::size_t>(state));
-}
-
-std::string_view name_error(std::string_view name) {
-    if (name.empty() || name.size() > name_bytes_max) {
-        return "a file's name must have 1 to 255 bytes";
-    }
-    if (name == "." || name == ".." || name.find('/') != std::string_view::npos) {
-        return "a file's name cannot be a path";
-    }
-    if (name.find('\0') != std::string_view::npos) {
-        return "a file's name cannot hold a zero byte";
-    }
-    return name.starts_with(partial_prefix) ? "that name is kept for unfinished files" : "";
-}
-
 std::string encode(const Request& request) {
-    return json_line({{"version", version},
-                      {"transfer", request.transfer},
-                      {"name_hex", boost::algorithm::hex_lower(request.offer.name)},
-                      {"size", request.offer.size},
-                      {"hash", request.offer.hash},
-                      {"mode", request.offer.mode},
-                      {"source", request.offer.source},
-                      {"hashed", request.prefix.bytes},
-                      {"digest", request.prefix.digest},
-                      {"idle", request.is_idle},
-                      {"leaving", request.is_leaving}});
+    return dump({{"version", version},
+                 {"transfer", request.transfer},
+                 {"name_hex", boost::algorithm::hex_lower(request.offer.name)},
+                 {"size", request.offer.size},
+                 {"hash", request.offer.hash},
+                 {"mode", request.offer.mode},
+                 {"source", request.offer.source},
+                 {"hashed", request.prefix.bytes},
+                 {"digest", request.prefix.digest},
+                 {"idle", request.is_idle},
+                 {"leaving", request.is_leaving}}) +
+           '\n';
 }
 
 Request decode_request(std::string_view payload) {
@@ -114,13 +96,14 @@ Request decode_request(std::string_view payload) {
 }
 
 std::string encode(const Status& status) {
-    return json_line({{"version", version},
-                      {"state", to_string(status.state)},
-                      {"have", status.have},
-                      {"limit", status.limit},
-                      {"topic", status.topic},
-                      {"stream", status.stream},
-                      {"reason", status.reason}});
+    return dump({{"version", version},
+                 {"state", to_string(status.state)},
+                 {"have", status.have},
+                 {"limit", status.limit},
+                 {"topic", status.topic},
+                 {"stream", status.stream},
+                 {"reason", status.reason}}) +
+           '\n';
 }
 
 Status decode_status(std::string_view payload) {
@@ -137,21 +120,23 @@ Status decode_status(std::string_view payload) {
             .reason = members.text("reason")};
 }
 
-std::string to_json_line(const Outcome& outcome) {
-    const Offer& offer = outcome.offer;
-    Json object = {
-        {"name", offer.name}, {"state", to_string(outcome.state)}, {"peer", outcome.peer}};
-    if (!is_utf8(offer.name)) {
-        object["name_base64"] = to_base64(offer.name);
-    }
-    if (outcome.state == State::failed) {
-        object["reason"] = outcome.reason;
-    } else {
-        object["size"] = offer.size;
-        object["resumed_at"] = outcome.resumed_at;
-        object[offer.hash] = outcome.digest;
-    }
-    return json_line(object);
+} // namespace file
+
+std::string_view to_string(FileState state) {
+    return file::state_names.at(static_cast<std::size_t>(state));
 }
 
-} // namespace trunkline::cli::file
+std::string_view file_name_error(std::string_view name) {
+    if (name.empty() || name.size() > 255) {
+        return "a file's name must have 1 to 255 bytes";
+    }
+    if (name == "." || name == ".." || name.find('/') != std::string_view::npos) {
+        return "a file's name cannot be a path";
+    }
+    if (name.find('\0') != std::string_view::npos) {
+        return "a file's name cannot hold a zero byte";
+    }
+    return name.starts_with(file::partial_prefix) ? "that name is kept for unfinished files" : "";
+}
+
+} // namespace trunkline::client

@@ -1,13 +1,13 @@
-#include "cli/file/folder.hh"
-
-#include "cli/file/disk_file.hh"
-#include "cli/file/hasher.hh"
+#include "client/file/disk.hh"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
+#include <sys/utsname.h>
 
-namespace trunkline::cli::file {
+#include <fstream>
+
+namespace trunkline::client::file {
 namespace {
 
 constexpr std::time_t partial_lifetime_s = 7 * 24 * 3600;
@@ -15,6 +15,40 @@ constexpr std::uint64_t writeback_bytes = 16 * mib;
 constexpr const char* cannot_write = "the receiver cannot write it";
 constexpr const char* name_is_taken =
     "the receiver has another file of that name, and was not started with --overwrite";
+
+/// Throws `what` with errno's reason, unless the system call that gave `result` succeeded.
+void require_success(long result, const char* what) {
+    if (result < 0) {
+        throw std::system_error(errno, std::generic_category(), what);
+    }
+}
+
+/// False if the file ends first.
+bool read_exactly(int fd, std::uint64_t offset, MutableBytes into) {
+    while (!into.empty()) {
+        const ssize_t count = ::pread(fd, into.data(), into.size(), static_cast<off_t>(offset));
+        require_success(count, "cannot read it");
+        if (count == 0) {
+            return false;
+        }
+        into = into.subspan(count);
+        offset += count;
+    }
+    return true;
+}
+
+/// umask(2) reads it only by changing it, which other threads would see, so that is a last resort.
+mode_t current_umask() {
+    std::ifstream status("/proc/self/status");
+    for (std::string line; std::getline(status, line);) {
+        if (line.starts_with("Umask:")) {
+            return std::stoul(line.substr(line.find(':') + 1), nullptr, 8);
+        }
+    }
+    const mode_t mask = ::umask(077);
+    ::umask(mask);
+    return mask;
+}
 
 /// Opens and locks a partial file, since two receivers may share a folder.
 Descriptor claim_partial(int folder, const std::string& name, int flags, struct stat& held) {
@@ -127,9 +161,42 @@ private:
 
 } // namespace
 
+// Without O_NONBLOCK, opening a FIFO would wait for a writer.
+DiskFile::DiskFile(int folder, const std::string& path, int flags)
+    : fd_(::openat(folder, path.c_str(), flags | O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) {
+    if (!fd_ || ::fstat(fd_.get(), &opened_as_) < 0) {
+        throw std::system_error(errno, std::generic_category(), "cannot open " + path);
+    }
+    if (S_ISDIR(opened_as_.st_mode)) {
+        throw std::runtime_error("it is a folder: name its files, or send an archive");
+    }
+    // Files in /proc claim to be empty.
+    if (std::byte first{};
+        !S_ISREG(opened_as_.st_mode) || (size() == 0 && read_exactly(fd_.get(), 0, {&first, 1}))) {
+        throw std::runtime_error("it is not a regular file: save its content to one first");
+    }
+}
+
+void DiskFile::read(std::uint64_t offset, MutableBytes into) {
+    const bool is_whole = read_exactly(fd_.get(), offset, into);
+    struct stat now{};
+    require_success(::fstat(fd_.get(), &now), "cannot read it");
+    if (!is_whole || now.st_size != opened_as_.st_size ||
+        now.st_mtim.tv_sec != opened_as_.st_mtim.tv_sec ||
+        now.st_mtim.tv_nsec != opened_as_.st_mtim.tv_nsec) {
+        throw std::runtime_error("it changed while it was being read");
+    }
+}
+
+std::string DiskFile::identity() const {
+    utsname host{};
+    ::uname(&host);
+    return sha256_of(std::string(host.nodename) + " " + std::to_string(opened_as_.st_dev) + " " +
+                     std::to_string(opened_as_.st_ino));
+}
+
 Folder::Folder(const std::string& path, IfPresent if_present)
-    : path_(path), if_present_(if_present), umask_(::umask(0)) {
-    ::umask(umask_);
+    : path_(path), if_present_(if_present), umask_(current_umask()) {
     const std::string what = "cannot receive into " + path;
     if (std::error_code error; !std::filesystem::create_directories(path, error) && error) {
         throw std::system_error(error, what);
@@ -200,4 +267,4 @@ void Folder::sweep() {
     }
 }
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

@@ -1,17 +1,8 @@
 #pragma once
 
-#include "cli/file/hasher.hh"
+#include "client/file/storage.hh"
 
-#include <optional>
-#include <variant>
-#include <vector>
-
-namespace trunkline::cli::file {
-
-/// The receiver is out of reach, so that further files would fare no better.
-struct GaveUp : std::runtime_error {
-    using runtime_error::runtime_error;
-};
+namespace trunkline::client::file {
 
 /// The sending end of one transfer. It is told the time, and touches no socket.
 class Sender {
@@ -28,7 +19,7 @@ public:
 
     Step next(Time now);
 
-    /// These throw GaveUp.
+    /// These throw Error when the sender gives up.
     void on_status(const Status& status, Time now);
     void on_no_answer(std::string_view reason, Time now);
 
@@ -36,9 +27,8 @@ public:
     Request cancel_request() const;
 
     const Status& status() const { return status_; }
-    /// Bytes hashed while the receiver is checking, and otherwise bytes that it has.
-    std::uint64_t progress() const;
-    Outcome outcome() const;
+    FileProgress progress() const;
+    FileResult result() const;
 
 private:
     Part read_part();
@@ -60,4 +50,4 @@ private:
     std::optional<Time> unanswered_since_;
 };
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

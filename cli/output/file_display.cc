@@ -1,5 +1,7 @@
-#include "cli/file/display.hh"
+#include "cli/output/file_display.hh"
 
+#include "base/text/base64.hh"
+#include "cli/output/json.hh"
 #include "cli/output/text.hh"
 
 #include <sys/ioctl.h>
@@ -8,9 +10,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <utility>
 
-namespace trunkline::cli::file {
+namespace trunkline::cli {
 namespace {
+
+using client::FileState;
 
 constexpr Duration redraw_interval = std::chrono::milliseconds(100);
 constexpr std::size_t bar_columns = 20;
@@ -56,6 +61,22 @@ std::size_t terminal_columns() {
     return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+std::string to_json_line(const client::FileResult& result) {
+    Json object = {
+        {"name", result.name}, {"state", to_string(result.state)}, {"peer", result.peer}};
+    if (!is_utf8(result.name)) {
+        object["name_base64"] = to_base64(result.name);
+    }
+    if (result.state == FileState::failed) {
+        object["reason"] = result.reason;
+    } else {
+        object["size"] = result.size;
+        object["resumed_at"] = result.resumed_at;
+        object[result.hash] = result.digest;
+    }
+    return json_line(object);
+}
+
 } // namespace
 
 std::string progress_line(std::string_view label, std::uint64_t done, std::uint64_t total,
@@ -71,13 +92,43 @@ std::string progress_line(std::string_view label, std::uint64_t done, std::uint6
     return std::string(cut_to(std::string(figures.data(), used) + printable(label), columns - 1));
 }
 
-Display::Display(bool as_json) : as_json_(as_json), is_terminal_(::isatty(STDERR_FILENO) == 1) {}
+FileDisplay::FileDisplay(bool as_json)
+    : as_json_(as_json), is_terminal_(::isatty(STDERR_FILENO) == 1) {}
 
-void Display::show_progress(std::string_view label, std::uint64_t done, std::uint64_t total) {
+void FileDisplay::show_sending(const client::FileProgress& progress) {
+    const std::string name(progress.name);
+    if (std::exchange(waiting_for_, progress.waiting_for) != progress.waiting_for &&
+        !waiting_for_.empty()) {
+        note("waiting: " + waiting_for_);
+    }
+    if (was_checking_ && progress.state == FileState::receiving) {
+        note(name + (progress.done_bytes > 0
+                         ? ": resuming at byte " + std::to_string(progress.done_bytes)
+                         : ": the receiver's copy differs; sending it all"));
+    }
+    was_checking_ = progress.state == FileState::checking;
+    if (was_checking_) {
+        draw_bar("checking " + name, progress);
+    } else if (progress.state == FileState::receiving && waiting_for_.empty()) {
+        draw_bar(name, progress);
+    }
+}
+
+void FileDisplay::show_receiving(const client::FileProgress& progress) {
+    if (progress.files == 0) {
+        clear_bar();
+    } else {
+        draw_bar(progress.files == 1 ? progress.name : std::to_string(progress.files) + " files",
+                 progress);
+    }
+}
+
+void FileDisplay::draw_bar(std::string_view label, const client::FileProgress& progress) {
     if (!is_terminal_) {
         return;
     }
     const Time now = Clock::now();
+    const std::uint64_t done = progress.done_bytes;
     if (label != label_ || done < began_with_) {
         label_ = label;
         began_at_ = now;
@@ -88,36 +139,42 @@ void Display::show_progress(std::string_view label, std::uint64_t done, std::uin
     drawn_at_ = now;
     const double bytes_per_s =
         static_cast<double>(done - began_with_) * 1000 / std::max(in_ms(now - began_at_), 1.0);
-    const std::string line = progress_line(label, done, total, bytes_per_s, terminal_columns());
+    const std::string line =
+        progress_line(label, done, progress.total_bytes, bytes_per_s, terminal_columns());
     std::fprintf(stderr, "\r%s\x1b[K", line.c_str());
 }
 
-void Display::clear_progress() {
+void FileDisplay::clear_bar() {
     if (!label_.empty()) {
         std::fputs("\r\x1b[K", stderr);
         label_.clear();
     }
 }
 
-void Display::note(std::string_view line) {
-    clear_progress();
+void FileDisplay::note(std::string_view line) {
+    clear_bar();
     tell(line);
 }
 
-void Display::show(const Outcome& outcome) {
-    const std::string& name = outcome.offer.name;
-    clear_progress();
-    if (outcome.state == State::failed) {
-        tell("trunkline: " + name + ": " + outcome.reason);
-    } else if (outcome.state == State::present) {
+void FileDisplay::show(const client::FileResult& result) {
+    const std::string& name = result.name;
+    clear_bar();
+    was_checking_ = false;
+    if (result.state < FileState::stored) {
+        tell(name + ": unfinished, as " + result.reason);
+        return;
+    }
+    if (result.state == FileState::failed) {
+        tell("trunkline: " + name + ": " + result.reason);
+    } else if (result.state == FileState::present) {
         tell(name + ": already there");
     }
     if (as_json_) {
-        output_.write(to_json_line(outcome));
-    } else if (outcome.state != State::failed) {
-        output_.write(outcome.digest + "  " + printable(name) + "\n");
+        output_.write(to_json_line(result));
+    } else if (result.state != FileState::failed) {
+        output_.write(result.digest + "  " + printable(name) + "\n");
     }
     output_.flush();
 }
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::cli

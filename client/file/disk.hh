@@ -2,9 +2,29 @@
 
 #include "base/os/descriptor.hh"
 #include "base/os/whole_file.hh"
-#include "cli/file/storage.hh"
+#include "client/file/storage.hh"
 
-namespace trunkline::cli::file {
+#include <sys/stat.h>
+
+namespace trunkline::client::file {
+
+/// A regular file as it was when opened. Reading fails once it has changed.
+class DiskFile final : public ReadableFile {
+public:
+    /// As openat(2).
+    DiskFile(int folder, const std::string& path, int flags = 0);
+
+    std::uint64_t size() const override { return opened_as_.st_size; }
+    void read(std::uint64_t offset, MutableBytes into) override;
+
+    std::uint32_t mode() const { return opened_as_.st_mode & 0777U; }
+    /// Tells it from other files, on other hosts too.
+    std::string identity() const;
+
+private:
+    Descriptor fd_;
+    struct stat opened_as_{};
+};
 
 /// The receiving folder. Nothing is opened but directly in it, and no link is followed.
 class Folder final : public Store {
@@ -28,4 +48,4 @@ private:
     mode_t umask_;
 };
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

@@ -1,10 +1,8 @@
 #pragma once
 
-#include "cli/file/hasher.hh"
+#include "client/file/storage.hh"
 
-#include <optional>
-
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 
 /// One file being written to a store. It does not throw: a failure ends in State::failed.
 class IncomingFile {
@@ -20,10 +18,10 @@ public:
     void verify(const PrefixDigest& prefix);
     void append(Bytes data);
 
-    const Offer& offer() const { return outcome_.offer; }
-    State state() const { return outcome_.state; }
+    const Offer& offer() const { return offer_; }
+    State state() const { return result_.state; }
     std::uint64_t have() const { return have_; }
-    const Outcome& outcome() const { return outcome_; }
+    const FileResult& result() const { return result_; }
 
 private:
     template <typename Step>
@@ -32,14 +30,15 @@ private:
     void start_over(State state, std::uint64_t have);
     void resume_or_restart(bool are_same);
     void commit_or_discard(bool is_same);
-    void end(State result, std::string reason = {});
+    void end(State state, std::string reason = {});
 
     Store& store_;
-    Outcome outcome_;
+    Offer offer_;
+    FileResult result_;
     std::unique_ptr<ReadableFile> existing_;
     std::unique_ptr<PartialFile> partial_;
     std::optional<Hasher> hasher_;
     std::uint64_t have_ = 0;
 };
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "cli/file/incoming_file.hh"
+#include "client/file/incoming_file.hh"
 
 #include <deque>
-#include <functional>
 #include <list>
 
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 
 /// The receiving end of all transfers: who may send how much, and when each hears of it. It is
 /// told the time, and touches no socket.
@@ -18,14 +17,7 @@ public:
 
     using Reply = std::function<void(const Status&)>;
     /// If the state is not final, the transfer was interrupted and can resume.
-    using Report = std::function<void(const Outcome&)>;
-
-    struct Progress {
-        std::size_t files = 0;
-        std::string_view name; ///< Of one of them.
-        std::uint64_t have = 0;
-        std::uint64_t size = 0;
-    };
+    using Report = std::function<void(const FileResult&)>;
 
     /// Senders together may have `window_bytes` on their way that are not yet written.
     Receiver(Store& store, std::string topic, std::uint64_t window_bytes, Report report);
@@ -36,7 +28,7 @@ public:
     /// To be called after each of those, and at the time that it returns.
     Time advance(Time now);
 
-    Progress progress() const;
+    FileProgress progress() const;
 
 private:
     struct PendingRequest {
@@ -77,4 +69,4 @@ private:
     Time expected_at_ = never;
 };
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

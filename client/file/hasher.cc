@@ -1,4 +1,4 @@
-#include "cli/file/hasher.hh"
+#include "client/file/storage.hh"
 
 #include <boost/algorithm/hex.hpp>
 #include <openssl/evp.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 namespace {
 
 void require_hashed(int result) {
@@ -51,4 +51,4 @@ std::string sha256_of(std::string_view text) {
     return hasher.prefix().digest;
 }
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

@@ -1,9 +1,9 @@
-#include "cli/file/sender.hh"
+#include "client/file/sender.hh"
 
 #include <algorithm>
 #include <utility>
 
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 namespace {
 
 /// A busy sender still asks this often, or the receiver would take it for dead.
@@ -73,7 +73,8 @@ void Sender::on_status(const Status& status, Time now) {
     if (!awaits_parts || status.state != status_.state || status.have != status_.have) {
         advanced_at_ = now;
     } else if (now - advanced_at_ >= timeout_) {
-        throw GaveUp("the receiver answers, but no part has reached it in time");
+        throw Error(ErrorCode::timed_out,
+                    "the receiver answers, but no part has reached it in time");
     }
     status_ = status;
 }
@@ -82,14 +83,14 @@ void Sender::check(const Status& status) const {
     const bool claims_success = is_final(status.state) && status.state != State::failed;
     if (std::max(status.have, status.limit) > offer_.size ||
         (claims_success && hasher_.bytes() != offer_.size)) {
-        throw GaveUp("the receiver's answer does not fit the file");
+        throw Error(ErrorCode::call_failed, "the receiver's answer does not fit the file");
     }
 }
 
 void Sender::on_no_answer(std::string_view reason, Time now) {
     unanswered_since_ = unanswered_since_.value_or(asked_at_);
     if (now - *unanswered_since_ >= timeout_) {
-        throw GaveUp(std::string(reason));
+        throw Error(ErrorCode::no_answer, std::string(reason));
     }
     paused_until_ = now + retry_pause;
     advanced_at_ = now;
@@ -99,12 +100,16 @@ Request Sender::cancel_request() const {
     return {.transfer = transfer_, .offer = offer_, .is_leaving = true};
 }
 
-std::uint64_t Sender::progress() const {
-    return status_.state == State::checking ? hasher_.bytes() : status_.have;
+FileProgress Sender::progress() const {
+    return status_.state == State::checking
+               ? FileProgress{1, offer_.name, hasher_.bytes(), status_.have, status_.state}
+               : FileProgress{1, offer_.name, status_.have, offer_.size, status_.state};
 }
 
-Outcome Sender::outcome() const {
-    return {offer_, status_.state, status_.reason, hasher_.prefix().digest, resumed_at_};
+FileResult Sender::result() const {
+    const std::string digest = status_.state == State::failed ? "" : hasher_.prefix().digest;
+    return {offer_.name,    offer_.size, offer_.hash, status_.state,
+            status_.reason, digest,      resumed_at_};
 }
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

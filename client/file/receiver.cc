@@ -1,9 +1,9 @@
-#include "cli/file/receiver.hh"
+#include "client/file/receiver.hh"
 
 #include <algorithm>
 #include <utility>
 
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 namespace {
 
 constexpr std::size_t finished_max = 1024;
@@ -130,7 +130,7 @@ void Receiver::answer_if_due(Transfer& transfer, Time now) {
 
 Status Receiver::status_of(const Transfer& transfer) const {
     const IncomingFile& file = transfer.file;
-    Status status{.state = file.state(), .have = file.have(), .reason = file.outcome().reason};
+    Status status{.state = file.state(), .have = file.have(), .reason = file.result().reason};
     if (status.state == State::receiving) {
         std::uint64_t free_bytes = window_bytes_;
         for (const Transfer& other : transfers_) {
@@ -148,19 +148,19 @@ Status Receiver::status_of(const Transfer& transfer) const {
 }
 
 void Receiver::close(Transfers::iterator transfer, const std::string& interruption) {
-    Outcome outcome = transfer->file.outcome();
-    outcome.peer = transfer->caller;
-    if (is_final(outcome.state)) {
+    FileResult result = transfer->file.result();
+    result.peer = transfer->caller;
+    if (is_final(result.state)) {
         remember(transfer->id, status_of(*transfer));
     } else {
-        outcome.reason = interruption;
+        result.reason = interruption;
     }
     const std::optional<PendingRequest> pending = std::move(transfer->pending);
     transfers_.erase(transfer);
     if (pending) {
         pending->reply({.state = State::failed, .reason = interruption});
     }
-    report_(outcome);
+    report_(result);
 }
 
 void Receiver::remember(std::uint64_t id, const Status& result) {
@@ -168,14 +168,14 @@ void Receiver::remember(std::uint64_t id, const Status& result) {
     finished_.resize(std::min(finished_.size(), finished_max));
 }
 
-Receiver::Progress Receiver::progress() const {
-    Progress sum{.files = transfers_.size()};
+FileProgress Receiver::progress() const {
+    FileProgress sum{.files = transfers_.size()};
     for (const Transfer& transfer : transfers_) {
         sum.name = transfer.file.offer().name;
-        sum.have += transfer.file.have();
-        sum.size += transfer.file.offer().size;
+        sum.done_bytes += transfer.file.have();
+        sum.total_bytes += transfer.file.offer().size;
     }
     return sum;
 }
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

@@ -1,6 +1,6 @@
-#include "cli/file/incoming_file.hh"
+#include "client/file/incoming_file.hh"
 
-namespace trunkline::cli::file {
+namespace trunkline::client::file {
 
 template <typename Step>
 void IncomingFile::attempt(Step step) {
@@ -11,13 +11,14 @@ void IncomingFile::attempt(Step step) {
     }
 }
 
-IncomingFile::IncomingFile(Offer offer, Store& store) : store_(store), outcome_{std::move(offer)} {
+IncomingFile::IncomingFile(Offer offer, Store& store)
+    : store_(store), offer_(std::move(offer)), result_{offer_.name, offer_.size, offer_.hash} {
     attempt([this] {
-        if (const std::string_view error = name_error(outcome_.offer.name); !error.empty()) {
+        if (const std::string_view error = file_name_error(offer_.name); !error.empty()) {
             throw std::runtime_error(std::string(error));
         }
         // A sender that is run again should pass over the files that it delivered before.
-        existing_ = store_.find_existing(outcome_.offer);
+        existing_ = store_.find_existing(offer_);
         if (existing_) {
             start_over(State::checking, existing_->size());
         } else {
@@ -27,16 +28,16 @@ IncomingFile::IncomingFile(Offer offer, Store& store) : store_(store), outcome_{
 }
 
 void IncomingFile::open_partial() {
-    partial_ = store_.open_partial(offer());
-    if (partial_->size() > offer().size) {
+    partial_ = store_.open_partial(offer_);
+    if (partial_->size() > offer_.size) {
         partial_->clear();
     }
     start_over(partial_->size() > 0 ? State::checking : State::receiving, partial_->size());
 }
 
 void IncomingFile::start_over(State state, std::uint64_t have) {
-    hasher_.emplace(offer().hash);
-    outcome_.state = state;
+    hasher_.emplace(offer_.hash);
+    result_.state = state;
     have_ = have;
 }
 
@@ -53,7 +54,7 @@ void IncomingFile::verify(const PrefixDigest& prefix) {
         if (state() == State::checking && !has_work() && prefix.bytes == have_) {
             resume_or_restart(prefix == hasher_->prefix());
         }
-        if (state() == State::receiving && have_ == offer().size && prefix.bytes == have_) {
+        if (state() == State::receiving && have_ == offer_.size && prefix.bytes == have_) {
             commit_or_discard(prefix == hasher_->prefix());
         }
     });
@@ -66,8 +67,8 @@ void IncomingFile::resume_or_restart(bool are_same) {
         existing_.reset();
         open_partial();
     } else if (are_same) {
-        outcome_.state = State::receiving;
-        outcome_.resumed_at = have_;
+        result_.state = State::receiving;
+        result_.resumed_at = have_;
     } else {
         partial_->clear();
         start_over(State::receiving, 0);
@@ -80,7 +81,7 @@ void IncomingFile::commit_or_discard(bool is_same) {
         end(State::stored);
     } else {
         partial_->clear();
-        end(State::failed, "what arrived does not have the sender's " + offer().hash);
+        end(State::failed, "what arrived does not have the sender's " + offer_.hash);
     }
 }
 
@@ -92,12 +93,12 @@ void IncomingFile::append(Bytes data) {
     });
 }
 
-void IncomingFile::end(State result, std::string reason) {
-    outcome_.state = result;
-    outcome_.reason = std::move(reason);
-    outcome_.digest = result == State::failed ? "" : hasher_->prefix().digest;
+void IncomingFile::end(State state, std::string reason) {
+    result_.state = state;
+    result_.reason = std::move(reason);
+    result_.digest = state == State::failed ? "" : hasher_->prefix().digest;
     existing_.reset();
     partial_.reset();
 }
 
-} // namespace trunkline::cli::file
+} // namespace trunkline::client::file

@@ -1,0 +1,102 @@
+#include "base/bytes.hh"
+#include "cli/output/file_display.hh"
+#include "cli/output/text.hh"
+#include "cli/stop_signals.hh"
+#include "cli/verbs/verbs.hh"
+#include "client/transport/waiter.hh"
+
+#include <csignal>
+#include <set>
+
+namespace trunkline::cli {
+namespace {
+
+using client::FileProgress;
+using client::FileResult;
+using client::FileState;
+
+std::string name_for(std::string_view path, const FileSendArguments& arguments) {
+    const std::string_view base = path.substr(path.rfind('/') + 1);
+    return arguments.name.value_or(std::string(base.empty() ? path : base));
+}
+
+void check_names(const FileSendArguments& arguments) {
+    if (arguments.name && !client::file_name_error(*arguments.name).empty()) {
+        throw std::invalid_argument("--name: " +
+                                    std::string(client::file_name_error(*arguments.name)));
+    }
+    if (arguments.name && arguments.paths.size() > 1) {
+        throw std::invalid_argument("--name is for a single file");
+    }
+    std::set<std::string> names;
+    for (const std::string& path : arguments.paths) {
+        if (const std::string name = name_for(path, arguments); !names.insert(name).second) {
+            throw std::invalid_argument("two files would arrive as " + name);
+        }
+    }
+}
+
+std::string with_advice(const client::Error& error) {
+    const std::string reason = error.what();
+    if (error.code() == client::ErrorCode::interrupted) {
+        return reason + "; the same command resumes it";
+    }
+    const bool is_absent = error.code() == client::ErrorCode::no_such_node;
+    return is_absent ? reason + ": start `trunkline file receive` there" : reason;
+}
+
+} // namespace
+
+int file_send(const client::Options& gateway, const FileSendArguments& arguments) {
+    check_names(arguments);
+    std::signal(SIGPIPE, SIG_IGN);
+    FileDisplay display(arguments.as_json);
+    client::FileSender sender(
+        gateway, arguments.to,
+        {.hash = arguments.hash,
+         .start_timeout = client::Timeout(arguments.wait_ms),
+         .timeout = client::Timeout(arguments.timeout_ms),
+         .on_progress = [&](const FileProgress& progress) { display.show_sending(progress); }});
+    const StopSignals stop(display.output(), [&] { sender.stop(); });
+    bool has_failed = false;
+    bool has_given_up = false;
+    for (const std::string& path : arguments.paths) {
+        FileResult result{
+            .name = name_for(path, arguments), .reason = "not sent", .peer = sender.receiver()};
+        try {
+            result = has_given_up ? result : sender.send(path, result.name);
+        } catch (const client::Error& error) {
+            result.reason = with_advice(error);
+            has_given_up = true;
+        }
+        display.show(result);
+        has_failed |= result.state == FileState::failed;
+    }
+    return has_failed ? exit_failure : exit_success;
+}
+
+int file_receive(const client::Options& gateway, const FileReceiveArguments& arguments) {
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN); // A file over the limit then fails like one on a full disk.
+    FileDisplay display(arguments.as_json);
+    std::uint64_t arrived = 0;
+    const auto on_result = [&](const FileResult& result) {
+        display.show(result);
+        arrived += result.state == FileState::stored || result.state == FileState::present ? 1 : 0;
+    };
+    client::FileReceiver receiver(
+        gateway, arguments.dir,
+        {.overwrite = arguments.overwrite,
+         .window_bytes = arguments.window_mib * mib,
+         .count = arguments.count,
+         .on_progress = [&](const FileProgress& progress) { display.show_receiving(progress); },
+         .on_result = on_result});
+    const StopSignals stop(display.output(), [&] { receiver.stop(); });
+    client::until_interrupted([&] {
+        tell("receiving as " + receiver.attach(arguments.name) + " into " + arguments.dir);
+        receiver.run();
+    });
+    return arrived >= arguments.count ? exit_success : exit_failure;
+}
+
+} // namespace trunkline::cli
