@@ -21,7 +21,6 @@ cli_parts_lib = static_library(
   'cli_parts',
   'output/file_display.cc',
   'output/output.cc',
-  'output/text.cc',
   cpp_args: hardening,
   dependencies: [client_static, openssl, json],
   override_options: ['optimization=1'],

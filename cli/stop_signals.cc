@@ -22,6 +22,7 @@ void handle_with(void (*handler)(int)) {
 StopSignals::StopSignals(Output& output, std::function<void()> interrupt)
     : output_(output), interrupt_(std::move(interrupt)) {
     instance_ = this;
+    std::signal(SIGPIPE, SIG_IGN);
     handle_with(on_signal);
 }
 
@@ -29,13 +30,18 @@ StopSignals::~StopSignals() {
     handle_with(SIG_IGN);
 }
 
+void StopSignals::ask() {
+    was_asked_ = true;
+    interrupt_();
+    waiter_.interrupt();
+}
+
 void StopSignals::on_signal(int number) {
     StopSignals& self = *instance_;
     if (number == SIGALRM) {
         self.output_.abandon();
     }
-    self.was_asked_ = true;
-    self.interrupt_();
+    self.ask();
     ::alarm(drain_s);
 }
 

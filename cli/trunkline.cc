@@ -1,8 +1,7 @@
 // The flags of `trunkline`. Only this file includes CLI11, which is slow to compile.
 
 #include "base/text/decimal.hh"
-#include "cli/output/text.hh"
-#include "cli/verbs/query.hh"
+#include "cli/output/output.hh"
 #include "cli/verbs/verbs.hh"
 #include "wire/topic.hh"
 

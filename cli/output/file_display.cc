@@ -1,8 +1,7 @@
 #include "cli/output/file_display.hh"
 
-#include "base/text/base64.hh"
 #include "cli/output/json.hh"
-#include "cli/output/text.hh"
+#include "cli/output/output.hh"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -170,11 +169,10 @@ void FileDisplay::show(const client::FileResult& result) {
         tell(name + ": already there");
     }
     if (as_json_) {
-        output_.write(to_json_line(result));
+        output_.print(to_json_line(result));
     } else if (result.state != FileState::failed) {
-        output_.write(result.digest + "  " + printable(name) + "\n");
+        output_.print(result.digest + "  " + printable(name) + "\n");
     }
-    output_.flush();
 }
 
 } // namespace trunkline::cli

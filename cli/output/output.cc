@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <system_error>
 
 namespace trunkline::cli {
@@ -43,10 +44,13 @@ void Output::write_through(std::string_view text) {
     }
 }
 
-void print(std::string_view text) {
-    Output output;
-    output.write(text);
-    output.flush();
+void Output::print(std::string_view text) {
+    write(text);
+    flush();
+}
+
+void tell(std::string_view line) {
+    std::fputs(printable(line).append("\n").c_str(), stderr);
 }
 
 } // namespace trunkline::cli

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "base/text/printable.hh"
+#include "base/text/utf8.hh"
+
 #include <atomic>
-#include <string>
-#include <string_view>
 
 namespace trunkline::cli {
 
@@ -12,6 +13,8 @@ class Output {
 public:
     void write(std::string_view text);
     void flush();
+    /// Writes and flushes.
+    void print(std::string_view text);
 
     /// Discards the rest, ending a write that a signal interrupts. Safe in a signal handler.
     void abandon() { is_open_ = false; }
@@ -24,7 +27,11 @@ private:
     std::atomic<bool> is_open_{true};
 };
 
-/// Writes and flushes.
-void print(std::string_view text);
+inline void print(std::string_view text) {
+    Output().print(text);
+}
+
+/// Prints one line on standard error.
+void tell(std::string_view line);
 
 } // namespace trunkline::cli

@@ -1,7 +1,6 @@
 #include "cli/output/report.hh"
 
 #include "cli/output/output.hh"
-#include "cli/output/text.hh"
 
 #include <algorithm>
 #include <iomanip>

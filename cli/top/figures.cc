@@ -4,7 +4,6 @@
 #include "cli/output/report.hh"
 
 #include <algorithm>
-#include <cmath>
 
 namespace trunkline::cli {
 namespace {
@@ -16,10 +15,6 @@ double number_in(const Json& object, const char* name) {
     return value.is_number() ? value.get<double>() : 0;
 }
 
-double to_thousandths(double value) {
-    return std::round(value * 1000) / 1000;
-}
-
 /// One worker or link at two times.
 struct Change {
     const Json& before;
@@ -29,7 +24,7 @@ struct Change {
     /// A link's counters start again with the link.
     double rate(const char* name, double unit = 1) const {
         const double growth = number_in(after, name) - number_in(before, name);
-        return to_thousandths(std::max(growth, 0.0) / seconds / unit);
+        return rounded(std::max(growth, 0.0) / seconds / unit, 3);
     }
     Change within(const char* name) const {
         return {member(before, name), member(after, name), seconds};
@@ -62,7 +57,7 @@ Json core_figures(const Change& worker) {
             total += rate;
         }
     }
-    core["dropped_per_s"] = to_thousandths(total);
+    core["dropped_per_s"] = rounded(total, 3);
     core["dropped_per_s_by_reason"] = by_reason;
     return core;
 }
@@ -109,7 +104,7 @@ Json top_figures(const Json& before, const Json& after, double seconds) {
     const Change change{before, after, seconds};
     Json figures = picked(after, {"node", "uptime_s"});
     figures["ts"] = wall_clock_ms();
-    figures["interval_s"] = to_thousandths(seconds);
+    figures["interval_s"] = rounded(seconds, 3);
     figures["cores"] = figures_of_each(change.within("workers"), "worker", core_figures);
     figures["links"] = figures_of_each(change.within("links"), "peer", link_figures);
     figures["subscriptions"] = member(after, "subscriptions").size();

@@ -1,7 +1,7 @@
 #include "cli/top/layout.hh"
 
+#include "cli/output/output.hh"
 #include "cli/output/report.hh"
-#include "cli/output/text.hh"
 
 #include <boost/locale/utf.hpp>
 

@@ -1,12 +1,11 @@
+#include "cli/output/output.hh"
 #include "cli/output/report.hh"
-#include "cli/output/text.hh"
 #include "cli/stop_signals.hh"
 #include "cli/top/figures.hh"
 #include "cli/top/screen.hh"
 #include "cli/verbs/verbs.hh"
 
 #include <clocale>
-#include <csignal>
 
 namespace trunkline::cli {
 namespace {
@@ -20,25 +19,21 @@ public:
     Top(const client::Options& gateway, const TopArguments& arguments)
         : arguments_(arguments), patience_(gateway.reconnect_timeout), control_(gateway) {
         if (!arguments.as_json && Screen::is_available()) {
-            screen_.emplace([this] { interrupt(); });
+            screen_.emplace([this] { stop_.ask(); });
         }
     }
 
     void run() {
         const client::Timeout interval(arguments_.interval_ms);
-        try {
+        client::until_interrupted([&] {
             for (Time due; output_.is_open() && !has_counted_out();) {
-                pause_.sleep_until(due);
+                stop_.sleep_until(due);
                 const bool is_first = screen_ && due == Time{};
                 due = client::deadline_in(is_first ? std::min(interval, first_screen_interval)
                                                    : interval);
                 sample();
             }
-        } catch (const client::Error& error) {
-            if (error.code() != client::ErrorCode::interrupted) {
-                throw;
-            }
-        }
+        });
         if (screen_ && has_counted_out()) {
             screen_.reset();
             write_frame(); // It would vanish with the screen.
@@ -47,11 +42,6 @@ public:
 
 private:
     bool has_counted_out() const { return arguments_.count > 0 && frames_ == arguments_.count; }
-
-    void interrupt() {
-        control_.interrupt();
-        pause_.interrupt();
-    }
 
     void sample() {
         Json status;
@@ -106,9 +96,8 @@ private:
     const TopArguments& arguments_;
     const client::Timeout patience_;
     client::Control control_;
-    client::Waiter pause_;
     Output output_;
-    StopSignals stop_{output_, [this] { interrupt(); }};
+    StopSignals stop_{output_, [this] { control_.interrupt(); }};
     std::optional<Screen> screen_;
     Json status_;
     Time sampled_at_;
@@ -120,7 +109,6 @@ private:
 } // namespace
 
 int top(const client::Options& gateway, const TopArguments& arguments) {
-    std::signal(SIGPIPE, SIG_IGN);
     std::setlocale(LC_CTYPE, "C.UTF-8"); // Names are UTF-8, and wcwidth() must know it.
     Top(gateway, arguments).run();
     return exit_success;

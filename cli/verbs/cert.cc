@@ -1,5 +1,4 @@
 #include "cli/output/output.hh"
-#include "cli/output/text.hh"
 #include "cli/verbs/verbs.hh"
 #include "tls/revocation.hh"
 

@@ -1,9 +1,8 @@
 #include "base/bytes.hh"
 #include "cli/output/file_display.hh"
-#include "cli/output/text.hh"
+#include "cli/output/output.hh"
 #include "cli/stop_signals.hh"
 #include "cli/verbs/verbs.hh"
-#include "client/transport/waiter.hh"
 
 #include <csignal>
 #include <set>
@@ -49,7 +48,6 @@ std::string with_advice(const client::Error& error) {
 
 int file_send(const client::Options& gateway, const FileSendArguments& arguments) {
     check_names(arguments);
-    std::signal(SIGPIPE, SIG_IGN);
     FileDisplay display(arguments.as_json);
     client::FileSender sender(
         gateway, arguments.to,
@@ -76,7 +74,6 @@ int file_send(const client::Options& gateway, const FileSendArguments& arguments
 }
 
 int file_receive(const client::Options& gateway, const FileReceiveArguments& arguments) {
-    std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN); // A file over the limit then fails like one on a full disk.
     FileDisplay display(arguments.as_json);
     std::uint64_t arrived = 0;

@@ -1,11 +1,9 @@
+#include "cli/output/output.hh"
 #include "cli/output/report.hh"
-#include "cli/output/text.hh"
 #include "cli/stop_signals.hh"
 #include "cli/verbs/verbs.hh"
-#include "client/transport/waiter.hh"
 
 #include <algorithm>
-#include <csignal>
 
 namespace trunkline::cli {
 namespace {
@@ -31,7 +29,7 @@ public:
     int run() {
         try {
             for (Time due; sent_ < arguments_.count && output_.is_open(); ++sent_) {
-                pause_.sleep_until(due);
+                stop_.sleep_until(due);
                 due = client::deadline_in(client::Timeout(arguments_.interval_ms));
                 ping_once();
             }
@@ -66,7 +64,7 @@ private:
         rtts_ms_.push_back(reply["rtt_ms"].get<double>());
         hops_ = reply["hops"];
         if (!arguments_.as_json) {
-            write(cell(reply, "rtt_ms") + " ms  " + path_cell(reply, "hops") + "\n");
+            output_.print(cell(reply, "rtt_ms") + " ms  " + path_cell(reply, "hops") + "\n");
         }
     }
 
@@ -78,7 +76,7 @@ private:
                               {"p99_ms", percentile(rtts_ms_, 99)},
                               {"hops", hops_}};
         if (arguments_.as_json) {
-            write(json_line(summary));
+            output_.print(json_line(summary));
             return;
         }
         std::string line = printable(arguments_.node) + ": " + cell(summary, "sent") + " sent, " +
@@ -87,22 +85,13 @@ private:
             line +=
                 ", p50 " + cell(summary, "p50_ms") + " ms, p99 " + cell(summary, "p99_ms") + " ms";
         }
-        write(line + "\n");
-    }
-
-    void write(std::string_view line) {
-        output_.write(line);
-        output_.flush();
+        output_.print(line + "\n");
     }
 
     const PingArguments& arguments_;
     client::Control control_;
-    client::Waiter pause_;
     Output output_;
-    StopSignals stop_{output_, [this] {
-                          control_.interrupt();
-                          pause_.interrupt();
-                      }};
+    StopSignals stop_{output_, [this] { control_.interrupt(); }};
     std::int64_t sent_ = 0; // A ping that a signal cut short is not counted as lost.
     std::vector<double> rtts_ms_;
     Json hops_ = Json::array();
@@ -111,7 +100,6 @@ private:
 } // namespace
 
 int ping(const client::Options& gateway, const PingArguments& arguments) {
-    std::signal(SIGPIPE, SIG_IGN);
     return Pinger(gateway, arguments).run();
 }
 

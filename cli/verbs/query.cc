@@ -1,7 +1,6 @@
-#include "cli/verbs/query.hh"
-
+#include "cli/output/output.hh"
 #include "cli/output/report.hh"
-#include "cli/output/text.hh"
+#include "cli/verbs/verbs.hh"
 #include "wire/call.hh"
 
 #include <iostream>

@@ -1,6 +1,5 @@
 #include "cli/output/output.hh"
 #include "cli/output/report.hh"
-#include "cli/output/text.hh"
 #include "cli/verbs/verbs.hh"
 
 #include <iomanip>

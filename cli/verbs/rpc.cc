@@ -1,10 +1,8 @@
-#include "base/text/base64.hh"
 #include "cli/output/json.hh"
-#include "cli/output/text.hh"
+#include "cli/output/output.hh"
 #include "cli/stop_signals.hh"
 #include "cli/verbs/verbs.hh"
 
-#include <csignal>
 #include <iostream>
 
 namespace trunkline::cli {
@@ -15,15 +13,6 @@ std::string read_payload() {
     std::string payload(client::payload_bytes_max + 1, '\0');
     payload.resize(std::cin.read(payload.data(), std::ssize(payload)).gcount());
     return payload;
-}
-
-Json with_payload(Json object, const std::string& payload) {
-    if (is_utf8(payload)) {
-        object["text"] = payload;
-    } else {
-        object["base64"] = to_base64(payload);
-    }
-    return object;
 }
 
 } // namespace
@@ -39,7 +28,7 @@ int rpc(const client::Options& gateway, const RpcArguments& arguments) {
     const std::string answer = control.call(arguments.node, arguments.action, payload, options);
     if (arguments.as_json) {
         const bool is_object = answer.starts_with('{') && Json::accept(answer);
-        print(is_object ? answer + "\n" : json_line(with_payload({}, answer)));
+        print(is_object ? answer + "\n" : json_line(with_body({}, answer)));
     } else {
         print(is_utf8(answer) && !answer.ends_with('\n') ? answer + "\n" : answer);
     }
@@ -47,7 +36,6 @@ int rpc(const client::Options& gateway, const RpcArguments& arguments) {
 }
 
 int serve(const client::Options& gateway, const ServeArguments& arguments) {
-    std::signal(SIGPIPE, SIG_IGN);
     client::Control control(gateway);
     Output output;
     const StopSignals stop(output, [&control] { control.interrupt(); });
@@ -57,12 +45,11 @@ int serve(const client::Options& gateway, const ServeArguments& arguments) {
          ++served) {
         if (const std::optional<client::Call> call = control.receive()) {
             control.answer(*call, call->payload);
-            output.write(json_line(with_payload({{"caller", call->caller},
+            output.print(json_line(with_body({{"caller", call->caller},
                                                  {"tenant", call->caller_tenant},
                                                  {"action", call->action},
                                                  {"one_way", call->is_one_way}},
                                                 call->payload)));
-            output.flush();
         }
     }
     return exit_success;

@@ -1,7 +1,6 @@
 #include "base/text/utf8.hh"
 #include "cli/output/json.hh"
 #include "cli/output/output.hh"
-#include "cli/output/text.hh"
 #include "cli/verbs/verbs.hh"
 #include "dataplane/match/filter_index.hh"
 

@@ -1,11 +1,7 @@
-#include "base/text/base64.hh"
 #include "cli/output/json.hh"
 #include "cli/output/output.hh"
-#include "cli/output/text.hh"
 #include "cli/stop_signals.hh"
 #include "cli/verbs/verbs.hh"
-
-#include <csignal>
 
 namespace trunkline::cli {
 namespace {
@@ -23,12 +19,7 @@ Json to_json(const client::Message& message) {
     if (const auto expiry = message.expires_at_ms()) {
         object["expires_at_ms"] = *expiry;
     }
-    if (message.is_text() && is_utf8(message.text())) {
-        object["text"] = message.text();
-    } else {
-        object["base64"] = to_base64(message.text());
-    }
-    return object;
+    return with_body(std::move(object), message.text(), message.is_text());
 }
 
 Json to_json(const client::Gap& gap) {
@@ -163,7 +154,6 @@ private:
 } // namespace
 
 int sub(const client::Options& gateway, const SubArguments& arguments) {
-    std::signal(SIGPIPE, SIG_IGN);
     return Subscriber(gateway, arguments).run();
 }
 
