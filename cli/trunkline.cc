@@ -26,12 +26,17 @@ CLI::Validator whole_number(std::int64_t least, std::int64_t most = no_limit) {
     return {check, ""};
 }
 
-template <typename Number>
-CLI::Option* add_number(CLI::App& verb, const char* name, Number& number, const char* help,
+/// `Target` is a number or a duration. The help shows its default, unless that is no limit.
+template <typename Target>
+CLI::Option* add_number(CLI::App& verb, const char* name, Target& target, const char* help,
                         std::int64_t least, std::int64_t most = no_limit) {
-    return verb.add_option(name, number, help)
+    const std::int64_t preset = target / Target(1);
+    return verb
+        .add_option_function<std::int64_t>(
+            name, [&](std::int64_t number) { target = Target(number); }, help)
         ->transform(whole_number(least, most))
-        ->type_name("N");
+        ->type_name("N")
+        ->default_str(preset != 0 && preset != no_limit ? std::to_string(preset) : "");
 }
 
 std::string not_empty(const std::string& text) {
@@ -103,13 +108,8 @@ private:
             ->type_name("PATH|HOST:PORT")
             ->allow_extra_args(false)
             ->check(not_empty);
-        app_.add_option_function<std::int64_t>(
-                "--reconnect-ms",
-                [this](std::int64_t ms) { gateway_.reconnect_timeout = client::Timeout(ms); },
-                "How long to try to get a lost connection back")
-            ->transform(whole_number(0))
-            ->type_name("N")
-            ->default_str(std::to_string(gateway_.reconnect_timeout.count()));
+        add_number(app_, "--reconnect-ms", gateway_.reconnect_timeout,
+                   "How long to try to get a lost connection back", 0);
     }
 
     void add_cert() {
@@ -118,8 +118,7 @@ private:
 
         CLI::App& init = *cert.add_subcommand("init", "Create a CA: DIR/ca.pem and DIR/ca.key");
         init.add_option("DIR", dir_, "The CA's folder")->required();
-        add_number(init, "--days", authority_days_, "How long it is valid", 1, tls::days_max)
-            ->capture_default_str();
+        add_number(init, "--days", authority_days_, "How long it is valid", 1, tls::days_max);
         init.callback([this] { exit_status_ = cert_init(dir_, authority_days_); });
 
         CLI::App& issue = *cert.add_subcommand("issue", "Write DIR/REGION_AGENT.pem and .key");
@@ -133,8 +132,7 @@ private:
         issue
             .add_option("--host", request_.hosts, "A gateway's DNS name or IP address; repeatable")
             ->allow_extra_args(false);
-        add_number(issue, "--days", request_.days, "How long it is valid", 1, tls::days_max)
-            ->capture_default_str();
+        add_number(issue, "--days", request_.days, "How long it is valid", 1, tls::days_max);
         issue.add_flag("--force", request_.force, "Replace this node's certificate and key");
         issue.callback([this] { exit_status_ = cert_issue(dir_, request_); });
 
@@ -144,8 +142,7 @@ private:
         auto* region = revoke.add_option("--region", revoke_.node.region, "The holder's region");
         auto* agent = revoke.add_option("--agent", revoke_.node.agent, "For DIR/REGION_AGENT.pem");
         region->needs(agent->needs(region)->check(not_empty));
-        add_number(revoke, "--days", revoke_.days, "When the list is due again", 1, tls::days_max)
-            ->capture_default_str();
+        add_number(revoke, "--days", revoke_.days, "When the list is due again", 1, tls::days_max);
         revoke.callback([this] { exit_status_ = cert_revoke(dir_, revoke_); });
     }
 
@@ -164,10 +161,10 @@ private:
                         "double")
             ->type_name("NAME[:TYPE]=VALUE")
             ->allow_extra_args(false);
-        add_number(verb, "--priority", pub_.priority, "0 to 9", 0, 9)->capture_default_str();
-        add_number(verb, "--ttl-ms", pub_.ttl_ms, "Time to live; 0 is no limit", 0);
-        verb.add_flag("--trace", pub_.trace, "Record the gateways that each frame passes");
-        verb.add_flag("--telemetry", pub_.telemetry,
+        add_number(verb, "--priority", pub_.options.priority, "0 to 9", 0, 9);
+        add_number(verb, "--ttl-ms", pub_.options.time_to_live, "Time to live; 0 is no limit", 0);
+        verb.add_flag("--trace", pub_.options.trace, "Record the gateways that each frame passes");
+        verb.add_flag("--telemetry", pub_.options.telemetry,
                       "Go ahead of other frames, and shed rather than wait");
         verb.callback([this] { exit_status_ = pub(gateway_, pub_); });
     }
@@ -178,14 +175,15 @@ private:
         auto* raw = verb.add_flag("--raw", sub_.raw, "Add no newline to text frames");
         verb.add_flag("--json", sub_.as_json, "One object per frame or gap")->excludes(raw);
         verb.add_flag("--drop", sub_.drop, "When behind, miss frames rather than slow publishers");
-        verb.add_flag("--adverts", sub_.adverts, "Route advertisements too; global.event only");
-        verb.add_option("--selector", sub_.selector, "Only frames whose properties match")
+        verb.add_flag("--adverts", sub_.options.adverts,
+                      "Route advertisements too; global.event only");
+        verb.add_option("--selector", sub_.options.selector, "Only frames whose properties match")
             ->type_name("EXPR");
-        verb.add_option("--grep", sub_.pattern, "Only frames whose body holds a match")
+        verb.add_option("--grep", sub_.options.pattern, "Only frames whose body holds a match")
             ->type_name("REGEX");
         add_number(verb, "--count", sub_.count, "Stop after N frames", 1);
         add_number(verb, "--bytes", sub_.bytes, "Stop once bodies add up to N bytes", 1);
-        add_number(verb, "--timeout-ms", sub_.timeout_ms, "Stop after this much silence", 1);
+        add_number(verb, "--timeout-ms", sub_.silence_max, "Stop after this much silence", 1);
         verb.callback([this] { exit_status_ = sub(gateway_, sub_); });
     }
 
@@ -199,17 +197,16 @@ private:
             ->required()
             ->check(not_empty);
         send.add_option("--name", send_.name, "Another name for a single file to arrive under");
-        send.add_option("--hash", send_.hash, "What the receiver checks")
+        send.add_option("--hash", send_.options.hash, "What the receiver checks")
             ->check(CLI::IsMember({"sha256", "md5"}))
             ->capture_default_str();
-        add_number(send, "--wait-ms", send_.wait_ms, "For the receiver to start", 0, year_ms)
-            ->capture_default_str();
-        add_number(send, "--timeout-ms", send_.timeout_ms,
-                   "Give up after this long without progress", 1, year_ms)
-            ->capture_default_str();
+        add_number(send, "--wait-ms", send_.options.start_timeout, "For the receiver to start", 0,
+                   year_ms);
+        add_number(send, "--timeout-ms", send_.options.timeout,
+                   "Give up after this long without progress", 1, year_ms);
         send.add_flag("--json", send_.as_json, "One object per file");
         send.callback([this] {
-            reconnect_by_default_for(client::Timeout(send_.timeout_ms));
+            reconnect_by_default_for(send_.options.timeout);
             exit_status_ = file_send(gateway_, send_);
         });
 
@@ -219,11 +216,11 @@ private:
             ->check(not_empty);
         receive.add_option("--as", receive_.name,
                            "Its name in the region; by default files, or the certificate's");
-        receive.add_flag("--overwrite", receive_.overwrite, "Replace files of the same name");
-        add_number(receive, "--count", receive_.count, "Stop after N files", 1);
+        receive.add_flag("--overwrite", receive_.options.overwrite,
+                         "Replace files of the same name");
+        add_number(receive, "--count", receive_.options.count, "Stop after N files", 1);
         add_number(receive, "--window-mib", receive_.window_mib,
-                   "How far senders may be ahead of the disk", 1, 1024)
-            ->capture_default_str();
+                   "How far senders may be ahead of the disk", 1, 1024);
         receive.add_flag("--json", receive_.as_json, "One object per file");
         receive.callback([this] {
             reconnect_by_default_for(client::forever);
@@ -242,7 +239,7 @@ private:
         verb.add_option("EXPR", selector_.expression, "The selector")->required();
         verb.add_option("--properties", selector_.properties, "The frame's, as an object")
             ->type_name("JSON");
-        add_number(verb, "--priority", selector_.priority, "0 to 9", 0, 9)->capture_default_str();
+        add_number(verb, "--priority", selector_.priority, "0 to 9", 0, 9);
         verb.add_flag("--json", selector_.as_json, "Print one object");
         verb.callback([this] { exit_status_ = try_selector(selector_); });
     }
@@ -296,8 +293,7 @@ private:
         CLI::App& verb =
             *app_.add_subcommand("top", "Watch cores, links and the slowest subscribers");
         add_number(verb, "--count", top_.count, "Stop after N frames", 1);
-        add_number(verb, "--interval-ms", top_.interval_ms, "From one to the next", 10)
-            ->capture_default_str();
+        add_number(verb, "--interval-ms", top_.interval, "From one to the next", 10);
         verb.add_flag("--json", top_.as_json, "One object per frame");
         verb.callback([this] { exit_status_ = top(gateway_, top_); });
     }
@@ -306,9 +302,8 @@ private:
         CLI::App& verb =
             *app_.add_subcommand("ping", "Time round trips from the gateway to a node");
         verb.add_option("NODE", ping_.node, "Its id: REGION_AGENT")->required()->check(not_empty);
-        add_number(verb, "--count", ping_.count, "How many", 1)->capture_default_str();
-        add_number(verb, "--interval-ms", ping_.interval_ms, "From one to the next", 0)
-            ->capture_default_str();
+        add_number(verb, "--count", ping_.count, "How many", 1);
+        add_number(verb, "--interval-ms", ping_.interval, "From one to the next", 0);
         verb.add_flag("--json", ping_.as_json, "Print only the summary, as one object");
         verb.callback([this] { exit_status_ = ping(gateway_, ping_); });
     }
@@ -320,9 +315,8 @@ private:
                         "A gateway has ping, getnetworkstate, listagents and listregions")
             ->required();
         verb.add_option("PAYLOAD", rpc_.payload, "Up to 256 KiB; - is standard input");
-        add_number(verb, "--timeout-ms", rpc_.timeout_ms, "How long to wait", 1)
-            ->capture_default_str();
-        verb.add_option("--tenant", rpc_.tenant, "The callee's, for a superuser");
+        add_number(verb, "--timeout-ms", rpc_.options.timeout, "How long to wait", 1);
+        verb.add_option("--tenant", rpc_.options.tenant, "The callee's, for a superuser");
         verb.add_flag("--one-way", rpc_.is_one_way, "Wait only until the callee has it");
         verb.add_flag("--json", rpc_.as_json, "Wrap an answer that is no JSON object in one");
         verb.callback([this] { exit_status_ = rpc(gateway_, rpc_); });

@@ -24,7 +24,7 @@ public:
     }
 
     void run() {
-        const client::Timeout interval(arguments_.interval_ms);
+        const client::Timeout interval = arguments_.interval;
         client::until_interrupted([&] {
             for (Time due; output_.is_open() && !has_counted_out();) {
                 stop_.sleep_until(due);

@@ -49,12 +49,9 @@ std::string with_advice(const client::Error& error) {
 int file_send(const client::Options& gateway, const FileSendArguments& arguments) {
     check_names(arguments);
     FileDisplay display(arguments.as_json);
-    client::FileSender sender(
-        gateway, arguments.to,
-        {.hash = arguments.hash,
-         .start_timeout = client::Timeout(arguments.wait_ms),
-         .timeout = client::Timeout(arguments.timeout_ms),
-         .on_progress = [&](const FileProgress& progress) { display.show_sending(progress); }});
+    client::FileSenderOptions options = arguments.options;
+    options.on_progress = [&](const FileProgress& progress) { display.show_sending(progress); };
+    client::FileSender sender(gateway, arguments.to, options);
     const StopSignals stop(display.output(), [&] { sender.stop(); });
     bool has_failed = false;
     bool has_given_up = false;
@@ -77,23 +74,20 @@ int file_receive(const client::Options& gateway, const FileReceiveArguments& arg
     std::signal(SIGXFSZ, SIG_IGN); // A file over the limit then fails like one on a full disk.
     FileDisplay display(arguments.as_json);
     std::uint64_t arrived = 0;
-    const auto on_result = [&](const FileResult& result) {
+    client::FileReceiverOptions options = arguments.options;
+    options.window_bytes = arguments.window_mib * mib;
+    options.on_progress = [&](const FileProgress& progress) { display.show_receiving(progress); };
+    options.on_result = [&](const FileResult& result) {
         display.show(result);
         arrived += result.state == FileState::stored || result.state == FileState::present ? 1 : 0;
     };
-    client::FileReceiver receiver(
-        gateway, arguments.dir,
-        {.overwrite = arguments.overwrite,
-         .window_bytes = arguments.window_mib * mib,
-         .count = arguments.count,
-         .on_progress = [&](const FileProgress& progress) { display.show_receiving(progress); },
-         .on_result = on_result});
+    client::FileReceiver receiver(gateway, arguments.dir, options);
     const StopSignals stop(display.output(), [&] { receiver.stop(); });
     client::until_interrupted([&] {
         tell("receiving as " + receiver.attach(arguments.name) + " into " + arguments.dir);
         receiver.run();
     });
-    return arrived >= arguments.count ? exit_success : exit_failure;
+    return arrived >= options.count ? exit_success : exit_failure;
 }
 
 } // namespace trunkline::cli

@@ -30,7 +30,7 @@ public:
         try {
             for (Time due; sent_ < arguments_.count && output_.is_open(); ++sent_) {
                 stop_.sleep_until(due);
-                due = client::deadline_in(client::Timeout(arguments_.interval_ms));
+                due = client::deadline_in(arguments_.interval);
                 ping_once();
             }
         } catch (const client::Error& error) {

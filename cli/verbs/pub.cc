@@ -46,12 +46,9 @@ private:
 };
 
 client::PublishOptions options_from(const PubArguments& arguments) {
-    client::PublishOptions options{.key = arguments.key,
-                                   .priority = arguments.priority,
-                                   .time_to_live = std::chrono::milliseconds(arguments.ttl_ms),
-                                   .text = !arguments.whole && arguments.chunk_bytes == 0,
-                                   .trace = arguments.trace,
-                                   .telemetry = arguments.telemetry};
+    client::PublishOptions options = arguments.options;
+    options.key = arguments.key;
+    options.text = !arguments.whole && arguments.chunk_bytes == 0;
     for (const std::string& flag : arguments.properties) {
         options.properties.push_back(parse_property(flag));
     }

@@ -19,13 +19,13 @@ std::string read_payload() {
 
 int rpc(const client::Options& gateway, const RpcArguments& arguments) {
     const std::string payload = arguments.payload == "-" ? read_payload() : arguments.payload;
-    const client::CallOptions options{client::Timeout(arguments.timeout_ms), arguments.tenant};
     client::Control control(gateway);
     if (arguments.is_one_way) {
-        control.send(arguments.node, arguments.action, payload, options);
+        control.send(arguments.node, arguments.action, payload, arguments.options);
         return exit_success;
     }
-    const std::string answer = control.call(arguments.node, arguments.action, payload, options);
+    const std::string answer =
+        control.call(arguments.node, arguments.action, payload, arguments.options);
     if (arguments.as_json) {
         const bool is_object = answer.starts_with('{') && Json::accept(answer);
         print(is_object ? answer + "\n" : json_line(with_body({}, answer)));
@@ -46,10 +46,10 @@ int serve(const client::Options& gateway, const ServeArguments& arguments) {
         if (const std::optional<client::Call> call = control.receive()) {
             control.answer(*call, call->payload);
             output.print(json_line(with_body({{"caller", call->caller},
-                                                 {"tenant", call->caller_tenant},
-                                                 {"action", call->action},
-                                                 {"one_way", call->is_one_way}},
-                                                call->payload)));
+                                              {"tenant", call->caller_tenant},
+                                              {"action", call->action},
+                                              {"one_way", call->is_one_way}},
+                                             call->payload)));
         }
     }
     return exit_success;

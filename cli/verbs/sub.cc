@@ -64,13 +64,9 @@ public:
 
 private:
     void subscribe() {
-        const auto when_behind =
-            arguments_.drop ? client::WhenBehind::drop : client::WhenBehind::wait;
-        const client::Subscription made =
-            client_.subscribe(arguments_.topic, {.when_behind = when_behind,
-                                                 .adverts = arguments_.adverts,
-                                                 .selector = arguments_.selector,
-                                                 .pattern = arguments_.pattern});
+        client::SubscribeOptions options = arguments_.options;
+        options.when_behind = arguments_.drop ? client::WhenBehind::drop : client::WhenBehind::wait;
+        const client::Subscription made = client_.subscribe(arguments_.topic, options);
         tell("subscribed to " + arguments_.topic);
         for (const std::string& gateway : made.unconfirmed) {
             tell("not confirmed by " + gateway);
@@ -78,8 +74,6 @@ private:
     }
 
     void copy_frames() {
-        const client::Timeout silence_max =
-            arguments_.timeout_ms > 0 ? client::Timeout(arguments_.timeout_ms) : client::forever;
         while (!has_enough() && !stop_.was_asked() && output_.is_open()) {
             std::optional<client::Event> event = client_.receive(client::Timeout::zero());
             if (!event) {
@@ -87,7 +81,7 @@ private:
                 if (stop_.was_asked() || !output_.is_open()) {
                     return;
                 }
-                event = client_.receive(silence_max);
+                event = client_.receive(arguments_.silence_max);
             }
             if (!event) {
                 note_silence();

@@ -36,25 +36,20 @@ struct PubArguments {
     bool whole = false;
     std::optional<std::string> key;
     std::vector<std::string> properties;
-    int priority = client::PublishOptions{}.priority;
-    std::int64_t ttl_ms = 0;
-    bool trace = false;
-    bool telemetry = false;
+    client::PublishOptions options;
 };
 int pub(const client::Options& gateway, const PubArguments& arguments);
 
-/// A limit of 0 is no limit.
+/// A `count` or `bytes` of 0 is no limit.
 struct SubArguments {
     std::string topic;
     bool raw = false;
     bool as_json = false;
     bool drop = false;
-    bool adverts = false;
-    std::string selector;
-    std::string pattern;
+    client::SubscribeOptions options;
     std::int64_t count = 0;
     std::int64_t bytes = 0;
-    std::int64_t timeout_ms = 0;
+    client::Timeout silence_max = client::forever;
 };
 int sub(const client::Options& gateway, const SubArguments& arguments);
 
@@ -62,9 +57,7 @@ struct FileSendArguments {
     std::vector<std::string> paths;
     std::string to;
     std::optional<std::string> name;
-    std::string hash = client::FileSenderOptions{}.hash;
-    std::int64_t wait_ms = client::FileSenderOptions{}.start_timeout.count();
-    std::int64_t timeout_ms = client::FileSenderOptions{}.timeout.count();
+    client::FileSenderOptions options;
     bool as_json = false;
 };
 int file_send(const client::Options& gateway, const FileSendArguments& arguments);
@@ -72,9 +65,8 @@ int file_send(const client::Options& gateway, const FileSendArguments& arguments
 struct FileReceiveArguments {
     std::string dir = ".";
     std::string name;
-    bool overwrite = false;
-    std::uint64_t count = 0;
-    std::uint64_t window_mib = client::FileReceiverOptions{}.window_bytes >> 20U;
+    client::FileReceiverOptions options;
+    std::uint64_t window_mib = options.window_bytes >> 20U;
     bool as_json = false;
 };
 int file_receive(const client::Options& gateway, const FileReceiveArguments& arguments);
@@ -107,7 +99,7 @@ int reload(const client::Options& gateway, bool as_json);
 
 struct TopArguments {
     std::int64_t count = 0; // 0 is no limit.
-    std::int64_t interval_ms = 1000;
+    client::Timeout interval{1000};
     bool as_json = false;
 };
 int top(const client::Options& gateway, const TopArguments& arguments);
@@ -115,7 +107,7 @@ int top(const client::Options& gateway, const TopArguments& arguments);
 struct PingArguments {
     std::string node;
     std::int64_t count = 4;
-    std::int64_t interval_ms = 1000;
+    client::Timeout interval{1000};
     bool as_json = false;
 };
 int ping(const client::Options& gateway, const PingArguments& arguments);
@@ -124,8 +116,7 @@ struct RpcArguments {
     std::string node;
     std::string action;
     std::string payload; // "-" is standard input.
-    std::string tenant;
-    std::int64_t timeout_ms = client::CallOptions{}.timeout.count();
+    client::CallOptions options;
     bool is_one_way = false;
     bool as_json = false;
 };
