@@ -16,18 +16,11 @@ modules = declare_dependency(
 
 subdir('doctor')
 
-# What the unit tests link.
-cli_parts_lib = static_library(
-  'cli_parts',
-  'output/file_display.cc',
-  'output/output.cc',
-  cpp_args: hardening,
-  dependencies: [client_static, openssl, json],
-  override_options: ['optimization=1'],
-)
-
 cli_lib = static_library(
   'cli',
+  'output/file_display.cc',
+  'output/output.cc',
+  'output/report.cc',
   'verbs/cert.cc',
   'verbs/doctor.cc',
   'verbs/file.cc',
@@ -36,7 +29,6 @@ cli_lib = static_library(
   'verbs/pub.cc',
   'verbs/query.cc',
   'verbs/reload.cc',
-  'output/report.cc',
   'verbs/routes.cc',
   'verbs/rpc.cc',
   'verbs/selector.cc',
@@ -50,7 +42,6 @@ cli_lib = static_library(
   'trunkline.cc',
   'verbs/tunnel.cc',
   cpp_args: hardening,
-  link_with: cli_parts_lib,
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
   override_options: ['optimization=1'],

@@ -21,7 +21,6 @@ client_file_lib = static_library(
 client_lib = shared_library(
   'trunkline',
   'client.cc',
-  'control.cc',
   'message.cc',
   'rpc.cc',
   'session/head_encoder.cc',

@@ -3,8 +3,9 @@ test(
   executable(
     'file_test',
     'transfer_test.cc',
-    link_with: cli_parts_lib,
-    dependencies: [client_static, openssl, gtest],
+    '../../../cli/output/file_display.cc',
+    '../../../cli/output/output.cc',
+    dependencies: [client_static, openssl, json, gtest],
     override_options: ['optimization=0'],
   ),
 )
