@@ -46,12 +46,9 @@ client_lib = shared_library(
 client = declare_dependency(link_with: client_lib, include_directories: client_include)
 
 # The same code for this project's own programs, which then run wherever they are copied.
+client_objects = client_lib.extract_all_objects(recursive: false)
 client_static = declare_dependency(
-  link_with: static_library(
-    'client',
-    objects: client_lib.extract_all_objects(recursive: false),
-    link_whole: client_file_lib,
-  ),
+  link_with: [static_library('client', objects: client_objects), client_file_lib],
   include_directories: client_include,
   dependencies: tls,
 )

@@ -1,9 +1,11 @@
 #include "base/overloaded.hh"
-#include "client/session/comma_list.hh"
+#include "base/text/words.hh"
 #include "wire/frame.hh"
 #include "wire/properties.hh"
 
 #include <trunkline/client.hh>
+
+#include <array>
 
 namespace trunkline::client {
 
@@ -70,25 +72,15 @@ std::vector<Property> Message::properties() const {
 std::vector<std::string_view> Message::trail() const {
     const std::optional<PropertyValue> value = property(wire::trail_property);
     const auto* list = value ? std::get_if<std::string_view>(&*value) : nullptr;
-    return split_at_commas<std::string_view>(list != nullptr ? *list : "");
+    return list != nullptr && !list->empty() ? trunkline::text::split(*list, ",")
+                                             : std::vector<std::string_view>();
 }
 
 std::string_view to_string(GapCause cause) noexcept {
-    switch (cause) {
-    case GapCause::too_slow:
-        return "too_slow";
-    case GapCause::shed:
-        return "shed";
-    case GapCause::origin_lost:
-        return "origin_lost";
-    case GapCause::reconnected:
-        return "reconnected";
-    case GapCause::congested:
-        return "congested";
-    case GapCause::unknown:
-        break;
-    }
-    return "unknown";
+    constexpr std::array names = {"unknown",     "too_slow",    "shed",
+                                  "origin_lost", "reconnected", "congested"};
+    const auto index = static_cast<std::size_t>(cause);
+    return names[index < names.size() ? index : 0];
 }
 
 } // namespace trunkline::client

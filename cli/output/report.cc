@@ -74,12 +74,12 @@ std::string percentage(const Json& object, const char* name) {
     return fraction.is_number() && fraction >= 0 ? shown(100 * fraction.get<double>()) + "%" : "-";
 }
 
-std::string path_cell(const Json& object, const char* name) {
-    std::string path;
-    for (const Json& node : member(object, name)) {
-        path.append(path.empty() ? "" : " > ").append(shown(node));
+std::string list_cell(const Json& object, const char* name, const char* separator) {
+    std::string list;
+    for (const Json& item : member(object, name)) {
+        list.append(list.empty() ? "" : separator).append(shown(item));
     }
-    return path.empty() ? "-" : path;
+    return list.empty() ? "-" : list;
 }
 
 void write_section(std::ostream& out, const char* title, const Json& items,

@@ -20,9 +20,9 @@ const Json& member(const Json& object, const char* name);
 /// A member as printable text, or "-" if there is nothing to show.
 std::string cell(const Json& object, const char* name);
 
-/// The same for a fraction, and for a list of node ids.
+/// The same for a fraction, and for a list.
 std::string percentage(const Json& object, const char* name);
-std::string path_cell(const Json& object, const char* name);
+std::string list_cell(const Json& object, const char* name, const char* separator);
 
 /// A titled table with a row per item. The columns are headed by their names in the JSON.
 void write_section(std::ostream& out, const char* title, const Json& items,

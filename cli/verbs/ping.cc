@@ -64,7 +64,7 @@ private:
         rtts_ms_.push_back(reply["rtt_ms"].get<double>());
         hops_ = reply["hops"];
         if (!arguments_.as_json) {
-            output_.print(cell(reply, "rtt_ms") + " ms  " + path_cell(reply, "hops") + "\n");
+            output_.print(cell(reply, "rtt_ms") + " ms  " + list_cell(reply, "hops", " > ") + "\n");
         }
     }
 

@@ -3,7 +3,6 @@
 #include "cli/verbs/verbs.hh"
 #include "wire/call.hh"
 
-#include <iostream>
 #include <sstream>
 
 namespace trunkline::cli {
@@ -18,11 +17,7 @@ std::string call_queries(const client::Options& gateway, const QueryArguments& a
 }
 
 std::string query_text(const std::string& argument) {
-    std::string text = argument;
-    if (argument == "-") {
-        text.resize(wire::query_bytes_max + 1);
-        text.resize(std::cin.read(text.data(), std::ssize(text)).gcount());
-    }
+    std::string text = text_or_input(argument, wire::query_bytes_max);
     if (text.size() > wire::query_bytes_max || !is_utf8(text)) {
         throw std::runtime_error("a query must be at most 8 KiB of UTF-8");
     }

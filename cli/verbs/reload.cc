@@ -7,18 +7,10 @@
 namespace trunkline::cli {
 namespace {
 
-std::string keys_in(const Json& outcome, const char* name) {
-    std::string list;
-    for (const Json& key : member(outcome, name)) {
-        list.append(list.empty() ? "" : ", ").append(printable(key.get<std::string>()));
-    }
-    return list;
-}
-
 /// What is not as the file asks, although the reload went through.
 std::vector<std::string> caveats_of(const Json& outcome) {
     std::vector<std::string> caveats;
-    if (const std::string keys = keys_in(outcome, "needs_restart"); !keys.empty()) {
+    if (const std::string keys = list_cell(outcome, "needs_restart", ", "); keys != "-") {
         caveats.push_back("a restart is needed to change " + keys);
     }
     for (const Json& warning : member(outcome, "warnings")) {
@@ -51,8 +43,8 @@ int reload(const client::Options& gateway, bool as_json) {
         throw std::runtime_error("the reload failed, and nothing has changed: " +
                                  outcome.value("error", ""));
     }
-    if (const std::string keys = keys_in(outcome, "changed"); !as_json) {
-        print(keys.empty() ? "reloaded\n" : "reloaded, and changed " + keys + "\n");
+    if (const std::string keys = list_cell(outcome, "changed", ", "); !as_json) {
+        print(keys == "-" ? "reloaded\n" : "reloaded, and changed " + keys + "\n");
     }
     for (const std::string& caveat : caveats_of(outcome)) {
         tell("trunkline: warning: " + caveat);

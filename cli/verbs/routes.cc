@@ -6,32 +6,18 @@
 namespace trunkline::cli {
 namespace {
 
-/// The gateway writes -1 for what it has not measured.
-void blank_unmeasured(Json& item) {
-    for (Json& value : item) {
-        if (value.is_number() && value < 0) {
-            value = nullptr;
+/// Routes or edges, as they are shown. The gateway writes -1 for what it has not measured.
+Json rows_of(Json items) {
+    for (Json& item : items) {
+        for (Json& value : item) {
+            if (value.is_number() && value < 0) {
+                value = nullptr;
+            }
         }
+        item["path"] = list_cell(item, "path", " > ");
+        item["loss"] = percentage(item, "loss");
     }
-}
-
-void write_routes(std::ostream& out, Json routes) {
-    for (Json& route : routes) {
-        blank_unmeasured(route);
-        route["path"] = path_cell(route, "path");
-    }
-    write_section(out, "Routes", routes,
-                  {"to", "choice", "rtt", "probedRtt", "directRtt", "viaGRtt", "path"});
-}
-
-void write_edges(std::ostream& out, Json edges) {
-    for (Json& edge : edges) {
-        blank_unmeasured(edge);
-        edge["loss"] = percentage(edge, "loss");
-    }
-    write_section(
-        out, "Edges", edges,
-        {"from", "to", "up", "rtt", "loss", "cost", "conns", "inferred", "backup", "noTransit"});
+    return items;
 }
 
 std::string summary_of(const Json& state) {
@@ -39,8 +25,11 @@ std::string summary_of(const Json& state) {
     const std::size_t nodes = member(state, "nodes").size();
     out << cell(state, "observer") << ": " << nodes << (nodes == 1 ? " node" : " nodes")
         << ", times in ms\n";
-    write_routes(out, member(state, "routes"));
-    write_edges(out, member(state, "edges"));
+    write_section(out, "Routes", rows_of(member(state, "routes")),
+                  {"to", "choice", "rtt", "probedRtt", "directRtt", "viaGRtt", "path"});
+    write_section(
+        out, "Edges", rows_of(member(state, "edges")),
+        {"from", "to", "up", "rtt", "loss", "cost", "conns", "inferred", "backup", "noTransit"});
     return out.str();
 }
 

@@ -3,22 +3,10 @@
 #include "cli/stop_signals.hh"
 #include "cli/verbs/verbs.hh"
 
-#include <iostream>
-
 namespace trunkline::cli {
-namespace {
-
-/// One byte more than a call may have, so that the library refuses an input that is too long.
-std::string read_payload() {
-    std::string payload(client::payload_bytes_max + 1, '\0');
-    payload.resize(std::cin.read(payload.data(), std::ssize(payload)).gcount());
-    return payload;
-}
-
-} // namespace
 
 int rpc(const client::Options& gateway, const RpcArguments& arguments) {
-    const std::string payload = arguments.payload == "-" ? read_payload() : arguments.payload;
+    const std::string payload = text_or_input(arguments.payload, client::payload_bytes_max);
     client::Control control(gateway);
     if (arguments.is_one_way) {
         control.send(arguments.node, arguments.action, payload, arguments.options);

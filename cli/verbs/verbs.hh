@@ -7,11 +7,22 @@
 
 #include <trunkline/files.hh>
 
+#include <iostream>
+
 namespace trunkline::cli {
 
 inline constexpr int exit_success = 0;
 inline constexpr int exit_failure = 1;
 inline constexpr int exit_usage = 2;
+
+/// For "-" it reads standard input, to one byte past `bytes_max` so that the caller sees too much.
+inline std::string text_or_input(std::string text, std::size_t bytes_max) {
+    if (text == "-") {
+        text.resize(bytes_max + 1);
+        text.resize(std::cin.read(text.data(), std::ssize(text)).gcount());
+    }
+    return text;
+}
 
 int cert_init(const std::string& dir, int days);
 int cert_issue(const std::string& dir, const tls::CertificateRequest& request);

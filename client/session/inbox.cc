@@ -45,10 +45,7 @@ std::optional<Gap> parse_gap(const wire::Record& record) {
 
 Inbox::Entry& Inbox::add(std::uint32_t id, std::string_view topic,
                          const SubscribeOptions& options) {
-    Entry& entry = entries_[id];
-    entry.topic = topic;
-    entry.options = options;
-    return entry;
+    return entries_[id] = {std::string(topic), options};
 }
 
 bool Inbox::accept(wire::Record record) {

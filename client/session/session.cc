@@ -1,7 +1,7 @@
 #include "client/session/session.hh"
 
 #include "base/os/random.hh"
-#include "client/session/comma_list.hh"
+#include "base/text/words.hh"
 #include "wire/topic.hh"
 
 #include <poll.h>
@@ -152,7 +152,9 @@ Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& 
         throw;
     }
     if (const auto* unconfirmed = std::get_if<std::string>(&*entry.answer)) {
-        return {SubscriptionId{id}, split_at_commas<std::string>(*unconfirmed)};
+        const auto nodes = text::split(*unconfirmed, ",");
+        return {SubscriptionId{id},
+                {unconfirmed->empty() ? nodes.end() : nodes.begin(), nodes.end()}};
     }
     const Error refusal = std::get<Error>(*entry.answer);
     inbox_.remove(id);
