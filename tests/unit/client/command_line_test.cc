@@ -172,6 +172,26 @@ TEST_P(CommandLine, StatusEscapesWhatOthersNamed) {
                 testing::AllOf(HasSubstr(" 1/4 "), HasSubstr("w\\x1b[2J: not on dpdk: no UDP")));
 }
 
+TEST_P(CommandLine, ReportsNeedNoOptionalService) {
+    const auto output_of = [this](const char* verb, int answers = 1) {
+        play([&] {
+            const auto peer = admit_control();
+            for (int i = 0; i < answers; ++i) {
+                peer->answer(RecordKind::status, R"({"node":"east_gw"})");
+            }
+        });
+        const Outcome outcome = run(std::string("$tl ") + verb);
+        finish();
+        EXPECT_EQ(outcome.status, 0) << outcome.err;
+        return outcome.out;
+    };
+    EXPECT_THAT(output_of("status"),
+                testing::Not(testing::ContainsRegex("Tunnels|[Ff]eeds|ActiveMQ")));
+    EXPECT_THAT(output_of("top --count 1 --interval-ms 10", 2), HasSubstr("east_gw"));
+    EXPECT_EQ(output_of("tunnel list"), "Tunnels: none\n");
+    EXPECT_EQ(output_of("tunnel list --json"), "{\"tunnels\":[]}\n");
+}
+
 TEST_P(CommandLine, StatusShowsInferredLinks) {
     play([&] {
         admit_control()->answer(RecordKind::status,
