@@ -5,6 +5,7 @@ test(
     'client_test.cc',
     'command_line_test.cc',
     'control_test.cc',
+    'files_test.cc',
     'reconnect_test.cc',
     'rings_test.cc',
     'scripted_gateway.cc',
