@@ -119,7 +119,7 @@ private:
         CLI::App& init = *cert.add_subcommand("init", "Create a CA: DIR/ca.pem and DIR/ca.key");
         init.add_option("DIR", dir_, "The CA's folder")->required();
         add_number(init, "--days", authority_days_, "How long it is valid", 1, tls::days_max);
-        init.callback([this] { exit_status_ = cert_init(dir_, authority_days_); });
+        init.callback([this] { cert_init(dir_, authority_days_); });
 
         CLI::App& issue = *cert.add_subcommand("issue", "Write DIR/REGION_AGENT.pem and .key");
         tls::Identity& identity = request_.identity;
@@ -134,7 +134,7 @@ private:
             ->allow_extra_args(false);
         add_number(issue, "--days", request_.days, "How long it is valid", 1, tls::days_max);
         issue.add_flag("--force", request_.force, "Replace this node's certificate and key");
-        issue.callback([this] { exit_status_ = cert_issue(dir_, request_); });
+        issue.callback([this] { cert_issue(dir_, request_); });
 
         CLI::App& revoke = *cert.add_subcommand("revoke", "Add certificates to DIR/crl.pem");
         revoke.add_option("DIR", dir_, "The CA's folder")->required();
@@ -143,7 +143,7 @@ private:
         auto* agent = revoke.add_option("--agent", revoke_.node.agent, "For DIR/REGION_AGENT.pem");
         region->needs(agent->needs(region)->check(not_empty));
         add_number(revoke, "--days", revoke_.days, "When the list is due again", 1, tls::days_max);
-        revoke.callback([this] { exit_status_ = cert_revoke(dir_, revoke_); });
+        revoke.callback([this] { cert_revoke(dir_, revoke_); });
     }
 
     void add_pub() {
@@ -166,7 +166,7 @@ private:
         verb.add_flag("--trace", pub_.options.trace, "Record the gateways that each frame passes");
         verb.add_flag("--telemetry", pub_.options.telemetry,
                       "Go ahead of other frames, and shed rather than wait");
-        verb.callback([this] { exit_status_ = pub(gateway_, pub_); });
+        verb.callback([this] { pub(gateway_, pub_); });
     }
 
     void add_sub() {
@@ -256,15 +256,15 @@ private:
             ->required();
         add.add_option("--topic", query_.topic, "Its input's topic; by default global.event");
         add.add_option("--output-topic", query_.output_topic, "Its results'; by default the same");
-        add.callback([this] { exit_status_ = query_add(gateway_, query_); });
+        add.callback([this] { query_add(gateway_, query_); });
 
         CLI::App& list = *verb.add_subcommand("list", "Show the queries and their counters");
         list.add_flag("--json", query_.as_json, "Print the gateway's JSON");
-        list.callback([this] { exit_status_ = query_list(gateway_, query_); });
+        list.callback([this] { query_list(gateway_, query_); });
 
         CLI::App& remove = *verb.add_subcommand("remove", "Stop a query, and forget it");
         remove.add_option("ID", query_.id, "Its name")->required();
-        remove.callback([this] { exit_status_ = query_remove(gateway_, query_); });
+        remove.callback([this] { query_remove(gateway_, query_); });
 
         for (CLI::App* each : {&add, &list, &remove}) {
             each->add_option("--node", query_.node, "Another gateway: REGION_AGENT");
@@ -284,9 +284,9 @@ private:
         verb.callback([this] { exit_status_ = doctor(doctor_); });
     }
 
-    void add_report(CLI::App& verb, int (*report)(const client::Options&, bool as_json)) {
+    void add_report(CLI::App& verb, void (*report)(const client::Options&, bool as_json)) {
         verb.add_flag("--json", as_json_, "Print the gateway's JSON");
-        verb.callback([this, report] { exit_status_ = report(gateway_, as_json_); });
+        verb.callback([this, report] { report(gateway_, as_json_); });
     }
 
     void add_top() {
@@ -295,7 +295,7 @@ private:
         add_number(verb, "--count", top_.count, "Stop after N frames", 1);
         add_number(verb, "--interval-ms", top_.interval, "From one to the next", 10);
         verb.add_flag("--json", top_.as_json, "One object per frame");
-        verb.callback([this] { exit_status_ = top(gateway_, top_); });
+        verb.callback([this] { top(gateway_, top_); });
     }
 
     void add_ping() {
@@ -319,7 +319,7 @@ private:
         verb.add_option("--tenant", rpc_.options.tenant, "The callee's, for a superuser");
         verb.add_flag("--one-way", rpc_.is_one_way, "Wait only until the callee has it");
         verb.add_flag("--json", rpc_.as_json, "Wrap an answer that is no JSON object in one");
-        verb.callback([this] { exit_status_ = rpc(gateway_, rpc_); });
+        verb.callback([this] { rpc(gateway_, rpc_); });
     }
 
     void add_serve() {
@@ -328,7 +328,7 @@ private:
         verb.add_option("NAME", serve_.name,
                         "Its name in the region; by default the certificate's");
         add_number(verb, "--count", serve_.count, "Stop after N calls", 1);
-        verb.callback([this] { exit_status_ = serve(gateway_, serve_); });
+        verb.callback([this] { serve(gateway_, serve_); });
     }
 
     void add_tunnel() {
@@ -345,15 +345,15 @@ private:
         add.add_option("--to", tunnel_.to, "A target in that gateway's tunnel_allow")
             ->type_name("HOST:PORT")
             ->required();
-        add.callback([this] { exit_status_ = tunnel_add(gateway_, tunnel_); });
+        add.callback([this] { tunnel_add(gateway_, tunnel_); });
 
         CLI::App& list = *tunnel.add_subcommand("list", "Show the tunnels that start or end here");
         list.add_flag("--json", as_json_, "Print one object");
-        list.callback([this] { exit_status_ = tunnel_list(gateway_, as_json_); });
+        list.callback([this] { tunnel_list(gateway_, as_json_); });
 
         CLI::App& remove = *tunnel.add_subcommand("remove", "Close one, and reset its connections");
         remove.add_option("ID", tunnel_.id, "Its name")->required();
-        remove.callback([this] { exit_status_ = tunnel_remove(gateway_, tunnel_.id); });
+        remove.callback([this] { tunnel_remove(gateway_, tunnel_.id); });
     }
 
     CLI::App app_{"Publish to, subscribe from and inspect a Trunkline gateway.", "trunkline"};

@@ -3,7 +3,6 @@
 #include "cli/output/json.hh"
 #include "cli/output/output.hh"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -53,11 +52,6 @@ std::string_view cut_to(std::string_view text, std::size_t columns) {
         }
     }
     return text.substr(0, end);
-}
-
-std::size_t terminal_columns() {
-    winsize size{};
-    return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 std::string to_json_line(const client::FileResult& result) {
@@ -138,8 +132,8 @@ void FileDisplay::draw_bar(std::string_view label, const client::FileProgress& p
     drawn_at_ = now;
     const double bytes_per_s =
         static_cast<double>(done - began_with_) * 1000 / std::max(in_ms(now - began_at_), 1.0);
-    const std::string line =
-        progress_line(label, done, progress.total_bytes, bytes_per_s, terminal_columns());
+    const std::string line = progress_line(label, done, progress.total_bytes, bytes_per_s,
+                                           screen_size(STDERR_FILENO).columns);
     std::fprintf(stderr, "\r%s\x1b[K", line.c_str());
 }
 

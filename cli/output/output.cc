@@ -3,6 +3,7 @@
 #include "base/bytes.hh"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -51,6 +52,12 @@ void Output::print(std::string_view text) {
 
 void tell(std::string_view line) {
     std::fputs(printable(line).append("\n").c_str(), stderr);
+}
+
+ScreenSize screen_size(int terminal) {
+    winsize size{};
+    const bool is_known = ::ioctl(terminal, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+    return is_known ? ScreenSize{size.ws_col, size.ws_row} : ScreenSize{80, 24};
 }
 
 } // namespace trunkline::cli

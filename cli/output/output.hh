@@ -34,4 +34,11 @@ inline void print(std::string_view text) {
 /// Prints one line on standard error.
 void tell(std::string_view line);
 
+/// The default is no limit.
+struct ScreenSize {
+    std::size_t columns = SIZE_MAX;
+    std::size_t rows = SIZE_MAX;
+};
+ScreenSize screen_size(int terminal);
+
 } // namespace trunkline::cli

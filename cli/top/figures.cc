@@ -1,4 +1,4 @@
-#include "cli/top/figures.hh"
+#include "cli/top/frame.hh"
 
 #include "base/time.hh"
 #include "cli/output/report.hh"

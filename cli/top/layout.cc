@@ -1,4 +1,4 @@
-#include "cli/top/layout.hh"
+#include "cli/top/frame.hh"
 
 #include "cli/output/output.hh"
 #include "cli/output/report.hh"

@@ -3,7 +3,6 @@
 #include "base/os/signals.hh"
 
 #include <poll.h>
-#include <sys/ioctl.h>
 
 namespace trunkline::cli {
 namespace {
@@ -17,12 +16,6 @@ constexpr const char* leave_screen = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 void to_terminal(const std::string& text) {
     std::fputs(text.c_str(), stdout);
     std::fflush(stdout);
-}
-
-ScreenSize screen_size() {
-    winsize size{};
-    const bool is_known = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-    return is_known ? ScreenSize{size.ws_col, size.ws_row} : ScreenSize{80, 24};
 }
 
 } // namespace
@@ -73,7 +66,7 @@ void Screen::leave() {
 
 // Each row is erased before its text: afterwards, that would take the last column of a full one.
 void Screen::draw() const {
-    const ScreenSize size = screen_size();
+    const ScreenSize size = screen_size(STDOUT_FILENO);
     std::vector<ScreenLine> lines = picture_ ? picture_(size) : std::vector<ScreenLine>();
     lines.resize(size.rows);
     std::string text;

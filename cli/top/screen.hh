@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/top/layout.hh"
+#include "cli/top/frame.hh"
 #include "client/transport/waiter.hh"
 
 #include <termios.h>

@@ -1,7 +1,6 @@
 #include "cli/output/output.hh"
 #include "cli/output/report.hh"
 #include "cli/stop_signals.hh"
-#include "cli/top/figures.hh"
 #include "cli/top/screen.hh"
 #include "cli/verbs/verbs.hh"
 
@@ -108,10 +107,9 @@ private:
 
 } // namespace
 
-int top(const client::Options& gateway, const TopArguments& arguments) {
+void top(const client::Options& gateway, const TopArguments& arguments) {
     std::setlocale(LC_CTYPE, "C.UTF-8"); // Names are UTF-8, and wcwidth() must know it.
     Top(gateway, arguments).run();
-    return exit_success;
 }
 
 } // namespace trunkline::cli

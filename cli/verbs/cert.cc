@@ -4,19 +4,17 @@
 
 namespace trunkline::cli {
 
-int cert_init(const std::string& dir, int days) {
+void cert_init(const std::string& dir, int days) {
     const std::string path = tls::create_authority(dir, days);
     print(printable("wrote " + path + " and its key").append("\n"));
-    return exit_success;
 }
 
-int cert_issue(const std::string& dir, const tls::CertificateRequest& request) {
+void cert_issue(const std::string& dir, const tls::CertificateRequest& request) {
     const tls::Files files = tls::issue_certificate(dir, request);
     print(printable("wrote " + files.cert + " and " + files.key).append("\n"));
-    return exit_success;
 }
 
-int cert_revoke(const std::string& dir, RevokeArguments arguments) {
+void cert_revoke(const std::string& dir, RevokeArguments arguments) {
     if (!arguments.node.agent.empty()) {
         arguments.files.push_back(dir + "/" + arguments.node.node() + ".pem");
     }
@@ -24,7 +22,6 @@ int cert_revoke(const std::string& dir, RevokeArguments arguments) {
     print(printable("wrote " + path + ", which lists " + std::to_string(size) +
                     (size == 1 ? " certificate" : " certificates"))
               .append("\n"));
-    return exit_success;
 }
 
 } // namespace trunkline::cli

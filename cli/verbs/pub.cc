@@ -130,7 +130,7 @@ private:
 
 } // namespace
 
-int pub(const client::Options& gateway, const PubArguments& arguments) {
+void pub(const client::Options& gateway, const PubArguments& arguments) {
     Publisher publisher(gateway, arguments);
     if (arguments.whole) {
         publisher.publish_whole();
@@ -140,7 +140,6 @@ int pub(const client::Options& gateway, const PubArguments& arguments) {
         publisher.publish_lines();
     }
     publisher.flush();
-    return exit_success;
 }
 
 } // namespace trunkline::cli

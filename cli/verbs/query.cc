@@ -55,25 +55,22 @@ std::string queries_text(const Json& answer) {
 
 } // namespace
 
-int query_add(const client::Options& gateway, const QueryArguments& arguments) {
+void query_add(const client::Options& gateway, const QueryArguments& arguments) {
     call_queries(gateway, arguments, "queryadd",
                  {{"id", arguments.id},
                   {"query", query_text(arguments.query)},
                   {"input_stream_desc", arguments.input},
                   {"topic", arguments.topic},
                   {"output_topic", arguments.output_topic}});
-    return exit_success;
 }
 
-int query_list(const client::Options& gateway, const QueryArguments& arguments) {
+void query_list(const client::Options& gateway, const QueryArguments& arguments) {
     print_report(call_queries(gateway, arguments, "querylist", Json::object()), arguments.as_json,
                  queries_text);
-    return exit_success;
 }
 
-int query_remove(const client::Options& gateway, const QueryArguments& arguments) {
+void query_remove(const client::Options& gateway, const QueryArguments& arguments) {
     call_queries(gateway, arguments, "queryremove", {{"id", arguments.id}});
-    return exit_success;
 }
 
 } // namespace trunkline::cli

@@ -33,7 +33,7 @@ void write_reload(std::ostream& out, const Json& outcome) {
     }
 }
 
-int reload(const client::Options& gateway, bool as_json) {
+void reload(const client::Options& gateway, bool as_json) {
     const std::string answer = client::Control(gateway).reload();
     const Json outcome = parse_answer(answer);
     if (as_json) {
@@ -49,7 +49,6 @@ int reload(const client::Options& gateway, bool as_json) {
     for (const std::string& caveat : caveats_of(outcome)) {
         tell("trunkline: warning: " + caveat);
     }
-    return exit_success;
 }
 
 } // namespace trunkline::cli

@@ -35,9 +35,8 @@ std::string summary_of(const Json& state) {
 
 } // namespace
 
-int routes(const client::Options& gateway, bool as_json) {
+void routes(const client::Options& gateway, bool as_json) {
     print_report(client::Control(gateway).routes(), as_json, summary_of);
-    return exit_success;
 }
 
 } // namespace trunkline::cli

@@ -5,12 +5,12 @@
 
 namespace trunkline::cli {
 
-int rpc(const client::Options& gateway, const RpcArguments& arguments) {
+void rpc(const client::Options& gateway, const RpcArguments& arguments) {
     const std::string payload = text_or_input(arguments.payload, client::payload_bytes_max);
     client::Control control(gateway);
     if (arguments.is_one_way) {
         control.send(arguments.node, arguments.action, payload, arguments.options);
-        return exit_success;
+        return;
     }
     const std::string answer =
         control.call(arguments.node, arguments.action, payload, arguments.options);
@@ -20,10 +20,9 @@ int rpc(const client::Options& gateway, const RpcArguments& arguments) {
     } else {
         print(is_utf8(answer) && !answer.ends_with('\n') ? answer + "\n" : answer);
     }
-    return exit_success;
 }
 
-int serve(const client::Options& gateway, const ServeArguments& arguments) {
+void serve(const client::Options& gateway, const ServeArguments& arguments) {
     client::Control control(gateway);
     Output output;
     const StopSignals stop(output, [&control] { control.interrupt(); });
@@ -40,7 +39,6 @@ int serve(const client::Options& gateway, const ServeArguments& arguments) {
                                              call->payload)));
         }
     }
-    return exit_success;
 }
 
 } // namespace trunkline::cli

@@ -75,9 +75,8 @@ std::string status_text(const Json& status) {
 
 } // namespace
 
-int status(const client::Options& gateway, bool as_json) {
+void status(const client::Options& gateway, bool as_json) {
     print_report(client::Control(gateway).status(), as_json, status_text);
-    return exit_success;
 }
 
 } // namespace trunkline::cli

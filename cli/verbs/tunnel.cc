@@ -58,7 +58,7 @@ void write_tunnels(std::ostream& out, const Json& tunnels) {
                    "bytes_received", "last_error"});
 }
 
-int tunnel_add(const client::Options& gateway, const TunnelArguments& arguments) {
+void tunnel_add(const client::Options& gateway, const TunnelArguments& arguments) {
     const std::size_t separator = arguments.via.find('_');
     if (separator == std::string::npos) {
         throw std::invalid_argument("--via takes a gateway's node id: REGION_AGENT");
@@ -72,19 +72,16 @@ int tunnel_add(const client::Options& gateway, const TunnelArguments& arguments)
     add_address(request, "src", arguments.listen);
     add_address(request, "dst", arguments.to);
     ask_own_gateway(gateway, "configsrctunnel", request);
-    return exit_success;
 }
 
-int tunnel_remove(const client::Options& gateway, const std::string& id) {
+void tunnel_remove(const client::Options& gateway, const std::string& id) {
     ask_own_gateway(gateway, "removesrctunnel", {{"stunnel_id", id}});
-    return exit_success;
 }
 
-int tunnel_list(const client::Options& gateway, bool as_json) {
+void tunnel_list(const client::Options& gateway, bool as_json) {
     const Json status = parse_answer(client::Control(gateway).status());
     print_report(json_line({{"tunnels", status.value("tunnels", Json::array())}}), as_json,
                  tunnels_text);
-    return exit_success;
 }
 
 } // namespace trunkline::cli

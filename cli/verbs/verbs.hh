@@ -1,7 +1,7 @@
 #pragma once
 
-// The verbs of `trunkline`. Each returns the exit status, or throws: std::invalid_argument for
-// wrong usage, anything else for a failure.
+// The verbs of `trunkline`. They throw std::invalid_argument for wrong usage, and anything else for
+// a failure. One that reports its own failures returns the exit status.
 
 #include "tls/authority.hh"
 
@@ -24,15 +24,15 @@ inline std::string text_or_input(std::string text, std::size_t bytes_max) {
     return text;
 }
 
-int cert_init(const std::string& dir, int days);
-int cert_issue(const std::string& dir, const tls::CertificateRequest& request);
+void cert_init(const std::string& dir, int days);
+void cert_issue(const std::string& dir, const tls::CertificateRequest& request);
 
 struct RevokeArguments {
     std::vector<std::string> files;
     tls::Identity node; // Its agent is empty if none is named.
     int days = tls::certificate_days_default;
 };
-int cert_revoke(const std::string& dir, RevokeArguments arguments);
+void cert_revoke(const std::string& dir, RevokeArguments arguments);
 
 struct DoctorArguments {
     std::string file;
@@ -49,7 +49,7 @@ struct PubArguments {
     std::vector<std::string> properties;
     client::PublishOptions options;
 };
-int pub(const client::Options& gateway, const PubArguments& arguments);
+void pub(const client::Options& gateway, const PubArguments& arguments);
 
 /// A `count` or `bytes` of 0 is no limit.
 struct SubArguments {
@@ -100,20 +100,20 @@ struct QueryArguments {
     std::string output_topic;
     bool as_json = false;
 };
-int query_add(const client::Options& gateway, const QueryArguments& arguments);
-int query_list(const client::Options& gateway, const QueryArguments& arguments);
-int query_remove(const client::Options& gateway, const QueryArguments& arguments);
+void query_add(const client::Options& gateway, const QueryArguments& arguments);
+void query_list(const client::Options& gateway, const QueryArguments& arguments);
+void query_remove(const client::Options& gateway, const QueryArguments& arguments);
 
-int status(const client::Options& gateway, bool as_json);
-int routes(const client::Options& gateway, bool as_json);
-int reload(const client::Options& gateway, bool as_json);
+void status(const client::Options& gateway, bool as_json);
+void routes(const client::Options& gateway, bool as_json);
+void reload(const client::Options& gateway, bool as_json);
 
 struct TopArguments {
     std::int64_t count = 0; // 0 is no limit.
     client::Timeout interval{1000};
     bool as_json = false;
 };
-int top(const client::Options& gateway, const TopArguments& arguments);
+void top(const client::Options& gateway, const TopArguments& arguments);
 
 struct PingArguments {
     std::string node;
@@ -131,13 +131,13 @@ struct RpcArguments {
     bool is_one_way = false;
     bool as_json = false;
 };
-int rpc(const client::Options& gateway, const RpcArguments& arguments);
+void rpc(const client::Options& gateway, const RpcArguments& arguments);
 
 struct ServeArguments {
     std::string name;
     std::int64_t count = 0;
 };
-int serve(const client::Options& gateway, const ServeArguments& arguments);
+void serve(const client::Options& gateway, const ServeArguments& arguments);
 
 struct TunnelArguments {
     std::string id;
@@ -145,8 +145,8 @@ struct TunnelArguments {
     std::string via;
     std::string to;
 };
-int tunnel_add(const client::Options& gateway, const TunnelArguments& arguments);
-int tunnel_remove(const client::Options& gateway, const std::string& id);
-int tunnel_list(const client::Options& gateway, bool as_json);
+void tunnel_add(const client::Options& gateway, const TunnelArguments& arguments);
+void tunnel_remove(const client::Options& gateway, const std::string& id);
+void tunnel_list(const client::Options& gateway, bool as_json);
 
 } // namespace trunkline::cli
