@@ -5,7 +5,6 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <initializer_list>
 
 namespace trunkline {
 namespace {
@@ -13,7 +12,6 @@ namespace {
 constexpr unsigned address_bits = 128;
 constexpr unsigned mapped_bits = 96;
 constexpr std::size_t ipv4_offset = mapped_bits / 8;
-constexpr IpAddress mapped_prefix{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}};
 
 IpAddress masked(IpAddress address, unsigned prefix_length) {
     for (std::uint8_t& byte : address.bytes) {
@@ -24,13 +22,6 @@ IpAddress masked(IpAddress address, unsigned prefix_length) {
     return address;
 }
 
-bool is_within(const IpAddress& address, std::initializer_list<std::string_view> networks) {
-    return std::ranges::any_of(networks, [&](std::string_view text) {
-        const auto network = IpNetwork::parse(text);
-        return network && network->contains(address);
-    });
-}
-
 } // namespace
 
 std::optional<IpAddress> IpAddress::parse(std::string_view text) {
@@ -38,7 +29,7 @@ std::optional<IpAddress> IpAddress::parse(std::string_view text) {
         return std::nullopt;
     }
     const std::string literal(text);
-    IpAddress address = mapped_prefix;
+    IpAddress address = from_ipv4(0);
     if (inet_pton(AF_INET, literal.c_str(), &address.bytes[ipv4_offset]) != 1 &&
         inet_pton(AF_INET6, literal.c_str(), address.bytes.data()) != 1) {
         return std::nullopt;
@@ -50,26 +41,6 @@ std::string IpAddress::to_string() const {
     std::array<char, INET6_ADDRSTRLEN> text{};
     return is_ipv4() ? inet_ntop(AF_INET, &bytes[ipv4_offset], text.data(), text.size())
                      : inet_ntop(AF_INET6, bytes.data(), text.data(), text.size());
-}
-
-bool IpAddress::is_ipv4() const {
-    return masked(*this, mapped_bits) == mapped_prefix;
-}
-
-bool IpAddress::is_unspecified() const {
-    return is_within(*this, {"0.0.0.0/32", "::/128"});
-}
-
-bool IpAddress::is_loopback() const {
-    return is_within(*this, {"127.0.0.0/8", "::1/128"});
-}
-
-bool IpAddress::is_link_local() const {
-    return is_within(*this, {"169.254.0.0/16", "fe80::/10"});
-}
-
-bool IpAddress::is_multicast() const {
-    return is_within(*this, {"224.0.0.0/4", "255.255.255.255/32", "ff00::/8"});
 }
 
 std::optional<IpNetwork> IpNetwork::parse(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,12 +17,26 @@ struct IpAddress {
     static std::optional<IpAddress> parse(std::string_view text);
     std::string to_string() const;
 
-    bool is_ipv4() const;
-    bool is_unspecified() const;
-    bool is_loopback() const;
-    bool is_link_local() const;
+    /// In host order. Built in whole words, since == would stall on narrower stores.
+    static constexpr IpAddress from_ipv4(std::uint32_t number) {
+        return std::bit_cast<IpAddress>(
+            std::array<std::uint64_t, 2>{0, __builtin_bswap64(0xffff'0000'0000U | number)});
+    }
+    /// In host order. It means nothing unless is_ipv4().
+    std::uint32_t to_ipv4() const {
+        return __builtin_bswap32(std::bit_cast<std::array<std::uint32_t, 4>>(bytes)[3]);
+    }
+
+    bool is_ipv4() const { return *this == from_ipv4(to_ipv4()); }
+    bool is_unspecified() const { return *this == IpAddress{} || *this == from_ipv4(0); }
+    bool is_loopback() const { return is_ipv4() ? bytes[12] == 127 : *this == parse("::1"); }
+    bool is_link_local() const {
+        return is_ipv4() ? to_ipv4() >> 16U == 0xa9fe : bytes[0] == 0xfe && bytes[1] >> 6U == 2;
+    }
     /// Includes IPv4's broadcast address.
-    bool is_multicast() const;
+    bool is_multicast() const {
+        return is_ipv4() ? bytes[12] >> 4U == 0xe || to_ipv4() == UINT32_MAX : bytes[0] == 0xff;
+    }
 
     bool operator==(const IpAddress&) const = default;
 };
@@ -38,7 +53,7 @@ struct IpNetwork {
     bool operator==(const IpNetwork&) const = default;
 };
 
-/// An address to dial. The host is a name or an IP address, without brackets.
+/// An address still to be resolved. The host is a name or an IP address, without brackets.
 struct HostPort {
     std::string host;
     std::uint16_t port = 0;
@@ -49,6 +64,15 @@ struct HostPort {
         return (ipv6 ? '[' + host + ']' : host) + ':' + std::to_string(port);
     }
     bool operator==(const HostPort&) const = default;
+};
+
+/// An IP address and a port, which is in host order.
+struct Endpoint {
+    IpAddress ip;
+    std::uint16_t port = 0;
+
+    std::string to_string() const { return HostPort{ip.to_string(), port}.to_string(); }
+    bool operator==(const Endpoint&) const = default;
 };
 
 } // namespace trunkline

@@ -3,34 +3,14 @@
 // UDP as one worker sees it, on io_uring or on DPDK. Both ends are made off the worker, and must
 // be kept until it has stopped.
 
+#include "base/address.hh"
 #include "base/counter.hh"
-#include "nic/address.hh"
 #include "nic/stream.hh"
 
 namespace trunkline::nic {
 
 /// What fits a UDP header's length field.
 inline constexpr std::size_t udp_payload_bytes_max = 65535 - 8;
-
-/// An address of either family, and a UDP port in host order. IPv4 is held as IPv4-mapped IPv6.
-struct Endpoint {
-    std::array<std::uint8_t, 16> ip{};
-    std::uint16_t port = 0;
-
-    static Endpoint of(UdpAddress address) {
-        Endpoint endpoint{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}, address.port};
-        const std::uint32_t in_network_order = __builtin_bswap32(address.ip);
-        std::memcpy(&endpoint.ip[12], &in_network_order, sizeof in_network_order);
-        return endpoint;
-    }
-    UdpAddress as_ipv4() const {
-        return {__builtin_bswap32(load<std::uint32_t>(object_bytes(ip).data() + 12)), port};
-    }
-    bool is_ipv4() const { return *this == of(as_ipv4()); }
-    bool is_multicast() const { return is_ipv4() ? ip[12] >> 4U == 0xe : ip[0] == 0xff; }
-
-    bool operator==(const Endpoint&) const = default;
-};
 
 class DatagramSink {
 public:

@@ -119,8 +119,8 @@ void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std:
     const unsigned worker = dataplane.settings().owner_of(set_.lanes().at(serial).index);
     std::unique_ptr<nic::Stream> stream;
     if (dpdk_id != 0) {
-        const nic::UdpAddress peer{link_.peer_hello_.dpdk_ip(),
-                                   static_cast<std::uint16_t>(link_.peer_hello_.dpdk_udp_port())};
+        const Endpoint peer{IpAddress::from_ipv4(link_.peer_hello_.dpdk_ip()),
+                            static_cast<std::uint16_t>(link_.peer_hello_.dpdk_udp_port())};
         stream = host_.dpdk->queue(worker).make_stream(dpdk_id, opened.hello.dpdk_lane_id(),
                                                        link_.target() ? std::optional(peer)
                                                                       : std::nullopt);

@@ -59,8 +59,8 @@ std::size_t build_echo_reply(const Interface& interface, const EchoRequest& requ
 }
 
 UdpTemplate::UdpTemplate(const Interface& interface, const Mac& next_hop, std::uint16_t from_port,
-                         UdpAddress to)
-    : ip_{.protocol = ip_protocol_udp, .from = interface.ip, .to = to.ip},
+                         const Endpoint& to)
+    : ip_{.protocol = ip_protocol_udp, .from = interface.ip, .to = to.ip.to_ipv4()},
       udp_{.from_port = from_port, .to_port = to.port}, link_bytes_(link_header_bytes(interface)),
       ip_sum_(sum_of(object_bytes(ip_))), pseudo_sum_(pseudo_header_sum(ip_.from, ip_.to)),
       is_offloaded_(interface.offloads.checksums) {

@@ -19,7 +19,7 @@ std::size_t build_echo_reply(const Interface& interface, const EchoRequest& requ
 class UdpTemplate {
 public:
     UdpTemplate(const Interface& interface, const Mac& next_hop, std::uint16_t from_port,
-                UdpAddress to);
+                const Endpoint& to);
 
     static std::size_t header_bytes(const Interface& interface) {
         return link_header_bytes(interface) + sizeof(Ipv4Header) + sizeof(UdpHeader);

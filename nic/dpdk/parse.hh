@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nic/address.hh"
+#include "base/address.hh"
 #include "nic/dpdk/counters.hh"
 #include "nic/dpdk/headers.hh"
 
@@ -23,7 +23,7 @@ struct EchoRequest {
 };
 
 struct Datagram {
-    UdpAddress from;
+    Endpoint from;
     std::uint16_t to_port;
     Bytes segment; // The UDP header and the payload.
 

@@ -111,8 +111,8 @@ std::string Port::mac() const {
     return text.data();
 }
 
-UdpAddress Port::address() const {
-    return {parts_->interface.ip, parts_->udp_port};
+Endpoint Port::address() const {
+    return {IpAddress::from_ipv4(parts_->interface.ip), parts_->udp_port};
 }
 
 bool Port::is_up() const {

@@ -32,7 +32,7 @@ public:
 
     // The rest may be called on any thread.
 
-    UdpAddress address() const;
+    Endpoint address() const;
     std::string mac() const;
     bool is_up() const;
     std::string driver() const;

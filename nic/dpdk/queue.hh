@@ -24,7 +24,7 @@ public:
 inline constexpr unsigned dial_port_first = 49152;
 
 struct UdpTarget {
-    UdpAddress to;
+    Endpoint to; // IPv4, as is every address on a port.
     std::uint16_t from_port = 0;
     std::optional<Mac> next_hop; // For a receiver that does not answer ARP.
 };
@@ -56,7 +56,7 @@ public:
     /// Called off the worker; only reserves memory. `local_id` comes from Port::new_lane_id() for
     /// this worker, and only the dialling end knows `remote`. Stream::start() joins the queue.
     virtual std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
-                                                    std::optional<UdpAddress> remote) = 0;
+                                                    std::optional<Endpoint> remote) = 0;
 
     /// Called before the workers start, at most Settings::udp_senders times in all.
     virtual std::unique_ptr<DatagramSender> make_sender(const UdpTarget& target) = 0;

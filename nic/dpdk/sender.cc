@@ -108,8 +108,8 @@ void Sender::discard_waiting() {
     retry_at_ = never;
 }
 
-Sender::Route Sender::route_to(UdpAddress to, std::uint16_t from_port, Time now) {
-    const auto next_hop = interface_.next_hop(to.ip);
+Sender::Route Sender::route_to(const Endpoint& to, std::uint16_t from_port, Time now) {
+    const auto next_hop = interface_.next_hop(to.ip.to_ipv4());
     const auto mac = next_hop ? resolve(*next_hop, now) : std::nullopt;
     return {to, next_hop, mac.has_value(), {interface_, mac.value_or(Mac{}), from_port, to}};
 }

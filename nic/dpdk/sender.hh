@@ -48,7 +48,7 @@ public:
 private:
     /// Where a run of datagrams goes. With no MAC yet, the template holds a blank.
     struct Route {
-        UdpAddress to;
+        Endpoint to;
         std::optional<std::uint32_t> next_hop;
         bool is_resolved;
         UdpTemplate headers;
@@ -60,7 +60,7 @@ private:
         Time expiry;
     };
 
-    Route route_to(UdpAddress to, std::uint16_t from_port, Time now);
+    Route route_to(const Endpoint& to, std::uint16_t from_port, Time now);
     std::optional<Mac> resolve(std::uint32_t ip, Time now);
     void send_datagram(rte_mbuf* packet, std::size_t payload_bytes, const Route& route, Time now);
     bool release(const Waiting& waiting, Time now);

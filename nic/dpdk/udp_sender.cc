@@ -4,7 +4,8 @@
 
 namespace trunkline::nic::dpdk {
 
-UdpSender::UdpSender(WorkerQueue& queue, Sender& sender, const UdpTarget& target, UdpAddress source)
+UdpSender::UdpSender(WorkerQueue& queue, Sender& sender, const UdpTarget& target,
+                     const Endpoint& source)
     : queue_(queue), sender_(sender), target_(target), source_(source) {
     staged_.reserve(staged_packets_max);
 }

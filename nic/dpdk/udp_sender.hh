@@ -12,12 +12,12 @@ class UdpSender final : public DatagramSender {
 public:
     static constexpr std::size_t staged_packets_max = 256;
 
-    UdpSender(WorkerQueue& queue, Sender& sender, const UdpTarget& target, UdpAddress source);
+    UdpSender(WorkerQueue& queue, Sender& sender, const UdpTarget& target, const Endpoint& source);
 
     void start(Waker& waker) override;
     bool send(Bytes payload) override;
     void flush() override {}
-    Endpoint source() const override { return Endpoint::of(source_); }
+    Endpoint source() const override { return source_; }
 
     /// Passes a burst on to the egress, which has room for two, and returns how many packets.
     std::size_t take_turn(Time now, bool is_link_up);
@@ -35,7 +35,7 @@ private:
     WorkerQueue& queue_;
     Sender& sender_;
     const UdpTarget target_;
-    const UdpAddress source_;
+    const Endpoint source_;
     Waker* waker_ = nullptr;
     OwnLinesVector<rte_mbuf*> staged_; // Never grows past what is reserved.
     std::size_t first_ = 0;

@@ -100,7 +100,7 @@ Time WorkerQueue::next_deadline() const {
 
 std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
                                                      std::uint64_t remote_id,
-                                                     std::optional<UdpAddress> remote) {
+                                                     std::optional<Endpoint> remote) {
     // A port for each dialled lane lets RSS and ECMP spread them. No two workers share one.
     std::uint16_t local_port = udp_port_;
     if (remote) {
@@ -118,8 +118,8 @@ std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
 }
 
 std::unique_ptr<DatagramSender> WorkerQueue::make_sender(const UdpTarget& target) {
-    return std::make_unique<UdpSender>(*this, sender_, target,
-                                       UdpAddress{interface_.ip, target.from_port});
+    return std::make_unique<UdpSender>(
+        *this, sender_, target, Endpoint{IpAddress::from_ipv4(interface_.ip), target.from_port});
 }
 
 bool WorkerQueue::join(Lane& lane) {
@@ -244,7 +244,7 @@ void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
     }
     if (const Listener* listener = listener_on(datagram.to_port);
         listener != nullptr && listener->sink != nullptr) {
-        listener->sink->on_datagram(Endpoint::of(datagram.from), datagram.payload());
+        listener->sink->on_datagram(datagram.from, datagram.payload());
         return;
     }
     const auto id = reliable::lane_id_of(datagram.payload());

@@ -24,7 +24,7 @@ public:
     Time next_deadline() const override;
     bool needs_polling() const override { return hand_off_.has_queue(worker_) || is_held_back_; }
     std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
-                                            std::optional<UdpAddress> remote) override;
+                                            std::optional<Endpoint> remote) override;
     std::unique_ptr<DatagramSender> make_sender(const UdpTarget& target) override;
     const Counters& counters() const override { return counters_; }
 

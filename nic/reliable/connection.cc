@@ -75,7 +75,7 @@ Time Connection::next_deadline() const {
     return has_ended() ? never : std::min(sender_.deadline(), path_.challenge_at());
 }
 
-void Connection::handle_datagram(Time now, UdpAddress from, Bytes datagram) {
+void Connection::handle_datagram(Time now, const Endpoint& from, Bytes datagram) {
     Packet packet;
     if (const auto flaw = packet.parse(datagram)) {
         drop(*flaw);
@@ -93,7 +93,7 @@ void Connection::drop(Drop reason) {
     }
 }
 
-void Connection::accept(Time now, UdpAddress from, const Packet& packet) {
+void Connection::accept(Time now, const Endpoint& from, const Packet& packet) {
     if (from != path_.peer() || packet.challenge || packet.response) [[unlikely]] {
         follow_peer(now, from, packet);
     }
@@ -136,11 +136,11 @@ inline std::optional<Drop> Connection::check(const Packet& packet) const {
     return std::nullopt;
 }
 
-void Connection::follow_peer(Time now, UdpAddress from, const Packet& packet) {
+void Connection::follow_peer(Time now, const Endpoint& from, const Packet& packet) {
     if (packet.challenge) {
         response_due_ = {from, *packet.challenge};
     }
-    const std::optional<UdpAddress> former = path_.peer();
+    const std::optional<Endpoint> former = path_.peer();
     if (packet.response && path_.handle_response(*packet.response) && former) {
         counters_.rebindings.add();
         // A new port alone is a NAT's doing, on the same path (RFC 9000, section 9.4).
@@ -171,7 +171,7 @@ std::optional<Transmit> Connection::poll_transmit(Time now, MutableBytes out) {
     return path_.peer() ? write_to_peer(now, out) : std::nullopt;
 }
 
-Transmit Connection::finish(const PacketWriter& writer, UdpAddress to) {
+Transmit Connection::finish(const PacketWriter& writer, const Endpoint& to) {
     counters_.packets_sent.add();
     return {writer.size(), to};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/address.hh"
 #include "base/byte_stream.hh"
-#include "nic/address.hh"
 #include "nic/reliable/ack_tracker.hh"
 #include "nic/reliable/counters.hh"
 #include "nic/reliable/path_validator.hh"
@@ -16,7 +16,7 @@ struct Settings {
     std::uint64_t local_id = 0;
     std::uint64_t remote_id = 0;
     /// Known to the dialling end only. The other learns it from the first packet.
-    std::optional<UdpAddress> remote;
+    std::optional<Endpoint> remote;
     /// What the local port's MTU allows as UDP payload.
     std::size_t datagram_bytes_max = 1472;
     /// Bounds the send buffer, and the receive buffer.
@@ -27,7 +27,7 @@ struct Settings {
 
 struct Transmit {
     std::size_t bytes;
-    UdpAddress to;
+    Endpoint to;
 };
 
 /// A reliable byte stream over datagrams, as a state machine that is told the time.
@@ -44,7 +44,7 @@ public:
     Connection(const Settings& settings, Counters& counters);
 
     void start(Time now);
-    void handle_datagram(Time now, UdpAddress from, Bytes datagram);
+    void handle_datagram(Time now, const Endpoint& from, Bytes datagram);
     void handle_timeout(Time now);
 
     /// Writes the next UDP payload into `out`, if one is due and `out` has room for
@@ -84,14 +84,14 @@ private:
 
     std::optional<Drop> check(const Packet& packet) const;
     void drop(Drop reason);
-    void accept(Time now, UdpAddress from, const Packet& packet);
-    void follow_peer(Time now, UdpAddress from, const Packet& packet);
+    void accept(Time now, const Endpoint& from, const Packet& packet);
+    void follow_peer(Time now, const Endpoint& from, const Packet& packet);
 
     std::optional<Transmit> write_reset(MutableBytes out);
     Transmit write_token(FrameType type, PathValidator::Token token, MutableBytes out);
     std::optional<Transmit> write_to_peer(Time now, MutableBytes out);
     void write_ack(Time now, PacketWriter& writer);
-    Transmit finish(const PacketWriter& writer, UdpAddress to);
+    Transmit finish(const PacketWriter& writer, const Endpoint& to);
 
     Settings settings_;
     Counters& counters_;

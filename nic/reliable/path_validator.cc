@@ -7,7 +7,7 @@ constexpr unsigned attempts_max = 6;
 
 } // namespace
 
-void PathValidator::handle_new_address(Time now, UdpAddress from, const Rtt& rtt) {
+void PathValidator::handle_new_address(Time now, const Endpoint& from, const Rtt& rtt) {
     const bool is_candidate = candidate_ && candidate_->address == from;
     // Each candidate has time to answer, which also bounds the rate of challenges.
     if (now < replaceable_at_ || (is_candidate && challenge_at_ != never)) {

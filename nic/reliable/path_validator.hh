@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nic/address.hh"
+#include "base/address.hh"
 #include "nic/reliable/rtt.hh"
 
 #include <optional>
@@ -13,20 +13,19 @@ namespace trunkline::nic::reliable {
 class PathValidator {
 public:
     struct Token {
-        UdpAddress address;
+        Endpoint address;
         std::uint64_t value;
     };
 
-    PathValidator(std::optional<UdpAddress> peer, std::uint64_t seed)
-        : peer_(peer), random_(seed) {}
+    PathValidator(std::optional<Endpoint> peer, std::uint64_t seed) : peer_(peer), random_(seed) {}
 
-    const std::optional<UdpAddress>& peer() const { return peer_; }
+    const std::optional<Endpoint>& peer() const { return peer_; }
 
     /// When take_challenge() is to be called.
     Time challenge_at() const { return challenge_at_; }
 
     /// The peer's newest packet came from somewhere other than peer().
-    void handle_new_address(Time now, UdpAddress from, const Rtt& rtt);
+    void handle_new_address(Time now, const Endpoint& from, const Rtt& rtt);
 
     /// Returns whether peer() has changed.
     bool handle_response(std::uint64_t token);
@@ -34,7 +33,7 @@ public:
     Token take_challenge(Time now, const Rtt& rtt);
 
 private:
-    std::optional<UdpAddress> peer_;
+    std::optional<Endpoint> peer_;
     Time challenge_at_ = never;
     std::optional<Token> candidate_;
     Time replaceable_at_;

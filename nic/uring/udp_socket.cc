@@ -30,7 +30,7 @@ unsigned index_of(const std::string& interface) {
 
 Descriptor open_for(const Endpoint& address) {
     Descriptor socket(
-        ::socket(address.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+        ::socket(address.ip.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     require(static_cast<bool>(socket), "cannot open a socket");
     return socket;
 }
@@ -50,10 +50,10 @@ Endpoint bound_address_of(const Descriptor& socket) {
 Descriptor open_towards(const UdpTarget& target, Endpoint from) {
     Descriptor socket = open_for(target.to);
     const auto interface = static_cast<int>(index_of(target.interface));
-    if (target.to.is_multicast() && target.to.is_ipv4()) {
+    if (target.to.ip.is_multicast() && target.to.ip.is_ipv4()) {
         set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{.imr_ifindex = interface});
         set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, target.multicast_hops);
-    } else if (target.to.is_multicast()) {
+    } else if (target.to.ip.is_multicast()) {
         set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, interface);
         set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, target.multicast_hops);
     }
@@ -66,8 +66,8 @@ Descriptor open_towards(const UdpTarget& target, Endpoint from) {
 
 SocketAddress SocketAddress::of(const Endpoint& endpoint, unsigned interface) {
     SocketAddress address{};
-    if (endpoint.is_ipv4()) {
-        address.ipv4 = {AF_INET, htons(endpoint.port), {htonl(endpoint.as_ipv4().ip)}};
+    if (endpoint.ip.is_ipv4()) {
+        address.ipv4 = {AF_INET, htons(endpoint.port), {htonl(endpoint.ip.to_ipv4())}};
     } else {
         address.ipv6 = {AF_INET6, htons(endpoint.port), 0, std::bit_cast<in6_addr>(endpoint.ip),
                         interface};
@@ -77,19 +77,19 @@ SocketAddress SocketAddress::of(const Endpoint& endpoint, unsigned interface) {
 
 Endpoint SocketAddress::endpoint() const {
     if (generic.sa_family == AF_INET) {
-        return Endpoint::of({ntohl(ipv4.sin_addr.s_addr), ntohs(ipv4.sin_port)});
+        return {IpAddress::from_ipv4(ntohl(ipv4.sin_addr.s_addr)), ntohs(ipv4.sin_port)};
     }
-    return {std::bit_cast<decltype(Endpoint::ip)>(ipv6.sin6_addr), ntohs(ipv6.sin6_port)};
+    return {std::bit_cast<IpAddress>(ipv6.sin6_addr), ntohs(ipv6.sin6_port)};
 }
 
 Descriptor listen_udp(const Endpoint& address, const std::string& interface) {
     Descriptor socket = open_for(address);
     const unsigned index = index_of(interface);
-    const int level = address.is_ipv4() ? IPPROTO_IP : IPPROTO_IPV6;
+    const int level = address.ip.is_ipv4() ? IPPROTO_IP : IPPROTO_IPV6;
     set_option(socket, SOL_SOCKET, SO_RCVBUF, socket_buffer_bytes);
     // By default a socket also gets the groups that any other has joined, on any interface.
-    set_option(socket, level, address.is_ipv4() ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL, 0);
-    if (address.is_multicast()) {
+    set_option(socket, level, address.ip.is_ipv4() ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL, 0);
+    if (address.ip.is_multicast()) {
         set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1); // Other programs may listen too.
         const SocketAddress group = SocketAddress::of(address, index);
         group_req request{.gr_interface = index};
@@ -102,7 +102,8 @@ Descriptor listen_udp(const Endpoint& address, const std::string& interface) {
 
 SendingSocket::SendingSocket(const UdpTarget& target)
     : to(SocketAddress::of(target.to, index_of(target.interface))) {
-    const Endpoint from = target.from.value_or(target.to.is_ipv4() ? Endpoint::of({}) : Endpoint{});
+    const IpAddress any = target.to.ip.is_ipv4() ? IpAddress::from_ipv4(0) : IpAddress{};
+    const Endpoint from = target.from.value_or(Endpoint{any});
     descriptor = open_towards(target, from);
     source = bound_address_of(descriptor);
 

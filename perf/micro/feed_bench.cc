@@ -60,7 +60,8 @@ public:
         : eal_(Port::start_dpdk(ports, 1, ignore_log)),
           source_(eal_, ports[0], 1, ignore_log, [](unsigned) {}),
           sink_(eal_, ports[1], 1, ignore_log, [](unsigned) {}),
-          sender_(source_.queue(0).make_sender({{source_network + 2, feed_port}, feed_port})),
+          sender_(source_.queue(0).make_sender(
+              {{IpAddress::from_ipv4(source_network + 2), feed_port}, feed_port})),
           receiver_(sink_.listen(feed_port, 0)) {
         sender_->start(*this);
         receiver_->start(*this);
@@ -118,7 +119,7 @@ private:
     }
 
     void wake() override {}
-    void on_datagram(const nic::Endpoint& /*from*/, Bytes payload) override {
+    void on_datagram(const Endpoint& /*from*/, Bytes payload) override {
         if (payload.empty()) {
             has_marker_ = true;
         } else if (checker_) {

@@ -46,7 +46,8 @@ bool read_ethernet_frame(MutableBytes frame) {
         const Bytes payload = datagram->payload();
         const std::size_t payload_at = dpdk::UdpTemplate::header_bytes(own);
         store(reply.data() + payload_at, payload);
-        dpdk::UdpTemplate(own, own.mac, 1, {own.ip, 1}).stamp(reply.data(), payload.size());
+        dpdk::UdpTemplate(own, own.mac, 1, {IpAddress::from_ipv4(own.ip), 1})
+            .stamp(reply.data(), payload.size());
         const auto echoed = std::get<dpdk::Datagram>(dpdk::parse(own, reply));
         require(!checksum_fault(own, echoed) && text_of(echoed.payload()) == text_of(payload));
         return !checksum_fault(own, *datagram);

@@ -18,7 +18,7 @@ struct LaneEnd {
                       .window_bytes_max = 128 * kib},
                      counters) {}
 
-    static nic::UdpAddress address_of(std::uint32_t id) { return {id, 1}; }
+    static Endpoint address_of(std::uint32_t id) { return {IpAddress::from_ipv4(id), 1}; }
 
     void send_to(LaneEnd& peer, Time now, bool is_lost) {
         if (connection.next_deadline() <= now) {

@@ -5,8 +5,8 @@ namespace {
 
 constexpr std::size_t ip_and_udp_bytes = 28;
 
-nic::UdpAddress address_of(unsigned side) {
-    return {side + 1, 1};
+Endpoint address_of(unsigned side) {
+    return {IpAddress::from_ipv4(side + 1), 1};
 }
 
 nic::reliable::Settings settings_for(std::uint64_t first_id, unsigned side, std::uint64_t seed) {

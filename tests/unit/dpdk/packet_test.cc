@@ -37,7 +37,8 @@ Frame datagram_to_bob(Bytes payload, const Interface& from = alice) {
     const std::size_t header_bytes = UdpTemplate::header_bytes(from);
     Frame frame(header_bytes + payload.size());
     store(frame.data() + header_bytes, payload);
-    UdpTemplate(from, bob.mac, 50000, {bob.ip, 32010}).stamp(frame.data(), payload.size());
+    UdpTemplate(from, bob.mac, 50000, {IpAddress::from_ipv4(bob.ip), 32010})
+        .stamp(frame.data(), payload.size());
     return frame;
 }
 
@@ -95,7 +96,7 @@ TEST(Udp, IsParsedWithoutEthernetPadding) {
     Frame padded = hello;
     padded.resize(60, std::byte{0x55});
     const auto datagram = std::get<Datagram>(parse(bob, padded));
-    EXPECT_EQ(datagram.from, (UdpAddress{alice.ip, 50000}));
+    EXPECT_EQ(datagram.from, (Endpoint{IpAddress::from_ipv4(alice.ip), 50000}));
     EXPECT_EQ(datagram.to_port, 32010);
     EXPECT_EQ(text_of(datagram.payload()), "hello");
     EXPECT_EQ(fault_in(padded), std::nullopt);

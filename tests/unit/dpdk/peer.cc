@@ -8,8 +8,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
@@ -166,7 +164,7 @@ private:
 };
 
 std::uint32_t ip_of(const std::string& text) {
-    return ntohl(::inet_addr(text.c_str()));
+    return IpAddress::parse(text).value().to_ipv4();
 }
 
 Settings settings_of(const Json& json) {
@@ -230,9 +228,9 @@ void serve_lanes(const Json& json) {
         const Json command = Json::parse(line);
         if (command.contains("open")) {
             const std::uint64_t id = command["open"];
-            std::optional<UdpAddress> remote;
+            std::optional<Endpoint> remote;
             if (command.contains("dial")) {
-                remote = {ip_of(command["dial"]), port.address().port};
+                remote = {IpAddress::from_ipv4(ip_of(command["dial"])), port.address().port};
             }
             workers[id % count].open(port.queue(id % count).make_stream(id, id, remote),
                                      command["write"]);

@@ -60,7 +60,7 @@ std::uint64_t chosen_seed() {
 
 } // namespace
 
-Host::Host(const Settings& settings, UdpAddress own_address, Link& uplink)
+Host::Host(const Settings& settings, Endpoint own_address, Link& uplink)
     : connection(settings, counters), address(own_address), link(uplink),
       local_id(settings.local_id), remote_id(settings.remote_id) {}
 
@@ -81,12 +81,13 @@ Network::~Network() {
 
 Lane Network::add_lane(Settings settings) {
     const auto port = static_cast<std::uint16_t>(1000 + hosts_.size());
-    const UdpAddress listening{0xc0000202, port};
+    const Endpoint listening{IpAddress::from_ipv4(0xc0000202), port};
     settings.local_id = random_();
     settings.remote_id = random_();
     settings.remote = listening;
     settings.seed = random_();
-    Host& dialler = hosts_.emplace_back(settings, UdpAddress{0xc0000201, port}, forth);
+    Host& dialler =
+        hosts_.emplace_back(settings, Endpoint{IpAddress::from_ipv4(0xc0000201), port}, forth);
 
     std::swap(settings.local_id, settings.remote_id);
     settings.remote.reset();

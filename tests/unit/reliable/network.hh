@@ -16,8 +16,8 @@ using namespace std::chrono_literals;
 inline constexpr std::uint64_t endless = std::numeric_limits<std::uint64_t>::max();
 
 struct Datagram {
-    UdpAddress from;
-    UdpAddress to;
+    Endpoint from;
+    Endpoint to;
     std::vector<std::byte> bytes;
 };
 
@@ -39,11 +39,11 @@ struct Link {
 
 /// A connection, its driver, and an application that sends a known stream and checks the peer's.
 struct Host {
-    Host(const Settings& settings, UdpAddress own_address, Link& uplink);
+    Host(const Settings& settings, Endpoint own_address, Link& uplink);
 
     Counters counters;
     Connection connection;
-    UdpAddress address;
+    Endpoint address;
     Link& link;
     std::uint64_t local_id;
     std::uint64_t remote_id;

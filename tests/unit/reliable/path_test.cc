@@ -87,7 +87,7 @@ TEST(Path, FollowsANatRebindingMidStream) {
     ++lane.dialler.address.port;
     network.run_for(300ms);
     ASSERT_FALSE(lane.is_done());
-    lane.dialler.address.ip += 100;
+    lane.dialler.address.ip = IpAddress::from_ipv4(lane.dialler.address.ip.to_ipv4() + 100);
 
     EXPECT_TRUE(network.run_until([&] { return lane.is_done(); }, 10s));
     EXPECT_EQ(lane.listener.counters.rebindings.get(), 2);
@@ -108,7 +108,7 @@ TEST(Path, RepeatsAChallengeThatIsLost) {
 }
 
 TEST(Path, SendsOnlyAFewChallengesToAnAddressThatDoesNotAnswer) {
-    const UdpAddress silent{0xc6336401, 7};
+    const Endpoint silent{IpAddress::from_ipv4(0xc6336401), 7};
     Network network;
     const Lane lane = network.add_lane();
     lane.dialler.bytes_to_write = lane.listener.bytes_to_write = 20 * mib;
