@@ -37,6 +37,7 @@ BufferRef BufferPool::allocate(std::size_t capacity) {
     }
 
     Slab& slab = part_used.front();
+    assert(slab.size_class == size_class && !slab.is_full());
     const std::size_t block_bytes = slab_bytes >> size_class;
     std::byte* block = nullptr;
     if (slab.free != nullptr) {
@@ -81,6 +82,8 @@ BufferRef BufferPool::copy_of(Bytes bytes) {
 
 void BufferPool::reclaim(Buffer& buffer) {
     Slab& slab = slabs_[(reinterpret_cast<std::byte*>(&buffer) - memory_.data()) / slab_bytes];
+    // The free list overwrites `data`, so a double free shows.
+    assert(buffer.data == reinterpret_cast<std::byte*>(&buffer) + cache_line_bytes);
     SlabList& part_used = part_used_[slab.size_class];
     if (slab.is_full()) {
         part_used.push_front(slab);

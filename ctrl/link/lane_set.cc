@@ -1,5 +1,6 @@
 #include "ctrl/link/lane_set.hh"
 
+#include <cassert>
 #include <ranges>
 
 namespace trunkline::ctrl {
@@ -31,6 +32,7 @@ std::vector<std::uint64_t> LaneSet::plan_dials(Time now) {
     bool is_trying_dpdk = false;
     for (const auto& [serial, lane] : lanes_) {
         if (!lane.is_up) {
+            assert(lane.index < limit_);
             is_coming[lane.index] = true;
             is_trying_dpdk |= lane.transport == Transport::dpdk;
         }
@@ -69,6 +71,7 @@ void LaneSet::on_started(std::uint64_t serial, dataplane::LaneRef task, Time now
 
 void LaneSet::on_up(std::uint64_t serial) {
     Lane& lane = lanes_.at(serial);
+    assert(lane.task); // table() names the task of each lane that is up.
     lane.is_up = true;
     redial_.reset();
     if (lane.transport == Transport::dpdk) {
@@ -78,6 +81,7 @@ void LaneSet::on_up(std::uint64_t serial) {
 
 // Lanes tend to fail together, and that counts as one failure.
 void LaneSet::on_ended(std::uint64_t serial, Time now) {
+    assert(lanes_.contains(serial));
     const Lane lane = lanes_.extract(serial).mapped();
     if (lane.is_up && lane.is_closing) {
         return;

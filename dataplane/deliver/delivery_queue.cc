@@ -59,11 +59,13 @@ DeliveryQueue::Queue::iterator DeliveryQueue::erase(Queue::iterator entry) {
         --gaps_queued_;
         account_.entry_bytes -= sizeof(Queue::value_type);
     }
+    assert(queue_.size() > 1 || (behind_bytes_ == 0 && behind_frames_ == 0 && gaps_queued_ == 0));
     return queue_.erase(entry);
 }
 
 void DeliveryQueue::shed_oldest() {
     for (auto entry = queue_.begin(); is_full();) {
+        assert(entry != queue_.end()); // Gaps alone never fill it.
         if (const auto* unread = std::get_if<Unread>(&*entry)) {
             const std::uint32_t frames = unread->frames_left;
             context_.counters.frame_drops[FrameDrop::slow_subscriber].add(frames);

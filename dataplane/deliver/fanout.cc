@@ -65,6 +65,9 @@ void Fanout::send(wire::FlowLabel label, const Gap& gap) {
 
 void Fanout::on_delivered(unsigned worker, const message::Delivered& delivered) {
     const auto allowance = allowances_.find({delivered.label, worker});
+    assert(allowance != allowances_.end()); // Each answer is to a Deliver.
+    assert(allowance->second.before_checkpoint <= allowance->second.undelivered);
+    assert(allowance->second.undelivered <= undelivered_max); // has_room() came first.
     allowance->second.waiting.wake_all();
     allowance->second.before_checkpoint -= allowance->second.before_checkpoint > 0 ? 1 : 0;
     if (--allowance->second.undelivered == 0) {

@@ -1,7 +1,5 @@
 #include "dataplane/forward/credit_pool.hh"
 
-#include <cassert>
-
 namespace trunkline::dataplane {
 
 // A buffer can be twice the size of its bundle, and subscribers hold buffers that credit no longer
@@ -20,6 +18,7 @@ CreditPool::Lease::~Lease() {
     shrink(size());
     stop_waiting();
     if (--tenant_->second.leases == 0) {
+        assert(tenant_->second.used == 0 && tenant_->second.holders == 0);
         pool_.tenants_.erase(tenant_);
     }
 }
@@ -39,6 +38,7 @@ void CreditPool::Lease::set_common(std::size_t amount) {
     tenant.used = tenant.used - common_ + amount;
     pool_.common_used_ = pool_.common_used_ - common_ + amount;
     common_ = amount;
+    assert(tenant.used <= pool_.common_used_ && pool_.common_used_ <= pool_.common_bytes_);
 }
 
 std::size_t CreditPool::Lease::grow(std::size_t amount) {

@@ -36,6 +36,7 @@ void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags, B
                            Time now) {
     on_leg(fields, now);
     marks_ += (flags & wire::BundlePrefix::marked) != 0 ? 1 : 0;
+    assert(early_.empty() ? early_charge_ == 0 : early_.begin()->first > next_);
     if (fields.sequence < next_ || early_.contains(fields.sequence)) {
         drops_[BundleDrop::duplicate].add();
         return;
@@ -134,6 +135,7 @@ void FlowReceiver::discard_unfinished() {
 }
 
 void FlowReceiver::pop() {
+    assert(!ready_.empty());
     lease_.shrink(ready_.front().charge);
     ready_.pop_front();
 }
@@ -153,6 +155,8 @@ void FlowReceiver::abandon() {
 }
 
 void FlowReceiver::lease_credit() {
+    assert(lease_.size() >= credit_ + unfinished_charge_);
+    assert(lease_.size() == credit_ + unfinished_charge_ || !ready_.empty());
     // What subscribers have not taken counts against the target. That is the back-pressure.
     const std::size_t target = std::min({demand_, window_bytes_, lease_.fair_share()});
     if (target > lease_.size()) {

@@ -93,6 +93,7 @@ bool FlowSender::holds(std::uint64_t ordinal, Time since) const {
 }
 
 void FlowSender::pop_front() {
+    assert(held_.front().sequence + held_.size() == next_sequence_); // None is missing.
     inessentials_ -= held_.front().policy != DropPolicy::essential ? 1 : 0;
     if (cursor_ == held_.begin()) {
         ++cursor_;
@@ -131,6 +132,7 @@ void FlowSender::on_path_change(bool has_relays) {
 void FlowSender::land(Held& held, CongestionWindow::Feedback& feedback) {
     if (std::exchange(held.is_in_flight, false)) {
         const std::size_t charge = wire::charge_for(held.payload.bytes.size());
+        assert(charge <= in_flight_);
         in_flight_ -= charge;
         feedback.charge += charge;
         ++feedback.bundles;
@@ -156,6 +158,7 @@ FlowSender::Verdict FlowSender::on_ack(const wire::AckFields& ack, Time now) {
         pop_front();
     }
     first_unsent_ = std::max(first_unsent_, ack.next);
+    assert(!held_.empty() || (in_flight_ == 0 && memory_bytes_ == 0 && inessentials_ == 0));
     offset_limit_ = (held_.empty() ? next_offset_ : held_.front().offset) + ack.credit;
 
     if (timed_transmission_ != 0 && ack.transmission >= timed_transmission_) {
@@ -252,12 +255,15 @@ void FlowSender::commit(const Departure& departure, Time now) {
         need_told_for_ = departure.fields.sequence;
         probes_since_progress_ = std::min(probes_since_progress_ + 1, 5U);
     } else {
+        assert(cursor_ != held_.end() && cursor_->sequence == departure.fields.sequence);
+        assert(!cursor_->is_in_flight && cursor_->offset + cursor_->need <= offset_limit_);
         cursor_->transmission = next_transmission_;
         cursor_->since = now;
         cursor_->is_in_flight = true;
         in_flight_ += wire::charge_for(cursor_->payload.bytes.size());
         cursor_->sends = departure.is_resend ? 2 : 1;
         first_unsent_ = std::max(first_unsent_, cursor_->sequence + 1);
+        assert(in_flight_ <= next_offset_ - held_.front().offset);
         ++cursor_;
     }
     // A sample that included the wait for a probe would lengthen the next wait, without end.

@@ -111,6 +111,7 @@ void Lane::receive() {
 
 // A lane is always read. With no memory for a bundle it reads past it, and the flow recovers.
 bool Lane::begin_bundle() {
+    assert(!arriving_.header && skip_bytes_ == 0); // The last one is over.
     Context& worker = context();
     if (!prefix_.is_consistent()) {
         worker.counters.bundle_drops[BundleDrop::malformed].add();
@@ -265,6 +266,7 @@ bool Lane::take_next() {
         if (next.from) {
             worker.mailbox.post(*next.from, message::Transmitted{id()});
         } else {
+            assert(control_records_queued_ > 0);
             --control_records_queued_;
         }
     } else {

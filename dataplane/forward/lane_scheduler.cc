@@ -74,6 +74,7 @@ void LaneScheduler::send(LaneRef lane, wire::FlowLabel label, wire::Bundle bundl
     line.recent_bytes += bytes;
     line.turn = share.clock + bytes * (is_telemetry ? 1 : telemetry_per_bulk);
 
+    assert(state.committed < context_.settings.prefetch_bundles); // has_room() came first.
     ++state.committed;
     context_.mailbox.post(lane.worker,
                           message::Transmit{lane.id, std::move(bundle), false, is_telemetry});

@@ -213,6 +213,7 @@ std::optional<LaneRef> OutboundFlow::choose_lane() {
 }
 
 bool OutboundFlow::send(LaneRef lane) {
+    assert(group_.companions.front().first == this && group_.companions.size() <= wire::legs_max);
     const Context& context = group_.context;
     group_.legs.clear();
     for (const auto& [flow, departure] : group_.companions) {

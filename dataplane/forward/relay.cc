@@ -46,6 +46,7 @@ void Relay::Queue::run() {
         memory_bytes -= entry.memory_bytes;
         relay_.lane_scheduler_.send(lane_, label_, std::move(entry.bundle));
     }
+    assert(entries.empty() == (memory_bytes == 0));
 }
 
 Relay::Relay(Context& context, LaneScheduler& lane_scheduler)

@@ -23,9 +23,11 @@ void ShedQueue::push(Entry entry) {
 }
 
 ShedQueue::Entry ShedQueue::pop() {
+    assert(!entries_.empty());
     Entry entry = std::move(entries_.front());
     entries_.pop_front();
     count(entry, -1);
+    assert(!entries_.empty() || (memory_bytes_ == 0 && essential_bytes_ == 0));
     return entry;
 }
 

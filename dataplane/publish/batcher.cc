@@ -14,6 +14,7 @@ constexpr unsigned polls_waited_max = 8;
 } // namespace
 
 void Batcher::run() {
+    assert(open_ || !awaits_backlog_);
     if (awaits_backlog_ && open_->size < worthwhile_bytes && polls_waited_++ < polls_waited_max) {
         yield();
     } else {
@@ -72,6 +73,7 @@ bool Batcher::send_alone(BufferRef& frame) {
 }
 
 void Batcher::send(BufferRef frames) {
+    assert(undispatched_ <= undispatched_max); // send_alone() may go one past it.
     ++undispatched_;
     context_.last_frames_at = context_.now;
     Batch batch = *Batch::of(std::move(frames));
@@ -83,6 +85,7 @@ void Batcher::send(BufferRef frames) {
 
 void Batcher::on_dispatched(std::size_t batch_bytes_max) {
     batch_bytes_max_ = batch_bytes_max;
+    assert(undispatched_ > 0);
     --undispatched_;
     // Publishers first: if this job took the room each time, a large frame would never get it.
     publishers.wake_all();

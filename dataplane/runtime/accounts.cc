@@ -27,6 +27,7 @@ BufferRef TenantQuota::charge(BufferRef buffers, wire::Tier tier) {
     const bool is_reserved = tier == wire::Tier::telemetry;
     BufferOwner* const owner = is_reserved ? static_cast<BufferOwner*>(&reserve_) : this;
     for (Buffer* part = buffers.get(); part != nullptr; part = part->next.get()) {
+        assert(lender_ == nullptr || part->owner == lender_); // Of our pool, and charged once.
         lender_ = std::exchange(part->owner, owner);
         held_ += part->capacity;
         reserve_.held += is_reserved ? part->capacity : 0;
@@ -40,6 +41,7 @@ void TenantQuota::Reserve::reclaim(Buffer& buffer) {
 }
 
 void TenantQuota::reclaim(Buffer& buffer) {
+    assert(held_ >= reserve_.held + buffer.capacity);
     held_ -= buffer.capacity;
     lender_->reclaim(buffer);
 }

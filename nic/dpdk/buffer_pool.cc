@@ -5,6 +5,7 @@
 #include <rte_errno.h>
 #include <rte_mbuf_pool_ops.h>
 
+#include <cassert>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -52,6 +53,7 @@ BufferPool::BufferPool(const Shape& shape)
     }
     rte_mempool_obj_iter(get(), rte_pktmbuf_init, nullptr);
     rte_mempool_mem_iter(get(), ignore_races_in, nullptr);
+    assert(free_count() == shape.buffers); // The workers count on all of them.
 }
 
 bool BufferPool::reclaim_on_failure(const std::function<bool()>& attempt) const {

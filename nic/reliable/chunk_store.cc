@@ -15,6 +15,7 @@ ChunkStore::ChunkStore(std::size_t capacity_bytes)
 
 void ChunkStore::release(std::uint64_t offset) {
     for (; first_chunk_offset_ + chunk_bytes <= offset; first_chunk_offset_ += chunk_bytes) {
+        assert(slots_[slot_of(first_chunk_offset_)] != nullptr);
         free_[free_count_++] = std::exchange(slots_[slot_of(first_chunk_offset_)], nullptr);
     }
 }

@@ -4,6 +4,7 @@
 #include "base/memory/own_lines.hh"
 
 #include <algorithm>
+#include <cassert>
 
 namespace trunkline::nic::reliable {
 
@@ -20,6 +21,7 @@ public:
         while (!bytes.empty()) {
             std::byte*& chunk = slots_[slot_of(offset)];
             if (chunk == nullptr) {
+                assert(free_count_ > 0);
                 chunk = free_[--free_count_];
             }
             const std::size_t start = offset % chunk_bytes;

@@ -2,6 +2,8 @@
 
 #include "base/memory/mapping.hh"
 
+#include <cassert>
+
 namespace trunkline::nic::reliable {
 
 /// A bounded queue whose items keep the position at which they were pushed. It cycles through no
@@ -39,6 +41,7 @@ private:
 
     /// With two copies side by side, each item is found whatever the next bit of its position.
     void widen() {
+        assert(!is_full());
         const std::size_t count = mask_ + 1;
         std::memcpy(items() + count, items(), count * sizeof(Item));
         mask_ += count;

@@ -68,6 +68,7 @@ public:
     }
 
     void mark_oldest_lost() {
+        assert(has_in_flight() && oldest().state == SentPacket::State::in_flight);
         settle(packets_[oldest_], SentPacket::State::lost);
         skip_settled();
     }

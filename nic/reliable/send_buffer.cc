@@ -31,6 +31,7 @@ void SendBuffer::mark_lost(Range offsets) {
 }
 
 void SendBuffer::handle_progress(std::uint64_t received, std::uint64_t limit) {
+    assert(received <= sent_ && sent_ <= std::min(written_, limit_));
     limit_ = std::max(limit_, limit);
     received_ = std::max(received_, received);
     store_.release(received_);

@@ -75,6 +75,7 @@ void Sender::handle_ack(Time now, const Ack& ack) {
     acknowledge_packets(now, ack);
     detect_losses(now);
     ledger_.forget(now - loss_memory_timeouts * rtt_.probe_timeout());
+    assert(ledger_.has_in_flight() == (ledger_.bytes_in_flight() > 0));
 
     // Only the offset frees bytes. If a damaged packet was acknowledged in place of the real one,
     // the hole shows here, and is filled rather than left to stall the stream.
