@@ -85,7 +85,7 @@ void DeliveryQueue::discard_all() {
     }
 }
 
-/// The next run of wanted frames that lie side by side.
+/// The next span of wanted frames that lie side by side.
 std::optional<Delivery::Frames> DeliveryQueue::take_frames(Unread& unread,
                                                            std::uint64_t frames_max) {
     const Batch& batch = unread.batch;

@@ -44,7 +44,7 @@ public:
     void push(const Gap& gap) { insert_gap(queue_.end(), gap); }
     std::optional<Delivery::Item> pop(std::uint64_t frames_max);
 
-    /// Until it is not full.
+    /// Turns the oldest batches into gaps until it is not full.
     void shed_oldest();
     void discard_all();
 

@@ -6,7 +6,7 @@ namespace trunkline::dataplane {
 
 /// Passes batches to the workers that have subscribers for their topics. Each tenant, shard and
 /// tier has its own allowance with each worker, so a subscriber that waits slows only what it
-/// reads.
+/// reads. A job calls has_room() before each send().
 class Fanout {
 public:
     explicit Fanout(Context& context) : context_(context), allowances_(context.memory.nodes()) {}
@@ -25,7 +25,7 @@ public:
     /// with theirs, unless they had it first. No bits end it.
     void set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topics);
 
-    /// Notes what is on its way now, and later says whether all that has reached the subscriptions.
+    /// For a drain. The checkpoint is passed once all that was sent has reached the subscriptions.
     void set_checkpoint();
     bool has_passed_checkpoint() const;
 

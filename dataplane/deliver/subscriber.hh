@@ -6,7 +6,8 @@ namespace trunkline::dataplane {
 
 class Subscriptions;
 
-/// One client's way out: its subscriptions, served in turn. It wakes the client's job on news.
+/// One client's subscriptions. It wakes the client's job when they have something, and the job
+/// calls next(), which serves them in turn.
 class Subscriber {
 public:
     Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access = {});

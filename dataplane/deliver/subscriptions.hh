@@ -7,7 +7,8 @@
 
 namespace trunkline::dataplane {
 
-/// This worker's subscriptions, and an inbox for each tenant, shard and tier that feeds them.
+/// This worker's subscriptions. on_deliver() puts a batch in the inbox of its tenant, shard and
+/// tier, whose job matches it and queues it for each subscription that wants some of it.
 class Subscriptions {
 public:
     explicit Subscriptions(Context& context);

@@ -20,8 +20,8 @@ inline constexpr Duration credit_lifetime = std::chrono::seconds(2);
 /// the `reserve` or nothing, so two half-arrived frames can never wait for each other.
 class CreditPool {
     struct Tenant {
-        std::size_t used = 0;    // Of the common part.
-        std::size_t holders = 0; // Of that.
+        std::size_t used = 0;    // Bytes of the common part.
+        std::size_t holders = 0; // Leases that hold some of those.
         std::size_t leases = 0;
     };
     using Tenants = std::pmr::map<std::uint64_t, Tenant>;
@@ -30,7 +30,7 @@ public:
     /// The largest frame, cut into the smallest parts.
     static constexpr std::size_t need_max = wire::frame_bytes_max + wire::frame_bytes_max / 8;
 
-    /// What one flow has taken.
+    /// One flow's part of the pool, which goes back when the lease is destroyed.
     class Lease {
     public:
         Lease(CreditPool& pool, std::uint64_t tenant);

@@ -11,7 +11,8 @@
 namespace trunkline::dataplane {
 
 /// The destination's end of a flow: restores order, drops duplicates, joins the parts of large
-/// frames, and gives the origin credit as frames move on to subscribers.
+/// frames, and gives the origin credit as frames move on to subscribers. Its owner calls on_data()
+/// or on_probe(), drains front() with pop(), and sends take_ack() if is_ack_due().
 class FlowReceiver {
 public:
     /// What comes next for subscribers: a gap, or else a batch.
@@ -70,13 +71,13 @@ private:
     void discard_unfinished();
 
     // The lease covers the credit, the unfinished frame and all that is ready. Early bundles
-    // stand inside the credit.
+    // are admitted against the credit, and use it up only in their turn.
     CreditPool::Lease lease_;
     std::size_t window_bytes_;
     CounterSet<BundleDrop>& drops_;
     std::size_t credit_ = 0;
     std::size_t credit_told_ = 0;
-    std::size_t demand_ = 0; // Its peak of late.
+    std::size_t demand_ = 0; // The origin's recent peak.
     Time demanded_at_{};
     std::size_t need_ = 0; // Of bundle `next_`, if the origin has asked.
 

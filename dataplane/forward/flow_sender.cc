@@ -197,7 +197,7 @@ void FlowSender::find_losses(const wire::AckFields& ack, Time now,
     }
 }
 
-std::optional<DropPolicy> FlowSender::unsent_worth_of(const std::byte* payload) const {
+std::optional<DropPolicy> FlowSender::unsent_policy_of(const std::byte* payload) const {
     for (auto held = held_.rbegin(); held != held_.rend() && held->sends == 0; ++held) {
         if (held->payload.bytes.data() == payload) {
             return held->policy;

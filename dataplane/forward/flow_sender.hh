@@ -10,7 +10,7 @@
 
 namespace trunkline::dataplane {
 
-/// Whether a batch's frames are worth slowing their publishers for.
+/// Whether a full flow may shed a batch's frames: none (its publishers wait), some, or all.
 enum class DropPolicy : std::uint8_t { essential, mixed, expendable };
 
 /// What a flow needs to know about a batch. A flush waits for none that is expendable.
@@ -20,7 +20,8 @@ struct BatchInfo {
     DropPolicy policy = DropPolicy::essential;
 };
 
-/// The origin's end of a flow: keeps each bundle until the destination has it.
+/// The origin's end of a flow: keeps each bundle until the destination has it. Its owner calls
+/// push() for each batch, peek() and commit() for each departure, and on_ack().
 ///
 /// Bundles and probes are numbered as they leave, and an acknowledgement echoes the highest number
 /// seen. A path keeps order, so whatever left before that and has not arrived is lost. A timeout
@@ -65,8 +66,8 @@ public:
     std::optional<Departure> peek(Time now);
     void commit(const Departure& departure, Time now);
 
-    /// Nothing, unless that payload has yet to leave for the first time.
-    std::optional<DropPolicy> unsent_worth_of(const std::byte* payload) const;
+    /// The policy of the bundle with that payload, if it has yet to leave for the first time.
+    std::optional<DropPolicy> unsent_policy_of(const std::byte* payload) const;
     bool holds_inessentials() const { return inessentials_ > 0; }
 
     /// When the first bundle or probe since the last acknowledgement left.

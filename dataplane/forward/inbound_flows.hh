@@ -6,7 +6,8 @@
 
 namespace trunkline::dataplane {
 
-/// The flows that end on this worker. It feeds their frames to the subscribers, and acknowledges.
+/// The flows that end on this worker, each with a FlowReceiver. It takes their legs from the
+/// pipeline, passes their frames to the Fanout, and acknowledges.
 class InboundFlows {
 public:
     InboundFlows(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler);
@@ -18,7 +19,7 @@ public:
     void on_new_limits();
     void on_tick();
 
-    /// Notes what has arrived by now, and later says whether all that has gone to the fanout.
+    /// For a drain. The checkpoint is passed once all that had arrived has gone to the fanout.
     void set_checkpoint();
     bool has_passed_checkpoint() const;
 

@@ -78,8 +78,7 @@ private:
     Duration patience_{};
 
     std::pmr::list<wire::Bundle> urgent_;
-    std::pmr::list<Queued>
-        send_queue_; // LaneScheduler bounds it: `prefetch_bundles` for each worker.
+    std::pmr::list<Queued> send_queue_; // At most `prefetch_bundles` from each worker.
     std::size_t control_records_queued_ = 0;
     wire::Bundle leaving_;
     std::array<Bytes, 2> unwritten_{};

@@ -4,8 +4,8 @@
 
 namespace trunkline::dataplane {
 
-/// This worker's right to send on lanes, its own and other workers'. It may have
-/// `prefetch_bundles` committed to each lane and not yet sent.
+/// Decides which of this worker's flows sends next on a lane, whichever worker owns the lane. A
+/// job calls has_room(), wrap() and send(). Up to `prefetch_bundles` may wait in each send queue.
 ///
 /// A full lane is shared by start-time fair queueing: equally in bytes between tenants, and within
 /// a tenant's part as `telemetry_per_bulk` says.
@@ -17,7 +17,7 @@ public:
     /// must then ask again or stop waiting, since others may be waiting for it to take its turn.
     bool has_room(LaneRef lane, wire::FlowLabel label, Job& job);
 
-    /// The same for a job that waits elsewhere.
+    /// The same, but nobody is woken.
     bool has_room(LaneRef lane, wire::FlowLabel label);
 
     /// True if another tenant, or the tenant's other tier, has of late had more of its share.

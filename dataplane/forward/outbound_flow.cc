@@ -7,7 +7,7 @@ namespace {
 constexpr std::size_t queued_bytes_max = 8 * mib;
 
 /// How long a bundle waits for a flow that shares it, beyond two of that flow's round trips.
-constexpr Duration party_patience = std::chrono::milliseconds(100);
+constexpr Duration companion_patience = std::chrono::milliseconds(100);
 
 } // namespace
 
@@ -178,7 +178,7 @@ bool OutboundFlow::gather_companions() {
             break;
         }
         const std::optional<DropPolicy> policy = &other != this && other.hop_ == hop_
-                                                     ? other.sender.unsent_worth_of(payload)
+                                                     ? other.sender.unsent_policy_of(payload)
                                                      : std::nullopt;
         if (!policy) {
             continue;
@@ -186,7 +186,7 @@ bool OutboundFlow::gather_companions() {
         if (auto next = other.sender.peek(now); next && next->payload.bytes.data() == payload) {
             group_.companions.emplace_back(&other, std::move(*next));
         } else if (policy == DropPolicy::essential &&
-                   waited < party_patience + 2 * other.sender.round_trip()) {
+                   waited < companion_patience + 2 * other.sender.round_trip()) {
             return false;
         }
     }

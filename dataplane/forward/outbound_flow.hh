@@ -9,11 +9,12 @@ inline bool waits_for_nobody(wire::FlowLabel label, const Destination& destinati
     return label.tier == wire::Tier::telemetry || destination.sheds;
 }
 
-/// A FlowSender on its path. Flows of one label that share a first hop send a bundle that they all
-/// hold as one, with a leg for each.
+/// The job that sends one FlowSender's bundles along its path. Origin calls make_room(), and then
+/// push(), queue() or skip(). Flows of one label that share a first hop send a bundle that they
+/// all hold as one, with a leg for each.
 class OutboundFlow final : public Job {
 public:
-    /// What the flows of one label have in common.
+    /// The flows of one label, one for each destination, and what they share.
     struct FlowGroup {
         FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
                   wire::FlowLabel flow_label);

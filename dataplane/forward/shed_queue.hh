@@ -11,7 +11,7 @@ public:
     struct Entry {
         Batch batch;     // Null if nothing is left of it.
         Batch essential; // What is left if it is shed.
-        wire::Shed loss; // And what is not.
+        wire::Shed loss; // What is lost if it is shed.
         BatchInfo info;
         Time queued_at;
         bool is_shed = false;

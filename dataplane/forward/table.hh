@@ -22,7 +22,7 @@ struct LaneRef {
     bool operator==(const LaneRef&) const = default;
 };
 
-/// How a destination stands. Without a route it passes through the last three in order.
+/// Whether a destination has a route. Without one it passes through the last three in order.
 enum class Reach : std::uint8_t {
     routed,
     interrupted, // Flows fill, and then slow their publishers.

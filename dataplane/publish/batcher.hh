@@ -4,8 +4,8 @@
 
 namespace trunkline::dataplane {
 
-/// The open batch of one tenant, shard and tier. It leaves for the shard's worker when it is full,
-/// or when the publishers have nothing more to add.
+/// Gathers the frames of one tenant, shard and tier into batches. Publishers write into extend().
+/// A batch leaves for the shard's worker when it is full, or when they have nothing more to add.
 class Batcher final : public Job {
 public:
     Batcher(Context& context, TenantQuota& quota, wire::FlowLabel label)

@@ -21,7 +21,7 @@ public:
 private:
     friend class Publisher;
 
-    /// It lasts for the run, as its flows do.
+    /// One tenant's batchers. They last as long as the gateway, as its flows do.
     struct Tenancy {
         Tenancy(Context& context, TenantId tenant);
 

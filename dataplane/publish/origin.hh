@@ -5,8 +5,8 @@
 
 namespace trunkline::dataplane {
 
-/// One tenant's shard in one tier, on the worker that owns the shard. It gives each published batch
-/// to the local subscribers and to a flow for each gateway that wants it, and answers flushes.
+/// Dispatches the batches of one tenant, shard and tier, on the shard's worker: to the local
+/// subscribers, and to a flow for each gateway that wants them. It also answers flushes.
 class Origin final : public Job {
 public:
     Origin(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler, wire::FlowLabel label);
@@ -62,7 +62,7 @@ private:
     std::pmr::list<Request> requests_;
     std::pmr::vector<Recipient> recipients_;
     std::pmr::map<wire::RunId, Selection> selections_;
-    std::optional<Recipient> full_; // Spares the first request another survey while it waits.
+    std::optional<Recipient> full_; // Whom the first request waits for; saves matching it again.
     std::pmr::list<Barrier> barriers_;
     std::uint64_t ordinal_ = 0;
     Time newest_loss_ = Time::min(); // When the newest batch that was lost had been sealed.

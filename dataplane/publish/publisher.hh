@@ -6,8 +6,9 @@
 
 namespace trunkline::dataplane {
 
-/// One client's way in. A call that fails for want of room wakes the client's job when it is worth
-/// trying again. Frames must be valid: the edge has checked them.
+/// Publishes one client's frames, which its protocol must have validated. Call enter(), and then
+/// append() for a small frame, or begin_frame() and end_frame() for any. A call that fails for want
+/// of room wakes the client's job when it is worth trying again.
 class Publisher {
 public:
     Publisher(Ingress& ingress, TaskId id, Job& job)
@@ -40,7 +41,7 @@ public:
     bool end_frame();
     void abandon_frame();
 
-    /// Asks that all bulk frames published so far be confirmed. One flush runs at a time.
+    /// Asks that all bulk frames published so far be confirmed. One flush at a time.
     bool begin_flush();
     bool is_flushing() const { return flush_.has_value(); }
     std::optional<message::Flushed> take_flush_result();
@@ -55,11 +56,11 @@ private:
         std::bitset<wire::shards_max> shards;
         Time since = never;
     };
-    /// Of one tenant's topics. Only a superuser has several.
+    /// What the client has published to one tenant's topics. Only a superuser has several.
     struct Use {
         Ingress::Tenancy& tenancy;
         Unconfirmed unconfirmed;
-        Unconfirmed covered; // By the flush that is running.
+        Unconfirmed covered; // By the flush in progress.
     };
     struct Flush {
         std::size_t answers_due;

@@ -7,8 +7,8 @@
 
 namespace trunkline::dataplane {
 
-/// One tenant's part of one pool. It may hold three times what is still free, so a tenant that is
-/// alone can use most of the pool, and yet something is always left for the next.
+/// Limits one tenant's use of one pool: ask admits(), allocate, then charge(). It may hold three
+/// times what is still free, so a lone tenant can use most of the pool and still leave some.
 class TenantQuota final : private BufferOwner {
 public:
     TenantQuota(BufferPool& pool, std::size_t quota) : pool_(pool), quota_(quota) {}

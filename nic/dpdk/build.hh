@@ -14,7 +14,7 @@ std::size_t build_arp_reply(const Interface& interface, const Arp& request, std:
 std::size_t build_echo_reply(const Interface& interface, const EchoRequest& request,
                              std::byte* frame);
 
-/// The headers of a run of datagrams to one address. All that does not depend on the payload is
+/// The headers of a series of datagrams to one address. All that does not depend on the payload is
 /// worked out once.
 class UdpTemplate {
 public:

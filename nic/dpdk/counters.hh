@@ -16,7 +16,7 @@ enum class Drop : std::uint8_t {
     bad_checksum,     // Damaged on the way.
     partial_checksum, // The sender left the UDP checksum to an offload that never ran.
     unknown_lane,     // No open lane has this id on this UDP port, and nothing listens on it.
-    hand_off_full,    // The ring to the lane's worker was full.
+    hand_off_full,    // The queue to the lane's worker was full.
     no_route,         // Off the subnet, and there is no router.
     no_neighbour,     // The next hop has not answered ARP.
     transmit_full,    // No room for an ARP or ICMP packet. Lanes wait instead.

@@ -24,7 +24,7 @@ Egress::Egress(Device& device, const HandOff& hand_off, unsigned worker, Counter
 }
 
 void Egress::collect() {
-    for (const PacketRing* source : sources_) {
+    for (const PacketQueue* source : sources_) {
         Burst burst;
         staged_.insert(staged_.end(), burst.begin(), burst.begin() + source->pop(burst));
     }

@@ -8,7 +8,7 @@
 namespace trunkline::nic::dpdk {
 
 /// Finished frames on their way from one worker to its hardware queue, or to the worker that sends
-/// for it. What the next ring does not take stays here, in order.
+/// for it. What they do not take stays here, in order.
 class Egress {
 public:
     /// Room for the worker's own frames.
@@ -38,7 +38,7 @@ private:
     const HandOff& hand_off_;
     const unsigned worker_;
     Counters& counters_;
-    std::vector<const PacketRing*> sources_;
+    std::vector<const PacketQueue*> sources_;
     OwnLinesVector<rte_mbuf*> staged_; // Never grows past what is reserved.
 };
 

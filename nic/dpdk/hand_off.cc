@@ -4,12 +4,12 @@
 
 namespace trunkline::nic::dpdk {
 
-PacketRing::PacketRing(unsigned slots)
-    : ring_(static_cast<rte_ring*>(
-                std::aligned_alloc(alignof(rte_ring), rte_ring_get_memsize(slots))),
-            std::free) {
-    if (!ring_ ||
-        rte_ring_init(ring_.get(), "hand-off", slots, RING_F_SP_ENQ | RING_F_SC_DEQ) != 0) {
+PacketQueue::PacketQueue(unsigned slots)
+    : queue_(static_cast<rte_ring*>(
+                 std::aligned_alloc(alignof(rte_ring), rte_ring_get_memsize(slots))),
+             std::free) {
+    if (!queue_ ||
+        rte_ring_init(queue_.get(), "hand-off", slots, RING_F_SP_ENQ | RING_F_SC_DEQ) != 0) {
         throw std::bad_alloc();
     }
 }

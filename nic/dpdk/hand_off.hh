@@ -9,28 +9,28 @@
 namespace trunkline::nic::dpdk {
 
 /// A bounded queue of packets from one worker to one other.
-class PacketRing {
+class PacketQueue {
 public:
     /// `slots` is a power of two. Throws std::bad_alloc.
-    explicit PacketRing(unsigned slots);
+    explicit PacketQueue(unsigned slots);
 
     /// Both return how many packets moved.
     std::size_t push(Packets packets) const {
-        return rte_ring_sp_enqueue_burst(ring_.get(), reinterpret_cast<void**>(packets.data()),
+        return rte_ring_sp_enqueue_burst(queue_.get(), reinterpret_cast<void**>(packets.data()),
                                          packets.size(), nullptr);
     }
     std::size_t pop(Packets into) const {
-        return rte_ring_sc_dequeue_burst(ring_.get(), reinterpret_cast<void**>(into.data()),
+        return rte_ring_sc_dequeue_burst(queue_.get(), reinterpret_cast<void**>(into.data()),
                                          into.size(), nullptr);
     }
 
 private:
-    std::unique_ptr<rte_ring, void (*)(void*)> ring_;
+    std::unique_ptr<rte_ring, void (*)(void*)> queue_;
 };
 
-/// The rings between workers. Worker `q` owns hardware queue `q`, if there is one.
+/// The packet queues between workers. Worker `q` owns hardware queue `q`, if there is one.
 ///
-/// Every ring has a single producer, because on a shared one a producer that is preempted makes
+/// Each queue has a single producer, because on a shared one a producer that is preempted makes
 /// the others spin.
 class HandOff {
 public:
@@ -45,12 +45,12 @@ public:
     bool has_queue(unsigned worker) const { return worker < queues_; }
 
     /// Packets that arrived on `queue` for a lane of `worker`.
-    const PacketRing& inbound(unsigned queue, unsigned worker) const {
+    const PacketQueue& inbound(unsigned queue, unsigned worker) const {
         return inbound_[worker * queues_ + queue];
     }
 
     /// What a worker without a hardware queue sends. Worker sender_for(worker) empties it.
-    const PacketRing& outbound(unsigned worker) const { return outbound_[worker - queues_]; }
+    const PacketQueue& outbound(unsigned worker) const { return outbound_[worker - queues_]; }
     unsigned sender_for(unsigned worker) const { return worker % queues_; }
 
     void wake(unsigned worker) const { wake_worker_(worker); }
@@ -58,8 +58,8 @@ public:
 private:
     unsigned workers_;
     unsigned queues_;
-    std::vector<PacketRing> inbound_;
-    std::vector<PacketRing> outbound_;
+    std::vector<PacketQueue> inbound_;
+    std::vector<PacketQueue> outbound_;
     std::function<void(unsigned)> wake_worker_;
 };
 

@@ -49,7 +49,7 @@ public:
     virtual Time next_deadline() const = 0;
 
     /// Whether the worker must also take a turn every few milliseconds, with or without lanes: it
-    /// has a hardware queue, which gives no interrupt, or waits for room in a ring. Otherwise
+    /// has a hardware queue, which gives no interrupt, or waits for room in a queue. Otherwise
     /// `wake_worker` tells it of all that arrives.
     virtual bool needs_polling() const = 0;
 

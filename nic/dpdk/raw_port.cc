@@ -22,7 +22,7 @@ struct RawPort::Parts {
     const std::size_t mtu;
     const EthernetHeader header;
     Burst unsent_storage{};
-    Packets unsent; // Filled, but the ring had no room.
+    Packets unsent; // Filled, but the device had no room.
     Burst received_storage{};
     Packets received; // Not yet read to the end.
 };

@@ -17,7 +17,7 @@ public:
 
     bool is_up() const;
 
-    /// Takes up to one burst from the front of `bytes`, and returns how many bytes. What the ring
+    /// Takes up to one burst from the front of `bytes`, and returns how many bytes. What the device
     /// has no room for is kept, and until that has left, send() takes nothing.
     std::size_t send(Bytes bytes);
 

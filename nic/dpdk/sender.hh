@@ -46,7 +46,7 @@ public:
     void discard_waiting();
 
 private:
-    /// Where a run of datagrams goes. With no MAC yet, the template holds a blank.
+    /// Where a series of datagrams goes. With no MAC yet, the template holds a blank.
     struct Route {
         Endpoint to;
         std::optional<std::uint32_t> next_hop;

@@ -87,7 +87,7 @@ std::size_t WorkerQueue::transmit(Time now) {
 }
 
 Time WorkerQueue::next_deadline() const {
-    // Nothing tells when a full ring has room again, so that is left to the worker's naps.
+    // Nothing tells when a full queue has room again, so that is left to the worker's naps.
     if (!is_held_back_ && (schedule_.has_line() || !egress_.is_empty())) {
         return now_;
     }

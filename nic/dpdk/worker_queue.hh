@@ -9,7 +9,7 @@ namespace trunkline::nic::dpdk {
 /// One worker's loop over the port: packets in to their lanes, and lanes in turn to the device.
 class alignas(cache_line_bytes) WorkerQueue final : public Queue {
 public:
-    /// The most buffers that one worker and its rings hold.
+    /// The most buffers that one worker and its queues hold.
     static constexpr std::size_t buffers_max = HandOff::inbound_packets +
                                                HandOff::outbound_packets + Egress::own_packets_max +
                                                Sender::waiting_packets_max + 4 * burst_packets;
@@ -93,8 +93,8 @@ private:
     std::size_t next_udp_sender_ = 0;
     OwnLinesVector<Outbox> outboxes_;
     bool has_outboxed_ = false;
-    Lane* last_lane_ = nullptr; // Of this burst, whose packets mostly come in runs.
-    bool is_held_back_ = false; // A ring is full or the pool is empty.
+    Lane* last_lane_ = nullptr; // In this burst, whose packets mostly share a lane.
+    bool is_held_back_ = false; // A queue is full or the pool is empty.
     Time now_;
     std::uint32_t link_changes_ = 0;
     Time announce_at_ = never;

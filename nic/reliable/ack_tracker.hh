@@ -43,8 +43,7 @@ private:
     std::size_t count_ = 0;
     bool is_ack_due_ = false;
     Time highest_arrived_at_;
-    std::array<Interval, ack_ranges_max + 1>
-        intervals_; // Oldest first. The spare is for an insertion.
+    std::array<Interval, ack_ranges_max + 1> intervals_; // Oldest first; one spare to insert.
 };
 
 } // namespace trunkline::nic::reliable

@@ -10,8 +10,8 @@ namespace trunkline::nic::reliable {
 
 /// Holds a sliding stretch of a stream, addressed by offset.
 ///
-/// A ring would walk through all its memory however little it held. Here the chunk released last
-/// is used next, so a short path keeps to a few chunks that stay in the cache.
+/// A circular buffer would walk through all its memory however little it held. Here the chunk
+/// released last is used next, so a short path keeps to a few chunks that stay in the cache.
 class ChunkStore {
 public:
     explicit ChunkStore(std::size_t capacity_bytes);

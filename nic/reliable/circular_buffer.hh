@@ -26,7 +26,7 @@ public:
     Item& front() { return (*this)[front_]; }
     Item& back() { return (*this)[end_ - 1]; }
 
-    /// The ring must not be full.
+    /// It must not be full.
     void push(const Item& item) {
         if (end_ - front_ > mask_) [[unlikely]] {
             widen();

@@ -13,7 +13,7 @@ std::uint64_t bits(std::size_t first, std::size_t count) {
 } // namespace
 
 ReceiveBuffer::ReceiveBuffer(std::size_t capacity_bytes)
-    : store_(capacity_bytes), marks_(std::bit_ceil(capacity_bytes) / 8) {}
+    : store_(capacity_bytes), bitmap_(std::bit_ceil(capacity_bytes) / 8) {}
 
 std::size_t ReceiveBuffer::read(MutableBytes into) {
     const std::size_t count = std::min(into.size(), received_ - read_);
@@ -30,11 +30,11 @@ void ReceiveBuffer::insert_out_of_order(std::uint64_t offset, Bytes bytes) {
     }
     store_.write(fresh.begin, bytes.last(fresh.size()));
     highest_ = std::max(highest_, fresh.end);
-    mark(fresh);
-    advance_over_marks();
+    set_bits(fresh);
+    advance_over_bits();
 }
 
-void ReceiveBuffer::mark(Range offsets) {
+void ReceiveBuffer::set_bits(Range offsets) {
     while (!offsets.empty()) {
         const std::size_t first = offsets.begin % word_bits;
         const std::size_t count = std::min(offsets.size(), word_bits - first);
@@ -43,7 +43,7 @@ void ReceiveBuffer::mark(Range offsets) {
     }
 }
 
-void ReceiveBuffer::advance_over_marks() {
+void ReceiveBuffer::advance_over_bits() {
     while (received_ < highest_) {
         std::uint64_t& word = word_of(received_);
         const std::size_t first = received_ % word_bits;
@@ -57,8 +57,9 @@ void ReceiveBuffer::advance_over_marks() {
 }
 
 std::uint64_t& ReceiveBuffer::word_of(std::uint64_t offset) {
-    const std::size_t word_count = marks_.size() / sizeof(std::uint64_t);
-    return reinterpret_cast<std::uint64_t*>(marks_.data())[(offset / word_bits) & (word_count - 1)];
+    const std::size_t word_count = bitmap_.size() / sizeof(std::uint64_t);
+    return reinterpret_cast<std::uint64_t*>(
+        bitmap_.data())[(offset / word_bits) & (word_count - 1)];
 }
 
 } // namespace trunkline::nic::reliable

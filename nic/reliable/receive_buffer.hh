@@ -33,15 +33,15 @@ public:
 
 private:
     void insert_out_of_order(std::uint64_t offset, Bytes bytes);
-    void mark(Range offsets);
-    void advance_over_marks();
+    void set_bits(Range offsets);
+    void advance_over_bits();
     std::uint64_t& word_of(std::uint64_t offset);
 
     std::uint64_t read_ = 0;
     std::uint64_t received_ = 0;
     std::uint64_t highest_ = 0;
     ChunkStore store_;
-    Mapping marks_; // A ring of one bit per byte; clear below `received_`.
+    Mapping bitmap_; // Circular, with one bit per byte; clear below `received_`.
 };
 
 } // namespace trunkline::nic::reliable

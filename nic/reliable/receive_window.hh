@@ -6,7 +6,7 @@
 namespace trunkline::nic::reliable {
 
 /// How far the peer may send beyond what has been read: no more than the path needs, since the
-/// excess would only sit in the port's ring and push useful memory out of the cache.
+/// excess would only sit in the port's queue and push useful memory out of the cache.
 class ReceiveWindow {
 public:
     explicit ReceiveWindow(std::size_t bytes_max);

@@ -7,7 +7,7 @@
 
 namespace trunkline::nic::reliable {
 
-/// How long a peer may sleep, or hold packets in its ring, with nothing wrong on the path.
+/// How long a peer may sleep, or hold packets in its queue, with nothing wrong on the path.
 inline constexpr Duration host_delay_max = std::chrono::milliseconds(4);
 
 /// The round-trip time, estimated as in RFC 9002, section 5.

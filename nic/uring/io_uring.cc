@@ -32,7 +32,7 @@ std::string remedy_for(int error) {
 struct alignas(cache_line_bytes) IoUring::Queues : io_uring {};
 
 IoUring::IoUring()
-    : ring_(std::make_unique<Queues>()), interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+    : queues_(std::make_unique<Queues>()), interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       free_groups_(UINT16_MAX) {
     std::iota(free_groups_.begin(), free_groups_.end(), 0);
 
@@ -44,7 +44,7 @@ IoUring::IoUring()
                        IORING_SETUP_R_DISABLED;
     parameters.cq_entries = completion_entries;
     const int error =
-        interrupts_ ? -io_uring_queue_init_params(submission_entries, ring_.get(), &parameters)
+        interrupts_ ? -io_uring_queue_init_params(submission_entries, queues_.get(), &parameters)
                     : errno;
     if (error != 0) {
         throw std::runtime_error(std::string("cannot set up io_uring (") + std::strerror(error) +
@@ -53,16 +53,16 @@ IoUring::IoUring()
 }
 
 IoUring::~IoUring() {
-    io_uring_queue_exit(ring_.get());
+    io_uring_queue_exit(queues_.get());
 }
 
 void IoUring::enter_thread() {
-    io_uring_register(ring_->ring_fd, IORING_REGISTER_ENABLE_RINGS, nullptr, 0);
+    io_uring_register(queues_->ring_fd, IORING_REGISTER_ENABLE_RINGS, nullptr, 0);
     watch_interrupts();
 }
 
 std::size_t IoUring::poll() {
-    io_uring* ring = ring_.get();
+    io_uring* ring = queues_.get();
     const bool kernel_has_work =
         (IO_URING_READ_ONCE(*ring->sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0;
     if (kernel_has_work || io_uring_sq_ready(ring) > 0) {
@@ -83,7 +83,7 @@ void IoUring::sleep(Duration limit) {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
     __kernel_timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
     io_uring_cqe* first = nullptr;
-    io_uring_submit_and_wait_timeout(ring_.get(), &first, 1, &timeout, nullptr);
+    io_uring_submit_and_wait_timeout(queues_.get(), &first, 1, &timeout, nullptr);
 }
 
 void IoUring::interrupt() const {
@@ -91,31 +91,32 @@ void IoUring::interrupt() const {
 }
 
 io_uring_sqe& IoUring::request(Operation* operation) {
-    io_uring_sqe* request = io_uring_get_sqe(ring_.get());
+    io_uring_sqe* request = io_uring_get_sqe(queues_.get());
     while (request == nullptr) {
-        io_uring_submit(ring_.get());
-        request = io_uring_get_sqe(ring_.get());
+        io_uring_submit(queues_.get());
+        request = io_uring_get_sqe(queues_.get());
     }
     io_uring_sqe_set_data(request, operation);
     return *request;
 }
 
 void IoUring::reserve(std::size_t count) {
-    if (io_uring_sq_space_left(ring_.get()) < count) {
-        io_uring_submit(ring_.get());
+    if (io_uring_sq_space_left(queues_.get()) < count) {
+        io_uring_submit(queues_.get());
     }
 }
 
-std::optional<std::uint16_t> IoUring::add_buffer_group(void* buffer_ring, unsigned entries) {
+std::optional<std::uint16_t> IoUring::add_buffer_group(void* buffer_list, unsigned entries) {
     if (free_groups_.empty()) {
         errno = EMFILE;
         return std::nullopt;
     }
     io_uring_buf_reg registration{};
-    registration.ring_addr = reinterpret_cast<std::uintptr_t>(buffer_ring);
+    registration.ring_addr = reinterpret_cast<std::uintptr_t>(buffer_list);
     registration.ring_entries = entries;
     registration.bgid = free_groups_.back();
-    if (const int result = io_uring_register_buf_ring(ring_.get(), &registration, 0); result < 0) {
+    if (const int result = io_uring_register_buf_ring(queues_.get(), &registration, 0);
+        result < 0) {
         errno = -result;
         return std::nullopt;
     }
@@ -124,7 +125,7 @@ std::optional<std::uint16_t> IoUring::add_buffer_group(void* buffer_ring, unsign
 }
 
 void IoUring::remove_buffer_group(std::uint16_t group) {
-    io_uring_unregister_buf_ring(ring_.get(), group);
+    io_uring_unregister_buf_ring(queues_.get(), group);
     free_groups_.push_back(group);
 }
 
@@ -133,8 +134,8 @@ std::string_view IoUring::why_no_buffer_group(int error) {
                            : ::strerrordesc_np(error);
 }
 
-void IoUring::provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std::uint16_t id) {
-    auto* const ring = static_cast<io_uring_buf_ring*>(buffer_ring);
+void IoUring::provide(void* buffer_list, unsigned entries, MutableBytes buffer, std::uint16_t id) {
+    auto* const ring = static_cast<io_uring_buf_ring*>(buffer_list);
     io_uring_buf_ring_add(ring, buffer.data(), buffer.size(), id, io_uring_buf_ring_mask(entries),
                           0);
     io_uring_buf_ring_advance(ring, 1);

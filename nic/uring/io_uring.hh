@@ -13,6 +13,9 @@ struct io_uring_sqe;
 
 namespace trunkline::nic::uring {
 
+/// The page in front of provided buffers, in which the kernel finds them.
+inline constexpr std::size_t buffer_list_bytes = 4 * kib;
+
 /// A request in the kernel. It must stay where it is until its last completion.
 class Operation {
 public:
@@ -48,11 +51,11 @@ public:
     /// Makes sure that the next `count` requests enter the kernel together, as linked ones must.
     void reserve(std::size_t count);
 
-    /// Registers a ring of provided buffers. Returns its group, or nothing with errno set.
-    std::optional<std::uint16_t> add_buffer_group(void* buffer_ring, unsigned entries);
+    /// Registers a list of provided buffers. Returns its group, or nothing with errno set.
+    std::optional<std::uint16_t> add_buffer_group(void* buffer_list, unsigned entries);
     void remove_buffer_group(std::uint16_t group);
     static std::string_view why_no_buffer_group(int error);
-    static void provide(void* buffer_ring, unsigned entries, MutableBytes buffer, std::uint16_t id);
+    static void provide(void* buffer_list, unsigned entries, MutableBytes buffer, std::uint16_t id);
 
 private:
     struct Queues;
@@ -60,7 +63,7 @@ private:
     void watch_interrupts();
     void complete(int result, std::uint32_t flags) override;
 
-    std::unique_ptr<Queues> ring_;
+    std::unique_ptr<Queues> queues_;
     Descriptor interrupts_;
     std::vector<std::uint16_t> free_groups_;
 };

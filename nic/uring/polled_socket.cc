@@ -22,8 +22,7 @@ void keep_stream_honest(int fd) {
     set_flag(fd, SO_OOBINLINE, 1);
 }
 
-PolledSocket::PolledSocket(IoUring& ring, Descriptor socket)
-    : ring_(ring), socket_(std::move(socket)) {
+PolledSocket::PolledSocket(IoUring& io, Descriptor socket) : io_(io), socket_(std::move(socket)) {
     keep_stream_honest(socket_.get());
 }
 
@@ -33,7 +32,7 @@ void PolledSocket::start(Waker& waker) {
 }
 
 void PolledSocket::watch() {
-    io_uring_prep_poll_multishot(&ring_.request(this), socket_.get(), POLLIN | POLLOUT | POLLRDHUP);
+    io_uring_prep_poll_multishot(&io_.request(this), socket_.get(), POLLIN | POLLOUT | POLLRDHUP);
     is_watched_ = true;
 }
 
@@ -110,7 +109,7 @@ void PolledSocket::close(bool is_clean) {
         set_linger(socket_.get(), {});
     }
     if (is_watched_) {
-        io_uring_prep_cancel(&ring_.request(nullptr), static_cast<Operation*>(this), 0);
+        io_uring_prep_cancel(&io_.request(nullptr), static_cast<Operation*>(this), 0);
     } else {
         socket_ = {};
     }

@@ -11,12 +11,12 @@ namespace trunkline::nic::uring {
 /// Accepted sockets inherit both from their listener.
 void keep_stream_honest(int fd);
 
-/// A TCP socket with no buffers of its own. The ring says when it is ready, and the owner reads and
+/// A TCP socket with no buffers of its own. io_uring says when it is ready, and the owner reads and
 /// writes its own memory with calls that never wait. So an idle one costs nothing, and no byte is
 /// copied on the way.
 class PolledSocket final : private Operation {
 public:
-    PolledSocket(IoUring& ring, Descriptor socket);
+    PolledSocket(IoUring& io, Descriptor socket);
 
     void start(Waker& waker);
 
@@ -42,7 +42,7 @@ private:
     void watch();
     void complete(int result, std::uint32_t flags) override;
 
-    IoUring& ring_;
+    IoUring& io_;
     Descriptor socket_;
     Waker* waker_ = nullptr;
     std::size_t unread_ = 0;

@@ -8,16 +8,12 @@
 #include <cassert>
 
 namespace trunkline::nic::uring {
-namespace {
+namespace {} // namespace
 
-constexpr std::size_t buffer_ring_bytes = 4 * kib;
-
-} // namespace
-
-Stream::Stream(IoUring& ring, Descriptor socket, Sizes sizes)
-    : ring_(ring), socket_(std::move(socket)), sizes_(sizes),
-      memory_(buffer_ring_bytes + sizes.receive_bytes + 2 * sizes.send_bytes),
-      filling_(memory_.data() + buffer_ring_bytes + sizes.receive_bytes),
+Stream::Stream(IoUring& io, Descriptor socket, Sizes sizes)
+    : io_(io), socket_(std::move(socket)), sizes_(sizes),
+      memory_(buffer_list_bytes + sizes.receive_bytes + 2 * sizes.send_bytes),
+      filling_(memory_.data() + buffer_list_bytes + sizes.receive_bytes),
       spare_(filling_ + sizes.send_bytes) {}
 
 void Stream::start(Waker& waker) {
@@ -25,7 +21,7 @@ void Stream::start(Waker& waker) {
     for (std::uint16_t id = 0; id < receive_buffers; ++id) {
         provide(id);
     }
-    group_ = ring_.add_buffer_group(memory_.data(), receive_buffers);
+    group_ = io_.add_buffer_group(memory_.data(), receive_buffers);
     if (!group_) {
         end_reason_ = IoUring::why_no_buffer_group(errno);
         waker.wake();
@@ -52,7 +48,7 @@ bool Stream::is_received() const {
 
 MutableBytes Stream::receive_buffer(std::uint16_t id) const {
     const std::size_t size = sizes_.receive_bytes / receive_buffers;
-    return {memory_.data() + buffer_ring_bytes + id * size, size};
+    return {memory_.data() + buffer_list_bytes + id * size, size};
 }
 
 void Stream::provide(std::uint16_t id) {
@@ -63,7 +59,7 @@ void Stream::resume_receiving() {
     if (receiving_ || closed_ || !end_reason_.empty() || received_count_ > receive_buffers / 2) {
         return;
     }
-    io_uring_sqe& request = ring_.request(&receive_);
+    io_uring_sqe& request = io_.request(&receive_);
     io_uring_prep_recv_multishot(&request, socket_.get(), nullptr, 0, 0);
     request.flags |= IOSQE_BUFFER_SELECT;
     request.buf_group = *group_;
@@ -127,7 +123,7 @@ void Stream::flush() {
 }
 
 void Stream::send() {
-    io_uring_prep_send(&ring_.request(&send_), socket_.get(), sending_.data(), sending_.size(),
+    io_uring_prep_send(&io_.request(&send_), socket_.get(), sending_.data(), sending_.size(),
                        MSG_NOSIGNAL);
 }
 
@@ -159,10 +155,10 @@ void Stream::close() {
         return;
     }
     if (receiving_) {
-        io_uring_prep_cancel(&ring_.request(nullptr), static_cast<Operation*>(&receive_), 0);
+        io_uring_prep_cancel(&io_.request(nullptr), static_cast<Operation*>(&receive_), 0);
     }
     if (!sending_.empty()) {
-        io_uring_prep_cancel(&ring_.request(nullptr), static_cast<Operation*>(&send_), 0);
+        io_uring_prep_cancel(&io_.request(nullptr), static_cast<Operation*>(&send_), 0);
     }
     release_if_quiet();
 }
@@ -173,7 +169,7 @@ void Stream::release_if_quiet() {
         return;
     }
     if (group_) {
-        ring_.remove_buffer_group(*group_);
+        io_.remove_buffer_group(*group_);
     }
     socket_ = {};
     waker_->wake();

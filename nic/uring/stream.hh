@@ -8,7 +8,7 @@
 
 namespace trunkline::nic::uring {
 
-/// A connected socket on a worker's ring.
+/// A connected socket on a worker's io_uring.
 ///
 /// It receives by multishot into provided buffers of its own. When they are all full the kernel
 /// ends the request and TCP pushes back, so a stream that is not being read starves no other. It
@@ -20,7 +20,7 @@ public:
         std::size_t send_bytes;    // For each of the two buffers.
     };
 
-    Stream(IoUring& ring, Descriptor socket, Sizes sizes);
+    Stream(IoUring& io, Descriptor socket, Sizes sizes);
 
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override { return sizes_.send_bytes - filled_; }
@@ -73,10 +73,10 @@ private:
     void on_sent(int result, std::uint32_t flags);
     void release_if_quiet();
 
-    IoUring& ring_;
+    IoUring& io_;
     Descriptor socket_;
     Sizes sizes_;
-    Mapping memory_; // The buffer ring's page, the receive buffers, the send buffers.
+    Mapping memory_; // The buffer list's page, the receive buffers, the send buffers.
     Waker* waker_ = nullptr;
     std::string_view end_reason_;
     bool closed_ = false;

@@ -7,7 +7,6 @@ namespace trunkline::nic::uring {
 namespace {
 
 constexpr unsigned datagram_buffers = 64;
-constexpr std::size_t buffer_list_bytes = 4 * kib;
 
 /// The kernel's header, the sender's address, and the largest payload. The odd cache line keeps the
 /// buffers' starts out of each other's cache sets.
@@ -33,8 +32,8 @@ SendDrop drop_for(int error) {
 
 } // namespace
 
-UdpReceiver::UdpReceiver(IoUring& ring, Descriptor socket)
-    : ring_(ring), socket_(std::move(socket)),
+UdpReceiver::UdpReceiver(IoUring& io, Descriptor socket)
+    : io_(io), socket_(std::move(socket)),
       memory_(buffer_list_bytes + datagram_buffers * datagram_buffer_bytes) {}
 
 std::string_view UdpReceiver::start(DatagramSink& sink) {
@@ -42,7 +41,7 @@ std::string_view UdpReceiver::start(DatagramSink& sink) {
     for (std::uint16_t id = 0; id < datagram_buffers; ++id) {
         provide(id);
     }
-    const auto group = ring_.add_buffer_group(memory_.data(), datagram_buffers);
+    const auto group = io_.add_buffer_group(memory_.data(), datagram_buffers);
     if (!group) {
         return IoUring::why_no_buffer_group(errno);
     }
@@ -71,7 +70,7 @@ void UdpReceiver::provide(std::uint16_t id) {
 }
 
 void UdpReceiver::receive() {
-    io_uring_sqe& request = ring_.request(this);
+    io_uring_sqe& request = io_.request(this);
     io_uring_prep_recvmsg_multishot(&request, socket_.get(), &layout_, 0);
     request.flags |= IOSQE_BUFFER_SELECT;
     request.buf_group = group_;
@@ -91,8 +90,8 @@ void UdpReceiver::complete(int result, std::uint32_t flags) {
     }
 }
 
-UdpSender::UdpSender(IoUring& ring, SendingSocket socket)
-    : ring_(ring), socket_(std::move(socket)), payloads_(chain_bytes_max) {
+UdpSender::UdpSender(IoUring& io, SendingSocket socket)
+    : io_(io), socket_(std::move(socket)), payloads_(chain_bytes_max) {
     for (Message& message : messages_) {
         message.header = {.msg_name = &socket_.to,
                           .msg_namelen = sizeof socket_.to,
@@ -118,9 +117,9 @@ bool UdpSender::send(Bytes payload) {
 }
 
 void UdpSender::flush() {
-    ring_.reserve(gathered_);
+    io_.reserve(gathered_);
     for (std::size_t i = 0; i < gathered_; ++i) {
-        io_uring_sqe& request = ring_.request(this);
+        io_uring_sqe& request = io_.request(this);
         io_uring_prep_sendmsg(&request, socket_.descriptor.get(), &messages_[i].header, 0);
         // A hard link, so that one that fails does not cancel the rest.
         request.flags |= i + 1 < gathered_ ? IOSQE_IO_HARDLINK : 0;

@@ -10,7 +10,7 @@ namespace trunkline::nic::uring {
 /// bounds what one poll takes.
 class UdpReceiver final : public DatagramReceiver, private Operation {
 public:
-    UdpReceiver(IoUring& ring, Descriptor socket);
+    UdpReceiver(IoUring& io, Descriptor socket);
 
     std::string_view start(DatagramSink& sink) override;
     std::uint64_t take_overflows() override;
@@ -21,9 +21,9 @@ private:
     void receive();
     void complete(int result, std::uint32_t flags) override;
 
-    IoUring& ring_;
+    IoUring& io_;
     Descriptor socket_;
-    Mapping memory_; // The buffer ring's page, and the buffers.
+    Mapping memory_; // The buffer list's page, and the buffers.
     msghdr layout_{.msg_namelen = sizeof(SocketAddress)};
     DatagramSink* sink_ = nullptr;
     std::uint16_t group_ = 0;
@@ -34,7 +34,7 @@ private:
 /// is full and a request has to wait.
 class UdpSender final : public DatagramSender, private Operation {
 public:
-    UdpSender(IoUring& ring, SendingSocket socket);
+    UdpSender(IoUring& io, SendingSocket socket);
 
     void start(Waker& waker) override { waker_ = &waker; }
     bool send(Bytes payload) override;
@@ -49,7 +49,7 @@ private:
 
     void complete(int result, std::uint32_t flags) override;
 
-    IoUring& ring_;
+    IoUring& io_;
     SendingSocket socket_;
     Mapping payloads_;
     std::array<Message, 64> messages_{};
