@@ -38,7 +38,9 @@ struct IpAddress {
         return is_ipv4() ? bytes[12] >> 4U == 0xe || to_ipv4() == UINT32_MAX : bytes[0] == 0xff;
     }
 
-    bool operator==(const IpAddress&) const = default;
+    bool operator==(const IpAddress& other) const { // The default may call memcmp().
+        return std::bit_cast<__uint128_t>(bytes) == std::bit_cast<__uint128_t>(other.bytes);
+    }
 };
 
 struct IpNetwork {

@@ -55,8 +55,7 @@ Packet parse_udp(std::uint32_t from_ip, Bytes bytes) {
     if (udp.total_bytes < sizeof udp || udp.total_bytes > bytes.size()) {
         return Drop::malformed;
     }
-    return Datagram{
-        {IpAddress::from_ipv4(from_ip), udp.from_port}, udp.to_port, bytes.first(udp.total_bytes)};
+    return Datagram{from_ip, udp.from_port, udp.to_port, bytes.first(udp.total_bytes)};
 }
 
 Packet parse_ipv4(const Interface& interface, Bytes from_mac, Bytes bytes) {
@@ -131,7 +130,7 @@ std::optional<Drop> checksum_fault(const Interface& interface, const Datagram& d
         return std::nullopt;
     }
     const std::uint64_t pseudo_sum =
-        pseudo_header_sum(datagram.from.ip.to_ipv4(), interface.ip) + udp.total_bytes.as_stored();
+        pseudo_header_sum(datagram.from_ip, interface.ip) + udp.total_bytes.as_stored();
     if (checksum_of(pseudo_sum + sum_of(datagram.segment)) == 0) [[likely]] {
         return std::nullopt;
     }

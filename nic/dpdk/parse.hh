@@ -23,10 +23,12 @@ struct EchoRequest {
 };
 
 struct Datagram {
-    Endpoint from;
+    std::uint32_t from_ip; // Copying a whole Endpoint out of parse() cost 10 ns a packet.
+    std::uint16_t from_port;
     std::uint16_t to_port;
     Bytes segment; // The UDP header and the payload.
 
+    Endpoint from() const { return {IpAddress::from_ipv4(from_ip), from_port}; }
     Bytes payload() const { return segment.subspan(sizeof(UdpHeader)); }
 };
 

@@ -244,7 +244,7 @@ void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
     }
     if (const Listener* listener = listener_on(datagram.to_port);
         listener != nullptr && listener->sink != nullptr) {
-        listener->sink->on_datagram(datagram.from, datagram.payload());
+        listener->sink->on_datagram(datagram.from(), datagram.payload());
         return;
     }
     const auto id = reliable::lane_id_of(datagram.payload());
@@ -256,7 +256,7 @@ void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
         counters_.drops[Drop::unknown_lane].add();
         return;
     }
-    lane->connection().handle_datagram(now_, datagram.from, datagram.payload());
+    lane->connection().handle_datagram(now_, datagram.from(), datagram.payload());
     if (lane != std::exchange(last_lane_, lane)) {
         schedule_.line_up(*lane);
         lane->wake();

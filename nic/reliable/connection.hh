@@ -88,10 +88,11 @@ private:
     void follow_peer(Time now, const Endpoint& from, const Packet& packet);
 
     std::optional<Transmit> write_reset(MutableBytes out);
-    Transmit write_token(FrameType type, PathValidator::Token token, MutableBytes out);
+    std::optional<Transmit> write_token(FrameType type, PathValidator::Token token,
+                                        MutableBytes out);
     std::optional<Transmit> write_to_peer(Time now, MutableBytes out);
     void write_ack(Time now, PacketWriter& writer);
-    Transmit finish(const PacketWriter& writer, const Endpoint& to);
+    std::optional<Transmit> finish(const PacketWriter& writer, const Endpoint& to);
 
     Settings settings_;
     Counters& counters_;

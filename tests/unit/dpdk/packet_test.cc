@@ -96,7 +96,7 @@ TEST(Udp, IsParsedWithoutEthernetPadding) {
     Frame padded = hello;
     padded.resize(60, std::byte{0x55});
     const auto datagram = std::get<Datagram>(parse(bob, padded));
-    EXPECT_EQ(datagram.from, (Endpoint{IpAddress::from_ipv4(alice.ip), 50000}));
+    EXPECT_EQ(datagram.from(), (Endpoint{IpAddress::from_ipv4(alice.ip), 50000}));
     EXPECT_EQ(datagram.to_port, 32010);
     EXPECT_EQ(text_of(datagram.payload()), "hello");
     EXPECT_EQ(fault_in(padded), std::nullopt);
