@@ -67,7 +67,7 @@ public:
         skip_settled();
     }
 
-    void mark_oldest_lost() {
+    void note_oldest_lost() {
         assert(has_in_flight() && oldest().state == SentPacket::State::in_flight);
         settle(packets_[oldest_], SentPacket::State::lost);
         skip_settled();

@@ -13,7 +13,7 @@ Range SendBuffer::take_lost(std::size_t bytes_max) {
     return taken;
 }
 
-void SendBuffer::mark_lost(Range offsets) {
+void SendBuffer::note_lost(Range offsets) {
     offsets.begin = std::max(offsets.begin, received_);
     if (offsets.empty()) {
         return;

@@ -40,7 +40,7 @@ public:
     Range take_lost(std::size_t bytes_max);
 
     void copy(std::uint64_t offset, MutableBytes into) const { store_.read(offset, into); }
-    void mark_lost(Range offsets);
+    void note_lost(Range offsets);
 
     /// `received` must not exceed what was sent. Stale values do no harm.
     void handle_progress(std::uint64_t received, std::uint64_t limit);

@@ -80,7 +80,7 @@ void Sender::handle_ack(Time now, const Ack& ack) {
     // Only the offset frees bytes. If a damaged packet was acknowledged in place of the real one,
     // the hole shows here, and is filled rather than left to stall the stream.
     if (!ledger_.has_in_flight() && !buffer_.has_lost()) {
-        buffer_.mark_lost(buffer_.outstanding());
+        buffer_.note_lost(buffer_.outstanding());
     }
 }
 
@@ -141,7 +141,7 @@ void Sender::detect_losses(Time now) {
 void Sender::lose_oldest(Time now) {
     const std::uint64_t number = ledger_.oldest_number();
     const SentPacket packet = ledger_.oldest();
-    ledger_.mark_oldest_lost();
+    ledger_.note_oldest_lost();
 
     const bool is_persistent = loss_detector_.handle_lost(number, packet, rtt_);
     // Probes and pings go missing for other reasons than congestion: their size, or a peer that is
@@ -149,7 +149,7 @@ void Sender::lose_oldest(Time now) {
     if (packet.data_bytes > 0) {
         ++packets_lost_;
         counters_.packets_lost.add();
-        buffer_.mark_lost(packet.offsets());
+        buffer_.note_lost(packet.offsets());
         if (cubic_.handle_lost(number, next_number())) {
             loss_detector_.handle_congestion();
             may_exceed_window_ = buffer_.has_lost();

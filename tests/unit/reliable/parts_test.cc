@@ -72,7 +72,7 @@ TEST(SendBuffer, ForgetsNoLossWhenThereAreTooManyToList) {
     buffer.write(std::vector<std::byte>(2000));
     buffer.take_unsent(2000);
     for (std::uint64_t offset = 0; offset < 2000; offset += 2) {
-        buffer.mark_lost({offset, offset + 1});
+        buffer.note_lost({offset, offset + 1});
     }
     std::vector<bool> resent(2000);
     while (buffer.has_lost()) {
