@@ -34,6 +34,7 @@ endif
 # For code that no frame passes through: -O3 would double the time that it takes to build.
 off_the_fast_path = ['optimization=1']
 
+fs = import('fs')
 root = include_directories('.')
 threads = dependency('threads')
 json = dependency('nlohmann_json', include_type: 'system')
@@ -52,7 +53,7 @@ module_sources = []
 worker_sources = []
 module_needs = [gateway, openssl]
 features = []
-foreach line : import('fs').read('cli/modules.txt').split('\n')
+foreach line : fs.read('cli/modules.txt').split('\n')
   if line.strip() != '' and not line.startswith('#')
     features += line.strip()
     subdir(line.strip())

@@ -1,5 +1,18 @@
 cli11 = dependency('CLI11', include_type: 'system')
 
+declarations = ''
+addresses = ''
+foreach folder : features
+  if fs.is_file('..' / folder / 'module.cc')
+    declarations += 'namespace @0@ { extern const ModuleType module_type; }'.format(fs.name(folder))
+    addresses += '&@0@::module_type,'.format(fs.name(folder))
+  endif
+endforeach
+module_sources += configure_file(
+  input: 'modules.cc.in',
+  output: 'modules.cc',
+  configuration: {'declarations': declarations, 'addresses': addresses},
+)
 modules = declare_dependency(
   link_with: [
     static_library(

@@ -42,16 +42,16 @@ int run(const Flags& flags) {
     if (flags.only_examine) {
         return checkup::run(flags.file, flags.defines, flags.as_json) ? 0 : exit_failure;
     }
-    const ctrl::ConfigSource source(flags.file, flags.defines, environ);
-    ctrl::LoadedConfig loaded = source.at_start();
+    const gateway::ConfigSource source(flags.file, flags.defines, environ);
+    gateway::LoadedConfig loaded = source.at_start();
     for (const std::string& warning : loaded.warnings) {
         std::cerr << "trunklined: warning: " << warning << '\n';
     }
     if (!flags.only_check) {
-        ctrl::Gateway(std::move(loaded.config), &source).run();
+        gateway::Gateway(std::move(loaded.config), &source).run();
         return 0;
     }
-    ctrl::check(loaded.config);
+    gateway::check(loaded.config);
     if (!loaded.warnings.empty()) {
         return exit_failure;
     }
@@ -62,7 +62,7 @@ int run(const Flags& flags) {
 } // namespace
 
 int main(int argc, char** argv) try {
-    ctrl::prepare_process();
+    gateway::prepare_process();
     constexpr std::array<option, 7> options{{{"config", required_argument, nullptr, 'c'},
                                              {"check", no_argument, nullptr, 'k'},
                                              {"doctor", no_argument, nullptr, 'd'},

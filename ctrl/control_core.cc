@@ -2,40 +2,35 @@
 
 #include "base/overloaded.hh"
 #include "ctrl/link/addresses.hh"
-#include "dataplane/runtime/pipeline.hh"
-#include "gateway/admin/topology_json.hh"
-#include "wire/properties.hh"
 
 namespace trunkline::ctrl {
-namespace {
 
-using namespace std::chrono_literals;
-using dataplane::Pipeline;
+namespace command = dataplane::command;
 
-std::vector<std::byte> advert_frame(std::string_view type, const std::string& body,
-                                    std::chrono::milliseconds interval) {
-    std::vector<std::byte> properties;
-    wire::append_property(properties, {"cresco_msg_type", type});
-    const wire::FrameFields fields{.topic = wire::global_topic,
-                                   .properties = properties,
-                                   .expires_at_ms =
-                                       wall_clock_ms() + std::max(3000ms, 3 * interval).count(),
-                                   .priority = 0,
-                                   .text = true};
-    std::vector<std::byte> frame(fields.head_bytes() + body.size());
-    store(fields.write_head(frame.data(), body.size()), bytes_of(body));
-    return frame;
-}
-
-} // namespace
-
-ControlCore::ControlCore(const Host& host, const StateDir& state_dir, Handlers handlers)
-    : host_(host), state_dir_(state_dir), handlers_(std::move(handlers)),
+ControlCore::ControlCore(const Host& host, const std::filesystem::path& state_dir,
+                         bool follows_crash, Handlers handlers)
+    : host_(host), handlers_(std::move(handlers)),
       mesh_({host.config, host.identity, host.dataplane.settings().run,
              host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>(),
-             state_dir.has_crash_flag()},
+             follows_crash},
             *this),
-      links_(host, mesh_, state_dir.path(), [this] { poll_soon(); }) {}
+      links_(host, mesh_, state_dir, [this] { poll_soon(); }) {}
+
+void ControlCore::start() {
+    take_reports();
+    poll();
+}
+
+void ControlCore::reconfigure() {
+    links_.reconfigure();
+    mesh_.reconfigure(Clock::now());
+    poll_soon();
+}
+
+void ControlCore::announce(Leaving leaving) {
+    mesh_.departures().announce(leaving, Clock::now());
+    poll_soon();
+}
 
 void ControlCore::take_reports() {
     host_.dataplane.take_reports(
@@ -69,7 +64,7 @@ void ControlCore::on_notice(unsigned worker, const dataplane::Notice& notice) {
 void ControlCore::on_control_record(dataplane::TaskId task, const std::string& bytes) {
     proto::LinkMessage message;
     if (const std::optional<RunId> neighbour = links_.neighbour_on(task); !neighbour) {
-        handlers_.on_client_control_record(task, bytes_of(bytes));
+        handlers_.on_control_record(task, bytes_of(bytes));
     } else if (message.ParseFromString(bytes) && message.has_routed()) {
         mesh_.on_message(*neighbour, message, Clock::now());
     }
@@ -109,7 +104,8 @@ bool ControlCore::send_on_lane(RunId neighbour, const proto::LinkMessage& messag
     return is_users && edge != nullptr && edge->carries_data() &&
            message.ByteSizeLong() <= wire::payload_bytes_max &&
            !host_.dataplane.is_congested(edge->lanes.front().worker) &&
-           host_.dataplane.send_control_record(edge->lanes.front().id, message.SerializeAsString());
+           host_.dataplane.send_to_task(edge->lanes.front().id,
+                                        command::SendControlRecord{message.SerializeAsString()});
 }
 
 void ControlCore::send(RunId neighbour, const proto::LinkMessage& message) {
@@ -138,77 +134,51 @@ void ControlCore::dial(const HostPort& address, RunId expected) {
 
 void ControlCore::echo(dataplane::LaneRef lane, dataplane::EchoRequest request) {
     if (!host_.dataplane.is_congested(lane.worker)) {
-        host_.dataplane.submit(
-            lane.worker, [lane, request](Pipeline& pipeline) { pipeline.echo(lane.id, request); });
+        host_.dataplane.send(lane.worker, command::Echo{lane.id, request});
     }
 }
 
 void ControlCore::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
-    host_.dataplane.install(table, [this] {
+    host_.dataplane.broadcast(command::Install{std::move(table)}, [this](auto) {
         mesh_.on_installed();
         poll_soon();
     });
 }
 
 void ControlCore::confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) {
-    host_.dataplane.submit(worker,
-                           [subscription, names = std::move(unconfirmed)](Pipeline& pipeline) {
-                               pipeline.subscriptions().confirm(subscription, names);
-                           });
+    host_.dataplane.send(worker, command::Confirm{subscription, std::move(unconfirmed)});
 }
 
 void ControlCore::refuse(unsigned worker, std::uint32_t subscription, std::string reason) {
-    host_.dataplane.submit(worker, [subscription, why = std::move(reason)](Pipeline& pipeline) {
-        pipeline.subscriptions().refuse(subscription, why);
-    });
+    host_.dataplane.send(worker, command::Refuse{subscription, std::move(reason)});
 }
 
 void ControlCore::announce(const dataplane::Gap& gap) {
-    host_.dataplane.submit_to_all(
-        [gap](Pipeline& pipeline) { pipeline.subscriptions().announce(gap); });
+    host_.dataplane.broadcast(gap);
 }
 
 void ControlCore::look_for_frames(RunId destination, std::function<void(bool any)> done) {
-    const auto any = std::make_shared<std::atomic<bool>>(false);
-    host_.dataplane.submit_to_all(
-        [destination, any](Pipeline& pipeline) {
-            if (pipeline.holds_frames_for(destination)) {
-                *any = true;
-            }
-        },
-        [any, answer = std::move(done)] { answer(*any); });
+    host_.dataplane.broadcast(
+        command::FindFrames{destination}, [answer = std::move(done)](auto results) {
+            answer(std::ranges::any_of(results, [](const dataplane::Command& result) {
+                return std::get<command::FindFrames>(result).are_held;
+            }));
+        });
 }
 
 bool ControlCore::has_published() {
     for (unsigned worker = 0; worker < host_.config.workers && !has_published_; ++worker) {
-        has_published_ =
-            host_.dataplane.pipeline(worker).context().counters.published.frames.get() > 0;
+        has_published_ = host_.dataplane.counters(worker).published.frames.get() > 0;
         if (has_published_) {
-            host_.setup.post([this] { state_dir_.set_crash_flag(true); });
+            handlers_.on_first_publish();
         }
     }
     return has_published_;
 }
 
-// Every gateway has every advertisement anyway, so each makes the frames for its own subscribers.
 void ControlCore::on_advert(const proto::Advert& advert) {
-    if (mesh_.local_interests().wants_adverts()) {
-        offer("route_lsa", render_route_lsa(node_of(mesh_, advert)),
-              host_.config.net_route_advertise_interval);
-    }
-}
-
-void ControlCore::offer(std::string_view type, const std::string& body,
-                        std::chrono::milliseconds interval,
-                        std::optional<dataplane::TenantId> only_tenant) {
-    const std::vector<std::byte> frame = advert_frame(type, body, interval);
-    for (unsigned worker = 0;
-         worker < host_.config.workers && frame.size() <= wire::payload_bytes_max; ++worker) {
-        if (!host_.dataplane.is_congested(worker)) {
-            host_.dataplane.submit(worker, [frame, only_tenant](Pipeline& pipeline) {
-                pipeline.subscriptions().offer_advert(frame, only_tenant);
-            });
-        }
+    if (advert_observer_ && wants_adverts()) {
+        advert_observer_(node_of(mesh_, advert));
     }
 }
 

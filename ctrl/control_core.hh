@@ -4,45 +4,97 @@
 #include "ctrl/liveness/watchdog.hh"
 #include "ctrl/mesh/compiler.hh"
 #include "ctrl/rpc/call_dispatcher.hh"
-#include "gateway/state/state_dir.hh"
 
 namespace trunkline::ctrl {
 
-/// Runs the logic of the mesh, of calls and of the watchdog on the control core, against the real
-/// clock, links and workers.
+struct CallRequest {
+    std::string caller;
+    std::string tenant;
+    std::string callee;
+    std::string action;
+    std::string payload;
+    std::uint32_t timeout_ms;
+    std::string callee_tenant = tenant;
+    bool is_one_way = false;
+};
+
+/// A gateway of the mesh, as this one knows it.
+struct KnownGateway {
+    std::string node;
+    tls::Identity identity;
+    bool is_global;
+};
+
+/// Runs the state machines of the mesh, of calls and of the watchdog against the real clock, links
+/// and workers. This is all that the rest of a gateway sees of them, and only on the control core.
 class ControlCore final : private MeshOutput {
 public:
     struct Handlers {
         CallDispatcher::Serve on_own_call;
-        std::function<void(dataplane::TaskId client, Bytes record)> on_client_control_record;
+        std::function<void(dataplane::TaskId client, Bytes record)> on_control_record;
+        std::function<void()> on_first_publish;
     };
 
-    ControlCore(const Host& host, const StateDir& state_dir, Handlers handlers);
+    /// `follows_crash` says that the last run published, and did not stop cleanly.
+    ControlCore(const Host& host, const std::filesystem::path& state_dir, bool follows_crash,
+                Handlers handlers);
 
     /// Call it once the workers run.
-    void start() {
-        take_reports();
-        poll();
+    void start();
+    void reconfigure();
+
+    /// Tells the mesh how far a drain has got. unconfirmed() names those who have yet to follow.
+    void announce(Leaving leaving);
+    std::vector<std::string> unconfirmed();
+    void say_goodbye(bool lost_nothing) { links_.say_goodbye(lost_nothing); }
+
+    // Calls, and the agents that serve them here: see CallDispatcher and Agents.
+    void call(CallRequest request, Answered done);
+    void ping(CallRequest request,
+              const std::function<void(Outcome, const Mesh::PingResult&)>& done);
+    void attach(const AgentName& name, Agents::Deliver deliver, std::function<bool()> is_reading);
+    void detach(const AgentName& name);
+    void answer(const AgentName& name, std::uint32_t id, Outcome outcome);
+    bool has_calls(const AgentName& name) const { return calls_.agents().has_calls(name); }
+
+    // What it knows, in control_core_status.cc.
+    Status status() const;
+    std::vector<Status::Link> link_status() const;
+    void check_health(Health& health) const { links_.check_health(health, Clock::now()); }
+    Topology topology() const { return topology_of(mesh_, Clock::now()); }
+    std::vector<Watchdog::Listed> watched_nodes() const { return watchdog_.list(); }
+
+    /// This one first.
+    std::vector<KnownGateway> gateways() const;
+    bool is_gateway(const std::string& node) const;
+    std::string name_of(RunId run) const { return mesh_.name_of(run); }
+
+    /// From the first hop to that gateway. Empty if there is no route.
+    std::vector<std::string> path_to(const std::string& node) const;
+    Duration round_trip_to(RunId run) const;
+
+    /// The other gateways in reach where any of these tenants subscribes to a topic.
+    std::vector<std::string> gateways_wanting(std::span<const dataplane::TenantId> tenants,
+                                              std::string_view topic) const;
+    const LocalInterests::Subscriptions& subscriptions() const {
+        return mesh_.local_interests().subscriptions();
     }
 
-    Mesh& mesh() { return mesh_; }
-    Links& links() { return links_; }
-    CallDispatcher& exchange() { return calls_; }
-    const Watchdog& watchdog() const { return watchdog_; }
-
-    /// Whoever has used one of those asks for this.
-    void poll_soon();
-
-    /// Gives a text frame on global.event to this gateway's subscribers that asked for
-    /// advertisements. `type` is its `cresco_msg_type`, and it expires after three intervals.
-    void offer(std::string_view type, const std::string& body, std::chrono::milliseconds interval,
-               std::optional<dataplane::TenantId> only_tenant = {});
+    /// Whether a subscription here has asked for advertisements. While one has, `observer` gets
+    /// each new one.
+    bool wants_adverts() const { return mesh_.local_interests().wants_adverts(); }
+    void observe_adverts(std::function<void(const Topology::Node&)> observer) {
+        advert_observer_ = std::move(observer);
+    }
 
 private:
     void take_reports();
     void on_notice(unsigned worker, const dataplane::Notice& notice);
     void on_control_record(dataplane::TaskId task, const std::string& bytes);
     bool send_on_lane(RunId neighbour, const proto::LinkMessage& message);
+    void serve(const proto::Call& call, Answered done);
+    std::vector<std::string> names_of(std::span<const RunId> runs) const;
+    void poll_soon();
     void poll();
 
     void send(RunId neighbour, const proto::LinkMessage& message) override;
@@ -63,12 +115,13 @@ private:
     void on_advert(const proto::Advert& advert) override;
 
     const Host& host_;
-    const StateDir& state_dir_;
+
     Handlers handlers_;
+    std::function<void(const Topology::Node&)> advert_observer_;
     Compiler compiler_{host_.control, [this] { poll_soon(); }};
     Mesh mesh_;
     Links links_;
-    CallDispatcher calls_{mesh_, handlers_.on_own_call};
+    CallDispatcher calls_{mesh_, std::bind_front(&ControlCore::serve, this)};
     Watchdog watchdog_{mesh_, calls_.agents()};
     Watch reports_{host_.control, host_.dataplane.report_signal()};
     Timer next_poll_{host_.control};

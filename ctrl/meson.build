@@ -18,7 +18,7 @@ protobuf = declare_dependency(
 
 ctrl_lib = static_library(
   'ctrl',
-  'control_core.cc',
+  'control_core.cc', 'control_core_calls.cc', 'control_core_status.cc',
   'link/addresses.cc', 'link/lane_set.cc', 'link/link.cc', 'link/link_lanes.cc',
   'link/link_opener.cc', 'link/links.cc', 'link/links_status.cc', 'link/neighbour_file.cc',
   'liveness/census.cc', 'liveness/watchdog.cc',

@@ -21,7 +21,9 @@ struct Dataplane::Slot {
 
     Worker worker;
     Sender<Command*> sender;
-    std::list<Command> commands; // Sent and not yet back. They come back in order.
+
+    // Sent and not yet back, each with what to do then. They come back in order.
+    std::list<std::pair<Command, std::function<void(Command&)>>> commands;
 };
 
 Dataplane::Dataplane(const Settings& settings, std::vector<unsigned> cores)
@@ -62,84 +64,68 @@ void Dataplane::stop() {
     }
 }
 
-void Dataplane::submit(unsigned worker, std::function<void(Pipeline&)> work, Done done) {
+void Dataplane::set_advert_rule(AdvertRule rule) {
+    for (const auto& slot : slots_) {
+        slot->worker.pipeline().context().settings.asks_for_adverts = rule;
+    }
+}
+
+bool Dataplane::holds_frames() const {
+    return std::ranges::any_of(
+        slots_, [](const auto& slot) { return slot->worker.pipeline().holds_frames(); });
+}
+
+void Dataplane::send(unsigned worker, Command command, std::function<void(Command&)> done) {
     Slot& slot = *slots_[worker];
-    slot.commands.push_back({std::move(work), std::move(done)});
-    slot.sender.send(&slot.commands.back());
+    slot.sender.send(&slot.commands.emplace_back(std::move(command), std::move(done)).first);
     slot.flush();
 }
 
-void Dataplane::submit_to_all(const std::function<void(Pipeline&)>& work, Done done) {
-    const auto state =
-        std::make_shared<std::pair<std::size_t, Done>>(slots_.size(), std::move(done));
+void Dataplane::broadcast(const Command& command,
+                          std::function<void(std::span<const Command>)> done) {
+    const auto state = std::make_shared<std::pair<std::vector<Command>, decltype(done)>>();
+    state->second = std::move(done);
     for (unsigned worker = 0; worker < slots_.size(); ++worker) {
-        submit(worker, work, [state] {
-            if (--state->first == 0 && state->second) {
-                state->second();
+        send(worker, command, [this, state](Command& back) {
+            auto& [results, finish] = *state;
+            results.push_back(std::move(back));
+            if (results.size() == slots_.size() && finish) {
+                finish(results);
             }
         });
     }
+}
+
+bool Dataplane::send_to_task(TaskId id, command::ToTask::Body body) {
+    const auto found = tasks_.find(id);
+    if (found != tasks_.end()) {
+        send(found->second.worker, command::ToTask{found->second.task, std::move(body)});
+    }
+    return found != tasks_.end();
 }
 
 bool Dataplane::is_congested(unsigned worker) const {
     return slots_[worker]->sender.backlog() > 0;
 }
 
-// Each worker gets its own copy of the closure, and leaves its old table in it.
-void Dataplane::install(const std::shared_ptr<const ForwardingTable>& table, Done done) {
-    submit_to_all([held = table](Pipeline& pipeline) mutable { pipeline.install(held); },
-                  std::move(done));
-}
-
 void Dataplane::set_limits(const Settings& settings) {
     for (unsigned worker = 0; worker < slots_.size(); ++worker) {
-        const auto room = std::make_shared<OwnLinesVector<Subscription*>>();
-        room->reserve(settings.subscriptions_max);
-        submit(worker,
-               [settings, room](Pipeline& pipeline) { pipeline.set_limits(settings, *room); });
+        command::SetLimits limits{settings};
+        limits.room.reserve(settings.subscriptions_max);
+        send(worker, std::move(limits));
     }
 }
 
 void Dataplane::adopt(std::shared_ptr<Task> task, std::function<void(const Task&)> retired) {
     const unsigned worker = task->worker();
-    submit(worker, [task](Pipeline& pipeline) { pipeline.adopt(*task); });
+    send(worker, command::Adopt{task});
     const TaskId id = task->id();
     tasks_.emplace(id, Adopted{std::move(task), worker, std::move(retired)});
 }
 
-void Dataplane::close(TaskId id, std::string reason) {
-    submit_to(id, [why = std::move(reason)](Task& task) { task.close(why); });
-}
-
-void Dataplane::submit_to(TaskId id, std::function<void(Task&)> work) {
-    if (const auto found = tasks_.find(id); found != tasks_.end()) {
-        submit(found->second.worker,
-               [task = found->second.task, run = std::move(work)](Pipeline&) { run(*task); });
-    }
-}
-
-bool Dataplane::send_control_record(TaskId id, std::string bytes) {
-    const auto found = tasks_.find(id);
-    if (found == tasks_.end()) {
-        return false;
-    }
-    submit(found->second.worker,
-           [task = found->second.task, control_record = std::move(bytes)](Pipeline& pipeline) {
-               BufferRef chain = pipeline.context().memory.published.allocate_chain(
-                   control_record.size(), wire::payload_bytes_max);
-               Bytes rest = bytes_of(control_record);
-               for (Buffer* part = chain.get(); part != nullptr; part = part->next.get()) {
-                   store(part->data, rest.first(part->size));
-                   rest = rest.subspan(part->size);
-               }
-               task->send_control_record(std::move(chain));
-           });
-    return true;
-}
-
 std::string Dataplane::take_text(unsigned worker, Buffer* buffer) {
     std::string text(text_of(buffer->bytes()));
-    submit(worker, [buffer](Pipeline&) { intrusive_ptr_release(buffer); });
+    send(worker, command::Release{buffer});
     return text;
 }
 
@@ -157,10 +143,10 @@ void Dataplane::take_reports(const std::function<void(unsigned worker, const Not
         for (std::size_t left = slot->worker.reports().depth();
              left > 0 && slot->worker.reports().try_pop(report); --left) {
             if (std::holds_alternative<Command*>(report)) {
-                const Done done = std::move(slot->commands.front().done);
+                auto [command, done] = std::move(slot->commands.front());
                 slot->commands.pop_front();
                 if (done) {
-                    done();
+                    done(command);
                 }
             } else if (const auto* retired =
                            std::get_if<notice::Retired>(&std::get<Notice>(report))) {
@@ -177,8 +163,16 @@ Pipeline& Dataplane::pipeline(unsigned worker) const {
     return slots_[worker]->worker.pipeline();
 }
 
-nic::uring::IoUring& Dataplane::ring(unsigned worker) const {
-    return slots_[worker]->worker.ring();
+Placement Dataplane::place(unsigned worker) {
+    return {pipeline(worker), new_task_id(), slots_[worker]->worker.uring()};
+}
+
+const WorkerCounters& Dataplane::counters(unsigned worker) const {
+    return pipeline(worker).context().counters;
+}
+
+const Memory& Dataplane::memory(unsigned worker) const {
+    return pipeline(worker).context().memory;
 }
 
 std::size_t Dataplane::queue_depth(unsigned worker) const {

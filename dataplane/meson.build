@@ -4,8 +4,8 @@ dataplane_needs = [wire, routing, selector, tls, uring, dpdk_port, threads]
 dataplane_lib = static_library(
   'dataplane',
   'access.cc', 'counters.cc', 'dataplane.cc',
-  'runtime/accounts.cc', 'runtime/batch.cc', 'runtime/context.cc', 'runtime/pipeline.cc',
-  'runtime/task.cc', 'runtime/worker.cc', 'runtime/worker_queues.cc',
+  'runtime/accounts.cc', 'runtime/batch.cc', 'runtime/context.cc', 'runtime/execute.cc',
+  'runtime/pipeline.cc', 'runtime/task.cc', 'runtime/worker.cc', 'runtime/worker_queues.cc',
   'publish/batcher.cc', 'publish/ingress.cc', 'publish/origin.cc', 'publish/publisher.cc',
   'forward/congestion_window.cc', 'forward/credit_pool.cc', 'forward/flow_receiver.cc',
   'forward/flow_sender.cc', 'forward/inbound_flows.cc', 'forward/lane.cc',

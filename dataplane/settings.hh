@@ -8,6 +8,9 @@ namespace trunkline::dataplane {
 /// How much telemetry goes for each part of bulk, when both are waiting.
 inline constexpr unsigned telemetry_per_bulk = 4;
 
+/// Whether a selector on global.event asks for the advertisements too. Workers call it.
+using AdvertRule = bool (*)(std::string_view selector);
+
 /// The part of the configuration that workers read. docs/configuration.md explains each.
 struct Settings {
     wire::RunId run = 0;
@@ -25,6 +28,7 @@ struct Settings {
     Duration subscriber_stall = std::chrono::seconds(10);
     Duration session_wait = std::chrono::seconds(30);
     Duration link_timeout = std::chrono::seconds(3);
+    AdvertRule asks_for_adverts = [](std::string_view) { return false; };
 
     unsigned owner_of(std::size_t shard_or_lane) const { return shard_or_lane % workers; }
 

@@ -1,42 +1,26 @@
 #include "gateway/dpdk_ports.hh"
 
 #include "base/event/log.hh"
+#include "gateway/module.hh"
 #include "nic/dpdk/port.hh"
-#include "services/feed/settings.hh"
 
 #include <algorithm>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 std::vector<nic::dpdk::Settings> port_settings(const Config& config) {
-    const auto senders_on = [feeds = feeds_of(config)](FeedConfig::Path path) {
-        return static_cast<unsigned>(std::ranges::count_if(
-            feeds, [&](const FeedConfig& feed) { return !feed.is_inbound && feed.path == path; }));
-    };
-    std::vector<nic::dpdk::Settings> ports{
-        {.device = config.dpdk_device,
-         .ip = config.dpdk_ip,
-         .prefix_length = config.dpdk_prefix_length,
-         .router_ip = config.dpdk_router,
-         .udp_port = config.dpdk_udp_port,
-         .vlan = config.dpdk_vlan,
-         .mtu = config.dpdk_mtu,
-         .queues = config.dpdk_queues,
-         .huge_pages = config.dpdk_huge_pages,
-         .window_bytes_max = config.dpdk_window_bytes,
-         .eal_arguments = config.dpdk_eal_args,
-         .udp_senders = senders_on(FeedConfig::Path::lanes_port)},
-        {.device = config.feed_dpdk_device,
-         .ip = config.feed_dpdk_ip,
-         .prefix_length = config.feed_dpdk_prefix_length,
-         .router_ip = config.feed_dpdk_router,
-         .vlan = config.feed_dpdk_vlan,
-         .mtu = config.feed_dpdk_mtu,
-         .queues = config.feed_dpdk_queues,
-         .huge_pages = config.dpdk_huge_pages,
-         .eal_arguments = config.dpdk_eal_args,
-         .udp_senders = senders_on(FeedConfig::Path::feeds_port),
-         .key_prefix = "feed_"}};
+    std::vector<nic::dpdk::Settings> ports{{.device = config.dpdk_device,
+                                            .ip = config.dpdk_ip,
+                                            .prefix_length = config.dpdk_prefix_length,
+                                            .router_ip = config.dpdk_router,
+                                            .udp_port = config.dpdk_udp_port,
+                                            .vlan = config.dpdk_vlan,
+                                            .mtu = config.dpdk_mtu,
+                                            .queues = config.dpdk_queues,
+                                            .huge_pages = config.dpdk_huge_pages,
+                                            .window_bytes_max = config.dpdk_window_bytes,
+                                            .eal_arguments = config.dpdk_eal_args}};
+    for_each_module(&ModuleType::plan_dpdk_ports, config, ports);
     std::erase_if(ports, [](const nic::dpdk::Settings& port) { return port.device.empty(); });
     return ports;
 }
@@ -58,7 +42,7 @@ DpdkPorts::DpdkPorts(const Config& config, const std::function<void(unsigned)>& 
     }
     const auto eal = Port::start_dpdk(ports, config.workers, log_from_dpdk);
     for (const nic::dpdk::Settings& settings : ports) {
-        (settings.key_prefix.empty() ? lanes_ : feeds_) =
+        ports_[std::string(settings.key_prefix)] =
             std::make_unique<Port>(eal, settings, config.workers, log_from_dpdk, wake_worker);
     }
 }
@@ -69,10 +53,14 @@ void DpdkPorts::check(const Config& config) {
 
 DpdkPorts::~DpdkPorts() = default;
 
-std::vector<nic::dpdk::Port*> DpdkPorts::all() const {
-    std::vector ports{lanes(), feeds()};
-    std::erase(ports, nullptr);
-    return ports;
+nic::dpdk::Port* DpdkPorts::find(const std::string& key_prefix) const {
+    return ports_.contains(key_prefix) ? ports_.at(key_prefix).get() : nullptr;
 }
 
-} // namespace trunkline::ctrl
+std::vector<nic::dpdk::Port*> DpdkPorts::all() const {
+    std::vector<nic::dpdk::Port*> all(ports_.size());
+    std::ranges::transform(ports_, all.begin(), [](const auto& port) { return port.second.get(); });
+    return all;
+}
+
+} // namespace trunkline::gateway

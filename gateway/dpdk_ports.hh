@@ -10,13 +10,12 @@ namespace trunkline::nic::dpdk {
 class Port;
 }
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// One for each device that the config names.
 std::vector<nic::dpdk::Settings> port_settings(const Config& config);
 
-/// The devices that the config names: one for lanes, which feeds may share, and one for feeds
-/// alone.
+/// The open devices: one for lanes, and any that modules have asked for.
 class DpdkPorts {
 public:
     /// Both throw std::runtime_error. check() touches no device.
@@ -24,14 +23,12 @@ public:
     static void check(const Config& config);
     ~DpdkPorts();
 
-    /// Either may be null.
-    nic::dpdk::Port* lanes() const { return lanes_.get(); }
-    nic::dpdk::Port* feeds() const { return feeds_.get(); }
+    /// By what its keys start with, which for lanes is nothing. Null if it has no device.
+    nic::dpdk::Port* find(const std::string& key_prefix = "") const;
     std::vector<nic::dpdk::Port*> all() const;
 
 private:
-    std::unique_ptr<nic::dpdk::Port> lanes_;
-    std::unique_ptr<nic::dpdk::Port> feeds_;
+    std::map<std::string, std::unique_ptr<nic::dpdk::Port>> ports_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -3,26 +3,22 @@
 #include "base/event/log.hh"
 #include "base/os/signals.hh"
 #include "base/os/thread.hh"
-#include "dataplane/runtime/pipeline.hh"
+#include "ctrl/control_core.hh"
 #include "gateway/admin/actions.hh"
 #include "gateway/admin/admin.hh"
+#include "gateway/admin/status_collector.hh"
+#include "gateway/admin/worker_monitor.hh"
+#include "gateway/clients/clients.hh"
 #include "gateway/dpdk_ports.hh"
 #include "gateway/lifecycle/drainer.hh"
 #include "gateway/lifecycle/reloader.hh"
 #include "gateway/lifecycle/service_manager.hh"
 #include "gateway/startup.hh"
 #include "gateway/state/state_dir.hh"
-#include "protocols/messaging/port.hh"
-#include "protocols/native/control_clients.hh"
-#include "protocols/wsapi/requests.hh"
-#include "services/activemq_bridge/module.hh"
-#include "services/feed/module.hh"
-#include "services/query/module.hh"
-#include "services/tunnel/module.hh"
 
 #include <thread>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 /// What every later thread inherits: a place clear of the workers, and signals left to a
@@ -51,11 +47,8 @@ public:
 
     void run();
     const Host& host() const { return host_; }
-    StatusCollector& inspector() { return inspector_; }
 
 private:
-    void on_control_record(dataplane::TaskId task, Bytes record);
-    void reconfigure(const Config& before);
     void take_signals();
 
     Config config_;
@@ -66,97 +59,48 @@ private:
     SetupCopy on_setup_{config_, load_credentials(config_, state_dir_.lasting_path())};
     const tls::Identity identity_ = on_setup_.credentials.identity;
     tls::Trust trust_ = on_setup_.credentials.trust;
-    Refusals refusals_;
     Loop setup_;
     Loop control_;
+    ctrl::Refusals refusals_{setup_};
     const DpdkPorts dpdk_{config_, [this](unsigned worker) { dataplane_.wake(worker); }};
     dataplane::Dataplane dataplane_{dataplane_settings(config_), config_.worker_cores};
-    UdpFeeds feeds_{config_, identity_, dataplane_, dpdk_};
-    const Host host_{config_,       identity_,  if_any(on_setup_.credentials.context),
-                     dpdk_.lanes(), dataplane_, control_,
-                     setup_,        refusals_,  dpdk_.feeds(),
-                     on_setup_,     trust_};
-    ControlCore driver_{
-        host_,
-        state_dir_,
-        {[this](const proto::Call& call, const Answered& done) { own_actions_.serve(call, done); },
-         [this](dataplane::TaskId task, Bytes record) { on_control_record(task, record); }}};
-    Tenants tenants_{host_};
-    Clients clients_{host_,
-                     state_dir_.socket_path(),
-                     tenants_,
-                     {[this](const auto& connection, auto principal) {
-                          controls_.serve(connection, std::move(principal));
-                      },
-                      [this](dataplane::TaskId task) { controls_.on_closed(task); }}};
-    HealthMonitor health_{host_, driver_.links(), clients_};
-    StatusCollector inspector_{host_, driver_, clients_, health_};
-    OwnActions own_actions_{host_, driver_, inspector_};
-    ControlClients controls_{host_, driver_, inspector_,
-                             [this](const Answered& done) { reloader_.reload(done); }};
-    std::optional<tunnel::Tunnels> tunnels_;
-    Guests guests_{host_, clients_};
-    WsapiService wsapi_{host_, driver_, inspector_, own_actions_};
-    std::optional<BrokerBridge> broker_bridge_;
-    Queries queries_{host_, state_dir_.lasting_path(), driver_, clients_, own_actions_, inspector_};
-    Reloader reloader_{host_,
-                       inspector_,
-                       {source_, state_dir_.lasting_path(), hangups_.get(), config_, trust_,
-                        on_setup_, [this](const Config& next) { tunnels_->open_configured(next); },
-                        [this](const Config& before) { reconfigure(before); }}};
-    std::optional<Admin> admin_;
-    ServiceManager service_manager_{host_};
-    std::optional<Drainer> drainer_;
+    const ctrl::Host core_host_{
+        config_,  identity_, trust_,    dataplane_,       dpdk_.find(),
+        control_, setup_,    refusals_, on_setup_.config, on_setup_.credentials.own()};
+    const Host host_{config_,  identity_, trust_,    on_setup_,  state_dir_, dpdk_,
+                     control_, setup_,    refusals_, dataplane_, core_,      clients_,
+                     status_,  actions_,  admin_,    reloader_,  modules_};
+
+    ctrl::ControlCore core_{core_host_,
+                            state_dir_.path(),
+                            state_dir_.has_crash_flag(),
+                            {std::bind_front(&Actions::serve, &actions_),
+                             std::bind_front(&Clients::on_control_record, &clients_),
+                             [this] { setup_.post([this] { state_dir_.set_crash_flag(true); }); }}};
+    Clients clients_{host_};
+    WorkerMonitor worker_monitor_{host_};
+    StatusCollector status_{host_, worker_monitor_};
+    Actions actions_{host_};
+    Admin admin_{host_};
+    Reloader reloader_{host_, {source_, hangups_.get(), config_, trust_, on_setup_}};
+    std::vector<std::unique_ptr<Module>> modules_;
+    Drainer drainer_{host_};
     Watch signals_{control_, process_.stop_signals()};
 };
 
 Gateway::Parts::Parts(Config config, const ConfigSource* source)
     : config_(std::move(config)), source_(source) {
-    if (config_.admin_port != 0) {
-        admin_.emplace(host_, inspector_);
-    }
-    inspector_.add([this](Status& status, const std::optional<std::string>& only_tenant) {
-        status.feeds = feeds_.describe(only_tenant);
-    });
-    // After every configured port: a saved tunnel whose port is taken can wait, and they cannot.
-    tunnels_.emplace(host_, state_dir_, driver_, own_actions_, inspector_);
-    drainer_.emplace(host_, driver_, clients_, controls_, tunnels_->table(), feeds_);
-    if (config_.activemq_url) {
-        broker_bridge_.emplace(host_, clients_, inspector_);
-    }
-}
-
-// For the parts that keep something made from the config. The others read it as they go.
-void Gateway::Parts::reconfigure(const Config& before) {
-    tenants_.reconfigure();
-    clients_.close_distrusted();
-    controls_.close_distrusted();
-    driver_.links().reconfigure();
-    driver_.mesh().reconfigure(Clock::now());
-    tunnels_->reconfigure(before);
-    queries_.reconfigure();
-}
-
-// It may be from a lane whose link has just closed.
-void Gateway::Parts::on_control_record(dataplane::TaskId task, Bytes record) {
-    if (broker_bridge_ && broker_bridge_->take_control_record(task, text_of(record))) {
-        return;
-    }
-    std::shared_ptr<const Principal> principal = clients_.principal_of(task);
-    const std::optional<Guests::Protocol> protocol = guests_.protocol_of(task);
-    if (protocol == Guests::Protocol::wsapi_stream) {
-        wsapi_.on_handshake(task, std::string(text_of(record)));
-    } else if (protocol == Guests::Protocol::wsapi_api) {
-        wsapi_.on_request(task, *principal, std::string(text_of(record)));
-    } else if (principal) {
-        controls_.on_control_record(task, std::move(principal), record);
+    for (const ModuleType* type : module_types()) {
+        if (type->create != nullptr) {
+            modules_.push_back(type->create(host_));
+        }
     }
 }
 
 void Gateway::Parts::take_signals() {
     while (read_signal(process_.stop_signals()) != 0) {
         ServiceManager::say_stopping();
-        drainer_->on_stop_signal();
+        drainer_.on_stop_signal();
     }
     signals_.when_readable([this] { take_signals(); });
 }
@@ -171,23 +115,18 @@ void Gateway::Parts::run() {
     log::info(identity_.node() + " is ready for clients on " + state_dir_.socket_path().string());
 
     signals_.when_readable([this] { take_signals(); });
-    driver_.start();
-    health_.start();
-    if (broker_bridge_) {
-        broker_bridge_->start();
-    }
-    service_manager_.say_ready();
+    core_.start();
+    worker_monitor_.start();
+    ServiceManager service_manager(host_);
+    service_manager.say_ready();
     control_.run();
 
     setup_.stop();
     setup_thread.join();
     dataplane_.stop();
-    bool holds_frames = false;
-    for (unsigned worker = 0; worker < config_.workers; ++worker) {
-        holds_frames |= dataplane_.pipeline(worker).holds_frames();
-    }
+    const bool holds_frames = dataplane_.holds_frames();
     state_dir_.set_crash_flag(holds_frames);
-    driver_.links().say_goodbye(!holds_frames);
+    core_.say_goodbye(!holds_frames);
     log::info(holds_frames ? "stopped, with frames that were not yet acknowledged" : "stopped");
 }
 
@@ -204,8 +143,4 @@ const Host& Gateway::host() const {
     return parts_->host();
 }
 
-void Gateway::take_status(std::function<void(Status)> done) {
-    parts_->inspector().take_status(std::move(done));
-}
-
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,10 +1,8 @@
 #pragma once
 
-#include "ctrl/host.hh"
-#include "gateway/admin/status.hh"
-#include "gateway/config/config.hh"
+#include "gateway/host.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 class ConfigSource;
 
@@ -22,12 +20,9 @@ public:
 
     const Host& host() const;
 
-    /// On the control core, which is also where `done` runs.
-    void take_status(std::function<void(Status)> done);
-
 private:
     class Parts;
     std::unique_ptr<Parts> parts_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

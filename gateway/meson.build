@@ -1,15 +1,16 @@
 session_lib = static_library(
   'session',
-  'session/client_session.cc', 'session/outbox.cc', 'session/text.cc', 'session/transport.cc',
+  'session/client_session.cc', 'session/local_session.cc', 'session/outbox.cc', 'session/text.cc',
+  'session/transport.cc',
   dependencies: dataplane,
 )
 
 gateway_lib = static_library(
   'gateway',
-  'admin/actions.cc', 'admin/admin.cc', 'admin/health_monitor.cc', 'admin/http_server.cc',
-  'admin/metrics.cc', 'admin/status_collector.cc', 'admin/status_json.cc',
-  'admin/topology_json.cc',
-  'clients/clients.cc', 'clients/tenants.cc',
+  'admin/actions.cc', 'admin/admin.cc', 'admin/http_server.cc', 'admin/metrics.cc',
+  'admin/status_collector.cc', 'admin/status_json.cc', 'admin/topology_json.cc',
+  'admin/worker_monitor.cc',
+  'clients/clients.cc', 'clients/local_client.cc', 'clients/tenants.cc',
   'config/config.cc', 'config/cores.cc', 'config/credentials.cc', 'config/given_values.cc',
   'config/ini_file.cc', 'config/keys.cc', 'config/source.cc', 'config/syntax.cc',
   'dpdk_ports.cc', 'gateway.cc',

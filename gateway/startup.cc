@@ -1,18 +1,16 @@
 #include "gateway/startup.hh"
 
 #include "base/os/random.hh"
-#include "gateway/clients/tenants.hh"
 #include "gateway/config/cores.hh"
 #include "gateway/dpdk_ports.hh"
-#include "services/feed/module.hh"
-#include "services/query/checked_query.hh"
+#include "gateway/module.hh"
 #include "tls/pools.hh"
 
 #include <sys/resource.h>
 
 #include <csignal>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 dataplane::Settings dataplane_settings(const Config& config) {
     return {.run = random_u64() | 1U,
@@ -35,9 +33,7 @@ dataplane::Settings dataplane_settings(const Config& config) {
 }
 
 void check(const Config& config) {
-    const tls::Identity identity = load_credentials(config).identity;
-    check_configured_queries(config, own_tenant(config, identity));
-    UdpFeeds::check(config, identity);
+    for_each_module(&ModuleType::check, config, load_credentials(config).identity);
     DpdkPorts::check(config);
 }
 
@@ -58,4 +54,4 @@ std::vector<unsigned> spare_cores(const Config& config) {
     return cores.empty() ? std::vector{config.control_core} : cores;
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -5,7 +5,7 @@
 #include "dataplane/settings.hh"
 #include "gateway/config/credentials.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 dataplane::Settings dataplane_settings(const Config& config);
 
@@ -18,4 +18,4 @@ void prepare_process();
 /// Where threads other than workers and the control core run: clear of both, if there is room.
 std::vector<unsigned> spare_cores(const Config& config);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -2,6 +2,7 @@
 
 #include "base/byte_stream.hh"
 #include "base/counter.hh"
+#include "base/os/descriptor.hh"
 #include "tls/context.hh"
 
 struct ssl_st;
@@ -82,6 +83,13 @@ private:
     std::string bad_names_; // What failure_ refers to, if the peer's names were the cause.
     std::size_t staged_bytes_ = 0;
     std::array<std::byte, record_bytes> stage_;
+};
+
+/// A connection on its way from the thread that shook hands to a worker.
+struct Handover {
+    Descriptor socket;
+    std::unique_ptr<Session> session; // Null without TLS.
+    std::string early;                // Read already, and not yet parsed.
 };
 
 } // namespace trunkline::tls

@@ -75,6 +75,18 @@ struct RecordHeader {
     RecordKind kind;
     std::uint8_t flags;
     std::uint16_t reserved;
+
+    /// Of the record that `bytes` begins with, which need not be whole. Every reader starts here.
+    static std::optional<RecordHeader> parse(Bytes bytes) {
+        return bytes.size() >= sizeof(RecordHeader)
+                   ? std::optional(load<RecordHeader>(bytes.data()))
+                   : std::nullopt;
+    }
+
+    /// How many bytes a reader must have to go on: the header's, and then the whole record's.
+    static std::size_t wanted_bytes(Bytes bytes) {
+        return sizeof(RecordHeader) + parse(bytes).value_or(RecordHeader{}).body_bytes;
+    }
 };
 static_assert(sizeof(RecordHeader) == 12);
 

@@ -1,13 +1,10 @@
 #include "wire/record_reader.hh"
 
-#include "wire/frame.hh"
-
 #include <algorithm>
 
 namespace trunkline::wire {
 namespace {
 
-constexpr std::size_t header_bytes = sizeof(RecordHeader);
 constexpr std::size_t block_bytes_min = mib;
 
 } // namespace
@@ -17,7 +14,8 @@ bool RecordReader::read_from(ByteStream& stream) {
         return false;
     }
     make_room();
-    const std::size_t count = stream.read({block_.bytes.get() + end_, block_.capacity - end_});
+    const std::size_t stop = reads_ahead_ ? block_.capacity : begin_ + wanted_bytes();
+    const std::size_t count = stream.read({block_.bytes.get() + end_, stop - end_});
     end_ += count;
     return count > 0;
 }
@@ -33,14 +31,7 @@ std::optional<Record> RecordReader::next() {
 }
 
 bool RecordReader::is_broken() const {
-    return wanted_bytes() > header_bytes + frame_bytes_max;
-}
-
-std::size_t RecordReader::wanted_bytes() const {
-    if (end_ - begin_ < header_bytes) {
-        return header_bytes;
-    }
-    return header_bytes + load<RecordHeader>(block_.bytes.get() + begin_).body_bytes;
+    return wanted_bytes() > sizeof(RecordHeader) + body_bytes_max_;
 }
 
 void RecordReader::make_room() {
@@ -51,7 +42,8 @@ void RecordReader::make_room() {
     if (begin_ + wanted <= block_.capacity && !can_start_over) {
         return;
     }
-    const std::size_t capacity = std::bit_ceil(std::max(wanted, block_bytes_min));
+    const std::size_t capacity =
+        std::bit_ceil(std::max(wanted, reads_ahead_ ? block_bytes_min : kib));
     const auto suits = [&](const Block& block) {
         return block.capacity == capacity && block.bytes.use_count() == 1;
     };
@@ -67,6 +59,9 @@ void RecordReader::make_room() {
     }
     begin_ = 0;
     end_ = held;
+    if (!reads_ahead_) {
+        spare_ = {}; // Large records are rare there, and connections are many.
+    }
 }
 
 } // namespace trunkline::wire

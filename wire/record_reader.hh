@@ -2,6 +2,7 @@
 
 #include "base/byte_stream.hh"
 #include "wire/client_protocol.hh"
+#include "wire/frame.hh"
 
 #include <memory>
 #include <optional>
@@ -21,16 +22,23 @@ struct Record {
     }
 };
 
-/// Cuts a stream into records without copying them. Reads go into large blocks, and a block is
-/// used again once no record refers to it.
+/// Cuts a stream into records without copying them. Reads go into blocks, and a block is used again
+/// once no record refers to it.
 class RecordReader {
 public:
+    /// For all that a gateway sends a client, in large reads.
+    RecordReader() = default;
+
+    /// It never reads past the record that it is on, so another reader can take over between two.
+    explicit RecordReader(std::size_t bytes_max)
+        : body_bytes_max_(bytes_max), reads_ahead_(false) {}
+
     /// Reads once, and says whether anything came. Take every record before reading again.
     bool read_from(ByteStream& stream);
 
     std::optional<Record> next();
 
-    /// True if a record claims a size that no gateway sends. Nothing more is read then.
+    /// True if a record claims a size past the limit. Nothing more is read then.
     bool is_broken() const;
 
 private:
@@ -39,10 +47,13 @@ private:
         std::size_t capacity = 0;
     };
 
-    /// The size of the next record, or of its header while that is incomplete.
-    std::size_t wanted_bytes() const;
+    std::size_t wanted_bytes() const {
+        return RecordHeader::wanted_bytes({block_.bytes.get() + begin_, end_ - begin_});
+    }
     void make_room();
 
+    std::size_t body_bytes_max_ = frame_bytes_max;
+    bool reads_ahead_ = true;
     Block block_;
     Block spare_;
     std::size_t begin_ = 0;

@@ -6,9 +6,6 @@
 
 namespace trunkline {
 
-/// What became of a piece of input. One that must wait is tried again when the task is woken.
-enum class Step : std::uint8_t { taken, needs_input, must_wait };
-
 /// Bytes that have been read and not yet parsed. Views of them last until the next room().
 class ReadBuffer {
 public:

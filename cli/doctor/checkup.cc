@@ -20,12 +20,13 @@ namespace trunkline::checkup {
 namespace {
 
 // A shell is kept off isolated cores, which a config may rightly name.
-ctrl::LoadedConfig load_on_any_cores(const Facts& facts, const std::vector<std::string>& defines) {
+gateway::LoadedConfig load_on_any_cores(const Facts& facts,
+                                        const std::vector<std::string>& defines) {
     try {
-        return ctrl::load_config(facts.file, defines, environ);
-    } catch (const ctrl::ConfigError&) {
+        return gateway::load_config(facts.file, defines, environ);
+    } catch (const gateway::ConfigError&) {
         pin_this_thread(facts.machine.online);
-        return ctrl::load_config(facts.file, defines, environ);
+        return gateway::load_config(facts.file, defines, environ);
     }
 }
 
@@ -38,7 +39,7 @@ void add_config_finding(const Facts& facts, Level level, std::string_view messag
 }
 
 void gather_ports(Facts& facts) {
-    const std::vector<nic::dpdk::Settings> ports = ctrl::port_settings(facts.config);
+    const std::vector<nic::dpdk::Settings> ports = gateway::port_settings(facts.config);
     for (const nic::dpdk::Settings& settings : ports) {
         facts.ports.push_back(survey_port("/", settings));
     }
@@ -48,14 +49,14 @@ void gather_ports(Facts& facts) {
 }
 
 void gather_links(Facts& facts) {
-    const ctrl::Config& config = facts.config;
+    const gateway::Config& config = facts.config;
     if (config.tls_cert.empty()) {
         return;
     }
     Certificates& certificates = facts.certificates.emplace(Certificates{
         survey_pem(config.tls_ca), survey_pem(config.tls_cert), survey_pem(config.tls_key)});
     try {
-        const ctrl::Credentials credentials = ctrl::load_credentials(config);
+        const gateway::Credentials credentials = gateway::load_credentials(config);
         certificates.identity = credentials.identity;
         certificates.expiry = Date(std::chrono::seconds(tls::expiry_of(config.tls_cert)));
         certificates.ca_expiry = Date(std::chrono::seconds(tls::expiry_of(config.tls_ca)));
@@ -74,17 +75,17 @@ Findings examine(const std::optional<std::string>& file, const std::vector<std::
                 .io_uring_error = probe_io_uring()};
     Findings findings;
     try {
-        ctrl::LoadedConfig loaded = load_on_any_cores(facts, defines);
+        gateway::LoadedConfig loaded = load_on_any_cores(facts, defines);
         facts.config = std::move(loaded.config);
         for (const std::string& warning : loaded.warnings) {
             add_config_finding(facts, Level::warning, warning, findings);
         }
-        ctrl::DpdkPorts::check(facts.config);
+        gateway::DpdkPorts::check(facts.config);
         gather_ports(facts);
         gather_links(facts);
         // It would stop at the certificates, which have a finding of their own.
         if (!facts.certificates || facts.certificates->load_error.empty()) {
-            ctrl::check(facts.config);
+            gateway::check(facts.config);
         }
     } catch (const std::runtime_error& error) {
         add_config_finding(facts, Level::failure, error.what(), findings);

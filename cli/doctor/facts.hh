@@ -102,7 +102,7 @@ struct Peer {
 
 struct Facts {
     std::optional<std::string> file;
-    ctrl::Config config{};
+    gateway::Config config{};
     Date now;
     Process process;
     Machine machine;

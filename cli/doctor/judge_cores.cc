@@ -7,7 +7,7 @@
 namespace trunkline::checkup {
 namespace {
 
-using ctrl::format_cores;
+using gateway::format_cores;
 
 Cores united(Cores cores, const Cores& more) {
     cores.insert(cores.end(), more.begin(), more.end());
@@ -87,7 +87,7 @@ void judge_isolation(const Facts& facts, const Cores& workers, Findings& finding
 } // namespace
 
 void judge_cores(const Facts& facts, Findings& findings) {
-    const ctrl::Config& config = facts.config;
+    const gateway::Config& config = facts.config;
     const std::size_t before = findings.size();
     const Cores workers = united(config.worker_cores, {});
     const std::string plan = "workers are on " + format_cores(workers) + " and control is on " +
@@ -102,7 +102,7 @@ void judge_cores(const Facts& facts, Findings& findings) {
                             {"CPUAffinity=" + format_cores(united(facts.process.cores, barred))})});
     }
     // Workers that sleep when idle get along with others.
-    if (config.poll_mode == ctrl::PollMode::busy || !facts.ports.empty()) {
+    if (config.poll_mode == gateway::PollMode::busy || !facts.ports.empty()) {
         if (shares_physical_cores(facts)) {
             findings.push_back({"cores", Level::warning, plan + ", so some share a physical core",
                                 move_workers(facts, cores_near_port(facts))});

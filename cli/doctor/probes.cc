@@ -11,8 +11,8 @@ namespace {
 using Ended = std::function<void(Peer::Stage, std::string error)>;
 
 /// A hello that is right in all but its run, which is the last thing that a peer checks.
-ctrl::HandshakeQueue::Visit trial_visit(const std::shared_ptr<ctrl::Connection>& connection,
-                                        const std::string& secret, Peer& peer, const Ended& ended) {
+ctrl::Handshake trial_visit(const std::shared_ptr<ctrl::Connection>& connection,
+                            const std::string& secret, Peer& peer, const Ended& ended) {
     const auto say_hello = [&secured = *connection, &secret, &peer] {
         peer.node = secured.session()->peer().node();
         proto::LinkMessage message;
@@ -32,7 +32,10 @@ ctrl::HandshakeQueue::Visit trial_visit(const std::shared_ptr<ctrl::Connection>&
             ended(Peer::Stage::refused, message->hello().refusal());
         }
     };
-    return {connection, say_hello, on_answer, [ended](ctrl::Refusal, const std::string& reason) {
+    return {.connection = connection,
+            .on_secure = say_hello,
+            .on_first_record = on_answer,
+            .on_failure = [ended](ctrl::Refusal, const std::string& reason) {
                 ended(Peer::Stage::no_handshake, reason);
             }};
 }
@@ -48,7 +51,7 @@ std::string probe_io_uring() {
     return {};
 }
 
-std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& context) {
+std::vector<Peer> probe_peers(const gateway::Config& config, const tls::Context& context) {
     std::vector<Peer> peers;
     for (const HostPort& address : ctrl::configured_peers(config)) {
         peers.push_back({address});
@@ -71,7 +74,7 @@ std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& co
                                 ended(Peer::Stage::unreached, std::move(error));
                                 return;
                             }
-                            handshakes.admit(
+                            handshakes.add(
                                 trial_visit(std::make_shared<ctrl::Connection>(
                                                 std::move(socket), &context, tls::Role::dialler),
                                             config.discovery_secret_global, peer, ended));

@@ -12,6 +12,6 @@ std::string probe_io_uring();
 
 /// Dials the config's peers, all at once, and gets as far as a link can without opening. So a
 /// gateway that runs under the same name keeps its links.
-std::vector<Peer> probe_peers(const ctrl::Config& config, const tls::Context& context);
+std::vector<Peer> probe_peers(const gateway::Config& config, const tls::Context& context);
 
 } // namespace trunkline::checkup

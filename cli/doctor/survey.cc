@@ -34,7 +34,7 @@ std::size_t number_in(const fs::path& path) {
 }
 
 Cores cores_in(const fs::path& path) {
-    return ctrl::syntax::cores(ctrl::core_max).parse(line_in(path)).value_or(Cores{});
+    return gateway::syntax::cores(gateway::core_max).parse(line_in(path)).value_or(Cores{});
 }
 
 std::string name_linked_by(const fs::path& link) {
@@ -105,7 +105,7 @@ Process survey_process() {
     ::getrlimit(RLIMIT_MEMLOCK, &memlock);
     return {::geteuid(),
             std::strtoull(line_in("/proc/self/status", "CapEff:").c_str(), nullptr, 16),
-            memlock.rlim_cur, ctrl::allowed_cores()};
+            memlock.rlim_cur, gateway::allowed_cores()};
 }
 
 Machine survey_machine(const fs::path& root) {

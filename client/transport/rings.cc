@@ -99,11 +99,8 @@ bool Rings::gather_large() {
 }
 
 std::size_t Rings::next_record_bytes() const {
-    if (seen_ < held_ + sizeof(wire::RecordHeader)) {
-        return sizeof(wire::RecordHeader);
-    }
-    const std::byte* start = from_gateway_->data() + reader_.offset(held_);
-    return sizeof(wire::RecordHeader) + load<wire::RecordHeader>(start).body_bytes;
+    return wire::RecordHeader::wanted_bytes(
+        {from_gateway_->data() + reader_.offset(held_), seen_ - std::min(held_, seen_)});
 }
 
 std::optional<wire::Record> Rings::next_record() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gateway/config/config.hh"
+#include "ctrl/config.hh"
 
 namespace trunkline::ctrl {
 

@@ -62,7 +62,8 @@ unsigned LinkLanes::wanted() const {
 void LinkLanes::poll(Time now) {
     const Duration patience = dpdk_patience + 4 * link_.round_trip().value_or(0s);
     for (const LaneSet::Closure& closure : set_.plan_closures(now, patience)) {
-        host_.dataplane.close(closure.task, std::string(closure.reason));
+        host_.dataplane.send_to_task(closure.task,
+                                     dataplane::command::Close{std::string(closure.reason)});
     }
     if (link_.target()) {
         set_.want(wanted());
@@ -110,13 +111,14 @@ void LinkLanes::accept(const OpenedConnection& opened) {
 }
 
 void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std::uint64_t dpdk_id) {
-    std::optional<Connection::Parts> parts = opened.connection->release();
+    std::optional<tls::Handover> parts = opened.connection->release();
     if (!parts) {
         on_ended(serial, "its socket would not take the hello");
         return;
     }
     dataplane::Dataplane& dataplane = host_.dataplane;
     const unsigned worker = dataplane.settings().owner_of(set_.lanes().at(serial).index);
+    const dataplane::Placement placement = dataplane.place(worker);
     std::unique_ptr<nic::Stream> stream;
     if (dpdk_id != 0) {
         const Endpoint peer{IpAddress::from_ipv4(link_.peer_hello_.dpdk_ip()),
@@ -126,15 +128,14 @@ void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std:
                                                                       : std::nullopt);
     } else {
         limit_unsent_bytes(parts->socket.get(), socket_unsent_bytes_max);
-        stream = std::make_unique<nic::uring::Stream>(dataplane.ring(worker),
-                                                      std::move(parts->socket), stream_sizes);
+        stream = std::make_unique<nic::uring::Stream>(placement.uring, std::move(parts->socket),
+                                                      stream_sizes);
     }
     parts->session->move_to(*stream);
     const tls::Session* session = parts->session.get();
 
-    const auto lane =
-        std::make_shared<dataplane::Lane>(dataplane.pipeline(worker), dataplane.new_task_id(),
-                                          std::move(stream), std::move(parts->session));
+    const auto lane = std::make_shared<dataplane::Lane>(
+        placement.pipeline, placement.id, std::move(stream), std::move(parts->session));
     set_.on_started(serial, {lane->id(), worker}, Clock::now());
     running_.emplace(serial, Running{lane.get(), session});
     dataplane.adopt(lane, [weak = link_.weak_from_this(), serial](const dataplane::Task&) {
@@ -182,14 +183,16 @@ void LinkLanes::on_ended(std::uint64_t serial, const std::string& reason) {
 
 void LinkLanes::on_closed_by_peer(std::uint64_t serial) {
     if (const auto found = running_.find(serial); found != running_.end()) {
-        host_.dataplane.close(found->second.lane->id(), std::string(closed_by_peer));
+        host_.dataplane.send_to_task(found->second.lane->id(),
+                                     dataplane::command::Close{std::string(closed_by_peer)});
     }
 }
 
 void LinkLanes::close_all() {
     for (const auto& [serial, running] : std::exchange(running_, {})) {
         retire(running);
-        host_.dataplane.close(running.lane->id(), "its link closed");
+        host_.dataplane.send_to_task(running.lane->id(),
+                                     dataplane::command::Close{"its link closed"});
     }
 }
 

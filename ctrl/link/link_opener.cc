@@ -7,10 +7,11 @@ LinkOpener::LinkOpener(const Host& host, Done on_accepted)
       arrivals_(host.setup, host.config.handshake_timeout),
       dials_(host.setup, host.config.handshake_timeout) {
     const Config& config = host.config;
+    host.refusals.of("broker");
     if (host.tls != nullptr && config.broker_port != 0) {
-        acceptor_.emplace(
-            host.setup, listen_tcp({config.broker_bind_address, config.broker_port}, "broker_port"),
-            [this](Socket socket) { accept(std::move(socket)); });
+        arrivals_.listen(
+            listen_tcp({config.broker_bind_address, config.broker_port}, "broker_port"),
+            [this](Socket socket) { return accept(std::move(socket)); });
     }
 }
 
@@ -38,7 +39,7 @@ void LinkOpener::refuse(Connection& connection, const std::string& reason) {
 
 bool LinkOpener::knows_secret(const tls::Session& session, tls::Role peer_role,
                               std::string_view proof) const {
-    const Config& config = host_.on_setup.config;
+    const Config& config = host_.setup_config;
     return session.verify(config.discovery_secret_global, peer_role, proof) ||
            (!config.discovery_secret_accepted.empty() &&
             session.verify(config.discovery_secret_accepted, peer_role, proof));
@@ -86,13 +87,12 @@ std::optional<LinkOpener::Fault> LinkOpener::check(const Connection& connection,
     return std::nullopt;
 }
 
-void LinkOpener::accept(Socket socket) {
+Handshake LinkOpener::accept(Socket socket) {
     const auto connection =
         std::make_shared<Connection>(std::move(socket), host_.tls, tls::Role::acceptor);
     const auto report = [this, address = connection->address()](Refusal refusal,
                                                                 const std::string& reason) {
-        host_.refusals.report(host_.refusals.broker, refusal,
-                              "refused a link from " + address + ": " + reason);
+        host_.refusals.report("broker", refusal, "refused a link from " + address + ": " + reason);
     };
     const auto on_hello = [this, connection, report](const wire::RecordHeader& header, Bytes body) {
         const auto message = parse_message(header, body);
@@ -117,7 +117,7 @@ void LinkOpener::accept(Socket socket) {
             refuse(*connection, reason);
         }
     };
-    arrivals_.admit({connection, nullptr, on_hello, on_failure});
+    return {.connection = connection, .on_first_record = on_hello, .on_failure = on_failure};
 }
 
 void LinkOpener::dial(const HostPort& target, proto::Hello hello, Done done) {
@@ -150,12 +150,14 @@ void LinkOpener::shake_hands(Socket socket, const proto::Hello& hello,
             finish({connection, connection->session()->peer(), message->hello()});
         }
     };
-    dials_.admit({connection,
-                  [this, &secured = *connection, hello] {
-                      say_hello(host_.on_setup.config, secured, hello, tls::Role::dialler);
-                  },
-                  on_answer,
-                  [finish](Refusal, const std::string& reason) { finish({.error = reason}); }});
+    dials_.add({.connection = connection,
+                .on_secure =
+                    [this, &secured = *connection, hello] {
+                        say_hello(host_.setup_config, secured, hello, tls::Role::dialler);
+                    },
+                .on_first_record = on_answer,
+                .on_failure = [finish](Refusal,
+                                       const std::string& reason) { finish({.error = reason}); }});
 }
 
 } // namespace trunkline::ctrl

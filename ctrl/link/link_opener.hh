@@ -33,7 +33,7 @@ private:
         std::string reason;
     };
 
-    void accept(Socket socket);
+    Handshake accept(Socket socket);
     void shake_hands(Socket socket, const proto::Hello& hello,
                      const std::function<void(OpenedConnection)>& finish);
     /// `config` is the calling thread's.
@@ -49,8 +49,7 @@ private:
     const Host& host_;
     Done on_accepted_;
     HandshakeQueue arrivals_;
-    HandshakeQueue dials_; // Apart, so that a flood of strangers cannot push out our own dials.
-    std::optional<Acceptor> acceptor_;
+    HandshakeQueue dials_; // Apart, so that a flood of arrivals cannot push out our own dials.
 };
 
 } // namespace trunkline::ctrl

@@ -3,7 +3,7 @@
 #include "ctrl/link/link.hh"
 #include "ctrl/link/neighbour_file.hh"
 #include "ctrl/mesh/mesh.hh"
-#include "gateway/admin/status.hh"
+#include "ctrl/status.hh"
 
 #include <list>
 

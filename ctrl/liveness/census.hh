@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ctrl/config.hh"
 #include "ctrl/rpc/agents.hh"
-#include "gateway/config/config.hh"
 #include "tls/identity.hh"
 
 #include <set>

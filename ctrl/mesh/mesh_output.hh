@@ -2,9 +2,9 @@
 
 // The mesh's logic is told the time and touches no socket. This is all that it has around it.
 
+#include "ctrl/config.hh"
 #include "dataplane/notices.hh"
 #include "dataplane/runtime/messages.hh"
-#include "gateway/config/config.hh"
 #include "routing/link_metrics.hh"
 #include "tls/identity.hh"
 

@@ -1,11 +1,15 @@
 #include "ctrl/net/connection.hh"
 
+#include <sys/socket.h>
+
 namespace trunkline::ctrl {
 namespace {
 
 constexpr std::size_t socket_buffer_bytes = 64 * kib;
 constexpr std::size_t unsent_bytes_max = 64 * mib;
-constexpr int records_per_turn_max = 64;
+constexpr int reads_per_turn_max = 128; // A record takes two.
+constexpr std::size_t early_read_bytes = 8 * kib;
+constexpr char tls_handshake_record = 22;
 
 } // namespace
 
@@ -13,8 +17,12 @@ Connection::Connection(Socket socket, const tls::Context* context, tls::Role rol
     : socket_(std::move(socket.descriptor), socket_buffer_bytes),
       address_(std::move(socket.address)), uid_(socket.uid),
       session_(context != nullptr ? std::make_unique<tls::Session>(*context, role, socket_)
-                                  : nullptr),
-      record_(sizeof(wire::RecordHeader)) {}
+                                  : nullptr) {}
+
+Connection::Connection(Socket socket, const tls::Context* context)
+    : Connection(std::move(socket), nullptr, tls::Role::acceptor) {
+    offered_tls_ = context;
+}
 
 ByteStream& Connection::stream() {
     return session_ ? static_cast<ByteStream&>(*session_) : socket_;
@@ -24,6 +32,7 @@ void Connection::attach(Loop& loop, std::size_t record_bytes_max, Handlers handl
     watch_.emplace(loop, socket_.fd());
     soon_.emplace(loop);
     record_bytes_max_ = record_bytes_max;
+    reader_ = wire::RecordReader(record_bytes_max);
     handlers_ = std::make_shared<const Handlers>(std::move(handlers));
     serve_soon();
 }
@@ -38,20 +47,19 @@ void Connection::serve_soon() {
     soon_->set({}, [this] { serve(); });
 }
 
-std::optional<Connection::Parts> Connection::release() {
+std::optional<tls::Handover> Connection::release() {
     detach();
     if (unsent_bytes_ > 0 || socket_.has_unsent()) {
         return std::nullopt;
     }
-    return Parts{socket_.release(), std::move(session_)};
+    return tls::Handover{socket_.release(), std::move(session_), std::move(early_)};
 }
 
-void Connection::send(wire::RecordKind kind, std::uint32_t id, std::string_view body,
-                      std::uint8_t flags) {
+void Connection::send(std::string bytes) {
     if (unsent_bytes_ > unsent_bytes_max) {
         return; // serve() is about to end the connection.
     }
-    unsent_.push_back(wire::encode_record(kind, id, body, flags));
+    unsent_.push_back(std::move(bytes));
     unsent_bytes_ += unsent_.back().size();
     write_queued();
     if (watch_ && (socket_.has_unsent() || unsent_bytes_ > 0)) {
@@ -80,37 +88,45 @@ void Connection::write_queued() {
 void Connection::serve() {
     const auto self = shared_from_this();
     const std::weak_ptr<const Handlers> attachment = handlers_;
+    if (offered_tls_ && !has_first_byte()) {
+        return;
+    }
     if (session_ && !is_secure_) {
         is_secure_ = session_->handshake();
         if (is_secure_ && handlers_->on_secure) {
             std::function(handlers_->on_secure)();
         }
-        if (attachment.expired()) {
-            return;
+    }
+    int reads = 0;
+    while (!attachment.expired() && can_send() && reads < reads_per_turn_max) {
+        if (handlers_->on_early_bytes) {
+            std::function(handlers_->on_early_bytes)();
+        }
+        if (attachment.expired() || !read_next()) {
+            break;
+        }
+        ++reads;
+        if (const std::optional<wire::Record> record = reader_.next()) {
+            std::function(handlers_->on_record)(record->header, record->body);
         }
     }
-    int records = 0;
-    while ((!session_ || is_secure_) && records < records_per_turn_max && read_record()) {
-        ++records;
-        const std::vector<std::byte> record =
-            std::exchange(record_, std::vector<std::byte>(sizeof(wire::RecordHeader)));
-        record_filled_ = 0;
-        std::function(handlers_->on_record)(load<wire::RecordHeader>(record.data()),
-                                            Bytes(record).subspan(sizeof(wire::RecordHeader)));
-        if (attachment.expired()) {
-            return;
-        }
+    if (attachment.expired()) {
+        return;
     }
     write_queued();
-
-    if (is_over_limit()) {
-        end("a record can have " + std::to_string(record_bytes_max_ / kib) + " KiB at most here");
+    if (reader_.is_broken()) {
+        end(Refusal::limit,
+            "a record can have " + std::to_string(record_bytes_max_ / kib) + " KiB at most here");
     } else if (unsent_bytes_ > unsent_bytes_max) {
-        end("it does not read what it is sent");
-    } else if (records == records_per_turn_max) {
+        end(Refusal::malformed, "it does not read what it is sent");
+    } else if (reads == reads_per_turn_max) {
         serve_soon();
-    } else if (!stream().end_reason().empty()) {
-        end(stream().end_reason());
+    } else if (const std::string_view reason = stream().end_reason(); !reason.empty()) {
+        const bool has_left = reason == closed_by_peer || (can_send() && handlers_->on_early_bytes);
+        end(has_left     ? Refusal::incomplete
+            : can_send() ? Refusal::malformed
+                         : Refusal::tls,
+            reason);
     } else {
         watch_->when_readable([this] { serve(); });
         if (socket_.has_unsent()) {
@@ -119,26 +135,35 @@ void Connection::serve() {
     }
 }
 
-// A record over the limit is left with its header read and nothing more to fill.
-bool Connection::read_record() {
-    while (record_filled_ < record_.size()) {
-        const std::size_t count = stream().read(MutableBytes(record_).subspan(record_filled_));
-        if (count == 0) {
-            return false;
-        }
-        record_filled_ += count;
-        if (record_filled_ == sizeof(wire::RecordHeader)) {
-            const std::size_t body_bytes = load<wire::RecordHeader>(record_.data()).body_bytes;
-            if (body_bytes > record_bytes_max_) {
-                return false;
-            }
-            record_.resize(record_filled_ + body_bytes);
-        }
+bool Connection::has_first_byte() {
+    char first = 0;
+    if (::recv(fd(), &first, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN) {
+        watch_->when_readable([this] { serve(); });
+        return false;
+    }
+    const tls::Context* context = *std::exchange(offered_tls_, std::nullopt);
+    if (first == tls_handshake_record && context == nullptr) {
+        end(Refusal::tls, "it asks for TLS, and tls_cert is not set");
+        return false;
+    }
+    if (first == tls_handshake_record) {
+        session_ = std::make_unique<tls::Session>(*context, tls::Role::acceptor, socket_);
     }
     return true;
 }
 
-void Connection::end(std::string_view reason) {
+bool Connection::read_next() {
+    if (!handlers_->on_early_bytes) {
+        return reader_.read_from(stream());
+    }
+    std::array<std::byte, early_read_bytes> bytes;
+    const std::size_t count = stream().read(bytes);
+    early_.append(text_of(std::span(bytes).first(count)));
+    return count > 0;
+}
+
+void Connection::end(Refusal refusal, std::string_view reason) {
+    ending_ = refusal;
     const auto on_end = handlers_->on_end;
     detach();
     on_end(std::string(reason));

@@ -2,8 +2,9 @@
 
 #include "base/event/sockets.hh"
 #include "base/os/socket_stream.hh"
+#include "ctrl/net/refusals.hh"
 #include "tls/session.hh"
-#include "wire/client_protocol.hh"
+#include "wire/record_reader.hh"
 
 #include <deque>
 
@@ -17,14 +18,17 @@ public:
         std::function<void()> on_secure; // The TLS handshake is complete.
         std::function<void(const wire::RecordHeader&, Bytes body)> on_record;
         std::function<void(const std::string& reason)> on_end;
-    };
-    struct Parts {
-        Descriptor socket;
-        std::unique_ptr<tls::Session> session;
-    };
 
+        /// For a protocol without records. It runs after any TLS handshake, and whenever early()
+        /// grows.
+        std::function<void()> on_early_bytes;
+    };
     /// `context` may be null.
     Connection(Socket socket, const tls::Context* context, tls::Role role);
+
+    /// Lets the first byte decide whether there is TLS. `context` is null if there is none to
+    /// offer.
+    explicit Connection(Socket socket, const tls::Context* context);
 
     /// Handlers run from the loop, never from inside a call made here.
     void attach(Loop& loop, std::size_t record_bytes_max, Handlers handlers);
@@ -32,10 +36,13 @@ public:
 
     /// Works while detached too, as far as the socket takes it at once.
     void send(wire::RecordKind kind, std::uint32_t id, std::string_view body,
-              std::uint8_t flags = 0);
+              std::uint8_t flags = 0) {
+        send(wire::encode_record(kind, id, body, flags));
+    }
+    void send(std::string bytes);
 
     /// Takes it apart for a worker. Nothing, if the socket has not taken all that was sent.
-    std::optional<Parts> release();
+    std::optional<tls::Handover> release();
 
     void set_dscp(unsigned dscp) const { socket_.set_dscp(dscp); }
 
@@ -44,32 +51,36 @@ public:
     std::optional<std::uint32_t> uid() const { return uid_; }
     tls::Session* session() const { return session_.get(); }
     bool is_secure() const { return is_secure_; }
+    std::string& early() { return early_; }
     bool can_send() const { return !session_ || is_secure_; }
-    /// Whether it has ended on a record over the limit.
-    bool is_over_limit() const { return record_filled_ == record_.size(); }
+    /// What kind of fault it has ended on, if it has.
+    std::optional<Refusal> ending() const { return ending_; }
     std::size_t unsent_bytes() const { return unsent_bytes_; }
 
 private:
     ByteStream& stream();
     void serve();
-    bool read_record();
+    bool has_first_byte();
+    bool read_next();
     void write_queued();
     void serve_soon();
-    void end(std::string_view reason);
+    void end(Refusal refusal, std::string_view reason);
 
     SocketStream socket_;
     std::string address_;
     std::optional<std::uint32_t> uid_;
     std::unique_ptr<tls::Session> session_;
     bool is_secure_ = false;
+    std::optional<const tls::Context*> offered_tls_; // Until the first byte has come.
+    std::optional<Refusal> ending_;
 
     std::optional<Watch> watch_;
     std::optional<Timer> soon_;
     std::shared_ptr<const Handlers> handlers_;
     std::size_t record_bytes_max_ = 0;
 
-    std::vector<std::byte> record_;
-    std::size_t record_filled_ = 0;
+    wire::RecordReader reader_;
+    std::string early_;
     std::deque<std::string> unsent_;
     std::size_t first_written_ = 0;
     std::size_t unsent_bytes_ = 0;

@@ -3,46 +3,48 @@
 namespace trunkline::ctrl {
 namespace {
 
-constexpr std::size_t guests_max = 1024;
+constexpr std::size_t handshakes_max = 1024;
 constexpr std::size_t first_record_bytes_max = 4 * kib;
-
-Refusal refusal_of(const Connection& ended, const std::string& reason) {
-    if (ended.is_over_limit()) {
-        return Refusal::limit;
-    }
-    if (reason == closed_by_peer) {
-        return Refusal::incomplete;
-    }
-    return ended.can_send() ? Refusal::malformed : Refusal::tls;
-}
 
 } // namespace
 
-void HandshakeQueue::admit(Visit visit) {
-    if (guests_.size() == guests_max) {
-        dismiss(guests_.begin()).on_failure(Refusal::limit, "too many handshakes are under way");
-    }
-    const auto guest = guests_.emplace(guests_.end(), loop_, std::move(visit));
-    guest->deadline.set(timeout_, [this, guest] {
-        dismiss(guest).on_failure(Refusal::incomplete, "no hello within handshake_timeout_ms");
-    });
-    guest->visit.connection->attach(loop_, first_record_bytes_max,
-                                    {guest->visit.on_secure,
-                                     [this, guest](const wire::RecordHeader& header, Bytes body) {
-                                         dismiss(guest).on_first_record(header, body);
-                                     },
-                                     [this, guest](const std::string& reason) {
-                                         const Visit ended = dismiss(guest);
-                                         ended.on_failure(refusal_of(*ended.connection, reason),
-                                                          reason);
-                                     }});
+void HandshakeQueue::listen(Descriptor listener, const std::function<Handshake(Socket)>& begin) {
+    acceptors_.emplace_back(loop_, std::move(listener),
+                            [this, begin](Socket socket) { add(begin(std::move(socket))); });
 }
 
-HandshakeQueue::Visit HandshakeQueue::dismiss(Guests::iterator guest) {
-    Visit visit = std::move(guest->visit);
-    guests_.erase(guest);
-    visit.connection->detach();
-    return visit;
+void HandshakeQueue::add(Handshake handshake) {
+    if (entries_.size() == handshakes_max) {
+        take(entries_.begin()).on_failure(Refusal::limit, "too many handshakes are under way");
+    }
+    const auto entry = entries_.emplace(entries_.end(), loop_, std::move(handshake));
+    Connection::Handlers handlers{entry->handshake.on_secure,
+                                  [this, entry](const wire::RecordHeader& header, Bytes body) {
+                                      take(entry).on_first_record(header, body);
+                                  },
+                                  [this, entry](const std::string& reason) {
+                                      const Handshake ended = take(entry);
+                                      ended.on_failure(*ended.connection->ending(), reason);
+                                  }};
+    if (entry->handshake.has_opening) {
+        handlers.on_early_bytes = [this, entry] {
+            if (entry->handshake.has_opening()) {
+                take(entry).on_opening();
+            }
+        };
+    }
+    entry->deadline.set(timeout_, [this, entry] {
+        const std::string awaited = entry->handshake.has_opening ? "no handshake" : "no hello";
+        take(entry).on_failure(Refusal::incomplete, awaited + " within handshake_timeout_ms");
+    });
+    entry->handshake.connection->attach(loop_, first_record_bytes_max, std::move(handlers));
+}
+
+Handshake HandshakeQueue::take(std::list<Entry>::iterator entry) {
+    Handshake handshake = std::move(entry->handshake);
+    entries_.erase(entry);
+    handshake.connection->detach();
+    return handshake;
 }
 
 } // namespace trunkline::ctrl

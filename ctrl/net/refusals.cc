@@ -10,15 +10,17 @@ constexpr Duration log_burst = 100 * time_per_log_line;
 
 } // namespace
 
-void Refusals::report(CounterSet<Refusal>& port, Refusal refusal, const std::string& text) {
-    port[refusal].add();
-    const Time now = Clock::now();
-    if (refusal == Refusal::incomplete || log_budget_spent_until > now + log_burst) {
-        log::debug(text); // Port scans and health checks connect and leave.
-    } else {
-        log_budget_spent_until = std::max(log_budget_spent_until, now) + time_per_log_line;
-        log::warn(text);
-    }
+void Refusals::report(std::string_view port, Refusal refusal, std::string text) {
+    setup_.post([this, port, refusal, line = std::move(text)] {
+        of(port)[refusal].add();
+        const Time now = Clock::now();
+        if (refusal == Refusal::incomplete || log_budget_spent_until_ > now + log_burst) {
+            log::debug(line); // Port scans and health checks connect and leave.
+        } else {
+            log_budget_spent_until_ = std::max(log_budget_spent_until_, now) + time_per_log_line;
+            log::warn(line);
+        }
+    });
 }
 
 } // namespace trunkline::ctrl

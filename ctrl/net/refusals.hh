@@ -1,8 +1,9 @@
 #pragma once
 
 #include "base/counter.hh"
-#include "base/time.hh"
+#include "base/event/loop.hh"
 
+#include <map>
 #include <string>
 
 namespace trunkline::ctrl {
@@ -27,18 +28,23 @@ inline std::string_view name_of(Refusal refusal) {
     return names[static_cast<std::size_t>(refusal)];
 }
 
-/// The setup thread writes these.
-struct Refusals {
-    CounterSet<Refusal> broker;
-    CounterSet<Refusal> client;
-    CounterSet<Refusal> admin;
-    CounterSet<Refusal> stomp;
-    CounterSet<Refusal> openwire;
-    CounterSet<Refusal> wsapi;
-    Time log_budget_spent_until{};
+/// The connections that were turned away, by port. Only the setup thread may touch the counters.
+class Refusals {
+public:
+    explicit Refusals(Loop& setup) : setup_(setup) {}
 
-    /// Counts a refusal and logs it, though not more often than a log can bear.
-    void report(CounterSet<Refusal>& port, Refusal refusal, const std::string& text);
+    /// Whoever owns a port asks for it at the start, open or not, so that its metrics exist.
+    CounterSet<Refusal>& of(std::string_view port) { return by_port_[port]; }
+    const auto& by_port() const { return by_port_; }
+
+    /// Counts a refusal and logs it, though not more often than a log can bear. Any thread may call
+    /// it.
+    void report(std::string_view port, Refusal refusal, std::string text);
+
+private:
+    Loop& setup_;
+    std::map<std::string_view, CounterSet<Refusal>> by_port_;
+    Time log_budget_spent_until_{};
 };
 
 } // namespace trunkline::ctrl

@@ -13,13 +13,6 @@ struct Outcome {
     std::string body; // The answer, or the fault's reason.
 };
 
-/// For a gateway's own answer, which must fit a link's message and a client's control records.
-inline Outcome within_answer_limit(Outcome outcome) {
-    return outcome.body.size() <= 16 * mib
-               ? std::move(outcome)
-               : Outcome{wire::Fault::failed, "the answer is over 16 MiB"};
-}
-
 /// It is called once.
 using Answered = std::function<void(Outcome)>;
 

@@ -26,9 +26,8 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
     if (wants_adverts && topic != wire::global_topic) {
         return refuse(SubscriptionRefusal::invalid, "advertisements come on global.event alone");
     }
-    // Cresco's clients ask for them by selector.
-    wants_adverts |= topic == wire::global_topic &&
-                     terms.selector.find("cresco_msg_type") != std::string_view::npos;
+    wants_adverts |=
+        topic == wire::global_topic && context.settings.asks_for_adverts(terms.selector);
     if (subscriptions_.by_key_.contains({id_, id})) {
         return refuse(SubscriptionRefusal::invalid,
                       "this connection already has a subscription with that id");

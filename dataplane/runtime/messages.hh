@@ -57,8 +57,8 @@ struct Delivered {
     wire::FlowLabel label;
 };
 
-/// A flow's worker to a lane's. Answered by Transmitted once the bundle has left the lane's ring;
-/// an urgent one goes ahead of the ring and gets no answer.
+/// A flow's worker to a lane's. Answered by Transmitted once the bundle has left the lane's send
+/// queue; an urgent one goes ahead of that and gets no answer.
 struct Transmit {
     TaskId lane;
     wire::Bundle bundle;

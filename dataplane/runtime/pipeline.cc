@@ -52,12 +52,6 @@ void Pipeline::tick() {
     }
 }
 
-void Pipeline::set_limits(const Settings& settings, OwnLinesVector<Subscription*>& room) {
-    context_.settings.take_limits(settings);
-    subscriptions_.take_room(room);
-    inbound_flows_.on_new_limits();
-}
-
 void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
     table_.swap(table);
     context_.table = table_.get();
@@ -99,18 +93,6 @@ bool Pipeline::holds_frames_for(wire::RunId destination) const {
     return std::ranges::any_of(origins_, [destination](const auto& entry) {
         return entry.second.holds_frames_for(destination);
     });
-}
-
-bool Pipeline::catch_up() {
-    if (checkpoint_ == Checkpoint::nothing) {
-        inbound_flows_.set_checkpoint();
-        checkpoint_ = Checkpoint::inbound_flows;
-    }
-    if (checkpoint_ == Checkpoint::inbound_flows && inbound_flows_.has_passed_checkpoint()) {
-        fanout_.set_checkpoint();
-        checkpoint_ = Checkpoint::fanout;
-    }
-    return checkpoint_ == Checkpoint::fanout && fanout_.has_passed_checkpoint();
 }
 
 void Pipeline::handle(unsigned from, Message&& message) {

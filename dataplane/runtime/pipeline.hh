@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dataplane/commands.hh"
 #include "dataplane/deliver/subscriptions.hh"
 #include "dataplane/forward/inbound_flows.hh"
 #include "dataplane/forward/relay.hh"
@@ -13,13 +14,13 @@ class Lane;
 
 /// All of one worker's forwarding. It is told the time, and touches no socket and no thread.
 ///
-///     Publisher -> Ingress -> Origin -> LaneScheduler -> Lane ~~~> Lane -> InboundFlows
-///                               |          ^                   |       |
-///                               |          +----- Relay <------+       |
-///                               v                                      |
-///     Subscriber <- Subscriptions <- Fanout <--------------------------+
+///     Publisher -> Batcher -> Origin -> OutboundFlow -> LaneScheduler -> Lane ~~~> Lane
+///                               |                            ^                      |
+///                               |                            +------- Relay <-------+
+///                               v                                                   |
+///     Subscriber <- Subscriptions <- Fanout <------------------------ InboundFlows -+
 ///
-/// Ingress, Fanout, LaneScheduler and a lane's arrivals can each cross to another worker.
+/// Batcher, Fanout, LaneScheduler and a lane's arrivals can each cross to another worker.
 class Pipeline final : private MessageHandler {
 public:
     Pipeline(const Settings& settings, unsigned worker, WorkerQueues& worker_queues,
@@ -38,11 +39,10 @@ public:
                           last_tick_ + (is_idle() ? idle_tick_interval_ : tick_interval));
     }
 
+    void execute(Command& command);
+
     /// Takes `table`, and leaves the old one in its place to be freed elsewhere.
     void install(std::shared_ptr<const ForwardingTable>& table);
-
-    /// `room` has capacity for `subscriptions_max`.
-    void set_limits(const Settings& settings, OwnLinesVector<Subscription*>& room);
 
     void adopt(Task& task);
     void add_lane(Lane& lane);
@@ -53,9 +53,6 @@ public:
     /// True if a stop now would lose frames that were published here.
     bool holds_frames() const;
     bool holds_frames_for(wire::RunId destination) const;
-
-    /// True once the subscriptions have all that had arrived here at the first call.
-    bool catch_up();
 
     Context& context() { return context_; }
     const Context& context() const { return context_; }
@@ -74,6 +71,11 @@ private:
         return origins_.try_emplace(label, context_, fanout_, lane_scheduler_, label).first->second;
     }
     void tick();
+    void execute(Task& task, const command::ToTask::Body& body);
+    void check_drained(command::CheckDrained& check);
+
+    /// True once the subscriptions have all that had arrived here at the first call.
+    bool catch_up();
 
     Context context_;
     std::shared_ptr<const ForwardingTable> table_;

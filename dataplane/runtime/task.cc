@@ -1,5 +1,6 @@
 #include "dataplane/runtime/task.hh"
 
+#include "dataplane/port.hh"
 #include "dataplane/runtime/pipeline.hh"
 
 namespace trunkline::dataplane {
@@ -32,6 +33,14 @@ void Task::run() {
         adopted_.unlink();
         context().control.notify(notice::Retired{id_}); // From here on it may be freed.
     }
+}
+
+Publisher ClientTask::make_publisher() {
+    return {pipeline().ingress(), id(), *this};
+}
+
+Subscriber ClientTask::make_subscriber(Access access) {
+    return {pipeline().subscriptions(), id(), *this, std::move(access)};
 }
 
 } // namespace trunkline::dataplane

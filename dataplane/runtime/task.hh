@@ -2,9 +2,22 @@
 
 #include "dataplane/runtime/context.hh"
 
+#include <any>
+
+namespace trunkline::nic::uring {
+class IoUring;
+}
+
 namespace trunkline::dataplane {
 
 class Pipeline;
+
+/// Where a new task is to run, and its id.
+struct Placement {
+    Pipeline& pipeline;
+    TaskId id;
+    nic::uring::IoUring& uring;
+};
 
 /// A job with a life of its own, such as a lane or a client's connection.
 ///
@@ -21,15 +34,6 @@ public:
 
     /// Begins to end the task. The first reason is kept.
     void close(std::string_view reason);
-
-    /// Sends the control core's bytes, in turn with the data. `control record` is null if memory is
-    /// short.
-    // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep it.
-    virtual void send_control_record(BufferRef /*control_record*/) {}
-
-    /// The gateway is stopping. The task takes in no more frames than it must, and finishes with
-    /// those that it has.
-    virtual void dismiss() {}
 
     /// For the control core, once the task has retired.
     std::string_view close_reason() const { return close_reason_.view(); }
@@ -51,6 +55,17 @@ private:
     virtual void start() = 0;
     virtual void serve() = 0;
     virtual void tick() {}
+
+    /// Sends the control core's bytes, in turn with the data. `record` is null if memory is short.
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep it.
+    virtual void send_control_record(BufferRef /*record*/) {}
+
+    /// The gateway is stopping. The task takes in no more frames than it must, and finishes with
+    /// those that it has.
+    virtual void drain() {}
+
+    /// For command::Custom.
+    virtual void on_command(const std::any& /*command*/) {}
 
     /// Gives back all that it took from the worker, and closes its stream.
     virtual void stop() = 0;

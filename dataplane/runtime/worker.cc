@@ -35,7 +35,7 @@ void Worker::start(unsigned core, std::vector<nic::dpdk::Queue*> queues) {
         name_this_thread("worker-" + std::to_string(pipeline_.context().worker));
         ::prctl(PR_SET_TIMERSLACK, timer_slack_ns);
         tls::stock_thread_local_pool();
-        ring_.enter_thread();
+        uring_.enter_thread();
         for (nic::dpdk::Queue* queue : queues_) {
             queue->enter_thread();
         }
@@ -49,7 +49,7 @@ void Worker::start(unsigned core, std::vector<nic::dpdk::Queue*> queues) {
 void Worker::stop() {
     if (thread_.joinable()) {
         should_stop_.store(true);
-        ring_.interrupt();
+        uring_.interrupt();
         thread_.join();
     }
 }
@@ -58,7 +58,7 @@ void Worker::stop() {
 void Worker::wake() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     if (is_asleep_.load(std::memory_order_relaxed) && is_asleep_.exchange(false)) {
-        ring_.interrupt();
+        uring_.interrupt();
     }
 }
 
@@ -91,7 +91,7 @@ void Worker::loop() {
 }
 
 std::size_t Worker::poll(Time now) {
-    std::size_t work = ring_.poll() + run_commands(now);
+    std::size_t work = uring_.poll() + run_commands(now);
     for (nic::dpdk::Queue* queue : queues_) {
         work += queue->receive(now);
     }
@@ -112,7 +112,7 @@ std::size_t Worker::run_commands(Time now) {
     for (Command* command = nullptr; count < commands_per_poll_max && commands_.try_pop(command);
          ++count) {
         pipeline_.context().now = now;
-        command->run(pipeline_);
+        pipeline_.execute(*command);
         reporter_.send(command);
     }
     return count;
@@ -135,7 +135,7 @@ void Worker::rest(Time now, Duration quiet_for) {
     }
     if (until > now && !pipeline_.has_work() && commands_.depth() == 0) {
         pipeline_.context().counters.sleeps.add();
-        ring_.sleep(until - now);
+        uring_.sleep(until - now);
     }
     is_asleep_.store(false, std::memory_order_relaxed);
 }

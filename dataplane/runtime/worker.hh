@@ -10,16 +10,9 @@
 
 namespace trunkline::dataplane {
 
-/// Work that the control core sends to a worker. It comes back afterwards, to be finished and
-/// freed.
-struct Command {
-    std::function<void(Pipeline&)> run;
-    std::function<void()> done;
-};
-
 using Report = std::variant<Command*, Notice>;
 
-/// A pinned thread that polls its ring, its DPDK queues and its pipeline in turn.
+/// A pinned thread that polls its io_uring, its DPDK queues and its pipeline in turn.
 class Worker final : private NoticeSink {
 public:
     /// `report_signal` is an eventfd, written when there are reports.
@@ -37,7 +30,7 @@ public:
     Channel<Command*>& commands() { return commands_; }
     Channel<Report>& reports() { return reports_; }
 
-    nic::uring::IoUring& ring() { return ring_; }
+    nic::uring::IoUring& uring() { return uring_; }
     Pipeline& pipeline() { return pipeline_; }
 
 private:
@@ -49,7 +42,7 @@ private:
     void notify(const Notice& notice) override { reporter_.send(notice); }
     bool is_congested() const override { return reporter_.backlog() > 0; }
 
-    nic::uring::IoUring ring_;
+    nic::uring::IoUring uring_;
     std::vector<nic::dpdk::Queue*> queues_;
     Pipeline pipeline_;
     Channel<Command*> commands_;

@@ -1,10 +1,13 @@
 #include "gateway/admin/actions.hh"
 
 #include "base/text/json.hh"
+#include "gateway/admin/status_collector.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
+using ctrl::Liveness;
+using ctrl::Watchdog;
 using Listing = std::vector<Watchdog::Listed>;
 
 std::string region_of(const std::string& node) {
@@ -43,8 +46,7 @@ std::string render_regions(const Listing& listing) {
 
 } // namespace
 
-OwnActions::OwnActions(const Host& host, ControlCore& driver, StatusCollector& inspector)
-    : host_(host), driver_(driver), inspector_(inspector) {
+Actions::Actions(const Host& host) : host_(host) {
     add("ping", [&host](const proto::Call&, const Answered& done) {
         const char* type = host.config.is_global ? "global_controller" : "regional_controller";
         done({std::nullopt,
@@ -55,8 +57,8 @@ OwnActions::OwnActions(const Host& host, ControlCore& driver, StatusCollector& i
     }
 }
 
-Listing OwnActions::list_for(const std::string& tenant) const {
-    Listing listing = driver_.watchdog().list();
+Listing Actions::list_for(const std::string& tenant) const {
+    Listing listing = host_.core.watched_nodes();
     if (!host_.config.is_superuser(tenant)) {
         std::erase_if(listing, [&](const Watchdog::Listed& listed) {
             return !listed.tenant.empty() && listed.tenant != tenant;
@@ -65,7 +67,7 @@ Listing OwnActions::list_for(const std::string& tenant) const {
     return listing;
 }
 
-void OwnActions::serve(const proto::Call& call, const Answered& done) {
+void Actions::serve(const proto::Call& call, const Answered& done) {
     if (const auto found = handlers_.find(call.action()); found != handlers_.end()) {
         found->second(call, done);
         return;
@@ -77,24 +79,20 @@ void OwnActions::serve(const proto::Call& call, const Answered& done) {
     done({wire::Fault::failed, "a gateway's actions are " + known});
 }
 
-void OwnActions::list(const proto::Call& call, const Answered& done) {
+void Actions::list(const proto::Call& call, const Answered& done) {
     const std::string& action = call.action();
     const std::string& tenant = call.caller_tenant();
-    const StatusCollector::Rendered reply =
-        inspector_.take_turn(tenant, [this, done](Outcome outcome) {
-            done(within_answer_limit(std::move(outcome)));
-            driver_.poll_soon();
-        });
+    const StatusCollector::Rendered reply = host_.status.take_turn(tenant, done);
     if (!reply) {
         return;
     }
     if (action == "getnetworkstate") {
-        inspector_.render_network_state(reply);
+        host_.status.render_network_state(reply);
     } else {
         const auto render = action == "listagents" ? render_agents : render_regions;
-        inspector_.render_elsewhere(
+        host_.status.render_elsewhere(
             [render, listing = list_for(tenant)] { return render(listing); }, reply);
     }
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,29 +1,29 @@
 #pragma once
 
-#include "gateway/admin/status_collector.hh"
+#include "ctrl/control_core.hh"
+#include "gateway/host.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// What the gateway itself answers when it is called.
-class OwnActions {
+class Actions {
 public:
-    OwnActions(const Host& host, ControlCore& driver, StatusCollector& inspector);
+    /// It runs on the control core. The call does not outlive it, and `done` may be called later.
+    using Handler = std::function<void(const proto::Call& call, const Answered& done)>;
 
-    /// Each part of the gateway adds its own. A handler runs on the control core.
-    void add(const std::string& action, CallDispatcher::Serve handler) {
+    explicit Actions(const Host& host);
+
+    void add(const std::string& action, Handler handler) {
         handlers_.emplace(action, std::move(handler));
     }
-
     void serve(const proto::Call& call, const Answered& done);
 
 private:
     void list(const proto::Call& call, const Answered& done);
-    std::vector<Watchdog::Listed> list_for(const std::string& tenant) const;
+    std::vector<ctrl::Watchdog::Listed> list_for(const std::string& tenant) const;
 
     const Host& host_;
-    ControlCore& driver_;
-    StatusCollector& inspector_;
-    std::map<std::string, CallDispatcher::Serve> handlers_;
+    std::map<std::string, Handler> handlers_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,9 +1,10 @@
 #include "gateway/admin/admin.hh"
 
 #include "base/text/words.hh"
+#include "gateway/admin/report.hh"
 #include "gateway/admin/status_collector.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 HttpResponse response_for(const Health& health) {
@@ -30,29 +31,22 @@ std::string host_name_in(std::string_view host) {
 
 } // namespace
 
-Admin::Admin(const Host& host, StatusCollector& inspector)
-    : host_(host), inspector_(inspector),
-      dashboard_(host,
-                 [this](Dashboard::Use use) {
-                     ask<Overview>(&StatusCollector::take_overview, std::move(use));
-                 }),
-      server_(host.setup,
-              listen_tcp({host.config.admin_bind_address, host.config.admin_port}, "admin_port"),
-              host.refusals.admin,
-              [this](const HttpRequest& request, const HttpServer::Respond& respond) {
-                  route(request, respond);
-              }) {
-    inspector.add([this](Status& status, const std::optional<std::string>&) {
-        status.viewers = dashboard_.viewers();
-    });
+Admin::Admin(const Host& host) : host_(host) {
+    CounterSet<Refusal>& refusals = host.refusals.of("admin");
+    if (host.config.admin_port != 0) {
+        server_.emplace(
+            host.setup,
+            listen_tcp({host.config.admin_bind_address, host.config.admin_port}, "admin_port"),
+            refusals, std::bind_front(&Admin::route, this));
+    }
 }
 
 // `use` holds an HTTP session, so it is moved along, and never freed on the control core.
-template <typename Copy, typename Take>
-void Admin::ask(Take take, std::function<void(const Copy&)> use) {
+template <typename Copy>
+void Admin::ask(auto take, std::function<void(const Copy&)> use) {
     const auto held = std::make_shared<std::function<void(const Copy&)>>(std::move(use));
     host_.control.post([this, take, held] {
-        (inspector_.*take)([this, held](Copy made) {
+        take([this, held](Copy made) {
             host_.setup.post(
                 [held, copy = std::move(made)] { std::exchange(*held, nullptr)(copy); });
         });
@@ -64,7 +58,7 @@ void Admin::ask(Take take, std::function<void(const Copy&)> use) {
 bool Admin::answers_to(const HttpRequest& request) const {
     const std::vector<std::string>& listed = host_.config.admin_host_names;
     const std::optional<IpAddress> bound = IpAddress::parse(host_.config.admin_bind_address);
-    if (listed.empty() && !(bound && bound->is_loopback()) && !Dashboard::has(request.path)) {
+    if (listed.empty() && !(bound && bound->is_loopback()) && !pages_.contains(request.path)) {
         return true;
     }
     const std::string name = host_name_in(request.host);
@@ -77,34 +71,35 @@ void Admin::route(const HttpRequest& request, const HttpServer::Respond& respond
     const auto send_json = [respond](const std::string& json) {
         respond({200, "application/json", json});
     };
+    const auto take_status = [this](auto done) { host_.status.take_status({}, done); };
     if (!answers_to(request)) {
-        host_.refusals.admin[Refusal::other_site].add();
+        host_.refusals.of("admin")[Refusal::other_site].add();
         respond({403, plain_text,
                  "use the gateway's IP address, or add \"" +
                      text::printable(host_name_in(request.host)) + "\" to admin_host_names\n"});
-    } else if (Dashboard::has(path)) {
-        respond(dashboard_.serve(request));
+    } else if (pages_.contains(path)) {
+        respond(pages_.at(path)(request));
     } else if (path == "/metrics") {
-        ask<Status>(&StatusCollector::take_status, [this, respond](const Status& status) {
-            respond(
-                {200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(host_, status)});
+        ask<Status>(take_status, [this, respond](const Status& status) {
+            respond({200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(host_, status)});
         });
     } else if (path == "/api/status") {
-        ask<std::string>(&StatusCollector::render_status, send_json);
+        ask<std::string>([this](auto done) { host_.status.render_status({}, done); }, send_json);
     } else if (path == "/api/networkstate") {
-        ask<std::string>(&StatusCollector::render_network_state, send_json);
+        ask<std::string>([this](auto done) { host_.status.render_network_state(done); }, send_json);
     } else if (path == "/healthz") {
-        ask<Health>(&StatusCollector::take_health,
+        ask<Health>([this](auto done) { done(host_.status.health()); },
                     [respond](const Health& health) { respond(response_for(health)); });
     } else if (path == "/readyz") {
-        ask<Status>(&StatusCollector::take_status, [respond](const Status& status) {
+        ask<Status>(take_status, [respond](const Status& status) {
             respond(status.is_draining ? HttpResponse{503, plain_text, "draining\n"}
                                        : HttpResponse{200, plain_text, "ready\n"});
         });
     } else {
         respond({404, plain_text,
-                 "try /, /metrics, /api/status, /api/networkstate, /healthz or /readyz\n"});
+                 std::string(pages_.contains("/") ? "try /, " : "try ") +
+                     "/metrics, /api/status, /api/networkstate, /healthz or /readyz\n"});
     }
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

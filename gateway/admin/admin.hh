@@ -1,31 +1,31 @@
 #pragma once
 
-#include "ctrl/host.hh"
 #include "gateway/admin/http_server.hh"
-#include "gateway/admin/status.hh"
-#include "services/dashboard/dashboard.hh"
+#include "gateway/host.hh"
 
-namespace trunkline::ctrl {
-
-class StatusCollector;
+namespace trunkline::gateway {
 
 /// The routes of `admin_port`. It runs on the setup thread.
 class Admin {
 public:
-    Admin(const Host& host, StatusCollector& inspector);
+    using Page = std::function<HttpResponse(const HttpRequest&)>;
+
+    explicit Admin(const Host& host);
+
+    /// For browsers: it is served only under the gateway's addresses and `admin_host_names`.
+    void add_page(std::string_view path, Page page) { pages_.emplace(path, std::move(page)); }
 
 private:
     bool answers_to(const HttpRequest& request) const;
     void route(const HttpRequest& request, const HttpServer::Respond& respond);
 
-    /// Has the control core make a `Copy` with `take`, and gives it to `use` here.
-    template <typename Copy, typename Take>
-    void ask(Take take, std::function<void(const Copy&)> use);
+    /// Runs `take` on the control core, with a function that takes its `Copy` to `use` here.
+    template <typename Copy>
+    void ask(auto take, std::function<void(const Copy&)> use);
 
     const Host& host_;
-    StatusCollector& inspector_;
-    Dashboard dashboard_;
-    HttpServer server_;
+    std::map<std::string_view, Page> pages_;
+    std::optional<HttpServer> server_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -11,7 +11,7 @@
 #include <list>
 #include <sstream>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 namespace asio = boost::asio;
@@ -137,4 +137,4 @@ HttpServer::HttpServer(Loop& loop, Descriptor listener, CounterSet<Refusal>& ref
           }
       }) {}
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -3,7 +3,9 @@
 #include "base/event/sockets.hh"
 #include "ctrl/net/refusals.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
+
+using ctrl::Refusal;
 
 inline constexpr std::string_view plain_text = "text/plain; charset=utf-8";
 
@@ -41,4 +43,4 @@ private:
     Acceptor acceptor_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,26 +1,29 @@
 #pragma once
 
-#include "ctrl/control_core.hh"
-#include "gateway/admin/health_monitor.hh"
+#include "gateway/admin/status.hh"
+#include "gateway/admin/worker_monitor.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
-/// Takes copies of the gateway's state on the control core, for the setup thread to render.
+/// Takes copies of the gateway's state for the setup thread to render. It is used on the control
+/// core, which is also where each `done` runs.
 class StatusCollector {
 public:
-    StatusCollector(const Host& host, ControlCore& driver, const Clients& clients,
-                    const HealthMonitor& health)
-        : host_(host), driver_(driver), clients_(clients), health_(health) {}
-
-    /// On the control core, which is also where `done` runs.
-    void take_status(std::function<void(Status)> done) { take_status_of({}, std::move(done)); }
-    void take_health(const std::function<void(Health)>& done);
-    void take_overview(std::function<void(Overview)> done);
-
-    /// The same, with the JSON rendered elsewhere meanwhile.
     using Rendered = std::function<void(std::string json)>;
-    void render_status(Rendered done) { render_status_of({}, std::move(done)); }
-    void render_status_of(std::optional<std::string> only_tenant, Rendered done);
+
+    StatusCollector(const Host& host, const WorkerMonitor& workers)
+        : host_(host), workers_(workers) {}
+
+    Health health() const;
+
+    /// With a tenant, only what that may see.
+    void take_status(std::optional<std::string> only_tenant, std::function<void(Status)> done);
+
+    /// Only the uptime, the clients, the links and the slowest subscriptions, so its size is
+    /// bounded.
+    void take_summary(std::function<void(Status)> done);
+
+    void render_status(std::optional<std::string> only_tenant, Rendered done);
     void render_network_state(Rendered done);
     void render_elsewhere(std::function<std::string()> render, Rendered done);
 
@@ -28,32 +31,20 @@ public:
     /// many under way.
     Rendered take_turn(const std::string& tenant, const Answered& done);
 
-    /// Lets another part of the gateway add to each status. With a tenant, only what that may see.
-    using Describe = std::function<void(Status&, const std::optional<std::string>& only_tenant)>;
-    void add(Describe describe) { describers_.push_back(std::move(describe)); }
-
-    /// The same for each look at the gateway's health.
-    using Check = std::function<void(Health&)>;
-    void add(Check check) { checks_.push_back(std::move(check)); }
-
 private:
     using Backlogs = std::vector<dataplane::Backlog>;
 
     void gather_backlogs(std::function<void(Backlogs)> done);
+    Status with_basics(ctrl::Status of_core) const;
     Status::Subscription subscription_of(const dataplane::Backlog& backlog,
                                          const dataplane::Interest& interest) const;
-    void take_status_of(std::optional<std::string> only_tenant, std::function<void(Status)> done);
     Status status_with(const Backlogs& backlogs,
                        const std::optional<std::string>& only_tenant) const;
 
     const Host& host_;
-    ControlCore& driver_;
-    const Clients& clients_;
-    const HealthMonitor& health_;
+    const WorkerMonitor& workers_;
     const Time started_at_ = Clock::now();
     std::map<std::string, unsigned> renderings_;
-    std::vector<Describe> describers_;
-    std::vector<Check> checks_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,13 +1,8 @@
-#include "base/text/json.hh"
-#include "ctrl/host.hh"
-#include "dataplane/runtime/pipeline.hh"
-#include "gateway/admin/status.hh"
-#include "gateway/admin/topology_json.hh"
+#include "gateway/admin/report.hh"
+#include "gateway/dpdk_ports.hh"
 #include "nic/dpdk/port.hh"
 
-#include <arpa/inet.h>
-
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 std::string_view transport_of(const std::vector<Status::Lane>& lanes) {
@@ -18,6 +13,39 @@ std::string_view transport_of(const std::vector<Status::Lane>& lanes) {
     return std::ranges::count(lanes, first, &Status::Lane::transport) == std::ssize(lanes)
                ? first
                : "mixed";
+}
+
+/// Only the reasons that have occurred.
+template <typename Reason>
+Json reasons_json(const CounterSet<Reason>& counters) {
+    Json by_reason = Json::object();
+    counters.for_each([&](Reason reason, std::uint64_t count) {
+        if (count > 0) {
+            by_reason[std::string(name_of(reason))] = count;
+        }
+    });
+    return by_reason;
+}
+
+} // namespace
+
+Json json_of(const Status::Dial& dial) {
+    return {{"target", dial.target},
+            {"state", dial.state},
+            {"peer", dial.peer},
+            {"failures", dial.failures},
+            {"retry_in_ms", dial.retry_in / std::chrono::milliseconds(1)},
+            {"last_error", dial.last_error}};
+}
+
+Json json_of(const Status::Agent& agent) {
+    return {{"node", agent.node}, {"tenant", agent.tenant}};
+}
+
+Json json_of(const Status::Watched& watched) {
+    return {{"node", watched.node},
+            {"state", watched.state},
+            {"since_tick_ms", watched.since_tick / std::chrono::milliseconds(1)}};
 }
 
 Json json_of(const Status::Link& link) {
@@ -52,15 +80,6 @@ Json json_of(const Status::Link& link) {
             {"last_error", link.last_error}};
 }
 
-Json json_of(const Status::Dial& dial) {
-    return {{"target", dial.target},
-            {"state", dial.state},
-            {"peer", dial.peer},
-            {"failures", dial.failures},
-            {"retry_in_ms", dial.retry_in / std::chrono::milliseconds(1)},
-            {"last_error", dial.last_error}};
-}
-
 Json json_of(const Status::Subscription& subscription) {
     return {{"client", subscription.client},
             {"tenant", subscription.tenant},
@@ -72,95 +91,17 @@ Json json_of(const Status::Subscription& subscription) {
             {"slowing", subscription.is_slowing}};
 }
 
-Json json_of(const Status::Agent& agent) {
-    return {{"node", agent.node}, {"tenant", agent.tenant}};
-}
-
-Json json_of(const Status::Watched& watched) {
-    return {{"node", watched.node},
-            {"state", watched.state},
-            {"since_tick_ms", watched.since_tick / std::chrono::milliseconds(1)}};
-}
-
-Json json_of(const Status::Tunnel& tunnel) {
-    return {{"id", tunnel.id},
-            {"end", tunnel.listen.empty() ? "far" : "near"},
-            {"listen", tunnel.listen},
-            {"peer", tunnel.peer},
-            {"to", tunnel.target},
-            {"state", tunnel.state},
-            {"configured", tunnel.is_configured},
-            {"connections", tunnel.connections},
-            {"bytes_sent", tunnel.bytes_sent},
-            {"bytes_received", tunnel.bytes_received},
-            {"last_error", tunnel.last_error}};
-}
-
-Json json_of(const Status::Feed& feed) {
-    std::uint64_t dropped = 0;
-    for (const auto& [reason, count] : feed.drops) {
-        dropped += count;
-    }
-    return {
-        {"name", feed.name},           {"direction", feed.direction}, {"address", feed.address},
-        {"transport", feed.transport}, {"tenant", feed.tenant},       {"topic", feed.topic},
-        {"worker", feed.worker},       {"state", feed.state},         {"datagrams", feed.datagrams},
-        {"dropped", dropped},          {"missed", feed.missed}};
-}
-
-template <typename Item>
-Json json_of(const std::vector<Item>& items) {
-    Json list = Json::array();
-    for (const Item& item : items) {
-        list.push_back(json_of(item));
-    }
-    return list;
-}
-
-Json json_of(const Status::Bridge& bridge) {
-    return {{"broker", bridge.broker},
-            {"up", bridge.is_up},
-            {"breaks", bridge.breaks},
-            {"last_error", bridge.last_error}};
-}
-
-Json json_of(const Status::Reload& reload) {
-    return {{"result", reload.error.empty() ? "ok" : "failed"},
-            {"at_ms", reload.at_ms},
-            {"error", reload.error},
-            {"changed", reload.changed},
-            {"needs_restart", reload.needs_restart},
-            {"warnings", reload.warnings}};
-}
-
-Json json_of(const nic::dpdk::Port& port, bool has_lanes = true) {
-    const in_addr ip{htonl(port.address().ip)};
-    std::array<char, INET_ADDRSTRLEN> text{};
-    ::inet_ntop(AF_INET, &ip, text.data(), text.size());
+Json json_of(const nic::dpdk::Port& port, bool has_lanes) {
     return {{"driver", port.driver()},
-            {"address",
-             has_lanes ? HostPort{text.data(), port.address().port}.to_string() : text.data()},
+            {"address", has_lanes ? port.address().to_string() : port.address().ip.to_string()},
             {"mac", port.mac()},
             {"up", port.is_up()}};
 }
 
-/// Only the reasons that have occurred.
-template <typename Reason>
-Json json_of(const CounterSet<Reason>& counters) {
-    Json by_reason = Json::object();
-    counters.for_each([&](Reason reason, std::uint64_t count) {
-        if (count > 0) {
-            by_reason[std::string(name_of(reason))] = count;
-        }
-    });
-    return by_reason;
-}
-
-Json workers_of(const Host& host, const Status& status) {
+Json workers_json(const Host& host, const Status& status) {
     Json workers = Json::array();
     for (unsigned worker = 0; worker < host.config.workers; ++worker) {
-        const dataplane::WorkerCounters& counters =
-            host.dataplane.pipeline(worker).context().counters;
+        const dataplane::WorkerCounters& counters = host.dataplane.counters(worker);
         workers.push_back({{"worker", worker},
                            {"core", host.config.worker_cores[worker]},
                            {"clients", status.clients_by_worker[worker]},
@@ -169,55 +110,34 @@ Json workers_of(const Host& host, const Status& status) {
                            {"bytes_published", counters.published.bytes.get()},
                            {"bytes_delivered", counters.delivered.bytes.get()},
                            {"bytes_relayed", counters.bytes_relayed.get()},
-                           {"frames_dropped", json_of(counters.frame_drops)},
-                           {"bundles_dropped", json_of(counters.bundle_drops)},
+                           {"frames_dropped", reasons_json(counters.frame_drops)},
+                           {"bundles_dropped", reasons_json(counters.bundle_drops)},
                            {"busy_s", static_cast<double>(counters.busy_ns.get()) / 1e9}});
     }
     return workers;
 }
 
-} // namespace
-
-std::string render_json(const Host& host, const Overview& overview) {
-    const Status& status = overview.status;
-    return dump({{"format", 1},
-                 {"version", TRUNKLINE_VERSION},
-                 {"uptime_ms", status.uptime / std::chrono::milliseconds(1)},
-                 {"faults", overview.health.faults},
-                 {"warnings", overview.health.warnings},
-                 {"workers", workers_of(host, status)},
-                 {"links", json_of(status.links)},
-                 {"slowest", json_of(status.subscriptions)},
-                 {"network", network_state_of(overview.topology)}});
+std::string status_json(const Host& host, const Status& status) {
+    const nic::dpdk::Port* port = host.dpdk.find();
+    Report report{{{"node", host.identity.node()},
+                   {"region", host.identity.region},
+                   {"agent", host.identity.agent},
+                   {"version", TRUNKLINE_VERSION},
+                   {"is_global", host.config.is_global},
+                   {"uptime_s", status.uptime / std::chrono::seconds(1)},
+                   {"draining", status.is_draining},
+                   {"shards", host.config.dataplane_shards},
+                   {"dpdk", port != nullptr ? json_of(*port, true) : Json()},
+                   {"workers", workers_json(host, status)},
+                   {"links", json_of(status.links)},
+                   {"dials", json_of(status.dials)},
+                   {"subscriptions", json_of(status.subscriptions)},
+                   {"agents", json_of(status.agents)},
+                   {"watched", json_of(status.watched)}}};
+    for (const Reporter& reporter : status.reporters) {
+        reporter(report);
+    }
+    return dump(report.status);
 }
 
-std::string render_json(const Status::Reload& reload) {
-    return dump(json_of(reload));
-}
-
-std::string render_json(const Host& host, const Status& status) {
-    const Json feed_port = host.feed_dpdk != nullptr ? json_of(*host.feed_dpdk, false) : Json();
-    const Json json = {{"node", host.identity.node()},
-                       {"region", host.identity.region},
-                       {"agent", host.identity.agent},
-                       {"version", TRUNKLINE_VERSION},
-                       {"is_global", host.config.is_global},
-                       {"uptime_s", status.uptime / std::chrono::seconds(1)},
-                       {"draining", status.is_draining},
-                       {"shards", host.config.dataplane_shards},
-                       {"dpdk", host.dpdk != nullptr ? json_of(*host.dpdk) : Json()},
-                       {"feed_dpdk", feed_port},
-                       {"feeds", json_of(status.feeds)},
-                       {"activemq", status.activemq ? json_of(*status.activemq) : Json()},
-                       {"reload", status.last_reload ? json_of(*status.last_reload) : Json()},
-                       {"workers", workers_of(host, status)},
-                       {"links", json_of(status.links)},
-                       {"dials", json_of(status.dials)},
-                       {"subscriptions", json_of(status.subscriptions)},
-                       {"tunnels", json_of(status.tunnels)},
-                       {"agents", json_of(status.agents)},
-                       {"watched", json_of(status.watched)}};
-    return dump(json);
-}
-
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

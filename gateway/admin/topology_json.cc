@@ -1,23 +1,9 @@
 #include "gateway/admin/topology_json.hh"
 
-#include "base/text/json.hh"
-
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 constexpr double unmeasured = -1;
-
-double figure(std::optional<double> value) {
-    return value ? rounded(*value, 1) : unmeasured;
-}
-
-double rtt_of(const Topology::Edge& edge) {
-    return edge.rtt_ms > 0 ? figure(edge.rtt_ms) : unmeasured;
-}
-
-const char* role_of(const Topology::Node& node) {
-    return node.is_global ? "global" : "region";
-}
 
 Json json_of(const std::string& from, const Topology::Edge& edge) {
     return {{"from", from},
@@ -48,6 +34,18 @@ Json json_of(const std::string& from, const Topology::Route& route) {
 
 } // namespace
 
+double figure(std::optional<double> value) {
+    return value ? rounded(*value, 1) : unmeasured;
+}
+
+double rtt_of(const Topology::Edge& edge) {
+    return edge.rtt_ms > 0 ? figure(edge.rtt_ms) : unmeasured;
+}
+
+const char* role_of(const Topology::Node& node) {
+    return node.is_global ? "global" : "region";
+}
+
 Json network_state_of(const Topology& topology) {
     Json nodes = Json::array();
     Json edges = Json::array();
@@ -74,30 +72,4 @@ Json network_state_of(const Topology& topology) {
             {"routes", routes}};
 }
 
-std::string render_network_state(const Topology& topology) {
-    return dump(network_state_of(topology));
-}
-
-std::string render_route_lsa(const Topology::Node& node) {
-    Json peers = Json::array();
-    Json figures = Json::array();
-    for (const Topology::Edge& edge : node.edges) {
-        if (edge.lanes > 0) {
-            peers.push_back(edge.peer);
-            figures.push_back({rtt_of(edge), figure(edge.cost), edge.lanes});
-        }
-    }
-    return dump({{"node", node.name},
-                 {"region", node.region},
-                 {"role", role_of(node)},
-                 {"ts", wall_clock_ms()},
-                 {"edgePaths", peers},
-                 {"edgesNum", figures},
-                 {"addrs", node.addresses}});
-}
-
-std::string render_ping(Duration round_trip, const std::vector<std::string>& hops) {
-    return dump({{"rtt_ms", rounded(in_ms(round_trip), 3)}, {"hops", hops}});
-}
-
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,18 +1,18 @@
 #pragma once
 
+#include "base/text/json.hh"
 #include "ctrl/mesh/topology.hh"
 
-#include <nlohmann/json_fwd.hpp>
+namespace trunkline::gateway {
 
-namespace trunkline::ctrl {
+using ctrl::Topology;
 
-/// Cresco's `networkstate`, with the observer's own edges and each route's path added.
-nlohmann::ordered_json network_state_of(const Topology& topology);
-std::string render_network_state(const Topology& topology);
+/// The body of /api/networkstate: the nodes, their edges, and the observer's routes.
+Json network_state_of(const Topology& topology);
 
-/// The body of Cresco's `route_lsa` frame.
-std::string render_route_lsa(const Topology::Node& node);
+// As that writes them: to one decimal, and -1 for what is not measured.
+double figure(std::optional<double> value);
+double rtt_of(const Topology::Edge& edge);
+const char* role_of(const Topology::Node& node);
 
-std::string render_ping(Duration round_trip, const std::vector<std::string>& hops);
-
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

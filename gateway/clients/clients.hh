@@ -1,48 +1,40 @@
 #pragma once
 
-#include "ctrl/net/handshake_queue.hh"
 #include "gateway/clients/tenants.hh"
-#include "wire/ring_file.hh"
+#include "gateway/session/client_session.hh"
 
-#include <map>
+namespace trunkline::gateway {
 
-namespace trunkline::edge {
-struct Handover;
-}
-
-namespace trunkline::ctrl {
-
-/// Seats the data connections of all protocols on the workers. It lets native clients in itself, on
-/// the local socket and over TLS; their control connections stay on the control core.
+/// The data connections of all protocols. A module asks admit() whether a client may come in, and
+/// then has start() make its session and give that to the least loaded worker.
 class Clients {
 public:
-    struct Handlers {
-        std::function<void(const std::shared_ptr<Connection>&, std::shared_ptr<const Principal>)>
-            on_control;
-        std::function<void(dataplane::TaskId)> on_data_closed;
+    /// All but the first may be null. They run on the control core.
+    struct Protocol {
+        std::function<std::shared_ptr<ClientSession>(ClientSession::Setup)> make_session;
+        std::function<void(dataplane::TaskId, const std::shared_ptr<const Principal>&, Bytes)>
+            on_control_record;
+        std::function<void(const dataplane::Task&)> on_closed;
+
+        /// For a drain. False while the module has work under way for the client.
+        std::function<bool(dataplane::TaskId)> release;
     };
 
-    Clients(const Host& host, const std::string& socket_path, Tenants& tenants, Handlers handlers);
+    explicit Clients(const Host& host)
+        : host_(host), tenants_(host), by_worker_(host.config.workers) {}
 
     Tenants::Admission admit(const ClientIdentity& client, wire::ConnectionRole role);
 
-    /// What a task is built with, for the least loaded worker.
-    struct Place {
-        dataplane::Pipeline& pipeline;
-        dataplane::TaskId id;
-        nic::uring::IoUring& ring;
-    };
-    Place find_place() const;
+    /// `principal` is null for a client that is only to be told why not.
+    void start(tls::Handover handover, std::shared_ptr<const Principal> principal,
+               Admission admission, Protocol protocol);
 
-    /// `socket` is the task's. `principal` is null for a client that is only to be told why not.
-    void seat(std::shared_ptr<dataplane::Task> task, int socket,
-              std::shared_ptr<const Principal> principal,
-              std::function<void(const dataplane::Task&)> on_retired = {});
+    /// The same for a client within the process. It has no principal, and outlasts a drain.
+    dataplane::Placement place() const;
+    void assign(std::shared_ptr<dataplane::Task> task,
+                std::function<void(const dataplane::Task&)> on_closed);
 
-    /// The same for a connection in the library's protocol. A query has no principal, since it has
-    /// limits of its own and outlasts a drain.
-    void seat_native(edge::Handover handover, std::optional<wire::RingFile> rings,
-                     const dataplane::Access& access, std::shared_ptr<const Principal> principal);
+    void on_control_record(dataplane::TaskId id, Bytes record);
 
     /// Who holds a data connection. Null for a task that is not a client's.
     std::shared_ptr<const Principal> principal_of(dataplane::TaskId id) const;
@@ -51,37 +43,35 @@ public:
     /// Closes every data connection, and refuses new ones with this reason until it is empty again.
     void turn_away(const std::string& reason);
 
-    /// Closes the data connections whose certificate or CA a reload has put out.
-    void close_distrusted();
+    /// After a reload. It closes the data connections whose certificate or CA is out.
+    void reconfigure();
 
     /// From now on, clients of every kind are refused.
     void begin_draining() { is_draining_ = true; }
     bool is_draining() const { return is_draining_; }
 
+    /// Asks a client to leave. False if it is too early.
+    bool drain(dataplane::TaskId id);
+
     /// The data connections that were let in.
     std::vector<dataplane::TaskId> admitted() const;
 
 private:
-    struct Seated {
+    struct Client {
         std::shared_ptr<const Principal> principal;
         Descriptor socket; // A duplicate, since a stuck worker cannot close its own.
+        Protocol protocol;
     };
 
-    void accept(Socket socket, const tls::Context* context);
-    void welcome(const std::shared_ptr<Connection>& connection, wire::ConnectionRole role,
-                 bool wants_rings);
-    std::optional<wire::RingFile> offer_rings(const Connection& connection) const;
+    void bound_unauthenticated();
 
     const Host& host_;
-    Tenants& tenants_;
-    Handlers handlers_;
-    HandshakeQueue handshakes_;
-    Acceptor local_;
-    std::optional<Acceptor> remote_;
-    std::map<dataplane::TaskId, Seated> seated_;
+    Tenants tenants_;
+    std::map<dataplane::TaskId, Client> clients_;
+    std::map<dataplane::TaskId, const ClientSession*> unauthenticated_; // Oldest first.
     std::string refusal_;
     bool is_draining_ = false;
     std::vector<unsigned> by_worker_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 std::string_view own_tenant(const Config& config, const tls::Identity& identity) {
     if (!config.tenant_namespacing) {
@@ -107,4 +107,4 @@ Tenants::Admission Tenants::admit(const ClientIdentity& client, wire::Connection
     return {{new Principal(std::move(principal)), leave}};
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "ctrl/host.hh"
 #include "dataplane/access.hh"
+#include "gateway/host.hh"
 #include "tls/session.hh"
 #include "wire/client_protocol.hh"
 
 #include <map>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// The tenant of the gateway itself.
 std::string_view own_tenant(const Config& config, const tls::Identity& identity);
@@ -74,4 +74,4 @@ private:
     std::shared_ptr<std::array<Counts, 2>> counts_ = std::make_shared<std::array<Counts, 2>>();
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 constexpr unsigned default_workers_max = 4;
@@ -70,4 +70,4 @@ CorePlan plan_cores(const CoreRequest& request, std::span<const unsigned> allowe
     return plan;
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// Linux can be built for up to 8,192 cores.
 inline constexpr unsigned core_max = 8191;
@@ -34,4 +34,4 @@ std::string format_cores(std::span<const unsigned> cores);
 /// Fills in what the request leaves open, keeping workers off the control core where it can.
 CorePlan plan_cores(const CoreRequest& request, std::span<const unsigned> allowed);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -3,28 +3,31 @@
 #include "gateway/config/config.hh"
 #include "tls/context.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// All that a gateway reads from PEM files. A context that no port needs is empty.
 struct Credentials {
     /// By kind (own, ca or crl), the first time at which one runs out, in Unix seconds.
-    using Expiries = std::vector<std::pair<std::string_view, std::int64_t>>;
+    using Expiries = std::map<std::string_view, std::int64_t>;
 
     tls::Identity identity;
     tls::Trust trust;
-    std::optional<tls::Context> context; // For links and native clients.
-    std::optional<tls::Context> guests;  // For STOMP and OpenWire.
-    std::optional<tls::Context> wsapi;
-    std::optional<tls::Context> broker; // For the bridge to ActiveMQ.
+    std::optional<tls::Context> context; // For links, and clients that must show a certificate.
+    std::map<std::string_view, tls::Context> by_module; // Under names of their choice.
     Expiries expiries;
+
+    /// Null if there is none.
+    const tls::Context* own() const { return context ? &*context : nullptr; }
+    const tls::Context* find(std::string_view name) const {
+        return by_module.contains(name) ? &by_module.at(name) : nullptr;
+    }
+
+    /// An empty path is skipped.
+    void note_expiry(std::string_view kind, const std::string& path);
 };
 
-/// `lasting_dir` is where wsapi's self-signed certificate is kept. Without it nothing is written.
-/// Throws std::runtime_error, naming the file and the cause.
+/// `lasting_dir` is where a module may keep a certificate that it makes. Without it nothing is
+/// written. Throws std::runtime_error, naming the file and the cause.
 Credentials load_credentials(const Config& config, const std::string& lasting_dir = {});
 
-inline const tls::Context* if_any(const std::optional<tls::Context>& context) {
-    return context ? &*context : nullptr;
-}
-
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,33 +1,37 @@
 #include "gateway/config/given_values.hh"
 
 #include "base/text/words.hh"
-#include "gateway/config/ini_file.hh"
+#include "gateway/module.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
-
-/// An empty value unsets a key that has no fixed default.
-bool assign(Config& config, const Key& key, std::string_view value) {
-    return value.empty() ? key.default_value.empty() : key.assign(config, value);
-}
 
 bool same_meaning(const Key& key, std::string_view one, std::string_view other) {
     Config with_one;
     Config with_other;
-    return assign(with_one, key, one) && assign(with_other, key, other) && with_one == with_other &&
+    return key.assign(with_one, one) && key.assign(with_other, other) && with_one == with_other &&
            one.empty() == other.empty();
 }
 
-/// A section that has only moved in its file is the same query.
-bool same_query(QueryDefinition one, const QueryDefinition& other) {
-    one.origin = other.origin;
-    return one == other;
+const ModuleType* reader_of(std::string_view section) {
+    const auto types = module_types();
+    const auto found = std::ranges::find_if(types, [&](const ModuleType* type) {
+        return type->read_section != nullptr && type->section == text::leading_name(section, "-_");
+    });
+    return found != types.end() ? *found : nullptr;
+}
+
+Config with_section(Config config, const ModuleType& type, const std::vector<IniEntry>& lines) {
+    for (const IniEntry& line : lines) {
+        type.read_section(config, line);
+    }
+    return config;
 }
 
 } // namespace
 
-Settings::Settings(const std::optional<std::string>& file, const std::vector<std::string>& defines,
-                   char** environment) {
+GivenValues::GivenValues(const std::optional<std::string>& file,
+                         const std::vector<std::string>& defines, char** environment) {
     if (file) {
         add_file(*file);
     }
@@ -35,7 +39,7 @@ Settings::Settings(const std::optional<std::string>& file, const std::vector<std
     add_defines(defines);
 }
 
-void Settings::add_file(const std::string& path) {
+void GivenValues::add_file(const std::string& path) {
     for (const IniEntry& entry : read_ini_file(path)) {
         if (entry.section.empty()) {
             throw ConfigError(entry.origin + ": a key needs a [general] line above it");
@@ -44,8 +48,8 @@ void Settings::add_file(const std::string& path) {
             if (const Key* key = look_up(entry.key, entry.origin)) {
                 set(*key, {Source::file, entry.origin, entry.value(key->is_secret())});
             }
-        } else if (is_query_section(entry.section)) {
-            add_query_setting(queries_, entry);
+        } else if (const ModuleType* type = reader_of(entry.section)) {
+            sections_[type].push_back(entry);
         } else if (find_key(entry.key) != nullptr) {
             warnings_.push_back(entry.origin + ": " + entry.key + " is ignored under [" +
                                 text::printable(entry.section) + "]; it belongs under [general]");
@@ -53,7 +57,7 @@ void Settings::add_file(const std::string& path) {
     }
 }
 
-void Settings::add_environment(char** environment) {
+void GivenValues::add_environment(char** environment) {
     constexpr std::string_view prefix = "CRESCO_";
     for (; environment != nullptr && *environment != nullptr; ++environment) {
         const std::string_view variable = *environment;
@@ -69,7 +73,7 @@ void Settings::add_environment(char** environment) {
     }
 }
 
-void Settings::add_defines(const std::vector<std::string>& defines) {
+void GivenValues::add_defines(const std::vector<std::string>& defines) {
     for (const std::string& define : defines) {
         // Only the name is shown: what follows it may be a secret.
         const std::string_view name = text::leading_name(text::trim(define), "-._");
@@ -85,7 +89,7 @@ void Settings::add_defines(const std::vector<std::string>& defines) {
     }
 }
 
-std::vector<std::string> Settings::keep_fixed(const Settings& running) {
+std::vector<std::string> GivenValues::keep_fixed(const GivenValues& running) {
     std::vector<std::string> differing;
     for (const Key& key : config_keys()) {
         if (key.reloads()) {
@@ -99,35 +103,41 @@ std::vector<std::string> Settings::keep_fixed(const Settings& running) {
             given_.insert(*kept);
         }
     }
-    if (!std::ranges::is_permutation(queries_, running.queries_, same_query)) {
-        differing.emplace_back("[query]");
+    auto kept = running.sections_;
+    for (const ModuleType* type : module_types()) {
+        if (with_section({}, *type, sections_[type]) != with_section({}, *type, kept[type])) {
+            differing.push_back(std::string("[").append(type->section).append("]"));
+        }
     }
-    queries_ = running.queries_;
+    sections_ = std::move(kept);
     return differing;
 }
 
-std::string_view Settings::value_of(const Key& key) const {
+std::string_view GivenValues::value_of(const Key& key) const {
     return has(key.name) ? given_.at(key.name).value : key.default_value;
 }
 
-Config Settings::to_config() const {
-    Config config{.queries = queries_};
+Config GivenValues::to_config() const {
+    Config config;
+    for (const auto& [type, lines] : sections_) {
+        config = with_section(std::move(config), *type, lines);
+    }
     for (const Key& key : config_keys()) {
-        assign(config, key, value_of(key));
+        key.assign(config, value_of(key));
     }
     return config;
 }
 
-bool Settings::has(std::string_view key) const {
+bool GivenValues::has(std::string_view key) const {
     const auto found = given_.find(key);
     return found != given_.end() && !found->second.value.empty();
 }
 
-ConfigError Settings::error(std::string_view key, const std::string& problem) const {
+ConfigError GivenValues::error(std::string_view key, const std::string& problem) const {
     return ConfigError(given_.at(key).origin + ": " + std::string(key) + ' ' + problem);
 }
 
-const Key* Settings::look_up(std::string_view name, const std::string& origin) {
+const Key* GivenValues::look_up(std::string_view name, const std::string& origin) {
     const std::string lower = text::lower(name);
     const Key* key = find_key(lower);
     if (key == nullptr) {
@@ -138,12 +148,12 @@ const Key* Settings::look_up(std::string_view name, const std::string& origin) {
     return key;
 }
 
-void Settings::set(const Key& key, Given given) {
+void GivenValues::set(const Key& key, Given given) {
     const std::string subject = given.origin + ": " + std::string(key.name);
     if (!key.is_secret()) {
         given.value = std::string(text::trim(given.value));
     }
-    if (Config scratch; !assign(scratch, key, given.value)) {
+    if (Config scratch; !key.assign(scratch, given.value)) {
         const std::string shown =
             key.is_secret() ? "this value" : '"' + text::printable(given.value) + '"';
         throw ConfigError(subject + " cannot be " + shown + "; allowed: " + key.allowed);
@@ -162,4 +172,4 @@ void Settings::set(const Key& key, Given given) {
     given_.insert_or_assign(key.name, std::move(given));
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

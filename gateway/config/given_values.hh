@@ -1,21 +1,24 @@
 #pragma once
 
+#include "gateway/config/ini_file.hh"
 #include "gateway/config/keys.hh"
 
 #include <map>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
+
+struct ModuleType;
 
 /// The value that each key was last given, and where. Sources are added weakest first. Every value
 /// is checked as it comes, even one that a later source overrides. Throws ConfigError.
-class Settings {
+class GivenValues {
 public:
-    Settings(const std::optional<std::string>& file, const std::vector<std::string>& defines,
-             char** environment);
+    GivenValues(const std::optional<std::string>& file, const std::vector<std::string>& defines,
+                char** environment);
 
     /// Goes back to the values in `running` for all that a reload cannot change. Returns the names
     /// of those that differed.
-    std::vector<std::string> keep_fixed(const Settings& running);
+    std::vector<std::string> keep_fixed(const GivenValues& running);
 
     /// The given values over the table's defaults.
     Config to_config() const;
@@ -44,12 +47,16 @@ private:
     void set(const Key& key, Given given);
 
     std::map<std::string_view, Given> given_;
-    std::vector<QueryDefinition> queries_;
+    std::map<const ModuleType*, std::vector<IniEntry>> sections_;
     std::vector<std::string> warnings_;
 };
 
 /// Checks the keys against each other, and fills in those that follow from others. `cores` are the
 /// ones that the process may use. Throws ConfigError.
-Config resolve(const Settings& settings, std::span<const unsigned> cores);
+Config resolve(const GivenValues& given, std::span<const unsigned> cores);
 
-} // namespace trunkline::ctrl
+/// For a DPDK port whose keys start with `prefix`.
+void check_dpdk(const GivenValues& given, const std::string& prefix, std::uint32_t ip,
+                unsigned prefix_length, std::uint32_t router);
+
+} // namespace trunkline::gateway

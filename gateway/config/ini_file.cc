@@ -13,7 +13,7 @@
 #include <string_view>
 #include <system_error>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 using std::string_view;
@@ -180,4 +180,4 @@ std::vector<IniEntry> read_ini_file(const std::string& path) {
     return Parser(path, read_text(path)).parse();
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// One `key = value` line.
 struct IniEntry {
@@ -20,4 +20,4 @@ struct IniEntry {
 /// Throws ConfigError. Sets inih's global options, so only one thread may call it at a time.
 std::vector<IniEntry> read_ini_file(const std::string& path);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

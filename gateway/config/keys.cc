@@ -2,67 +2,23 @@
 
 #include "base/text/words.hh"
 #include "gateway/config/cores.hh"
-#include "gateway/config/syntax.hh"
+#include "gateway/module.hh"
 #include "wire/topic.hh"
 
 #include <algorithm>
 #include <type_traits>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 using namespace syntax;
 
 constexpr std::uint16_t default_peer_port = 32010;
 
-/// `target` is a member of Config, or a function that stores a value in several.
-template <typename Target, typename T>
-Key key(std::string_view name, Target target, std::string_view default_value, Syntax<T> syntax) {
-    const auto assign = [target, parse = syntax.parse](Config& config, std::string_view text) {
-        const std::optional<T> value = parse(text);
-        if (!value) {
-            return false;
-        }
-        if constexpr (std::is_member_pointer_v<Target>) {
-            config.*target = *value;
-        } else {
-            target(config, *value);
-        }
-        return true;
-    };
-    return {name, default_value, std::move(syntax.allowed), assign};
-}
-
-/// A key that a reload changes. Host says which threads may then read its member.
-template <typename Member, typename T>
-Key live(std::string_view name, Member member, std::string_view default_value, Syntax<T> syntax) {
-    Key made = key(name, member, default_value, std::move(syntax));
-    made.carry = [member](Config& to, const Config& from) { to.*member = from.*member; };
-    return made;
-}
-
-void store_dpdk_address(Config& config, Ipv4Interface address) {
-    config.dpdk_ip = address.ip;
-    config.dpdk_prefix_length = address.prefix_length;
-}
-
-void store_feed_dpdk_address(Config& config, Ipv4Interface address) {
-    config.feed_dpdk_ip = address.ip;
-    config.feed_dpdk_prefix_length = address.prefix_length;
-}
-
-/// Feeds are checked with the other keys, so that the error can name the option.
-Syntax<std::string> feed_list() {
-    return {"feeds with commas between them, each a name and its option=value pairs",
-            [](std::string_view value) { return std::optional<std::string>(value); }};
-}
-
-} // namespace
-
 // NOLINTNEXTLINE(readability-function-size): a table, with no logic.
-std::span<const Key> config_keys() {
+std::vector<Key> own_keys() {
     using C = Config;
-    static const std::vector<Key> keys{
+    return {
         key("regionname", &C::regionname, "", name("-.")),
         key("agentname", &C::agentname, "", name("-._")),
         key("is_global", &C::is_global, "false", boolean()),
@@ -89,22 +45,7 @@ std::span<const Key> config_keys() {
         key("state_dir", &C::state_dir, "", line("a path")),
         live("log_level", &C::log_level, "info", log_level()),
 
-        key("stomp_bind_address", &C::stomp_bind_address, "", ip_address()),
-        key("openwire_bind_address", &C::openwire_bind_address, "", ip_address()),
-        key("wsapi_bind_address", &C::wsapi_bind_address, "", ip_address()),
-        key("stomp_port", &C::stomp_port, "0", number(0, 65535)),
-        key("openwire_port", &C::openwire_port, "0", number(0, 65535)),
-        key("wsapi_port", &C::wsapi_port, "0", number(0, 65535)),
         live("cresco_service_key", &C::cresco_service_key, "", text_line()),
-        live("wsapi_cert", &C::wsapi_cert, "", line("a path")),
-        live("wsapi_key", &C::wsapi_key, "", line("a path")),
-
-        key("activemq_url", &C::activemq_url, "", broker_url()),
-        key("activemq_topics", &C::activemq_topics, "global.event", topics()),
-        live("activemq_user", &C::activemq_user, "", text_line()),
-        live("activemq_password", &C::activemq_password, "", text_line()),
-        live("activemq_ca", &C::activemq_ca, "", line("a path")),
-        key("activemq_verify_host", &C::activemq_verify_host, "true", boolean()),
 
         key("workers", &C::workers, "", number(1, workers_max)),
         key("worker_cores", &C::worker_cores, "", cores(core_max)),
@@ -137,7 +78,7 @@ std::span<const Key> config_keys() {
 
         live("net_infer_connections", &C::net_infer_connections, "true", boolean()),
         key("net_advertise_addresses", &C::net_advertise_addresses, "",
-            ip_ports(advertised_addresses_max)),
+            ip_ports(ctrl::advertised_addresses_max)),
         live("net_infer_networks", &C::net_infer_networks, "", ip_networks()),
         live("net_infer_links_max", &C::net_infer_links_max, "4", number(0, 64)),
 
@@ -183,19 +124,8 @@ std::span<const Key> config_keys() {
         live("tenant_clients_max", &C::tenant_clients_max, "", number(1, 65535)),
         live("tenant_subscriptions_max", &C::tenant_subscriptions_max, "", number(1, 1048576)),
 
-        live("tunnels", &C::tunnels, "", tunnels()),
-        live("tunnel_allow", &C::tunnel_allow, "", tunnel_rules()),
-        key("tunnel_bind_address", &C::tunnel_bind_address, "127.0.0.1", ip_address()),
-        live("tunnel_connections_max", &C::tunnel_connections_max, "4096", number(1, 1048576)),
-        live("tunnel_window_bytes", &C::tunnel_window_bytes, "8 MiB", bytes(16 * kib, gib)),
-        live("tunnel_outage_ms", &C::tunnel_outage, "5000", milliseconds(1)),
-
-        live("queries_max", &C::queries_max, "64", number(0, 1024)),
-        key("query_groups_max", &C::query_groups_max, "10000", number(1, 10000000)),
-        key("query_memory_bytes", &C::query_memory_bytes, "16 MiB", bytes(64 * kib, 4 * gib)),
-
         key("dpdk_device", &C::dpdk_device, "", dpdk_device()),
-        key("dpdk_address", store_dpdk_address, "", ipv4_interface()),
+        interface_key("dpdk_address", &C::dpdk_ip, &C::dpdk_prefix_length),
         key("dpdk_router", &C::dpdk_router, "", ipv4_address()),
         key("dpdk_udp_port", &C::dpdk_udp_port, "32010", number(1, 65535)),
         key("dpdk_vlan", &C::dpdk_vlan, "0", number(0, 4094)),
@@ -205,15 +135,21 @@ std::span<const Key> config_keys() {
         key("dpdk_window_bytes", &C::dpdk_window_bytes, "32 MiB", bytes(64 * kib, gib)),
         key("dpdk_eal_args", &C::dpdk_eal_args, "", arguments()),
 
-        key("feeds_in", &C::feeds_in, "", feed_list()),
-        key("feeds_out", &C::feeds_out, "", feed_list()),
-        key("feed_dpdk_device", &C::feed_dpdk_device, "", dpdk_device()),
-        key("feed_dpdk_address", store_feed_dpdk_address, "", ipv4_interface()),
-        key("feed_dpdk_router", &C::feed_dpdk_router, "", ipv4_address()),
-        key("feed_dpdk_vlan", &C::feed_dpdk_vlan, "0", number(0, 4094)),
-        key("feed_dpdk_mtu", &C::feed_dpdk_mtu, "1500", number(1280, 9000)),
-        key("feed_dpdk_queues", &C::feed_dpdk_queues, "0", number(0, workers_max)),
     };
+}
+
+} // namespace
+
+std::span<const Key> config_keys() {
+    static const std::vector<Key> keys = [] {
+        std::vector<Key> all = own_keys();
+        for (const ModuleType* type : module_types()) {
+            if (type->keys != nullptr) {
+                std::ranges::move(type->keys(), std::back_inserter(all));
+            }
+        }
+        return all;
+    }();
     return keys;
 }
 
@@ -228,4 +164,4 @@ const Key& nearest_key(std::string_view name) {
         config_keys(), {}, [&](const Key& known) { return text::edit_distance(name, known.name); });
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

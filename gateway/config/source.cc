@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 ConfigSource::ConfigSource(std::optional<std::string> file, std::vector<std::string> defines,
                            char** environment)
@@ -16,7 +16,7 @@ RereadConfig ConfigSource::reread() const {
     if (struct stat file{}; file_ && ::stat(file_->c_str(), &file) == 0 && S_ISFIFO(file.st_mode)) {
         throw ConfigError(*file_ + " is a pipe, which cannot be read again");
     }
-    Settings settings(file_, defines_, environment_);
+    GivenValues settings(file_, defines_, environment_);
     // The file must do for the next start as well.
     const bool has_tls = !resolve(settings, cores_).tls_ca.empty();
     if (has_tls != started_.has("tls_ca")) {
@@ -50,4 +50,4 @@ std::vector<std::string> changed_keys(const Config& before, const Config& after)
     return changed;
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -2,7 +2,7 @@
 
 #include "gateway/config/given_values.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// The settings as a running gateway can take them.
 struct RereadConfig : LoadedConfig {
@@ -26,7 +26,7 @@ private:
     std::vector<std::string> defines_;
     char** environment_;
     std::vector<unsigned> cores_;
-    Settings started_;
+    GivenValues started_;
 };
 
 /// Copies the keys that reload, and writes to no other member.
@@ -35,4 +35,4 @@ void carry_live_keys(Config& to, const Config& from);
 /// The keys that reload and differ.
 std::vector<std::string> changed_keys(const Config& before, const Config& after);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -13,7 +13,7 @@
 #include <charconv>
 #include <utility>
 
-namespace trunkline::ctrl::syntax {
+namespace trunkline::gateway::syntax {
 namespace {
 
 using std::nullopt;
@@ -61,25 +61,6 @@ Syntax<T> one_of(string allowed, std::vector<std::pair<string_view, T>> words) {
             }};
 }
 
-template <typename T>
-Syntax<std::vector<T>> list_of(string allowed, std::function<optional<T>(string_view)> parse_item,
-                               std::size_t count_max = SIZE_MAX) {
-    return {std::move(allowed),
-            [parse_item = std::move(parse_item),
-             count_max](string_view value) -> optional<std::vector<T>> {
-                std::vector<T> list;
-                // An empty item is refused: it is the sign of a list that goes on in the next line.
-                for (const string_view written : text::split(value, ",")) {
-                    const optional<T> item = parse_item(written);
-                    if (!item || list.size() == count_max) {
-                        return nullopt;
-                    }
-                    list.push_back(*item);
-                }
-                return list;
-            }};
-}
-
 /// The address in its canonical spelling.
 optional<string> parse_ip(int family, string_view value) {
     in6_addr address{};
@@ -122,41 +103,6 @@ optional<HostPort> parse_host_port(string_view value, std::uint16_t default_port
         return nullopt;
     }
     return HostPort{*host, static_cast<std::uint16_t>(*port)};
-}
-
-optional<TunnelSpec> parse_tunnel(string_view value) {
-    auto words = text::split(value, text::spaces);
-    std::erase(words, "");
-    if (words.size() != 4 || !name("-._").parse(words[0]) || !node_ids().parse(words[2])) {
-        return nullopt;
-    }
-    const auto listen = tunnel_listen().parse(words[1]);
-    const auto target = tunnel_target().parse(words[3]);
-    if (!listen || !target) {
-        return nullopt;
-    }
-    return TunnelSpec{string(words[0]), *listen, string(words[2]), *target};
-}
-
-optional<TunnelRule> parse_tunnel_rule(string_view value) {
-    const std::size_t colon = value.rfind(':');
-    const string_view port_text = value.substr(colon + 1);
-    const auto port = port_text == "*" ? 0 : parse_number(port_text, 1, 65535);
-    const string_view place = value.substr(0, colon);
-    const std::size_t slash = place.find('/');
-    const auto host = parse_host(place.substr(0, slash));
-    if (colon == string_view::npos || !port || !host) {
-        return nullopt;
-    }
-    TunnelRule rule{.port = static_cast<std::uint16_t>(*port)};
-    if (slash != string_view::npos) {
-        rule.network = IpNetwork::parse(*host + string(place.substr(slash)));
-    } else if (const auto address = IpAddress::parse(*host)) {
-        rule.network = IpNetwork{*address, 128};
-    } else {
-        rule.name = *host;
-    }
-    return rule.network || !rule.name.empty() ? optional(rule) : nullopt;
 }
 
 bool has_control_characters(string_view value) {
@@ -385,18 +331,6 @@ Syntax<string> dpdk_device() {
             }};
 }
 
-Syntax<BrokerUrl> broker_url() {
-    return {"tcp://host:port or ssl://host:port, without options",
-            [](string_view value) -> optional<BrokerUrl> {
-                const string scheme = text::lower(value.substr(0, string_view("tcp://").size()));
-                const auto address = parse_host_port(value.substr(scheme.size()), 61616);
-                if (!address || (scheme != "tcp://" && scheme != "ssl://")) {
-                    return nullopt;
-                }
-                return BrokerUrl{*address, scheme == "ssl://"};
-            }};
-}
-
 Syntax<std::vector<string>> topics() {
     return list_of<string>(
         "up to 512 topics with commas between them, and no wildcards",
@@ -406,36 +340,4 @@ Syntax<std::vector<string>> topics() {
         512);
 }
 
-Syntax<HostPort> tunnel_listen() {
-    return {"a port, or IP:port", [](string_view value) -> optional<HostPort> {
-                if (const auto port = parse_number(value, 1, 65535)) {
-                    return HostPort{"", static_cast<std::uint16_t>(*port)};
-                }
-                const auto address = tunnel_target().parse(value);
-                return address && IpAddress::parse(address->host) ? address : nullopt;
-            }};
-}
-
-Syntax<HostPort> tunnel_target() {
-    return {"host:port, with an IPv6 address in brackets", [](string_view value) {
-                constexpr std::size_t dns_name_bytes_max = 253;
-                const auto target = parse_host_port(value, 0);
-                const bool valid =
-                    target && target->port != 0 && target->host.size() <= dns_name_bytes_max;
-                return valid ? target : nullopt;
-            }};
-}
-
-Syntax<std::vector<TunnelSpec>> tunnels() {
-    return list_of<TunnelSpec>("up to " + std::to_string(tunnels_max) +
-                                   " of ID [IP:]PORT NODE HOST:PORT with commas between them",
-                               parse_tunnel, tunnels_max);
-}
-
-Syntax<std::vector<TunnelRule>> tunnel_rules() {
-    return list_of<TunnelRule>("host:port with commas between them, where a host may be a network "
-                               "such as 10.0.0.0/8 or [2001:db8::]/32, and a port may be *",
-                               parse_tunnel_rule);
-}
-
-} // namespace trunkline::ctrl::syntax
+} // namespace trunkline::gateway::syntax

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "base/bytes.hh"
+#include "base/text/words.hh"
 #include "gateway/config/config.hh"
 
 #include <functional>
 #include <string_view>
 
 /// The kinds of value that a key can take.
-namespace trunkline::ctrl::syntax {
+namespace trunkline::gateway::syntax {
 
 inline constexpr std::size_t gib = 1024 * mib;
 
@@ -58,13 +59,26 @@ Syntax<std::vector<HostPort>> host_ports(std::uint16_t default_port);
 Syntax<std::vector<HostPort>> ip_ports(std::size_t count_max);
 Syntax<std::vector<IpNetwork>> ip_networks();
 Syntax<std::string> dpdk_device();
-Syntax<BrokerUrl> broker_url();
 Syntax<std::vector<std::string>> topics();
 
-/// The host is empty if only a port is given.
-Syntax<HostPort> tunnel_listen();
-Syntax<HostPort> tunnel_target();
-Syntax<std::vector<TunnelSpec>> tunnels();
-Syntax<std::vector<TunnelRule>> tunnel_rules();
+template <typename T>
+Syntax<std::vector<T>> list_of(std::string allowed,
+                               std::function<std::optional<T>(std::string_view)> parse_item,
+                               std::size_t count_max = SIZE_MAX) {
+    return {std::move(allowed),
+            [parse_item = std::move(parse_item),
+             count_max](std::string_view value) -> std::optional<std::vector<T>> {
+                std::vector<T> list;
+                // An empty item is refused: it is the sign of a list that goes on in the next line.
+                for (const std::string_view written : text::split(value, ",")) {
+                    const std::optional<T> item = parse_item(written);
+                    if (!item || list.size() == count_max) {
+                        return std::nullopt;
+                    }
+                    list.push_back(*item);
+                }
+                return list;
+            }};
+}
 
-} // namespace trunkline::ctrl::syntax
+} // namespace trunkline::gateway::syntax

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 constexpr std::size_t names_listed_max = 5;
@@ -25,10 +25,9 @@ public:
 
     void add_connections(const Drain::Remains& remains) {
         add_clients(remains);
-        add(remains.callers > 0,
-            "control connections to finish their calls: " + std::to_string(remains.callers));
-        add(remains.tunnelled > 0,
-            "tunnelled connections to end: " + std::to_string(remains.tunnelled));
+        for (const auto& [count, awaited] : remains.connections) {
+            add(true, std::string(awaited) + ": " + std::to_string(count));
+        }
     }
 
     void add_frames(const Drain::Frames& frames) {
@@ -69,8 +68,7 @@ std::string awaited_in(Drain::Stage stage, const Drain::Remains& remains) {
 
 bool has_nothing_to_drain(const Drain::Remains& remains) {
     return remains.frames && !remains.frames->are_recent && !remains.frames->are_held &&
-           !remains.frames->are_unread && remains.clients.empty() && remains.callers == 0 &&
-           remains.tunnelled == 0;
+           !remains.frames->are_unread && remains.clients.empty() && remains.connections.empty();
 }
 
 } // namespace
@@ -113,4 +111,4 @@ std::string Drain::abort(const Remains& remains) {
     return awaited.text();
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// The stages of an orderly stop, and when each is over. It is told the time and what remains.
 ///
@@ -18,7 +18,7 @@ public:
         rerouting,   // The other gateways route round this one.
         publishers,  // The clients without subscriptions leave.
         catching_up, // What has arrived by now reaches the subscriptions.
-        clients,     // The other clients leave, and tunnelled connections end.
+        clients,     // The other clients leave, and the modules' own connections end.
         closing,     // The last frames are acknowledged, in both directions.
         over,
     };
@@ -44,12 +44,17 @@ public:
         Some held_for;
     };
 
+    /// Those of a module that are not clients' sessions.
+    struct Connections {
+        std::size_t count = 0;
+        std::string_view awaited; // As the log says it.
+    };
+
     struct Remains {
         Some unconfirmed;
         Some clients; // In the stage `publishers`, only those that were told to leave.
-        std::size_t callers = 0;
-        std::size_t tunnelled = 0;
-        std::optional<Frames> frames; // If the workers have answered in this stage.
+        std::vector<Connections> connections; // Without those that count none.
+        std::optional<Frames> frames;         // If the workers have answered in this stage.
     };
 
     Drain(Duration timeout, Time now) : timeout_(timeout), began_at_(now) {}
@@ -71,4 +76,4 @@ private:
     Stage stage_ = Stage::rerouting;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -1,14 +1,13 @@
 #include "gateway/lifecycle/drainer.hh"
 
 #include "base/event/log.hh"
-#include "dataplane/runtime/pipeline.hh"
-#include "services/tunnel/connection_table.hh"
+#include "ctrl/control_core.hh"
+#include "gateway/clients/clients.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 constexpr Duration drain_survey_spacing = std::chrono::milliseconds(2);
-constexpr std::size_t destinations_surveyed_max = 16;
 
 std::string whole_ms(Duration duration) {
     return std::to_string(duration / std::chrono::milliseconds(1)) + " ms";
@@ -16,32 +15,12 @@ std::string whole_ms(Duration duration) {
 
 } // namespace
 
-/// One worker's answer. It is made here, so that the worker allocates nothing.
-struct Drainer::Survey {
-    Survey() { held_for.reserve(destinations_surveyed_max); }
-
-    void take(dataplane::Pipeline& pipeline, Drain::Stage stage) {
-        frames.are_recent = !pipeline.is_idle();
-        frames.are_arriving = stage == Drain::Stage::catching_up && !pipeline.catch_up();
-        frames.are_unread = pipeline.subscriptions().is_any_behind();
-        frames.are_held = pipeline.holds_frames();
-        for (const dataplane::Destination& destination : pipeline.context().table->destinations) {
-            if (frames.are_held && held_for.size() < destinations_surveyed_max &&
-                pipeline.holds_frames_for(destination.run)) {
-                held_for.push_back(destination.run);
-            }
-        }
-    }
-
-    Drain::Frames frames;
-    std::vector<RunId> held_for;
-};
-
 void Drainer::on_stop_signal() {
     if (!drain_) {
         log::info("draining, for at most " + whole_ms(host_.config.drain_timeout));
         drain_.emplace(host_.config.drain_timeout, Clock::now());
-    } else if (const std::string cut = drain_->abort(remains(clients_.admitted())); !cut.empty()) {
+    } else if (const std::string cut = drain_->abort(remains(host_.clients.admitted()));
+               !cut.empty()) {
         log::warn("a second signal ends the drain, without waiting for " + cut);
     }
     begin_stage();
@@ -50,10 +29,10 @@ void Drainer::on_stop_signal() {
 void Drainer::begin_stage() {
     switch (drain_->stage()) {
     case Drain::Stage::rerouting:
-        clients_.begin_draining();
-        tunnels_.begin_draining();
-        awaited_clients_ = clients_.admitted();
-        announce(Leaving::draining);
+        host_.clients.begin_draining();
+
+        awaited_clients_ = host_.clients.admitted();
+        host_.core.announce(ctrl::Leaving::draining);
         break;
     case Drain::Stage::publishers:
         dismiss_clients(true);
@@ -65,31 +44,29 @@ void Drainer::begin_stage() {
         break;
     case Drain::Stage::closing:
         // Here rather than by the exit, so that their last frames can still be acknowledged.
-        for (const dataplane::TaskId id : clients_.admitted()) {
-            host_.dataplane.close(id, "drain_timeout_ms has run out");
+        for (const dataplane::TaskId id : host_.clients.admitted()) {
+            host_.dataplane.send_to_task(id,
+                                         dataplane::command::Close{"drain_timeout_ms has run out"});
         }
-        tunnels_.reset_all();
-        feeds_.stop_publishing();
-        announce(Leaving::closing);
+
+        host_.core.announce(ctrl::Leaving::closing);
         break;
     case Drain::Stage::over:
         log::info("the drain took " + whole_ms(Clock::now() - drain_->began_at()));
         host_.control.stop();
         return;
     }
+    for (const auto& module : host_.modules) {
+        module->drain(drain_->stage());
+    }
     frames_.reset();
     stage_deadline_.set(drain_->stage_deadline() - Clock::now(), [this] { advance(); });
     next_survey_.set({}, [this] { ask_workers(); });
 }
 
-void Drainer::announce(Leaving leaving) {
-    driver_.mesh().departures().announce(leaving, Clock::now());
-    driver_.poll_soon();
-}
-
 void Drainer::dismiss_clients(bool spares_subscribers) {
-    const auto& subscriptions = driver_.mesh().local_interests().subscriptions();
-    awaited_clients_ = clients_.admitted();
+    const auto& subscriptions = host_.core.subscriptions();
+    awaited_clients_ = host_.clients.admitted();
     std::erase_if(awaited_clients_, [&](dataplane::TaskId id) {
         const auto first = subscriptions.lower_bound({id, 0});
         return spares_subscribers && first != subscriptions.end() && first->first.client == id;
@@ -105,57 +82,54 @@ void Drainer::dismiss_clients(bool spares_subscribers) {
 
 void Drainer::dismiss_those_without_calls() {
     for (const dataplane::TaskId id : std::exchange(undismissed_, {})) {
-        if (controls_.release_if_idle(id)) {
-            host_.dataplane.submit_to(id, &dataplane::Task::dismiss);
-        } else {
+        if (!host_.clients.drain(id)) {
             undismissed_.push_back(id);
         }
     }
 }
 
 void Drainer::ask_workers() {
-    const auto surveys = std::make_shared<std::vector<Survey>>(host_.config.workers);
     const Drain::Stage stage = drain_->stage();
-    host_.dataplane.submit_to_all(
-        [surveys, stage](dataplane::Pipeline& pipeline) {
-            (*surveys)[pipeline.context().worker].take(pipeline, stage);
-        },
-        [this, surveys, stage] {
-            if (stage == drain_->stage()) {
-                on_surveyed(*surveys);
-            }
-        });
+    host_.dataplane.broadcast(dataplane::command::CheckDrained{stage == Drain::Stage::catching_up},
+                              [this, stage](auto results) {
+                                  if (stage == drain_->stage()) {
+                                      on_surveyed(results);
+                                  }
+                              });
 }
 
-void Drainer::on_surveyed(const std::vector<Survey>& surveys) {
+void Drainer::on_surveyed(std::span<const dataplane::Command> results) {
     Drain::Frames& frames = frames_.emplace(Drain::Frames{});
-    std::set<RunId> held_for;
-    for (const Survey& survey : surveys) {
-        frames.are_recent |= survey.frames.are_recent;
-        frames.are_arriving |= survey.frames.are_arriving;
-        frames.are_unread |= survey.frames.are_unread;
-        frames.are_held |= survey.frames.are_held;
-        held_for.insert(survey.held_for.begin(), survey.held_for.end());
+    std::set<wire::RunId> held_for;
+    for (const dataplane::Command& result : results) {
+        const auto& worker = std::get<dataplane::command::CheckDrained>(result);
+        frames.are_recent |= worker.are_recent;
+        frames.are_arriving |= worker.are_arriving;
+        frames.are_unread |= worker.are_unread;
+        frames.are_held |= worker.are_held;
+        held_for.insert(worker.held_for.begin(), worker.held_for.end());
     }
-    for (const RunId run : held_for) {
-        frames.held_for.add(driver_.mesh().name_of(run));
+    for (const wire::RunId run : held_for) {
+        frames.held_for.add(host_.core.name_of(run));
     }
     dismiss_those_without_calls();
-    if (drain_->stage() == Drain::Stage::clients) {
-        controls_.close_idle();
-    }
+
     next_survey_.set(drain_survey_spacing, [this] { ask_workers(); });
     advance();
 }
 
 Drain::Remains Drainer::remains(const std::vector<dataplane::TaskId>& clients) const {
-    Drain::Remains left{
-        .callers = controls_.connections(), .tunnelled = tunnels_.connections(), .frames = frames_};
-    for (const RunId run : driver_.mesh().departures().unconfirmed()) {
-        left.unconfirmed.add(driver_.mesh().name_of(run));
+    Drain::Remains left{.frames = frames_};
+    for (const auto& module : host_.modules) {
+        if (const Drain::Connections connections = module->undrained(); connections.count > 0) {
+            left.connections.push_back(connections);
+        }
+    }
+    for (const std::string& gateway : host_.core.unconfirmed()) {
+        left.unconfirmed.add(gateway);
     }
     for (const dataplane::TaskId id : clients) {
-        if (const auto principal = clients_.principal_of(id)) {
+        if (const auto principal = host_.clients.principal_of(id)) {
             left.clients.add(principal->name);
         }
     }
@@ -171,4 +145,4 @@ void Drainer::advance() {
     }
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -2,12 +2,15 @@
 
 #include "base/event/log.hh"
 #include "base/os/signals.hh"
-#include "gateway/clients/tenants.hh"
+#include "ctrl/control_core.hh"
+#include "gateway/admin/report.hh"
+#include "gateway/clients/clients.hh"
 #include "gateway/startup.hh"
+#include "gateway/state/state_dir.hh"
 
 #include <boost/algorithm/string/join.hpp>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 /// Empty if the gateway's own CAs and lists would let it in.
@@ -30,7 +33,16 @@ void require_same_node(const tls::Identity& running, const SetupCopy& next) {
     }
 }
 
-void log_outcome(const Status::Reload& outcome) {
+Json reload_json(const ReloadOutcome& reload) {
+    return {{"result", reload.error.empty() ? "ok" : "failed"},
+            {"at_ms", reload.at_ms},
+            {"error", reload.error},
+            {"changed", reload.changed},
+            {"needs_restart", reload.needs_restart},
+            {"warnings", reload.warnings}};
+}
+
+void log_outcome(const ReloadOutcome& outcome) {
     if (!outcome.error.empty()) {
         log::error("the reload failed, and nothing has changed: " + outcome.error);
         return;
@@ -49,12 +61,12 @@ void log_outcome(const Status::Reload& outcome) {
 
 } // namespace
 
-Reloader::Reloader(const Host& host, StatusCollector& inspector, Parts parts)
+Reloader::Reloader(const Host& host, Parts parts)
     : host_(host), parts_(std::move(parts)), expiries_(host.on_setup.credentials.expiries) {
     if (const std::string fault = own_fault_of(host.on_setup); !fault.empty()) {
         log::warn(fault);
     }
-    inspector.add(std::bind_front(&Reloader::describe, this));
+
     await_hangup();
 }
 
@@ -96,7 +108,7 @@ Reloader::Attempt Reloader::attempt() {
     SetupCopy& running = parts_.on_setup;
     RereadConfig read =
         parts_.source != nullptr ? parts_.source->reread() : RereadConfig{{running.config}};
-    SetupCopy next{read.config, load_credentials(read.config, parts_.lasting_dir)};
+    SetupCopy next{read.config, load_credentials(read.config, host_.state_dir.lasting_path())};
     require_same_node(host_.identity, next);
     // A certificate that is bad already must not hold up a new list, or any other change.
     if (std::string fault = own_fault_of(next); !fault.empty()) {
@@ -111,7 +123,9 @@ Reloader::Attempt Reloader::attempt() {
                  std::move(read.config),
                  next.credentials.trust,
                  next.credentials.expiries};
-    parts_.prepare(next.config);
+    for (const auto& module : host_.modules) {
+        module->prepare_reload(next.config);
+    }
     running = std::move(next);
     return made;
 }
@@ -125,15 +139,19 @@ void Reloader::finish(Attempt& made) {
         expiries_ = std::move(made.expiries);
         log::set_level(host_.config.log_level);
         host_.dataplane.set_limits(dataplane_settings(host_.config));
-        parts_.apply(before);
+        host_.clients.reconfigure();
+        host_.core.reconfigure();
+        for (const auto& module : host_.modules) {
+            module->reload(before);
+        }
     }
     ++(is_ok ? successes_ : failures_);
     last_ = std::move(made.outcome);
     last_->at_ms = wall_clock_ms();
     log_outcome(*last_);
-    host_.dataplane.submit_to_all(
-        [](dataplane::Pipeline&) {},
-        [askers = std::exchange(served_, {}), json = render_json(*last_)] {
+    host_.dataplane.broadcast(
+        dataplane::command::Barrier{},
+        [askers = std::exchange(served_, {}), json = dump(reload_json(*last_))](auto) {
             for (const Answered& done : askers) {
                 done({std::nullopt, json});
             }
@@ -144,13 +162,23 @@ void Reloader::finish(Attempt& made) {
     }
 }
 
-void Reloader::describe(Status& status, const std::optional<std::string>& only_tenant) const {
-    status.reloads = {{"ok", successes_}, {"failed", failures_}};
-    status.expiries = expiries_;
+Reporter Reloader::report(const std::optional<std::string>& only_tenant) const {
     // An error may quote the file.
-    if (!only_tenant || *only_tenant == own_tenant(host_.config, host_.identity)) {
-        status.last_reload = last_;
-    }
+    const bool may_see = !only_tenant || *only_tenant == own_tenant(host_.config, host_.identity);
+    return [last = may_see ? last_ : std::nullopt, ok = successes_, failed = failures_,
+            expiries = expiries_](Report& report) {
+        report.status["reload"] = last ? reload_json(*last) : Json();
+        for (const auto& [result, count] : {std::pair{"ok", ok}, {"failed", failed}}) {
+            report.metrics.add("reloads_total",
+                               "Times that the settings and certificates were read again.",
+                               {{"result", result}}, count);
+        }
+        for (const auto& [kind, time] : expiries) {
+            report.metrics.add("certificate_expiry_timestamp_seconds",
+                               "When the first certificate or revocation list of a kind runs out.",
+                               {{"kind", std::string(kind)}}, time);
+        }
+    };
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

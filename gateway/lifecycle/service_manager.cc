@@ -1,10 +1,8 @@
 #include "gateway/lifecycle/service_manager.hh"
 
-#include "dataplane/runtime/pipeline.hh"
-
 #include <systemd/sd-daemon.h>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 void ServiceManager::say_ready() {
     ::sd_notify(0, "READY=1");
@@ -23,7 +21,7 @@ void ServiceManager::ping_watchdog() {
     std::vector<std::uint64_t> ticks;
     ticks.reserve(ticks_.size());
     for (unsigned worker = 0; worker < ticks_.size(); ++worker) {
-        ticks.push_back(host_.dataplane.pipeline(worker).context().counters.last_tick_ns.get());
+        ticks.push_back(host_.dataplane.counters(worker).last_tick_ns.get());
     }
     if (std::ranges::equal(ticks, ticks_, std::greater{})) {
         ticks_ = std::move(ticks);
@@ -32,4 +30,4 @@ void ServiceManager::ping_watchdog() {
     next_ping_.set(spacing_, [this] { ping_watchdog(); });
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 /// What is left of a frame's body, which may go on through a chain of buffers. It is its own
 /// iterator, and a default one is the end. It keeps nothing alive.
@@ -68,4 +68,4 @@ private:
     std::size_t size_ = 0;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

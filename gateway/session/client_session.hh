@@ -1,155 +1,176 @@
 #pragma once
 
 #include "base/memory/read_buffer.hh"
+#include "dataplane/port.hh"
 #include "gateway/session/outbox.hh"
 #include "gateway/session/transport.hh"
-#include "protocols/messaging/worker/consumers.hh"
-#include "protocols/messaging/worker/frame_builder.hh"
-#include "protocols/messaging/worker/heartbeat.hh"
-#include "protocols/messaging/worker/receipts.hh"
-#include "protocols/websocket/worker/reader.hh"
 
-#include <atomic>
+namespace trunkline::gateway {
 
-namespace trunkline::edge {
+/// What became of a piece of input. One that must wait is tried again when the session is woken.
+enum class Step : std::uint8_t { taken, needs_input, must_wait };
 
 /// What the control core has decided about a connection.
 struct Admission {
     dataplane::Access access;
-    bool is_websocket = false;
     std::optional<std::string> key; // The client must give it to log in.
     std::string refusal;            // If it is set, the client is told this instead.
     Time login_by = never;
 };
 
-/// A connection in another product's protocol. This class moves the bytes, keeps the limits and
-/// ends it in good order. A protocol derives from it and only translates: from input() to frame(),
-/// and from consumers() to outbox().
-class ClientSession : public dataplane::Task, protected Consumers::Listener {
+/// Why a flush failed, or nothing.
+dataplane::Task::Reason failure_of(const dataplane::message::Flushed& flushed);
+
+/// A client's connection, on its worker. It moves the bytes, keeps the limits, and ends in good
+/// order on a fault or a drain. A protocol derives from it as a codec. In each turn the session
+/// calls take_input() for as long as that gets on, and then write_next() while the outbox has room.
+class ClientSession : public dataplane::ClientTask {
 public:
-    struct Seat {
-        dataplane::Pipeline& pipeline;
-        dataplane::TaskId id;
-        nic::uring::IoUring& ring;
-        Handover handover;
+    struct Setup {
+        dataplane::Placement placement;
+        tls::Handover handover;
         Admission admission;
     };
 
+    /// A command: it ends at once, unless it has logged in by now.
+    struct CrowdOut {};
+
     /// Any thread may ask.
     bool has_logged_in() const { return has_logged_in_.load(std::memory_order_relaxed); }
-    /// Ends it at once, unless it has logged in by now.
-    void crowd_out();
-    void dismiss() final;
 
 protected:
     using Eviction = dataplane::Eviction;
-    using Proof = Receipts::Proof;
 
-    ClientSession(Seat seat, std::size_t input_bytes);
+    /// A drain goes through these in order.
+    enum class Stage : std::uint8_t {
+        serving,
+        settling,  // Input is still taken, until has_settled().
+        answering, // Input is thrown away, and owes_replies() runs out.
+        flushing,  // So that what the client publishes at its next gateway cannot overtake.
+    };
 
-    /// Does one bounded step. There is room for a reply.
+    /// What follows the last message.
+    enum class Close : std::uint8_t {
+        at_once,
+        half_first, // Closing on unread input sends a reset, which can overtake that message.
+        by_client,
+    };
+
+    ClientSession(Setup setup, std::size_t input_bytes);
+
+    /// Does a bounded amount of work. There is room for a reply.
     virtual Step take_input() = 0;
-    virtual void write_receipt(std::string_view /*token*/, std::string_view /*failure*/) {}
-    virtual void write_heart_beat() {}
-    /// Writes a message that is neither a frame nor a receipt. False if it has none.
-    virtual bool compose_own() { return false; }
-    /// The last message. It may be too early in the session for an ordinary one.
-    virtual void write_farewell(Eviction /*cause*/, std::string_view /*reason*/) {}
-    /// The last message when the gateway stops, through no fault of the client's.
-    virtual void write_goodbye(std::string_view /*reason*/) {}
-    /// True while the control core has requests of the client's.
-    virtual bool owes_replies() const { return false; }
-    /// If so, the client is left a while to close first.
-    virtual bool may_miss_farewell() const { return false; }
+
+    /// Writes one message, or gets on with one. False if there is none. There is room for a frame.
+    virtual bool write_next() = 0;
+
+    /// The last message, if there is one. The cause is eviction() if that is set, and a drain if
+    /// there is a `flushed`.
+    virtual void write_last(std::string_view reason,
+                            const dataplane::message::Flushed* flushed) = 0;
+    virtual Close how_to_close() const = 0;
+
+    virtual bool has_settled() = 0;
+    virtual bool owes_replies() const = 0;
+
+    /// True if it keeps frames that it has taken from the subscriber and not yet written.
+    virtual bool holds_frames() const { return false; }
+
+    virtual void begin_turn() {}
+    virtual void end_turn() {}
     virtual void on_tick() {}
-    /// Gives back the worker's memory. It may be called twice.
+
+    /// Gives back the worker's memory. It may be called more than once.
     virtual void let_go() {}
+
+    void on_command(const std::any& command) override;
 
     ReadBuffer& input() { return input_; }
     Outbox& outbox() { return outbox_; }
-    FrameBuilder& builder() { return builder_; }
-    Consumers& consumers() { return consumers_; }
-    Heartbeat& heartbeat() { return heartbeat_; }
+    Transport& transport() { return transport_; }
+    dataplane::Publisher& publisher() { return publisher_; }
+    dataplane::Subscriber& subscriber() { return subscriber_; }
+    const dataplane::Subscriber& subscriber() const { return subscriber_; }
     const Admission& admission() const { return admission_; }
-    /// Unique in the mesh, for ids.
-    std::string_view name() const { return name_.view(); }
-    std::uint64_t wall_clock_now_ms() const { return wall_clock_ms_; }
-    bool is_serving() const { return is_open() && !closes_at_; }
 
-    /// Reads more into input(), or straight into frame(). On a WebSocket, messages run together.
-    Step fill_input();
-    Step fill_frame(std::size_t& bytes_due);
-    /// For a protocol that goes by WebSocket messages. Nothing, if there is no more for now.
-    websocket::Piece* next_piece();
-    void drop_piece() { piece_.reset(); }
+    /// Reads and writes go to another stream, and the transport only stays open.
+    void use_stream(ByteStream& stream) { stream_ = &stream; }
+    std::size_t read(MutableBytes into) {
+        const std::size_t count = stream_->read(into);
+        note_read(count);
+        return count;
+    }
+
+    /// For a codec that reads the transport itself. 0 says that there was nothing.
+    void note_read(std::size_t bytes) {
+        is_dry_ = bytes == 0;
+        spend(bytes);
+    }
+
     /// Counts work against this turn.
     void spend(std::size_t bytes) { budget_ -= std::min(bytes, budget_); }
+    bool has_budget() const { return budget_ > 0; }
+
+    bool is_serving() const { return is_open() && !closes_at_; }
+    bool is_dry() const { return is_dry_; }
+    bool is_held() const { return is_held_; }
+    Stage stage() const { return stage_; }
+    Time written_at() const { return written_at_; }
 
     /// False, after evicting the client, if it may not come in.
     bool log_in(std::string_view key);
-    /// False if the control core is behind; the task will run again.
-    bool may_ask_control();
-    /// As a control record. False if it must be tried again.
-    bool tell_control(Bytes message);
 
-    /// At once if it can be, and otherwise in turn. It takes owes_too_much() to be false.
-    void acknowledge(std::string_view token, Proof proof = Proof::taken_here);
-    bool owes_too_much() const { return receipts_.is_full(); }
-    bool owes_nothing() const { return receipts_.empty(); }
+    /// False if the control core is behind; the session will run again.
+    bool may_ask_control();
+
+    // A control record passes between a client and the control core. It is charged to the tenant as
+    // telemetry, so that a flood of frames leaves room for it. The first two give null without
+    // room.
+    BufferRef allocate_control_record(std::size_t bytes);
+    BufferRef charge_control_record(BufferRef from_control);
+    void tell_control(BufferRef record);
+
+    /// Takes no more input, and goes on as a drain does from there.
+    void end_input();
 
     /// Both end the session, once the client has been sent what is in the outbox.
     Step evict(Eviction cause, std::string_view reason);
-    Step part(std::string_view reason, websocket::Status status = websocket::Status::normal);
+    Step part(std::string_view reason, const dataplane::message::Flushed* flushed = nullptr);
 
 private:
-    void on_frame(Consumer&, const wire::Frame&, Body, const TextScan&) override {}
-    void on_confirmed(Consumer&, std::string_view) override {}
-    void on_refused(Consumer&, std::string_view) override {}
-
-    void start() final;
+    void start() final { transport_.socket().start(*this); }
     void serve() final;
     void tick() final;
+    void drain() final;
     void stop() final;
     bool is_released() const final { return transport_.socket().is_released(); }
 
     void read_input();
-    std::size_t read(MutableBytes into);
-    void answer_control(const websocket::Piece& piece);
+    bool discard_input();
     void write_output();
-    bool compose();
-    void take_leave();
-    bool has_settled();
+    void advance_drain();
     void linger();
+    bool may_close() const;
     void withdraw();
 
     Admission admission_;
     Transport transport_;
-    dataplane::Publisher publisher_;
-    dataplane::Subscriber subscriber_;
+    ByteStream* stream_ = &transport_;
+    dataplane::Publisher publisher_ = make_publisher();
+    dataplane::Subscriber subscriber_ = make_subscriber(admission_.access);
     ReadBuffer input_;
     Outbox outbox_;
-    FrameBuilder builder_;
-    Consumers consumers_;
-    Receipts receipts_;
-    Heartbeat heartbeat_;
-    FixedString<48> name_;
-
-    std::optional<websocket::Reader> websocket_;
-    std::optional<websocket::Piece> piece_;
 
     std::size_t budget_ = 0;
     bool is_dry_ = false;  // The last read found nothing.
     bool is_held_ = false; // There is input that must wait.
-    std::uint64_t wall_clock_ms_ = 0;
+    Time written_at_{};
     std::atomic<bool> has_logged_in_ = false;
 
-    enum class Leaving : std::uint8_t { no, settling, answering, flushing } leaving_ = Leaving::no;
-    std::uint64_t unacknowledged_ = 0;
-    Time settle_by_{};
-
+    Stage stage_ = Stage::serving;
     Reason parting_reason_;
     std::optional<Time> closes_at_;
-    bool has_ended_sending_ = false;
+    bool has_sent_all_ = false;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -1,6 +1,6 @@
 #include "gateway/session/outbox.hh"
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 void Outbox::add(Recoder text) {
     for (Bytes piece = text.next(); !piece.empty(); piece = text.next()) {
@@ -19,17 +19,13 @@ void Outbox::add_body(Body body, Coding coding, std::size_t size) {
     }
 }
 
-void Outbox::end(websocket::Opcode opcode) {
-    if (!is_websocket_) {
-        return;
-    }
-    const websocket::FrameHead head(opcode, message_bytes());
+void Outbox::prepend(Bytes head) {
     const MutableBytes message = copied();
-    extend(head.bytes().size());
-    std::memmove(message.data() + head.bytes().size(), message.data(), message.size());
-    store(message.data(), head.bytes());
+    extend(head.size());
+    std::memmove(message.data() + head.size(), message.data(), message.size());
+    store(message.data(), head);
     if (large_bytes_ > 0) {
-        large_->at += head.bytes().size();
+        large_->at += head.size();
     }
 }
 
@@ -41,7 +37,7 @@ std::size_t Outbox::write_to(ByteStream& stream) {
         total += count;
         return count;
     };
-    while (true) {
+    while (!empty()) {
         const std::size_t stop = large_ ? large_->at : end_;
         written_ += write({memory_.data() + written_, stop - written_});
         if (written_ < stop) {
@@ -59,6 +55,7 @@ std::size_t Outbox::write_to(ByteStream& stream) {
             return total;
         }
     }
+    return total;
 }
 
 void Outbox::clear() {
@@ -66,4 +63,4 @@ void Outbox::clear() {
     large_.reset();
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

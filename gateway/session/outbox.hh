@@ -3,23 +3,21 @@
 #include "base/byte_stream.hh"
 #include "base/memory/mapping.hh"
 #include "gateway/session/text.hh"
-#include "protocols/websocket/worker/frame.hh"
 
 #include <cassert>
 #include <utility>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
-/// The messages that a client has yet to be sent. A protocol writes them whole, between begin() and
-/// end(). Heads and small bodies are copied; one large body at a time leaves from its own buffers.
+/// The messages that a client has yet to be sent. A protocol writes them whole, each after
+/// a begin(). Heads and small bodies are copied; one large body at a time leaves from its own
+/// buffers.
 class Outbox {
 public:
-    explicit Outbox(bool is_websocket) : memory_(capacity), is_websocket_(is_websocket) {}
-
     /// Either is room for one message with the largest head that there can be, and a farewell.
     bool has_room_for_frame() const { return !large_ && end_ < frames_bytes_max; }
     bool has_room_for_reply() const { return end_ < replies_bytes_max; }
-    bool is_websocket() const { return is_websocket_; }
+
     bool empty() const { return end_ == 0 && !large_; }
     bool holds_body() const { return large_.has_value(); }
 
@@ -27,8 +25,8 @@ public:
         message_at_ = end_;
         large_bytes_ = 0;
     }
-    /// The opcode matters only on a WebSocket.
-    void end(websocket::Opcode opcode = websocket::Opcode::binary);
+    /// Puts a head in front of the open message, for a framing that must know its size.
+    void prepend(Bytes head);
 
     MutableBytes extend(std::size_t count) {
         assert(count <= capacity - end_);
@@ -68,8 +66,7 @@ private:
         Bytes piece;
     };
 
-    Mapping memory_;
-    bool is_websocket_;
+    Mapping memory_{capacity};
     std::size_t written_ = 0;
     std::size_t end_ = 0;
     std::size_t message_at_ = 0;
@@ -77,4 +74,4 @@ private:
     std::optional<Large> large_;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 inline constexpr std::string_view stalled_subscriber_reason =
     "too slow: it held publishers back, and read less than subscriber_stall_min_bytes in "
@@ -18,4 +18,4 @@ inline constexpr std::string_view too_many_tenants_reason =
 /// When a drain ends their connections, or refuses them.
 inline constexpr std::string_view stopping_reason = "the gateway is stopping";
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -2,7 +2,7 @@
 
 #include <boost/locale/utf.hpp>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 namespace {
 
 namespace utf = boost::locale::utf;
@@ -191,4 +191,4 @@ std::size_t Normaliser::advance() {
     return part.size();
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

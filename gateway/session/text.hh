@@ -8,7 +8,7 @@
 #include <array>
 #include <optional>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 enum class Coding : std::uint8_t {
     bytes,         // As it is, whatever it holds.
@@ -80,4 +80,4 @@ private:
     std::size_t size_ = 0;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

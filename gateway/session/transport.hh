@@ -3,19 +3,12 @@
 #include "nic/uring/stream.hh"
 #include "tls/session.hh"
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
-/// A connection as the setup thread leaves it.
-struct Handover {
-    Descriptor socket;
-    std::unique_ptr<tls::Session> session; // Null without TLS.
-    std::string early;                     // Read already, and not yet parsed.
-};
-
-/// A client's socket on a worker's ring, with its TLS session if it has one.
+/// A client's socket on a worker's io_uring, with its TLS session if it has one.
 class Transport final : public ByteStream {
 public:
-    Transport(nic::uring::IoUring& ring, Handover handover);
+    Transport(nic::uring::IoUring& uring, tls::Handover handover);
 
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override { return top_.writable(); }
@@ -37,4 +30,4 @@ private:
     Bytes early_unread_ = bytes_of(early_);
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

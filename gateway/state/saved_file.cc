@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 Json SavedFile::load() const {
     if (!std::filesystem::exists(path_)) {
@@ -36,4 +36,4 @@ void SavedFile::save(const Json& list) const {
     write_whole_file(path_, Json{{"version", version_}, {name_, list}}.dump(2) + "\n", 0600);
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

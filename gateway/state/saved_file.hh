@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// A list that users made at run time and that outlasts the run: `{"version": 1, "<name>": [...]}`
 /// in `<name>.json`. It touches the disk, so it is for the start and for the setup thread.
@@ -28,4 +28,4 @@ private:
     unsigned version_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

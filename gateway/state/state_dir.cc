@@ -10,7 +10,7 @@
 #include <fstream>
 #include <thread>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 // A gateway that has just been killed holds its lock until the kernel has taken it apart.
@@ -77,4 +77,4 @@ StateDir::~StateDir() {
     ::unlink(socket_path_.c_str());
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 
 /// The folder that holds the local socket, locked for one gateway. A socket that a crash left there
 /// is removed; so is ours, at the end.
@@ -33,4 +33,4 @@ private:
     std::filesystem::path lasting_path_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

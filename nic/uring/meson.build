@@ -1,5 +1,6 @@
 uring_lib = static_library(
   'uring_stream',
+  'event.cc',
   'polled_socket.cc',
   'io_uring.cc',
   'stream.cc',

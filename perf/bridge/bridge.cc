@@ -1,5 +1,6 @@
 #include "perf/bridge/bridge.hh"
 
+#include "gateway/admin/status_collector.hh"
 #include "gateway/gateway.hh"
 #include "perf/bridge/client_pktgen.hh"
 #include "perf/bridge/worker_pktgen.hh"
@@ -14,7 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration sink_patience = 30s;
 
-ctrl::Config config_for(const Rig& rig, End end, const BridgeOptions& options) {
+gateway::Config config_for(const Rig& rig, End end, const BridgeOptions& options) {
     const tls::Files& files = rig.certificate(end);
     const std::string port = std::to_string(rig.port());
     std::vector<std::string> defines{"tls_ca=" + files.ca,
@@ -34,7 +35,7 @@ ctrl::Config config_for(const Rig& rig, End end, const BridgeOptions& options) {
                                               : "dpdk_address=192.0.2.2/24");
     }
     defines.insert(defines.end(), options.defines.begin(), options.defines.end());
-    ctrl::LoadedConfig loaded = ctrl::load_config({}, defines, nullptr);
+    gateway::LoadedConfig loaded = gateway::load_config({}, defines, nullptr);
     for (const std::string& warning : loaded.warnings) {
         std::cerr << "trunkline-perf: warning: " << warning << '\n';
     }
@@ -42,11 +43,12 @@ ctrl::Config config_for(const Rig& rig, End end, const BridgeOptions& options) {
 }
 
 template <typename WorkerEnd, typename... More>
-void adopt(const ctrl::Gateway& gateway, const Plan& plan, Board& board, const More&... more) {
-    dataplane::Dataplane& dataplane = gateway.host().dataplane;
-    dataplane.adopt(std::make_shared<WorkerEnd>(dataplane.pipeline(0), dataplane.new_task_id(),
-                                                plan, board, more...),
-                    [](const dataplane::Task&) {});
+void adopt(const gateway::Gateway& running, const Plan& plan, Board& board, const More&... more) {
+    dataplane::Dataplane& dataplane = running.host().dataplane;
+    const dataplane::Placement placement = dataplane.place(0);
+    dataplane.adopt(
+        std::make_shared<WorkerEnd>(placement.pipeline, placement.id, plan, board, more...),
+        [](const dataplane::Task&) {});
 }
 
 double longest_pause_ms(Rig& rig) {
@@ -59,38 +61,38 @@ double longest_pause_ms(Rig& rig) {
 } // namespace
 
 void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
-    ctrl::Gateway gateway(config_for(rig, End::sink, options));
+    gateway::Gateway running(config_for(rig, End::sink, options));
     if (options.clients.empty()) {
         std::vector<std::string> selectors = options.selectors;
         selectors.push_back(options.late_selector);
-        adopt<WorkerSink>(gateway, options.plan, rig.board(), selectors);
+        adopt<WorkerSink>(running, options.plan, rig.board(), selectors);
     }
-    gateway.run();
+    running.run();
 }
 
 // It watches the link for the whole run, so that a fall-back cannot pass for the transport asked
 // for.
 void run_source_gateway(const Rig& rig, const BridgeOptions& options) {
-    ctrl::Gateway gateway(config_for(rig, End::source, options));
-    Timer timer(gateway.host().control);
+    gateway::Gateway running(config_for(rig, End::source, options));
+    Timer timer(running.host().control);
     Board& board = rig.board();
-    std::function<void(ctrl::Status)> watch = [&](const ctrl::Status& status) {
+    std::function<void(gateway::Status)> watch = [&](const gateway::Status& status) {
         const bool is_up =
             !status.links.empty() && status.links[0].state == "up" &&
-            std::ranges::all_of(status.links[0].lanes, [&](const ctrl::Status::Lane& lane) {
+            std::ranges::all_of(status.links[0].lanes, [&](const gateway::Status::Lane& lane) {
                 return lane.transport == options.transport;
             });
         if (board.is_linked.exchange(is_up) != is_up) {
             if (!is_up) {
                 board.has_lost_link = true;
             } else if (options.clients.empty() && !board.has_lost_link) {
-                adopt<WorkerSource>(gateway, options.plan, board);
+                adopt<WorkerSource>(running, options.plan, board);
             }
         }
-        timer.set(is_up ? 200ms : 20ms, [&] { gateway.take_status(watch); });
+        timer.set(is_up ? 200ms : 20ms, [&] { running.host().status.take_status({}, watch); });
     };
-    gateway.take_status(watch);
-    gateway.run();
+    running.host().status.take_status({}, watch);
+    running.run();
 }
 
 BridgeResult run_bridge(const BridgeOptions& options) {

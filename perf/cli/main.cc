@@ -224,7 +224,7 @@ void add_broker_load(CLI::App& app, Flags& flags) {
 } // namespace
 
 int main(int argc, char** argv) try {
-    ctrl::prepare_process();
+    gateway::prepare_process();
     Flags flags;
     CLI::App app("Measures Trunkline.", "trunkline-perf");
     app.require_subcommand(1);

@@ -1,2 +1,5 @@
-module_sources += files('listener.cc', 'port.cc', 'protocol_sniffer.cc')
-worker_sources += files('worker/consumers.cc', 'worker/frame_builder.cc', 'worker/receipts.cc')
+module_sources += files('port.cc')
+worker_sources += files(
+  'worker/consumers.cc', 'worker/frame_builder.cc', 'worker/message_session.cc',
+  'worker/receipts.cc',
+)

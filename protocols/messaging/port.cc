@@ -1,188 +1,174 @@
 #include "protocols/messaging/port.hh"
 
-#include "protocols/openwire/worker/client.hh"
-#include "protocols/stomp/worker/client.hh"
-#include "protocols/wsapi/worker/api_socket.hh"
-#include "protocols/wsapi/worker/stream.hh"
 #include "tls/secret.hh"
 
-namespace trunkline::ctrl {
-namespace {
+namespace trunkline::gateway {
 
-using Origin = edge::websocket::Upgrade::Origin;
-using Protocol = Guests::Protocol;
+void PortSettings::resolve(const std::string& name, bool has_own_certificate, const Config& config,
+                           const GivenValues& given) {
+    constexpr std::size_t exposed_key_bytes_min = 16;
+    bind_address = bind_address.empty() ? config.bind_address : bind_address;
+    if (port == 0 || IpAddress::parse(bind_address)->is_loopback()) {
+        return;
+    }
+    if (config.tls_ca.empty() && !has_own_certificate) {
+        throw given.error(
+            name + "_port",
+            "would listen on " + bind_address +
+                " without TLS; set tls_ca, tls_cert and tls_key, or bind it to loopback");
+    }
+    if (const std::string& key = config.cresco_service_key;
+        !key.empty() && key.size() < exposed_key_bytes_min) {
+        throw given.error("cresco_service_key", "needs at least 16 bytes, since " + name +
+                                                    "_port listens beyond loopback");
+    }
+}
 
-constexpr unsigned strangers_min = 16;
-constexpr std::string_view stream_path = "/api/dataplane";
-constexpr std::string_view api_path = "/api/apisocket";
+void PortSettings::load_credentials(std::string_view name, const Config& config,
+                                    Credentials& credentials) const {
+    if (port != 0 && !config.tls_cert.empty()) {
+        credentials.by_module.try_emplace(
+            name, tls::Files{config.tls_ca, config.tls_cert, config.tls_key},
+            tls::Peers::any_client, credentials.trust);
+    }
+}
 
-std::string_view stomp_protocol_in(const std::vector<std::string>& offered) {
-    for (const std::string_view name : {"v12.stomp", "v11.stomp", "v10.stomp", "stomp"}) {
-        if (std::ranges::count(offered, name) > 0) {
-            return name;
+Port::Port(const Host& host, const PortSettings& settings, Options options)
+    : host_(host), options_(std::move(options)),
+      is_loopback_(IpAddress::parse(settings.bind_address)->is_loopback()) {
+    host.refusals.of(options_.name);
+    if (settings.port != 0) {
+        handshakes_.listen(listen_tcp({settings.bind_address, settings.port},
+                                      std::string(options_.name) + "_port"),
+                           std::bind_front(&Port::accept, this));
+    }
+}
+
+ctrl::Handshake Port::accept(Socket socket) {
+    const auto connection = std::make_shared<ctrl::Connection>(
+        std::move(socket), host_.on_setup.credentials.find(options_.name));
+    return {.connection = connection,
+            .has_opening =
+                [this, &opening = *connection] {
+                    return !opening.early().empty() &&
+                           (!is_http(opening) || websocket::parse_upgrade(opening.early()));
+                },
+            .on_opening = [this, connection] { on_opening(connection); },
+            .on_failure =
+                [this, connection](Refusal refusal, const std::string& reason) {
+                    on_failure(connection,
+                               {refusal, refusal == Refusal::limit ? 503U : 408U, reason});
+                }};
+}
+
+// No command of STOMP starts as GET does.
+bool Port::is_http(ctrl::Connection& connection) const {
+    return options_.websocket == WebSocket::always ||
+           (options_.websocket == WebSocket::if_asked && connection.early().starts_with('G'));
+}
+
+void Port::on_opening(const ConnectionRef& connection) {
+    Upgrade upgrade;
+    if (is_http(*connection)) {
+        auto parsed = *websocket::parse_upgrade(connection->early());
+        if (const auto* rejection = std::get_if<websocket::Rejection>(&parsed)) {
+            const auto& [status, reason] = *rejection;
+            deny(*connection, {status == 431 ? Refusal::limit : Refusal::malformed, status, reason},
+                 true);
+            return;
         }
+        upgrade = std::get<websocket::Upgrade>(std::move(parsed));
+        connection->early().erase(0, upgrade->request_bytes);
     }
-    return {};
+    host_.control.post([this, connection, upgrade] { enter(*connection, upgrade); });
 }
 
-std::shared_ptr<edge::ClientSession> make_guest(Protocol protocol, edge::ClientSession::Seat seat,
-                                                const std::string& node) {
-    switch (protocol) {
-    case Protocol::stomp:
-        return std::make_shared<edge::stomp::Client>(std::move(seat));
-    case Protocol::openwire:
-        return std::make_shared<edge::openwire::Client>(std::move(seat), node);
-    case Protocol::wsapi_stream:
-        return std::make_shared<edge::wsapi::Stream>(std::move(seat));
-    default:
-        return std::make_shared<edge::wsapi::ApiSocket>(std::move(seat));
-    }
-}
-
-} // namespace
-
-Guests::Guests(const Host& host, Clients& clients) : host_(host), clients_(clients) {
-    const Config& config = host.config;
-    const Credentials& credentials = host.on_setup.credentials;
-    const tls::Context* own = if_any(credentials.guests);
-    if (config.stomp_port != 0) {
-        open(Protocol::stomp, {"stomp_port",
-                               {config.stomp_bind_address, config.stomp_port},
-                               own,
-                               ProtocolSniffer::Http::if_asked,
-                               host.refusals.stomp});
-    }
-    if (config.openwire_port != 0) {
-        open(Protocol::openwire, {"openwire_port",
-                                  {config.openwire_bind_address, config.openwire_port},
-                                  own,
-                                  ProtocolSniffer::Http::never,
-                                  host.refusals.openwire});
-    }
-    if (config.wsapi_port != 0) {
-        open(Protocol::wsapi_stream, {"wsapi_port",
-                                      {config.wsapi_bind_address, config.wsapi_port},
-                                      if_any(credentials.wsapi),
-                                      ProtocolSniffer::Http::always,
-                                      host.refusals.wsapi});
+void Port::on_failure(const ConnectionRef& connection, const Denial& denial) {
+    const bool can_be_told = !connection->ending() && connection->can_send();
+    deny(*connection, denial, can_be_told && is_http(*connection));
+    if (can_be_told && !is_http(*connection)) {
+        host_.control.post([this, connection, reason = denial.reason] {
+            start(*connection, nullptr, {.refusal = reason, .login_by = Clock::now()},
+                  options_.without_http);
+        });
     }
 }
 
-void Guests::open(Protocol protocol, Listener::Settings settings) {
-    Port& port =
-        ports_.emplace_back(protocol, IpAddress::parse(settings.address.host)->is_loopback());
-    port.listener.emplace(host_, std::move(settings),
-                          [this, &port](ProtocolSniffer& doorway, const std::string& overdue) {
-                              enter(port, doorway, overdue);
-                          });
+void Port::deny(ctrl::Connection& connection, const Denial& denial, bool in_http) const {
+    host_.refusals.report(options_.name, denial.refusal,
+                          "refused a client of " + std::string(options_.name) + "_port at " +
+                              connection.address() + ": " + denial.reason);
+    if (in_http) {
+        connection.send(websocket::Rejection{denial.http_status, denial.reason}.response());
+    }
 }
 
-std::optional<Protocol> Guests::protocol_of(dataplane::TaskId id) const {
-    const auto found = protocols_.find(id);
-    return found != protocols_.end() ? std::optional(found->second) : std::nullopt;
-}
-
-std::optional<Guests::Denial> Guests::check(const Port& port, const ProtocolSniffer& doorway,
-                                            bool needs_key) const {
+std::optional<Port::Denial> Port::check(const ctrl::Connection& connection, const Upgrade& upgrade,
+                                        bool needs_key) const {
     const std::string& key = host_.config.cresco_service_key;
-    if (!port.is_loopback && doorway.session() == nullptr) {
+    if (!is_loopback_ && connection.session() == nullptr) {
         return Denial{Refusal::tls, 403, "this port needs TLS, since it listens beyond loopback"};
     }
     if (needs_key && key.empty()) {
         return Denial{Refusal::wrong_secret, 401,
                       "it needs a client certificate, or a cresco_service_key on the gateway"};
     }
-    if (port.protocol == Protocol::wsapi_stream) {
-        const edge::websocket::Upgrade& upgrade = *doorway.upgrade();
-        if (upgrade.path != stream_path && upgrade.path != api_path) {
-            return Denial{Refusal::malformed, 404,
-                          "the paths offered here are /api/apisocket and /api/dataplane"};
+    if (upgrade && !options_.by_path.contains("") && !options_.by_path.contains(upgrade->path)) {
+        std::string paths;
+        for (const auto& [path, protocol] : options_.by_path) {
+            paths.append(paths.empty() ? "" : " and ").append(path);
         }
-        if (needs_key && !tls::is_same_secret(upgrade.key, key)) {
-            return Denial{Refusal::wrong_secret, 401, "cresco_service_key is wrong or missing"};
-        }
+        return Denial{Refusal::malformed, 404, "the paths offered here are " + paths};
+    }
+    if (needs_key && options_.websocket == WebSocket::always &&
+        !tls::is_same_secret(upgrade->key, key)) {
+        return Denial{Refusal::wrong_secret, 401, "cresco_service_key is wrong or missing"};
     }
     return std::nullopt;
 }
 
-void Guests::enter(const Port& port, ProtocolSniffer& doorway, const std::string& overdue) {
+void Port::enter(ctrl::Connection& connection, const Upgrade& upgrade) {
     // Any page that a user opens can reach loopback, and can borrow the browser's certificate.
-    const auto& upgrade = doorway.upgrade();
+    using Origin = websocket::Upgrade::Origin;
     const Origin origin = upgrade ? upgrade->origin : Origin::none_or_loopback;
-    const bool is_wsapi = port.protocol == Protocol::wsapi_stream;
-    const ClientIdentity client = ClientIdentity::at(doorway.address(), doorway.session());
+    const bool has_login = options_.websocket != WebSocket::always;
+    const ClientIdentity client = ClientIdentity::at(connection.address(), connection.session());
     const bool is_trusted = (client.certificate && origin != Origin::elsewhere) ||
-                            (port.is_loopback && !is_wsapi && host_.config.tenant_users.empty() &&
+                            (is_loopback_ && has_login && host_.config.tenant_users.empty() &&
                              origin == Origin::none_or_loopback);
-
-    std::optional<Denial> denial = overdue.empty() ? check(port, doorway, !is_trusted)
-                                                   : Denial{Refusal::incomplete, 408, overdue};
-    Tenants::Admission admission;
-    if (!denial) {
-        admission = clients_.admit(client, wire::ConnectionRole::data);
-        denial = admission.principal
-                     ? denial
-                     : Denial{admission.refusal, admission.refusal == Refusal::limit ? 503U : 403U,
-                              admission.error};
-    }
-    if (denial) {
-        if (overdue.empty()) { // Otherwise the listener has counted it.
-            port.listener->report(denial->refusal, doorway.address(), denial->reason);
-        }
-        if (upgrade) {
-            doorway.give_up(denial->refusal, denial->http_status, denial->reason);
-        } else {
-            seat(port.protocol, doorway, nullptr,
-                 {.refusal = denial->reason, .login_by = overdue.empty() ? never : Clock::now()});
+    std::optional<Denial> denial = check(connection, upgrade, !is_trusted);
+    auto [principal, error, refusal] =
+        denial ? Tenants::Admission() : host_.clients.admit(client, wire::ConnectionRole::data);
+    if (!principal) {
+        denial = denial.value_or(Denial{refusal, refusal == Refusal::limit ? 503U : 403U, error});
+        deny(connection, *denial, upgrade.has_value());
+        if (!upgrade) { // It gets a session too, for as long as it takes to be told in its own
+                        // protocol.
+            start(connection, nullptr, {.refusal = denial->reason}, options_.without_http);
         }
         return;
     }
+    const Clients::Protocol* protocol = &options_.without_http;
     if (upgrade) {
-        doorway.send(upgrade->accept(is_wsapi ? "" : stomp_protocol_in(upgrade->protocols)));
+        const auto chosen = std::ranges::find_first_of(options_.subprotocols, upgrade->protocols);
+        connection.send(upgrade->accept(chosen != options_.subprotocols.end() ? *chosen : ""));
+        protocol = &options_.by_path.at(options_.by_path.contains("") ? "" : upgrade->path);
     }
-    seat(is_wsapi && upgrade->path == api_path ? Protocol::wsapi_api : port.protocol, doorway,
-         admission.principal,
-         {.access = admission.principal->access,
-          .is_websocket = upgrade.has_value(),
-          .key = is_trusted || is_wsapi ? std::nullopt
-                                        : std::optional(host_.config.cresco_service_key)});
+    start(connection, std::move(principal),
+          {.key = is_trusted || !has_login ? std::nullopt
+                                           : std::optional(host_.config.cresco_service_key)},
+          *protocol);
 }
 
-// One that is refused has a seat too, for as long as it takes to be told in its own protocol.
-void Guests::seat(Protocol protocol, ProtocolSniffer& doorway,
-                  std::shared_ptr<const Principal> principal, edge::Admission admission) {
-    admission.login_by =
-        std::min(admission.login_by, Clock::now() + host_.config.handshake_timeout);
-    const bool is_stranger = admission.key || !principal;
-    Clients::Place place = clients_.find_place();
-    edge::Handover handover = doorway.release();
-    if (handover.session) {
-        handover.session->rekey_every(host_.config.tls_rekey_records);
-    }
-    const int socket = handover.socket.get();
-    const std::shared_ptr<edge::ClientSession> guest = make_guest(
-        protocol, {place.pipeline, place.id, place.ring, std::move(handover), std::move(admission)},
-        host_.identity.node());
-    protocols_.emplace(place.id, protocol);
-    clients_.seat(guest, socket, std::move(principal), [this](const dataplane::Task& task) {
-        protocols_.erase(task.id());
-        strangers_.erase(task.id());
-    });
-    if (is_stranger) {
-        bound_strangers();
-        strangers_.emplace(place.id, guest.get());
+void Port::start(ctrl::Connection& connection, std::shared_ptr<const Principal> principal,
+                 Admission admission, const Clients::Protocol& protocol) {
+    if (std::optional<tls::Handover> handover = connection.release()) {
+        if (handover->session) {
+            handover->session->rekey_every(host_.config.tls_rekey_records);
+        }
+        host_.clients.start(std::move(*handover), std::move(principal), std::move(admission),
+                            protocol);
     }
 }
 
-// So that those who know no key cannot take the seats of those who do.
-void Guests::bound_strangers() {
-    std::erase_if(strangers_, [](const auto& entry) { return entry.second->has_logged_in(); });
-    if (strangers_.size() > std::max(host_.config.clients_max / 4, strangers_min)) {
-        host_.dataplane.submit_to(strangers_.begin()->first, [](dataplane::Task& task) {
-            static_cast<edge::ClientSession&>(task).crowd_out();
-        });
-        strangers_.erase(strangers_.begin());
-    }
-}
-
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

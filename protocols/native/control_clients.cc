@@ -1,10 +1,12 @@
 #include "protocols/native/control_clients.hh"
 
 #include "base/event/log.hh"
-#include "gateway/admin/topology_json.hh"
+#include "base/text/json.hh"
+#include "gateway/admin/status_collector.hh"
+#include "gateway/lifecycle/reloader.hh"
 #include "gateway/session/reasons.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::native {
 namespace {
 
 using wire::Fault;
@@ -29,26 +31,23 @@ void ControlClients::serve(const std::shared_ptr<Connection>& connection,
 }
 
 void ControlClients::on_control_record(dataplane::TaskId id,
-                                       std::shared_ptr<const Principal> principal, Bytes record) {
-    clients_.try_emplace(id, Client{nullptr, std::move(principal)});
-    on_record(id, load<wire::RecordHeader>(record.data()),
-              record.subspan(sizeof(wire::RecordHeader)));
+                                       const std::shared_ptr<const Principal>& principal,
+                                       Bytes record) {
+    clients_.try_emplace(id, Client{nullptr, principal});
+    on_record(id, *wire::RecordHeader::parse(record), record.subspan(sizeof(wire::RecordHeader)));
 }
 
 void ControlClients::on_closed(dataplane::TaskId id) {
     if (const auto client = clients_.extract(id); client && client.mapped().agent) {
-        driver_.exchange().agents().detach(*client.mapped().agent);
-        driver_.poll_soon();
+        host_.core.detach(*client.mapped().agent);
     }
 }
 
 void ControlClients::on_end(dataplane::TaskId id, const std::string& reason) {
-    if (const Client& client = clients_.at(id); client.connection->is_over_limit()) {
+    if (const Client& client = clients_.at(id); client.connection->ending() == Refusal::limit) {
         client.connection->send(RecordKind::error, 0, reason);
-        host_.setup.post(
-            [this, text = "closed the client " + client.principal->name + ": " + reason] {
-                host_.refusals.report(host_.refusals.client, Refusal::limit, text);
-            });
+        host_.refusals.report("client", Refusal::limit,
+                              "closed the client " + client.principal->name + ": " + reason);
     }
     on_closed(id);
 }
@@ -71,8 +70,7 @@ void ControlClients::close_distrusted() {
 }
 
 bool ControlClients::has_calls(const Client& client) const {
-    return client.unanswered > 0 ||
-           (client.agent && driver_.exchange().agents().has_calls(*client.agent));
+    return client.unanswered > 0 || (client.agent && host_.core.has_calls(*client.agent));
 }
 
 bool ControlClients::release_if_idle(dataplane::TaskId id) {
@@ -87,7 +85,7 @@ void ControlClients::close_idle() {
     for (auto next = clients_.begin(); next != clients_.end();) {
         const auto& [id, client] = *next++;
         if (client.connection && client.unread_bytes() == 0 && !has_calls(client)) {
-            client.connection->send(RecordKind::error, 0, edge::stopping_reason);
+            client.connection->send(RecordKind::error, 0, stopping_reason);
             client.connection->detach();
             on_closed(id);
         }
@@ -103,14 +101,14 @@ void ControlClients::send(dataplane::TaskId id, wire::RecordHeader header, std::
     if (const std::shared_ptr<Connection>& connection = clients_.at(id).connection) {
         connection->send(header.kind, header.id, body, header.flags);
     } else {
-        host_.dataplane.send_control_record(
-            id, wire::encode_record(header.kind, header.id, body, header.flags));
+        host_.dataplane.send_to_task(id, dataplane::command::SendControlRecord{wire::encode_record(
+                                             header.kind, header.id, body, header.flags)});
     }
 }
 
 void ControlClients::on_record(dataplane::TaskId id, const wire::RecordHeader& header, Bytes body) {
     Client& client = clients_.at(id);
-    driver_.poll_soon();
+
     if (header.kind != RecordKind::answer && client.unread_bytes() > unread_bytes_max) {
         expel(id, "it asks without reading the answers");
     } else if (header.kind != RecordKind::answer) {
@@ -126,11 +124,9 @@ void ControlClients::on_record(dataplane::TaskId id, const wire::RecordHeader& h
             }
         });
     } else if (client.agent) {
-        driver_.exchange().agents().on_answer(
-            *client.agent, header.id,
-            {header.flags != 0 ? std::optional(Fault::failed) : std::nullopt,
-             std::string(text_of(body))},
-            Clock::now());
+        host_.core.answer(*client.agent, header.id,
+                          {header.flags != 0 ? std::optional(Fault::failed) : std::nullopt,
+                           std::string(text_of(body))});
     }
 }
 
@@ -145,19 +141,19 @@ void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& 
     } else if (header.kind == RecordKind::attach) {
         done(attach(id, wire::Attachment::parse(body)));
     } else if (header.kind == RecordKind::status) {
-        if (const StatusCollector::Rendered reply = inspector_.take_turn(tenant, done)) {
-            inspector_.render_status_of(
+        if (const StatusCollector::Rendered reply = host_.status.take_turn(tenant, done)) {
+            host_.status.render_status(
                 client.principal->access.is_superuser ? std::nullopt : std::optional(tenant),
                 reply);
         }
     } else if (header.kind == RecordKind::routes) {
-        if (const StatusCollector::Rendered reply = inspector_.take_turn(tenant, done)) {
-            inspector_.render_network_state(reply);
+        if (const StatusCollector::Rendered reply = host_.status.take_turn(tenant, done)) {
+            host_.status.render_network_state(reply);
         }
     } else if (header.kind == RecordKind::ping) {
         ping(client, std::string(text_of(body)), done);
     } else if (header.kind == RecordKind::reload && client.principal->may_administer) {
-        reload_(done);
+        host_.reloader.reload(done);
     } else if (header.kind == RecordKind::reload) {
         done({Fault::refused, "that is for root and the gateway's own user on its local socket, "
                               "and for tenants in broker_superuser_tenants"});
@@ -194,12 +190,12 @@ Outcome ControlClients::attach(dataplane::TaskId id, const wire::Attachment& wan
         error = "this connection is " + client.agent->node + " already";
     } else if (certificate && certificate->node() != name.node) {
         error = "the certificate is for " + certificate->node() + ", not " + name.node;
-    } else if (name.node == host_.identity.node() || driver_.mesh().peers().named(name.node)) {
+    } else if (host_.core.is_gateway(name.node)) {
         error = name.node + " is a gateway";
     } else if (!vacate(name, wanted.token)) {
         error = "another client is attached as " + name.node;
     } else {
-        driver_.exchange().agents().attach(name, deliver, is_reading);
+        host_.core.attach(name, deliver, is_reading);
         client.agent = name;
         client.token = wanted.token;
         return {std::nullopt, name.node};
@@ -215,20 +211,17 @@ bool ControlClients::vacate(const AgentName& name, std::uint64_t token) {
                 return false;
             }
             holder.agent.reset();
-            driver_.exchange().agents().detach(name);
+            host_.core.detach(name);
         }
     }
     return true;
 }
 
-proto::Call ControlClients::call_from(const Client& client) const {
+ctrl::CallRequest ControlClients::call_from(const Client& client) const {
     const Principal& principal = *client.principal;
-    proto::Call call;
-    call.set_caller(client.agent ? client.agent->node
-                                 : principal.certificate.value_or(host_.identity).node());
-    call.set_caller_tenant(std::string(principal.tenant()));
-    call.set_callee_tenant(call.caller_tenant());
-    return call;
+    return {client.agent ? client.agent->node
+                         : principal.certificate.value_or(host_.identity).node(),
+            std::string(principal.tenant())};
 }
 
 void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
@@ -244,51 +237,28 @@ void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
               "that is another tenant, and this one is not in broker_superuser_tenants"});
         return;
     }
-    proto::Call call = call_from(client);
-    if (!fields->tenant.empty()) {
-        call.set_callee_tenant(std::string(fields->tenant));
-    }
-    call.set_callee(std::string(fields->node));
-    call.set_action(std::string(fields->action));
-    call.set_payload(std::string(fields->payload));
-    call.set_timeout_ms(fields->timeout_ms);
-    call.set_is_one_way((flags & wire::one_way) != 0);
-    driver_.exchange().call(std::move(call), Clock::now(), done);
+    ctrl::CallRequest call = call_from(client);
+    call.callee = fields->node;
+    call.callee_tenant = fields->tenant.empty() ? call.tenant : fields->tenant;
+    call.action = fields->action;
+    call.payload = fields->payload;
+    call.timeout_ms = fields->timeout_ms;
+    call.is_one_way = (flags & wire::one_way) != 0;
+    host_.core.call(std::move(call), done);
 }
 
-// A gateway is pinged by a routed message that each hop stamps. An agent is called.
 void ControlClients::ping(const Client& client, const std::string& node, const Answered& done) {
-    Mesh& mesh = driver_.mesh();
-    const Time now = Clock::now();
-    if (node == host_.identity.node() || mesh.peers().named(node)) {
-        mesh.ping(node, now, [done](const Mesh::PingResult& result) {
-            done(result.error.empty()
-                     ? Outcome{std::nullopt, render_ping(result.round_trip, result.hops)}
-                     : Outcome{Fault::unreachable, result.error});
-        });
-        return;
-    }
-    proto::Call call = call_from(client);
-    call.set_callee(node.substr(0, UINT8_MAX));
-    call.set_action("ping");
-    call.set_timeout_ms(agent_ping_timeout_ms);
-    const AgentName name{call.callee_tenant(), call.callee()};
-    driver_.exchange().call(
-        std::move(call), now, [this, &mesh, name, now, done](const Outcome& outcome) {
-            const CallDispatcher& exchange = driver_.exchange();
-            const routing::Path* path =
-                exchange.agents().has(name)
-                    ? nullptr
-                    : mesh.router().path_to(exchange.home_of(name).value_or(0));
-            std::vector<std::string> hops;
-            if (path != nullptr) {
-                std::ranges::transform(path->hops, std::back_inserter(hops),
-                                       [&](RunId hop) { return mesh.name_of(hop); });
-            }
-            hops.push_back(name.node);
-            done(outcome.fault ? outcome
-                               : Outcome{std::nullopt, render_ping(Clock::now() - now, hops)});
-        });
+    ctrl::CallRequest call = call_from(client);
+    call.callee = node;
+    call.action = "ping";
+    call.timeout_ms = agent_ping_timeout_ms;
+    host_.core.ping(std::move(call), [done](Outcome outcome, const auto& result) {
+        if (!outcome.fault) {
+            outcome.body =
+                dump({{"rtt_ms", rounded(in_ms(result.round_trip), 3)}, {"hops", result.hops}});
+        }
+        done(std::move(outcome));
+    });
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::native

@@ -1,24 +1,25 @@
 #pragma once
 
-#include "gateway/admin/status_collector.hh"
+#include "ctrl/control_core.hh"
+#include "gateway/clients/tenants.hh"
 #include "wire/call.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::native {
+
+using ctrl::AgentName;
+using ctrl::Connection;
 
 /// Answers clients' control requests, on the control core. They come on control connections, or
 /// as control records from data connections.
 class ControlClients {
 public:
-    using Reload = std::function<void(const Answered& done)>;
-
-    ControlClients(const Host& host, ControlCore& driver, StatusCollector& inspector, Reload reload)
-        : host_(host), driver_(driver), inspector_(inspector), reload_(std::move(reload)) {}
+    explicit ControlClients(const Host& host) : host_(host) {}
 
     /// For a connection that has been welcomed.
     void serve(const std::shared_ptr<Connection>& connection,
                std::shared_ptr<const Principal> principal);
 
-    void on_control_record(dataplane::TaskId id, std::shared_ptr<const Principal> principal,
+    void on_control_record(dataplane::TaskId id, const std::shared_ptr<const Principal>& principal,
                            Bytes record);
     void on_closed(dataplane::TaskId id);
 
@@ -51,16 +52,13 @@ private:
                     const Answered& done);
     Outcome attach(dataplane::TaskId id, const wire::Attachment& wanted);
     bool vacate(const AgentName& name, std::uint64_t token);
-    proto::Call call_from(const Client& client) const;
+    ctrl::CallRequest call_from(const Client& client) const;
     void call(const Client& client, std::uint8_t flags, Bytes body, const Answered& done);
     void ping(const Client& client, const std::string& node, const Answered& done);
     void send(dataplane::TaskId id, wire::RecordHeader header, std::string_view body);
 
     const Host& host_;
-    ControlCore& driver_;
-    StatusCollector& inspector_;
-    Reload reload_;
     std::map<dataplane::TaskId, Client> clients_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::native

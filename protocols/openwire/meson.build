@@ -1,3 +1,4 @@
+module_sources += files('module.cc')
 worker_sources += files(
   'worker/client.cc', 'worker/codec.cc', 'worker/inflater.cc', 'worker/message.cc',
   'worker/parser.cc', 'worker/primitives.cc', 'worker/session.cc',

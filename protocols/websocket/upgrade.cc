@@ -7,7 +7,7 @@
 #include <boost/beast/websocket/rfc6455.hpp>
 #include <openssl/sha.h>
 
-namespace trunkline::edge::websocket {
+namespace trunkline::gateway::websocket {
 namespace {
 
 namespace http = boost::beast::http;
@@ -107,4 +107,4 @@ std::string Rejection::response() const {
            std::to_string(reason.size() + 1) + "\r\n\r\n" + reason + "\n";
 }
 
-} // namespace trunkline::edge::websocket
+} // namespace trunkline::gateway::websocket

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-namespace trunkline::edge::websocket {
+namespace trunkline::gateway::websocket {
 
 inline constexpr std::size_t request_bytes_max = 8192;
 
@@ -35,4 +35,4 @@ struct Rejection {
 /// Nothing, if the request is not yet whole.
 std::optional<std::variant<Upgrade, Rejection>> parse_upgrade(std::string_view input);
 
-} // namespace trunkline::edge::websocket
+} // namespace trunkline::gateway::websocket

@@ -3,7 +3,7 @@
 #include "base/text/json.hh"
 #include "protocols/wsapi/packing.hh"
 
-namespace trunkline::ctrl::cresco {
+namespace trunkline::gateway::wsapi {
 namespace {
 
 struct Node {
@@ -18,13 +18,12 @@ using Nodes = std::map<std::string, Node>;
 Nodes nodes_of(const std::string& answer, const std::vector<Gateway>& gateways) {
     Nodes nodes;
     for (const Gateway& gateway : gateways) {
-        nodes[gateway.node] = {gateway.region,
-                               gateway.agent,
+        nodes[gateway.node] = {gateway.identity.region,
+                               gateway.identity.agent,
                                gateway.is_global ? "GLOBAL" : "REGION",
                                {{"io.cresco.stunnel", "stunnel"}}};
     }
-    nodes[gateways.front().node].plugins["io.cresco.wsapi"] =
-        edge::wsapi::plugin_id(gateways.front().node);
+    nodes[gateways.front().node].plugins["io.cresco.wsapi"] = plugin_id(gateways.front().node);
     for (const Json listed = Json::parse(answer); const Json& agent : listed.at("agents")) {
         if (agent.at("state") != "lost" && agent.at("node") != agent.at("gateway")) {
             nodes.try_emplace(agent.at("node"),
@@ -41,13 +40,13 @@ Json regions_of(const Nodes& nodes, const std::vector<Gateway>& gateways) {
     }
     Json regions = Json::array();
     for (const auto& [name, count] : counts) {
-        const auto gateway = std::ranges::find(gateways, name, &Gateway::region);
+        const auto gateway = std::ranges::find(gateways, name, region_of);
         const bool is_local = gateway == gateways.begin();
         regions.push_back({{"name", name},
                            {"type", is_local ? "local" : "bridged"},
                            {"agents", std::to_string(count)}});
         if (!is_local && gateway != gateways.end()) {
-            regions.back()["bridged_agent"] = gateway->agent;
+            regions.back()["bridged_agent"] = gateway->identity.agent;
         }
     }
     return regions;
@@ -82,7 +81,7 @@ Json plugins_of(const Nodes& nodes) {
 
 } // namespace
 
-Fields render_listing(const edge::wsapi::Request& request, const std::string& answer,
+Fields render_listing(const Request& request, const std::string& answer,
                       const std::vector<Gateway>& gateways) {
     Nodes nodes = nodes_of(answer, gateways);
     const std::string region = request.field("action_region");
@@ -95,29 +94,7 @@ Fields render_listing(const edge::wsapi::Request& request, const std::string& an
     const Json list = kind == "regions"  ? regions_of(nodes, gateways)
                       : kind == "agents" ? agents_of(nodes)
                                          : plugins_of(nodes);
-    return {{kind + "list", edge::wsapi::pack(dump({{kind, list}}))}};
-}
-
-std::string render_inventory(const std::string& node, const std::vector<Status::Link>& links) {
-    Json metrics = Json::array();
-    for (const Status::Link& link : links) {
-        if (!link.measures) {
-            continue;
-        }
-        std::string peer = link.peer;
-        std::ranges::replace(peer, '-', '_');
-        for (const auto& [name, value] : {std::pair{"rtt_ms", link.measures->rtt_ms},
-                                          {"jitter_ms", link.measures->jitter_ms},
-                                          {"tx_mbps", link.measures->sent_mb_per_s},
-                                          {"rx_mbps", link.measures->received_mb_per_s},
-                                          {"sendlat_ms", link.measures->send_latency_ms},
-                                          {"backlog", link.totals.backlog}}) {
-            metrics.push_back(
-                {{"name", "link." + peer + "." + name}, {"value", rounded(value, 3)}});
-        }
-    }
-    return dump(
-        {{"node", node}, {"metrics_by_source", {{node + ":trunkline", {{"netlink", metrics}}}}}});
+    return {{kind + "list", pack(dump({{kind, list}}))}};
 }
 
 std::string nest_inventories(const std::vector<Inventory>& inventories) {
@@ -134,4 +111,4 @@ std::string nest_inventories(const std::vector<Inventory>& inventories) {
     return dump(root);
 }
 
-} // namespace trunkline::ctrl::cresco
+} // namespace trunkline::gateway::wsapi

@@ -5,7 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 namespace {
 
 constexpr int gzip_window_bits = MAX_WBITS + 16;
@@ -43,4 +43,4 @@ std::optional<std::string> unpack(std::string_view packed, std::size_t bytes_max
     return is_whole ? std::optional(text) : std::nullopt;
 }
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

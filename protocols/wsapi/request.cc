@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 namespace {
 
 constexpr std::size_t echoed_failure_bytes_max = 1024;
@@ -65,4 +65,4 @@ std::string plugin_id(const std::string& node) {
     return id.size() <= common_name_bytes_max ? id : "wsapi";
 }
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

@@ -4,7 +4,7 @@
 
 #include "base/text/flat_json.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 
 struct Request {
     std::string error; // Why it is malformed, if it is.
@@ -29,4 +29,4 @@ struct Request {
 /// names.
 std::string plugin_id(const std::string& node);
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

@@ -5,11 +5,10 @@
 #include "protocols/wsapi/worker/api_socket.hh"
 #include "protocols/wsapi/worker/stream.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::wsapi {
 namespace {
 
-using Fields;
-using edge::wsapi::Request;
+namespace command = dataplane::command;
 
 constexpr std::string_view inventory_action = "getmetricinventory";
 /// One gateway that does not answer must not cost the whole inventory: clients wait 8 s.
@@ -29,7 +28,7 @@ std::string unpacked_payload(Request& request) {
     Fields payload = request.payload;
     for (const std::string name : {"cepparams", "cep_payload"}) {
         if (const auto found = payload.find(name); found != payload.end()) {
-            const auto text = edge::wsapi::unpack(found->second, wire::call_bytes_max);
+            const auto text = unpack(found->second, wire::call_bytes_max);
             request.error =
                 text ? request.error : name + " must be gzip in base64, of 256 KiB at most";
             found->second = text.value_or("");
@@ -45,7 +44,7 @@ std::string unpacked_payload(Request& request) {
 Fields packed_results(const std::string& answer) {
     Fields results = trunkline::parse_fields(answer).value();
     if (const auto found = results.find("stunnel_config"); found != results.end()) {
-        found->second = edge::wsapi::pack(found->second);
+        found->second = pack(found->second);
     }
     return results;
 }
@@ -66,85 +65,49 @@ unsigned status_of(wire::Fault fault) {
     }
 }
 
-/// This one first.
-std::vector<cresco::Gateway> gateways_of(const Mesh& mesh) {
-    std::vector<cresco::Gateway> gateways;
-    for (const auto& [run, entry] : mesh.directory().entries()) {
-        const bool is_own = run == mesh.self().run;
-        if (is_own || (entry.advert && mesh.peers().named(entry.name) == run)) {
-            gateways.insert(is_own ? gateways.begin() : gateways.end(),
-                            {entry.name, entry.identity.region, entry.identity.agent,
-                             is_own ? mesh.self().config.is_global : entry.is_global()});
-        }
-    }
-    return gateways;
-}
-
 /// In a mesh without a global, each gateway stands in for it.
-const cresco::Gateway& global_among(const std::vector<cresco::Gateway>& gateways) {
-    const auto found = std::ranges::find(gateways, true, &cresco::Gateway::is_global);
+const Gateway& global_among(const std::vector<Gateway>& gateways) {
+    const auto found = std::ranges::find(gateways, true, &Gateway::is_global);
     return found != gateways.end() ? *found : gateways.front();
 }
 
-std::string target_of(const Request& request, const std::vector<cresco::Gateway>& gateways) {
+std::string target_of(const Request& request, const std::vector<Gateway>& gateways) {
     if (request.is_for_global) {
         return global_among(gateways).node;
     }
-    const std::string& region = request.region.empty() ? gateways.front().region : request.region;
-    const auto in_region = std::ranges::find(gateways, region, &cresco::Gateway::region);
+    const std::string& region =
+        request.region.empty() ? region_of(gateways.front()) : request.region;
+    const auto in_region = std::ranges::find(gateways, region, region_of);
     return request.agent.empty() && in_region != gateways.end() ? in_region->node
                                                                 : region + "_" + request.agent;
 }
 
 } // namespace
 
-WsapiService::WsapiService(const Host& host, ControlCore& driver, StatusCollector& inspector,
-                           OwnActions& actions)
-    : host_(host), driver_(driver) {
-    actions.add(std::string(inventory_action),
-                [this, &inspector](const proto::Call& call, const Answered& done) {
-                    const auto answer = [this, done](Outcome outcome) {
-                        done(std::move(outcome));
-                        driver_.poll_soon();
-                    };
-                    if (const StatusCollector::Rendered rendered =
-                            inspector.take_turn(call.caller_tenant(), answer)) {
-                        Status status;
-                        driver_.links().describe(status, Clock::now());
-                        inspector.render_elsewhere(
-                            [node = host_.identity.node(), links = std::move(status.links)] {
-                                return cresco::render_inventory(node, links);
-                            },
-                            rendered);
-                    }
-                });
-}
-
-void WsapiService::on_handshake(dataplane::TaskId stream, std::string json) {
-    host_.setup.post([this, stream, text = std::move(json)] {
-        host_.control.post([this, stream, terms = edge::wsapi::StreamTerms::parse(text)] {
-            host_.dataplane.submit_to(stream, [terms](dataplane::Task& task) {
-                static_cast<edge::wsapi::Stream&>(task).activate(terms);
-            });
+void Requests::on_handshake(dataplane::TaskId stream,
+                            const std::shared_ptr<const Principal>& /*principal*/, Bytes json) {
+    host_.setup.post([this, stream, text = std::string(text_of(json))] {
+        host_.control.post([this, stream, terms = StreamTerms::parse(text)] {
+            host_.dataplane.send_to_task(stream, command::Custom{terms});
         });
     });
 }
 
-void WsapiService::on_request(dataplane::TaskId socket, const Principal& principal,
-                              std::string json) {
-    const Job begun{socket, principal.certificate.value_or(host_.identity).node(),
-                    std::string(principal.tenant())};
-    host_.setup.post([this, job = std::make_shared<Job>(begun), text = std::move(json)] {
+void Requests::on_request(dataplane::TaskId socket,
+                          const std::shared_ptr<const Principal>& principal, Bytes json) {
+    const Job begun{socket, principal->certificate.value_or(host_.identity).node(),
+                    std::string(principal->tenant())};
+    host_.setup.post([this, job = std::make_shared<Job>(begun), text = std::string(text_of(json))] {
         job->request = Request::parse(text);
         job->payload = is_forwarded(job->request) ? unpacked_payload(job->request) : "";
         host_.control.post([this, job] { dispatch(job); });
     });
 }
 
-void WsapiService::dispatch(const JobRef& job) {
+void Requests::dispatch(const JobRef& job) {
     const Request& request = job->request;
     const std::string action = request.field("action");
-    const std::vector<cresco::Gateway> gateways = gateways_of(driver_.mesh());
+    const std::vector<Gateway> gateways = host_.core.gateways();
     const std::string target = target_of(request, gateways);
     const auto ask = [&](const std::string& asked, const Results& results) {
         call(*job, target, asked, request.timeout_ms,
@@ -155,13 +118,14 @@ void WsapiService::dispatch(const JobRef& job) {
         reply(job, {wire::Fault::refused, request.error}, {});
     } else if (action == "globalinfo") {
         reply(job, {}, [global = global_among(gateways)](const std::string&) {
-            return Fields{{"global_region", global.region}, {"global_agent", global.agent}};
+            return Fields{{"global_region", global.identity.region},
+                          {"global_agent", global.identity.agent}};
         });
     } else if (action == "ping") {
         ask(action, [](const std::string& answer) {
             return trunkline::parse_fields(answer).value_or(Fields{{"action", "pong"}});
         });
-    } else if (std::ranges::count(gateways, target, &cresco::Gateway::node) == 0) {
+    } else if (std::ranges::count(gateways, target, &Gateway::node) == 0) {
         // Nor could an agent's answer be trusted.
         reply(job,
               {wire::Fault::refused,
@@ -171,7 +135,7 @@ void WsapiService::dispatch(const JobRef& job) {
         ask(action, [](const std::string& answer) { return Fields{{"networkstate", answer}}; });
     } else if (action == "listregions" || action == "listagents" || action == "listplugins") {
         ask("listagents", [job, gateways](const std::string& answer) {
-            return cresco::render_listing(job->request, answer, gateways);
+            return render_listing(job->request, answer, gateways);
         });
     } else if (is_forwarded(request)) {
         ask(action, packed_results);
@@ -185,60 +149,49 @@ void WsapiService::dispatch(const JobRef& job) {
     }
 }
 
-void WsapiService::take_inventory(const JobRef& job, const std::string& node,
-                                  const std::vector<cresco::Gateway>& gateways) {
+void Requests::take_inventory(const JobRef& job, const std::string& node,
+                              const std::vector<Gateway>& gateways) {
     const std::string scope = job->request.field("action_scope");
     if (!scope.empty() && scope != "node" && scope != "region" && scope != "global") {
         reply(job, {wire::Fault::refused, "action_scope must be node, region or global"}, {});
         return;
     }
-    const auto parts = std::make_shared<std::vector<cresco::Inventory>>(1, cresco::Inventory{node});
-    for (const cresco::Gateway& gateway : gateways) {
+    const auto parts = std::make_shared<std::vector<Inventory>>(1, Inventory{node});
+    for (const Gateway& gateway : gateways) {
         if (gateway.node != node &&
-            (scope == "global" || (scope == "region" && node.starts_with(gateway.region + "_")))) {
+            (scope == "global" ||
+             (scope == "region" && node.starts_with(region_of(gateway) + "_")))) {
             parts->push_back({gateway.node});
         }
     }
     const auto due = std::make_shared<std::size_t>(parts->size());
-    for (cresco::Inventory& part : *parts) {
+    for (Inventory& part : *parts) {
         call(*job, part.node, std::string(inventory_action),
              std::min(job->request.timeout_ms, inventory_timeout_ms),
              [this, job, parts, due, &part](Outcome outcome) {
                  (outcome.fault ? part.error : part.json) = std::move(outcome.body);
                  if (--*due == 0) {
                      reply(job, {}, [parts](const std::string&) {
-                         return Fields{{"metricinventory", cresco::nest_inventories(*parts)}};
+                         return Fields{{"metricinventory", nest_inventories(*parts)}};
                      });
                  }
              });
     }
 }
 
-void WsapiService::call(const Job& job, const std::string& node, const std::string& action,
-                        std::uint32_t timeout_ms, Answered done) {
-    proto::Call call;
-    call.set_caller(job.caller);
-    call.set_caller_tenant(job.tenant);
-    call.set_callee_tenant(job.tenant);
-    call.set_callee(node.substr(0, UINT8_MAX));
-    call.set_action(action);
-    call.set_payload(job.payload);
-    call.set_timeout_ms(timeout_ms);
-    driver_.exchange().call(std::move(call), Clock::now(), std::move(done));
-    driver_.poll_soon();
+void Requests::call(const Job& job, const std::string& node, const std::string& action,
+                    std::uint32_t timeout_ms, Answered done) {
+    host_.core.call({job.caller, job.tenant, node, action, job.payload, timeout_ms},
+                    std::move(done));
 }
 
-void WsapiService::reply(const JobRef& job, const Outcome& outcome, const Results& results) {
+void Requests::reply(const JobRef& job, const Outcome& outcome, const Results& results) {
     if (!job->request.wants_reply) {
         if (outcome.fault) {
-            host_.setup.post(
-                [this, text = "refused a wsapi request that wanted no reply: " + outcome.body] {
-                    host_.refusals.report(host_.refusals.wsapi, Refusal::malformed, text);
-                });
+            host_.refusals.report("wsapi", Refusal::malformed,
+                                  "refused a wsapi request that wanted no reply: " + outcome.body);
         }
-        host_.dataplane.submit_to(job->socket, [](dataplane::Task& task) {
-            static_cast<edge::wsapi::ApiSocket&>(task).leave_unanswered();
-        });
+        host_.dataplane.send_to_task(job->socket, command::Custom{ApiSocket::LeaveUnanswered{}});
         return;
     }
     host_.setup.post([this, job, outcome, results] {
@@ -249,9 +202,10 @@ void WsapiService::reply(const JobRef& job, const Outcome& outcome, const Result
         } catch (const std::exception&) {
             text = job->request.failure(500, "the gateway's answer could not be read");
         }
-        host_.control.post(
-            [this, job, text] { host_.dataplane.send_control_record(job->socket, text); });
+        host_.control.post([this, job, text] {
+            host_.dataplane.send_to_task(job->socket, command::SendControlRecord{text});
+        });
     });
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::wsapi

@@ -1,26 +1,27 @@
 #pragma once
 
-#include "gateway/admin/actions.hh"
+#include "gateway/clients/tenants.hh"
 #include "protocols/wsapi/listings.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::wsapi {
 
 /// Answers what wsapi's sockets send to the control core. JSON is read and written on the setup
 /// thread; the answers come from calls to the gateway that a request names.
-class WsapiService {
+class Requests {
 public:
-    WsapiService(const Host& host, ControlCore& driver, StatusCollector& inspector,
-                 OwnActions& actions);
+    explicit Requests(const Host& host) : host_(host) {}
 
-    void on_handshake(dataplane::TaskId stream, std::string json);
-    void on_request(dataplane::TaskId socket, const Principal& principal, std::string json);
+    void on_handshake(dataplane::TaskId stream, const std::shared_ptr<const Principal>& principal,
+                      Bytes json);
+    void on_request(dataplane::TaskId socket, const std::shared_ptr<const Principal>& principal,
+                    Bytes json);
 
 private:
     struct Job {
         dataplane::TaskId socket;
         std::string caller;
         std::string tenant;
-        edge::wsapi::Request request;
+        Request request;
         std::string payload; // For the callee.
     };
     using JobRef = std::shared_ptr<const Job>;
@@ -29,13 +30,12 @@ private:
 
     void dispatch(const JobRef& job);
     void take_inventory(const JobRef& job, const std::string& node,
-                        const std::vector<cresco::Gateway>& gateways);
+                        const std::vector<Gateway>& gateways);
     void call(const Job& job, const std::string& node, const std::string& action,
               std::uint32_t timeout_ms, Answered done);
     void reply(const JobRef& job, const Outcome& outcome, const Results& results);
 
     const Host& host_;
-    ControlCore& driver_;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::wsapi

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 namespace {
 
 constexpr std::size_t ident_bytes_max = 255;
@@ -42,4 +42,4 @@ StreamTerms StreamTerms::parse(std::string_view text) {
     return terms;
 }
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

@@ -1,2 +1,2 @@
-module_sources += files('module.cc')
+module_sources += files('module.cc', 'settings.cc')
 worker_sources += files('worker/bridge.cc')

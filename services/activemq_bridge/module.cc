@@ -1,104 +1,127 @@
-#include "services/activemq_bridge/module.hh"
-
 #include "base/event/log.hh"
 #include "base/os/random.hh"
-#include "gateway/admin/status_collector.hh"
+#include "ctrl/net/backoff.hh"
+#include "ctrl/net/handshake_queue.hh"
+#include "gateway/admin/report.hh"
+#include "gateway/clients/clients.hh"
+#include "services/activemq_bridge/settings.hh"
 #include "services/activemq_bridge/worker/bridge.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::activemq_bridge {
 namespace {
 
 constexpr Duration first_broker_redial = std::chrono::milliseconds(100);
 constexpr Duration bridge_watch_spacing = std::chrono::milliseconds(20);
 
-} // namespace
+/// Keeps the topic bridge to `activemq_url` connected. It runs on the control core, and dials on
+/// the setup thread.
+class BridgeModule final : public Module {
+public:
+    explicit BridgeModule(const Host& host) : host_(host) {
+        if (settings_.url) {
+            status_.broker = settings_.url->address.to_string();
+            dial_broker();
+        }
+    }
 
-BrokerBridge::BrokerBridge(const Host& host, Clients& clients, StatusCollector& inspector)
-    : host_(host), clients_(clients), tls_(if_any(host.on_setup.credentials.broker)),
-      backoff_(first_broker_redial, host.config.redial_max, random_u64()),
-      status_{host.config.activemq_url->address.to_string()} {
-    inspector.add(
-        [this](Status& status, const std::optional<std::string>&) { status.activemq = status_; });
-    inspector.add([this](Health& health) {
-        if (!status_.is_up) {
+    Reporter report(const std::optional<std::string>& only_tenant) const override;
+    void check_health(Health& health) const override {
+        if (settings_.url && !status_.is_up) {
             health.warnings.push_back("the bridge to ActiveMQ at " + status_.broker + " is down");
         }
-    });
+    }
+
+private:
+    void dial_broker();
+    void secure(Socket socket);
+    void start(ctrl::Connection& connection);
+    void watch();
+    void on_end(const std::string& reason);
+    void on_end_soon(const std::string& reason) {
+        host_.control.post([this, reason] { on_end(reason); });
+    }
+
+    const Host& host_;
+    const Settings& settings_ = host_.config.of<Settings>();
+    ctrl::Backoff backoff_{first_broker_redial, host_.config.redial_max, random_u64()};
+    ctrl::HandshakeQueue handshakes_{host_.setup, host_.config.handshake_timeout};
+    Timer timer_{host_.control};
+    const Bridge* bridge_ = nullptr;
+    struct {
+        std::string broker;
+        bool is_up = false;
+        std::uint64_t breaks = 0;
+        std::string last_error;
+    } status_;
+};
+
+Reporter BridgeModule::report(const std::optional<std::string>& /*only_tenant*/) const {
+    return [status = status_](Report& report) {
+        Json& json = report.status["activemq"];
+        if (!status.broker.empty()) {
+            json = {{"broker", status.broker},
+                    {"up", status.is_up},
+                    {"breaks", status.breaks},
+                    {"last_error", status.last_error}};
+            report.metrics.add("activemq_up", "1 while topics cross the bridge to ActiveMQ.", {},
+                               status.is_up);
+            report.metrics.add("activemq_breaks_total",
+                               "Times that the bridge to ActiveMQ went down.", {}, status.breaks);
+        }
+    };
 }
 
-void BrokerBridge::dial_broker() {
+void BridgeModule::dial_broker() {
     host_.setup.post([this] {
-        dial(host_.setup, host_.config.activemq_url->address, host_.config.handshake_timeout,
+        dial(host_.setup, settings_.url->address, host_.config.handshake_timeout,
              [this](Socket socket, const std::string& error) {
-                 if (error.empty()) {
-                     secure(std::move(socket));
-                 } else {
-                     host_.control.post([this, error] { on_end(error); });
-                 }
+                 error.empty() ? secure(std::move(socket)) : on_end_soon(error);
              });
     });
 }
 
-void BrokerBridge::secure(Socket socket) {
-    const Config& config = host_.config;
-    const auto connection =
-        std::make_shared<Connection>(std::move(socket), tls_, tls::Role::dialler);
-    const auto finish = [this, connection](const std::string& error) {
-        connection->detach();
-        handshake_deadline_.set({}, [] {});
-        host_.control.post(
-            [this, connection, error] { error.empty() ? seat(*connection) : on_end(error); });
-    };
-    if (tls_ == nullptr) {
-        finish({});
-        return;
+void BridgeModule::secure(Socket socket) {
+    const auto connection = std::make_shared<ctrl::Connection>(
+        std::move(socket), host_.on_setup.credentials.find("activemq"), tls::Role::dialler);
+    if (settings_.url->is_tls && settings_.verify_host) {
+        connection->session()->expect_host(settings_.url->address.host);
     }
-    if (config.activemq_verify_host) {
-        connection->session()->expect_host(config.activemq_url->address.host);
-    }
-    handshake_deadline_.set(config.handshake_timeout,
-                            [finish] { finish("no handshake within handshake_timeout_ms"); });
-    connection->attach(host_.setup, 0, {[finish] { finish({}); }, nullptr, finish});
+    handshakes_.add(
+        {.connection = connection,
+         .has_opening = [] { return true; },
+         .on_opening =
+             [this, connection] { host_.control.post([this, connection] { start(*connection); }); },
+         .on_failure = [this](Refusal, const std::string& reason) { on_end_soon(reason); }});
 }
 
-void BrokerBridge::seat(Connection& connection) {
-    const Config& config = host_.config;
+void BridgeModule::start(ctrl::Connection& connection) {
     Tenants::Admission admission =
-        clients_.admit({"ActiveMQ at " + status_.broker}, wire::ConnectionRole::data);
-    std::optional<Connection::Parts> parts = connection.release();
-    if (!admission.principal || !parts) {
-        on_end(parts ? admission.error : "the broker does not read");
+        host_.clients.admit({"ActiveMQ at " + status_.broker}, wire::ConnectionRole::data);
+    std::optional<tls::Handover> handover = connection.release();
+    if (!admission.principal || !handover) {
+        on_end(handover ? admission.error : "the broker does not read");
         return;
     }
-    const Clients::Place place = clients_.find_place();
-    const int socket = parts->socket.get();
-    const auto bridge = std::make_shared<edge::openwire::Bridge>(
-        edge::ClientSession::Seat{place.pipeline,
-                                  place.id,
-                                  place.ring,
-                                  {std::move(parts->socket), std::move(parts->session)},
-                                  {.access = admission.principal->access,
-                                   .login_by = Clock::now() + config.handshake_timeout}},
-        edge::openwire::Bridge::Settings{host_.identity.node(), config.activemq_topics,
-                                         config.activemq_user, config.activemq_password});
-    bridge_ = bridge.get();
-    clients_.seat(
-        bridge, socket, std::move(admission.principal),
-        [this](const dataplane::Task& task) { on_end(std::string(task.close_reason())); });
+    const auto make_bridge = [this](ClientSession::Setup setup) {
+        auto made = std::make_shared<Bridge>(
+            std::move(setup), Bridge::Settings{host_.identity.node(), settings_.topics,
+                                               settings_.user, settings_.password});
+        bridge_ = made.get();
+        return made;
+    };
+    const auto on_refusal = [this](dataplane::TaskId, const auto& /*principal*/, Bytes refusal) {
+        status_.last_error = text_of(refusal);
+        log::warn("frames for ActiveMQ at " + status_.broker +
+                  " are being dropped: " + status_.last_error);
+    };
+    host_.clients.start(std::move(*handover), std::move(admission.principal), {},
+                        {make_bridge, on_refusal, [this](const dataplane::Task& task) {
+                             on_end(std::string(task.close_reason()));
+                         }});
     watch();
 }
 
-bool BrokerBridge::take_control_record(dataplane::TaskId task, std::string_view refusal) {
-    if (bridge_ == nullptr || bridge_->id() != task) {
-        return false;
-    }
-    status_.last_error = refusal;
-    log::warn("frames for ActiveMQ at " + status_.broker +
-              " are being dropped: " + status_.last_error);
-    return true;
-}
-
-void BrokerBridge::watch() {
+void BridgeModule::watch() {
     if (bridge_->is_up()) {
         status_.is_up = true;
         backoff_.reset();
@@ -108,7 +131,7 @@ void BrokerBridge::watch() {
     }
 }
 
-void BrokerBridge::on_end(const std::string& reason) {
+void BridgeModule::on_end(const std::string& reason) {
     bridge_ = nullptr;
     if (std::exchange(status_.is_up, false)) {
         ++status_.breaks;
@@ -123,4 +146,19 @@ void BrokerBridge::on_end(const std::string& reason) {
     timer_.set(backoff_.retry_at() - now, [this] { dial_broker(); });
 }
 
-} // namespace trunkline::ctrl
+void load_context(const Config& config, const std::string& /*lasting_dir*/, Credentials& loaded) {
+    if (const Settings& settings = config.of<Settings>(); settings.url && settings.url->is_tls) {
+        loaded.by_module.try_emplace("activemq",
+                                     tls::Files{settings.ca, config.tls_cert, config.tls_key},
+                                     tls::Peers::foreign);
+    }
+}
+
+} // namespace
+
+extern const ModuleType module_type{.keys = keys,
+                                    .resolve = check_keys,
+                                    .load_credentials = load_context,
+                                    .create = create<BridgeModule>};
+
+} // namespace trunkline::gateway::activemq_bridge

@@ -19,7 +19,7 @@ def entry(file: Path) -> str:
 
 def main(files: list[Path]) -> None:
     print('#include "services/dashboard/page_files.hh"')
-    print("std::span<const trunkline::ctrl::PageFile> trunkline::ctrl::page_files() {")
+    print("std::span<const trunkline::gateway::dashboard::PageFile> trunkline::gateway::dashboard::page_files() {")
     print("static constexpr PageFile files[] = {", *map(entry, files), "};", sep="\n")
     print("return files;\n}")
 

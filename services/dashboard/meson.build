@@ -1,4 +1,4 @@
-module_sources += files('dashboard.cc', 'viewer.cc')
+module_sources += files('module.cc', 'viewer.cc')
 module_sources += custom_target(
   input: files(
     'page/dom.js', 'page/feed.js', 'page/flips.js', 'page/format.js', 'page/graph.js',

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::dashboard {
 
 struct PageFile {
     std::string_view path;
@@ -14,4 +14,4 @@ struct PageFile {
 /// The files of page/, which embed.py builds in.
 std::span<const PageFile> page_files();
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::dashboard

@@ -1,6 +1,6 @@
 #include "services/dashboard/viewer.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::dashboard {
 namespace {
 
 /// Bounds both the pongs that are queued and the time spent reading.
@@ -29,19 +29,19 @@ void Viewer::send(std::string_view update, Time now) {
 }
 
 void Viewer::queue(Opcode opcode, std::string_view payload) {
-    unsent_.append(text_of(edge::websocket::FrameHead(opcode, payload.size()).bytes()));
+    unsent_.append(text_of(websocket::FrameHead(opcode, payload.size()).bytes()));
     unsent_.append(payload);
 }
 
-void Viewer::close(edge::websocket::Status status, std::string_view reason) {
-    queue(Opcode::close, edge::websocket::close_payload(status, reason).view());
+void Viewer::close(websocket::Status status, std::string_view reason) {
+    queue(Opcode::close, websocket::close_payload(status, reason).view());
     is_closing_ = true;
 }
 
 void Viewer::read() {
-    using Code = edge::websocket::Status;
+    using Code = websocket::Status;
     while (!is_closing_) {
-        const std::optional<edge::websocket::Piece> piece = reader_.next();
+        const std::optional<websocket::Piece> piece = reader_.next();
         if (!reader_.fault().empty()) {
             close(Code::protocol_error, reader_.fault());
         } else if (!piece) {
@@ -74,4 +74,4 @@ void Viewer::write() {
     }
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::dashboard

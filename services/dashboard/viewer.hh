@@ -4,7 +4,7 @@
 #include "base/os/socket_stream.hh"
 #include "protocols/websocket/worker/reader.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::dashboard {
 
 /// One dashboard's WebSocket. A ping follows each update, and the next waits for the pong, so a
 /// slow viewer has at most one update queued, counting the kernel's buffers.
@@ -20,17 +20,17 @@ public:
     void send(std::string_view update, Time now);
 
 private:
-    using Opcode = edge::websocket::Opcode;
+    using Opcode = websocket::Opcode;
 
     bool has_unsent() const { return written_ < unsent_.size() || socket_.has_unsent(); }
     bool has_closed() const { return is_closing_ && !has_unsent(); }
     void queue(Opcode opcode, std::string_view payload);
-    void close(edge::websocket::Status status, std::string_view reason);
+    void close(websocket::Status status, std::string_view reason);
     void read();
     void write();
 
     SocketStream socket_;
-    edge::websocket::Reader reader_{socket_};
+    websocket::Reader reader_{socket_};
     Watch watch_;
     std::string unsent_;
     std::size_t written_ = 0;
@@ -40,4 +40,4 @@ private:
     unsigned frames_since_update_ = 0;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::dashboard

@@ -11,10 +11,9 @@
 #include <map>
 #include <utility>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::feed {
 namespace {
 
-using Address = FeedConfig::Address;
 using Path = FeedConfig::Path;
 using syntax::Syntax;
 
@@ -91,14 +90,14 @@ private:
     std::string known_;
 };
 
-std::optional<Address> parse_address(std::string_view value) {
+std::optional<Endpoint> parse_address(std::string_view value) {
     const auto parts = syntax::host_port(0).parse(value);
     const auto ip = parts ? IpAddress::parse(parts->host) : std::nullopt;
-    return ip ? std::optional(Address{*ip, parts->port}) : std::nullopt;
+    return ip ? std::optional(Endpoint{*ip, parts->port}) : std::nullopt;
 }
 
 /// Anyone who can reach a feed can publish, so one that names no host does not follow bind_address.
-Syntax<Address> feed_address() {
+Syntax<Endpoint> feed_address() {
     return {"IP:port with an IPv6 address in brackets, or a port of 127.0.0.1",
             [](std::string_view value) {
                 const bool is_port = value.find_first_of(":.") == std::string_view::npos;
@@ -147,7 +146,7 @@ FeedConfig parse_feed(bool is_inbound, std::string_view& rest) {
         feed.is_telemetry = options.take("tier", telemetry_tier()).value_or(false);
         feed.backlog_bytes = options.take("backlog", bytes(128 * kib, gib)).value_or(4 * mib);
     } else {
-        feed.from = options.take("from", Syntax<Address>{"IP or IP:port", parse_address});
+        feed.from = options.take("from", Syntax<Endpoint>{"IP or IP:port", parse_address});
         feed.mac = options.take("mac", mac_address());
         feed.hops = options.take("hops", number(1, 255)).value_or(0);
         feed.selector = options.take("selector", any_text).value_or("");
@@ -169,11 +168,12 @@ void require(bool holds, const FeedConfig& feed, const std::string& problem) {
 
 /// As with sockets, the local address chooses the way.
 Path path_of(const FeedConfig& feed, const Config& config) {
-    const std::optional<Address> local = feed.is_inbound ? feed.address : feed.from;
+    const std::optional<Endpoint> local = feed.is_inbound ? feed.address : feed.from;
     const auto is_local = [&](const std::string& device, std::uint32_t ip) {
-        return local && !device.empty() && local->ip.bytes == nic::Endpoint::of({ip}).ip;
+        return local && !device.empty() && local->ip == IpAddress::from_ipv4(ip);
     };
-    if (is_local(config.feed_dpdk_device, config.feed_dpdk_ip)) {
+    const Settings& own = config.of<Settings>();
+    if (is_local(own.dpdk_device, own.dpdk_ip)) {
         return Path::feeds_port;
     }
     return is_local(config.dpdk_device, config.dpdk_ip) ? Path::lanes_port : Path::kernel;
@@ -207,12 +207,11 @@ void check_on_port(const FeedConfig& feed, const Config& config) {
         return;
     }
     using nic::dpdk::Interface;
+    const Settings& own = config.of<Settings>();
     const Interface port =
-        is_shared
-            ? Interface{{}, config.dpdk_ip, config.dpdk_prefix_length, config.dpdk_router}
-            : Interface{
-                  {}, config.feed_dpdk_ip, config.feed_dpdk_prefix_length, config.feed_dpdk_router};
-    const std::uint32_t to = nic::Endpoint{feed.address.ip.bytes}.as_ipv4().ip;
+        is_shared ? Interface{{}, config.dpdk_ip, config.dpdk_prefix_length, config.dpdk_router}
+                  : Interface{{}, own.dpdk_ip, own.dpdk_prefix_length, own.dpdk_router};
+    const std::uint32_t to = feed.address.ip.to_ipv4();
     require(to != port.ip && port.is_host(to), feed, "a DPDK port can send only to another host");
     require(feed.mac || port.next_hop(to), feed,
             std::string("to is outside the DPDK port's network; set ") +
@@ -232,16 +231,47 @@ void check_pair(const FeedConfig& feed, const FeedConfig& earlier) {
     }
 }
 
+/// Feeds are checked with the other keys, so that the error can name the option.
+Syntax<std::string> feed_list() {
+    return {"feeds with commas between them, each a name and its option=value pairs",
+            [](std::string_view value) { return std::optional<std::string>(value); }};
+}
+
 } // namespace
+
+std::vector<Key> keys() {
+    using namespace syntax;
+    return {
+        key("feeds_in", &Settings::feeds_in, "", feed_list()),
+        key("feeds_out", &Settings::feeds_out, "", feed_list()),
+        key("feed_dpdk_device", &Settings::dpdk_device, "", dpdk_device()),
+        interface_key("feed_dpdk_address", &Settings::dpdk_ip, &Settings::dpdk_prefix_length),
+        key("feed_dpdk_router", &Settings::dpdk_router, "", ipv4_address()),
+        key("feed_dpdk_vlan", &Settings::dpdk_vlan, "0", number(0, 4094)),
+        key("feed_dpdk_mtu", &Settings::dpdk_mtu, "1500", number(1280, 9000)),
+        key("feed_dpdk_queues", &Settings::dpdk_queues, "0", number(0, workers_max)),
+    };
+}
+
+void check_keys(Config& config, const GivenValues& given) {
+    const Settings& own = config.of<Settings>();
+    check_dpdk(given, "feed_dpdk_", own.dpdk_ip, own.dpdk_prefix_length, own.dpdk_router);
+    try {
+        feeds_of(config);
+    } catch (const FeedError& error) {
+        throw given.error(error.key, error.what());
+    }
+}
 
 FeedError::FeedError(const FeedConfig& feed, const std::string& problem)
     : ConfigError("has a bad feed \"" + text::printable(feed.name) + "\": " + problem),
       key(feed.key()) {}
 
 std::vector<FeedConfig> feeds_of(const Config& config) {
+    const Settings& own = config.of<Settings>();
     std::vector<FeedConfig> feeds;
     for (const bool is_inbound : {false, true}) {
-        std::string_view rest = is_inbound ? config.feeds_in : config.feeds_out;
+        std::string_view rest = is_inbound ? own.feeds_in : own.feeds_out;
         for (std::size_t count = 1; !rest.empty(); ++count) {
             rest.remove_prefix(count > 1 ? 1 : 0); // The comma.
             FeedConfig feed = parse_feed(is_inbound, rest);
@@ -260,4 +290,4 @@ std::vector<FeedConfig> feeds_of(const Config& config) {
     return feeds;
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::feed

@@ -1,27 +1,36 @@
 #pragma once
 
-#include "gateway/config/config.hh"
+#include "gateway/config/given_values.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::feed {
 
 inline constexpr std::size_t feeds_max = 64; // In each direction.
+
+struct Settings {
+    std::string feeds_in; ///< Both as they were written: see feeds_of().
+    std::string feeds_out;
+    std::string dpdk_device; ///< These are a second port's, and are like the first's.
+    std::uint32_t dpdk_ip{};
+    std::uint8_t dpdk_prefix_length{};
+    std::uint32_t dpdk_router{};
+    std::uint16_t dpdk_vlan{};
+    std::uint16_t dpdk_mtu{};
+    std::uint16_t dpdk_queues{};
+
+    bool operator==(const Settings&) const = default;
+};
+
+std::vector<Key> keys();
+void check_keys(Config& config, const GivenValues& given);
 
 /// One entry of `feeds_in` or `feeds_out`.
 struct FeedConfig {
     enum class Path : std::uint8_t { kernel, lanes_port, feeds_port };
 
-    struct Address {
-        IpAddress ip;
-        std::uint16_t port = 0;
-
-        std::string to_string() const { return HostPort{ip.to_string(), port}.to_string(); }
-        bool operator==(const Address&) const = default;
-    };
-
     std::string name;
     bool is_inbound = false;
     Path path = Path::kernel;
-    Address address; ///< Where it listens, or sends to.
+    Endpoint address; ///< Where it listens, or sends to.
     std::string interface;
     std::string topic;
     std::string tenant; ///< Empty: the gateway's own.
@@ -30,7 +39,7 @@ struct FeedConfig {
     bool is_telemetry = false;
     std::size_t backlog_bytes = 0;
 
-    std::optional<Address> from; ///< Port 0: any.
+    std::optional<Endpoint> from; ///< Port 0: any.
     std::optional<std::array<std::uint8_t, 6>> mac;
     unsigned hops = 0;
     std::string selector;
@@ -51,4 +60,4 @@ public:
 /// load_config() gave.
 std::vector<FeedConfig> feeds_of(const Config& config);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::feed

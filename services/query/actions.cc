@@ -5,7 +5,7 @@
 
 #include <boost/uuid/uuid_io.hpp>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 namespace {
 
 /// A call's payload, or an object within it.
@@ -150,8 +150,7 @@ void serve_query_call(QueryRegistry& registry, const QueryCall& call, const Answ
     const QueryAction& action =
         *std::ranges::find(query_action_table, call.action, &QueryAction::name);
     const auto answer = [done, success = action.status_desc](const Json& results) {
-        done(within_answer_limit(
-            {std::nullopt, dump(success ? with_status(results, "10", success) : results)}));
+        done({std::nullopt, dump(success ? with_status(results, "10", success) : results)});
     };
     const auto refuse = [done, has_status = action.status_desc != nullptr](const std::string& why) {
         done(has_status ? Outcome{std::nullopt, dump(with_status({}, "9", why))}
@@ -166,4 +165,4 @@ void serve_query_call(QueryRegistry& registry, const QueryCall& call, const Answ
     }
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "ctrl/rpc/outcome.hh"
+#include "gateway/host.hh"
 
 #include <vector>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 
 class QueryRegistry;
 
@@ -21,4 +21,4 @@ std::vector<std::string> query_actions();
 /// On the registry's thread, which is also where `done` runs.
 void serve_query_call(QueryRegistry& registry, const QueryCall& call, const Answered& done);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -6,10 +6,8 @@
 
 #include <set>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 namespace {
-
-namespace query = edge::query;
 
 /// A UUID fits, and so does a section's heading, which inih cuts at 49 bytes.
 constexpr std::size_t id_bytes_max = 40;
@@ -25,12 +23,12 @@ auto parse_field(const char* field, const std::string& text, Parse parse) {
     require_no(text.empty() ? "it is missing" : "", field);
     try {
         return parse(text);
-    } catch (const query::SyntaxError& error) {
+    } catch (const SyntaxError& error) {
         throw std::invalid_argument(field + (", " + std::string(error.what())));
     }
 }
 
-std::string list_of(const query::Attributes& attributes) {
+std::string list_of(const Attributes& attributes) {
     std::string list;
     for (const auto& [name, type] : attributes) {
         list.append(list.empty() ? "" : ", ").append(name).append(" ").append(name_of(type));
@@ -38,14 +36,13 @@ std::string list_of(const query::Attributes& attributes) {
     return list;
 }
 
-query::Plan plan_for(const QueryDefinition& definition) {
-    const query::Attributes input =
-        parse_field("input_stream_desc", definition.input_stream_desc, query::parse_attributes);
-    query::Plan plan = parse_field("query", definition.query, [&](std::string_view text) {
-        return query::parse_query(text, input);
-    });
+Plan plan_for(const QueryDefinition& definition) {
+    const Attributes input =
+        parse_field("input_stream_desc", definition.input_stream_desc, parse_attributes);
+    Plan plan = parse_field("query", definition.query,
+                            [&](std::string_view text) { return parse_query(text, input); });
     if (!definition.output_stream_desc.empty() &&
-        parse_field("output_stream_desc", definition.output_stream_desc, query::parse_attributes) !=
+        parse_field("output_stream_desc", definition.output_stream_desc, parse_attributes) !=
             plan.output.attributes) {
         throw std::invalid_argument("output_stream_desc: the query selects " +
                                     list_of(plan.output.attributes));
@@ -110,8 +107,8 @@ std::vector<CheckedQuery> check_configured_queries(const Config& config,
                                                    std::string_view own_tenant) {
     std::vector<CheckedQuery> checked;
     std::vector<const CheckedQuery*> earlier;
-    checked.reserve(config.queries.size());
-    for (const QueryDefinition& definition : config.queries) {
+    checked.reserve(config.of<Settings>().queries.size());
+    for (const QueryDefinition& definition : config.of<Settings>().queries) {
         try {
             checked.emplace_back(definition, config, own_tenant).refuse_loop(earlier);
             earlier.push_back(&checked.back());
@@ -123,4 +120,4 @@ std::vector<CheckedQuery> check_configured_queries(const Config& config,
     return checked;
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "dataplane/access.hh"
-#include "gateway/config/config.hh"
 #include "services/query/engine/plan.hh"
+#include "services/query/settings.hh"
 
 #include <span>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 
 /// Where a stream's frames are: on a topic, with this as their `stream_name`.
 struct StreamAddress {
@@ -26,7 +26,7 @@ struct CheckedQuery {
     void refuse_loop(std::span<const CheckedQuery* const> others) const;
 
     QueryDefinition definition;
-    edge::query::Plan plan;
+    Plan plan;
     dataplane::Access access; // Never a superuser's, so it stays within its tenant.
 };
 
@@ -34,4 +34,4 @@ struct CheckedQuery {
 std::vector<CheckedQuery> check_configured_queries(const Config& config,
                                                    std::string_view own_tenant);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 
 /// What one query has done. Its thread writes them, and any thread may read them.
 struct QueryFigures {
@@ -16,10 +16,10 @@ struct QueryFigures {
     Counter events;
     Counter results;
     Counter gaps;
-    edge::query::Skips skips;
+    Skips skips;
     Counter groups;
     Counter memory_bytes;
     Counter busy_ns;
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

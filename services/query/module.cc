@@ -1,15 +1,14 @@
-#include "services/query/module.hh"
-
 #include "base/os/thread.hh"
+#include "gateway/admin/actions.hh"
+#include "gateway/admin/report.hh"
 #include "gateway/clients/tenants.hh"
-#include "gateway/session/transport.hh"
 #include "services/query/actions.hh"
 #include "services/query/registry.hh"
 
 #include <sys/resource.h>
-#include <sys/socket.h>
+#include <thread>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 namespace {
 
 constexpr std::ptrdiff_t pending_per_tenant_max = 128;
@@ -17,23 +16,45 @@ constexpr std::ptrdiff_t pending_per_tenant_max = 128;
 /// On a small host the thread shares a core, perhaps with the control core or a worker.
 constexpr int niceness = 10;
 
-} // namespace
-
-Queries::Queries(const Host& host, const std::filesystem::path& dir, ControlCore& driver,
-                 Clients& clients, OwnActions& actions, StatusCollector& inspector)
-    : host_(host), driver_(driver), clients_(clients),
-      own_tenant_(own_tenant(host.config, host.identity)), config_(host.config) {
-    registry_ = std::make_unique<QueryRegistry>(
-        loop_, config_, own_tenant_, dir,
-        QueryRegistry::Handlers{[this](const auto& access) { return connect(access); },
-                                [this](const QueryRegistry::Roster& roster) {
-                                    host_.control.post([this, roster] { roster_ = roster; });
-                                }});
-    for (const std::string& action : query_actions()) {
-        actions.add(action, [this](const auto& call, const auto& done) { serve(call, done); });
+/// The windowed queries, as the control core sees them. They run on a thread of their own.
+class QueryModule final : public Module {
+public:
+    explicit QueryModule(const Host& host);
+    ~QueryModule() override {
+        loop_.stop();
+        thread_.join();
     }
-    // Only the metrics use them, which are of every tenant.
-    inspector.add([this](Status& status, const auto&) { status.queries = roster_; });
+
+    Reporter report(const std::optional<std::string>& only_tenant) const override;
+    void reload(const Config& /*before*/) override {
+        loop_.post([this, most = host_.config.of<Settings>().queries_max] {
+            registry_.set_queries_max(most);
+        });
+    }
+
+private:
+    struct Pending {
+        std::string tenant;
+        Answered done;
+    };
+
+    void serve(const proto::Call& call, const Answered& done);
+
+    const Host& host_;
+    std::map<std::uint64_t, Pending> pending_;
+    std::uint64_t last_call_ = 0;
+    QueryRegistry::Roster roster_;
+    Loop loop_;
+    QueryRegistry registry_{host_, loop_, [this](const QueryRegistry::Roster& roster) {
+                                host_.control.post([this, roster] { roster_ = roster; });
+                            }};
+    std::thread thread_;
+};
+
+QueryModule::QueryModule(const Host& host) : host_(host) {
+    for (const std::string& action : query_actions()) {
+        host.actions.add(action, std::bind_front(&QueryModule::serve, this));
+    }
     thread_ = std::thread([this] {
         name_this_thread("queries");
         ::setpriority(PRIO_PROCESS, ::gettid(), ::getpriority(PRIO_PROCESS, 0) + niceness);
@@ -41,19 +62,11 @@ Queries::Queries(const Host& host, const std::filesystem::path& dir, ControlCore
     });
 }
 
-Queries::~Queries() {
-    loop_.stop();
-    thread_.join();
-}
-
-void Queries::reconfigure() {
-    loop_.post([this, most = host_.config.queries_max] { config_.queries_max = most; });
-}
-
 // `done` stays here, since what it holds belongs to the control core.
-void Queries::serve(const proto::Call& call, const Answered& done) {
+void QueryModule::serve(const proto::Call& call, const Answered& done) {
     const Config& config = host_.config;
-    const std::string tenant = config.tenant_of(call.callee_tenant(), own_tenant_);
+    const std::string tenant =
+        config.tenant_of(call.callee_tenant(), own_tenant(config, host_.identity));
     if (std::ranges::count_if(pending_, [&](const auto& entry) {
             return entry.second.tenant == tenant;
         }) >= pending_per_tenant_max) {
@@ -64,26 +77,49 @@ void Queries::serve(const proto::Call& call, const Answered& done) {
     const auto answer = [this, number = last_call_](Outcome outcome) {
         host_.control.post([this, number, result = std::move(outcome)] {
             pending_.extract(number).mapped().done(result);
-            driver_.poll_soon();
         });
     };
     const bool is_superuser = config.is_superuser(tenant);
     loop_.post(
         [this, answer, copy = QueryCall{call.action(), call.payload(), tenant, is_superuser}] {
-            serve_query_call(*registry_, copy, answer);
+            serve_query_call(registry_, copy, answer);
         });
 }
 
-// On the queries' thread. The worker's end closes itself when ours is closed.
-Descriptor Queries::connect(const dataplane::Access& access) {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-        throw std::system_error(errno, std::generic_category(), "cannot make a socket");
-    }
-    host_.control.post([this, access, far_end = std::make_shared<Descriptor>(ends[1])] {
-        clients_.seat_native({std::move(*far_end)}, std::nullopt, access, nullptr);
-    });
-    return Descriptor(ends[0]);
+void add_query(Metrics& metrics, const QueryFigures& query) {
+    const Labels labels{{"query", query.id}, {"tenant", query.tenant}};
+    metrics.add("query_events_total", "Well-formed events that a query has read.", labels,
+                query.events.get());
+    metrics.add("query_results_total", "Events that it has published.", labels,
+                query.results.get());
+    metrics.add_by_reason("query_events_skipped_total", "Events that its results leave out.",
+                          labels, query.skips);
+    metrics.add("query_gaps_total", "Times that it has missed input.", labels, query.gaps.get());
+    metrics.add("query_groups", "Groups in its window.", labels, query.groups.get());
+    metrics.add("query_memory_bytes", "What its window holds.", labels, query.memory_bytes.get());
+    metrics.add("query_busy_seconds_total", "Its time on the queries' thread.", labels,
+                static_cast<double>(query.busy_ns.get()) / 1e9);
 }
 
-} // namespace trunkline::ctrl
+// Only in the metrics, which are of every tenant.
+Reporter QueryModule::report(const std::optional<std::string>& /*only_tenant*/) const {
+    return [roster = roster_](Report& report) {
+        for (const auto& query : roster) {
+            add_query(report.metrics, *query);
+        }
+    };
+}
+
+void check_queries(const Config& config, const tls::Identity& identity) {
+    check_configured_queries(config, own_tenant(config, identity));
+}
+
+} // namespace
+
+extern const ModuleType module_type{.keys = keys,
+                                    .section = query_heading,
+                                    .read_section = add_query_setting,
+                                    .check = check_queries,
+                                    .create = create<QueryModule>};
+
+} // namespace trunkline::gateway::query

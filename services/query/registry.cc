@@ -2,10 +2,12 @@
 
 #include "base/event/log.hh"
 #include "base/text/words.hh"
+#include "gateway/clients/tenants.hh"
+#include "gateway/state/state_dir.hh"
 #include "services/query/engine/event_json.hh"
 #include "wire/topic.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 namespace {
 
 constexpr unsigned saved_queries_version = 1;
@@ -34,7 +36,7 @@ Json describe(const RunningQuery& running) {
                                         {"memory_bytes", &figures->memory_bytes}}) {
         object[name] = counter->get();
     }
-    figures->skips.for_each([&](edge::query::Skip reason, std::uint64_t events) {
+    figures->skips.for_each([&](Skip reason, std::uint64_t events) {
         object["skipped"][std::string(name_of(reason))] = events;
     });
     object["last_error"] = running.last_error();
@@ -43,11 +45,11 @@ Json describe(const RunningQuery& running) {
 
 } // namespace
 
-QueryRegistry::QueryRegistry(Loop& loop, const Config& config, std::string_view own_tenant,
-                             const std::filesystem::path& dir, Handlers handlers)
-    : loop_(loop), config_(config), own_tenant_(own_tenant),
-      file_(dir, "queries", saved_queries_version), handlers_(std::move(handlers)) {
-    for (CheckedQuery& checked : check_configured_queries(config, own_tenant)) {
+QueryRegistry::QueryRegistry(const Host& host, Loop& loop, std::function<void(Roster)> on_change)
+    : host_(host), loop_(loop), own_tenant_(own_tenant(host.config, host.identity)),
+      file_(host.state_dir.lasting_path(), "queries", saved_queries_version),
+      on_change_(std::move(on_change)) {
+    for (CheckedQuery& checked : check_configured_queries(config_, own_tenant_)) {
         start(std::move(checked), nullptr);
     }
     for (const Json& saved : file_.load()) {
@@ -106,10 +108,10 @@ void QueryRegistry::add(CheckedQuery checked, Added added) {
         of_all += entry.is_configured() ? 0 : 1;
         of_tenant += !entry.is_configured() && key.first == checked.definition.tenant ? 1 : 0;
     }
-    if (of_all >= config_.queries_max) {
+    if (of_all >= queries_max_) {
         throw std::invalid_argument("the gateway has reached queries_max");
     }
-    if (checked.definition.tenant != own_tenant_ && 2 * of_tenant >= config_.queries_max) {
+    if (checked.definition.tenant != own_tenant_ && 2 * of_tenant >= queries_max_) {
         throw std::invalid_argument("the tenant has reached its half of queries_max");
     }
     start(std::move(checked), std::move(added));
@@ -127,8 +129,7 @@ void QueryRegistry::start(CheckedQuery checked, Added added) {
             }
         });
     };
-    entry.running = std::make_shared<RunningQuery>(loop_, config_, std::move(checked),
-                                                   handlers_.connect, started);
+    entry.running = std::make_shared<RunningQuery>(host_, loop_, std::move(checked), started);
 }
 
 void QueryRegistry::settle(const Key& key, std::string error) {
@@ -183,7 +184,7 @@ void QueryRegistry::publish(const std::string& tenant, const std::string& stream
             by_topic.contains(checked.definition.topic)) {
             continue;
         }
-        const auto decoded = edge::query::decode_events(event, checked.plan.input.attributes);
+        const auto decoded = decode_events(event, checked.plan.input.attributes);
         if (decoded.bad_events > 0) {
             problem = "bad event: " + decoded.problem;
         } else if (entry.running->can_publish()) {
@@ -234,7 +235,7 @@ void QueryRegistry::announce() const {
     for (const auto& [key, entry] : entries_) {
         roster.push_back(entry.running->figures());
     }
-    handlers_.on_change(std::move(roster));
+    on_change_(std::move(roster));
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

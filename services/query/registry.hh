@@ -5,22 +5,19 @@
 
 #include <map>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 
 /// A gateway's queries, and the file that keeps them. After its construction it belongs to the
 /// loop's thread. Its methods throw std::invalid_argument to refuse, and leave all as it was.
 class QueryRegistry {
 public:
     using Roster = std::vector<std::shared_ptr<const QueryFigures>>;
-    struct Handlers {
-        RunningQuery::Connect connect;
-        std::function<void(Roster)> on_change;
-    };
     using Added = std::function<void(const std::string& error)>;
 
     /// Starts the configured queries and the saved ones. Throws std::runtime_error.
-    QueryRegistry(Loop& loop, const Config& config, std::string_view own_tenant,
-                  const std::filesystem::path& dir, Handlers handlers);
+    QueryRegistry(const Host& host, Loop& loop, std::function<void(Roster)> on_change);
+
+    void set_queries_max(unsigned count) { queries_max_ = count; }
 
     CheckedQuery check(QueryDefinition definition) const;
 
@@ -52,13 +49,15 @@ private:
     void save(const Entry* without = nullptr) const;
     void announce() const;
 
+    const Host& host_;
     Loop& loop_;
-    const Config& config_;
+    const Config& config_ = host_.config; // Only the keys that do not reload.
+    unsigned queries_max_ = config_.of<Settings>().queries_max;
     const std::string own_tenant_;
     const SavedFile file_;
-    Handlers handlers_;
+    std::function<void(Roster)> on_change_;
     std::map<Key, Entry> entries_;
     Json dormant_ = Json::array(); // Saved, but unable to run with these settings.
 };
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -2,14 +2,14 @@
 
 #include "base/event/log.hh"
 #include "base/overloaded.hh"
+#include "dataplane/match/quoting.hh"
 #include "services/query/engine/event_json.hh"
+#include "wire/properties.hh"
 
 #include <system_error>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway::query {
 namespace {
-
-using edge::query::Skip;
 
 constexpr Duration turn = std::chrono::milliseconds(1);
 constexpr Duration reconnect_pause = std::chrono::seconds(1);
@@ -17,27 +17,45 @@ constexpr Duration reconnect_pause = std::chrono::seconds(1);
 /// It ends a loop that spans gateways, which none of them can see.
 constexpr unsigned depth_max = 8;
 
+constexpr std::string_view stream_property = "stream_name";
+constexpr std::string_view depth_property = "trunkline_query_depth";
+static_assert(event_bytes_max == LocalChannel::body_bytes_max);
+
+unsigned depth_of(const wire::Frame& frame) {
+    wire::PropertyReader properties(frame.properties());
+    while (const auto property = properties.next()) {
+        const auto* const depth = std::get_if<std::int32_t>(&property->value);
+        if (depth != nullptr && property->name == depth_property) {
+            return std::max(*depth, 0);
+        }
+    }
+    return 0;
+}
+
 } // namespace
 
-RunningQuery::RunningQuery(Loop& loop, const Config& config, CheckedQuery checked, Connect connect,
-                           Started started)
-    : loop_(loop), checked_(std::move(checked)), connect_(std::move(connect)),
-      started_(std::move(started)),
+RunningQuery::RunningQuery(const Host& host, Loop& loop, CheckedQuery checked, Started started)
+    : host_(host), loop_(loop), checked_(std::move(checked)), started_(std::move(started)),
       figures_(std::make_shared<QueryFigures>(checked_.definition.id, checked_.definition.tenant)),
-      query_(checked_.plan, {config.query_groups_max, config.query_memory_bytes}, figures_->skips) {
-    timer_.set({}, [this] { this->connect(); });
+      query_(checked_.plan,
+             {host.config.of<Settings>().groups_max, host.config.of<Settings>().memory_bytes},
+             figures_->skips) {
+    timer_.set({}, [this] { connect(); });
 }
 
 std::string_view RunningQuery::state() const {
     if (!is_subscribed_) {
         return "starting";
     }
-    return port_->is_backed_up() ? "blocked" : "running";
+    return client_->is_backed_up() ? "blocked" : "running";
 }
 
 void RunningQuery::connect() {
     try {
-        port_.emplace(loop_, connect_(checked_.access), checked_.input());
+        const StreamAddress input = checked_.input();
+        client_.emplace(host_, loop_, checked_.access, input.topic,
+                        std::string(stream_property) + " = " +
+                            dataplane::selector::string_literal(input.name));
     } catch (const std::system_error& error) {
         return disconnect(error.what());
     }
@@ -46,7 +64,7 @@ void RunningQuery::connect() {
 
 // The window outlasts the connection.
 void RunningQuery::disconnect(const std::string& reason) {
-    port_.reset();
+    client_.reset();
     const bool was_subscribed = std::exchange(is_subscribed_, false);
     figures_->gaps.add(was_subscribed ? 1 : 0);
     if (std::exchange(last_error_, reason) != reason || was_subscribed) {
@@ -59,8 +77,23 @@ void RunningQuery::disconnect(const std::string& reason) {
     timer_.set(reconnect_pause, [this] { connect(); });
 }
 
+// The stream's name is the shard key, as in Cresco, which keeps its frames in order.
+void RunningQuery::publish(const StreamAddress& to, std::string_view body, unsigned depth) {
+    std::vector<std::byte> properties;
+    wire::append_property(properties, {stream_property, std::string_view(to.name)});
+    if (depth > 0) {
+        wire::append_property(properties, {depth_property, static_cast<std::int32_t>(depth)});
+    }
+    const auto [topic, key_hash] = wire::frame_address_of(to.topic);
+    client_->publish({.topic = topic,
+                      .key_hash = key_hash.value_or(wire::hash_shard_key(to.name)),
+                      .properties = properties,
+                      .text = true},
+                     bytes_of(body));
+}
+
 void RunningQuery::publish_input(std::string_view body) {
-    port_->publish(checked_.input(), body, 0);
+    publish(checked_.input(), body, 0);
     serve_in({});
 }
 
@@ -76,21 +109,21 @@ void RunningQuery::serve() {
     const Time start = Clock::now();
     bool has_more = true;
     for (Time now = start; has_more && now - start < turn; now = Clock::now()) {
-        has_more = !port_->is_backed_up() && step(now);
+        has_more = !client_->is_backed_up() && step(now);
     }
     figures_->groups.set(query_.window().groups());
     figures_->memory_bytes.set(query_.window().memory_bytes());
     figures_->busy_ns.add(std::chrono::nanoseconds(Clock::now() - start).count());
-    if (!port_) {
+    if (!client_) {
         return;
     }
-    has_more |= port_->is_backed_up();
-    port_->flush();
-    if (has_more && !port_->is_backed_up()) {
+    has_more |= client_->is_backed_up();
+    client_->flush();
+    if (has_more && !client_->is_backed_up()) {
         return serve_in({});
     }
-    port_->wait([this] { serve_in({}); });
-    if (!port_->is_backed_up() && query_.deadline() != never) {
+    client_->wait([this] { serve_in({}); });
+    if (!client_->is_backed_up() && query_.deadline() != never) {
         serve_in(query_.deadline() - Clock::now());
     }
 }
@@ -100,11 +133,11 @@ bool RunningQuery::step(Time now) {
     query_.advance(now);
     if (query_.has_result()) {
         if (const auto result = query_.take_result();
-            result && edge::query::text_bytes_in(result->values) > edge::query::event_bytes_max) {
+            result && text_bytes_in(result->values) > event_bytes_max) {
             skip(Skip::too_large, 1, "a result is over 256 KiB");
         } else if (result) {
-            port_->publish(output_, encode_event(result->values, checked_.plan.output.attributes),
-                           result->depth);
+            publish(output_, encode_event(result->values, checked_.plan.output.attributes),
+                    result->depth);
             figures_->results.add();
         }
     } else if (!unpushed_.empty()) {
@@ -118,10 +151,10 @@ bool RunningQuery::step(Time now) {
 }
 
 bool RunningQuery::read() {
-    const StreamPort::Item item = port_->read();
+    const LocalClient::Item item = client_->read();
     std::visit(Overloaded{
-                   [](StreamPort::Nothing) {},
-                   [&](StreamPort::Subscribed) {
+                   [](std::monostate) {},
+                   [&](LocalChannel::Subscribed) {
                        is_subscribed_ = true;
                        log::info("the query " + checked_.definition.id + " of the tenant " +
                                  checked_.definition.tenant + " is running");
@@ -129,28 +162,29 @@ bool RunningQuery::read() {
                            std::exchange(started_, nullptr)({});
                        }
                    },
-                   [&](const StreamPort::Message& message) { decode(message); },
-                   [&](StreamPort::Oversized) { skip(Skip::too_large, 1, "it is over 256 KiB"); },
-                   [&](const wire::GapNotice& gap) {
+                   [&](const wire::Frame& frame) { decode(frame); },
+                   [&](LocalChannel::Oversized) { skip(Skip::too_large, 1, "it is over 256 KiB"); },
+                   [&](const dataplane::Gap& gap) {
                        figures_->gaps.add();
                        // The counts of the other causes are of all topics.
                        if (gap.cause == wire::GapCause::too_slow) {
                            figures_->skips[Skip::behind].add(gap.frames);
                        }
                    },
-                   [&](const StreamPort::Ended& ended) { disconnect(ended.reason); },
+                   [&](const LocalClient::Ended& ended) { disconnect(ended.reason); },
                },
                item);
-    return port_ && !std::holds_alternative<StreamPort::Nothing>(item);
+    return client_ && !std::holds_alternative<std::monostate>(item);
 }
 
-void RunningQuery::decode(const StreamPort::Message& message) {
-    if (message.depth >= depth_max) {
+void RunningQuery::decode(const wire::Frame& frame) {
+    const unsigned depth = depth_of(frame);
+    if (depth >= depth_max) {
         return skip(Skip::loop, 1, "it has come through 8 queries; is there a loop?");
     }
-    auto decoded = edge::query::decode_events(message.body, checked_.plan.input.attributes);
-    for (edge::query::Row& values : decoded.events) {
-        unpushed_.push_back({std::move(values), message.depth});
+    auto decoded = decode_events(text_of(frame.body()), checked_.plan.input.attributes);
+    for (Row& values : decoded.events) {
+        unpushed_.push_back({std::move(values), depth});
     }
     if (decoded.bad_events > 0) {
         skip(Skip::bad_event, decoded.bad_events, decoded.problem);
@@ -162,4 +196,4 @@ void RunningQuery::skip(Skip reason, std::uint64_t events, std::string_view why)
     last_error_.assign("skipped an event: ").append(why);
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -1,21 +1,26 @@
-#include "base/text/words.hh"
-#include "gateway/config/config.hh"
-#include "gateway/config/ini_file.hh"
+#include "services/query/settings.hh"
 
 #include <algorithm>
 
-namespace trunkline::ctrl {
-namespace {
+namespace trunkline::gateway::query {
 
-constexpr std::string_view query_heading = "query";
-
-} // namespace
-
-bool is_query_section(std::string_view section) {
-    return text::leading_name(section, "-_") == query_heading;
+bool QueryDefinition::operator==(const QueryDefinition& other) const {
+    return id == other.id && std::ranges::all_of(query_fields, [&](const auto& field) {
+               return this->*field.second == other.*field.second;
+           });
 }
 
-void add_query_setting(std::vector<QueryDefinition>& queries, const IniEntry& entry) {
+std::vector<Key> keys() {
+    using namespace syntax;
+    return {
+        live("queries_max", &Settings::queries_max, "64", number(0, 1024)),
+        key("query_groups_max", &Settings::groups_max, "10000", number(1, 10000000)),
+        key("query_memory_bytes", &Settings::memory_bytes, "16 MiB", bytes(64 * kib, 4 * gib)),
+    };
+}
+
+void add_query_setting(Config& config, const IniEntry& entry) {
+    std::vector<QueryDefinition>& queries = config.of<Settings>().queries;
     const std::string_view section = entry.section;
     const std::string id(
         text::trim(section.substr(std::min(section.size(), query_heading.size() + 1))));
@@ -43,4 +48,4 @@ void add_query_setting(std::vector<QueryDefinition>& queries, const IniEntry& en
                       "; it has " + known + ", each on one line");
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <array>
-#include <string>
-#include <utility>
-#include <vector>
+#include "gateway/config/given_values.hh"
 
-namespace trunkline::ctrl {
-
-struct IniEntry;
+namespace trunkline::gateway::query {
 
 /// A windowed query as a user gives it, unchecked. Cresco's `cepparams` lend their names.
 struct QueryDefinition {
@@ -20,7 +15,8 @@ struct QueryDefinition {
     std::string output_topic;       ///< Empty: as `topic`.
     std::string origin;             ///< `file:line`, if it is from the configuration.
 
-    bool operator==(const QueryDefinition&) const = default;
+    /// A section that has only moved in its file is the same query.
+    bool operator==(const QueryDefinition& other) const;
 };
 
 /// Their names in a section of the configuration, in a call and in the saved file.
@@ -33,9 +29,24 @@ inline constexpr auto query_fields =
          {"topic", &QueryDefinition::topic},
          {"output_topic", &QueryDefinition::output_topic}});
 
-bool is_query_section(std::string_view section);
+struct Settings {
+    unsigned queries_max{};
+    unsigned groups_max{};
+    std::size_t memory_bytes{};
+    std::vector<QueryDefinition> queries; ///< From the file's `[query ID]` sections.
+
+    bool operator==(const Settings& other) const {
+        return std::tie(queries_max, groups_max, memory_bytes) ==
+                   std::tie(other.queries_max, other.groups_max, other.memory_bytes) &&
+               std::ranges::is_permutation(queries, other.queries);
+    }
+};
+
+inline constexpr std::string_view query_heading = "query";
+
+std::vector<Key> keys();
 
 /// Takes a line of a `[query ID]` section. Throws ConfigError.
-void add_query_setting(std::vector<QueryDefinition>& queries, const IniEntry& entry);
+void add_query_setting(Config& config, const IniEntry& entry);
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway::query

@@ -2,7 +2,7 @@
 
 #include "gateway/clients/tenants.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 Fields result(const char* status, const std::string& description, Fields more = {}) {
@@ -39,20 +39,20 @@ Fields parameters_of(std::string_view payload) {
 
 } // namespace
 
-const std::map<std::string, Actions::Action>& Actions::table() {
+const std::map<std::string, TunnelActions::Action>& TunnelActions::table() {
     static const std::map<std::string, Action> actions{
-        {"configsrctunnel", &Actions::add},
-        {"removesrctunnel", &Actions::remove_near},
-        {"removedsttunnel", &Actions::remove_far},
-        {"listtunnels", &Actions::list},
-        {"gettunnelstatus", &Actions::get_status},
-        {"gettunnelconfig", &Actions::get_config},
-        {"tunnelhealthcheck", &Actions::check_health},
-        {"nettuning", &Actions::tune}};
+        {"configsrctunnel", &TunnelActions::add},
+        {"removesrctunnel", &TunnelActions::remove_near},
+        {"removedsttunnel", &TunnelActions::remove_far},
+        {"listtunnels", &TunnelActions::list},
+        {"gettunnelstatus", &TunnelActions::get_status},
+        {"gettunnelconfig", &TunnelActions::get_config},
+        {"tunnelhealthcheck", &TunnelActions::check_health},
+        {"nettuning", &TunnelActions::tune}};
     return actions;
 }
 
-std::vector<std::string> Actions::names() {
+std::vector<std::string> TunnelActions::names() {
     std::vector<std::string> all;
     for (const auto& [name, action] : table()) {
         all.push_back(name);
@@ -60,12 +60,12 @@ std::vector<std::string> Actions::names() {
     return all;
 }
 
-bool Actions::admits(const std::string& tenant) const {
+bool TunnelActions::admits(const std::string& tenant) const {
     return tenant == own_tenant(host_.config, host_.identity) || host_.config.is_superuser(tenant);
 }
 
-void Actions::serve(const std::string& action, const std::string& tenant, std::string_view payload,
-                    const Answered& done) {
+void TunnelActions::serve(const std::string& action, const std::string& tenant,
+                          std::string_view payload, const Answered& done) {
     const Reply reply = [done](const Fields& answer) { done({std::nullopt, render(answer)}); };
     if (!admits(tenant)) {
         reply(result("403", "tunnels are for the gateway's own tenant, and those in "
@@ -79,7 +79,7 @@ void Actions::serve(const std::string& action, const std::string& tenant, std::s
     }
 }
 
-Fields Actions::config_of(const Definition& definition) const {
+Fields TunnelActions::config_of(const Definition& definition) const {
     Fields config = definition.fields();
     config.insert({{"src_region", host_.identity.region},
                    {"src_agent", host_.identity.agent},
@@ -88,7 +88,7 @@ Fields Actions::config_of(const Definition& definition) const {
     return config;
 }
 
-void Actions::add(const Fields& request, const Reply& reply) {
+void TunnelActions::add(const Fields& request, const Reply& reply) {
     const Definition definition = Definition::of(request);
     near_.add(definition, [this, definition, reply](const std::string& error) {
         reply(error.empty() ? success("the tunnel is listening",
@@ -98,19 +98,19 @@ void Actions::add(const Fields& request, const Reply& reply) {
     });
 }
 
-void Actions::remove_near(const Fields& request, const Reply& reply) {
+void TunnelActions::remove_near(const Fields& request, const Reply& reply) {
     near_.remove(id_in(request), [reply](const std::string& error) {
         reply(error.empty() ? success("the tunnel is removed") : failure(error));
     });
 }
 
-void Actions::remove_far(const Fields& request, const Reply& reply) {
+void TunnelActions::remove_far(const Fields& request, const Reply& reply) {
     const std::string id = id_in(request);
     reply(far_.remove(id) ? success("the tunnel's connections are reset")
                           : failure("no tunnel " + id + " leads here"));
 }
 
-void Actions::list(const Fields& /*request*/, const Reply& reply) {
+void TunnelActions::list(const Fields& /*request*/, const Reply& reply) {
     std::vector<Fields> tunnels;
     for (const auto& [id, end] : near_.all()) {
         tunnels.push_back({{"stunnel_id", id}, {"status", std::string(end.state())}});
@@ -118,14 +118,14 @@ void Actions::list(const Fields& /*request*/, const Reply& reply) {
     reply(success("the tunnels that listen here", {{"tunnels", render(tunnels)}}));
 }
 
-std::string Actions::state_of(const std::string& id) const {
+std::string TunnelActions::state_of(const std::string& id) const {
     if (const auto found = near_.all().find(id); found != near_.all().end()) {
         return std::string(found->second.state());
     }
     return far_.has(id) ? "ACTIVE" : "";
 }
 
-void Actions::get_status(const Fields& request, const Reply& reply) {
+void TunnelActions::get_status(const Fields& request, const Reply& reply) {
     const std::string id = id_in(request);
     const std::string state = state_of(id);
     reply(state.empty()
@@ -133,7 +133,7 @@ void Actions::get_status(const Fields& request, const Reply& reply) {
               : success("the tunnel is " + state, {{"stunnel_id", id}, {"tunnel_status", state}}));
 }
 
-void Actions::get_config(const Fields& request, const Reply& reply) {
+void TunnelActions::get_config(const Fields& request, const Reply& reply) {
     const std::string id = id_in(request);
     const auto found = near_.all().find(id);
     reply(found == near_.all().end()
@@ -143,7 +143,7 @@ void Actions::get_config(const Fields& request, const Reply& reply) {
                          {"tunnel_config", render(config_of(found->second.definition))}}));
 }
 
-void Actions::check_health(const Fields& request, const Reply& reply) {
+void TunnelActions::check_health(const Fields& request, const Reply& reply) {
     const std::string id = id_in(request);
     const std::string state = state_of(id);
     reply(state == "ACTIVE" ? success("the tunnel is ACTIVE")
@@ -151,7 +151,7 @@ void Actions::check_health(const Fields& request, const Reply& reply) {
                             : failure("the tunnel is " + state));
 }
 
-void Actions::tune(const Fields& request, const Reply& reply) {
+void TunnelActions::tune(const Fields& request, const Reply& reply) {
     ConnectionTable::Tuning tuning = table_.tuning();
     // Cresco takes any size, so one past our range gets the nearest.
     const auto take = [&](const char* name, std::size_t& setting, std::size_t least,
@@ -162,9 +162,8 @@ void Actions::tune(const Fields& request, const Reply& reply) {
         }
     };
     take("net_socket_buffer_bytes", tuning.socket_buffer_bytes, 4 * kib, 64 * mib);
-    take("net_read_chunk_bytes", tuning.segment_bytes, kib, edge::tunnel::segment_bytes_max);
-    take("net_write_high_water_bytes", tuning.window_bytes, edge::tunnel::window_bytes_min,
-         syntax::gib);
+    take("net_read_chunk_bytes", tuning.segment_bytes, kib, segment_bytes_max);
+    take("net_write_high_water_bytes", tuning.window_bytes, window_bytes_min, syntax::gib);
     table_.tuning() = tuning;
     reply(success("new connections get these sizes",
                   {{"net_socket_buffer_bytes", std::to_string(tuning.socket_buffer_bytes)},
@@ -172,4 +171,4 @@ void Actions::tune(const Fields& request, const Reply& reply) {
                    {"net_write_high_water_bytes", std::to_string(tuning.window_bytes)}}));
 }
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -3,13 +3,13 @@
 #include "services/tunnel/far_ends.hh"
 #include "services/tunnel/near_ends.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// Cresco's stunnel actions, which `trunkline tunnel` uses too. A request and its answer are flat
 /// JSON objects of strings, and the answer's `status` says how it went.
-class Actions {
+class TunnelActions {
 public:
-    Actions(const Host& host, ConnectionTable& table, NearEnds& near, FarEnds& far)
+    TunnelActions(const Host& host, ConnectionTable& table, NearEnds& near, FarEnds& far)
         : host_(host), table_(table), near_(near), far_(far) {}
 
     static std::vector<std::string> names();
@@ -25,7 +25,7 @@ public:
 
 private:
     using Reply = std::function<void(Fields)>;
-    using Action = void (Actions::*)(const Fields& request, const Reply& reply);
+    using Action = void (TunnelActions::*)(const Fields& request, const Reply& reply);
 
     static const std::map<std::string, Action>& table();
 
@@ -47,4 +47,4 @@ private:
     FarEnds& far_;
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

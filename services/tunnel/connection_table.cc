@@ -1,14 +1,11 @@
 #include "services/tunnel/connection_table.hh"
 
+#include "ctrl/control_core.hh"
 #include "gateway/session/reasons.hh"
 
 #include <sys/socket.h>
 
-namespace trunkline::ctrl::tunnel {
-
-using edge::tunnel::Connection;
-using edge::tunnel::Demux;
-using edge::tunnel::Tally;
+namespace trunkline::gateway::tunnel {
 
 Fields fields_of(const Address& address) {
     return {{"run", std::to_string(address.run)},
@@ -30,22 +27,21 @@ std::uint64_t Usage::total(Counter Tally::* direction) const {
     return sum;
 }
 
-Status::Tunnel Usage::status_of(Status::Tunnel tunnel) const {
+TunnelStatus Usage::status_of(TunnelStatus tunnel) const {
     tunnel.connections = connections;
     tunnel.bytes_sent = total(&Tally::sent);
     tunnel.bytes_received = total(&Tally::received);
     return tunnel;
 }
 
-ConnectionTable::ConnectionTable(const Host& host, TimeRoute time_route)
-    : host_(host), time_route_(std::move(time_route)), tuning_{host.config.tunnel_window_bytes},
+ConnectionTable::ConnectionTable(const Host& host)
+    : host_(host), tuning_{host.config.of<Settings>().window_bytes},
       slots_by_worker_(host.config.workers), next_look_(host.control) {}
 
 void ConnectionTable::start_demuxes() {
     dataplane::Dataplane& dataplane = host_.dataplane;
     while (demuxes_.size() < host_.config.workers) {
-        demuxes_.push_back(
-            std::make_shared<Demux>(dataplane.pipeline(demuxes_.size()), dataplane.new_task_id()));
+        demuxes_.push_back(std::make_shared<Demux>(dataplane.place(demuxes_.size())));
         dataplane.adopt(demuxes_.back(), [](const dataplane::Task&) {});
     }
 }
@@ -56,7 +52,7 @@ void ConnectionTable::reserve(const std::shared_ptr<Usage>& usage, std::int32_t 
     start_demuxes();
     const dataplane::Settings& settings = host_.dataplane.settings();
     const unsigned worker = settings.owner_of(wire::shard_of(key_hash, settings.shards));
-    if (is_draining_ || slots_.size() >= host_.config.tunnel_connections_max ||
+    if (is_draining_ || slots_.size() >= host_.config.of<Settings>().connections_max ||
         slots_by_worker_[worker] >= demuxes_[worker]->connections_max()) {
         endings_[is_draining_ ? Ending::draining : Ending::limit].add();
         done(std::nullopt);
@@ -90,8 +86,7 @@ void ConnectionTable::serve_waiters() {
     }
 }
 
-void ConnectionTable::connect(const Address& own, edge::tunnel::End end, Descriptor socket,
-                              const Address& peer) {
+void ConnectionTable::connect(const Address& own, End end, Descriptor socket, const Address& peer) {
     if (const int bytes = static_cast<int>(tuning_.socket_buffer_bytes); bytes > 0) {
         for (const int option : {SO_SNDBUF, SO_RCVBUF}) {
             ::setsockopt(socket.get(), SOL_SOCKET, option, &bytes, sizeof bytes);
@@ -101,21 +96,23 @@ void ConnectionTable::connect(const Address& own, edge::tunnel::End end, Descrip
     Slot& slot = slots_.at(own.connection);
     auto& round_trip = round_trips_[peer.run];
     if (!round_trip) {
-        round_trip = std::make_shared<edge::tunnel::RoundTrip>(time_route_(peer.run));
+        round_trip = std::make_shared<RoundTrip>(host_.core.round_trip_to(peer.run));
     }
-    const Connection::Terms terms{end,
-                                  peer,
-                                  slot.key_hash,
-                                  {.window_bytes = tuning_.window_bytes,
-                                   .segment_bytes = tuning_.segment_bytes,
-                                   .opening = config.handshake_timeout + config.tunnel_outage,
-                                   .outage = config.tunnel_outage},
-                                  {slot.usage, &slot.usage->by_worker[own.worker]},
-                                  round_trip};
+    const Connection::Terms terms{
+        end,
+        peer,
+        slot.key_hash,
+        {.window_bytes = tuning_.window_bytes,
+         .segment_bytes = tuning_.segment_bytes,
+         .opening = config.handshake_timeout + config.of<Settings>().outage,
+         .outage = config.of<Settings>().outage},
+        {slot.usage, &slot.usage->by_worker[own.worker]},
+        round_trip};
     dataplane::Dataplane& dataplane = host_.dataplane;
-    slot.connection = std::make_shared<Connection>(dataplane.pipeline(own.worker), own.connection,
-                                                   dataplane.ring(own.worker), std::move(socket),
-                                                   *demuxes_[own.worker], terms);
+    dataplane::Placement placement = dataplane.place(own.worker);
+    placement.id = own.connection;
+    slot.connection =
+        std::make_shared<Connection>(placement, std::move(socket), *demuxes_[own.worker], terms);
     dataplane.adopt(slot.connection, [this, own](const dataplane::Task& task) {
         release(own, static_cast<const Connection&>(task).ending());
     });
@@ -131,9 +128,7 @@ void ConnectionTable::release(const Address& own, Ending ending) {
 }
 
 void ConnectionTable::reset(const Slot& slot, Ending why) {
-    host_.dataplane.submit(
-        slot.connection->worker(),
-        [connection = slot.connection, why](dataplane::Pipeline&) { connection->reset(why); });
+    host_.dataplane.send_to_task(slot.connection->id(), dataplane::command::Custom{why});
 }
 
 void ConnectionTable::remove(Usage& usage) {
@@ -146,7 +141,7 @@ void ConnectionTable::remove(Usage& usage) {
 }
 
 std::string ConnectionTable::refusal() const {
-    return std::string(is_draining_ ? edge::stopping_reason
+    return std::string(is_draining_ ? stopping_reason
                                     : "there is no room for more tunnelled connections");
 }
 
@@ -161,12 +156,8 @@ void ConnectionTable::reset_all() {
 void ConnectionTable::refresh_round_trips() {
     std::erase_if(round_trips_, [](const auto& entry) { return entry.second.use_count() == 1; });
     for (const auto& [run, round_trip] : round_trips_) {
-        round_trip->store(time_route_(run));
+        round_trip->store(host_.core.round_trip_to(run));
     }
 }
 
-Status::Counts ConnectionTable::endings() const {
-    return counts_of(endings_);
-}
-
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

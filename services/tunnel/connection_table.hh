@@ -1,14 +1,10 @@
 #pragma once
 
-#include "ctrl/host.hh"
-#include "gateway/admin/status.hh"
+#include "gateway/host.hh"
 #include "services/tunnel/fields.hh"
 #include "services/tunnel/worker/connection.hh"
 
-namespace trunkline::ctrl::tunnel {
-
-using edge::tunnel::Address;
-using edge::tunnel::Ending;
+namespace trunkline::gateway::tunnel {
 
 // The calls from a tunnel's near gateway to its far one. Both carry the tunnel's id and target.
 inline constexpr const char* check_action = "tunnel.check";
@@ -17,33 +13,44 @@ inline constexpr const char* open_action = "tunnel.open"; // It and its answer a
 Fields fields_of(const Address& address);
 Address address_in(const Fields& fields);
 
+struct TunnelStatus {
+    std::string id;
+    std::string listen; // Empty at the end that dials.
+    std::string peer;
+    std::string target;
+    std::string_view state;
+    bool is_configured;
+    unsigned connections;
+    std::uint64_t bytes_sent; // To the peer.
+    std::uint64_t bytes_received;
+    std::string last_error;
+};
+
 /// What one end of a tunnel carries.
 struct Usage {
     explicit Usage(unsigned workers) : by_worker(workers) {}
 
-    std::uint64_t total(Counter edge::tunnel::Tally::* direction) const;
+    std::uint64_t total(Counter Tally::* direction) const;
 
     /// Fills in the figures.
-    Status::Tunnel status_of(Status::Tunnel tunnel) const;
+    TunnelStatus status_of(TunnelStatus tunnel) const;
 
-    std::vector<edge::tunnel::Tally> by_worker;
+    std::vector<Tally> by_worker;
     unsigned connections = 0;
     bool is_removed = false;
 };
 
-/// Seats the connections of all tunnels, near and far, on the workers. It is on the control core.
+/// Assigns the connections of all tunnels, near and far, to the workers. It is on the control core.
 class ConnectionTable {
 public:
     /// For new connections.
     struct Tuning {
         std::size_t window_bytes;
-        std::size_t segment_bytes = edge::tunnel::segment_bytes_max;
+        std::size_t segment_bytes = segment_bytes_max;
         std::size_t socket_buffer_bytes = 0; // 0 leaves them to the kernel.
     };
 
-    using TimeRoute = std::function<Duration(wire::RunId)>;
-
-    ConnectionTable(const Host& host, TimeRoute time_route);
+    explicit ConnectionTable(const Host& host);
 
     Tuning& tuning() { return tuning_; }
     std::int32_t next_key_hash() { return static_cast<std::int32_t>(keys_given_++ % INT32_MAX); }
@@ -55,7 +62,7 @@ public:
     /// `done` runs once frames can reach the place. It is held until connect() or release().
     void reserve(const std::shared_ptr<Usage>& usage, std::int32_t key_hash,
                  std::function<void(std::optional<Address>)> done);
-    void connect(const Address& own, edge::tunnel::End end, Descriptor socket, const Address& peer);
+    void connect(const Address& own, End end, Descriptor socket, const Address& peer);
     void release(const Address& own, Ending ending);
 
     /// Resets a tunnel's connections, and those that are still being opened.
@@ -71,13 +78,14 @@ public:
     /// Lets the connections' windows follow their routes.
     void refresh_round_trips();
 
-    Status::Counts endings() const;
+    /// Any thread may read it.
+    const CounterSet<Ending>& endings() const { return endings_; }
 
 private:
     struct Slot {
         std::shared_ptr<Usage> usage;
         std::int32_t key_hash;
-        std::shared_ptr<edge::tunnel::Connection> connection;
+        std::shared_ptr<Connection> connection;
     };
     struct Waiter {
         Address address;
@@ -89,10 +97,10 @@ private:
     void reset(const Slot& slot, Ending why);
 
     const Host& host_;
-    TimeRoute time_route_;
+
     Tuning tuning_;
-    std::map<wire::RunId, std::shared_ptr<edge::tunnel::RoundTrip>> round_trips_;
-    std::vector<std::shared_ptr<edge::tunnel::Demux>> demuxes_;
+    std::map<wire::RunId, std::shared_ptr<RoundTrip>> round_trips_;
+    std::vector<std::shared_ptr<Demux>> demuxes_;
     std::map<dataplane::TaskId, Slot> slots_;
     std::vector<unsigned> slots_by_worker_;
     std::vector<Waiter> waiters_; // For their demuxes' subscriptions.
@@ -102,4 +110,4 @@ private:
     bool is_draining_ = false;
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 /// By what is known before the name is resolved.
@@ -31,7 +31,7 @@ void Dialler::find(const HostPort& target, const Done& failed,
                    const std::function<void(std::vector<IpAddress>)>& found) const {
     const Result refusal{.error = target.to_string() + " is not in tunnel_allow",
                          .is_refusal = true};
-    const std::vector<TunnelRule>& rules = config_.tunnel_allow;
+    const std::vector<TunnelRule>& rules = config_.of<Settings>().allow;
     if (std::ranges::none_of(rules, [&](const auto& rule) { return could_allow(rule, target); })) {
         failed(refusal);
         return;
@@ -78,4 +78,4 @@ void Dialler::dial_first(const HostPort& target, std::vector<IpAddress> addresse
     });
 }
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

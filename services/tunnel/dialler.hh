@@ -1,10 +1,11 @@
 #pragma once
 
 #include "base/event/sockets.hh"
+#include "services/tunnel/settings.hh"
 
 #include <span>
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// Those of a target's addresses that the rules let a tunnel dial. A rule with a name allows
 /// whatever that very name resolves to.
@@ -38,4 +39,4 @@ private:
     const Config& config_;
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -2,7 +2,7 @@
 
 #include "base/event/log.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 constexpr std::size_t far_ends_max = 4096;
@@ -96,11 +96,10 @@ void FarEnds::open(const std::string& peer, const Fields& request, const Answere
             done(outcome_of(result));
             return;
         }
-        table_.connect(own, edge::tunnel::End::far, std::move(*result.socket), near);
+        table_.connect(own, tunnel::End::far, std::move(*result.socket), near);
         // The worker must have the connection before its first segment can come.
-        host_.dataplane.submit(
-            own.worker, [](dataplane::Pipeline&) {},
-            [own, done] { done({std::nullopt, render(fields_of(own))}); });
+        host_.dataplane.send(own.worker, dataplane::command::Barrier{},
+                             [own, done](auto&) { done({std::nullopt, render(fields_of(own))}); });
     };
     table_.reserve(end->usage, key_hash, [=, this](std::optional<Address> own) {
         if (own) {
@@ -136,19 +135,19 @@ bool FarEnds::remove(const std::string& id) {
     return had_any;
 }
 
-void FarEnds::describe(Status& status) const {
+void FarEnds::describe(std::vector<TunnelStatus>& tunnels) const {
     const Time now = Clock::now();
     for (const auto& [key, end] : ends_) {
         if (!is_forgotten(end, now)) {
-            status.tunnels.push_back(end.usage->status_of({.id = key.first,
-                                                           .peer = key.second,
-                                                           .target = end.target.to_string(),
-                                                           .state = end.is_refused   ? "DOWN"
-                                                                    : end.is_failing ? "RECOVERING"
-                                                                                     : "ACTIVE",
-                                                           .last_error = end.last_error}));
+            tunnels.push_back(end.usage->status_of({.id = key.first,
+                                                    .peer = key.second,
+                                                    .target = end.target.to_string(),
+                                                    .state = end.is_refused   ? "DOWN"
+                                                             : end.is_failing ? "RECOVERING"
+                                                                              : "ACTIVE",
+                                                    .last_error = end.last_error}));
         }
     }
 }
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

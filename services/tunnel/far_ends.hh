@@ -4,7 +4,7 @@
 #include "services/tunnel/connection_table.hh"
 #include "services/tunnel/dialler.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// The tunnels that lead to targets behind this gateway. It keeps nothing that it needs: each call
 /// names its target and is checked anew, so either gateway can restart without telling the other.
@@ -25,7 +25,7 @@ public:
     /// Resets the connections of the tunnels with that id. False if there is none.
     bool remove(const std::string& id);
 
-    void describe(Status& status) const;
+    void describe(std::vector<TunnelStatus>& tunnels) const;
 
 private:
     struct End {
@@ -51,4 +51,4 @@ private:
     std::map<Key, End> ends_;
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -2,7 +2,7 @@
 
 #include "base/text/json.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 /// The control core parses them.
@@ -89,4 +89,4 @@ Fields Definition::fields() const {
     return all;
 }
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "base/text/flat_json.hh"
-#include "gateway/config/syntax.hh"
+#include "services/tunnel/settings.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 
-/// A flat JSON object of strings, as Cresco's requests and answers are. So are the calls between a
-/// tunnel's gateways and its entry in the saved file. Readers skip the names that they do not know.
+// Cresco's requests and answers are flat JSON objects of strings. So are the calls between a
+// tunnel's gateways and its entry in the saved file. Readers skip the names that they do not know.
 
 /// Numbers and booleans become their text. Throws std::invalid_argument.
 Fields parse_fields(std::string_view json);
@@ -40,4 +40,4 @@ struct Definition {
     Fields fields() const;
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -4,7 +4,7 @@
 #include "gateway/state/saved_file.hh"
 #include "nic/uring/polled_socket.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 SavedFile file_in(const std::filesystem::path& dir) {
@@ -44,14 +44,14 @@ std::vector<TunnelSpec> ports_not_in(std::vector<TunnelSpec> specs,
 } // namespace
 
 HostPort listen_address(const Config& config, const TunnelSpec& spec) {
-    return {spec.listen.host.empty() ? config.tunnel_bind_address : spec.listen.host,
+    return {spec.listen.host.empty() ? config.of<Settings>().bind_address : spec.listen.host,
             spec.listen.port};
 }
 
 Listeners::Listeners(Loop& setup, const Config& config, std::filesystem::path dir,
                      Accepted accepted)
     : setup_(setup), config_(config), dir_(std::move(dir)), accepted_(std::move(accepted)) {
-    configure(config.tunnels);
+    configure(config.of<Settings>().tunnels);
     for (Definition& definition : load_definitions(file_in(dir_))) {
         const std::string& id = definition.spec.id;
         const auto has_that_id = [&](const Definition& other) { return other.spec.id == id; };
@@ -107,7 +107,7 @@ void Listeners::require_unconfigured(const std::string& id) const {
 // address, and only where the operator has put listeners.
 Descriptor Listeners::listen_where_allowed(const TunnelSpec& spec) const {
     const std::optional<IpAddress> named = IpAddress::parse(spec.listen.host);
-    if (named && !named->is_loopback() && !covers(config_.tunnel_bind_address, *named) &&
+    if (named && !named->is_loopback() && !covers(config_.of<Settings>().bind_address, *named) &&
         !covers(config_.bind_address, *named)) {
         throw std::runtime_error("cannot listen on " + spec.listen.host +
                                  ": it is not loopback, tunnel_bind_address or bind_address");
@@ -154,4 +154,4 @@ void Listeners::save(std::vector<Definition> definitions) {
     saved_ = std::move(definitions);
 }
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

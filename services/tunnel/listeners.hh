@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// Where a tunnel listens.
 HostPort listen_address(const Config& config, const TunnelSpec& spec);
@@ -45,4 +45,4 @@ private:
     std::map<std::string, Acceptor> acceptors_;
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

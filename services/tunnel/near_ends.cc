@@ -2,7 +2,7 @@
 
 #include "base/event/log.hh"
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 Fields request_for(const TunnelSpec& spec) {
@@ -45,7 +45,7 @@ NearEnds::NearEnds(const Host& host, ConnectionTable& table, const std::filesyst
 }
 
 void NearEnds::reconfigure() {
-    const std::vector<TunnelSpec>& tunnels = host_.config.tunnels;
+    const std::vector<TunnelSpec>& tunnels = host_.config.of<Settings>().tunnels;
     std::erase_if(ends_, [&](const auto& entry) {
         const End& end = entry.second;
         const auto wanted = std::ranges::find(tunnels, entry.first, &TunnelSpec::id);
@@ -194,7 +194,7 @@ void NearEnds::on_opened(const std::string& id, const Address& own, Descriptor s
                          const Outcome& outcome) {
     if (!outcome.fault) {
         try {
-            table_.connect(own, edge::tunnel::End::near, std::move(socket),
+            table_.connect(own, tunnel::End::near, std::move(socket),
                            address_in(parse_fields(outcome.body)));
         } catch (const std::invalid_argument&) {
             table_.release(own, Ending::malformed);
@@ -209,10 +209,10 @@ void NearEnds::on_opened(const std::string& id, const Address& own, Descriptor s
     }
 }
 
-void NearEnds::describe(Status& status) const {
+void NearEnds::describe(std::vector<TunnelStatus>& tunnels) const {
     for (const auto& [id, end] : ends_) {
         const TunnelSpec& spec = end.definition.spec;
-        status.tunnels.push_back(
+        tunnels.push_back(
             end.usage->status_of({.id = id,
                                   .listen = listen_address(host_.config, spec).to_string(),
                                   .peer = spec.via,
@@ -223,4 +223,4 @@ void NearEnds::describe(Status& status) const {
     }
 }
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -6,7 +6,7 @@
 
 #include <set>
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// Calls another gateway, or this one, as the tunnels' own tenant.
 using CallGateway = std::function<void(const std::string& node, const char* action,
@@ -48,7 +48,7 @@ public:
     /// Asks the far gateways about a third of the active tunnels in turn, and about all the others.
     /// It tries again for ports that were taken.
     void check_some();
-    void describe(Status& status) const;
+    void describe(std::vector<TunnelStatus>& tunnels) const;
 
 private:
     End& insert(const Definition& definition);
@@ -68,4 +68,4 @@ private:
     unsigned turn_ = 0;
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

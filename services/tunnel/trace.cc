@@ -2,10 +2,11 @@
 
 #include "base/text/words.hh"
 #include "ctrl/control_core.hh"
+#include "services/cresco/adverts.hh"
 
 #include <boost/algorithm/string/join.hpp>
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 constexpr std::size_t trace_call_bytes = 16 * kib;
@@ -23,31 +24,18 @@ std::vector<dataplane::TenantId> Trace::readers_of(std::string_view tenant) cons
 }
 
 std::vector<std::string> Trace::audience() const {
-    const Mesh& mesh = driver_.mesh();
-    std::vector<std::string> nodes;
-    if (mesh.local_interests().wants_adverts()) {
+    std::vector<std::string> nodes =
+        host_.core.gateways_wanting(readers_of(tenant_), wire::global_topic);
+    if (host_.core.wants_adverts()) {
         nodes.push_back(host_.identity.node());
-    }
-    const std::vector<dataplane::TenantId> readers = readers_of(tenant_);
-    for (const auto& [run, peer] : mesh.peers().all()) {
-        const Directory::Entry& entry = *mesh.directory().find(run);
-        const auto reads = [wanted = entry.interests->snapshot()](dataplane::TenantId tenant) {
-            return wanted->find(tenant, wire::global_topic) != nullptr;
-        };
-        if (peer.reach == dataplane::Reach::routed && std::ranges::any_of(readers, reads)) {
-            nodes.push_back(entry.name);
-        }
     }
     return nodes;
 }
 
 std::string Trace::hops_to(const std::string& node, bool is_reversed) const {
-    const Mesh& mesh = driver_.mesh();
     std::vector hops{host_.identity.node()};
-    if (const std::optional<RunId> run = mesh.peers().named(node)) {
-        for (const RunId hop : mesh.peers().all().at(*run).path) {
-            hops.insert(is_reversed ? hops.begin() : hops.end(), mesh.name_of(hop));
-        }
+    for (const std::string& hop : host_.core.path_to(node)) {
+        hops.insert(is_reversed ? hops.begin() : hops.end(), hop);
     }
     return boost::algorithm::join(hops, ",");
 }
@@ -68,7 +56,6 @@ void Trace::send_beacons() {
 }
 
 void Trace::send_rates(Time now) {
-    using edge::tunnel::Tally;
     const std::vector<std::string> nodes = audience();
     const Duration elapsed = now - std::exchange(last_rates_at_, now);
     const double seconds = in_ms(std::min<Duration>(elapsed, 2 * rates_interval)) / 1000;
@@ -111,15 +98,15 @@ void Trace::send(std::vector<std::string> nodes, std::vector<Report> reports) co
 }
 
 void Trace::on_call(std::string_view payload) {
-    if (!driver_.mesh().local_interests().wants_adverts()) {
+    if (!host_.core.wants_adverts()) {
         return;
     }
     const std::vector<std::string_view> lines = text::split(payload, "\n");
     for (const dataplane::TenantId tenant : readers_of(lines.front())) {
         for (const std::string_view body : std::span(lines).subspan(1)) {
-            driver_.offer("stunnel_trace", std::string(body), beacon_interval, tenant);
+            cresco::offer_advert(host_, "stunnel_trace", body, beacon_interval, tenant);
         }
     }
 }
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -2,11 +2,7 @@
 
 #include "services/tunnel/near_ends.hh"
 
-namespace trunkline::ctrl {
-class ControlCore;
-}
-
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 
 inline constexpr const char* trace_action = "tunnel.trace";
 
@@ -19,10 +15,8 @@ public:
     static constexpr std::chrono::seconds rates_interval{5};
 
     /// `tenant` and superusers may read about this gateway's tunnels.
-    Trace(const Host& host, ControlCore& driver, const NearEnds& near, std::string tenant,
-          CallGateway call)
-        : host_(host), driver_(driver), near_(near), tenant_(std::move(tenant)),
-          call_(std::move(call)) {}
+    Trace(const Host& host, const NearEnds& near, std::string tenant, CallGateway call)
+        : host_(host), near_(near), tenant_(std::move(tenant)), call_(std::move(call)) {}
 
     void send_beacons();
     void send_rates(Time now);
@@ -43,7 +37,7 @@ private:
     void send(std::vector<std::string> nodes, std::vector<Report> reports) const;
 
     const Host& host_;
-    ControlCore& driver_;
+
     const NearEnds& near_;
     std::string tenant_;
     CallGateway call_;
@@ -51,4 +45,4 @@ private:
     Time last_rates_at_{};
 };
 
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

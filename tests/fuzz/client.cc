@@ -23,7 +23,7 @@ std::string whole_record(const wire::RecordHeader& header, Bytes body) {
 
 Records records_from_socket(std::string_view input) {
     Records records;
-    edge::MemoryStream stream;
+    gateway::MemoryStream stream;
     wire::RecordReader reader;
     for (const std::string_view piece : cut(input)) {
         for (stream.unread = bytes_of(piece); reader.read_from(stream);) {

@@ -14,12 +14,12 @@
 namespace trunkline::fuzz {
 namespace {
 
-std::optional<ctrl::Config> config_from(ctrl::test::Sources sources) {
+std::optional<gateway::Config> config_from(gateway::test::Sources sources) {
     try {
-        ctrl::Config loaded = ctrl::test::load(std::move(sources)).config;
-        require(ctrl::feeds_of(loaded).size() <= 2 * ctrl::feeds_max);
+        gateway::Config loaded = gateway::test::load(std::move(sources)).config;
+        require(gateway::feed::feeds_of(loaded).size() <= 2 * gateway::feed::feeds_max);
         return loaded;
-    } catch (const ctrl::ConfigError& error) {
+    } catch (const gateway::ConfigError& error) {
         require(!std::string_view(error.what()).empty());
         return std::nullopt;
     }
@@ -27,7 +27,7 @@ std::optional<ctrl::Config> config_from(ctrl::test::Sources sources) {
 
 /// An editor that adds a byte-order mark and carriage returns does not change the meaning.
 bool read_config_file(std::string_view text) {
-    const std::optional<ctrl::Config> plain = config_from({std::string(text)});
+    const std::optional<gateway::Config> plain = config_from({std::string(text)});
     if (plain && text.find('\r') == text.npos && !text.starts_with('\xef')) {
         const std::string edited = boost::replace_all_copy(std::string(text), "\n", " \r\n");
         require(config_from({"\xef\xbb\xbf" + edited}) == plain);
@@ -36,7 +36,7 @@ bool read_config_file(std::string_view text) {
 }
 
 bool read_defines(std::string_view lines) {
-    ctrl::test::Sources sources;
+    gateway::test::Sources sources;
     while (!lines.empty()) {
         const std::string_view line = take_until(lines, '\n');
         (line.starts_with("CRESCO_") ? sources.environment : sources.defines).emplace_back(line);
@@ -47,30 +47,30 @@ bool read_defines(std::string_view lines) {
 /// Every kind of value at once, without the cost of a whole configuration.
 bool read_value(std::string_view text) {
     static const auto one_key_of_each_kind = [] {
-        std::map<std::string, const ctrl::Key*> keys;
-        for (const ctrl::Key& key : ctrl::config_keys()) {
+        std::map<std::string, const gateway::Key*> keys;
+        for (const gateway::Key& key : gateway::config_keys()) {
             std::string kind = key.allowed;
             std::erase_if(kind, [](unsigned char c) { return std::isdigit(c) != 0; });
             keys.emplace(kind, &key);
         }
         return keys;
     }();
-    ctrl::Config values;
+    gateway::Config values;
     for (const auto& [kind, key] : one_key_of_each_kind) {
         key->assign(values, text);
     }
     if (const auto& address = values.global_controller_host) {
-        require(ctrl::syntax::host_port(0).parse(address->to_string()) == address);
+        require(gateway::syntax::host_port(0).parse(address->to_string()) == address);
     }
     if (const auto ip = IpAddress::parse(text)) {
         require(IpAddress::parse(ip->to_string()) == ip);
     }
     if (const std::vector<unsigned>& cores = values.worker_cores; !cores.empty()) {
-        require(std::ranges::max(cores) <= ctrl::core_max);
+        require(std::ranges::max(cores) <= gateway::core_max);
     }
     require(!tls::region_error(text).empty() || tls::agent_error(text).empty());
     require(!tls::tenant_error(text).empty() || tls::region_error(text).empty());
-    return values != ctrl::Config{};
+    return values != gateway::Config{};
 }
 
 bool read_device_name(std::string_view text) {

@@ -59,8 +59,8 @@ void check_bundles(Bytes rest) {
 
 bool lane(std::string_view input) {
     Worker worker(table_with_neighbours());
-    auto session = std::make_unique<edge::MemoryStream>();
-    edge::MemoryStream& neighbour = *session;
+    auto session = std::make_unique<gateway::MemoryStream>();
+    gateway::MemoryStream& neighbour = *session;
     neighbour.room = 1024 * mib;
     dataplane::Lane link(worker.pipeline(), lane_id, std::make_unique<IdleStream>(),
                          std::move(session));

@@ -33,10 +33,7 @@ NativeOutcome publish_natively(const std::vector<std::string_view>& pieces, unsi
         shared.emplace(Descriptor(::fcntl(own->fd(), F_DUPFD_CLOEXEC, 0)), own->ring_bytes());
     }
     Visitor visitor(worker);
-    edge::ClientSession::Seat seat = visitor.seat();
-    edge::native::ClientConnection connection(seat.pipeline, seat.id, seat.ring,
-                                              std::move(seat.handover), std::move(shared),
-                                              seat.admission.access);
+    gateway::native::Session connection(visitor.setup(), std::move(shared));
     worker.pipeline().adopt(connection);
     if (own) {
         const Mapping ring = own->map(Way::to_gateway);

@@ -9,12 +9,12 @@
 namespace trunkline::fuzz {
 namespace {
 
-using OpenWireEvent = edge::openwire::Parser::Event;
+using OpenWireEvent = gateway::openwire::Parser::Event;
 
 std::string openwire_transcript(const std::vector<std::string_view>& pieces) {
-    edge::openwire::Parser parser(mib);
+    gateway::openwire::Parser parser(mib);
     return transcribe(parser, pieces, [&](const OpenWireEvent& event, std::string& out) {
-        const edge::openwire::MessageHead& head = parser.head();
+        const gateway::openwire::MessageHead& head = parser.head();
         if (event.kind == OpenWireEvent::Kind::command || event.kind == OpenWireEvent::Kind::head) {
             out.append("#").append(std::to_string(parser.command().id));
         }
@@ -25,7 +25,7 @@ std::string openwire_transcript(const std::vector<std::string_view>& pieces) {
         }
         if (event.kind == OpenWireEvent::Kind::tail) {
             out.append(text_of(parser.tail().properties));
-            for (edge::openwire::PrimitiveReader map(parser.tail().properties);
+            for (gateway::openwire::PrimitiveReader map(parser.tail().properties);
                  const auto property = map.next();) {
                 out.append(property->name);
             }
@@ -36,17 +36,17 @@ std::string openwire_transcript(const std::vector<std::string_view>& pieces) {
 
 /// Each command states its size truly, and each message's properties can be read.
 void check_openwire_replies(Bytes rest) {
-    edge::openwire::Parser parser(SIZE_MAX);
+    gateway::openwire::Parser parser(SIZE_MAX);
     while (!rest.empty()) {
         const OpenWireEvent event = parser.next(rest);
-        const bool ends_a_pull = parser.head().type == edge::openwire::Type::none &&
-                                 parser.command().type == edge::openwire::Type::message_dispatch;
+        const bool ends_a_pull = parser.head().type == gateway::openwire::Type::none &&
+                                 parser.command().type == gateway::openwire::Type::message_dispatch;
         if (event.kind == OpenWireEvent::Kind::over_limit || ends_a_pull) {
             return;
         }
         require(event.fault.empty() && event.kind != OpenWireEvent::Kind::needs_input);
         if (event.kind == OpenWireEvent::Kind::tail) {
-            edge::openwire::PrimitiveReader map(parser.tail().properties);
+            gateway::openwire::PrimitiveReader map(parser.tail().properties);
             while (map.next()) {
             }
             require(map.ok());
@@ -65,10 +65,10 @@ bool openwire(std::string_view input) {
     Visitor visitor(worker);
     std::unique_ptr<dataplane::Task> connection;
     if (is_broker) {
-        connection = std::make_unique<edge::openwire::Bridge>(
-            visitor.seat(), edge::openwire::Bridge::Settings{"east_a", {"t"}});
+        connection = std::make_unique<gateway::activemq_bridge::Bridge>(
+            visitor.setup(), gateway::activemq_bridge::Bridge::Settings{"east_a", {"t"}});
     } else {
-        connection = std::make_unique<edge::openwire::Client>(visitor.seat(), "east_a");
+        connection = std::make_unique<gateway::openwire::Client>(visitor.setup(), "east_a");
     }
     worker.pipeline().adopt(*connection);
     const bool was_faultless = visitor.converse(*connection, cut_in_three(input));

@@ -58,7 +58,7 @@ bool read_ethernet_frame(MutableBytes frame) {
 /// A segment's `connection` chooses what the socket does next. Those that announce more data than
 /// they have are heard too, since no input is long enough to fill a window.
 bool read_tunnel_segments(MutableBytes input) {
-    namespace tunnel = edge::tunnel;
+    namespace tunnel = gateway::tunnel;
     constexpr std::size_t budget_bytes = 16 * mib;
     tunnel::WindowBudget budget(budget_bytes);
     Time now{};
@@ -145,21 +145,21 @@ bool read_request_body(MutableBytes input) {
     return call || terms;
 }
 
-std::string recoded(edge::Body body, edge::Coding coding) {
+std::string recoded(gateway::Body body, gateway::Coding coding) {
     std::string text;
-    edge::Recoder recoder(body, coding);
+    gateway::Recoder recoder(body, coding);
     for (Bytes piece = recoder.next(); !piece.empty(); piece = recoder.next()) {
         text.append(text_of(piece));
     }
     return text;
 }
 
-std::string normalised(edge::Body body) {
-    edge::Normaliser normaliser(body);
+std::string normalised(gateway::Body body) {
+    gateway::Normaliser normaliser(body);
     while (!normaliser.is_done()) {
         normaliser.advance();
     }
-    return recoded(body, edge::Coding::bytes).substr(0, normaliser.written_bytes());
+    return recoded(body, gateway::Coding::bytes).substr(0, normaliser.written_bytes());
 }
 
 /// The text lies in two buffers, as a large body does.
@@ -170,18 +170,18 @@ bool read_text(MutableBytes input) {
     Buffer second{input.data() + first_bytes,
                   static_cast<std::uint32_t>(input.size()) - first_bytes, 0, 1};
     Buffer first{first_half.data(), first_bytes, 0, 1, nullptr, &second};
-    const edge::Body split(first, 0, text.size());
+    const gateway::Body split(first, 0, text.size());
 
-    const edge::TextScan survey = edge::TextScan::of_whole(split);
+    const gateway::TextScan survey = gateway::TextScan::of_whole(split);
     require(survey.is_utf8() == wire::try_hash_shard_key(text).has_value());
-    for (const edge::Coding coding : {edge::Coding::json, edge::Coding::modified_utf8}) {
+    for (const gateway::Coding coding : {gateway::Coding::json, gateway::Coding::modified_utf8}) {
         std::string coded = recoded(split, coding);
-        require(coded == recoded(edge::Body::to_read(text), coding));
+        require(coded == recoded(gateway::Body::to_read(text), coding));
         require(!survey.is_utf8() || coded.size() == survey.size_in(coding));
-        require(!survey.is_utf8() || coding == edge::Coding::json ||
-                normalised(edge::Body::to_read(coded)) == text);
+        require(!survey.is_utf8() || coding == gateway::Coding::json ||
+                normalised(gateway::Body::to_read(coded)) == text);
     }
-    require(normalised(split) == normalised(edge::Body::to_read(std::string(text))));
+    require(normalised(split) == normalised(gateway::Body::to_read(std::string(text))));
 
     const std::string shown = printable(text);
     require(printable(shown) == shown && shown.find_first_of("\n\r\x1b") == std::string::npos);

@@ -8,12 +8,12 @@
 namespace trunkline::fuzz {
 namespace {
 
-using edge::query::Decoded;
-using edge::query::Query;
-using edge::query::Row;
+using gateway::query::Decoded;
+using gateway::query::Query;
+using gateway::query::Row;
 
 /// One query's results are the next one's events.
-void read_results_back(Query& running, const edge::query::Attributes& output) {
+void read_results_back(Query& running, const gateway::query::Attributes& output) {
     while (running.has_result()) {
         if (const auto result = running.take_result()) {
             const Decoded again = decode_events(encode_event(result->values, output), output);
@@ -22,9 +22,9 @@ void read_results_back(Query& running, const edge::query::Attributes& output) {
     }
 }
 
-bool run_query(const edge::query::Plan& plan, std::string_view lines) {
-    constexpr edge::query::Limits limits{.groups_max = 4, .memory_bytes = 2 * kib};
-    edge::query::Skips skips;
+bool run_query(const gateway::query::Plan& plan, std::string_view lines) {
+    constexpr gateway::query::Limits limits{.groups_max = 4, .memory_bytes = 2 * kib};
+    gateway::query::Skips skips;
     Query running(plan, limits, skips);
     Time now{};
     bool is_sound = true;
@@ -53,8 +53,9 @@ bool query(std::string_view input) {
     const std::vector<std::byte> text = alone(take_until(input, '\n'));
     try {
         return run_query(
-            parse_query(text_of(text), edge::query::parse_attributes(text_of(attributes))), input);
-    } catch (const edge::query::SyntaxError& error) {
+            parse_query(text_of(text), gateway::query::parse_attributes(text_of(attributes))),
+            input);
+    } catch (const gateway::query::SyntaxError& error) {
         require(std::string_view(error.what()).find("column ") != std::string_view::npos);
         return false;
     }

@@ -14,17 +14,17 @@ namespace trunkline::fuzz {
 namespace {
 
 bool read_wsapi_request(std::string_view text) {
-    const auto request = edge::wsapi::Request::parse(text);
+    const auto request = gateway::wsapi::Request::parse(text);
     require(request.timeout_ms > 0);
-    require(edge::wsapi::Request::parse(R"({"message_info":{},"message_payload":)" +
-                                        request.reply({}) + "}")
+    require(gateway::wsapi::Request::parse(R"({"message_info":{},"message_payload":)" +
+                                           request.reply({}) + "}")
                 .payload == request.payload);
     require(!request.failure(9, request.error).empty());
     return request.error.empty();
 }
 
 bool read_wsapi_handshake(std::string_view text) {
-    const auto terms = edge::wsapi::StreamTerms::parse(text);
+    const auto terms = gateway::wsapi::StreamTerms::parse(text);
     // No quote in the id can end the selector's string.
     require(std::ranges::count(terms.selector, '\'') ==
             (terms.error.empty() ? 2 + 2 * std::ranges::count(terms.ident_id, '\'') : 0));
@@ -36,15 +36,15 @@ bool read_packed_value(std::string_view text) {
     constexpr std::size_t bytes_max = kib;
     require(from_base64(to_base64(text)) == text);
     require(from_base64(text).value_or("").size() <= text.size());
-    const std::optional<std::string> value = edge::wsapi::unpack(text, bytes_max);
+    const std::optional<std::string> value = gateway::wsapi::unpack(text, bytes_max);
     require(!value || (value->size() <= bytes_max &&
-                       edge::wsapi::unpack(edge::wsapi::pack(*value), bytes_max) == value));
+                       gateway::wsapi::unpack(gateway::wsapi::pack(*value), bytes_max) == value));
     return value.has_value();
 }
 
 /// What is accepted is saved, and must mean the same after a restart.
 bool read_tunnel_definition(std::string_view text) {
-    namespace tunnel = ctrl::tunnel;
+    namespace tunnel = gateway::tunnel;
     tunnel::Definition definition;
     try {
         definition = tunnel::Definition::of(tunnel::parse_fields(text));
@@ -75,7 +75,7 @@ bool read_saved_file(std::string_view text) {
     static const ScratchFolder folder;
     folder.write("tunnels.json", text);
     try {
-        require(is_shallow_json(dump(ctrl::SavedFile(folder.path(), "tunnels", 1).load())));
+        require(is_shallow_json(dump(gateway::SavedFile(folder.path(), "tunnels", 1).load())));
         return true;
     } catch (const std::runtime_error& error) {
         require(std::string_view(error.what()).starts_with(folder.path().string()));

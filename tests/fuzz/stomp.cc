@@ -8,8 +8,8 @@ namespace trunkline::fuzz {
 namespace {
 
 std::string stomp_transcript(const std::vector<std::string_view>& pieces,
-                             edge::stomp::Version version) {
-    using edge::stomp::Parser;
+                             gateway::stomp::Version version) {
+    using gateway::stomp::Parser;
     Parser parser;
     parser.set_version(version);
     return transcribe(parser, pieces, [&](const Parser::Event& event, std::string& out) {
@@ -26,8 +26,8 @@ std::string stomp_transcript(const std::vector<std::string_view>& pieces,
 
 /// Whatever a client put in its frames, those that it is sent are well formed.
 void check_stomp_replies(std::string& replies) {
-    using Kind = edge::stomp::Parser::Event::Kind;
-    edge::stomp::Parser parser;
+    using Kind = gateway::stomp::Parser::Event::Kind;
+    gateway::stomp::Parser parser;
     for (MutableBytes rest = std::as_writable_bytes(std::span(replies));;) {
         const auto event = parser.next(rest);
         require(event.kind != Kind::malformed);
@@ -44,12 +44,12 @@ void check_stomp_replies(std::string& replies) {
 } // namespace
 
 bool stomp(std::string_view input) {
-    const auto version = static_cast<edge::stomp::Version>(input.size() % 3);
+    const auto version = static_cast<gateway::stomp::Version>(input.size() % 3);
     require(stomp_transcript({input}, version) == stomp_transcript(cut(input), version));
 
     Worker worker;
     Visitor visitor(worker);
-    edge::stomp::Client connection(visitor.seat());
+    gateway::stomp::Client connection(visitor.setup(), false);
     worker.pipeline().adopt(connection);
     const bool was_faultless = visitor.converse(connection, cut_in_three(input));
     require(worker.were_properties_valid);

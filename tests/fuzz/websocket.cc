@@ -13,7 +13,7 @@ namespace trunkline::fuzz {
 namespace {
 
 std::string upgrade_transcript(const std::vector<std::string_view>& pieces) {
-    namespace ws = edge::websocket;
+    namespace ws = gateway::websocket;
     std::string input;
     for (const std::string_view piece : pieces) {
         const auto parsed = ws::parse_upgrade(text_of(alone(input.append(piece))));
@@ -31,14 +31,14 @@ std::string upgrade_transcript(const std::vector<std::string_view>& pieces) {
 }
 
 std::string websocket_transcript(const std::vector<std::string_view>& pieces) {
-    edge::MemoryStream stream;
-    edge::websocket::Reader reader(stream);
+    gateway::MemoryStream stream;
+    gateway::websocket::Reader reader(stream);
     std::string out;
     for (const std::string_view piece : pieces) {
         stream.unread = bytes_of(piece);
         while (const auto part = reader.next()) {
             require(!is_control(part->opcode) ||
-                    part->bytes.size() <= edge::websocket::control_bytes_max);
+                    part->bytes.size() <= gateway::websocket::control_bytes_max);
             // Whether a message has begun before its first byte depends on the cut.
             out.append(text_of(part->bytes)).append(part->is_last ? 1 : 0, char(part->opcode));
         }
@@ -49,28 +49,28 @@ std::string websocket_transcript(const std::vector<std::string_view>& pieces) {
 /// A browser closes the connection on a text that is not UTF-8.
 void check_websocket_replies(Bytes replies) {
     for (ByteReader reader(replies); !reader.rest().empty();) {
-        const auto opcode = edge::websocket::Opcode(reader.read<std::uint8_t>() ^ 0x80U);
+        const auto opcode = gateway::websocket::Opcode(reader.read<std::uint8_t>() ^ 0x80U);
         std::uint64_t size = reader.read<std::uint8_t>();
         size = size == 126   ? boost::endian::big_to_native(reader.read<std::uint16_t>())
                : size == 127 ? boost::endian::big_to_native(reader.read<std::uint64_t>())
                              : size;
         const std::string_view payload = reader.text(size);
-        require(reader.ok() && opcode <= edge::websocket::Opcode::pong);
-        require(opcode != edge::websocket::Opcode::text ||
-                edge::TextScan::of_whole(edge::Body::to_read(payload)).is_utf8());
+        require(reader.ok() && opcode <= gateway::websocket::Opcode::pong);
+        require(opcode != gateway::websocket::Opcode::text ||
+                gateway::TextScan::of_whole(gateway::Body::to_read(payload)).is_utf8());
     }
 }
 
 std::unique_ptr<dataplane::Task> open_service(unsigned service, Worker& worker, Visitor& visitor) {
     if (service == 1) {
-        auto stream = std::make_unique<edge::wsapi::Stream>(visitor.seat(true));
+        auto stream = std::make_unique<gateway::wsapi::Stream>(visitor.setup());
         worker.on_control_record = [to = stream.get()](std::string_view handshake) {
-            to->activate(edge::wsapi::StreamTerms::parse(handshake));
+            to->on_command(gateway::wsapi::StreamTerms::parse(handshake));
         };
         return stream;
     }
     if (service == 2) {
-        auto socket = std::make_unique<edge::wsapi::ApiSocket>(visitor.seat(true));
+        auto socket = std::make_unique<gateway::wsapi::ApiSocket>(visitor.setup());
         worker.on_control_record = [&worker, to = socket.get()](std::string_view request) {
             require(request.size() <= wire::call_bytes_max);
             to->send_control_record(
@@ -78,7 +78,7 @@ std::unique_ptr<dataplane::Task> open_service(unsigned service, Worker& worker, 
         };
         return socket;
     }
-    return std::make_unique<edge::stomp::Client>(visitor.seat(true));
+    return std::make_unique<gateway::stomp::Client>(visitor.setup(), true);
 }
 
 } // namespace

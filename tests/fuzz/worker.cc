@@ -126,14 +126,12 @@ void Worker::grant(const dataplane::notice::Subscribed& subscription) {
     pipeline_.subscriptions().confirm(subscription.number, "");
 }
 
-edge::ClientSession::Seat Visitor::seat(bool is_websocket) {
+gateway::ClientSession::Setup Visitor::setup() {
     auto [own, gateways] = socket_pair();
     socket_ = std::move(own);
-    return {worker_.pipeline(),
-            1,
-            shared_ring(),
+    return {{worker_.pipeline(), 1, shared_ring()},
             {std::move(gateways)},
-            {.access = {.has_namespaces = true}, .is_websocket = is_websocket}};
+            {.access = {.has_namespaces = true}}};
 }
 
 void Visitor::send(std::string_view bytes) {

@@ -65,7 +65,7 @@ public:
     explicit Visitor(Worker& worker) : worker_(worker) {}
 
     /// For the one connection.
-    edge::ClientSession::Seat seat(bool is_websocket = false);
+    gateway::ClientSession::Setup setup();
 
     void send(std::string_view bytes);
     /// Sends the pieces, waits a little and hangs up. False if the gateway found fault.

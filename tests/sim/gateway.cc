@@ -12,8 +12,8 @@ constexpr Duration compile_time = 300ms;
 
 } // namespace
 
-Gateway::Gateway(Network& network, const ctrl::Config& config, const HostPort& address, Dial dial,
-                 bool follows_crash)
+Gateway::Gateway(Network& network, const gateway::Config& config, const HostPort& address,
+                 Dial dial, bool follows_crash)
     : network_(network), config_(config), dial_(std::move(dial)),
       mesh_({config,
              {config.regionname, config.agentname, "default", true},
@@ -22,7 +22,7 @@ Gateway::Gateway(Network& network, const ctrl::Config& config, const HostPort& a
              follows_crash},
             *this),
       queues_(config.workers, [](unsigned) {}) {
-    dataplane::Settings settings = ctrl::dataplane_settings(config);
+    dataplane::Settings settings = gateway::dataplane_settings(config);
     settings.run = run();
     for (unsigned worker = 0; worker < config.workers; ++worker) {
         workers_.emplace_back(settings, worker, queues_).pipeline.context().now = network.now();

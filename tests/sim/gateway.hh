@@ -14,7 +14,7 @@ class Gateway final : private ctrl::MeshOutput {
 public:
     using Dial = std::function<void(const HostPort& address, ctrl::RunId expected)>;
 
-    Gateway(Network& network, const ctrl::Config& config, const HostPort& address, Dial dial,
+    Gateway(Network& network, const gateway::Config& config, const HostPort& address, Dial dial,
             bool follows_crash);
     ~Gateway();
 
@@ -34,7 +34,7 @@ public:
     dataplane::TaskId new_task_id() { return ++last_task_id_; }
 
     Network& network() const { return network_; }
-    const ctrl::Config& config() const { return config_; }
+    const gateway::Config& config() const { return config_; }
     ctrl::RunId run() const { return mesh_.self().run; }
     std::string name() const { return mesh_.self().identity.node(); }
     ctrl::Mesh& mesh() { return mesh_; }
@@ -98,7 +98,7 @@ private:
     void on_advert(const proto::Advert& /*advert*/) override {}
 
     Network& network_;
-    const ctrl::Config& config_;
+    const gateway::Config& config_;
     Dial dial_;
     ctrl::Mesh mesh_;
     ctrl::CallDispatcher calls_{mesh_, [](const proto::Call& call, const ctrl::Answered& done) {

@@ -87,7 +87,7 @@ void Link::serve() {
     }
     receive();
     const Time now = own_.network().now();
-    const ctrl::Config& config = own_.config();
+    const gateway::Config& config = own_.config();
     if (!control_->end_reason().empty() ||
         now - last_heard_ > ctrl::silence_allowed(config.link_timeout, cable_.rtt)) {
         close();

@@ -10,7 +10,7 @@ std::uint64_t World::first_seed() {
 }
 
 World::World(std::uint64_t seed)
-    : config(ctrl::load_config(
+    : config(gateway::load_config(
                  {},
                  {"workers=1", "agentname=gw", "dataplane_shards=1", "net_infer_connections=false"},
                  nullptr)

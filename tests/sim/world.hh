@@ -8,7 +8,7 @@ namespace trunkline::sim {
 
 /// Where one gateway after another runs, and its clients, which die with it.
 struct Site {
-    ctrl::Config config;
+    gateway::Config config;
     HostPort address;
     std::unique_ptr<Gateway> gateway;
     std::list<Source> sources;
@@ -28,7 +28,7 @@ public:
     ~World();
 
     /// For the sites added from now on. Links are not inferred unless a test says so.
-    ctrl::Config config;
+    gateway::Config config;
 
     Site& add_site(const std::string& region);
     void start(Site& site);

@@ -4,7 +4,7 @@
 #include "base/text/decimal.hh"
 #include "wire/client_protocol.hh"
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 namespace {
 
 constexpr Duration gap_patience = std::chrono::seconds(1);
@@ -188,4 +188,4 @@ std::optional<std::size_t> Consumers::deliver(Listener& listener) {
     return 0;
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "dataplane/runtime/pipeline.hh"
+#include "dataplane/port.hh"
 #include "gateway/session/text.hh"
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 /// Says, on the first frame after a gap, its cause, its count and its origin, with commas.
 inline constexpr std::string_view gap_property = "trunkline_gap";
@@ -105,4 +105,4 @@ private:
     bool may_have_gaps_ = false;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -2,7 +2,7 @@
 
 #include "gateway/session/reasons.hh"
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 namespace {
 
 /// A body known to be larger goes straight into buffers of its own.
@@ -222,4 +222,4 @@ void FrameBuilder::abandon() {
     is_whole_ = false;
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

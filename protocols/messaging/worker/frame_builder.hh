@@ -1,10 +1,10 @@
 #pragma once
 
-#include "dataplane/runtime/pipeline.hh"
+#include "dataplane/port.hh"
 #include "gateway/session/body.hh"
 #include "wire/properties.hh"
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 /// The frame that a client is sending, put together from whatever order its protocol has.
 ///
@@ -88,4 +88,4 @@ private:
     bool is_whole_ = false;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

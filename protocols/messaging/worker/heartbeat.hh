@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 /// Heart-beats in both directions. An interval of zero turns that direction off.
 class Heartbeat {
@@ -29,4 +29,4 @@ private:
     Time heard_at_{};
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

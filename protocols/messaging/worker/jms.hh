@@ -6,7 +6,7 @@
 #include "base/text/decimal.hh"
 #include "wire/properties.hh"
 
-namespace trunkline::edge::jms {
+namespace trunkline::gateway::jms {
 
 inline constexpr std::string_view message_id = "JMSMessageID";
 inline constexpr std::string_view correlation_id = "JMSCorrelationID";
@@ -52,4 +52,4 @@ void with_text(const wire::PropertyValue& value, Use use) {
                value);
 }
 
-} // namespace trunkline::edge::jms
+} // namespace trunkline::gateway::jms

@@ -1,19 +1,8 @@
 #include "protocols/messaging/worker/receipts.hh"
 
-namespace trunkline::edge {
+#include "gateway/session/client_session.hh"
 
-dataplane::Task::Reason failure_of(const dataplane::message::Flushed& flushed) {
-    const std::string_view gateway = flushed.gateway.view();
-    switch (flushed.outcome) {
-    case dataplane::FlushOutcome::unreachable:
-        return {"gateway ", gateway,
-                " is unreachable; its frames are kept for dataplane_session_wait_sec"};
-    case dataplane::FlushOutcome::lost:
-        return {"frames for gateway ", gateway, " were lost: it stopped or was unreachable"};
-    default:
-        return {};
-    }
-}
+namespace trunkline::gateway {
 
 void Receipts::add(std::string_view token, Proof proof) {
     waiting_.push_back({std::pmr::string(token, waiting_.get_allocator()), proof, ++last_serial_});
@@ -46,4 +35,4 @@ std::optional<Receipts::Due> Receipts::next() {
     return due;
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -1,11 +1,8 @@
 #pragma once
 
-#include "dataplane/runtime/pipeline.hh"
+#include "dataplane/port.hh"
 
-namespace trunkline::edge {
-
-/// Why a flush failed, or nothing.
-dataplane::Task::Reason failure_of(const dataplane::message::Flushed& flushed);
+namespace trunkline::gateway {
 
 /// The answers that a client is owed, in order. Those that ask for it wait until every destination
 /// gateway has what was published before them, and all that wait at one time share a flush.
@@ -46,4 +43,4 @@ private:
     dataplane::Task::Reason failure_;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -2,7 +2,7 @@
 
 #include "wire/properties.hh"
 
-namespace trunkline::edge::native {
+namespace trunkline::gateway::native {
 
 FrameValidator::Verdict FrameValidator::check(const wire::Frame& frame, std::size_t record_bytes) {
     if (frame.size() != record_bytes) {
@@ -45,4 +45,4 @@ std::size_t FrameValidator::copy_renamed(Bytes frame, std::byte* to) const {
     return next - to;
 }
 
-} // namespace trunkline::edge::native
+} // namespace trunkline::gateway::native

@@ -3,15 +3,13 @@
 #include "dataplane/access.hh"
 #include "dataplane/notices.hh"
 
-namespace trunkline::edge::native {
+namespace trunkline::gateway::native {
 
 /// Checks a client's frames, and takes the tenant out of a `T.<tenant>.` name: inside the mesh the
 /// tenant is on the flow.
 class FrameValidator {
 public:
     explicit FrameValidator(dataplane::Access access) : access_(std::move(access)) {}
-
-    dataplane::TenantId own_tenant() const { return access_.tenant_id; }
 
     struct Verdict {
         std::string_view fault;
@@ -47,4 +45,4 @@ private:
     std::optional<std::int32_t> shard_; // From `T.<tenant>.global.event.k`.
 };
 
-} // namespace trunkline::edge::native
+} // namespace trunkline::gateway::native

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace trunkline::edge::native {
+namespace trunkline::gateway::native {
 
 using Way = wire::RingFile::Way;
 
@@ -95,4 +95,4 @@ void RingStream::ring_doorbell() {
     }
 }
 
-} // namespace trunkline::edge::native
+} // namespace trunkline::gateway::native

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "dataplane/runtime/ring_poller.hh"
+#include "dataplane/port.hh"
 #include "wire/ring_file.hh"
 
-namespace trunkline::edge::native {
+namespace trunkline::gateway::native {
 
 /// The gateway's end of a local client's rings. The socket stays, to carry doorbells and to show
 /// when the client has gone.
@@ -50,4 +50,4 @@ private:
     bool has_ended_ = false;
 };
 
-} // namespace trunkline::edge::native
+} // namespace trunkline::gateway::native

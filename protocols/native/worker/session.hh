@@ -1,78 +1,65 @@
 #pragma once
 
-#include "base/memory/read_buffer.hh"
-#include "dataplane/access.hh"
-#include "dataplane/runtime/pipeline.hh"
-#include "gateway/session/transport.hh"
+#include "gateway/session/client_session.hh"
 #include "protocols/native/worker/frame_validator.hh"
-#include "protocols/native/worker/leave_taking.hh"
-#include "protocols/native/worker/record_writer.hh"
 #include "protocols/native/worker/ring_stream.hh"
 
-namespace trunkline::edge::native {
+namespace trunkline::gateway::native {
 
-/// A client that speaks wire/client_protocol.hh, after its hello has been answered.
-class ClientConnection final : public dataplane::Task {
+/// The codec for wire/client_protocol.hh, after the client's hello has been answered. Its messages
+/// are frames already, so they go straight into their batches, and out of them many at a time.
+class Session final : public ClientSession {
 public:
-    ClientConnection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::IoUring& ring,
-                     Handover handover, std::optional<wire::RingFile> rings,
-                     const dataplane::Access& access);
-
-    void send_control_record(BufferRef control_record) override;
-    void dismiss() override;
+    Session(Setup setup, std::optional<wire::RingFile> rings);
 
 private:
-    bool was_evicted() const { return eviction().has_value(); }
+    void begin_turn() override;
+    void end_turn() override;
+    void on_tick() override;
+    void let_go() override;
 
-    void start() override;
-    void serve() override;
-    void tick() override;
-    void stop() override;
-    bool is_released() const override { return transport_.socket().is_released(); }
-
-    void read_records();
-    std::size_t read(MutableBytes into);
-    std::size_t readable() const { return rings_ ? rings_->readable() : transport_.readable(); }
-    std::size_t fill_input();
+    Step take_input() override;
+    Step fill_input();
     Step take_record();
     Step take_frame(const wire::RecordHeader& header, Bytes available);
     Step take_request(const wire::RecordHeader& header, Bytes body);
     Step take_control_record(const wire::RecordHeader& header);
     void begin_gathering(Buffer* first, std::size_t filled_bytes);
     Step gather();
-    Step refuse(std::string_view reason,
-                dataplane::Eviction cause = dataplane::Eviction::malformed);
-    void evict(dataplane::Eviction cause, std::string_view reason);
 
-    void write_records();
-    bool begin_record();
-    void collect_flush_result();
+    bool write_next() override;
+    void write_delivery(const dataplane::Delivery& delivery);
+    void write_record(wire::RecordKind kind, std::uint32_t id, std::string_view text = {},
+                      Bytes prefix = {});
+    void send_control_record(BufferRef record) override;
 
-    Transport transport_;
+    bool is_busy();
+    bool has_settled() override;
+    bool owes_replies() const override;
+    void write_last(std::string_view reason, const dataplane::message::Flushed* flushed) override;
+
+    // The library reads only during calls, so it is not waited for. It finds the last records
+    // later.
+    Close how_to_close() const override { return Close::at_once; }
+
     std::optional<RingStream> rings_;
-    ByteStream& io_; // One of the two.
-    FrameValidator validator_;
-    dataplane::Publisher publisher_;
-    dataplane::Subscriber subscriber_;
-    LeaveTaking leave_{publisher_, subscriber_};
-
-    ReadBuffer input_;
-    std::size_t read_budget_ = 0;
+    FrameValidator validator_{admission().access};
     bool expects_long_frames_ = false;
+    std::uint32_t flush_id_ = 0; // Of the request that is being flushed.
+
     bool is_gathering_ = false;
     Buffer* gathering_ = nullptr;    // The part of a large frame being filled.
     std::size_t gathered_bytes_ = 0; // In that part.
     Time last_gathered_{};
-    BufferRef gathered_control_record_; // If that is no frame, but a record for the control core.
-    std::uint32_t flush_id_ = 0;
+    BufferRef gathered_record_; // If that is no frame, but a record for the control core.
 
-    RecordWriter writer_;
-    std::optional<Reply> reply_;
-    std::pmr::list<BufferRef> control_records_; // Whole records from the control core.
-    std::size_t control_record_bytes_ = 0;
+    std::pmr::list<BufferRef> from_control_{context().memory.nodes()}; // Whole records.
+    std::size_t from_control_bytes_ = 0;
 
-    Reason eviction_reason_;
-    Time linger_until_{};
+    std::uint32_t frames_ = 0; // That it has taken.
+    std::uint32_t frames_at_tick_ = 0;
+    bool has_asked_to_leave_ = false;
+    Time quiet_at_{};
 };
 
-} // namespace trunkline::edge::native
+} // namespace trunkline::gateway::native

@@ -4,7 +4,7 @@
 #include "protocols/messaging/worker/jms.hh"
 #include "wire/client_protocol.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 namespace {
 
 constexpr std::string_view jms_exception = "javax.jms.JMSException";
@@ -40,8 +40,8 @@ std::string_view token_of(const Command& command) {
 
 } // namespace
 
-Client::Client(Seat seat, std::string_view node)
-    : Session(std::move(seat), wire::body_bytes_max + 2 * part_bytes_max), node_(node),
+Client::Client(Setup setup, std::string_view node)
+    : Session(std::move(setup), wire::body_bytes_max + 2 * part_bytes_max), node_(node),
       own_connection_{"ID:trunkline-", name()} {}
 
 void Client::on_agreed() {
@@ -241,6 +241,10 @@ void Client::pull(Reader& fields) {
 
 // A dispatch without a message ends the client's wait.
 void Client::on_tick() {
+    MessageSession::on_tick();
+    if (!is_serving()) {
+        return;
+    }
     if (!std::exchange(has_pulls_, false)) {
         return;
     }
@@ -365,4 +369,4 @@ void Client::write_farewell(Eviction cause, std::string_view reason) {
                     cause == Eviction::forbidden ? security_exception : jms_exception, reason);
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

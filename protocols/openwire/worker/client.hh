@@ -2,12 +2,12 @@
 
 #include "protocols/openwire/worker/session.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 /// A JMS client, to which the gateway is a broker.
 class Client final : public Session {
 public:
-    Client(Seat seat, std::string_view node);
+    Client(Setup setup, std::string_view node);
 
 private:
     void on_agreed() override;
@@ -37,7 +37,9 @@ private:
     void write_receipt(std::string_view token, std::string_view failure) override;
     void write_farewell(Eviction cause, std::string_view reason) override;
     // The Java client reports an error on one thread and the end on another, and only the first.
-    bool may_miss_farewell() const override { return has_logged_in() && eviction(); }
+    Close how_to_close() const override {
+        return has_logged_in() && eviction() ? Close::by_client : Close::half_first;
+    }
     /// Without a token it goes to the connection's ExceptionListener.
     void write_exception(std::optional<std::string_view> token, std::string_view java_class,
                          std::string_view reason);
@@ -54,4 +56,4 @@ private:
     bool is_in_transaction_ = false;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

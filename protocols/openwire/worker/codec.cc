@@ -1,6 +1,6 @@
 #include "protocols/openwire/worker/codec.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 std::optional<std::string_view> Reader::string() {
     return boolean() ? std::optional(utf()) : std::nullopt;
@@ -155,7 +155,6 @@ void Writer::fill_with_size(std::size_t reserved) {
 
 void Writer::end() {
     fill(0, outbox_.message_bytes() - sizeof(std::uint32_t));
-    outbox_.end();
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

@@ -7,7 +7,7 @@
 
 #include <boost/endian/conversion.hpp>
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 /// The fields that are used here are the same in all of these.
 inline constexpr std::int32_t oldest_version = 10;
@@ -162,4 +162,4 @@ private:
     Outbox& outbox_;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

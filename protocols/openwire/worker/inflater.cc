@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 namespace {
 
 constexpr std::size_t piece_bytes = 16 * kib;
@@ -57,4 +57,4 @@ Bytes Inflater::next() {
     return made.subspan(skipped);
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

@@ -9,7 +9,7 @@
 
 struct z_stream_s;
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 /// Undoes a client's `useCompression`, a piece at a time and in memory of its own.
 class Inflater {
@@ -36,4 +36,4 @@ private:
     bool is_damaged_ = false;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

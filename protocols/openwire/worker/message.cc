@@ -3,7 +3,7 @@
 #include "protocols/messaging/worker/jms.hh"
 #include "protocols/openwire/worker/primitives.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 namespace {
 
 struct Named {
@@ -207,4 +207,4 @@ void Message::write(Writer& writer, const SendInfo& info) const {
     writer.zeros(2 + 1 + 4 + 1 + 8 + 1 + 2 + 1 + 16 + 1);
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

@@ -5,7 +5,7 @@
 #include "protocols/messaging/worker/frame_builder.hh"
 #include "protocols/openwire/worker/parser.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 /// On a frame whose body is a JMS message's own encoding: map, object, stream or empty.
 inline constexpr std::string_view kind_property = "trunkline_jms_kind";
@@ -46,4 +46,4 @@ private:
     MessageHead head_;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

@@ -2,7 +2,7 @@
 
 #include "gateway/session/reasons.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 namespace {
 
 using Outcome = Parser::Event::Kind;
@@ -133,4 +133,4 @@ Parser::Event Parser::next_tail(Bytes input) {
     return {Outcome::tail, tail_bytes_due_};
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

@@ -2,7 +2,7 @@
 
 #include "protocols/openwire/worker/codec.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 /// For a command that is no message, and for what a message has on either side of its content.
 inline constexpr std::size_t part_bytes_max = 64 * kib;
@@ -91,4 +91,4 @@ private:
     std::size_t tail_bytes_due_ = 0;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

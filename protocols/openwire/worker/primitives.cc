@@ -2,7 +2,7 @@
 
 #include "base/overloaded.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 namespace {
 
 enum Primitive : std::uint8_t {
@@ -89,4 +89,4 @@ void PrimitiveWriter::end() {
     writer_.fill_with_size(size_at_);
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

@@ -5,7 +5,7 @@
 #include "protocols/openwire/worker/codec.hh"
 #include "wire/properties.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 class PrimitiveReader {
 public:
@@ -37,4 +37,4 @@ private:
     std::size_t count_ = 0;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

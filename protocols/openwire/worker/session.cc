@@ -3,7 +3,7 @@
 #include "protocols/messaging/worker/jms.hh"
 #include "protocols/openwire/worker/primitives.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 namespace {
 
 using std::chrono::milliseconds;
@@ -22,8 +22,8 @@ constexpr std::size_t counted_overhead_bytes = 1024;
 
 } // namespace
 
-Session::Session(Seat seat, std::size_t message_bytes_max)
-    : ClientSession(std::move(seat), part_bytes_max + sizeof(std::uint32_t)),
+Session::Session(Setup setup, std::size_t message_bytes_max)
+    : MessageSession(std::move(setup), part_bytes_max + sizeof(std::uint32_t)),
       parser_(message_bytes_max) {}
 
 Step Session::take_input() {
@@ -239,4 +239,4 @@ Step Session::finish() {
     return Step::taken;
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

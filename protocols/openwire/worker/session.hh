@@ -1,16 +1,16 @@
 #pragma once
 
-#include "gateway/session/client_session.hh"
+#include "protocols/messaging/worker/message_session.hh"
 #include "protocols/openwire/worker/inflater.hh"
 #include "protocols/openwire/worker/message.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::openwire {
 
 /// What is the same whether the gateway plays the broker or a client: agreeing on the format,
 /// keeping alive, and publishing the messages that come.
-class Session : public ClientSession {
+class Session : public MessageSession {
 protected:
-    Session(Seat seat, std::size_t message_bytes_max);
+    Session(Setup setup, std::size_t message_bytes_max);
 
     /// Once both have sent their formats.
     virtual void on_agreed() = 0;
@@ -30,7 +30,10 @@ protected:
     }
     void write_format(std::chrono::milliseconds inactivity_max);
     bool has_written_format() const { return offered_inactivity_.has_value(); }
-    void let_go() override { compressed_ = nullptr; }
+    void let_go() override {
+        compressed_ = nullptr;
+        MessageSession::let_go();
+    }
 
 private:
     enum class Stage : std::uint8_t { parsing, unpacking, inflating, finishing };
@@ -60,4 +63,4 @@ private:
     Normaliser normaliser_;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::openwire

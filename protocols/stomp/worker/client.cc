@@ -3,7 +3,7 @@
 #include "protocols/messaging/worker/jms.hh"
 #include "protocols/stomp/worker/message.hh"
 
-namespace trunkline::edge::stomp {
+namespace trunkline::gateway::stomp {
 namespace {
 
 using Kind = Parser::Event::Kind;
@@ -350,7 +350,9 @@ void Client::write_receipt(std::string_view token, std::string_view failure) {
 void Client::write_heart_beat() {
     outbox().begin();
     outbox().add("\n");
-    outbox().end(websocket::Opcode::text);
+    if (is_websocket()) {
+        websocket::end_message(outbox(), websocket::Opcode::text);
+    }
 }
 
 void Client::write_farewell(Eviction /*cause*/, std::string_view reason) {
@@ -371,4 +373,4 @@ void Client::write_error(std::string_view reason, std::optional<std::string_view
         .end(body, TextScan::of_whole(body).is_utf8());
 }
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "gateway/session/client_session.hh"
+#include "protocols/messaging/worker/message_session.hh"
 #include "protocols/stomp/worker/writer.hh"
 
-namespace trunkline::edge::stomp {
+namespace trunkline::gateway::stomp {
 
 /// A client that speaks STOMP 1.0 to 1.2, on a socket or a WebSocket.
-class Client final : public ClientSession {
+class Client final : public MessageSession {
 public:
-    explicit Client(Seat seat) : ClientSession(std::move(seat), 2 * head_bytes_max) {}
+    Client(Setup setup, bool is_websocket)
+        : MessageSession(std::move(setup), 2 * head_bytes_max, is_websocket) {}
 
 private:
     static constexpr std::size_t receipt_bytes_max = 512;
@@ -24,7 +25,7 @@ private:
     std::string_view take_acknowledgement(const Head& head);
     void answer(std::string_view error, Proof proof = Proof::taken_here);
 
-    bool needs_text_scans() const override { return admission().is_websocket; }
+    bool needs_text_scans() const override { return is_websocket(); }
     void on_lone_gap(Consumer& consumer) override;
     void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                   const TextScan& text) override;
@@ -35,7 +36,7 @@ private:
     void write_farewell(Eviction cause, std::string_view reason) override;
     void write_goodbye(std::string_view reason) override { write_error(reason, receipt_); }
     void write_error(std::string_view reason, std::optional<std::string_view> receipt);
-    Writer write(std::string_view command) { return {outbox(), version_, command}; }
+    Writer write(std::string_view command) { return {outbox(), version_, is_websocket(), command}; }
 
     Parser parser_;
     Version version_ = Version::v1_0;
@@ -49,4 +50,4 @@ private:
     bool is_leaving_ = false;
 };
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

@@ -2,7 +2,7 @@
 
 #include "protocols/messaging/worker/jms.hh"
 
-namespace trunkline::edge::stomp {
+namespace trunkline::gateway::stomp {
 namespace {
 
 struct Renamed {
@@ -134,4 +134,4 @@ void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::str
     writer.header("message-id", jms_id.value_or(own_id));
 }
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

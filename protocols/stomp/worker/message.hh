@@ -5,7 +5,7 @@
 #include "protocols/messaging/worker/frame_builder.hh"
 #include "protocols/stomp/worker/writer.hh"
 
-namespace trunkline::edge::stomp {
+namespace trunkline::gateway::stomp {
 
 struct Destination {
     std::string_view topic;
@@ -22,4 +22,4 @@ bool begin_frame(FrameBuilder& builder, const Head& head, std::optional<std::siz
 void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::string_view own_id,
                    bool needs_own_id);
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace trunkline::edge::stomp {
+namespace trunkline::gateway::stomp {
 namespace {
 
 using Kind = Parser::Event::Kind;
@@ -123,4 +123,4 @@ Parser::Event Parser::next_body(Bytes input) {
     return {Kind::body, size + (is_last ? 1 : 0), input.first(size), is_last};
 }
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-namespace trunkline::edge::stomp {
+namespace trunkline::gateway::stomp {
 
 enum class Version : std::uint8_t { v1_0, v1_1, v1_2 };
 
@@ -64,4 +64,4 @@ private:
     std::size_t body_bytes_due_ = 0;
 };
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

@@ -1,6 +1,8 @@
 #include "protocols/stomp/worker/writer.hh"
 
-namespace trunkline::edge::stomp {
+#include "protocols/websocket/worker/frame.hh"
+
+namespace trunkline::gateway::stomp {
 namespace {
 
 /// Empty if the character stands for itself.
@@ -32,8 +34,8 @@ constexpr auto may_need_escape = [] {
 
 } // namespace
 
-Writer::Writer(Outbox& outbox, Version version, std::string_view command)
-    : outbox_(outbox), version_(version) {
+Writer::Writer(Outbox& outbox, Version version, bool is_websocket, std::string_view command)
+    : outbox_(outbox), version_(version), is_websocket_(is_websocket) {
     outbox_.begin();
     outbox_.add({command, "\n"});
 }
@@ -66,10 +68,13 @@ Writer& Writer::header(std::string_view name, std::string_view plain_prefix,
 void Writer::end(Body body, bool is_utf8) {
     outbox_.add("\n");
     const bool is_text =
-        outbox_.is_websocket() && is_utf8 && TextScan::of_whole(Body(outbox_.copied())).is_utf8();
+        is_websocket_ && is_utf8 && TextScan::of_whole(Body(outbox_.copied())).is_utf8();
     outbox_.add_body(body);
-    outbox_.add(std::string_view("\0\n", outbox_.is_websocket() ? 1 : 2));
-    outbox_.end(is_text ? websocket::Opcode::text : websocket::Opcode::binary);
+    outbox_.add(std::string_view("\0\n", is_websocket_ ? 1 : 2));
+    if (is_websocket_) {
+        websocket::end_message(outbox_,
+                               is_text ? websocket::Opcode::text : websocket::Opcode::binary);
+    }
 }
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

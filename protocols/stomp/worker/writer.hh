@@ -3,12 +3,12 @@
 #include "gateway/session/outbox.hh"
 #include "protocols/stomp/worker/parser.hh"
 
-namespace trunkline::edge::stomp {
+namespace trunkline::gateway::stomp {
 
 /// Writes one frame into an outbox.
 class Writer {
 public:
-    Writer(Outbox& outbox, Version version, std::string_view command);
+    Writer(Outbox& outbox, Version version, bool is_websocket, std::string_view command);
 
     /// Escapes both as the version has it. What a version cannot carry is escaped all the same, so
     /// that no text becomes a header of its own.
@@ -29,6 +29,7 @@ private:
 
     Outbox& outbox_;
     Version version_;
+    bool is_websocket_;
 };
 
-} // namespace trunkline::edge::stomp
+} // namespace trunkline::gateway::stomp

@@ -4,10 +4,11 @@
 
 #include "base/bytes.hh"
 #include "base/text/fixed_string.hh"
+#include "gateway/session/outbox.hh"
 
 #include <boost/endian/conversion.hpp>
 
-namespace trunkline::edge::websocket {
+namespace trunkline::gateway::websocket {
 
 enum class Opcode : std::uint8_t {
     continuation = 0,
@@ -67,4 +68,9 @@ inline FixedString<control_bytes_max> close_payload(Status status, std::string_v
     return {text_of(object_bytes(code)), {reason.begin(), end}};
 }
 
-} // namespace trunkline::edge::websocket
+/// Makes a frame of the outbox's open message.
+inline void end_message(Outbox& outbox, Opcode opcode) {
+    outbox.prepend(FrameHead(opcode, outbox.message_bytes()).bytes());
+}
+
+} // namespace trunkline::gateway::websocket

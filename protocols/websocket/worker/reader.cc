@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace trunkline::edge::websocket {
+namespace trunkline::gateway::websocket {
 namespace {
 
 /// The rules that wslay's frame layer leaves to its caller.
@@ -78,4 +78,4 @@ std::optional<Piece> Reader::next() {
     return std::nullopt;
 }
 
-} // namespace trunkline::edge::websocket
+} // namespace trunkline::gateway::websocket

@@ -8,7 +8,7 @@
 
 struct wslay_frame_context;
 
-namespace trunkline::edge::websocket {
+namespace trunkline::gateway::websocket {
 
 /// Part of a message, or all of a control frame.
 struct Piece {
@@ -41,4 +41,4 @@ private:
     FixedString<control_bytes_max> control_;
 };
 
-} // namespace trunkline::edge::websocket
+} // namespace trunkline::gateway::websocket

@@ -1,8 +1,6 @@
 #include "protocols/wsapi/worker/api_socket.hh"
 
-#include "gateway/session/control_records.hh"
-
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 namespace {
 
 constexpr unsigned unanswered_max = 8;
@@ -22,8 +20,7 @@ void ApiSocket::send_control_record(BufferRef control_record) {
     if (!is_serving()) {
         return;
     }
-    control_record =
-        charge_control_record(context(), admission().access.tenant_id, std::move(control_record));
+    control_record = charge_control_record(std::move(control_record));
     if (!control_record) {
         evict(Eviction::stalled_subscriber, "too slow: there is no room for more replies");
         return;
@@ -32,24 +29,24 @@ void ApiSocket::send_control_record(BufferRef control_record) {
     wake();
 }
 
-void ApiSocket::leave_unanswered() {
-    if (is_serving()) {
+void ApiSocket::on_command(const std::any& command) {
+    if (std::any_cast<LeaveUnanswered>(&command) != nullptr && is_serving()) {
         --unanswered_;
         wake();
     }
 }
 
-bool ApiSocket::compose_own() {
+bool ApiSocket::write_next() {
     if (replies_.empty()) {
         return false;
     }
     Buffer& reply = *replies_.front();
     outbox().begin();
     outbox().add_body(Body(reply, 0, chain_size(&reply)));
-    outbox().end(websocket::Opcode::text);
+    websocket::end_message(outbox(), websocket::Opcode::text);
     replies_.pop_front();
     --unanswered_;
     return true;
 }
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

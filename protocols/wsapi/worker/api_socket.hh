@@ -2,23 +2,26 @@
 
 #include "protocols/wsapi/worker/socket.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 
 /// `/api/apisocket`. The control core answers each request with a control record, or with
-/// leave_unanswered().
+/// LeaveUnanswered.
 class ApiSocket final : public Socket {
 public:
-    explicit ApiSocket(Seat seat)
-        : Socket(std::move(seat), wire::call_bytes_max), replies_(context().memory.nodes()) {
+    explicit ApiSocket(Setup setup)
+        : Socket(std::move(setup), wire::call_bytes_max), replies_(context().memory.nodes()) {
         log_in({});
     }
 
     void send_control_record(BufferRef control_record) override;
-    void leave_unanswered();
+
+    /// A command.
+    struct LeaveUnanswered {};
 
 private:
     Step take_input() override;
-    bool compose_own() override;
+    bool write_next() override;
+    void on_command(const std::any& command) override;
     bool owes_replies() const override { return unanswered_ > 0; }
     void let_go() override { replies_.clear(); }
 
@@ -26,4 +29,4 @@ private:
     std::pmr::list<BufferRef> replies_;
 };
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

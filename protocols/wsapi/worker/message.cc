@@ -2,7 +2,7 @@
 
 #include "protocols/messaging/worker/jms.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 namespace {
 
 constexpr std::string_view sequence_padding = "000000";
@@ -73,7 +73,7 @@ void write_status(Outbox& outbox, std::string_view code, std::string_view descri
         add_member(outbox, "unconfirmed", unconfirmed_gateways);
     }
     outbox.add("}");
-    outbox.end(websocket::Opcode::text);
+    websocket::end_message(outbox, websocket::Opcode::text);
 }
 
 void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const TextScan& text) {
@@ -82,7 +82,8 @@ void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const TextS
         add_transfer_prefix(outbox, frame);
     }
     outbox.add_body(body);
-    outbox.end(text.is_utf8() ? websocket::Opcode::text : websocket::Opcode::binary);
+    websocket::end_message(outbox,
+                           text.is_utf8() ? websocket::Opcode::text : websocket::Opcode::binary);
 }
 
 void write_enveloped(Outbox& outbox, const Consumer& consumer, std::string_view tenant,
@@ -93,7 +94,7 @@ void write_enveloped(Outbox& outbox, const Consumer& consumer, std::string_view 
         outbox.add(R"(,"text":")");
         outbox.add_body(body, Coding::json, text.size_in(Coding::json));
         outbox.add("\"}");
-        outbox.end(websocket::Opcode::text);
+        websocket::end_message(outbox, websocket::Opcode::text);
         return;
     }
     const MutableBytes size = outbox.extend(sizeof(std::uint32_t));
@@ -102,7 +103,7 @@ void write_enveloped(Outbox& outbox, const Consumer& consumer, std::string_view 
     store(size.data(), boost::endian::native_to_big(
                            static_cast<std::uint32_t>(outbox.message_bytes() - size.size())));
     outbox.add_body(body);
-    outbox.end(websocket::Opcode::binary);
+    websocket::end_message(outbox, websocket::Opcode::binary);
 }
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

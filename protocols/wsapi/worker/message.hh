@@ -2,10 +2,10 @@
 
 // What a stream's client is sent.
 
-#include "gateway/session/outbox.hh"
 #include "protocols/messaging/worker/consumers.hh"
+#include "protocols/websocket/worker/frame.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 
 void write_status(Outbox& outbox, std::string_view code, std::string_view description,
                   std::string_view unconfirmed_gateways = {});
@@ -17,4 +17,4 @@ void write_bare(Outbox& outbox, const wire::Frame& frame, Body body, const TextS
 void write_enveloped(Outbox& outbox, const Consumer& consumer, std::string_view tenant,
                      const wire::Frame& frame, Body body, const TextScan& text);
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

@@ -2,7 +2,7 @@
 
 #include "base/text/decimal.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 
 Step Socket::gather_request() {
     websocket::Piece* const piece = next_piece();
@@ -38,4 +38,4 @@ Step Socket::forward_request() {
     return Step::taken;
 }
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

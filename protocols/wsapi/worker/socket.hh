@@ -1,15 +1,15 @@
 #pragma once
 
-#include "gateway/session/client_session.hh"
+#include "protocols/messaging/worker/message_session.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 
 /// A WebSocket on which requests come as JSON. Reading that allocates, so each goes to the control
 /// core as a control record.
-class Socket : public ClientSession {
+class Socket : public MessageSession {
 protected:
-    Socket(Seat seat, std::size_t request_bytes_max)
-        : ClientSession(std::move(seat), request_bytes_max) {}
+    Socket(Setup setup, std::size_t request_bytes_max)
+        : MessageSession(std::move(setup), request_bytes_max, true) {}
 
     /// Reads on until input() holds one whole text message, which has_request() then says. A binary
     /// one is counted and dropped.
@@ -23,4 +23,4 @@ private:
     bool has_request_ = false;
 };
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

@@ -2,7 +2,7 @@
 
 #include "protocols/wsapi/worker/message.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 namespace {
 
 using websocket::Opcode;
@@ -41,10 +41,14 @@ Step Stream::take_handshake() {
     return Step::taken;
 }
 
-void Stream::activate(const StreamTerms& terms) {
-    if (!is_serving()) {
-        return;
+void Stream::on_command(const std::any& command) {
+    if (const auto* terms = std::any_cast<StreamTerms>(&command);
+        terms != nullptr && is_serving()) {
+        activate(*terms);
     }
+}
+
+void Stream::activate(const StreamTerms& terms) {
     ident_key_ = {terms.ident_key};
     ident_id_ = {terms.ident_id};
     io_type_key_ = {terms.io_type_key};
@@ -129,7 +133,7 @@ Step Stream::finish_frame() {
     }
     if (is_text && !scan_->is_utf8()) {
         context().counters.frame_drops[dataplane::FrameDrop::refused].add();
-        return part("a text message must be UTF-8", websocket::Status::invalid_text);
+        return part_with(websocket::Status::invalid_text, "a text message must be UTF-8");
     }
     if (!builder().finish()) {
         return Step::must_wait;
@@ -153,7 +157,7 @@ void Stream::on_gap(Consumer& consumer) {
     outbox().add(FixedString<websocket::control_bytes_max>{gap_property, ":",
                                                            text_of_gap(*consumer.gap).view()}
                      .view());
-    outbox().end(Opcode::ping);
+    websocket::end_message(outbox(), Opcode::ping);
 }
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

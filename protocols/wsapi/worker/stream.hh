@@ -3,15 +3,15 @@
 #include "protocols/wsapi/worker/socket.hh"
 #include "protocols/wsapi/worker/stream_terms.hh"
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 
 /// `/api/dataplane`: one stream of `global.event`. A handshake in JSON goes to the control core,
-/// which answers with activate().
+/// which answers with StreamTerms as a command.
 class Stream final : public Socket {
 public:
-    explicit Stream(Seat seat) : Socket(std::move(seat), 16 * kib) {}
+    explicit Stream(Setup setup) : Socket(std::move(setup), 16 * kib) {}
 
-    void activate(const StreamTerms& terms);
+    void on_command(const std::any& command) override;
 
 private:
     enum class State : std::uint8_t { idle, activating, active };
@@ -22,6 +22,7 @@ private:
     Step take_data();
     void begin_frame(const websocket::Piece& first);
     Step finish_frame();
+    void activate(const StreamTerms& terms);
     void subscribe(std::string_view selector);
     void refuse(std::string_view reason);
 
@@ -40,4 +41,4 @@ private:
     std::optional<TextScan> scan_; // Of a message that has come whole.
 };
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace trunkline::edge::wsapi {
+namespace trunkline::gateway::wsapi {
 
 /// What the JSON form of a stream's handshake asks for.
 struct StreamTerms {
@@ -17,4 +17,4 @@ struct StreamTerms {
     static StreamTerms parse(std::string_view text);
 };
 
-} // namespace trunkline::edge::wsapi
+} // namespace trunkline::gateway::wsapi

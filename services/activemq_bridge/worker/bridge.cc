@@ -2,7 +2,7 @@
 
 #include "dataplane/match/quoting.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::activemq_bridge {
 namespace {
 
 constexpr std::string_view from_broker_property = "trunkline_from_broker";
@@ -23,8 +23,8 @@ std::string unless_tagged(std::string_view property, const std::string& tag) {
 
 } // namespace
 
-Bridge::Bridge(Seat seat, const Settings& settings)
-    : Session(std::move(seat), INT32_MAX), settings_(settings),
+Bridge::Bridge(Setup setup, const Settings& settings)
+    : Session(std::move(setup), INT32_MAX), settings_(settings),
       connection_{"ID:trunkline-", name()} {
     for (const std::string& topic : settings.topics) {
         // In the mesh all shards are one topic.
@@ -165,4 +165,4 @@ void Bridge::on_refused(Consumer& consumer, std::string_view reason) {
     evict(Eviction::forbidden, Reason{consumer.topic, ": ", reason}.view());
 }
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::activemq_bridge

@@ -2,7 +2,9 @@
 
 #include "protocols/openwire/worker/session.hh"
 
-namespace trunkline::edge::openwire {
+namespace trunkline::gateway::activemq_bridge {
+
+using namespace openwire;
 
 /// Carries topics both ways between the mesh and an ActiveMQ broker, to which it is a client.
 ///
@@ -17,7 +19,7 @@ public:
         std::string password;
     };
 
-    Bridge(Seat seat, const Settings& settings);
+    Bridge(Setup setup, const Settings& settings);
 
     /// Any thread may ask. True once both directions are in force for every topic.
     bool is_up() const { return is_up_.load(std::memory_order_relaxed); }
@@ -67,4 +69,4 @@ private:
     FixedString<2 * kib> message_id_;
 };
 
-} // namespace trunkline::edge::openwire
+} // namespace trunkline::gateway::activemq_bridge

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace trunkline::edge::feed {
+namespace trunkline::gateway::feed {
 
 /// A bounded queue of datagrams, each in one piece. It starts again from its front whenever it is
 /// empty, so a feed that keeps up touches only a few warm pages of it.
@@ -56,4 +56,4 @@ private:
     std::size_t bytes_ = 0;
 };
 
-} // namespace trunkline::edge::feed
+} // namespace trunkline::gateway::feed

@@ -1,8 +1,6 @@
 #include "services/feed/worker/inbound_feed.hh"
 
-#include "dataplane/runtime/pipeline.hh"
-
-namespace trunkline::edge::feed {
+namespace trunkline::gateway::feed {
 
 std::string_view name_of(InboundDrop drop) {
     static constexpr auto names =
@@ -11,10 +9,10 @@ std::string_view name_of(InboundDrop drop) {
     return names[static_cast<std::size_t>(drop)];
 }
 
-InboundFeed::InboundFeed(dataplane::Pipeline& pipeline, dataplane::TaskId id,
+InboundFeed::InboundFeed(const dataplane::Placement& placement,
                          std::unique_ptr<nic::DatagramReceiver> receiver, Options options)
-    : Task(pipeline, id), options_(std::move(options)), receiver_(std::move(receiver)),
-      publisher_(pipeline.ingress(), id, *this), backlog_(options_.backlog_bytes) {}
+    : ClientTask(placement), options_(std::move(options)), receiver_(std::move(receiver)),
+      publisher_(make_publisher()), backlog_(options_.backlog_bytes) {}
 
 void InboundFeed::start() {
     const std::string_view error = publisher_.enter(options_.tenant)
@@ -25,13 +23,13 @@ void InboundFeed::start() {
     }
 }
 
-void InboundFeed::on_datagram(const nic::Endpoint& from, Bytes payload) {
-    const auto is_sender = [&](const nic::Endpoint& own) {
+void InboundFeed::on_datagram(const Endpoint& from, Bytes payload) {
+    const auto is_sender = [&](const Endpoint& own) {
         return own.port == from.port && own == from; // The port alone rules out nearly all.
     };
     if (std::ranges::any_of(options_.own_sources, is_sender)) {
         counters_.drops[InboundDrop::looped].add();
-    } else if (is_dismissed_) {
+    } else if (is_draining_) {
         counters_.drops[InboundDrop::draining].add();
     } else if (backlog_.push(payload)) {
         wake();
@@ -64,4 +62,4 @@ void InboundFeed::tick() {
     counters_.drops[InboundDrop::socket_overflow].add(receiver_->take_overflows());
 }
 
-} // namespace trunkline::edge::feed
+} // namespace trunkline::gateway::feed

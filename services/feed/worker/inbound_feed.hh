@@ -1,11 +1,10 @@
 #pragma once
 
-#include "dataplane/publish/publisher.hh"
-#include "dataplane/runtime/task.hh"
+#include "dataplane/port.hh"
 #include "nic/datagram.hh"
 #include "services/feed/worker/backlog.hh"
 
-namespace trunkline::edge::feed {
+namespace trunkline::gateway::feed {
 
 enum class InboundDrop : std::uint8_t {
     socket_overflow, // The kernel's buffer was full, because the worker was behind.
@@ -19,7 +18,7 @@ std::string_view name_of(InboundDrop drop);
 
 /// Publishes each datagram that arrives as one frame. A sender cannot be slowed, so what the flow
 /// does not take waits in a backlog, and past that the newest is dropped.
-class InboundFeed final : public dataplane::Task, private nic::DatagramSink {
+class InboundFeed final : public dataplane::ClientTask, private nic::DatagramSink {
 public:
     struct Options {
         dataplane::TenantId tenant;
@@ -27,7 +26,7 @@ public:
         std::int32_t key_hash;
         wire::Tier tier;
         std::size_t backlog_bytes;
-        std::vector<nic::Endpoint> own_sources; // Of the gateway's outbound feeds.
+        std::vector<Endpoint> own_sources; // Of the gateway's outbound feeds.
     };
     struct Counters {
         dataplane::Volume published;
@@ -36,10 +35,10 @@ public:
     };
 
     /// Its owner keeps it until the worker has stopped, since the receiver never closes.
-    InboundFeed(dataplane::Pipeline& pipeline, dataplane::TaskId id,
+    InboundFeed(const dataplane::Placement& placement,
                 std::unique_ptr<nic::DatagramReceiver> receiver, Options options);
 
-    void dismiss() override { is_dismissed_ = true; }
+    void drain() override { is_draining_ = true; }
     const Counters& counters() const { return counters_; }
 
 private:
@@ -49,14 +48,14 @@ private:
     void stop() override { publisher_.close(); }
     bool is_released() const override { return true; }
 
-    void on_datagram(const nic::Endpoint& from, Bytes payload) override;
+    void on_datagram(const Endpoint& from, Bytes payload) override;
 
     const Options options_;
     std::unique_ptr<nic::DatagramReceiver> receiver_;
     dataplane::Publisher publisher_;
     Backlog backlog_;
     Counters counters_;
-    bool is_dismissed_ = false;
+    bool is_draining_ = false;
 };
 
-} // namespace trunkline::edge::feed
+} // namespace trunkline::gateway::feed

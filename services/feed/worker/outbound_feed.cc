@@ -1,8 +1,6 @@
 #include "services/feed/worker/outbound_feed.hh"
 
-#include "dataplane/runtime/pipeline.hh"
-
-namespace trunkline::edge::feed {
+namespace trunkline::gateway::feed {
 namespace {
 
 /// The sender's room bounds a turn too, but not one of frames that are all too large.
@@ -10,10 +8,10 @@ constexpr std::size_t frames_per_turn_max = 1024;
 
 } // namespace
 
-OutboundFeed::OutboundFeed(dataplane::Pipeline& pipeline, dataplane::TaskId id,
+OutboundFeed::OutboundFeed(const dataplane::Placement& placement,
                            std::unique_ptr<nic::DatagramSender> sender, Options options)
-    : Task(pipeline, id), options_(std::move(options)), sender_(std::move(sender)),
-      subscriber_(pipeline.subscriptions(), id, *this, options_.access) {}
+    : ClientTask(placement), options_(std::move(options)), sender_(std::move(sender)),
+      subscriber_(make_subscriber(options_.access)) {}
 
 void OutboundFeed::start() {
     sender_->start(*this);
@@ -72,4 +70,4 @@ bool OutboundFeed::send_unsent() {
     return true;
 }
 
-} // namespace trunkline::edge::feed
+} // namespace trunkline::gateway::feed

@@ -1,14 +1,13 @@
 #pragma once
 
-#include "dataplane/deliver/subscriber.hh"
-#include "dataplane/runtime/task.hh"
+#include "dataplane/port.hh"
 #include "nic/datagram.hh"
 
-namespace trunkline::edge::feed {
+namespace trunkline::gateway::feed {
 
 /// Sends the body of each frame of a subscription as one datagram. The subscription drops, so a
 /// slow network slows no publisher.
-class OutboundFeed final : public dataplane::Task {
+class OutboundFeed final : public dataplane::ClientTask {
 public:
     struct Options {
         dataplane::Access access;
@@ -18,8 +17,8 @@ public:
     };
 
     /// Its owner keeps it until the worker has stopped, since the sender never closes.
-    OutboundFeed(dataplane::Pipeline& pipeline, dataplane::TaskId id,
-                 std::unique_ptr<nic::DatagramSender> sender, Options options);
+    OutboundFeed(const dataplane::Placement& placement, std::unique_ptr<nic::DatagramSender> sender,
+                 Options options);
 
     // Any thread may ask these.
     bool is_subscribed() const { return is_subscribed_.load(std::memory_order_relaxed); }
@@ -44,4 +43,4 @@ private:
     Counter frames_missed_;
 };
 
-} // namespace trunkline::edge::feed
+} // namespace trunkline::gateway::feed

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 Summary Aggregate::summarise(const Value& value) const {
     if (is_null(value)) {
@@ -61,4 +61,4 @@ void merge(const Aggregates& aggregates, Summaries& into, const Summaries& more)
     }
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -2,7 +2,7 @@
 
 #include "services/query/engine/expression.hh"
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 enum class Function : std::uint8_t { avg, sum, min, max, count, std_dev };
 
@@ -33,4 +33,4 @@ using Aggregates = std::vector<Aggregate>;
 
 void merge(const Aggregates& aggregates, Summaries& into, const Summaries& more);
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

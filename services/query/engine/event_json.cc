@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 namespace {
 
 using nlohmann::json;
@@ -115,4 +115,4 @@ std::string encode_event(const Row& values, const Attributes& attributes) {
     return text.append("}}");
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

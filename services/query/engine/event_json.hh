@@ -5,7 +5,7 @@
 #include "base/bytes.hh"
 #include "services/query/engine/value.hh"
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 inline constexpr std::size_t event_bytes_max = 256 * kib;
 
@@ -21,4 +21,4 @@ Decoded decode_events(std::string_view text, const Attributes& attributes);
 std::size_t text_bytes_in(const Row& values);
 std::string encode_event(const Row& values, const Attributes& attributes);
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

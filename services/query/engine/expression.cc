@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 namespace {
 
 // It works without signs where it can, since those wrap around and signed numbers must not.
@@ -112,4 +112,4 @@ Value Evaluator::operator()(const Expression& expression, const Scope& scope) {
     return std::move(stack_.back());
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

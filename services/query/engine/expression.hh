@@ -4,7 +4,7 @@
 
 #include <span>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 enum class Op : std::uint8_t {
     // These take no operand,
@@ -57,4 +57,4 @@ private:
     Row stack_;
 };
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 namespace {
 
 namespace peg = tao::pegtl;
@@ -227,4 +227,4 @@ Plan parse_query(std::string_view text, Attributes input) {
     return parse_as<WholeQuery>(text, std::move(input));
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

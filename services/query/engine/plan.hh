@@ -7,7 +7,7 @@
 
 #include <stdexcept>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 inline constexpr std::size_t text_bytes_max = wire::query_bytes_max;
 
@@ -48,4 +48,4 @@ Attributes parse_attributes(std::string_view text);
 /// Throws SyntaxError.
 Plan parse_query(std::string_view text, Attributes input);
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

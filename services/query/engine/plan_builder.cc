@@ -7,7 +7,7 @@
 #include <charconv>
 #include <utility>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 namespace {
 
 constexpr std::size_t name_bytes_max = 255;
@@ -352,4 +352,4 @@ Expression PlanBuilder::take_condition() {
     return std::exchange(steps_, {});
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 /// Is told what the grammar has matched, in order, and checks names and types. Each `source` is the
 /// part of the text that matched. Throws SyntaxError.
@@ -85,4 +85,4 @@ private:
     std::uint64_t total_ms_ = 0; // Of those that had one.
 };
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

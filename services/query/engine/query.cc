@@ -1,6 +1,6 @@
 #include "services/query/engine/query.hh"
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 void Query::push(Event event, Time now) {
     advance(now);
@@ -39,4 +39,4 @@ std::optional<Event> Query::take_result() {
     return std::nullopt;
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 /// Turns events into results. It is told the time, and works in small steps, so that its owner can
 /// share a thread out and can stop while the results have nowhere to go.
@@ -34,4 +34,4 @@ private:
     std::unique_ptr<Window> window_;
 };
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 /// Why an event is missing from a query's results.
 enum class Skip : std::uint8_t {
@@ -24,4 +24,4 @@ inline std::string_view name_of(Skip reason) {
     return names[static_cast<std::size_t>(reason)];
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 double as_real(const Value& number, Type type) {
     const auto* const whole = std::get_if<std::int64_t>(&number);
@@ -21,4 +21,4 @@ Value real_value(double number, Type type) {
     return std::isfinite(rounded) ? Value(rounded) : Value();
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 /// Siddhi's types. Of two numbers, the later type is the one that an operator works in.
 enum class Type : std::uint8_t { boolean, string, int32, int64, float32, float64 };
@@ -58,4 +58,4 @@ struct Event {
     unsigned depth = 0; // How many queries it has come through.
 };
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

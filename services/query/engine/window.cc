@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 namespace {
 
 /// What the allocator and a container's links add to an entry, roughly.
@@ -275,4 +275,4 @@ std::unique_ptr<Window> Window::make(const Plan& plan, Limits limits, Skips& ski
     return std::make_unique<SlidingWindow>(plan, limits, skips, due);
 }
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

@@ -6,7 +6,7 @@
 #include <deque>
 #include <memory>
 
-namespace trunkline::edge::query {
+namespace trunkline::gateway::query {
 
 struct Limits {
     std::size_t groups_max;
@@ -37,4 +37,4 @@ public:
     virtual std::size_t memory_bytes() const = 0;
 };
 
-} // namespace trunkline::edge::query
+} // namespace trunkline::gateway::query

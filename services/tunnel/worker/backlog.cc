@@ -1,6 +1,6 @@
 #include "services/tunnel/worker/backlog.hh"
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 constexpr std::size_t chunk_bytes = 4 * kib;
@@ -53,4 +53,4 @@ void Backlog::pop(std::size_t bytes) {
     }
 }
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "dataplane/runtime/accounts.hh"
+#include "dataplane/port.hh"
 
 #include <sys/uio.h>
 
 #include <list>
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// What has arrived for a socket that had no room. Its memory stays close to its bytes: a few of
 /// them must not keep a whole bundle alive, so only large slices are held, and the rest copied.
@@ -27,4 +27,4 @@ private:
     bool is_last_ours_ = false; // So it may be added to.
 };
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 /// A window holds no more than a connection moves in this time. That bounds the queue that it can
@@ -196,4 +196,4 @@ void Circuit::end(Ending ending) {
     budget_.give_back(window_bytes() - window_bytes_min);
 }
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

@@ -3,7 +3,7 @@
 #include "base/time.hh"
 #include "services/tunnel/worker/segment.hh"
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// The near end accepted the connection, and the far end dialled the target.
 enum class End : std::uint8_t { near, far };
@@ -137,4 +137,4 @@ private:
     Fin peer_fin_ = Fin::none;
 };
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

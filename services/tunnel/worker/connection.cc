@@ -1,23 +1,19 @@
 #include "services/tunnel/worker/connection.hh"
 
-#include "dataplane/runtime/pipeline.hh"
-
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 constexpr std::size_t parts_per_write_max = 64;
 
 } // namespace
 
-Connection::Connection(dataplane::Pipeline& pipeline, dataplane::TaskId id,
-                       nic::uring::IoUring& ring, Descriptor socket, Demux& demux,
+Connection::Connection(const dataplane::Placement& placement, Descriptor socket, Demux& demux,
                        const Terms& terms)
-    : Task(pipeline, id), demux_(demux), peer_(terms.peer),
+    : ClientTask(placement), demux_(demux), peer_(terms.peer),
       topic_(Demux::topic_of(peer_.run, peer_.worker)),
       fields_{.topic = topic_, .key_hash = terms.key_hash}, tally_(terms.tally),
-      round_trip_(terms.round_trip), socket_(ring, std::move(socket)),
-      publisher_(pipeline.ingress(), id, *this),
-      circuit_(terms.end, terms.limits, demux.budget(), Clock::now()),
+      round_trip_(terms.round_trip), socket_(placement.uring, std::move(socket)),
+      publisher_(make_publisher()), circuit_(terms.end, terms.limits, demux.budget(), Clock::now()),
       backlog_(context().memory.nodes()) {}
 
 void Connection::start() {
@@ -158,4 +154,4 @@ void Connection::stop() {
     socket_.close(false);
 }
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

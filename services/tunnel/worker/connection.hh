@@ -1,11 +1,10 @@
 #pragma once
 
-#include "dataplane/publish/publisher.hh"
 #include "nic/uring/polled_socket.hh"
 #include "services/tunnel/worker/backlog.hh"
 #include "services/tunnel/worker/demux.hh"
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// The bytes of one tunnel's connections on one worker.
 struct alignas(cache_line_bytes) Tally {
@@ -18,7 +17,7 @@ using RoundTrip = std::atomic<Duration>;
 
 /// One end of a tunnelled connection: it moves bytes between a socket and frames, as its Circuit
 /// allows.
-class Connection final : public dataplane::Task {
+class Connection final : public dataplane::ClientTask {
 public:
     struct Terms {
         End end;
@@ -29,8 +28,8 @@ public:
         std::shared_ptr<const RoundTrip> round_trip;
     };
 
-    Connection(dataplane::Pipeline& pipeline, dataplane::TaskId id, nic::uring::IoUring& ring,
-               Descriptor socket, Demux& demux, const Terms& terms);
+    Connection(const dataplane::Placement& placement, Descriptor socket, Demux& demux,
+               const Terms& terms);
 
     /// `buffer` holds the segment's data.
     void on_segment(const Segment& segment, const BufferRef& buffer);
@@ -41,6 +40,9 @@ public:
     Ending ending() const { return circuit_.ending().value_or(Ending::limit); }
 
 private:
+    /// An Ending resets it.
+    void on_command(const std::any& command) override { reset(std::any_cast<Ending>(command)); }
+
     void start() override;
     void serve() override;
     void tick() override;
@@ -65,4 +67,4 @@ private:
     Backlog backlog_;
 };
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

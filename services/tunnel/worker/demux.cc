@@ -1,10 +1,9 @@
 #include "services/tunnel/worker/demux.hh"
 
 #include "base/overloaded.hh"
-#include "dataplane/runtime/pipeline.hh"
 #include "services/tunnel/worker/connection.hh"
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 using dataplane::Delivery;
@@ -18,10 +17,10 @@ constexpr std::size_t pool_per_budget = 4;
 
 } // namespace
 
-Demux::Demux(dataplane::Pipeline& pipeline, dataplane::TaskId id)
-    : Task(pipeline, id), tenant_id_(tls::tenant_number(tenant)),
+Demux::Demux(const dataplane::Placement& placement)
+    : ClientTask(placement), tenant_id_(tls::tenant_number(flow_tenant)),
       topic_(topic_of(context().settings.run, worker())),
-      subscriber_(pipeline.subscriptions(), id, *this, {.tenant_id = tenant_id_}),
+      subscriber_(make_subscriber({.tenant_id = tenant_id_})),
       budget_(std::min(context().memory.received.total_bytes(),
                        context().settings.tenant_memory_bytes) /
               pool_per_budget),
@@ -97,4 +96,4 @@ void Demux::on_gap(const dataplane::Gap& gap) {
     }
 }
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

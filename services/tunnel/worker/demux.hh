@@ -1,10 +1,9 @@
 #pragma once
 
-#include "dataplane/deliver/subscriber.hh"
-#include "dataplane/runtime/task.hh"
+#include "dataplane/port.hh"
 #include "services/tunnel/worker/circuit.hh"
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 
 class Connection;
 
@@ -17,9 +16,9 @@ struct Address {
 
 /// One worker's subscription for all of its tunnelled connections, so that the mesh sees no change
 /// when they come and go. It hands each segment to its connection, which always takes it.
-class Demux final : public dataplane::Task {
+class Demux final : public dataplane::ClientTask {
 public:
-    Demux(dataplane::Pipeline& pipeline, dataplane::TaskId id);
+    explicit Demux(const dataplane::Placement& placement);
 
     static std::string topic_of(wire::RunId run, unsigned worker);
 
@@ -53,4 +52,4 @@ private:
     std::atomic<bool> is_subscribed_ = false;
 };
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

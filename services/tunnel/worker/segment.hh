@@ -6,10 +6,10 @@
 
 #include <optional>
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 
 /// The tenant of tunnels' frames and calls. No client can have or name it, for it holds a space.
-inline constexpr std::string_view tenant = "trunkline tunnels";
+inline constexpr std::string_view flow_tenant = "trunkline tunnels";
 
 /// What each end may send before it is granted more, and never has to give back.
 inline constexpr std::size_t window_bytes_min = 16 * kib;
@@ -48,4 +48,4 @@ struct Segment {
     }
 };
 
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

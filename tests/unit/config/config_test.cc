@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <sstream>
 
-namespace trunkline::ctrl::test {
+namespace trunkline::gateway::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -226,4 +226,4 @@ TEST(Config, NeverShowsASecret) {
 }
 
 } // namespace
-} // namespace trunkline::ctrl::test
+} // namespace trunkline::gateway::test

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 CorePlan plan(const CoreRequest& request, const std::vector<unsigned>& allowed) {
@@ -32,4 +32,4 @@ TEST(Cores, ControlTakesTheFirstFreeCore) {
 }
 
 } // namespace
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

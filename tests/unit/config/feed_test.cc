@@ -3,9 +3,10 @@
 
 #include <gmock/gmock.h>
 
-namespace trunkline::ctrl::test {
+namespace trunkline::gateway::test {
 namespace {
 
+using namespace feed;
 using Path = FeedConfig::Path;
 
 Sources with_ports(std::vector<std::string> defines) {
@@ -84,4 +85,4 @@ TEST(Feeds, NameTheirMistakes) {
 }
 
 } // namespace
-} // namespace trunkline::ctrl::test
+} // namespace trunkline::gateway::test

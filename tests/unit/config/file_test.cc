@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace trunkline::ctrl::test {
+namespace trunkline::gateway::test {
 namespace {
 
 using testing::ElementsAre;
@@ -89,4 +89,4 @@ TEST(ConfigFile, UnreadableFileNamesTheCause) {
 }
 
 } // namespace
-} // namespace trunkline::ctrl::test
+} // namespace trunkline::gateway::test

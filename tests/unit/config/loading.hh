@@ -7,7 +7,7 @@
 
 #include <fstream>
 
-namespace trunkline::ctrl::test {
+namespace trunkline::gateway::test {
 
 /// What a gateway is started with.
 struct Sources {
@@ -40,4 +40,4 @@ inline std::string refusal(Sources sources) {
     return "accepted";
 }
 
-} // namespace trunkline::ctrl::test
+} // namespace trunkline::gateway::test

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 using namespace std::chrono_literals;
@@ -19,7 +19,7 @@ TEST(Drain, AGatewayThatCarriesNothingWaitsForNoOther) {
 
 TEST(Drain, EachStageGetsItsShareAndSaysWhatItGaveUp) {
     Drain drain(10s, Time{});
-    Drain::Remains remains{.tunnelled = 2,
+    Drain::Remains remains{.connections = {{2, "tunnelled connections to end"}},
                            .frames = Drain::Frames{.are_arriving = true, .are_held = true}};
     remains.unconfirmed.add("far_gw");
     remains.frames->held_for.add("near_gw");
@@ -48,4 +48,4 @@ TEST(Drain, AStuckWorkerDoesNotHoldItPastTheDeadline) {
 }
 
 } // namespace
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

@@ -5,7 +5,7 @@
 #include <deque>
 #include <random>
 
-namespace trunkline::edge::feed {
+namespace trunkline::gateway::feed {
 namespace {
 
 TEST(Backlog, KeepsOrderAndItsBoundAsItWraps) {
@@ -37,4 +37,4 @@ TEST(Backlog, KeepsOrderAndItsBoundAsItWraps) {
 }
 
 } // namespace
-} // namespace trunkline::edge::feed
+} // namespace trunkline::gateway::feed

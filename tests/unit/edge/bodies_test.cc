@@ -1,13 +1,13 @@
 #include "base/memory/buffer_pool.hh"
-#include "gateway/session/outbox.hh"
 #include "protocols/messaging/worker/heartbeat.hh"
 #include "protocols/openwire/worker/inflater.hh"
+#include "protocols/websocket/worker/frame.hh"
 #include "tests/unit/edge/memory_stream.hh"
 #include "tests/unit/edge/splits.hh"
 
 #include <zlib.h>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 namespace {
 
 using namespace std::literals;
@@ -99,16 +99,16 @@ TEST(Inflater, GivesTheSameWhereverTheBuffersEnd) {
 
 TEST(Outbox, KeepsALargeBodyInItsPlaceThroughShortWrites) {
     const std::string large(5000, 'b');
-    Outbox outbox(true);
+    Outbox outbox;
     outbox.begin();
     outbox.add("head");
     outbox.add_body(Chain({large, large}).body());
     outbox.add("tail");
-    outbox.end();
+    websocket::end_message(outbox, websocket::Opcode::binary);
     EXPECT_FALSE(outbox.has_room_for_frame());
     outbox.begin();
     outbox.add("reply");
-    outbox.end(websocket::Opcode::text);
+    websocket::end_message(outbox, websocket::Opcode::text);
 
     MemoryStream stream;
     while (!outbox.empty()) {
@@ -131,4 +131,4 @@ TEST(Heartbeat, BeatsEarlyAndBearsLateness) {
 }
 
 } // namespace
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

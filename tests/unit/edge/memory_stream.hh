@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 struct MemoryStream final : ByteStream {
     std::size_t read(MutableBytes into) override { return move_bytes(unread, into); }
@@ -21,4 +21,4 @@ struct MemoryStream final : ByteStream {
     std::size_t room = SIZE_MAX;
 };
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -7,7 +7,7 @@
 
 #include <gmock/gmock.h>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 namespace {
 
 using namespace std::string_literals;
@@ -57,7 +57,7 @@ TEST(StompParser, FindsTheSameFaultsHoweverItIsSplit) {
 
 std::string openwire_commands() {
     using openwire::Type;
-    Outbox outbox(false);
+    Outbox outbox;
     openwire::Writer(outbox, Type::keep_alive_info, 1).end();
     openwire::Writer message(outbox, Type::text_message, 2, true);
     message.id({Type::producer_id, "c", 1, 2}).destination({Type::topic, "news"}).zeros(4);
@@ -152,4 +152,4 @@ TEST(Upgrade, IsReadTheSameHoweverItIsSplit) {
 }
 
 } // namespace
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

@@ -6,7 +6,7 @@
 
 #include <random>
 
-namespace trunkline::edge {
+namespace trunkline::gateway {
 
 using Cuts = std::vector<std::string_view>;
 
@@ -62,4 +62,4 @@ std::string transcribe(Parser& parser, const Cuts& pieces, Note note) {
     return transcript;
 }
 
-} // namespace trunkline::edge
+} // namespace trunkline::gateway

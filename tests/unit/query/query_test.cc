@@ -5,7 +5,7 @@
 
 #include <gtest/gtest.h>
 
-namespace trunkline::edge::query::test {
+namespace trunkline::gateway::query::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -380,4 +380,4 @@ TEST(Events, AreReadWithOrWithoutTheWrapperAndBadOnesAreNamed) {
 }
 
 } // namespace
-} // namespace trunkline::edge::query::test
+} // namespace trunkline::gateway::query::test

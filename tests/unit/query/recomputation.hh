@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace trunkline::edge::query::test {
+namespace trunkline::gateway::query::test {
 
 struct Reading {
     std::int64_t at_ms;
@@ -119,4 +119,4 @@ struct Recomputation {
     }
 };
 
-} // namespace trunkline::edge::query::test
+} // namespace trunkline::gateway::query::test

@@ -7,7 +7,7 @@
 #include <deque>
 #include <random>
 
-namespace trunkline::edge::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 using namespace std::chrono_literals;
@@ -293,4 +293,4 @@ TEST(Backlog, KeepsOrderAndPinsNoBundleForAFewBytes) {
 }
 
 } // namespace
-} // namespace trunkline::edge::tunnel
+} // namespace trunkline::gateway::tunnel

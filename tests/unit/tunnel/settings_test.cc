@@ -1,9 +1,8 @@
-#include "gateway/config/syntax.hh"
 #include "services/tunnel/dialler.hh"
 
 #include <gtest/gtest.h>
 
-namespace trunkline::ctrl::tunnel {
+namespace trunkline::gateway::tunnel {
 namespace {
 
 /// Those of `resolved` that would be dialled.
@@ -57,4 +56,4 @@ TEST(TunnelsKey, HasFourWordsForEach) {
 }
 
 } // namespace
-} // namespace trunkline::ctrl::tunnel
+} // namespace trunkline::gateway::tunnel

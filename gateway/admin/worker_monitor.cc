@@ -1,18 +1,18 @@
-#include "gateway/admin/health_monitor.hh"
+#include "gateway/admin/worker_monitor.hh"
 
-#include "dataplane/runtime/pipeline.hh"
+#include "gateway/clients/clients.hh"
 
-namespace trunkline::ctrl {
+namespace trunkline::gateway {
 namespace {
 
 constexpr Duration watch_spacing = std::chrono::milliseconds(500);
 
 } // namespace
 
-std::vector<std::string> HealthMonitor::workers_stuck_for(Duration limit, Time now) const {
+std::vector<std::string> WorkerMonitor::workers_stuck_for(Duration limit, Time now) const {
     std::vector<std::string> faults;
     for (unsigned worker = 0; worker < host_.config.workers; ++worker) {
-        const Counter& last_tick = host_.dataplane.pipeline(worker).context().counters.last_tick_ns;
+        const Counter& last_tick = host_.dataplane.counters(worker).last_tick_ns;
         if (now - std::max(Time(std::chrono::nanoseconds(last_tick.get())), running_since_) >
             limit) {
             faults.push_back(std::string("worker ").append(std::to_string(worker)) + " on core " +
@@ -22,14 +22,8 @@ std::vector<std::string> HealthMonitor::workers_stuck_for(Duration limit, Time n
     return faults;
 }
 
-Health HealthMonitor::check(Time now) const {
-    Health health{workers_stuck_for(host_.config.link_timeout, now)};
-    links_.check_health(health, now);
-    return health;
-}
-
 // Any client can be waiting on a stuck worker, for a shard or a subscription, so all are let go.
-void HealthMonitor::watch() {
+void WorkerMonitor::watch() {
     const Time now = Clock::now();
     // If the whole process was stopped, the workers have had no more of a chance than we have.
     if (now - std::exchange(watched_at_, now) > 2 * watch_spacing) {
@@ -38,8 +32,8 @@ void HealthMonitor::watch() {
     const Duration limit = std::max<Duration>(host_.config.dataplane_session_wait - watch_spacing,
                                               host_.config.link_timeout);
     const std::vector<std::string> faults = workers_stuck_for(limit, now);
-    clients_.turn_away(faults.empty() ? "" : faults.front());
+    host_.clients.turn_away(faults.empty() ? "" : faults.front());
     next_watch_.set(watch_spacing, [this] { watch(); });
 }
 
-} // namespace trunkline::ctrl
+} // namespace trunkline::gateway

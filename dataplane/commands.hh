@@ -1,0 +1,116 @@
+#pragma once
+
+// What the control core tells workers. A command is made on the control core, carried out by a
+// worker, and sent back with its results to be freed, so the worker allocates nothing.
+
+#include "base/memory/own_lines.hh"
+#include "dataplane/notices.hh"
+#include "dataplane/runtime/messages.hh"
+#include "dataplane/settings.hh"
+
+#include <any>
+#include <boost/container/static_vector.hpp>
+
+namespace trunkline::dataplane {
+
+class Subscription;
+class Task;
+
+namespace command {
+
+/// Does nothing. Its return shows that all earlier commands have been carried out.
+struct Barrier {};
+
+/// Comes back with the old table.
+struct Install {
+    std::shared_ptr<const ForwardingTable> table;
+};
+
+struct SetLimits {
+    Settings settings;
+    OwnLinesVector<Subscription*> room; // With capacity for `subscriptions_max`.
+};
+
+struct Adopt {
+    std::shared_ptr<Task> task;
+};
+
+// These four are for one task, which may have been closed meanwhile.
+struct Close {
+    std::string reason;
+};
+struct Drain {};
+/// To a lane it is at most wire::payload_bytes_max, and may be lost. A client that cannot get it
+/// is closed. The sender bounds how many it sends.
+struct SendControlRecord {
+    std::string bytes;
+};
+/// A type that the task's own class declares, for Task::on_command().
+struct Custom {
+    std::any command;
+};
+
+struct ToTask {
+    using Body = std::variant<Close, Drain, SendControlRecord, Custom>;
+
+    std::shared_ptr<Task> task;
+    Body body;
+};
+
+/// Gives back a buffer that a notice pointed to.
+struct Release {
+    Buffer* buffer;
+};
+
+struct Echo {
+    TaskId lane;
+    EchoRequest request;
+};
+
+struct Confirm {
+    std::uint32_t subscription;
+    std::string unconfirmed_gateways;
+};
+
+struct Refuse {
+    std::uint32_t subscription;
+    std::string reason;
+};
+
+/// A frame from the gateway itself, for the subscriptions that asked for advertisements.
+struct OfferAdvert {
+    std::vector<std::byte> frame;
+    std::optional<TenantId> only_tenant;
+};
+
+/// Comes back with the subscriptions that are behind, as many as the list had capacity for.
+struct ListBacklogs {
+    std::vector<Backlog> backlogs;
+};
+
+/// Comes back saying whether a flow still holds frames for that gateway.
+struct FindFrames {
+    wire::RunId destination;
+    bool are_held = false;
+};
+
+/// Comes back with what a stop now would cut off.
+struct CheckDrained {
+    bool asks_for_arrivals;
+    bool are_arriving =
+        false; // Some that had arrived when it was first asked are not yet delivered.
+    bool are_recent = false;
+    bool are_unread = false;
+    bool are_held = false;
+    boost::container::static_vector<wire::RunId, 16> held_for;
+};
+
+} // namespace command
+
+/// A Gap is told to every subscription that other gateways' frames can reach.
+using Command = std::variant<command::Barrier, command::Install, command::SetLimits, command::Adopt,
+                             command::ToTask, command::Release, command::Echo, command::Confirm,
+                             command::Refuse, Gap, command::OfferAdvert, command::ListBacklogs,
+                             command::FindFrames, command::CheckDrained>;
+
+} // namespace trunkline::dataplane
