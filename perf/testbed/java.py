@@ -1,10 +1,13 @@
 """Java programs on Debian's ActiveMQ libraries, and key stores for them."""
 
+import atexit
 import functools
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .process import BUILD, must_run
+from .process import must_run
 from .world import World
 
 JARS = [
@@ -37,7 +40,9 @@ STORE_PASSWORD = "testbed"
 
 @functools.cache
 def compile_folder(folder: Path) -> Path:
-    classes = BUILD / "java" / folder.name
+    """Into a folder of this process's own, so that it cannot rewrite classes that another runs."""
+    classes = Path(tempfile.mkdtemp(prefix="trunkline-classes-"))
+    atexit.register(shutil.rmtree, classes)
     must_run("javac", *QUICK_TOOL, "-cp", ":".join(JARS), "-d", classes, *folder.glob("*.java"))
     return classes
 
