@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 
+#include <iostream>
+#include <random>
 #include <set>
 
 namespace trunkline::sim {
@@ -204,6 +206,15 @@ TEST(Faults, SeededSchedulesKeepThePromises) {
     for (std::uint64_t seed = World::first_seed(); seed < end && !HasFailure(); ++seed) {
         Schedule(seed).run();
     }
+}
+
+// The promises hold for every seed, so each run tries one more.
+TEST(Faults, AFreshScheduleKeepsThePromises) {
+    const bool is_replay = std::getenv("TRUNKLINE_TEST_SEED") != nullptr;
+    const std::uint64_t seed = is_replay ? World::first_seed() : std::random_device()();
+    // Flushed first, so that a crash or a hang cannot lose it.
+    std::cout << "The simulator's fresh seed: TRUNKLINE_TEST_SEED=" << seed << '\n' << std::flush;
+    Schedule(seed).run();
 }
 
 } // namespace
