@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from testbed import BUILD, must_run, run, wait_until_linked
+from testbed import BUILD, must_run, run, wait_until_linked, wait_for
 
 
 def doctor(settings, *arguments, **options):
@@ -63,6 +63,8 @@ def test_cores_outside_the_shells_own_are_examined_all_the_same():
 
 def test_the_remedies_for_certificates_mend_them(world):
     files = world.credentials("east", "o'neil $x", "--gateway", "--days", "5")
+    # The count of days falls within a second of the issue, and must not between two findings.
+    wait_for(lambda: "5 more days" not in doctor(files)[0][0]["message"], "the first second to end")
     files["tls_key"].chmod(0o644)
     expiring, public = doctor(files)[0]
     assert "4 more days" in expiring["message"] or "5 more days" in expiring["message"]
