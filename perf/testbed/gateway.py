@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Gateway:
     process: Process
     file: Path | None = None  # The settings beat it.
+    default_workers = 1  # TRUNKLINE_WORKERS beats it, and the settings beat both.
 
     def __init__(
         self,
@@ -37,7 +38,7 @@ class Gateway:
         self.socket = world.dir / self.node / "gateway.sock"
         self.settings: dict[str, Any] = {
             "state_dir": self.socket.parent,
-            "workers": int(os.environ.get("TRUNKLINE_WORKERS", 1)),
+            "workers": int(os.environ.get("TRUNKLINE_WORKERS", self.default_workers)),
             "broker_port": world.free_port(),
             "admin_port": world.free_port(),
             # On one machine every gateway could dial every other, around the proxies.

@@ -1,4 +1,5 @@
 import contextlib
+import fcntl
 import itertools
 
 import pytest
@@ -7,11 +8,45 @@ from brokers import linked_gateways, reference_broker
 from edges import edge_pair
 from jms import JmsPeer
 from sanitizers import report_paths
-from testbed import World, wait_until_linked
+from testbed import Gateway, World, wait_until_linked
 
 pytest.register_assert_rewrite("native", "topologies")
 
+# With one worker, nothing would cross between threads.
+Gateway.default_workers = 2
+
 topic_numbers = itertools.count()
+
+
+def runs_alone(item):
+    return item.get_closest_marker("alone") is not None
+
+
+def shares_a_fixture(item):
+    """Pytest's own fixtures do not count. `broker` asks for its shared one only as it runs."""
+    definitions = item._fixtureinfo.name2fixturedefs
+    return "broker" in definitions or any(
+        own[-1].scope != "function" and own[-1].baseid for own in definitions.values()
+    )
+
+
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
+def pytest_collection_modifyitems(items):
+    """A file's tests that share servers go to one process, so that those start only once."""
+    for item in items:
+        if runs_alone(item):
+            item.add_marker(pytest.mark.xdist_group("alone"))
+        elif shares_a_fixture(item):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    items.sort(key=runs_alone)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Every test holds a lock on this file, and one that runs alone does not share it."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if runs_alone(item) else fcntl.LOCK_SH)
+        yield
 
 
 def print_logs(processes):

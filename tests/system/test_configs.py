@@ -82,7 +82,8 @@ def test_the_dpdk_host_links_with_a_memif_for_its_nic(world):
     east = world.gateway("east", is_global=True, **world.memif("server"))
     core = max(os.sched_getaffinity(0))
     device = world.memif("client")["dpdk_device"]
-    west = prepare(world, "west", dpdk_device=device, worker_cores=core, control_core=core)
+    pinned = {"workers": 1, "worker_cores": core, "control_core": core}
+    west = prepare(world, "west", dpdk_device=device, **pinned)
     west.file = localised(world, "dpdk-host.ini", {"east": east.address})
     wait_until_linked(west.start(), east, transport="dpdk")
 

@@ -36,6 +36,7 @@ def test_a_stream_at_full_load_survives_the_loss_of_its_relay(world, transport, 
     report(f"longest pause on {transport} with a {fault}, ms", load.longest_pause_ms)
 
 
+@pytest.mark.alone  # It would starve the others.
 def test_a_busy_machine_causes_no_failover(world):
     hub = world.gateway("global", is_global=True)
     east = world.gateway("east", regional_peers=hub.address)

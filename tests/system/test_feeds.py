@@ -18,6 +18,9 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces ne
 UDP_BYTES_MAX = 65507
 MAC = "02:00:00:00:00:02"
 
+# Nothing holds a UDP port until its gateway binds it, so these tests take turns in one process.
+pytestmark = pytest.mark.xdist_group("udp")
+
 
 @pytest.fixture
 def udp(world):

@@ -41,7 +41,8 @@ def capped():
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     with memory_cap(CAP_BYTES) as cap, World.open() as world:
         ports = {"client_port": world.free_port(), **listeners(world)}
-        gateway = world.prepare("east", handshake_timeout_ms=600_000, **ports)
+        # Some limits are for each worker, and the clients must all meet the same one.
+        gateway = world.prepare("east", workers=1, handshake_timeout_ms=600_000, **ports)
         gateway.cap, gateway.wrapper = cap, cap.wrapper
         assert cap.holds(gateway.start().process)
         yield gateway
