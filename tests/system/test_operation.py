@@ -111,6 +111,7 @@ def test_workers_do_not_allocate(world, bridge, transport, workers):
     assert allocations.by_others() > by_others
 
 
+@pytest.mark.alone
 @skip_if_sanitized("the checks take time of their own")
 def test_an_idle_gateway_uses_under_two_percent_of_a_core(bridge, transport):
     gateways = bridge(transport, workers=3)[:2]
@@ -119,15 +120,12 @@ def test_an_idle_gateway_uses_under_two_percent_of_a_core(bridge, transport):
         tasks = Path(f"/proc/{gateway.process.child.pid}/task").iterdir()
         return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
-    def share_of_a_core():
-        before, began = [cpu_seconds(gateway) for gateway in gateways], time.monotonic()
-        time.sleep(2)  # The period that is measured, not a wait for anything.
-        used = max(cpu_seconds(gateway) - earlier for gateway, earlier in zip(gateways, before))
-        return used / (time.monotonic() - began)
-
-    shares = []
-    assert any(shares.append(share_of_a_core()) or shares[-1] < 0.02 for _ in range(5)), shares
-    report(f"idle on {transport}", f"{shares[-1]:.2%}")
+    before, began = [cpu_seconds(gateway) for gateway in gateways], time.monotonic()
+    time.sleep(5)  # The period that is measured, not a wait for anything.
+    used = max(cpu_seconds(gateway) - earlier for gateway, earlier in zip(gateways, before))
+    share = used / (time.monotonic() - began)
+    report(f"idle on {transport}", f"{share:.2%}")
+    assert share < 0.02
 
 
 def test_the_demo_runs_and_leaves_nothing_behind(world):
