@@ -34,6 +34,18 @@ JVM_FOR_THROUGHPUT = [
 ]
 
 
+def load_arguments(case: Case, seconds: float) -> list[object]:
+    return ["--size", case.size, "--rate", case.frames_per_s, "--seconds", seconds]
+
+
+def bridge_arguments(case: Case, seconds: float) -> list[object]:
+    """What makes trunkline-perf run one of Trunkline's own cases."""
+    load = load_arguments(case, seconds)
+    if case.group != "bridge":
+        load += ["--clients", "shm" if case.system == "dpdk" else "socket"]
+    return ["bridge", "--transport", case.system, *load, "--json"]
+
+
 @dataclass
 class Servers:
     """Two, with mutual TLS between them and plain TCP to their clients. They fill their world."""
@@ -82,18 +94,15 @@ class Runner:
             timing = ["--seconds", seconds, "--json"]
             return [PERF, "ceiling", "--transport", transport, *clients, *timing]
 
-        load = ["--size", case.size, "--rate", case.frames_per_s, "--seconds", seconds]
         if case.system in OURS and case.group != "stomp":
-            if has_clients:
-                load += ["--clients", "shm" if case.system == "dpdk" else "socket"]
-            load += [f"-D{define}" for define in self.flags.defines]
-            return [PERF, "bridge", "--transport", case.system, *load, "--json"]
+            defines = [f"-D{define}" for define in self.flags.defines]
+            return [PERF, *bridge_arguments(case, seconds), *defines]
 
         servers = self._start(world, case.system)
         return [
             PERF,
             "broker-load",
-            *load,
+            *load_arguments(case, seconds),
             f"--window={self.flags.window}",
             f"--protocol={servers.protocol}",
             f"--publish-port={servers.publish_port}",

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from against_bench import median_interval
 from peers.groups import Case
 from peers.results import Results
 from peers.targets import verdicts
@@ -68,3 +69,16 @@ def test_the_better_latency_is_the_lower():
     runs = {Case("latency", 1024, name): [{"latency_us": {"p99": us}}] for name, us in p99.items()}
     judged = [(verdict.ratio, verdict.outcome) for verdict in verdicts(Results({}, runs))]
     assert judged == [(0.5, "met"), (0.6, "MISSED")]
+
+
+def test_a_build_is_compared_with_another():
+    against = sys.executable, "-B", ROOT / "perf/against_bench.py"
+    flags = "--groups=apps", "--systems=uring", "--sizes=1024", "--rounds=1", "--seconds=1"
+    case, overall = json.loads(must_run(*against, BUILD, *flags, "--json"))["rows"].values()
+    assert overall["mb_per_s"]["median"] == pytest.approx(case["mb_per_s"]["median"])
+    assert b"holds no trunkline-perf" in run(*against, ROOT / "docs").stderr
+
+
+@pytest.mark.parametrize("count, interval", [(5, None), (6, (1, 6)), (10, (2, 9)), (20, (6, 15))])
+def test_the_medians_interval_is_the_sign_tests(count, interval):
+    assert median_interval(list(range(count, 0, -1))) == interval
