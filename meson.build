@@ -19,6 +19,7 @@ add_project_arguments(
   '-Wshadow',
   '-Wno-missing-field-initializers',
   '-Wno-subobject-linkage', # In a unity file it takes every source for a header.
+  '-fmacro-prefix-map=@0@/='.format(meson.project_source_root()), # So that checkouts share a cache.
   '-DTRUNKLINE_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp',
 )

@@ -19,9 +19,9 @@ Connection::Connection(Socket socket, const tls::Context* context, tls::Role rol
       session_(context != nullptr ? std::make_unique<tls::Session>(*context, role, socket_)
                                   : nullptr) {}
 
-Connection::Connection(Socket socket, const tls::Context* context)
+Connection::Connection(Socket socket, std::function<const tls::Context*()> offer_tls)
     : Connection(std::move(socket), nullptr, tls::Role::acceptor) {
-    offered_tls_ = context;
+    offer_tls_ = std::move(offer_tls);
 }
 
 ByteStream& Connection::stream() {
@@ -88,7 +88,7 @@ void Connection::write_queued() {
 void Connection::serve() {
     const auto self = shared_from_this();
     const std::weak_ptr<const Handlers> attachment = handlers_;
-    if (offered_tls_ && !has_first_byte()) {
+    if (offer_tls_ && !has_first_byte()) {
         return;
     }
     if (session_ && !is_secure_) {
@@ -141,7 +141,7 @@ bool Connection::has_first_byte() {
         watch_->when_readable([this] { serve(); });
         return false;
     }
-    const tls::Context* context = *std::exchange(offered_tls_, std::nullopt);
+    const tls::Context* context = std::exchange(offer_tls_, nullptr)();
     if (first == tls_handshake_record && context == nullptr) {
         end(Refusal::tls, "it asks for TLS, and tls_cert is not set");
         return false;

@@ -26,9 +26,9 @@ public:
     /// `context` may be null.
     Connection(Socket socket, const tls::Context* context, tls::Role role);
 
-    /// Lets the first byte decide whether there is TLS. `context` is null if there is none to
-    /// offer.
-    explicit Connection(Socket socket, const tls::Context* context);
+    /// Lets the first byte decide whether there is TLS. The context is asked for only then, since a
+    /// reload may replace it. It is null if there is none to offer.
+    Connection(Socket socket, std::function<const tls::Context*()> offer_tls);
 
     /// Handlers run from the loop, never from inside a call made here.
     void attach(Loop& loop, std::size_t record_bytes_max, Handlers handlers);
@@ -71,7 +71,7 @@ private:
     std::optional<std::uint32_t> uid_;
     std::unique_ptr<tls::Session> session_;
     bool is_secure_ = false;
-    std::optional<const tls::Context*> offered_tls_; // Until the first byte has come.
+    std::function<const tls::Context*()> offer_tls_; // Until the first byte has come.
     std::optional<Refusal> ending_;
 
     std::optional<Watch> watch_;

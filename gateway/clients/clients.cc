@@ -31,6 +31,9 @@ void Clients::turn_away(const std::string& reason) {
         for (const auto& [id, client] : clients_) {
             ::shutdown(client.socket.get(), SHUT_RDWR);
         }
+        for (const auto& [id, on_end] : std::exchange(local_, {})) {
+            on_end(reason);
+        }
     }
 }
 
@@ -97,6 +100,16 @@ void Clients::bound_unauthenticated() {
         host_.dataplane.send_to_task(unauthenticated_.extract(unauthenticated_.begin()).key(),
                                      command::Custom{ClientSession::CrowdOut{}});
     }
+}
+
+void Clients::start_local(std::shared_ptr<dataplane::Task> task,
+                          std::function<void(std::string_view)> on_end) {
+    local_.emplace(task->id(), std::move(on_end));
+    assign(std::move(task), [this](const dataplane::Task& ended) {
+        if (const auto client = local_.extract(ended.id())) {
+            client.mapped()(ended.close_reason());
+        }
+    });
 }
 
 void Clients::assign(std::shared_ptr<dataplane::Task> task,

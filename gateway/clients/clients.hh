@@ -31,8 +31,8 @@ public:
 
     /// The same for a client within the process. It has no principal, and outlasts a drain.
     dataplane::Placement place() const;
-    void assign(std::shared_ptr<dataplane::Task> task,
-                std::function<void(const dataplane::Task&)> on_closed);
+    void start_local(std::shared_ptr<dataplane::Task> task,
+                     std::function<void(std::string_view reason)> on_end);
 
     void on_control_record(dataplane::TaskId id, Bytes record);
 
@@ -63,12 +63,15 @@ private:
         Protocol protocol;
     };
 
+    void assign(std::shared_ptr<dataplane::Task> task,
+                std::function<void(const dataplane::Task&)> on_closed);
     void bound_unauthenticated();
 
     const Host& host_;
     Tenants tenants_;
     std::map<dataplane::TaskId, Client> clients_;
     std::map<dataplane::TaskId, const ClientSession*> unauthenticated_; // Oldest first.
+    std::map<dataplane::TaskId, std::function<void(std::string_view)>> local_;
     std::string refusal_;
     bool is_draining_ = false;
     std::vector<unsigned> by_worker_;

@@ -10,16 +10,17 @@ LocalClient::LocalClient(const Host& host, Loop& loop, dataplane::Access access,
           std::make_shared<LocalChannel>(std::move(access), std::move(topic), std::move(selector))),
       watch_(loop, channel_->client_signal.get()) {
     host.control.post([&clients = host.clients, channel = channel_] {
-        clients.assign(std::make_shared<LocalSession>(clients.place(), channel),
-                       [channel](const dataplane::Task& task) {
-                           channel->end_reason = task.close_reason();
-                           channel->has_ended = true;
-                           ::eventfd_write(channel->client_signal.get(), 1);
-                       });
+        clients.start_local(std::make_shared<LocalSession>(clients.place(), channel),
+                            [channel](std::string_view reason) {
+                                channel->end_reason = reason;
+                                channel->has_ended = true;
+                                ::eventfd_write(channel->client_signal.get(), 1);
+                            });
     });
 }
 
 LocalClient::~LocalClient() {
+    channel_->published_last = std::move(unsent_);
     channel_->has_client_left = true;
     ::eventfd_write(channel_->worker_signal.get(), 1);
 }

@@ -26,7 +26,7 @@ ClientIdentity ClientIdentity::at(std::string address, const tls::Session* sessi
 }
 
 std::string_view Tenants::own_tenant() const {
-    return ctrl::own_tenant(host_.config, host_.identity);
+    return gateway::own_tenant(host_.config, host_.identity);
 }
 
 std::string_view Tenants::tenant_of(const ClientIdentity& client) const {

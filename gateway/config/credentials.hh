@@ -16,7 +16,7 @@ struct Credentials {
     std::map<std::string_view, tls::Context> by_module; // Under names of their choice.
     Expiries expiries;
 
-    /// Null if there is none.
+    /// Null if there is none. A reload ends what find() points to, so do not keep it.
     const tls::Context* own() const { return context ? &*context : nullptr; }
     const tls::Context* find(std::string_view name) const {
         return by_module.contains(name) ? &by_module.at(name) : nullptr;

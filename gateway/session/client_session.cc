@@ -66,6 +66,9 @@ void ClientSession::read_input() {
     }
     if (step == Step::needs_input && is_dry_ && !transport_.end_reason().empty()) {
         part(transport_.end_reason());
+        if (how_to_close() == Close::at_once) {
+            close(transport_.end_reason());
+        }
     } else if (step == Step::taken || (step == Step::needs_input && budget_ == 0)) {
         yield();
     }
@@ -245,8 +248,9 @@ void ClientSession::linger() {
 
 // A drain has a deadline of its own, so a client that reads slowly can have until then.
 bool ClientSession::may_close() const {
+    const bool is_waited_for = stage_ != Stage::serving && !eviction();
     return context().now >= *closes_at_ &&
-           (stage_ == Stage::serving || transport_.socket().is_received());
+           (!is_waited_for || (outbox_.empty() && transport_.socket().is_received()));
 }
 
 void ClientSession::withdraw() {

@@ -28,11 +28,11 @@ void LocalSession::start() {
 void LocalSession::serve() {
     LocalChannel& channel = *channel_;
     const bool has_left = channel.has_client_left;
-    if (channel.has_published && publish_all()) {
+    if (channel.has_published && publish_all(channel.published)) {
         channel.has_published = false;
         ::eventfd_write(channel.client_signal.get(), 1);
     }
-    if (has_left && !channel.has_published) {
+    if (has_left && !channel.has_published && publish_all(channel.published_last)) {
         close(closed_by_peer);
     } else if (!channel.has_delivered && fill_box()) {
         channel.has_delivered = true;
@@ -46,11 +46,10 @@ void LocalSession::stop() {
     event_.close();
 }
 
-bool LocalSession::publish_all() {
-    const Bytes all = channel_->published;
-    while (published_bytes_ < all.size()) {
+bool LocalSession::publish_all(Bytes frames) {
+    while (published_bytes_ < frames.size()) {
         const Bytes frame =
-            all.subspan(published_bytes_, wire::Frame(&all[published_bytes_]).size());
+            frames.subspan(published_bytes_, wire::Frame(&frames[published_bytes_]).size());
         if (!publish(frame)) {
             return false;
         }

@@ -35,6 +35,8 @@ struct LocalChannel {
     std::vector<std::byte> published; // Whole frames.
 
     std::atomic<bool> has_client_left = false;
+    std::vector<std::byte> published_last; // Once it has.
+
     std::atomic<bool> has_ended = false;
     std::string end_reason; // Once it has.
 };
@@ -52,7 +54,7 @@ private:
     void stop() override;
     bool is_released() const override { return event_.is_released(); }
 
-    bool publish_all();
+    bool publish_all(Bytes frames);
     bool publish(Bytes frame);
     bool fill_box();
     void copy(const dataplane::Delivery::Frames& frames);

@@ -46,7 +46,7 @@ Port::Port(const Host& host, const PortSettings& settings, Options options)
 
 ctrl::Handshake Port::accept(Socket socket) {
     const auto connection = std::make_shared<ctrl::Connection>(
-        std::move(socket), host_.on_setup.credentials.find(options_.name));
+        std::move(socket), [this] { return host_.on_setup.credentials.find(options_.name); });
     return {.connection = connection,
             .has_opening =
                 [this, &opening = *connection] {

@@ -44,7 +44,7 @@ struct Feed {
     std::shared_ptr<InboundFeed> inbound;
     std::shared_ptr<OutboundFeed> outbound;
     Endpoint source; // Of an outbound one.
-    bool has_failed = false;
+    std::atomic<bool> has_failed = false;
 };
 
 /// Opens the UDP feeds of the config and hands them to the workers, for the gateway's life.
@@ -61,7 +61,7 @@ private:
     void adopt(Feed& feed, std::shared_ptr<dataplane::Task> task);
 
     const Host& host_;
-    std::list<Feed> feeds_;
+    std::list<Feed> feeds_; // Any thread may read them.
 };
 
 void check_feeds(const Config& config, const tls::Identity& identity) {
@@ -205,14 +205,14 @@ void report_feed(const Feed& feed, Report& report) {
 }
 
 Reporter FeedModule::report(const std::optional<std::string>& only_tenant) const {
-    return [this, only_tenant, feeds = feeds_](Report& report) {
+    return [this, only_tenant](Report& report) {
         nic::dpdk::Port* port = host_.dpdk.find("feed_");
         report.status["feed_dpdk"] = port != nullptr ? json_of(*port, false) : Json();
         if (port != nullptr) {
             add_dpdk_port(report.metrics, host_.config, "feeds", *port);
         }
         report.status["feeds"] = Json::array();
-        for (const Feed& feed : feeds) {
+        for (const Feed& feed : feeds_) {
             if (!only_tenant || feed.access.tenant.view() == *only_tenant) {
                 report_feed(feed, report);
             }

@@ -42,6 +42,17 @@ def test_a_stalled_subscriber_is_disconnected_with_the_reason(bridge):
         assert is_closed_by_peer(stalled.socket)
 
 
+def test_a_client_that_says_it_leaves_and_then_stalls_is_still_closed(world):
+    limits = {"subscriber_buffer_bytes": "1MiB", "subscriber_stall_ms": 1500}
+    gateway = world.gateway("east", dataplane_session_wait_sec=1, **limits)
+    with native.Client(gateway).subscribe(b"t") as stalled:
+        publisher = publish_in_background(gateway, b"t", [b"x" * 100_000] * 200)
+        wait_for(lambda: gateway.status()["subscriptions"][0]["slowing"], "a full subscription")
+        stalled.socket.sendall(native.record(native.LEAVE, 1))
+        gateway.process.wait_for_log("closed the client .*too slow")
+        publisher.join()
+
+
 def test_a_dropping_subscriber_slows_nobody_and_is_told_exactly_what_it_missed(bridge):
     west, east, _ = bridge(subscriber_buffer_bytes="1MiB")
     with native.Client(east).subscribe(b"t", drop=True) as subscriber:

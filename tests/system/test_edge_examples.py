@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from config_keys import KEYS
 from testbed import ROOT, must_run
 from testbed.java import JARS, QUICK_START, STAY_LOCAL
 
@@ -33,9 +34,8 @@ def test_the_example_prints_what_it_says(world, page, language):
 
 
 def test_the_migration_page_agrees_with_the_table_of_keys():
-    known = re.findall(r'(?:key|live)\("(\w+)"', (ROOT / "gateway/config/keys.cc").read_text())
     rows = re.findall(r"^\| (`.*?`) \| (Kept|Gone)", (ROOT / "docs/migration.md").read_text(), re.M)
     assert len(rows) > 10
     for keys, fate in rows:
         for key in re.findall(r"`(\w+)`", keys):
-            assert (key in known) == (fate == "Kept"), key
+            assert (key in KEYS) == (fate == "Kept"), key

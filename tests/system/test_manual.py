@@ -10,11 +10,11 @@ import subprocess
 
 import pytest
 
+from config_keys import KEYS
 from testbed import BUILD, PATIENCE_S, ROOT, must_run, run
 
 MANUAL = BUILD / "cli/manual"
 BASH_COMPLETION = "/usr/share/bash-completion/bash_completion"
-KEYS = re.findall(r'(?:key|live)\("(\w+)"', (ROOT / "gateway/config/keys.cc").read_text())
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

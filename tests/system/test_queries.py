@@ -266,6 +266,23 @@ def test_a_query_stays_in_its_tenant(world):
     assert tenants_seen_by("cresco-system") == ["default"]
 
 
+def test_events_and_results_that_span_buffers_pass_whole(world):
+    gateway = world.gateway("east")
+    assert not add(gateway, "q", "from A select s insert into B", attributes="s string")
+    subscriber = reader(gateway, "B", 4)
+    events = [{"s": "a"}, {"s": "b" * 250_000}, {"s": "c"}, {"s": "d" * 255 * 1024}]
+    feed(gateway, "A", events, "--property", "pad=" + "x" * 20_000)
+    assert results(subscriber) == events
+
+    # Each quote takes two bytes in JSON, so this result is larger than any buffer.
+    twice = "from C select s as t, s as u insert into D"
+    assert not add(gateway, "r", twice, attributes="s string")
+    subscriber = reader(gateway, "D", 2)
+    texts = ['"' * 100_000, "e"]
+    feed(gateway, "C", [{"s": text} for text in texts])
+    assert results(subscriber) == [{"t": text, "u": text} for text in texts]
+
+
 def test_bad_events_are_counted_and_skipped(world):
     gateway = world.gateway("east", query_groups_max=2)
     assert not add(gateway, "q", "from A select v, count() as n group by v insert into B")

@@ -87,6 +87,17 @@ def test_certificate_and_key_are_replaced_under_traffic_and_a_bad_pair_is_refuse
     assert "lane:" not in west.process.log() + east.process.log()
 
 
+def test_a_client_that_connected_before_a_reload_is_shown_the_new_certificate(world):
+    gateway = from_file(world, "east", stomp_port=world.free_port(), handshake_timeout_ms=60000)
+    before = gateway.descriptors()
+    with connect(gateway.keys["stomp_port"]) as silent:
+        wait_for(lambda: gateway.descriptors() > before, "the connection to be accepted")
+        list(follow("Renewing a certificate", gateway))
+        tls = trusting(gateway.keys["tls_ca"])
+        with tls.wrap_socket(silent, server_hostname="localhost") as secure:
+            assert secure.getpeercert(binary_form=True) == der_of(gateway.folder / "gw.pem")
+
+
 def test_the_ca_changes_without_loss_and_the_old_one_is_out_afterwards(world):
     west, east = linked_from_files(world)
     old = world.credentials("north", "gw", "--gateway")
