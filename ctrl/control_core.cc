@@ -132,9 +132,10 @@ void ControlCore::dial(const HostPort& address, RunId expected) {
     links_.dial_inferred(address, expected);
 }
 
-void ControlCore::echo(dataplane::LaneRef lane, dataplane::EchoRequest request) {
-    if (!host_.dataplane.is_congested(lane.worker)) {
-        host_.dataplane.send(lane.worker, command::Echo{lane.id, request});
+// Echoes are repeated, so a worker that is behind is spared them.
+void ControlCore::send_to_worker(unsigned worker, dataplane::Command command) {
+    if (!std::holds_alternative<command::Echo>(command) || !host_.dataplane.is_congested(worker)) {
+        host_.dataplane.send(worker, std::move(command));
     }
 }
 
@@ -143,27 +144,6 @@ void ControlCore::install(std::shared_ptr<const dataplane::ForwardingTable> tabl
         mesh_.on_installed();
         poll_soon();
     });
-}
-
-void ControlCore::confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) {
-    host_.dataplane.send(worker, command::Confirm{subscription, std::move(unconfirmed)});
-}
-
-void ControlCore::refuse(unsigned worker, std::uint32_t subscription, std::string reason) {
-    host_.dataplane.send(worker, command::Refuse{subscription, std::move(reason)});
-}
-
-void ControlCore::announce(const dataplane::Gap& gap) {
-    host_.dataplane.broadcast(gap);
-}
-
-void ControlCore::look_for_frames(RunId destination, std::function<void(bool any)> done) {
-    host_.dataplane.broadcast(
-        command::FindFrames{destination}, [answer = std::move(done)](auto results) {
-            answer(std::ranges::any_of(results, [](const dataplane::Command& result) {
-                return std::get<command::FindFrames>(result).are_held;
-            }));
-        });
 }
 
 bool ControlCore::has_published() {

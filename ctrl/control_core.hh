@@ -102,14 +102,13 @@ private:
     void want_lanes(RunId neighbour, unsigned count) override;
     void hang_up(RunId neighbour, const std::string& reason) override;
     void dial(const HostPort& address, RunId expected) override;
-    void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) override;
+    void send_to_worker(unsigned worker, dataplane::Command command) override;
+    void broadcast(const dataplane::Command& command, Results done) override {
+        host_.dataplane.broadcast(command, std::move(done));
+    }
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
-    void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) override;
-    void refuse(unsigned worker, std::uint32_t subscription, std::string reason) override;
     void compile(Compilation compilation) override { compiler_.submit(std::move(compilation)); }
     void on_routed(proto::RoutedMessage routed) override;
-    void announce(const dataplane::Gap& gap) override;
-    void look_for_frames(RunId destination, std::function<void(bool any)> done) override;
     bool awaits_links() override { return links_.awaits_any(); }
     bool has_published() override;
     void on_advert(const proto::Advert& advert) override;

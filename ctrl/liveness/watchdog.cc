@@ -24,7 +24,7 @@ void Watchdog::tell_globals(const AgentName& name, bool is_present) {
     proto::Roster& roster = *routed.mutable_roster();
     encode(name, is_present ? *roster.add_present() : *roster.add_gone());
     for (const auto& [run, global] : globals_) {
-        mesh_.send(run, routed);
+        mesh_.router().send(run, routed);
     }
 }
 
@@ -32,7 +32,7 @@ void Watchdog::tick(RunId run, Global& global, Time now) {
     const Config& config = mesh_.self().config;
     proto::RoutedMessage routed;
     routed.set_tick(global.ticks);
-    if (!mesh_.send(run, routed)) {
+    if (!mesh_.router().send(run, routed)) {
         return;
     }
     global.next_tick = now + config.watchdog_interval;
@@ -41,7 +41,7 @@ void Watchdog::tick(RunId run, Global& global, Time now) {
         for (const AgentName& name : agents_.names()) {
             encode(name, *routed.mutable_roster()->add_present());
         }
-        mesh_.send(run, std::move(routed));
+        mesh_.router().send(run, std::move(routed));
     }
 }
 

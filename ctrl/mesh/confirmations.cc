@@ -37,13 +37,11 @@ void Confirmations::on_table_installed() {
     std::erase_if(versions_,
                   [this](const auto& entry) { return !peers_.all().contains(entry.first); });
     for (const auto& [run, peer] : peers_.all()) {
-        const routing::Path* path = router_.path_to(run);
         if (std::exchange(versions_[run].installed, peer.interests_version) !=
-                peer.interests_version &&
-            path != nullptr) {
+            peer.interests_version) {
             proto::RoutedMessage routed;
             routed.set_applied(peer.interests_version);
-            message_router_.send(std::move(routed), path->hops);
+            router_.send(run, std::move(routed));
         }
     }
 }
@@ -74,12 +72,11 @@ void Confirmations::ask_laggards(Time now) {
             versions.next_ask = never;
         } else if (versions.next_ask == never) {
             versions.next_ask = now + ask_spacing;
-        } else if (const routing::Path* path = router_.path_to(run);
-                   path != nullptr && now >= versions.next_ask) {
+        } else if (now >= versions.next_ask && router_.path_to(run) != nullptr) {
             versions.next_ask = now + ask_spacing;
             proto::RoutedMessage routed;
             routed.set_ask_applied(version);
-            message_router_.send(std::move(routed), path->hops);
+            router_.send(run, std::move(routed));
         }
     }
 }
@@ -106,7 +103,7 @@ bool Confirmations::try_confirm(const Pending& pending, Time now) {
         }
         missing.append(missing.empty() ? "" : ",").append(entry.name);
     }
-    output_.confirm(terms.worker, terms.number, std::move(missing));
+    output_.send_to_worker(terms.worker, dataplane::command::Confirm{terms.number, missing});
     return true;
 }
 

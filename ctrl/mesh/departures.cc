@@ -51,23 +51,28 @@ void Departures::answer_others() {
         const std::optional<proto::Advert>& advert = directory_.find(run)->advert;
         Answer& answer = answers_[run];
         if (advert && advert->number() > answer.number && !std::exchange(answer.is_looking, true)) {
-            output_.look_for_frames(run, [this, leaver = run, number = advert->number(),
-                                          is_closing = advert->is_closing()](bool any) {
-                on_looked(leaver, number, !is_closing || !any);
-            });
+            answer_when_clear(run, *advert);
         }
     }
 }
 
-void Departures::on_looked(RunId run, std::uint64_t number, bool may_answer) {
-    Answer& answer = answers_[run];
-    answer.is_looking = false;
-    if (const routing::Path* path = router_.path_to(run); path != nullptr && may_answer) {
-        answer.number = number;
+// The workers are asked behind every table sent so far. A gateway that is closing gets no answer
+// while they hold frames for it.
+void Departures::answer_when_clear(RunId run, const proto::Advert& advert) {
+    using dataplane::command::FindFrames;
+    const auto on_results = [this, run, number = advert.number(),
+                             is_closing = advert.is_closing()](auto results) {
+        const bool must_wait = is_closing && std::ranges::any_of(results, [](const auto& result) {
+                                   return std::get<FindFrames>(result).are_held;
+                               });
         proto::RoutedMessage routed;
         routed.set_departure_applied(number);
-        message_router_.send(std::move(routed), path->hops);
-    }
+        answers_[run].is_looking = false;
+        if (!must_wait && router_.send(run, std::move(routed))) {
+            answers_[run].number = number;
+        }
+    };
+    output_.broadcast(FindFrames{run}, on_results);
 }
 
 } // namespace trunkline::ctrl

@@ -10,9 +10,9 @@ namespace trunkline::ctrl {
 class Departures {
 public:
     Departures(const Directory& directory, const Router& router, const Peers& peers,
-               Advertiser& advertiser, MessageRouter& message_router, MeshOutput& output)
+               Advertiser& advertiser, MeshOutput& output)
         : directory_(directory), router_(router), peers_(peers), advertiser_(advertiser),
-          message_router_(message_router), output_(output) {}
+          output_(output) {}
 
     void announce(Leaving leaving, Time now);
     void on_confirmed(RunId source, std::uint64_t number);
@@ -30,13 +30,12 @@ private:
         bool is_looking = false;
     };
 
-    void on_looked(RunId run, std::uint64_t number, bool may_answer);
+    void answer_when_clear(RunId run, const proto::Advert& advert);
 
     const Directory& directory_;
     const Router& router_;
     const Peers& peers_;
     Advertiser& advertiser_;
-    MessageRouter& message_router_;
     MeshOutput& output_;
     std::uint64_t announced_after_ = 0; // The last advertisement that did not say it.
     Time repeat_at_ = never;

@@ -116,12 +116,13 @@ void Edges::send_echoes(Edge& edge, Time now) {
         return;
     }
     const dataplane::EchoRequest request{should_hold, round_trips_of_patience * latency.rtt()};
+    const auto echo = [&](dataplane::LaneRef lane) {
+        output_.send_to_worker(lane.worker, dataplane::command::Echo{lane.id, request});
+    };
     if (std::exchange(edge.is_holding, should_hold) || should_hold) {
-        for (const dataplane::LaneRef lane : edge.lanes) {
-            output_.echo(lane, request);
-        }
+        std::ranges::for_each(edge.lanes, echo);
     } else {
-        output_.echo(edge.lanes[edge.echoes++ % edge.lanes.size()], request);
+        echo(edge.lanes[edge.echoes++ % edge.lanes.size()]);
     }
     edge.last_echo = now;
 }

@@ -31,15 +31,16 @@ void LocalInterests::add(dataplane::SubscriptionKey key, Subscription subscripti
 void LocalInterests::accept(Subscription& subscription,
                             const dataplane::selector::Filter::Compiled& compiled) {
     const dataplane::Interest& interest = subscription.interest;
+    const auto refuse = [&](const std::string& reason) {
+        output_.send_to_worker(subscription.worker,
+                               dataplane::command::Refuse{subscription.number, reason});
+    };
     if (interest.has_filter() && !compiled.filter) {
-        output_.refuse(subscription.worker, subscription.number, compiled.error.describe());
-        return;
+        return refuse(compiled.error.describe());
     }
     if (bytes_ + RemoteInterests::bytes_of(interest) > interests_bytes_max &&
         !counts_.contains(interest)) {
-        output_.refuse(subscription.worker, subscription.number,
-                       "a gateway's topics and selectors can add up to at most 24 MiB");
-        return;
+        return refuse("a gateway's topics and selectors can add up to at most 24 MiB");
     }
     if (++counts_[interest] == 1) {
         changes_[interest] = true;

@@ -171,14 +171,6 @@ std::string Mesh::name_of(RunId run) const {
     return entry != nullptr ? entry->name : "?";
 }
 
-bool Mesh::send(RunId destination, proto::RoutedMessage routed) {
-    const routing::Path* path = router_.path_to(destination);
-    if (path != nullptr) {
-        message_router_.send(std::move(routed), path->hops);
-    }
-    return path != nullptr;
-}
-
 void Mesh::ping(const std::string& name, Time now, const std::function<void(PingResult)>& done) {
     const std::optional<RunId> run = peers_.named(name);
     const routing::Path* path = run ? router_.path_to(*run) : nullptr;

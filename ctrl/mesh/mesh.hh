@@ -33,9 +33,6 @@ public:
     /// Call it soon after any of the above, and by the time that it returns.
     Time poll(Time now);
 
-    /// Along the chosen path. False if there is none.
-    bool send(RunId destination, proto::RoutedMessage routed);
-
     struct PingResult {
         std::string error; // If it is set, nothing else is.
         Duration round_trip{};
@@ -82,7 +79,7 @@ private:
     Peers peers_{self_, edges_, directory_, router_, output_};
     Confirmations confirmations_{self_,  directory_,      router_, peers_,
                                  local_, message_router_, output_};
-    Departures departures_{directory_, router_, peers_, advertiser_, message_router_, output_};
+    Departures departures_{directory_, router_, peers_, advertiser_, output_};
     Inference inference_{self_, edges_, directory_, router_, output_};
 
     std::map<RunId, std::uint64_t> version_when_linked_;

@@ -3,8 +3,7 @@
 // The mesh's logic is told the time and touches no socket. This is all that it has around it.
 
 #include "ctrl/config.hh"
-#include "dataplane/notices.hh"
-#include "dataplane/runtime/messages.hh"
+#include "dataplane/commands.hh"
 #include "routing/link_metrics.hh"
 #include "tls/identity.hh"
 
@@ -49,9 +48,12 @@ struct Compilation {
     std::function<void()> done;      // Here.
 };
 
-/// None of these calls back into the mesh before it returns.
+/// How the mesh acts on links and workers. ControlCore and the simulator implement it. No method
+/// calls back into the mesh before it returns.
 class MeshOutput {
 public:
+    using Results = std::function<void(std::span<const dataplane::Command>)>;
+
     /// Messages of one kind stay in order, except routed messages on lanes.
     virtual void send(RunId neighbour, const proto::LinkMessage& message) = 0;
     virtual routing::LaneTotals totals(RunId neighbour) = 0;
@@ -61,18 +63,14 @@ public:
     /// Opens an inferred link, if that run answers there. Success shows as Mesh::on_linked().
     virtual void dial(const HostPort& address, RunId expected) = 0;
 
-    /// Lane::echo() on its worker. Answered by Mesh::on_echo().
-    virtual void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) = 0;
+    /// Each worker carries out its commands in order. An Echo is answered by Mesh::on_echo().
+    virtual void send_to_worker(unsigned worker, dataplane::Command command) = 0;
+
+    /// `done` gets what has come back from every worker.
+    virtual void broadcast(const dataplane::Command& command, Results done) = 0;
 
     /// Answered by Mesh::on_installed(), when every worker forwards by it.
     virtual void install(std::shared_ptr<const dataplane::ForwardingTable> table) = 0;
-    virtual void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) = 0;
-    virtual void refuse(unsigned worker, std::uint32_t subscription, std::string reason) = 0;
-    virtual void announce(const dataplane::Gap& gap) = 0;
-
-    /// Asks the workers, once they have every table sent so far, whether they hold frames for a
-    /// run.
-    virtual void look_for_frames(RunId destination, std::function<void(bool any)> done) = 0;
 
     virtual void compile(Compilation compilation) = 0;
 

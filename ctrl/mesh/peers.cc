@@ -157,7 +157,8 @@ void Peers::announce_loss(RunId run, Peer& peer) {
         std::ranges::any_of(*peer.traffic,
                             [](const auto& shard) { return shard.received.frames.get() > 0; })) {
         peer.was_loss_told = true;
-        output_.announce({wire::GapCause::origin_lost, 0, dataplane::NodeName(entry.name)});
+        const dataplane::Gap gap{wire::GapCause::origin_lost, 0, dataplane::NodeName(entry.name)};
+        output_.broadcast(gap, nullptr);
     }
 }
 

@@ -55,6 +55,14 @@ const routing::Path* Router::transit_path_to(RunId destination) const {
     return is_direct ? &fallback->second : path;
 }
 
+bool Router::send(RunId destination, proto::RoutedMessage routed) const {
+    const routing::Path* path = path_to(destination);
+    if (path != nullptr) {
+        message_router_.send(std::move(routed), path->hops);
+    }
+    return path != nullptr;
+}
+
 Router::Probes Router::probes_of(RunId destination) const {
     const auto found = probes_.find(destination);
     return found != probes_.end() ? found->second : Probes{};

@@ -32,6 +32,9 @@ public:
     /// For bundles that we relay and that name no waypoints.
     const routing::Path* transit_path_to(RunId destination) const;
 
+    /// Along path_to(). False if there is none.
+    bool send(RunId destination, proto::RoutedMessage routed) const;
+
     Probes probes_of(RunId destination) const;
     std::optional<RunId> global() const;
 

@@ -204,7 +204,7 @@ void CallDispatcher::poll_channels(Time now) {
         for (proto::Packet& packet : channel.poll(path.hops, round_trip, now)) {
             proto::RoutedMessage routed;
             *routed.mutable_packet() = std::move(packet);
-            mesh_.send(run, std::move(routed));
+            mesh_.router().send(run, std::move(routed));
         }
         counters_.expired += channel.take_expired();
         // A gateway that we have only just heard of has no path yet either.

@@ -230,8 +230,27 @@ void Gateway::dial(const HostPort& address, ctrl::RunId expected) {
     dial_(address, expected);
 }
 
-void Gateway::echo(dataplane::LaneRef lane, dataplane::EchoRequest request) {
-    pipeline(lane.worker).echo(lane.id, request);
+void Gateway::send_to_worker(unsigned worker, dataplane::Command command) {
+    pipeline(worker).execute(command);
+}
+
+void Gateway::broadcast(const dataplane::Command& command, Results done) {
+    const auto execute = [this, command] {
+        std::vector results(workers_.size(), command);
+        for (unsigned worker = 0; worker < results.size(); ++worker) {
+            pipeline(worker).execute(results[worker]);
+        }
+        return results;
+    };
+    if (!done) {
+        execute();
+        return;
+    }
+    network_.at(network_.now(), [execute, done, life = std::weak_ptr(next_turn_)] {
+        if (!life.expired()) {
+            done(execute());
+        }
+    });
 }
 
 void Gateway::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
@@ -240,14 +259,6 @@ void Gateway::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
         worker.pipeline.install(held);
     }
     is_installing_ = true;
-}
-
-void Gateway::confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) {
-    pipeline(worker).subscriptions().confirm(subscription, unconfirmed);
-}
-
-void Gateway::refuse(unsigned worker, std::uint32_t subscription, std::string reason) {
-    pipeline(worker).subscriptions().refuse(subscription, reason);
 }
 
 void Gateway::compile(ctrl::Compilation compilation) {
@@ -265,22 +276,6 @@ void Gateway::on_routed(proto::RoutedMessage routed) {
         calls_.on_packet(routed.source(), routed.packet(), network_.now());
     } else {
         watchdog_.on_routed(routed, network_.now());
-    }
-}
-
-void Gateway::look_for_frames(ctrl::RunId destination, std::function<void(bool any)> done) {
-    network_.at(network_.now(), [=, this, life = std::weak_ptr(next_turn_)] {
-        if (!life.expired()) {
-            done(std::ranges::any_of(workers_, [destination](const Worker& worker) {
-                return worker.pipeline.holds_frames_for(destination);
-            }));
-        }
-    });
-}
-
-void Gateway::announce(const dataplane::Gap& gap) {
-    for (Worker& worker : workers_) {
-        worker.pipeline.subscriptions().announce(gap);
     }
 }
 

@@ -86,12 +86,9 @@ private:
     void want_lanes(ctrl::RunId neighbour, unsigned count) override;
     void hang_up(ctrl::RunId neighbour, const std::string& reason) override;
     void dial(const HostPort& address, ctrl::RunId expected) override;
-    void echo(dataplane::LaneRef lane, dataplane::EchoRequest request) override;
+    void send_to_worker(unsigned worker, dataplane::Command command) override;
+    void broadcast(const dataplane::Command& command, Results done) override;
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
-    void confirm(unsigned worker, std::uint32_t subscription, std::string unconfirmed) override;
-    void refuse(unsigned worker, std::uint32_t subscription, std::string reason) override;
-    void announce(const dataplane::Gap& gap) override;
-    void look_for_frames(ctrl::RunId destination, std::function<void(bool any)> done) override;
     void compile(ctrl::Compilation compilation) override;
     void on_routed(proto::RoutedMessage routed) override;
     bool awaits_links() override { return false; }
