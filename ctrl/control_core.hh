@@ -93,7 +93,6 @@ private:
     void on_control_record(dataplane::TaskId task, const std::string& bytes);
     bool send_on_lane(RunId neighbour, const proto::LinkMessage& message);
     void serve(const proto::Call& call, Answered done);
-    std::vector<std::string> names_of(std::span<const RunId> runs) const;
     void poll_soon();
     void poll();
 

@@ -47,7 +47,7 @@ std::vector<Status::Link> ControlCore::link_status() const {
 }
 
 std::vector<std::string> ControlCore::unconfirmed() {
-    return names_of(mesh_.departures().unconfirmed());
+    return mesh_.names_of(mesh_.departures().unconfirmed());
 }
 
 std::vector<KnownGateway> ControlCore::gateways() const {
@@ -65,21 +65,14 @@ bool ControlCore::is_gateway(const std::string& node) const {
     return node == host_.identity.node() || mesh_.peers().named(node);
 }
 
-std::vector<std::string> ControlCore::names_of(std::span<const RunId> runs) const {
-    std::vector<std::string> names(runs.size());
-    std::ranges::transform(runs, names.begin(), [this](RunId run) { return name_of(run); });
-    return names;
-}
-
 std::vector<std::string> ControlCore::path_to(const std::string& node) const {
     const routing::Path* path = mesh_.router().path_to(mesh_.peers().named(node).value_or(0));
-    return path != nullptr ? names_of(path->hops) : names_of({});
+    return path != nullptr ? mesh_.names_of(path->hops) : std::vector<std::string>();
 }
 
 Duration ControlCore::round_trip_to(RunId run) const {
     const routing::Path* path = mesh_.router().path_to(run);
-    const double ms =
-        path != nullptr ? mesh_.directory().view().rtt_ms_along(mesh_.self().run, path->hops) : 0;
+    const double ms = path != nullptr ? mesh_.directory().rtt_ms_along(path->hops) : 0;
     return std::chrono::duration_cast<Duration>(ms * std::chrono::milliseconds(1));
 }
 

@@ -57,6 +57,9 @@ public:
     const Entry& own() const { return entries_.at(self_.run); }
     const std::map<RunId, Entry>& entries() const { return entries_; }
     const routing::RouteView& view() const { return view_; }
+    double rtt_ms_along(const std::vector<RunId>& hops) const {
+        return view_.rtt_ms_along(self_.run, hops);
+    }
 
     /// What has changed since the last call.
     struct News {

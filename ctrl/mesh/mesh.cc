@@ -13,8 +13,6 @@ constexpr Duration routing_spacing_per_gateway = 100us;
 
 } // namespace
 
-Mesh::Mesh(Self self, MeshOutput& output) : self_(std::move(self)), output_(output) {}
-
 void Mesh::reconfigure(Time now) {
     edges_.reconfigure(now);
     router_.reconfigure();
@@ -171,6 +169,12 @@ std::string Mesh::name_of(RunId run) const {
     return entry != nullptr ? entry->name : "?";
 }
 
+std::vector<std::string> Mesh::names_of(std::span<const RunId> runs) const {
+    std::vector<std::string> names(runs.size());
+    std::ranges::transform(runs, names.begin(), [this](RunId run) { return name_of(run); });
+    return names;
+}
+
 void Mesh::ping(const std::string& name, Time now, const std::function<void(PingResult)>& done) {
     const std::optional<RunId> run = peers_.named(name);
     const routing::Path* path = run ? router_.path_to(*run) : nullptr;
@@ -179,17 +183,10 @@ void Mesh::ping(const std::string& name, Time now, const std::function<void(Ping
     } else if (path == nullptr) {
         done({.error = name + " is unreachable"});
     } else {
-        message_router_.ping(path->hops, false, now,
-                             [this, name, done](const std::optional<MessageRouter::Echo>& echo) {
-                                 PingResult result{.error = echo ? "" : "no answer from " + name};
-                                 if (echo) {
-                                     result.round_trip = echo->round_trip;
-                                     std::ranges::transform(
-                                         echo->trail, std::back_inserter(result.hops),
-                                         [this](RunId hop) { return name_of(hop); });
-                                 }
-                                 done(std::move(result));
-                             });
+        message_router_.ping(path->hops, false, now, [this, name, done](const auto& echo) {
+            done(echo ? PingResult{.round_trip = echo->round_trip, .hops = names_of(echo->trail)}
+                      : PingResult{.error = "no answer from " + name});
+        });
     }
 }
 

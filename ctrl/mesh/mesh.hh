@@ -9,7 +9,7 @@ namespace trunkline::ctrl {
 /// The control core's routing loop: measure, advertise, compute, and hand the workers a table.
 class Mesh {
 public:
-    Mesh(Self self, MeshOutput& output);
+    Mesh(Self self, MeshOutput& output) : self_(std::move(self)), output_(output) {}
 
     /// The config has been reloaded.
     void reconfigure(Time now);
@@ -62,6 +62,7 @@ public:
 
     /// A run's node id, or "?" if it is not known.
     std::string name_of(RunId run) const;
+    std::vector<std::string> names_of(std::span<const RunId> runs) const;
 
 private:
     void route(Time now);

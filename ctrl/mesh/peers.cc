@@ -146,10 +146,6 @@ void Peers::end(RunId run, bool lost_nothing, bool is_certain) {
     has_changed_ = true;
 }
 
-void Peers::on_goodbye(RunId run, bool lost_nothing) {
-    end(run, lost_nothing, true);
-}
-
 // The end of a gateway that only relayed is no gap.
 void Peers::announce_loss(RunId run, Peer& peer) {
     const Directory::Entry& entry = *directory_.find(run);

@@ -29,7 +29,7 @@ public:
     /// Follows the router and the clock. Returns whether the table would differ.
     bool poll(Time now, bool has_view_changed);
 
-    void on_goodbye(RunId run, bool lost_nothing);
+    void on_goodbye(RunId run, bool lost_nothing) { end(run, lost_nothing, true); }
 
     /// All but what local subscribers want.
     dataplane::ForwardingTable build_table();

@@ -2,6 +2,8 @@
 
 #include "ctrl/mesh/mesh.hh"
 
+#include <ranges>
+
 namespace trunkline::ctrl {
 
 Topology::Node node_of(const Mesh& mesh, const proto::Advert& advert) {
@@ -29,23 +31,17 @@ std::vector<Topology::Route> routes_of(const Mesh& mesh) {
         if (peer.reach != dataplane::Reach::routed || !route.path.empty()) {
             continue;
         }
-        for (const RunId hop : peer.path) {
-            route.path.push_back(mesh.name_of(hop));
-        }
+        route.path = mesh.names_of(peer.path);
         const Directory::Entry* first = mesh.directory().find(peer.path.front());
         route.is_via_global = peer.path.size() == 2 && first != nullptr && first->is_global();
-        route.rtt_ms = mesh.directory().view().rtt_ms_along(mesh.self().run, peer.path);
+        route.rtt_ms = mesh.directory().rtt_ms_along(peer.path);
         const Router::Probes probes = mesh.router().probes_of(run);
         route.probed_ms = probes.chosen;
         route.direct_ms = probes.direct;
         route.via_global_ms = probes.via_global;
     }
-    std::vector<Topology::Route> by_name;
-    by_name.reserve(routes.size());
-    for (auto& [name, route] : routes) {
-        by_name.push_back(std::move(route));
-    }
-    return by_name;
+    const auto by_name = routes | std::views::values;
+    return {by_name.begin(), by_name.end()};
 }
 
 Topology topology_of(const Mesh& mesh, Time now) {

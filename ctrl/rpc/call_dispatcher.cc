@@ -200,7 +200,7 @@ void CallDispatcher::poll_channels(Time now) {
         const routing::Path* found = mesh_.router().path_to(run);
         const routing::Path& path = found != nullptr ? *found : none;
         const std::chrono::milliseconds round_trip(
-            std::lround(mesh_.directory().view().rtt_ms_along(mesh_.self().run, path.hops)));
+            std::lround(mesh_.directory().rtt_ms_along(path.hops)));
         for (proto::Packet& packet : channel.poll(path.hops, round_trip, now)) {
             proto::RoutedMessage routed;
             *routed.mutable_packet() = std::move(packet);
