@@ -114,22 +114,18 @@ std::vector<LaneSet::Closure> LaneSet::plan_closures(Time now, Duration patience
 }
 
 std::vector<dataplane::LaneRef> LaneSet::table() const {
-    std::vector<const Lane*> by_index;
-    std::vector<const Lane*> up;
+    std::vector<dataplane::LaneRef> up;
     for (unsigned index = 0; index < base_; ++index) {
-        by_index.push_back(serving(index));
-        if (by_index.back() != nullptr) {
-            up.push_back(by_index.back());
+        if (const Lane* lane = serving(index)) {
+            up.push_back(*lane->task);
         }
     }
     std::vector<dataplane::LaneRef> table;
-    for (unsigned index = 0; index < base_ && !up.empty(); ++index) {
-        table.push_back(
-            *(by_index[index] != nullptr ? by_index[index] : up[index % up.size()])->task);
-    }
-    for (unsigned index = base_; index < limit_ && !up.empty(); ++index) {
-        if (const Lane* spare = serving(index)) {
-            table.push_back(*spare->task);
+    for (unsigned index = 0; index < limit_ && !up.empty(); ++index) {
+        if (const Lane* lane = serving(index)) {
+            table.push_back(*lane->task);
+        } else if (index < base_) {
+            table.push_back(up[index % up.size()]);
         }
     }
     return table;

@@ -59,6 +59,8 @@ public:
     /// are up. Empty if no base lane is up.
     std::vector<dataplane::LaneRef> table() const;
 
+    /// The newest lane at that index that is up and not closing, or null.
+    const Lane* serving(unsigned index) const;
     const Lanes& lanes() const { return lanes_; }
     std::optional<std::uint64_t> serial_of(dataplane::TaskId task) const;
     unsigned base() const { return base_; }
@@ -67,8 +69,6 @@ public:
     bool has_dpdk_failed() const { return dpdk_retry_.failures() > 0; }
 
 private:
-    const Lane* serving(unsigned index) const;
-
     unsigned base_;
     unsigned limit_;
     std::optional<unsigned> dial_up_to_;

@@ -51,10 +51,6 @@ void LinkLanes::want(unsigned count) {
     send_message(*link_.liveness_, message);
 }
 
-void LinkLanes::on_wanted_by_peer(unsigned count) {
-    wanted_by_peer_ = count;
-}
-
 unsigned LinkLanes::wanted() const {
     return std::clamp(std::max(wanted_here_, wanted_by_peer_), set_.base(), set_.limit());
 }
@@ -214,18 +210,14 @@ std::vector<std::string> LinkLanes::faults(Time now) const {
         faults.push_back(std::string("lane ").append(std::to_string(index)) + " to " +
                          link_.peer().node() + what);
     };
-    std::vector<bool> is_up(set_.limit());
     for (const auto& [serial, running] : running_) {
         const LaneSet::Lane& lane = set_.lanes().at(serial);
-        if (lane.is_up && !lane.is_closing) {
-            is_up.at(lane.index) = true;
-            if (running.lane->is_wedged(now)) {
-                add(lane.index, " is wedged");
-            }
+        if (lane.is_up && !lane.is_closing && running.lane->is_wedged(now)) {
+            add(lane.index, " is wedged");
         }
     }
-    for (std::size_t index = 0; index < set_.base() && now >= complete_by_; ++index) {
-        if (!is_up[index]) {
+    for (unsigned index = 0; index < set_.base() && now >= complete_by_; ++index) {
+        if (set_.serving(index) == nullptr) {
             add(index, " is being rebuilt: " + last_error_);
         }
     }

@@ -37,7 +37,7 @@ public:
 
     /// The link has as many lanes as the end that wants more.
     void want(unsigned count);
-    void on_wanted_by_peer(unsigned count);
+    void on_wanted_by_peer(unsigned count) { wanted_by_peer_ = count; }
     unsigned wanted() const;
 
     /// False if the lane is not one of these.

@@ -132,7 +132,7 @@ void Links::dial_inferred(const HostPort& address, RunId expected) {
     opener_.dial(
         address, std::move(hello), [this, address, expected, id](const OpenedConnection& opened) {
             const std::string name = mesh_.name_of(expected);
-            std::string error = opened.error.empty() ? fault_in(opened) : opened.error;
+            std::string error = fault_in(opened);
             if (error.empty() && (opened.hello.run() != expected || opened.peer.node() != name)) {
                 error = "another gateway answered: " + opened.peer.node();
             }
@@ -147,21 +147,19 @@ void Links::dial_inferred(const HostPort& address, RunId expected) {
 
 void Links::start_dial(Dial& dial) {
     dial.link = random_u64() | 1U;
-    opener_.dial(dial.target, Link::opening_hello(host_, dial.link),
-                 [this, id = dial.link](const OpenedConnection& opened) {
-                     const auto listed = std::ranges::find(dials_, id, &Dial::link);
-                     if (listed == dials_.end()) {
-                         return; // A reload has dropped it.
-                     }
-                     const std::string error =
-                         opened.error.empty() ? fault_in(opened) : opened.error;
-                     if (error.empty()) {
-                         listed->peer = opened.peer.node();
-                         open(id, opened, {listed->target});
-                     } else {
-                         fail_dial(*listed, error);
-                     }
-                 });
+    const auto on_opened = [this, id = dial.link](const OpenedConnection& opened) {
+        const auto listed = std::ranges::find(dials_, id, &Dial::link);
+        if (listed == dials_.end()) {
+            return; // A reload has dropped it.
+        }
+        if (const std::string error = fault_in(opened); error.empty()) {
+            listed->peer = opened.peer.node();
+            open(id, opened, {listed->target});
+        } else {
+            fail_dial(*listed, error);
+        }
+    };
+    opener_.dial(dial.target, Link::opening_hello(host_, dial.link), on_opened);
 }
 
 void Links::fail_dial(Dial& dial, const std::string& error) {
@@ -173,6 +171,9 @@ void Links::fail_dial(Dial& dial, const std::string& error) {
 }
 
 std::string Links::fault_in(const OpenedConnection& opened) const {
+    if (!opened.error.empty()) {
+        return opened.error;
+    }
     if (opened.peer.node() == host_.identity.node()) {
         return opened.hello.run() == host_.dataplane.settings().run
                    ? "that is this gateway's own address"
