@@ -9,16 +9,7 @@
 namespace trunkline::dataplane::selector {
 namespace {
 
-namespace peg = tao::pegtl;
-using peg::one;
-using peg::opt;
-using peg::seq;
-using peg::sor;
-using peg::star;
-
-/// Fails the whole parse with Rule::expected.
-template <typename Rule>
-struct Need : sor<Rule, peg::raise<Rule>> {};
+using namespace grammar;
 
 struct Spaces : star<one<' ', '\t', '\f', '\r', '\n'>> {};
 
@@ -36,32 +27,20 @@ struct Letter
                             0xff04, 0xff10, 0xffe6, 0x10000, 0x1efff, 0x20000, 0x3ffff>> {};
 struct LetterOrDigit : sor<Letter, peg::digit> {};
 
-template <char... letters>
-struct Keyword : seq<peg::istring<letters...>, peg::not_at<LetterOrDigit>, Spaces> {};
+template <Words word>
+struct Keyword : seq<AnyCase<word>, peg::not_at<LetterOrDigit>, Spaces> {};
 
-struct And : Keyword<'A', 'N', 'D'> {
-    static constexpr const char* expected = "AND";
-};
-struct Null : Keyword<'N', 'U', 'L', 'L'> {
-    static constexpr const char* expected = "NULL";
-};
-struct Between : Keyword<'B', 'E', 'T', 'W', 'E', 'E', 'N'> {};
-struct Escape : Keyword<'E', 'S', 'C', 'A', 'P', 'E'> {};
-struct False : Keyword<'F', 'A', 'L', 'S', 'E'> {};
-struct In : Keyword<'I', 'N'> {};
-struct Is : Keyword<'I', 'S'> {};
-struct Like : Keyword<'L', 'I', 'K', 'E'> {};
-struct Not : Keyword<'N', 'O', 'T'> {};
-struct Or : Keyword<'O', 'R'> {};
-struct True : Keyword<'T', 'R', 'U', 'E'> {};
-struct Reserved : sor<And, Between, Escape, False, In, Is, Like, Not, Null, Or, True> {};
+template <Words... words>
+struct AnyKeyword : sor<Keyword<words>...> {};
+struct Reserved : AnyKeyword<"AND", "BETWEEN", "ESCAPE", "FALSE", "IN", "IS", "LIKE", "NOT", "NULL",
+                             "OR", "TRUE"> {};
 
 struct Identifier : seq<peg::not_at<Reserved>, Letter, star<LetterOrDigit>> {
     static void build(ProgramBuilder& to, std::string_view source) { to.identifier(source); }
 };
 
-template <typename Word, bool truth>
-struct Boolean : seq<Word> {
+template <Words word, bool truth>
+struct Boolean : seq<Keyword<word>> {
     static void build(ProgramBuilder& to, std::string_view source) {
         to.literal(source, Value(truth));
     }
@@ -74,11 +53,11 @@ struct HexDigits : DigitsOf<peg::xdigit> {};
 struct HexPrefix : peg::istring<'0', 'x'> {};
 struct FloatSuffix : one<'f', 'F', 'd', 'D'> {};
 
-template <char mark>
-struct Exponent : seq<peg::istring<mark>, opt<one<'+', '-'>>, Digits> {};
+template <char letter>
+struct Exponent : seq<peg::istring<letter>, opt<one<'+', '-'>>, Digits> {};
 
-template <typename Run>
-struct Fraction : sor<seq<Run, one<'.'>, opt<Run>>, seq<one<'.'>, Run>> {};
+template <typename Part>
+struct Fraction : sor<seq<Part, one<'.'>, opt<Part>>, seq<one<'.'>, Part>> {};
 
 /// It belongs to the literal because the least long has no positive twin.
 struct MinusSign : opt<Symbol<'-'>> {};
@@ -102,15 +81,11 @@ struct Exact : seq<MinusSign,
     }
 };
 
-struct ClosingQuote : one<'\''> {
-    static constexpr const char* expected = "a closing quote";
-};
-struct Quoted : seq<one<'\''>, star<sor<peg::not_one<'\''>, peg::two<'\''>>>, Need<ClosingQuote>> {
+struct Quoted : seq<one<'\''>, star<sor<peg::not_one<'\''>, peg::two<'\''>>>,
+                    Need<one<'\''>, "a closing quote">> {
     static void build(ProgramBuilder& to, std::string_view source) { to.quoted(source); }
 };
-struct String : Token<Quoted> {
-    static constexpr const char* expected = "a string in single quotes";
-};
+struct NeedString : Need<Token<Quoted>, "a string in single quotes"> {};
 struct StringLiteral : seq<Quoted> {
     static void build(ProgramBuilder& to, std::string_view /*source*/) { to.string_literal(); }
 };
@@ -121,40 +96,34 @@ struct Descend : seq<Opener> {
     static void build(ProgramBuilder& to, std::string_view source) { to.descend(source); }
 };
 
+template <typename Rule>
+struct NeedOperand : Need<Rule, "an identifier, a literal or '('"> {};
+
 template <typename Operator, Op op, typename Operand>
-struct Prefix : seq<Descend<Operator>, Need<Operand>> {
+struct Prefix : seq<Descend<Operator>, NeedOperand<Operand>> {
     static void build(ProgramBuilder& to, std::string_view source) { to.prefix(op, source); }
 };
 
 template <typename Operator, Op op, typename Right>
-struct Infix : seq<Operator, Need<Right>> {
+struct Infix : seq<Operator, NeedOperand<Right>> {
     static void build(ProgramBuilder& to, std::string_view /*source*/) { to.binary(op); }
-};
-
-struct Expression {
-    static constexpr const char* expected = "an identifier, a literal or '('";
 };
 
 struct Disjunction;
 
-struct GroupEnd : Symbol<')'> {
-    static constexpr const char* expected = "an operator or ')'";
-};
-struct Group : seq<Descend<Symbol<'('>>, Need<Disjunction>, Need<GroupEnd>> {
+struct Group
+    : seq<Descend<Symbol<'('>>, NeedOperand<Disjunction>, Need<Symbol<')'>, "an operator or ')'">> {
     static void build(ProgramBuilder& to, std::string_view source) { to.group(source); }
 };
 
-struct Operand : Token<sor<StringLiteral, Identifier, Approximate, Exact, Boolean<True, true>,
-                           Boolean<False, false>>> {};
+struct Operand : Token<sor<StringLiteral, Identifier, Approximate, Exact, Boolean<"TRUE", true>,
+                           Boolean<"FALSE", false>>> {};
 struct Factor : sor<Operand, Group, Prefix<Symbol<'+'>, Op::plus, Factor>,
-                    Prefix<Symbol<'-'>, Op::minus, Factor>>,
-                Expression {};
+                    Prefix<Symbol<'-'>, Op::minus, Factor>> {};
 struct Product : seq<Factor, star<sor<Infix<Symbol<'*'>, Op::multiply, Factor>,
-                                      Infix<Symbol<'/'>, Op::divide, Factor>>>>,
-                 Expression {};
+                                      Infix<Symbol<'/'>, Op::divide, Factor>>>> {};
 struct Sum : seq<Product, star<sor<Infix<Symbol<'+'>, Op::add, Product>,
-                                   Infix<Symbol<'-'>, Op::subtract, Product>>>>,
-             Expression {};
+                                   Infix<Symbol<'-'>, Op::subtract, Product>>>> {};
 
 struct Comparison
     : sor<Infix<Symbol<'='>, Op::equal, Sum>, Infix<Symbol<'<', '>'>, Op::not_equal, Sum>,
@@ -167,37 +136,31 @@ struct Test : seq<Rules...> {
     static void build(ProgramBuilder& to, std::string_view /*source*/) { (to.*test)(is_negated); }
 };
 
-struct ListStart : Symbol<'('> {
-    static constexpr const char* expected = "'('";
-};
-struct ListEnd : Symbol<')'> {
-    static constexpr const char* expected = "',' or ')'";
-};
-struct List : seq<Need<ListStart>, Need<String>, star<Symbol<','>, Need<String>>, Need<ListEnd>> {};
+struct List : seq<Need<Symbol<'('>, "'('">, NeedString, star<Symbol<','>, NeedString>,
+                  Need<Symbol<')'>, "',' or ')'">> {};
 
 template <bool is_negated>
-struct Membership
-    : sor<Test<&ProgramBuilder::between, is_negated, Between, Need<Sum>, Need<And>, Need<Sum>>,
-          Test<&ProgramBuilder::like, is_negated, Like, Need<String>, opt<Escape, Need<String>>>,
-          Test<&ProgramBuilder::in, is_negated, In, List>> {
-    static constexpr const char* expected = "BETWEEN, IN or LIKE";
-};
+struct Membership : sor<Test<&ProgramBuilder::between, is_negated, Keyword<"BETWEEN">,
+                             NeedOperand<Sum>, Need<Keyword<"AND">, "AND">, NeedOperand<Sum>>,
+                        Test<&ProgramBuilder::like, is_negated, Keyword<"LIKE">, NeedString,
+                             opt<Keyword<"ESCAPE">, NeedString>>,
+                        Test<&ProgramBuilder::in, is_negated, Keyword<"IN">, List>> {};
 
-struct Nullness : sor<Test<&ProgramBuilder::is_null, false, Null>,
-                      Test<&ProgramBuilder::is_null, true, Not, Need<Null>>> {
-    static constexpr const char* expected = "NULL or NOT NULL";
-};
+struct Nullness
+    : sor<Test<&ProgramBuilder::is_null, false, Keyword<"NULL">>,
+          Test<&ProgramBuilder::is_null, true, Keyword<"NOT">, Need<Keyword<"NULL">, "NULL">>> {};
 
-struct Predicate : seq<Sum, opt<sor<Comparison, seq<Is, Need<Nullness>>, Membership<false>,
-                                    seq<Not, Need<Membership<true>>>>>> {};
-struct Negation : sor<Prefix<Not, Op::negation, Negation>, Predicate>, Expression {};
-struct Conjunction : seq<Negation, star<Infix<And, Op::conjunction, Negation>>>, Expression {};
-struct Disjunction : seq<Conjunction, star<Infix<Or, Op::disjunction, Conjunction>>>, Expression {};
+struct Predicate
+    : seq<Sum, opt<sor<Comparison, seq<Keyword<"IS">, Need<Nullness, "NULL or NOT NULL">>,
+                       Membership<false>,
+                       seq<Keyword<"NOT">, Need<Membership<true>, "BETWEEN, IN or LIKE">>>>> {};
 
-struct End : peg::eof {
-    static constexpr const char* expected = "an operator or the end";
-};
-struct Selector : seq<Spaces, sor<peg::eof, seq<Need<Disjunction>, Need<End>>>> {};
+struct Negation : sor<Prefix<Keyword<"NOT">, Op::negation, Negation>, Predicate> {};
+struct Conjunction : seq<Negation, star<Infix<Keyword<"AND">, Op::conjunction, Negation>>> {};
+struct Disjunction : seq<Conjunction, star<Infix<Keyword<"OR">, Op::disjunction, Conjunction>>> {};
+
+struct End : Need<peg::eof, "an operator or the end"> {};
+struct Selector : seq<Spaces, sor<peg::eof, seq<NeedOperand<Disjunction>, End>>> {};
 
 template <typename Rule>
 struct Control : peg::normal<Rule> {

@@ -1,4 +1,5 @@
 #include "base/text/utf8.hh"
+#include "base/text/words.hh"
 #include "dataplane/match/building_parser.hh"
 #include "services/query/engine/plan_builder.hh"
 
@@ -7,35 +8,13 @@
 namespace trunkline::gateway::query {
 namespace {
 
-namespace peg = tao::pegtl;
-using peg::at;
-using peg::one;
-using peg::opt;
-using peg::seq;
-using peg::sor;
-using peg::star;
+using namespace dataplane::grammar;
 using B = PlanBuilder;
 
 template <void (B::*method)(B::Source), typename... Rules>
 struct Tell : seq<Rules...> {
     static void build(B& to, B::Source source) { (to.*method)(source); }
 };
-
-/// A string literal as a template's argument.
-template <std::size_t size>
-struct Words {
-    constexpr Words(const char (&literal)[size]) { std::copy_n(literal, size, text); }
-    char text[size]{};
-};
-
-template <Words what>
-struct Expected {
-    static constexpr const char* expected = what.text;
-};
-
-/// Fails the whole parse.
-template <typename Rule, Words what>
-struct Need : sor<Rule, peg::raise<Expected<what>>> {};
 
 struct LineComment : seq<peg::two<'-'>, star<peg::not_one<'\r', '\n'>>> {};
 struct BlockComment : seq<peg::string<'/', '*'>, peg::until<peg::string<'*', '/'>>> {};
@@ -47,12 +26,8 @@ struct Token : seq<Rule, Spaces> {};
 template <char... characters>
 struct Symbol : Token<peg::string<characters...>> {};
 
-template <Words word, std::size_t... i>
-peg::istring<word.text[i]...> spell(std::index_sequence<i...>);
-
 template <Words word>
-struct Keyword : seq<decltype(spell<word>(std::make_index_sequence<sizeof word.text - 1>())),
-                     peg::not_at<peg::identifier_other>, Spaces> {};
+struct Keyword : seq<AnyCase<word>, peg::not_at<peg::identifier_other>, Spaces> {};
 
 template <char quote>
 struct Unquoted : seq<peg::not_at<one<quote>>, peg::not_range<'\0', '\x1f'>> {};
@@ -187,13 +162,7 @@ std::string surprise_in(std::string_view rest) {
         {"all",    "define",    "delete", "every", "expired",        "full",  "in",
          "inner",  "join",      "left",   "limit", "offset",         "order", "outer",
          "output", "partition", "return", "right", "unidirectional", "update"});
-    std::string word;
-    for (const unsigned char c : rest) {
-        if (std::isalnum(c) == 0 && c != '_') {
-            break;
-        }
-        word.push_back(static_cast<char>(std::tolower(c)));
-    }
+    const std::string word = text::lower(text::leading_name(rest, "_"));
     if (std::ranges::count(unsupported, word) > 0) {
         return "'" + word + "' is not supported; ";
     }
@@ -213,8 +182,7 @@ struct Control : peg::normal<Rule> {
 template <typename Rule>
 Plan parse_as(std::string_view text, Attributes attributes) {
     text = without_byte_order_mark(text);
-    return dataplane::selector::parse_and_build<Rule, Control>(
-        text, PlanBuilder(text, std::move(attributes)));
+    return parse_and_build<Rule, Control>(text, PlanBuilder(text, std::move(attributes)));
 }
 
 } // namespace
