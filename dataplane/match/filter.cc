@@ -35,7 +35,7 @@ Filter::Compiled Filter::compile(std::string_view selector, std::string_view bod
 }
 
 Filter::Filter(std::string_view selector, std::string_view body_pattern)
-    : program_(parse(selector)), body_(compile_body_pattern(body_pattern)), selector_(selector),
+    : program_(parse(selector)), body_(compile_body_pattern(body_pattern)),
       body_pattern_(body_pattern) {}
 
 Filter::~Filter() = default;

@@ -34,7 +34,6 @@ public:
     Filter(std::string_view selector, std::string_view body_pattern);
     ~Filter();
 
-    const std::string& selector() const { return selector_; }
     const std::string& body_pattern() const { return body_pattern_; }
     bool takes_all() const { return program_.nodes.empty() && !body_; }
 
@@ -47,7 +46,6 @@ public:
 private:
     Program program_;
     std::unique_ptr<const BodyPattern> body_;
-    std::string selector_;
     std::string body_pattern_;
 };
 

@@ -88,8 +88,6 @@ WorkerScratch make_scratch(std::span<const FilterEntry> entries, const TermIndex
 } // namespace
 
 struct FilterIndex::Parts {
-    Parts(std::vector<FilterEntry> sorted, std::span<const std::vector<Term>> their_terms)
-        : entries(std::move(sorted)), terms(their_terms) {}
 
     std::vector<FilterEntry> entries; // They own what the rest points into.
     TermIndex terms;
@@ -99,14 +97,11 @@ struct FilterIndex::Parts {
     std::vector<WorkerScratch> workers;
 };
 
-FilterIndex::FilterIndex(std::vector<FilterEntry> entries, std::size_t workers)
-    : FilterIndex(std::move(entries), workers, Method::index) {}
-
 FilterIndex::FilterIndex(std::vector<FilterEntry> entries, std::size_t workers, Method method) {
     std::ranges::sort(entries, {}, &FilterEntry::id);
     const auto terms = method == Method::index ? choose_terms(entries)
                                                : std::vector<std::vector<Term>>(entries.size());
-    parts_ = std::make_unique<Parts>(std::move(entries), terms);
+    parts_ = std::make_unique<Parts>(std::move(entries), TermIndex(terms));
     parts_->slots = slots_for(parts_->entries, parts_->arena);
     for (std::uint32_t place = 0; place < terms.size(); ++place) {
         if (terms[place].empty()) {

@@ -17,7 +17,11 @@ struct FilterEntry {
 /// is below the count given here: one call at a time for each, so `visit` must not match again.
 class FilterIndex {
 public:
-    FilterIndex(std::vector<FilterEntry> entries, std::size_t workers);
+    /// `interpret` is quick to build, and tries every filter on every frame.
+    enum class Method : std::uint8_t { index, interpret };
+
+    FilterIndex(std::vector<FilterEntry> entries, std::size_t workers,
+                Method method = Method::index);
     ~FilterIndex();
 
     /// Calls `visit(id)` once for each id that matches, in no set order.
@@ -38,9 +42,6 @@ private:
     using Ids = std::span<const std::uint32_t>;
 
     enum class Wanted : std::uint8_t { one, all };
-    enum class Method : std::uint8_t { index, interpret };
-
-    FilterIndex(std::vector<FilterEntry> entries, std::size_t workers, Method method);
 
     /// `hidden` is sorted. The result is in the worker's scratch.
     Ids find(std::size_t worker, const Subject& subject, Wanted wanted, Ids hidden) const noexcept;

@@ -15,7 +15,8 @@ FilterSet::FilterSet(std::shared_ptr<const FilterIndex> index, std::vector<Filte
         hidden_ = std::make_shared<std::vector<std::uint32_t>>(std::move(removed));
     }
     if (!added.empty()) {
-        added_.reset(new FilterIndex(std::move(added), workers, FilterIndex::Method::interpret));
+        added_ = std::make_shared<FilterIndex>(std::move(added), workers,
+                                               FilterIndex::Method::interpret);
     }
 }
 
