@@ -22,6 +22,22 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+/// Adds the findings of one named check to a list.
+struct Check {
+    std::string_view name;
+    Findings& findings;
+    std::size_t count_before = findings.size();
+
+    void add(Level level, std::string message, Commands remedy = {}) const {
+        findings.push_back({name, level, std::move(message), std::move(remedy)});
+    }
+    void pass(const std::string& message) const { add(Level::ok, message); }
+    void warn(const std::string& why, const Commands& fix) const { add(Level::warning, why, fix); }
+    void fail(const std::string& why, const Commands& fix) const { add(Level::failure, why, fix); }
+
+    bool has_found_nothing() const { return findings.size() == count_before; }
+};
+
 std::string as_text(const Findings& findings);
 std::string as_json_line(const Findings& findings);
 

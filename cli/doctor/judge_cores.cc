@@ -67,7 +67,7 @@ bool shares_physical_cores(const Facts& facts) {
     return false;
 }
 
-void judge_isolation(const Facts& facts, const Cores& workers, Findings& findings) {
+void judge_isolation(const Facts& facts, const Cores& workers, const Check& check) {
     const Machine& machine = facts.machine;
     const Cores exposed = without(workers, machine.isolated);
     const Cores isolated = united(machine.isolated, workers);
@@ -76,45 +76,43 @@ void judge_isolation(const Facts& facts, const Cores& workers, Findings& finding
         return;
     }
     const std::string list = format_cores(isolated);
-    findings.push_back(
-        {"cores", Level::warning,
-         "other tasks may run on " + format_cores(exposed) +
-             ". Isolate them, and name them in worker_cores, since a default avoids isolated cores",
-         add_kernel_arguments("cores", "isolcpus=" + list + " nohz_full=" + list +
-                                           " irqaffinity=" + format_cores(others))});
+    check.warn(
+        "other tasks may run on " + format_cores(exposed) +
+            ". Isolate them, and name them in worker_cores, since a default avoids isolated cores",
+        add_kernel_arguments("cores", "isolcpus=" + list + " nohz_full=" + list +
+                                          " irqaffinity=" + format_cores(others)));
 }
 
 } // namespace
 
 void judge_cores(const Facts& facts, Findings& findings) {
     const gateway::Config& config = facts.config;
-    const std::size_t before = findings.size();
+    const Check check{"cores", findings};
     const Cores workers = united(config.worker_cores, {});
     const std::string plan = "workers are on " + format_cores(workers) + " and control is on " +
                              std::to_string(config.control_core);
     const Cores barred = without(united(workers, {config.control_core}), facts.process.cores);
     if (!barred.empty()) {
-        findings.push_back(
-            {"cores", Level::warning,
-             "this process may not use " + format_cores(barred) +
-                 ", and the gateway starts only if it may",
-             set_in_service("cores",
-                            {"CPUAffinity=" + format_cores(united(facts.process.cores, barred))})});
+        check.warn("this process may not use " + format_cores(barred) +
+                       ", and the gateway starts only if it may",
+                   set_in_service("cores", {"CPUAffinity=" +
+                                            format_cores(united(facts.process.cores, barred))}));
     }
     // Workers that sleep when idle get along with others.
     if (config.poll_mode == gateway::PollMode::busy || !facts.ports.empty()) {
         if (shares_physical_cores(facts)) {
-            findings.push_back({"cores", Level::warning, plan + ", so some share a physical core",
-                                move_workers(facts, cores_near_port(facts))});
+            check.warn(plan + ", so some share a physical core",
+                       move_workers(facts, cores_near_port(facts)));
         }
-        judge_isolation(facts, workers, findings);
+        judge_isolation(facts, workers, check);
     }
-    if (findings.size() == before) {
-        findings.push_back({"cores", Level::ok, plan});
+    if (check.has_found_nothing()) {
+        check.pass(plan);
     }
 }
 
 void judge_numa(const Facts& facts, Findings& findings) {
+    const Check check{"numa", findings};
     for (const Port& port : facts.ports) {
         if (!port.node || !facts.machine.cores_of_node.contains(*port.node)) {
             continue;
@@ -123,11 +121,10 @@ void judge_numa(const Facts& facts, Findings& findings) {
         const Cores far = without(united(facts.config.worker_cores, {}), near);
         const std::string place = port.key + " is on node " + std::to_string(*port.node);
         if (far.empty()) {
-            findings.push_back({"numa", Level::ok, place + ", with the workers"});
+            check.pass(place + ", with the workers");
         } else {
-            findings.push_back({"numa", Level::warning,
-                                place + ", and the workers on " + format_cores(far) + " are not",
-                                move_workers(facts, near)});
+            check.warn(place + ", and the workers on " + format_cores(far) + " are not",
+                       move_workers(facts, near));
         }
     }
 }

@@ -52,7 +52,7 @@ std::string reserve_pages(const HugePages& pool, std::size_t more_bytes) {
 }
 
 /// `node` is empty if any will do.
-Finding huge_pages_on(const Facts& facts, std::optional<unsigned> node) {
+void judge_pages_on(const Facts& facts, std::optional<unsigned> node, const Check& check) {
     const HugePages* smallest = nullptr;
     std::size_t total_bytes = 0;
     std::size_t free_bytes = 0;
@@ -68,30 +68,32 @@ Finding huge_pages_on(const Facts& facts, std::optional<unsigned> node) {
         }
     }
     if (smallest == nullptr) {
-        return {"huge_pages", Level::failure, "this kernel offers none",
-                set_key(facts.file, "dpdk_huge_pages", "false")};
+        check.fail("this kernel offers none", set_key(facts.file, "dpdk_huge_pages", "false"));
+        return;
     }
     const std::size_t needed = facts.dpdk_memory_bytes;
     const std::string message = "DPDK takes up to " + in_mib(needed) +
                                 (node ? " on node " + std::to_string(*node) : "") + "; " +
                                 in_mib(free_bytes) + " of " + in_mib(total_bytes) + " are free";
     if (free_bytes >= needed) {
-        return {"huge_pages", Level::ok, message};
+        check.pass(message);
+        return;
     }
     const Commands remedy{reserve_pages(*smallest, needed - free_bytes)};
     if (total_bytes < needed) {
-        return {"huge_pages", Level::failure, message, remedy};
+        check.fail(message, remedy);
+    } else {
+        check.warn(message + ", which is enough only if this gateway holds the rest", remedy);
     }
-    return {"huge_pages", Level::warning,
-            message + ", which is enough only if this gateway holds the rest", remedy};
 }
 
 } // namespace
 
 void judge_io_uring(const Facts& facts, Findings& findings) {
+    const Check check{"io_uring", findings};
     const Machine& machine = facts.machine;
     if (facts.io_uring_error.empty()) {
-        findings.push_back({"io_uring", Level::ok, "it works, on Linux " + machine.kernel_release});
+        check.pass("it works, on Linux " + machine.kernel_release);
         return;
     }
     Commands remedy;
@@ -100,10 +102,11 @@ void judge_io_uring(const Facts& facts, Findings& findings) {
     } else if (machine.io_uring_disabled != 0) {
         remedy = {"sudo sysctl kernel.io_uring_disabled=0"};
     }
-    findings.push_back({"io_uring", Level::failure, facts.io_uring_error, remedy});
+    check.fail(facts.io_uring_error, remedy);
 }
 
 void judge_memlock(const Facts& facts, Findings& findings) {
+    const Check check{"memlock", findings};
     // Each worker has a ring, and each connection a page that lists its buffers.
     const std::size_t rings_bytes =
         facts.config.workers * 128 * kib + facts.config.clients_max * 4 * kib;
@@ -111,15 +114,15 @@ void judge_memlock(const Facts& facts, Findings& findings) {
     const std::size_t needed = rings_bytes + (pins ? pinned_bytes(facts) : 0);
     const std::string need = "the gateway may lock " + in_mib(needed);
     if (facts.process.has(CAP_IPC_LOCK) || facts.process.memlock_bytes >= needed) {
-        findings.push_back({"memlock", Level::ok, need + ", and is allowed to"});
+        check.pass(need + ", and is allowed to");
         return;
     }
     Commands remedy = set_in_service("memlock", {"LimitMEMLOCK=infinity"});
     remedy.emplace_back("sudo prlimit --pid $$ --memlock=unlimited  # for this shell");
-    findings.push_back({"memlock", pins ? Level::failure : Level::warning,
-                        need + ", but this process's limit is " +
-                            std::to_string(facts.process.memlock_bytes / kib) + " KiB",
-                        remedy});
+    check.add(pins ? Level::failure : Level::warning,
+              need + ", but this process's limit is " +
+                  std::to_string(facts.process.memlock_bytes / kib) + " KiB",
+              remedy);
 }
 
 void judge_huge_pages(const Facts& facts, Findings& findings) {
@@ -131,7 +134,7 @@ void judge_huge_pages(const Facts& facts, Findings& findings) {
         nodes.insert(port.pci ? port.node : std::nullopt);
     }
     for (const std::optional<unsigned> node : nodes) {
-        findings.push_back(huge_pages_on(facts, node));
+        judge_pages_on(facts, node, {"huge_pages", findings});
     }
 }
 

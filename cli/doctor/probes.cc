@@ -10,7 +10,8 @@ namespace {
 
 using Ended = std::function<void(Peer::Stage, std::string error)>;
 
-/// A hello that is right in all but its run, which is the last thing that a peer checks.
+/// Sends a hello without a run id. A peer checks that last, so a refusal for that reason alone
+/// means that a real gateway would be accepted.
 ctrl::Handshake trial_visit(const std::shared_ptr<ctrl::Connection>& connection,
                             const std::string& secret, Peer& peer, const Ended& ended) {
     const auto say_hello = [&secured = *connection, &secret, &peer] {
