@@ -1,11 +1,13 @@
 #include "cli/doctor/checkup.hh"
 
 #include "base/os/thread.hh"
+#include "base/text/printable.hh"
 #include "base/text/words.hh"
 #include "cli/doctor/commands.hh"
 #include "cli/doctor/judges.hh"
 #include "cli/doctor/probes.hh"
 #include "cli/doctor/survey.hh"
+#include "cli/output/json.hh"
 #include "gateway/config/credentials.hh"
 #include "gateway/dpdk_ports.hh"
 #include "gateway/startup.hh"
@@ -14,12 +16,14 @@
 
 #include <unistd.h>
 
+#include <iomanip>
 #include <iostream>
 
 namespace trunkline::checkup {
 namespace {
 
-// A shell is kept off isolated cores, which a config may rightly name.
+// A config may rightly name isolated cores, which are outside a shell's affinity. So a config that
+// fails is tried again with every core allowed.
 gateway::LoadedConfig load_on_any_cores(const Facts& facts,
                                         const std::vector<std::string>& defines) {
     try {
@@ -98,12 +102,38 @@ Findings examine(const std::optional<std::string>& file, const std::vector<std::
     return findings;
 }
 
+const char* name_of(Level level) {
+    constexpr std::array names{"ok", "warning", "failure"};
+    return names[static_cast<std::size_t>(level)];
+}
+
+void print_text(const Findings& findings) {
+    for (const Finding& finding : findings) {
+        std::cout << std::left << std::setw(9) << name_of(finding.level) << std::setw(14)
+                  << finding.check << printable(finding.message) << '\n';
+        for (const std::string& command : finding.remedy) {
+            std::cout << "    " << command << '\n';
+        }
+    }
+}
+
+void print_json(const Findings& findings) {
+    cli::Json items = cli::Json::array();
+    for (const Finding& finding : findings) {
+        items.push_back({{"check", finding.check},
+                         {"level", name_of(finding.level)},
+                         {"message", finding.message},
+                         {"remedy", finding.remedy}});
+    }
+    std::cout << cli::json_line({{"findings", items}});
+}
+
 } // namespace
 
 bool run(const std::optional<std::string>& file, const std::vector<std::string>& defines,
          bool as_json) {
     const Findings findings = examine(file, defines);
-    std::cout << (as_json ? as_json_line(findings) : as_text(findings));
+    as_json ? print_json(findings) : print_text(findings);
     return std::ranges::count(findings, Level::failure, &Finding::level) == 0;
 }
 

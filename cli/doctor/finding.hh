@@ -38,7 +38,4 @@ struct Check {
     bool has_found_nothing() const { return findings.size() == count_before; }
 };
 
-std::string as_text(const Findings& findings);
-std::string as_json_line(const Findings& findings);
-
 } // namespace trunkline::checkup

@@ -6,7 +6,6 @@ doctor_lib = static_library(
   'judge_devices.cc',
   'judge_links.cc',
   'judge_memory.cc',
-  'printout.cc',
   'probes.cc',
   'survey.cc',
   cpp_args: hardening,
