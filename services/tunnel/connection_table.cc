@@ -128,13 +128,15 @@ void ConnectionTable::release(const Address& own, Ending ending) {
 }
 
 void ConnectionTable::reset(const Slot& slot, Ending why) {
-    host_.dataplane.send_to_task(slot.connection->id(), dataplane::command::Custom{why});
+    if (slot.connection) {
+        host_.dataplane.send_to_task(slot.connection->id(), dataplane::command::Custom{why});
+    }
 }
 
 void ConnectionTable::remove(Usage& usage) {
     usage.is_removed = true;
     for (const auto& [id, slot] : slots_) {
-        if (slot.usage.get() == &usage && slot.connection) {
+        if (slot.usage.get() == &usage) {
             reset(slot, Ending::removed);
         }
     }
@@ -147,9 +149,7 @@ std::string ConnectionTable::refusal() const {
 
 void ConnectionTable::reset_all() {
     for (const auto& [id, slot] : slots_) {
-        if (slot.connection) {
-            reset(slot, Ending::draining);
-        }
+        reset(slot, Ending::draining);
     }
 }
 

@@ -99,7 +99,7 @@ void FarEnds::open(const std::string& peer, const Fields& request, const Answere
         table_.connect(own, tunnel::End::far, std::move(*result.socket), near);
         // The worker must have the connection before its first segment can come.
         host_.dataplane.send(own.worker, dataplane::command::Barrier{},
-                             [own, done](auto&) { done({std::nullopt, render(fields_of(own))}); });
+                             [own, done](auto&) { done({std::nullopt, to_json(fields_of(own))}); });
     };
     table_.reserve(end->usage, key_hash, [=, this](std::optional<Address> own) {
         if (own) {

@@ -1,7 +1,5 @@
 #include "services/tunnel/fields.hh"
 
-#include "base/text/json.hh"
-
 namespace trunkline::gateway::tunnel {
 namespace {
 
@@ -34,14 +32,6 @@ Fields parse_fields(std::string_view json) {
         throw std::invalid_argument("a request about tunnels is a JSON object of strings");
     }
     return std::move(*fields);
-}
-
-std::string render(const Fields& fields) {
-    return dump(fields);
-}
-
-std::string render(const std::vector<Fields>& list) {
-    return dump(list);
 }
 
 HostPort target_in(const Fields& fields) {

@@ -10,8 +10,6 @@ namespace trunkline::gateway::tunnel {
 
 /// Numbers and booleans become their text. Throws std::invalid_argument.
 Fields parse_fields(std::string_view json);
-std::string render(const Fields& fields);
-std::string render(const std::vector<Fields>& list);
 
 /// Throws std::invalid_argument, naming the field, if it is missing or not allowed.
 template <typename T>

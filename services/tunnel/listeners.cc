@@ -1,15 +1,10 @@
 #include "services/tunnel/listeners.hh"
 
 #include "base/event/log.hh"
-#include "gateway/state/saved_file.hh"
 #include "nic/uring/polled_socket.hh"
 
 namespace trunkline::gateway::tunnel {
 namespace {
-
-SavedFile file_in(const std::filesystem::path& dir) {
-    return {dir, "tunnels", 1};
-}
 
 std::vector<Definition> load_definitions(const SavedFile& file) {
     std::vector<Definition> definitions;
@@ -48,11 +43,11 @@ HostPort listen_address(const Config& config, const TunnelSpec& spec) {
             spec.listen.port};
 }
 
-Listeners::Listeners(Loop& setup, const Config& config, std::filesystem::path dir,
+Listeners::Listeners(Loop& setup, const Config& config, const std::filesystem::path& dir,
                      Accepted accepted)
-    : setup_(setup), config_(config), dir_(std::move(dir)), accepted_(std::move(accepted)) {
+    : setup_(setup), config_(config), file_(dir, "tunnels", 1), accepted_(std::move(accepted)) {
     configure(config.of<Settings>().tunnels);
-    for (Definition& definition : load_definitions(file_in(dir_))) {
+    for (Definition& definition : load_definitions(file_)) {
         const std::string& id = definition.spec.id;
         const auto has_that_id = [&](const Definition& other) { return other.spec.id == id; };
         if (acceptors_.contains(id) || std::ranges::any_of(saved_, has_that_id)) {
@@ -150,7 +145,7 @@ void Listeners::save(std::vector<Definition> definitions) {
     for (const Definition& definition : definitions) {
         list.push_back(definition.fields());
     }
-    file_in(dir_).save(list);
+    file_.save(list);
     saved_ = std::move(definitions);
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
 #include "base/event/sockets.hh"
+#include "gateway/state/saved_file.hh"
 #include "services/tunnel/fields.hh"
-
-#include <filesystem>
 
 namespace trunkline::gateway::tunnel {
 
@@ -17,7 +16,8 @@ public:
     using Accepted = std::function<void(const std::string& id, Descriptor socket)>;
 
     /// Reads the file, and opens the ports of the configured tunnels.
-    Listeners(Loop& setup, const Config& config, std::filesystem::path dir, Accepted accepted);
+    Listeners(Loop& setup, const Config& config, const std::filesystem::path& dir,
+              Accepted accepted);
 
     const std::vector<Definition>& saved() const { return saved_; }
 
@@ -38,7 +38,7 @@ private:
 
     Loop& setup_;
     const Config& config_;
-    std::filesystem::path dir_;
+    const SavedFile file_;
     Accepted accepted_;
     std::vector<TunnelSpec> configured_;
     std::vector<Definition> saved_;

@@ -102,7 +102,7 @@ void NearEnds::add(const Definition& definition, const Done& done) {
         }
         done(error);
     };
-    call_(spec.via, check_action, render(request_for(spec)), [=, this](const Outcome& outcome) {
+    call_(spec.via, check_action, to_json(request_for(spec)), [=, this](const Outcome& outcome) {
         if (outcome.fault) {
             finish(error_of(definition.spec, outcome));
         } else {
@@ -155,7 +155,7 @@ void NearEnds::check(End& end) {
                         });
         return;
     }
-    call_(spec.via, check_action, render(request_for(spec)),
+    call_(spec.via, check_action, to_json(request_for(spec)),
           [this, &end, usage = end.usage](const Outcome& outcome) {
               if (usage->is_removed) {
                   return;
@@ -181,7 +181,7 @@ void NearEnds::on_accept(const std::string& id, const std::shared_ptr<Descriptor
             Fields request = request_for(spec);
             request.merge(fields_of(*own));
             request.emplace("key_hash", std::to_string(key_hash));
-            call_(spec.via, open_action, render(request), [=, this](const Outcome& outcome) {
+            call_(spec.via, open_action, to_json(request), [=, this](const Outcome& outcome) {
                 on_opened(id, *own, std::move(*socket), outcome);
             });
         } else if (ends_.contains(id)) {

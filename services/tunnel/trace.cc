@@ -86,7 +86,7 @@ void Trace::send(std::vector<std::string> nodes, std::vector<Report> reports) co
                 body.insert(next->fields.begin(), next->fields.end());
                 body.insert(
                     {{"src_region", host_.identity.region}, {"src_agent", host_.identity.agent}});
-                payload.append("\n").append(render(body));
+                payload.append("\n").append(to_json(body));
             }
             host_.control.post([this, audience, payload] {
                 for (const std::string& node : audience) {

@@ -51,8 +51,7 @@ bool read_tunnel_definition(std::string_view text) {
     } catch (const std::invalid_argument&) {
         return false;
     }
-    const auto again =
-        tunnel::Definition::of(tunnel::parse_fields(tunnel::render(definition.fields())));
+    const auto again = tunnel::Definition::of(tunnel::parse_fields(to_json(definition.fields())));
     require(again.spec == definition.spec && again.echoed == definition.echoed);
     return true;
 }

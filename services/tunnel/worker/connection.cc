@@ -46,9 +46,9 @@ void Connection::tick() {
     }
 }
 
-void Connection::reset(Ending why) {
+void Connection::on_command(const std::any& command) {
     if (is_open()) {
-        circuit_.reset(why);
+        circuit_.reset(std::any_cast<Ending>(command));
         wake();
     }
 }

@@ -34,14 +34,13 @@ public:
     /// `buffer` holds the segment's data.
     void on_segment(const Segment& segment, const BufferRef& buffer);
     void on_gap(const dataplane::NodeName& origin);
-    void reset(Ending why);
 
     /// For the control core, once the task has retired.
     Ending ending() const { return circuit_.ending().value_or(Ending::limit); }
 
 private:
     /// An Ending resets it.
-    void on_command(const std::any& command) override { reset(std::any_cast<Ending>(command)); }
+    void on_command(const std::any& command) override;
 
     void start() override;
     void serve() override;
