@@ -1,8 +1,8 @@
 #include "services/query/actions.hh"
 
-#include "base/os/random.hh"
 #include "services/query/registry.hh"
 
+#include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
 
 namespace trunkline::gateway::query {
@@ -70,31 +70,15 @@ void add_query(const QueryRequest& request, const QueryParameters& given, const 
     });
 }
 
-Json object_with(const char* name, Json value) {
-    Json object;
-    object[name] = std::move(value);
-    return object;
-}
-
-/// A random UUID, like Cresco's.
-std::string new_cep_id() {
-    boost::uuids::uuid id{};
-    store(reinterpret_cast<std::byte*>(id.data), std::array{random_u64(), random_u64()});
-    id.data[6] = (id.data[6] & 0x0fU) | 0x40U;
-    id.data[8] = (id.data[8] & 0x3fU) | 0x80U;
-    return to_string(id);
-}
-
 void query_add(const QueryRequest& request) {
     const std::string id = request.given.optional("id");
-    add_query(request, request.given, id, object_with("id", id));
+    add_query(request, request.given, id, {{"id", id}});
 }
 
 void query_list(const QueryRequest& request) {
     const QueryCall& call = request.call;
-    request.answer(object_with(
-        "queries",
-        request.registry.list(call.sees_all_tenants ? std::nullopt : std::optional(call.tenant))));
+    const auto tenant = call.sees_all_tenants ? std::nullopt : std::optional(call.tenant);
+    request.answer({{"queries", request.registry.list(tenant)}});
 }
 
 void query_remove(const QueryRequest& request) {
@@ -103,9 +87,8 @@ void query_remove(const QueryRequest& request) {
 }
 
 void cep_add(const QueryRequest& request) {
-    const std::string id = new_cep_id();
-    add_query(request, {request.given.required("cepparams"), "cepparams"}, id,
-              object_with("cepid", id));
+    const std::string id = to_string(boost::uuids::random_generator()()); // Like Cresco's.
+    add_query(request, {request.given.required("cepparams"), "cepparams"}, id, {{"cepid", id}});
 }
 
 void cep_input(const QueryRequest& request) {

@@ -8,8 +8,6 @@ namespace trunkline::gateway::query {
 
 /// What one query has done. Its thread writes them, and any thread may read them.
 struct QueryFigures {
-    QueryFigures(std::string its_id, std::string its_tenant)
-        : id(std::move(its_id)), tenant(std::move(its_tenant)) {}
 
     const std::string id;
     const std::string tenant;

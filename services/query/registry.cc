@@ -172,8 +172,7 @@ void QueryRegistry::remove(const std::string& tenant, const std::string& id) {
 
 void QueryRegistry::publish(const std::string& tenant, const std::string& stream,
                             std::string_view event) {
-    if (!event.substr(std::min(event.find_first_not_of(" \t\r\n"), event.size()))
-             .starts_with('{')) {
+    if (!text::trim(event).starts_with('{')) {
         throw std::invalid_argument("bad event: it is not a JSON object");
     }
     std::map<std::string_view, RunningQuery*> by_topic;
