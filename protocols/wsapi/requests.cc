@@ -42,7 +42,7 @@ std::string unpacked_payload(Request& request) {
 }
 
 Fields packed_results(const std::string& answer) {
-    Fields results = trunkline::parse_fields(answer).value();
+    Fields results = parse_fields(answer).value();
     if (const auto found = results.find("stunnel_config"); found != results.end()) {
         found->second = pack(found->second);
     }
@@ -115,7 +115,7 @@ void Requests::dispatch(const JobRef& job) {
     };
 
     if (!request.error.empty()) {
-        reply(job, {wire::Fault::refused, request.error}, {});
+        refuse(job, request.error);
     } else if (action == "globalinfo") {
         reply(job, {}, [global = global_among(gateways)](const std::string&) {
             return Fields{{"global_region", global.identity.region},
@@ -123,14 +123,11 @@ void Requests::dispatch(const JobRef& job) {
         });
     } else if (action == "ping") {
         ask(action, [](const std::string& answer) {
-            return trunkline::parse_fields(answer).value_or(Fields{{"action", "pong"}});
+            return parse_fields(answer).value_or(Fields{{"action", "pong"}});
         });
     } else if (std::ranges::count(gateways, target, &Gateway::node) == 0) {
         // Nor could an agent's answer be trusted.
-        reply(job,
-              {wire::Fault::refused,
-               target + " is no gateway of this mesh, and an agent takes only ping"},
-              {});
+        refuse(job, target + " is no gateway of this mesh, and an agent takes only ping");
     } else if (action == "getnetworkstate") {
         ask(action, [](const std::string& answer) { return Fields{{"networkstate", answer}}; });
     } else if (action == "listregions" || action == "listagents" || action == "listplugins") {
@@ -142,10 +139,7 @@ void Requests::dispatch(const JobRef& job) {
     } else if (action == inventory_action) {
         take_inventory(job, target, gateways);
     } else {
-        reply(
-            job,
-            {wire::Fault::refused, "that action is not offered; it belongs to a Cresco controller"},
-            {});
+        refuse(job, "that action is not offered; it belongs to a Cresco controller");
     }
 }
 
@@ -153,7 +147,7 @@ void Requests::take_inventory(const JobRef& job, const std::string& node,
                               const std::vector<Gateway>& gateways) {
     const std::string scope = job->request.field("action_scope");
     if (!scope.empty() && scope != "node" && scope != "region" && scope != "global") {
-        reply(job, {wire::Fault::refused, "action_scope must be node, region or global"}, {});
+        refuse(job, "action_scope must be node, region or global");
         return;
     }
     const auto parts = std::make_shared<std::vector<Inventory>>(1, Inventory{node});

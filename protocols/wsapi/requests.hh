@@ -34,6 +34,9 @@ private:
     void call(const Job& job, const std::string& node, const std::string& action,
               std::uint32_t timeout_ms, Answered done);
     void reply(const JobRef& job, const Outcome& outcome, const Results& results);
+    void refuse(const JobRef& job, const std::string& reason) {
+        reply(job, {wire::Fault::refused, reason}, {});
+    }
 
     const Host& host_;
 };

@@ -34,8 +34,9 @@ Selector without_own(std::string_view selector, std::string_view connection) {
     return narrowed;
 }
 
-std::string_view token_of(const Command& command) {
-    return text_of(object_bytes(command.id));
+/// What a response repeats. Nothing, if the command wants none.
+std::optional<std::string_view> token_of(const Command& command) {
+    return command.wants_response ? std::optional(text_of(object_bytes(command.id))) : std::nullopt;
 }
 
 } // namespace
@@ -152,7 +153,7 @@ Step Client::add_consumer(const Command& command, Reader fields) {
              .terms = {to_utf8(destination.name), is_no_local ? narrowed.view() : selector},
              .when_behind = drops ? wire::WhenBehind::drop : wire::WhenBehind::wait,
              .prefetch = static_cast<std::uint64_t>(std::max(prefetch, 0)),
-             .receipt = command.wants_response ? std::optional(token_of(command)) : std::nullopt,
+             .receipt = token_of(command),
              .mode = prefetch > 0 ? pushed : pulled});
         if (error.empty()) {
             return Step::taken;
@@ -242,10 +243,7 @@ void Client::pull(Reader& fields) {
 // A dispatch without a message ends the client's wait.
 void Client::on_tick() {
     MessageSession::on_tick();
-    if (!is_serving()) {
-        return;
-    }
-    if (!std::exchange(has_pulls_, false)) {
+    if (!is_serving() || !std::exchange(has_pulls_, false)) {
         return;
     }
     for (auto& [number, consumer] : consumers().all()) {
@@ -255,10 +253,8 @@ void Client::on_tick() {
             consumer.prefetch = 0;
             consumers().update_window(consumer);
             Writer dispatch = write(Type::message_dispatch);
-            dispatch.encoded(consumer.key)
-                .destination({Type::topic, consumer.topic})
-                .zeros(1 + 4)
-                .end();
+            dispatch.encoded(consumer.key).destination({Type::topic, consumer.topic});
+            dispatch.zeros(1 + 4).end();
             wake();
         }
         has_pulls_ |= consumer.pull_ends_at != never;
@@ -296,10 +292,8 @@ void Client::on_properties_end() {
 void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
     answer(command, builder().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
     if (!command.wants_response && !producer_.empty()) {
-        Writer acknowledgement = write(Type::producer_ack);
-        acknowledgement.encoded(producer_.view())
-            .number(static_cast<std::int32_t>(counted_bytes))
-            .end();
+        const auto size = static_cast<std::int32_t>(counted_bytes);
+        write(Type::producer_ack).encoded(producer_.view()).number(size).end();
     }
 }
 
@@ -335,10 +329,9 @@ void Client::on_refused(Consumer& consumer, std::string_view reason) {
 
 void Client::answer(const Command& command, std::string_view error, Proof proof) {
     if (!error.empty()) {
-        write_exception(command.wants_response ? std::optional(token_of(command)) : std::nullopt,
-                        jms_exception, error);
-    } else if (command.wants_response) {
-        acknowledge(token_of(command), proof);
+        write_exception(token_of(command), jms_exception, error);
+    } else if (const auto token = token_of(command)) {
+        acknowledge(*token, proof);
     }
 }
 
@@ -365,7 +358,7 @@ void Client::write_farewell(Eviction cause, std::string_view reason) {
     if (!has_written_format()) {
         write_format({});
     }
-    write_exception(login_.wants_response ? std::optional(token_of(login_)) : std::nullopt,
+    write_exception(token_of(login_),
                     cause == Eviction::forbidden ? security_exception : jms_exception, reason);
 }
 

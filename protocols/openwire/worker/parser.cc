@@ -5,11 +5,11 @@
 namespace trunkline::gateway::openwire {
 namespace {
 
-using Outcome = Parser::Event::Kind;
+using Kind = Parser::Event::Kind;
 
 constexpr std::size_t size_bytes = sizeof(std::uint32_t);
 
-Parser::Event reject(Outcome kind, std::string_view fault) {
+Parser::Event reject(Kind kind, std::string_view fault) {
     return {.kind = kind, .fault = fault};
 }
 
@@ -60,12 +60,12 @@ Parser::Event Parser::next(Bytes input) {
     }
     const Bytes piece = input.first(std::min(input.size(), content_bytes_due_));
     content_bytes_due_ -= piece.size();
-    return {piece.empty() ? Outcome::needs_input : Outcome::content, piece.size(), piece};
+    return {piece.empty() ? Kind::needs_input : Kind::content, piece.size(), piece};
 }
 
 Parser::Event Parser::next_command(Bytes input) {
     if (input.size() <= size_bytes) {
-        return {Outcome::needs_input, 0};
+        return {Kind::needs_input, 0};
     }
     const std::size_t size = Reader(input).number<std::uint32_t>();
     const Bytes start =
@@ -73,18 +73,18 @@ Parser::Event Parser::next_command(Bytes input) {
     if (const Type type = load<Type>(&input[size_bytes]);
         is_message(type) || type == Type::message_dispatch) {
         return size <= message_bytes_max_ ? next_head(start, size)
-                                          : reject(Outcome::over_limit, body_too_large_reason);
+                                          : reject(Kind::over_limit, body_too_large_reason);
     }
     if (size > part_bytes_max) {
-        return reject(Outcome::over_limit, "that is not OpenWire, or a command of over 64 KiB");
+        return reject(Kind::over_limit, "that is not OpenWire, or a command of over 64 KiB");
     }
     if (start.size() < size) {
-        return {Outcome::needs_input, 0};
+        return {Kind::needs_input, 0};
     }
     Reader reader(start);
     command_ = read_command(reader);
-    return reader.ok() ? Event{Outcome::command, size_bytes + size, reader.rest()}
-                       : reject(Outcome::malformed, "malformed OpenWire command");
+    return reader.ok() ? Event{Kind::command, size_bytes + size, reader.rest()}
+                       : reject(Kind::malformed, "malformed OpenWire command");
 }
 
 Parser::Event Parser::next_head(Bytes start, std::size_t command_bytes) {
@@ -101,16 +101,16 @@ Parser::Event Parser::next_head(Bytes start, std::size_t command_bytes) {
     const std::size_t used = start.size() - reader.rest().size();
     if (reader.is_short() && start.size() < command_bytes) {
         return start.size() < part_bytes_max
-                   ? Event{Outcome::needs_input, 0}
-                   : reject(Outcome::over_limit, "a message's headers can have 32 KiB at most");
+                   ? Event{Kind::needs_input, 0}
+                   : reject(Kind::over_limit, "a message's headers can have 32 KiB at most");
     }
     if (!reader.ok() || !is_message(head_.type) || head_.content_bytes > command_bytes - used) {
-        return reject(Outcome::malformed, "malformed OpenWire message");
+        return reject(Kind::malformed, "malformed OpenWire message");
     }
     is_in_message_ = true;
     content_bytes_due_ = head_.content_bytes;
     tail_bytes_due_ = head_.tail_bytes = command_bytes - used - head_.content_bytes;
-    return {Outcome::head, size_bytes + used};
+    return {Kind::head, size_bytes + used};
 }
 
 // One that is too large costs only its own message, since the next command's start is known.
@@ -119,7 +119,7 @@ Parser::Event Parser::next_tail(Bytes input) {
     if (input.size() < tail_bytes_due_) {
         const std::size_t used = is_skipped ? input.size() : 0;
         tail_bytes_due_ -= used;
-        return {Outcome::needs_input, used};
+        return {Kind::needs_input, used};
     }
     Reader reader(input.first(is_skipped ? 0 : tail_bytes_due_));
     tail_.properties = reader.byte_sequence();
@@ -130,7 +130,7 @@ Parser::Event Parser::next_tail(Bytes input) {
     tail_.is_compressed = reader.boolean();
     tail_.is_readable = reader.ok();
     is_in_message_ = false;
-    return {Outcome::tail, tail_bytes_due_};
+    return {Kind::tail, tail_bytes_due_};
 }
 
 } // namespace trunkline::gateway::openwire

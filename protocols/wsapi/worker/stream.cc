@@ -1,5 +1,6 @@
 #include "protocols/wsapi/worker/stream.hh"
 
+#include "base/text/ascii.hh"
 #include "protocols/wsapi/worker/message.hh"
 
 namespace trunkline::gateway::wsapi {
@@ -25,8 +26,7 @@ Step Stream::take_input() {
 Step Stream::take_handshake() {
     log_in({});
     const std::string_view text = request();
-    if (const std::size_t start = text.find_first_not_of(" \t\r\n");
-        start != text.npos && text[start] == '{') {
+    if (trim(text, " \t\r\n").starts_with('{')) {
         const Step step = forward_request();
         state_ = step == Step::taken ? State::activating : state_;
         return step;
@@ -42,22 +42,19 @@ Step Stream::take_handshake() {
 }
 
 void Stream::on_command(const std::any& command) {
-    if (const auto* terms = std::any_cast<StreamTerms>(&command);
-        terms != nullptr && is_serving()) {
-        activate(*terms);
+    const auto* terms = std::any_cast<StreamTerms>(&command);
+    if (terms == nullptr || !is_serving()) {
+        return;
     }
-}
-
-void Stream::activate(const StreamTerms& terms) {
-    ident_key_ = {terms.ident_key};
-    ident_id_ = {terms.ident_id};
-    io_type_key_ = {terms.io_type_key};
-    input_id_ = {terms.input_id};
-    wants_envelope_ = terms.wants_envelope;
-    if (terms.error.empty()) {
-        subscribe(terms.selector);
+    ident_key_ = {terms->ident_key};
+    ident_id_ = {terms->ident_id};
+    io_type_key_ = {terms->io_type_key};
+    input_id_ = {terms->input_id};
+    wants_envelope_ = terms->wants_envelope;
+    if (terms->error.empty()) {
+        subscribe(terms->selector);
     } else {
-        refuse(terms.error);
+        refuse(terms->error);
     }
     wake();
 }
@@ -73,10 +70,6 @@ void Stream::subscribe(std::string_view selector) {
 void Stream::refuse(std::string_view reason) {
     state_ = State::idle;
     write_status(outbox(), "9", Reason{"refused: ", reason}.view());
-}
-
-void Stream::on_refused(Consumer& /*consumer*/, std::string_view reason) {
-    refuse(reason);
 }
 
 void Stream::on_confirmed(Consumer& /*consumer*/, std::string_view unconfirmed_gateways) {

@@ -22,7 +22,6 @@ private:
     Step take_data();
     void begin_frame(const websocket::Piece& first);
     Step finish_frame();
-    void activate(const StreamTerms& terms);
     void subscribe(std::string_view selector);
     void refuse(std::string_view reason);
 
@@ -30,7 +29,7 @@ private:
                   const TextScan& text) override;
     void on_gap(Consumer& consumer) override;
     void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) override;
-    void on_refused(Consumer& consumer, std::string_view reason) override;
+    void on_refused(Consumer& /*consumer*/, std::string_view reason) override { refuse(reason); }
 
     State state_ = State::idle;
     Text ident_key_; // Empty on a stream that only receives.

@@ -60,8 +60,7 @@ private:
     FixedString<64> connection_;
     std::size_t routes_opened_ = 0; // As far as the broker has confirmed.
     std::uint64_t messages_sent_ = 0;
-    bool has_told_refusal_ =
-        false; // The first goes to the control core as a control record, for the log.
+    bool has_told_refusal_ = false; // Only the first goes to the control core, for the log.
     std::atomic<bool> is_up_ = false;
 
     // Of the message that is being read.
