@@ -43,9 +43,8 @@ void ControlCore::on_notice(unsigned worker, const dataplane::Notice& notice) {
     std::visit(
         Overloaded{
             [](const Retired&) {},
-            [&](const ControlRecord& control_record) {
-                on_control_record(control_record.task,
-                                  host_.dataplane.take_text(worker, control_record.buffer));
+            [&](const ControlRecord& record) {
+                on_control_record(record.task, host_.dataplane.take_text(worker, record.buffer));
             },
             [&](const LaneUp& up) { links_.on_lane_up(up.lane); },
             [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
@@ -95,7 +94,7 @@ void ControlCore::poll() {
     next_poll_.set(is_poll_due_ ? Duration{} : due - now, [this] { poll(); });
 }
 
-// What keeps the mesh together stays on the control connections, whatever the switch says.
+// What keeps the mesh together stays on the control connections, whatever is configured.
 bool ControlCore::send_on_lane(RunId neighbour, const proto::LinkMessage& message) {
     const proto::RoutedMessage& routed = message.routed();
     const Edges::Edge* edge = mesh_.edges().find(neighbour);

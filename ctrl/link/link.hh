@@ -7,6 +7,7 @@ namespace trunkline::ctrl {
 
 class Link;
 
+/// What a Link reports to its owner.
 class LinkObserver {
 public:
     /// For the gateway that decides: whether to keep this link to its peer.

@@ -13,13 +13,13 @@ constexpr std::size_t names_max = 1024;
 // Not write_whole_file(): the file is only a hint, and an fsync would hold up the lanes'
 // handshakes, which run on the same thread just then.
 void replace_file(const std::filesystem::path& path, const std::set<std::string>& names) {
-    const std::filesystem::path draft = path.string() + ".new";
-    std::ofstream file(draft);
+    const std::filesystem::path temporary = path.string() + ".new";
+    std::ofstream file(temporary);
     for (const std::string& name : names) {
         file << name << '\n';
     }
     file.close();
-    if (!file || std::rename(draft.c_str(), path.c_str()) != 0) {
+    if (!file || std::rename(temporary.c_str(), path.c_str()) != 0) {
         log::warn("cannot write " + path.string() + ", so a restart will not wait for neighbours");
     }
 }

@@ -8,8 +8,8 @@
 
 namespace trunkline::ctrl {
 
-/// The gateways that dial this one, kept from run to run so that a restart can wait for them. The
-/// file has a node id on each line.
+/// A file of the gateways that dial this one, a node id on each line, so that the next run can wait
+/// for them.
 class NeighbourFile {
 public:
     /// `disk` is the loop that writes it.

@@ -5,8 +5,8 @@
 
 namespace trunkline::ctrl {
 
-/// Lets a gateway that drains know when the others have acted on its advertisement. It plays both
-/// parts: it waits for their answers, and gives ours.
+/// Tells a draining gateway when the others have acted on its advertisement. To drain, call
+/// announce() and then poll() until unconfirmed() is empty. answer_others() is the other side.
 class Departures {
 public:
     Departures(const Directory& directory, const Router& router, const Peers& peers,

@@ -104,7 +104,7 @@ bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now
         !tls::region_error(advert.region()).empty() || !tls::agent_error(advert.agent()).empty()) {
         return false;
     }
-    // Time on the wire counts, or a dead gateway's last word could circle a ring for ever.
+    // Time on the wire counts, or a dead gateway's last advert could circle a loop for ever.
     const Edges::Edge* edge = edges_.find(neighbour);
     const double rtt_ms = edge != nullptr ? edge->metrics.latency.rtt_ms() : 0;
     const std::chrono::milliseconds age(std::int64_t{advert.age_ms()} +

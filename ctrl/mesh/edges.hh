@@ -7,7 +7,8 @@
 
 namespace trunkline::ctrl {
 
-/// This gateway's own links: measures them with echoes on their lanes, and tunes their lane counts.
+/// This gateway's edges in the mesh's graph, one for each link. poll() measures them with echoes on
+/// their lanes and tunes their lane counts, and describe() puts them in an advertisement.
 class Edges {
 public:
     struct Edge {

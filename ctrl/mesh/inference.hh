@@ -5,8 +5,8 @@
 
 namespace trunkline::ctrl {
 
-/// Dials regions that it has only heard of, one at a time and the farthest first. A link is on
-/// trial until it has been measured, and stays only while it beats the other paths.
+/// Opens links that nobody configured, to other regions' gateways, one at a time and the farthest
+/// first. A link is on trial until it is measured, and stays only while it beats the other paths.
 class Inference {
 public:
     Inference(const Self& self, Edges& edges, const Directory& directory, const Router& router,

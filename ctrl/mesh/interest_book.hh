@@ -8,8 +8,9 @@ namespace trunkline::ctrl {
 
 using FilterRef = std::shared_ptr<const dataplane::selector::Filter>;
 
-/// Keeps an InterestSet up to date, at a cost that depends on the changes alone. A new filter is
-/// interpreted until the index of its topic has been built again.
+/// Builds the InterestSet that workers read: add() and remove() interests, then take a snapshot(),
+/// whose cost depends on the changes alone. A new filter is interpreted until the index of its
+/// topic has been built again.
 class InterestBook {
 public:
     /// Only so many filters may be interpreted, or a worker would stall. Until the rest are

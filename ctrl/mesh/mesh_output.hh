@@ -13,6 +13,7 @@ namespace trunkline::ctrl {
 
 using wire::RunId;
 
+/// This gateway, as the parts of the mesh see it.
 struct Self {
     const Config& config;
     tls::Identity identity;

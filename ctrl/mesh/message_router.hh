@@ -7,8 +7,8 @@
 
 namespace trunkline::ctrl {
 
-/// Carries routed messages between gateways over the RPC connections, along a route that the sender
-/// gives.
+/// Sends and relays control messages between any two gateways, along a route that the sender gives.
+/// Pass each that arrives to receive(), and call poll() to time out pings.
 class MessageRouter {
 public:
     struct Echo {
@@ -23,18 +23,18 @@ public:
 
     void send(proto::RoutedMessage routed, std::span<const RunId> route);
 
-    /// Sends `answer` back the way that `routed message` came.
+    /// Sends `answer` back the way that `routed` came.
     void reply(const proto::RoutedMessage& routed, proto::RoutedMessage answer);
 
     /// With `needs_lanes` it gets through only where frames would.
     void ping(std::span<const RunId> route, bool needs_lanes, Time now, Pinged done);
 
-    /// Returns the routed message if it is for us and is no ping or pong.
+    /// Returns the message if it is for us and is no ping or pong.
     std::optional<proto::RoutedMessage> receive(proto::RoutedMessage routed, Time now);
 
     void poll(Time now);
 
-    /// Routed messages whose next hop was not there, or whose way was too long.
+    /// Messages whose next hop was not there, or whose way was too long.
     std::uint64_t undeliverable() const { return undeliverable_; }
 
 private:

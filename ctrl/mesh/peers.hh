@@ -4,7 +4,8 @@
 
 namespace trunkline::ctrl {
 
-/// The gateways that we can reach or once could, and how each stands. It builds the workers' table.
+/// The gateways that we can reach or once could, and the Reach of each. Call poll() after the
+/// router's, and build_table() for the workers when it returns true.
 class Peers {
 public:
     struct Peer {

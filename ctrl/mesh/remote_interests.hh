@@ -12,7 +12,7 @@ public:
         : output_(output),
           book_(InterestBook::Manner::generous, workers, output, std::move(on_change)) {}
 
-    /// Each returns whether anything changed. One that is not `for_us` is only kept to pass on.
+    /// Each returns whether anything changed. Unless `is_for_us`, it is only kept to pass on.
     bool add(const dataplane::Interest& interest, bool is_for_us);
     bool remove(const dataplane::Interest& interest);
 

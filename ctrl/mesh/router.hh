@@ -26,7 +26,7 @@ public:
     /// Returns whether any path has changed.
     bool poll(Time now, bool has_view_changed);
 
-    /// Null if not even a routed message can get there.
+    /// Null if there is none, not even one without lanes for control messages.
     const routing::Path* path_to(RunId destination) const;
 
     /// For bundles that we relay and that name no waypoints.

@@ -10,9 +10,10 @@
 
 namespace trunkline::ctrl {
 
-/// Makes routed messages between two runs arrive once and in order, whatever happens to the path.
-/// It goes back to the oldest that is unacknowledged: routed messages are lost only with a link,
-/// and so rarely. A timeout sends only a probe, since a slow path would get slower with every copy.
+/// Delivers calls and answers between two runs once and in order, whatever happens to the path.
+/// push() queues a packet, on_packet() takes the peer's, and poll() returns what to send. It
+/// resends from the oldest that is unacknowledged, since packets are lost only with a link, and so
+/// rarely. A timeout sends only a probe, since a slow path would get slower with every copy.
 class Channel {
 public:
     /// `window` is how many may be unacknowledged.

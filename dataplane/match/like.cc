@@ -32,42 +32,42 @@ std::string compile_like(std::string_view pattern, std::string_view escape) {
             compiled += any_character;
         } else if (character != "%") {
             compiled += character;
-        } else if (!compiled.ends_with(any_run)) {
-            compiled += any_run;
+        } else if (!compiled.ends_with(any_text)) {
+            compiled += any_text;
         }
     }
     return compiled;
 }
 
-// Only the last run is ever lengthened: whatever a longer earlier run would allow, it allows too.
+// Only the last '%' is ever lengthened: whatever a longer earlier one would allow, it allows too.
 bool is_like(std::string_view text, std::string_view compiled) {
     std::size_t in_text = 0;
     std::size_t in_pattern = 0;
-    std::size_t run_end = 0;
-    std::size_t after_run = nowhere;
+    std::size_t wildcard_end = 0;
+    std::size_t after_wildcard = nowhere;
     while (in_text < text.size()) {
         const bool has_pattern = in_pattern < compiled.size();
-        if (has_pattern && compiled[in_pattern] == any_run) {
-            after_run = ++in_pattern;
-            if (after_run == compiled.size()) {
+        if (has_pattern && compiled[in_pattern] == any_text) {
+            after_wildcard = ++in_pattern;
+            if (after_wildcard == compiled.size()) {
                 return true;
             }
-            in_text = run_end = next_attempt(text, in_text, compiled[after_run]);
+            in_text = wildcard_end = next_attempt(text, in_text, compiled[after_wildcard]);
         } else if (has_pattern && compiled[in_pattern] == any_character) {
             in_text += character_bytes(text.substr(in_text));
             ++in_pattern;
         } else if (has_pattern && compiled[in_pattern] == text[in_text]) {
             ++in_text;
             ++in_pattern;
-        } else if (after_run == nowhere) {
+        } else if (after_wildcard == nowhere) {
             return false;
         } else {
-            run_end += character_bytes(text.substr(run_end));
-            in_text = run_end = next_attempt(text, run_end, compiled[after_run]);
-            in_pattern = after_run;
+            wildcard_end += character_bytes(text.substr(wildcard_end));
+            in_text = wildcard_end = next_attempt(text, wildcard_end, compiled[after_wildcard]);
+            in_pattern = after_wildcard;
         }
     }
-    return compiled.find_first_not_of(any_run, in_pattern) == nowhere;
+    return compiled.find_first_not_of(any_text, in_pattern) == nowhere;
 }
 
 } // namespace trunkline::dataplane::selector

@@ -8,7 +8,7 @@ namespace trunkline::dataplane::selector {
 /// A compiled LIKE pattern is its text without escapes, and with these for the wildcards. UTF-8
 /// uses neither byte.
 inline constexpr char any_character = '\xfe';
-inline constexpr char any_run = '\xff';
+inline constexpr char any_text = '\xff';
 inline constexpr std::string_view wildcards = "\xfe\xff";
 
 /// Both are UTF-8. `escape` is one character, or empty. The result is no longer than `pattern`.

@@ -10,7 +10,7 @@
 namespace trunkline::dataplane::selector {
 namespace {
 
-/// A literal in lower case, without sign and underscores, from which its marks are then taken.
+/// A literal in lower case, without sign and underscores, to take its affixes from.
 class Numeral {
 public:
     explicit Numeral(std::string_view source) {

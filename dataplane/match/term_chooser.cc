@@ -14,12 +14,12 @@ constexpr std::size_t counters_max = 4 * mib;
 std::vector<Term> fragments_of(const Node& identifier, std::string_view pattern) {
     std::vector<Term> fragments;
     while (!pattern.empty()) {
-        const std::string_view run = pattern.substr(0, pattern.find_first_of(wildcards));
-        const std::size_t size = std::min(run.size(), fragment_bytes_max);
-        for (std::size_t start = 0; size > 0 && start + size <= run.size(); ++start) {
-            fragments.push_back({&identifier, Value(run.substr(start, size)), true});
+        const std::string_view piece = pattern.substr(0, pattern.find_first_of(wildcards));
+        const std::size_t size = std::min(piece.size(), fragment_bytes_max);
+        for (std::size_t start = 0; size > 0 && start + size <= piece.size(); ++start) {
+            fragments.push_back({&identifier, Value(piece.substr(start, size)), true});
         }
-        pattern.remove_prefix(std::min(run.size() + 1, pattern.size()));
+        pattern.remove_prefix(std::min(piece.size() + 1, pattern.size()));
     }
     return fragments;
 }

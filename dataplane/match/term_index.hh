@@ -49,8 +49,8 @@ private:
 
     std::vector<Field> fields_;
     KeyTable fields_by_name_;
-    std::vector<std::pair<const Node*, std::uint32_t>>
-        header_fields_; // No property need hold them.
+    // JMS headers, which have a value even without a property.
+    std::vector<std::pair<const Node*, std::uint32_t>> header_fields_;
     KeyTable buckets_by_value_;
     std::vector<std::uint32_t> starts_; // Of each bucket in `selectors_`, then the end.
     std::vector<std::uint32_t> selectors_;

@@ -68,7 +68,7 @@ void ConnectionTable::reserve(const std::shared_ptr<Usage>& usage, std::int32_t 
     }
 }
 
-// Only a run's first connections wait, so the workers need no way to announce it.
+// Only a run's first connections wait, so this polls rather than have the workers announce it.
 void ConnectionTable::serve_waiters() {
     const Time now = Clock::now();
     for (Waiter& waiter : std::exchange(waiters_, {})) {

@@ -26,7 +26,7 @@ struct TunnelStatus {
     std::string last_error;
 };
 
-/// What one end of a tunnel carries.
+/// The connections and bytes of one end of a tunnel.
 struct Usage {
     explicit Usage(unsigned workers) : by_worker(workers) {}
 
@@ -58,8 +58,8 @@ public:
     /// Has the workers subscribe, if they have not. A gateway without tunnels never does.
     void start_demuxes();
 
-    /// Finds a place for a connection with that shard key, or else counts it as over the limit.
-    /// `done` runs once frames can reach the place. It is held until connect() or release().
+    /// Finds a slot for a connection with that shard key, or else counts it as over the limit.
+    /// `done` runs once frames can reach the slot. It is held until connect() or release().
     void reserve(const std::shared_ptr<Usage>& usage, std::int32_t key_hash,
                  std::function<void(std::optional<Address>)> done);
     void connect(const Address& own, End end, Descriptor socket, const Address& peer);
@@ -68,9 +68,9 @@ public:
     /// Resets a tunnel's connections, and those that are still being opened.
     void remove(Usage& usage);
 
-    /// From now on, reserve() finds no place.
+    /// From now on, reserve() finds no slot.
     void begin_draining() { is_draining_ = true; }
-    /// Why it found none.
+    /// Why reserve() found none.
     std::string refusal() const;
     std::size_t connections() const { return slots_.size(); }
     void reset_all();

@@ -6,8 +6,8 @@
 
 namespace trunkline::gateway::tunnel {
 
-/// The tunnels that lead to targets behind this gateway. It keeps nothing that it needs: each call
-/// names its target and is checked anew, so either gateway can restart without telling the other.
+/// Serves the calls of tunnels whose targets are behind this gateway. Each call names its target
+/// and is checked anew, so either gateway can restart without telling the other.
 class FarEnds {
 public:
     FarEnds(const Host& host, ConnectionTable& table)

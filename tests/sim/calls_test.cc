@@ -15,7 +15,7 @@ using wire::Fault;
 struct Agent {
     Agent(Site& at, const std::string& node, const std::string& tenant = "default")
         : site(at), name{tenant, node} {
-        site->exchange().agents().attach(
+        site->calls().agents().attach(
             name,
             [this](std::uint32_t id, const proto::Call& call) {
                 given.push_back(call.payload());
@@ -29,8 +29,7 @@ struct Agent {
     }
 
     void answer(std::uint32_t id, const std::string& payload) const {
-        site->exchange().agents().on_answer(name, id, {std::nullopt, payload},
-                                            site->network().now());
+        site->calls().agents().on_answer(name, id, {std::nullopt, payload}, site->network().now());
     }
 
     Site& site;
@@ -62,8 +61,8 @@ protected:
         call.set_caller_tenant(tenant);
         call.set_payload(payload);
         call.set_timeout_ms(timeout_ms);
-        (*west)->exchange().call(
-            call, world.now(), [this](Outcome outcome) { outcomes.push_back(std::move(outcome)); });
+        (*west)->calls().call(call, world.now(),
+                              [this](Outcome outcome) { outcomes.push_back(std::move(outcome)); });
     }
 
     Outcome await(const std::string& node, std::uint32_t timeout_ms = 0) {
@@ -163,7 +162,7 @@ TEST_F(Calls, FindAnAgentAtAnyGatewayOfItsRegion) {
     for (Site* site : {&second, east, &second}) {
         const Agent agent(*site, "east_app");
         EXPECT_EQ(await("east_app").body, "?");
-        (*site)->exchange().agents().detach(agent.name);
+        (*site)->calls().agents().detach(agent.name);
         EXPECT_EQ(await("east_app").fault, Fault::no_such_node);
     }
     EXPECT_EQ(await("south_app").fault, Fault::no_such_node);
@@ -193,7 +192,7 @@ TEST_F(Calls, EndAtTheirTimeoutOrTheTtlAndAreNotDeliveredLater) {
     EXPECT_NEAR((world.now() - began) / 1ms, 2000, 20);
     world.run_for(1s);
     EXPECT_EQ(agent.given, std::vector<std::string>{"takes the window"});
-    EXPECT_EQ((*east)->exchange().counters().expired, 1U);
+    EXPECT_EQ((*east)->calls().counters().expired, 1U);
 }
 
 TEST_F(Calls, KeepToTheWindowsOfTheBridgeAndOfTheAgent) {
@@ -263,7 +262,7 @@ TEST_F(Calls, AFullResendHealsAnUpdateThatWasLost) {
     EXPECT_EQ(listed("east_gw").agents, std::set{early.name});
     direct->is_dark = uplink->is_dark = true;
     world.run_for(5s);
-    (*east)->exchange().agents().detach(early.name);
+    (*east)->calls().agents().detach(early.name);
     const Agent late(*east, "east_late");
     direct->is_dark = uplink->is_dark = false;
     world.run_for(30s);

@@ -168,9 +168,7 @@ void Gateway::on_notice(unsigned worker, const dataplane::Notice& notice) {
                 for_each_link([&](Link& link) { link.on_lane_retired(retired.task); });
             },
             [&](const LaneUp& up) { for_each_link([&](Link& link) { link.on_lane_up(up.lane); }); },
-            [](const ControlRecord& control_record) {
-                intrusive_ptr_release(control_record.buffer);
-            },
+            [](const ControlRecord& record) { intrusive_ptr_release(record.buffer); },
             [&](const Echoed& echoed) { mesh_.on_echo(echoed); },
             [&](const Subscribed& subscribed) {
                 const BufferRef filter(subscribed.filter, false);

@@ -39,7 +39,7 @@ public:
     std::string name() const { return mesh_.self().identity.node(); }
     ctrl::Mesh& mesh() { return mesh_; }
     const ctrl::Watchdog& watchdog() const { return watchdog_; }
-    ctrl::CallDispatcher& exchange() {
+    ctrl::CallDispatcher& calls() {
         next_mesh_poll_ = {};
         wake();
         return calls_;

@@ -32,8 +32,8 @@ struct Consumer {
 
 dataplane::Task::Reason describe_gap(const Consumer& consumer);
 
-/// A client's subscriptions, frame by frame and within each one's prefetch. None gives a frame
-/// before it is confirmed.
+/// A client's subscriptions. deliver() hands their frames to a Listener one at a time, within each
+/// one's prefetch, and none before its subscription is confirmed.
 class Consumers {
 public:
     class Listener {
@@ -85,7 +85,7 @@ public:
     /// Takes one step towards telling the listener something, and returns how many bytes it looked
     /// at. Nothing, if there is nothing to tell.
     std::optional<std::size_t> deliver(Listener& listener);
-    /// Tells of one, if there is one.
+    /// Calls on_lone_gap() for one consumer that is due. False if none is.
     bool tell_lone_gap(Listener& listener);
 
 private:
@@ -101,7 +101,7 @@ private:
 
     Consumer* unsent_to_ = nullptr;
     dataplane::Delivery::Frames unsent_{};
-    std::optional<TextScan> scan_; // Of the run's first frame.
+    std::optional<TextScan> scan_; // Of the first unsent frame.
     bool may_have_gaps_ = false;
 };
 

@@ -4,8 +4,9 @@
 
 namespace trunkline::gateway {
 
-/// The answers that a client is owed, in order. Those that ask for it wait until every destination
-/// gateway has what was published before them, and all that wait at one time share a flush.
+/// The receipts that a client is owed: add() queues one, and next() yields them in order. One that
+/// must prove `reached_all` waits until every destination gateway has what was published before it,
+/// and all that wait at one time share a flush.
 class Receipts {
 public:
     enum class Proof : bool { taken_here, reached_all };

@@ -83,8 +83,8 @@ struct MessageId {
     std::string_view encoded;
 };
 
-/// Reading past the end, or an object of the wrong type, yields nothing and shows in ok(). Texts
-/// are left in Java's modified UTF-8.
+/// Reads a command's fields in order. Reading past the end, or an object of the wrong type, yields
+/// nothing and shows in ok(). Texts are left in Java's modified UTF-8.
 class Reader {
 public:
     explicit Reader(Bytes input) : bytes_(input) {}

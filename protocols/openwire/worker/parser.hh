@@ -37,7 +37,7 @@ struct MessageHead {
     bool is_plain_text = false;
 };
 
-/// What it says after it.
+/// What a message says after its content.
 struct MessageTail {
     Bytes properties;
     bool is_compressed = false;

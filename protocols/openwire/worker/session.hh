@@ -6,8 +6,8 @@
 
 namespace trunkline::gateway::openwire {
 
-/// What is the same whether the gateway plays the broker or a client: agreeing on the format,
-/// keeping alive, and publishing the messages that come.
+/// The base of an OpenWire connection, whether the gateway is the broker or a client. It agrees on
+/// the format, keeps the connection alive and publishes the messages that come.
 class Session : public MessageSession {
 protected:
     Session(Setup setup, std::size_t message_bytes_max);

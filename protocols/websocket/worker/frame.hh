@@ -35,7 +35,7 @@ enum class Status : std::uint16_t {
 
 inline constexpr std::size_t control_bytes_max = 125;
 
-/// Of a whole message. wslay cannot write a head apart from its payload.
+/// The header of a frame that holds a whole message. wslay cannot write one apart from its payload.
 class FrameHead {
 public:
     FrameHead(Opcode opcode, std::uint64_t payload_bytes) {

@@ -16,16 +16,16 @@ Step ApiSocket::take_input() {
     return step;
 }
 
-void ApiSocket::send_control_record(BufferRef control_record) {
+void ApiSocket::send_control_record(BufferRef record) {
     if (!is_serving()) {
         return;
     }
-    control_record = charge_control_record(std::move(control_record));
-    if (!control_record) {
+    record = charge_control_record(std::move(record));
+    if (!record) {
         evict(Eviction::stalled_subscriber, "too slow: there is no room for more replies");
         return;
     }
-    replies_.push_back(std::move(control_record));
+    replies_.push_back(std::move(record));
     wake();
 }
 

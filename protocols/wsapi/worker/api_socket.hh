@@ -13,9 +13,9 @@ public:
         log_in({});
     }
 
-    void send_control_record(BufferRef control_record) override;
+    void send_control_record(BufferRef record) override;
 
-    /// A command.
+    /// The command for a request that wants no reply.
     struct LeaveUnanswered {};
 
 private:

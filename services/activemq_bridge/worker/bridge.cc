@@ -12,8 +12,7 @@ constexpr std::chrono::seconds broker_inactivity_max(10);
 constexpr std::int32_t window_messages = 1000; // For each topic and direction.
 constexpr std::uint8_t standard_acknowledgement = 2;
 
-/// A response repeats its command's id. That of a message is its consumer's number, which is above
-/// 0.
+/// A response repeats its command's id. A message's is its consumer's number, which is above 0.
 enum SetUp : std::int8_t { login = -1, consumer = -2 };
 
 std::string unless_tagged(std::string_view property, const std::string& tag) {

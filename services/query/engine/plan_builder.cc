@@ -222,7 +222,9 @@ void PlanBuilder::output_stream(Source source) {
 }
 
 void PlanBuilder::number(Source source) {
-    const auto has = [&](const char* marks) { return source.find_first_of(marks) != Source::npos; };
+    const auto has = [&](const char* letters) {
+        return source.find_first_of(letters) != Source::npos;
+    };
     if (has("fF")) {
         if (const auto real = read_number<float>(source)) {
             return constant(source, Type::float32, double{*real});

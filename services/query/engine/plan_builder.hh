@@ -6,8 +6,8 @@
 
 namespace trunkline::gateway::query {
 
-/// Is told what the grammar has matched, in order, and checks names and types. Each `source` is the
-/// part of the text that matched. Throws SyntaxError.
+/// Makes a Plan from what the grammar has matched, given in order, and checks names and types. Each
+/// `source` is the part of the text that matched. Throws SyntaxError.
 class PlanBuilder {
 public:
     using Source = std::string_view;

@@ -133,7 +133,7 @@ private:
     std::size_t ungranted_ = 0;
     std::size_t written_in_period_ = 0;
     std::size_t written_in_last_period_ = 0;
-    bool should_grow_ = true; // The first grant is also the opened.
+    bool should_grow_ = true; // The first grant also tells the other end that we are here.
     Fin peer_fin_ = Fin::none;
 };
 

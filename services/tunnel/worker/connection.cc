@@ -98,7 +98,7 @@ void Connection::write_backlog() {
 
 /// Returns how much to send now. What a socket got before it failed still goes, as far as the
 /// credit reaches: it is often the reason.
-std::size_t Connection::survey_socket() {
+std::size_t Connection::check_socket() {
     const std::size_t unread = circuit_.is_reading() ? socket_.unread() : 0;
     const std::size_t count = std::min(unread, circuit_.sendable());
     if (count == 0 && socket_.has_failed()) {
@@ -133,7 +133,7 @@ void Connection::serve() {
     if (!circuit_.ending()) {
         write_backlog();
     }
-    const std::size_t data_bytes = circuit_.may_speak() ? survey_socket() : 0;
+    const std::size_t data_bytes = circuit_.may_speak() ? check_socket() : 0;
     if (data_bytes > 0 || circuit_.has_news()) {
         publish(data_bytes);
     }

@@ -51,7 +51,7 @@ private:
     Path find_path() const;
     std::size_t write(std::span<const iovec> parts);
     void write_backlog();
-    std::size_t survey_socket();
+    std::size_t check_socket();
     void publish(std::size_t data_bytes);
 
     Demux& demux_;
