@@ -3,6 +3,7 @@
 #include "ctrl/liveness/watchdog.hh"
 #include "ctrl/rpc/call_dispatcher.hh"
 #include "dataplane/runtime/pipeline.hh"
+#include "gateway/config/config.hh"
 #include "tests/sim/link.hh"
 
 #include <deque>
