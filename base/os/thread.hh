@@ -3,10 +3,32 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <array>
+#include <cerrno>
 #include <span>
 #include <string>
+#include <system_error>
+#include <vector>
 
 namespace trunkline {
+
+/// Linux can be built for up to 8,192 cores.
+inline constexpr unsigned core_max = 8191;
+
+/// The calling thread's affinity mask, in ascending order.
+inline std::vector<unsigned> allowed_cores() {
+    std::array<cpu_set_t, (core_max + 1) / CPU_SETSIZE> mask{};
+    if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) {
+        throw std::system_error(errno, std::generic_category(), "sched_getaffinity");
+    }
+    std::vector<unsigned> cores;
+    for (unsigned core = 0; core <= core_max; ++core) {
+        if (CPU_ISSET_S(core, sizeof mask, mask.data())) {
+            cores.push_back(core);
+        }
+    }
+    return cores;
+}
 
 inline void pin_this_thread(std::span<const unsigned> cores) {
     cpu_set_t set;

@@ -1,7 +1,7 @@
 #include "cli/doctor/survey.hh"
 
+#include "base/os/thread.hh"
 #include "base/text/words.hh"
-#include "gateway/config/cores.hh"
 #include "gateway/config/syntax.hh"
 
 #include <net/if.h>
@@ -34,7 +34,7 @@ std::size_t number_in(const fs::path& path) {
 }
 
 Cores cores_in(const fs::path& path) {
-    return gateway::syntax::cores(gateway::core_max).parse(line_in(path)).value_or(Cores{});
+    return gateway::syntax::cores(core_max).parse(line_in(path)).value_or(Cores{});
 }
 
 std::string name_linked_by(const fs::path& link) {
@@ -105,7 +105,7 @@ Process survey_process() {
     ::getrlimit(RLIMIT_MEMLOCK, &memlock);
     return {::geteuid(),
             std::strtoull(line_in("/proc/self/status", "CapEff:").c_str(), nullptr, 16),
-            memlock.rlim_cur, gateway::allowed_cores()};
+            memlock.rlim_cur, allowed_cores()};
 }
 
 Machine survey_machine(const fs::path& root) {

@@ -1,11 +1,6 @@
 #include "gateway/config/cores.hh"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <system_error>
 
 namespace trunkline::gateway {
 namespace {
@@ -19,20 +14,6 @@ unsigned first_free_core(std::span<const unsigned> allowed, std::span<const unsi
 }
 
 } // namespace
-
-std::vector<unsigned> allowed_cores() {
-    std::array<cpu_set_t, (core_max + 1) / CPU_SETSIZE> mask{};
-    if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) {
-        throw std::system_error(errno, std::generic_category(), "sched_getaffinity");
-    }
-    std::vector<unsigned> cores;
-    for (unsigned core = 0; core <= core_max; ++core) {
-        if (CPU_ISSET_S(core, sizeof mask, mask.data())) {
-            cores.push_back(core);
-        }
-    }
-    return cores;
-}
 
 std::string format_cores(std::span<const unsigned> cores) {
     std::string list;

@@ -1,14 +1,13 @@
 #pragma once
 
+#include "base/os/thread.hh"
+
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace trunkline::gateway {
-
-/// Linux can be built for up to 8,192 cores.
-inline constexpr unsigned core_max = 8191;
 
 /// What the user asked for. If both are given, `worker_cores` has `workers` entries.
 struct CoreRequest {
@@ -24,9 +23,6 @@ struct CorePlan {
 
     bool operator==(const CorePlan&) const = default;
 };
-
-/// The calling thread's affinity mask, in ascending order.
-std::vector<unsigned> allowed_cores();
 
 /// As `taskset -c` takes them: 0-3,8.
 std::string format_cores(std::span<const unsigned> cores);

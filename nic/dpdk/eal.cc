@@ -1,10 +1,11 @@
 #include "nic/dpdk/eal.hh"
 
+#include "base/os/thread.hh"
+
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -50,14 +51,9 @@ ssize_t write_log(void* /*cookie*/, const char* data, std::size_t size) {
 /// One lcore on all the CPUs that this thread may use. DPDK then starts no worker thread, and
 /// pins this one to where it already is.
 std::string main_lcore_argument() {
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    ::sched_getaffinity(0, sizeof cpus, &cpus);
     std::string list;
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-        if (CPU_ISSET(cpu, &cpus)) {
-            list.append(list.empty() ? "" : ",").append(std::to_string(cpu));
-        }
+    for (const unsigned core : allowed_cores()) {
+        list.append(list.empty() ? "" : ",").append(std::to_string(core));
     }
     return "--lcores=0@(" + list + ")";
 }

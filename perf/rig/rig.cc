@@ -1,10 +1,10 @@
 #include "perf/rig/rig.hh"
 
 #include "base/os/descriptor.hh"
+#include "base/os/thread.hh"
 #include "tls/authority.hh"
 
 #include <netinet/in.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -91,14 +91,7 @@ std::string Rig::memif(End end) const {
 }
 
 unsigned Rig::core(End end) {
-    cpu_set_t allowed;
-    ::sched_getaffinity(0, sizeof allowed, &allowed);
-    std::vector<unsigned> cores;
-    for (unsigned core = 0; core < CPU_SETSIZE; ++core) {
-        if (CPU_ISSET(core, &allowed)) {
-            cores.push_back(core);
-        }
-    }
+    const std::vector<unsigned> cores = allowed_cores();
     return cores[cores.size() - (end == End::source && cores.size() > 1 ? 2 : 1)];
 }
 

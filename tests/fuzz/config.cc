@@ -66,7 +66,7 @@ bool read_value(std::string_view text) {
         require(IpAddress::parse(ip->to_string()) == ip);
     }
     if (const std::vector<unsigned>& cores = values.worker_cores; !cores.empty()) {
-        require(std::ranges::max(cores) <= gateway::core_max);
+        require(std::ranges::max(cores) <= core_max);
     }
     require(!tls::region_error(text).empty() || tls::agent_error(text).empty());
     require(!tls::tenant_error(text).empty() || tls::region_error(text).empty());
