@@ -8,6 +8,7 @@ namespace trunkline {
 using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 using Duration = Clock::duration;
+using Seconds = std::chrono::duration<double>;
 
 inline constexpr Time never = Time::max();
 

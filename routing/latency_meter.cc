@@ -62,7 +62,7 @@ void LatencyMeter::smooth(Time now, Duration sample) {
         window_.pop_front();
     }
     floor_ = std::ranges::min(window_, {}, &Sample::rtt).rtt;
-    const double floor_ms = Milliseconds(floor_).count();
+    const double floor_ms = in_ms(floor_);
     jitter_ms_ = is_first ? floor_ms / 2 : 0.75 * jitter_ms_ + 0.25 * std::abs(rtt_ms_ - floor_ms);
     rtt_ms_ = is_first ? floor_ms : 0.875 * rtt_ms_ + 0.125 * floor_ms;
 }

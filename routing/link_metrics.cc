@@ -23,10 +23,6 @@ constexpr double packet_memory = 0.99;
 /// Counted as sent and not lost, so that one loss among a few packets is not a high rate.
 constexpr double packets_assumed = 200;
 
-double difference(std::uint64_t later, std::uint64_t earlier) {
-    return static_cast<double>(later - earlier);
-}
-
 } // namespace
 
 LaneTotals& LaneTotals::operator+=(const LaneTotals& other) {
@@ -66,26 +62,24 @@ void LinkMetrics::on_tick(Time now, const LaneTotals& totals) {
 }
 
 void LinkMetrics::end_period(Time now) {
+    const auto growth_of = [this](std::uint64_t LaneTotals::* figure) {
+        return static_cast<double>(last_.*figure - period_start_.*figure);
+    };
     const double microseconds =
         std::chrono::duration<double, std::micro>(now - period_began_).count();
-    sent_mb_per_s_ +=
-        gain *
-        (difference(last_.bytes_sent, period_start_.bytes_sent) / microseconds - sent_mb_per_s_);
+    sent_mb_per_s_ += gain * (growth_of(&LaneTotals::bytes_sent) / microseconds - sent_mb_per_s_);
     received_mb_per_s_ +=
-        gain * (difference(last_.bytes_received, period_start_.bytes_received) / microseconds -
-                received_mb_per_s_);
+        gain * (growth_of(&LaneTotals::bytes_received) / microseconds - received_mb_per_s_);
 
-    const double bundles = difference(last_.bundles_sent, period_start_.bundles_sent);
+    const double bundles = growth_of(&LaneTotals::bundles_sent);
     if (bundles > 0 || last_.backlog == 0) {
-        const double waited_ms = difference(last_.waited_ns, period_start_.waited_ns) / 1e6;
+        const double waited_ms = growth_of(&LaneTotals::waited_ns) / 1e6;
         send_latency_ms_ += gain * (waited_ms / std::max(bundles, 1.0) - send_latency_ms_);
     }
     // What a lane loses while it fills a link, or just after, is how it finds the link's rate.
     if (!was_saturated_ && send_latency_ms_ < 1) {
-        packets_sent_ = packet_memory * packets_sent_ +
-                        difference(last_.packets_sent, period_start_.packets_sent);
-        packets_lost_ = packet_memory * packets_lost_ +
-                        difference(last_.packets_lost, period_start_.packets_lost);
+        packets_sent_ = packet_memory * packets_sent_ + growth_of(&LaneTotals::packets_sent);
+        packets_lost_ = packet_memory * packets_lost_ + growth_of(&LaneTotals::packets_lost);
     }
     longest_pause_ = std::chrono::duration_cast<Duration>(longest_pause_ * pause_memory);
     was_saturated_ = false;

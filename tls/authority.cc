@@ -1,10 +1,9 @@
 #include "tls/authority.hh"
 
 #include "base/os/random.hh"
-#include "tls/certificate.hh"
+#include "base/text/words.hh"
 #include "tls/issuing.hh"
 
-#include <algorithm>
 #include <system_error>
 
 namespace trunkline::tls {
@@ -14,17 +13,10 @@ namespace fs = std::filesystem;
 
 /// The check also keeps a host from adding entries of its own to the list.
 std::string alternative_name(const std::string& host) {
-    const auto consists_of = [&](std::string_view punctuation) {
-        return !host.empty() && std::ranges::all_of(host, [&](unsigned char c) {
-            return std::isalnum(c) != 0 || punctuation.find(static_cast<char>(c)) != host.npos;
-        });
-    };
-    ASN1_OCTET_STRING* address = consists_of(".:") ? a2i_IPADDRESS(host.c_str()) : nullptr;
-    if (address != nullptr) {
-        ASN1_OCTET_STRING_free(address);
+    if (text::is_name(host, ".:") && Owned<ASN1_STRING>(a2i_IPADDRESS(host.c_str()))) {
         return "IP:" + host;
     }
-    if (consists_of(".-_*") && host.size() <= 253) {
+    if (text::is_name(host, ".-_*") && host.size() <= 253) {
         return "DNS:" + host;
     }
     throw std::invalid_argument("a host must be one DNS name or IP address, without a port");

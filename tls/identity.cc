@@ -1,10 +1,11 @@
 #include "tls/identity.hh"
 
+#include "base/text/words.hh"
+
 #include <boost/locale/utf.hpp>
 
 #include <openssl/sha.h>
 
-#include <algorithm>
 #include <array>
 
 namespace trunkline::tls {
@@ -22,10 +23,6 @@ bool is_plain_name(std::string_view name) {
     }
     return !name.empty() && name.size() <= name_bytes_max &&
            name.find_first_of("/\\,") == std::string_view::npos;
-}
-
-bool is_tenant_character(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-';
 }
 
 } // namespace
@@ -50,8 +47,7 @@ std::string_view agent_error(std::string_view agent) {
 }
 
 std::string_view tenant_error(std::string_view tenant) {
-    if (tenant.empty() || tenant.size() > name_bytes_max ||
-        !std::ranges::all_of(tenant, is_tenant_character)) {
+    if (tenant.size() > name_bytes_max || !text::is_name(tenant, "-")) {
         return "a tenant's name must be 1 to 64 of A-Z, a-z, 0-9 and '-'";
     }
     return {};

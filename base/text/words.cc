@@ -34,7 +34,7 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 std::string_view leading_name(std::string_view text, std::string_view punctuation) {
     const auto belongs = [&](char c) {
-        return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+        return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
                punctuation.find(c) != std::string_view::npos;
     };
     return {text.begin(), std::ranges::find_if_not(text, belongs)};

@@ -1,5 +1,6 @@
 #include "nic/dpdk/monitor.hh"
 
+#include "base/os/thread.hh"
 #include "nic/dpdk/device.hh"
 
 #include <algorithm>
@@ -34,7 +35,7 @@ Monitor::Monitor(Device& device, std::vector<const Counters*> counters, LogFunct
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Monitor::run(const std::stop_token& stop) {
-    ::pthread_setname_np(::pthread_self(), "dpdk-monitor");
+    name_this_thread("dpdk-monitor");
     std::mutex mutex;
     std::condition_variable_any sleeper;
     std::unique_lock lock(mutex);

@@ -6,8 +6,6 @@
 namespace trunkline::nic::reliable {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-
 constexpr double steepness = 0.4; // C, in packets per second cubed.
 constexpr double beta = 0.7;
 constexpr double reno_alpha = 3 * (1 - beta) / (1 + beta);

@@ -6,7 +6,6 @@ namespace trunkline::nic::reliable {
 namespace {
 
 using namespace std::chrono_literals;
-using Seconds = std::chrono::duration<double>;
 
 constexpr std::size_t bytes_initial = 256 * kib;
 /// Over less, one burst would pass for the rate.

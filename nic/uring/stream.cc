@@ -8,7 +8,6 @@
 #include <cassert>
 
 namespace trunkline::nic::uring {
-namespace {} // namespace
 
 Stream::Stream(IoUring& io, Descriptor socket, Sizes sizes)
     : io_(io), socket_(std::move(socket)), sizes_(sizes),
@@ -89,10 +88,7 @@ std::size_t Stream::read(MutableBytes into) {
     std::size_t copied = 0;
     while (received_count_ > 0 && copied < into.size()) {
         Received& first = received_[first_received_];
-        const std::size_t count = std::min(first.unread.size(), into.size() - copied);
-        store(into.data() + copied, first.unread.first(count));
-        copied += count;
-        first.unread = first.unread.subspan(count);
+        copied += move_bytes(first.unread, into.subspan(copied));
         if (first.unread.empty()) {
             provide(first.buffer_id);
             first_received_ = (first_received_ + 1) % receive_buffers;

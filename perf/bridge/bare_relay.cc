@@ -11,8 +11,6 @@
 namespace trunkline::perf {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-
 /// One end of one of the two links, with its TLS session.
 class BareEnd {
 public:

@@ -4,7 +4,6 @@
 
 #include <trunkline/client.hh>
 
-#include <algorithm>
 #include <utility>
 
 namespace trunkline::perf {

@@ -17,8 +17,6 @@
 namespace trunkline::perf {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-
 constexpr std::size_t batch_bytes = 256 * kib;
 /// What a small frame counts for in the window, which a slow broker must drain after each run.
 constexpr std::size_t charge_bytes_min = 256;

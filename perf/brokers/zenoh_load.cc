@@ -142,8 +142,7 @@ int main(int argc, char** argv) try {
     }
     const perf::BridgeResult result = perf::run_nodes(
         {.sizes = {std::stoul(argv[1])}, .keys = 1, .frames_per_s = std::stod(argv[2])},
-        std::chrono::round<Duration>(std::chrono::duration<double>(std::stod(argv[3]))),
-        {argv + 4, argv + argc});
+        std::chrono::round<Duration>(Seconds(std::stod(argv[3]))), {argv + 4, argv + argc});
     std::cout << perf::figures_of(result) << '\n';
     return result.is_clean() ? 0 : 1;
 } catch (const std::exception& error) {

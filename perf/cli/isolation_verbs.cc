@@ -74,8 +74,7 @@ int calls_verb(const std::string& socket_path, const std::string& node, Duration
         if (gateway.call(node, "echo", payload) != payload) {
             throw std::runtime_error(node + " did not echo the payload");
         }
-        round_trips_ms.push_back(
-            std::chrono::duration<double, std::milli>(Clock::now() - began).count());
+        round_trips_ms.push_back(in_ms(Clock::now() - began));
     }
     std::puts(nlohmann::json{{"round_trips_ms", round_trips_ms}}.dump().c_str());
     return 0;

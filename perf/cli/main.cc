@@ -33,9 +33,7 @@ struct Flags {
     bool json = false;
     int exit_status = 0;
 
-    Duration duration() const {
-        return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
-    }
+    Duration duration() const { return std::chrono::duration_cast<Duration>(Seconds(seconds)); }
 };
 
 CLI::Option* add_sizes(CLI::App& verb, std::vector<std::size_t>& sizes) {

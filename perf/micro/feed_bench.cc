@@ -91,7 +91,7 @@ public:
         const Time start = Clock::now();
         std::uint64_t next = 0;
         for (Time now = start; tally().frames < count && now < start + limit; now = Clock::now()) {
-            const double elapsed_s = std::chrono::duration<double>(now - start).count();
+            const double elapsed_s = Seconds(now - start).count();
             const auto due = static_cast<std::uint64_t>(elapsed_s * plan.frames_per_s) + 1;
             for (const auto end = std::min({due, count, next + packets_per_step}); next < end;
                  ++next) {
@@ -155,8 +155,8 @@ FeedBench::Outcome FeedBench::trial(const std::vector<std::size_t>& frame_sizes,
         size -= packet_overhead_bytes;
     }
     rig_.require([&] { return tester_->settle(1s); }, "a datagram to come through");
-    const auto count = static_cast<std::uint64_t>(
-        std::max(packets_per_s * std::chrono::duration<double>(duration).count(), 1.0));
+    const auto count =
+        static_cast<std::uint64_t>(std::max(packets_per_s * Seconds(duration).count(), 1.0));
     const Outcome outcome = tester_->offer(plan, count, duration + duration / trial_per_wait);
     rig_.wait([] { return false; }, 0s); // It throws on an interrupt, or if a gateway has died.
     if (rig_.board().has_lost_link) {

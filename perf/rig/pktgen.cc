@@ -63,7 +63,7 @@ std::vector<std::size_t> Plan::imix() {
 
 Duration Plan::due(std::uint64_t number) const {
     const double seconds = frames_per_s > 0 ? static_cast<double>(number) / frames_per_s : 0;
-    return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+    return std::chrono::duration_cast<Duration>(Seconds(seconds));
 }
 
 void fill_body(std::uint64_t number, std::size_t offset, MutableBytes part) {

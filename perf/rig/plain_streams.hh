@@ -66,10 +66,7 @@ public:
             const ssize_t received = ::recv(socket_.get(), in_.data(), in_.size(), MSG_DONTWAIT);
             unread_ = Bytes(in_).first(std::max<ssize_t>(received, 0));
         }
-        const std::size_t count = std::min(into.size(), unread_.size());
-        store(into.data(), unread_.first(count));
-        unread_ = unread_.subspan(count);
-        return count;
+        return move_bytes(unread_, into);
     }
     void write(Bytes bytes) override { out_.insert(out_.end(), bytes.begin(), bytes.end()); }
     void flush() override {

@@ -167,7 +167,7 @@ Rate Rig::measure(Duration duration, const std::function<void(Rate)>& on_second,
         return Sample{Clock::now(), board_->tally(), cpu_seconds()};
     };
     const auto rate_between = [](const Sample& from, const Sample& to) {
-        const double seconds = std::chrono::duration<double>(to.time - from.time).count();
+        const double seconds = Seconds(to.time - from.time).count();
         const auto bytes = static_cast<double>(to.tally.bytes - from.tally.bytes);
         return Rate{static_cast<double>(to.tally.frames - from.tally.frames) / seconds,
                     bytes / seconds / 1e6, (to.cpu_seconds - from.cpu_seconds) / bytes * 1e9};
