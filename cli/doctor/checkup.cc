@@ -11,7 +11,7 @@
 #include "gateway/config/credentials.hh"
 #include "gateway/dpdk_ports.hh"
 #include "gateway/startup.hh"
-#include "nic/dpdk/memory.hh"
+#include "nic/dpdk/port.hh"
 #include "tls/trust.hh"
 
 #include <unistd.h>

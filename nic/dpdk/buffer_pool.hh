@@ -30,6 +30,14 @@ inline void set_size(rte_mbuf* packet, std::size_t bytes) {
     packet->pkt_len = packet->data_len;
 }
 
+inline std::size_t bytes_in(Packets packets) {
+    std::size_t bytes = 0;
+    for (const rte_mbuf* packet : packets) {
+        bytes += packet->pkt_len;
+    }
+    return bytes;
+}
+
 inline void free_packets(Packets packets) {
     rte_pktmbuf_free_bulk(packets.data(), static_cast<unsigned>(packets.size()));
 }

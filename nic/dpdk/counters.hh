@@ -24,7 +24,14 @@ enum class Drop : std::uint8_t {
     count
 };
 
-std::string_view name_of(Drop drop);
+inline std::string_view name_of(Drop drop) {
+    static constexpr auto names = std::to_array<std::string_view>(
+        {"malformed", "other_vlan", "other_host", "other_protocol", "fragment", "bad_checksum",
+         "partial_checksum", "unknown_lane", "hand_off_full", "no_route", "no_neighbour",
+         "transmit_full", "link_down"});
+    static_assert(names.size() == CounterSet<Drop>::size);
+    return names[static_cast<std::size_t>(drop)];
+}
 
 /// One worker's figures. Packets and bytes are Ethernet frames, counted by the worker that takes
 /// them from the device or gives them to it.

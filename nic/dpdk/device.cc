@@ -8,8 +8,6 @@
 #include <net/if.h>
 #include <sys/socket.h>
 
-#include <stdexcept>
-
 namespace trunkline::nic::dpdk {
 namespace {
 
@@ -18,10 +16,6 @@ using namespace std::chrono_literals;
 constexpr std::uint16_t ring_descriptors = 2048;
 constexpr int busy_queue_retries = 12; // With growing pauses, 3.9 s in all.
 constexpr Duration busy_queue_pause = 50ms;
-
-[[noreturn]] void refuse(const std::string& why) {
-    throw std::runtime_error("dpdk_device: " + why);
-}
 
 /// Without these options the AF_XDP driver waits in poll(), for a second, when nothing arrives.
 bool may_busy_poll() {
@@ -36,11 +30,13 @@ void prepare(const DeviceName& device) {
         MemifSocket(device).remove_if_stale();
     }
     if (device.is_kernel_interface() && ::if_nametoindex(device.option("iface")->c_str()) == 0) {
-        refuse("there is no interface '" + *device.option("iface") + "'; `ip link` lists them");
+        reject_device("there is no interface '" + *device.option("iface") +
+                      "'; `ip link` lists them");
     }
     if (device.kind() == DeviceKind::af_xdp && !may_busy_poll()) {
-        refuse("af_xdp needs Linux 5.11 or later, and root or CAP_NET_ADMIN, CAP_NET_RAW, CAP_BPF "
-               "and CAP_IPC_LOCK");
+        reject_device(
+            "af_xdp needs Linux 5.11 or later, and root or CAP_NET_ADMIN, CAP_NET_RAW, CAP_BPF "
+            "and CAP_IPC_LOCK");
     }
 }
 
@@ -72,7 +68,8 @@ std::uint16_t find_port(const DeviceName& device) {
         rte_eth_iterator_cleanup(&matches);
     }
     if (port_id == RTE_MAX_ETHPORTS) {
-        refuse("cannot open " + device.name() + ": " + std::string(remedy_for(device.kind())));
+        reject_device("cannot open " + device.name() + ": " +
+                      std::string(remedy_for(device.kind())));
     }
     return port_id;
 }
@@ -80,7 +77,7 @@ std::uint16_t find_port(const DeviceName& device) {
 rte_eth_dev_info info_of(std::uint16_t port_id) {
     rte_eth_dev_info info{};
     if (const int result = rte_eth_dev_info_get(port_id, &info); result != 0) {
-        refuse(std::string("the driver does not describe it: ") + rte_strerror(-result));
+        reject_device(std::string("the driver does not describe it: ") + rte_strerror(-result));
     }
     return info;
 }
@@ -219,8 +216,8 @@ void Device::start(std::uint16_t vlan) {
 
 void Device::check(int result, std::string_view step) const {
     if (result != 0) {
-        refuse("cannot " + std::string(step) + " " + name_.name() + " (" + rte_strerror(-result) +
-               "): " + std::string(remedy_for(name_.kind())));
+        reject_device("cannot " + std::string(step) + " " + name_.name() + " (" +
+                      rte_strerror(-result) + "): " + std::string(remedy_for(name_.kind())));
     }
 }
 

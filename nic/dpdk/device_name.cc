@@ -10,10 +10,6 @@
 namespace trunkline::nic::dpdk {
 namespace {
 
-[[noreturn]] void reject_name(const std::string& why) {
-    throw std::runtime_error("dpdk_device: " + why);
-}
-
 /// Removes and returns what precedes the first `separator`.
 std::string_view take_until(std::string_view& text, char separator) {
     const std::string_view field = text.substr(0, text.find(separator));
@@ -43,13 +39,17 @@ DeviceKind kind_of(const std::string& name) {
     if (name.starts_with("net_")) {
         return DeviceKind::other_virtual;
     }
-    reject_name(
+    reject_device(
         "'" + name +
         "' is neither a PCI address, such as 0000:3b:00.0, nor a virtual device; for a kernel "
         "interface write net_af_xdp0,iface=NAME");
 }
 
 } // namespace
+
+void reject_device(const std::string& why) {
+    throw std::runtime_error("dpdk_device: " + why);
+}
 
 DeviceName::DeviceName(std::string_view text)
     : name_(take_until(text, ',')), kind_(kind_of(name_)) {
@@ -92,35 +92,35 @@ void DeviceName::check_memif_options() const {
         {"role", "socket", "socket-abstract", "id", "bsize", "rsize", "mac", "secret"});
     for (const auto& [key, value] : options_) {
         if (std::ranges::find(keys, key) == keys.end()) {
-            reject_name(
+            reject_device(
                 "memif option '" + key +
                 "' is not one of role, socket, socket-abstract, id, bsize, rsize, mac, secret");
         }
         if (value.empty()) {
-            reject_name("memif option '" + key + "' has no value");
+            reject_device("memif option '" + key + "' has no value");
         }
         if (std::ranges::count(options_, key, &decltype(options_)::value_type::first) > 1) {
-            reject_name("memif option '" + key + "' is given twice");
+            reject_device("memif option '" + key + "' is given twice");
         }
     }
     if (const auto role = option("role"); role && role != "server" && role != "client") {
-        reject_name("role is server or client");
+        reject_device("role is server or client");
     }
     if (const auto abstract = option("socket-abstract");
         abstract && abstract != "yes" && abstract != "no") {
-        reject_name("socket-abstract is yes or no");
+        reject_device("socket-abstract is yes or no");
     }
     if (option("socket").value_or("").size() > 106) {
-        reject_name("the memif socket's name is longer than 106 bytes");
+        reject_device("the memif socket's name is longer than 106 bytes");
     }
 }
 
 void DeviceName::check_interface_options() const {
     if (option("iface").value_or("").empty()) {
-        reject_name("name the kernel interface, as in " + name_ + ",iface=eth1");
+        reject_device("name the kernel interface, as in " + name_ + ",iface=eth1");
     }
     if (option("busy_budget") == "0") {
-        reject_name(
+        reject_device(
             "with busy_budget=0 the driver blocks a worker for up to a second; leave it out");
     }
 }

@@ -11,6 +11,9 @@ namespace trunkline::nic::dpdk {
 
 enum class DeviceKind : std::uint8_t { pci, memif, af_xdp, af_packet, other_virtual };
 
+/// Throws std::runtime_error, naming the key.
+[[noreturn]] void reject_device(const std::string& why);
+
 /// The value of dpdk_device, taken apart: `name[,key=value]...`.
 class DeviceName {
 public:

@@ -1,17 +1,6 @@
 #include "nic/dpdk/egress.hh"
 
 namespace trunkline::nic::dpdk {
-namespace {
-
-std::size_t bytes_in(Packets packets) {
-    std::size_t bytes = 0;
-    for (const rte_mbuf* packet : packets) {
-        bytes += packet->pkt_len;
-    }
-    return bytes;
-}
-
-} // namespace
 
 Egress::Egress(Device& device, const HandOff& hand_off, unsigned worker, Counters& counters)
     : device_(device), hand_off_(hand_off), worker_(worker), counters_(counters) {

@@ -6,7 +6,6 @@ dpdk_port_lib = static_library(
   'buffer_pool.cc',
   'build.cc',
   'checksum.cc',
-  'counters.cc',
   'device.cc',
   'device_name.cc',
   'device_plan.cc',

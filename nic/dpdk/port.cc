@@ -1,7 +1,6 @@
 #include "nic/dpdk/port.hh"
 
 #include "base/os/random.hh"
-#include "nic/dpdk/memory.hh"
 #include "nic/dpdk/monitor.hh"
 #include "nic/dpdk/worker_queue.hh"
 

@@ -8,6 +8,9 @@ namespace trunkline::nic::dpdk {
 
 class Eal;
 
+/// The most that DPDK takes for one or more valid ports, in huge pages or not.
+std::size_t memory_bytes(std::span<const Settings> ports, unsigned workers);
+
 /// A DPDK Ethernet port that carries lanes and plain datagrams over UDP/IPv4.
 ///
 /// Make it on the main thread before the workers start, and destroy it after they have left their

@@ -50,13 +50,9 @@ std::string Settings::reworded(std::string_view message) const {
     return text;
 }
 
-void validate(const Settings& settings) {
-    settings.rewording([&] { check_values(settings); });
-}
-
 void validate(std::span<const Settings> ports) {
     for (const Settings& port : ports) {
-        validate(port);
+        port.rewording([&] { check_values(port); });
         const DeviceName device(port.device);
         for (const Settings& earlier : std::span(ports.data(), &port)) {
             const DeviceName other(earlier.device);

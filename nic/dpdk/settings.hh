@@ -45,7 +45,6 @@ struct Settings {
 };
 
 /// Throws std::runtime_error, naming the key, if a value cannot work. It touches no device.
-void validate(const Settings& settings);
 void validate(std::span<const Settings> ports);
 
 } // namespace trunkline::nic::dpdk

@@ -42,7 +42,8 @@ std::size_t UdpSender::take_turn(Time now, bool is_link_up) {
         note_taken(burst.size());
         return burst.size();
     }
-    // An answer is waited for at first, and after a pause. Then stale datagrams would pile up.
+    // Datagrams wait for ARP for a while, counted afresh after a pause in the traffic. Beyond that
+    // they are dropped, or stale ones would pile up.
     const bool was_quiet = now - std::exchange(tried_at_, now) > Sender::arp_wait_max;
     unresolved_since_ = was_quiet ? now : std::min(unresolved_since_, now);
     if (now - unresolved_since_ >= Sender::arp_wait_max) {

@@ -166,12 +166,8 @@ std::size_t WorkerQueue::receive_from_device() {
         if (packets.empty()) {
             break;
         }
-        std::size_t bytes = 0;
-        for (const rte_mbuf* packet : packets) {
-            bytes += packet->pkt_len;
-        }
         counters_.packets_in.add(packets.size());
-        counters_.bytes_in.add(bytes);
+        counters_.bytes_in.add(bytes_in(packets));
         handle_burst(packets, Source::device);
         total += packets.size();
         if (packets.size() < burst.size()) {
@@ -367,7 +363,7 @@ std::size_t WorkerQueue::serve_lanes() {
     return packets;
 }
 
-/// The same for plain datagrams, so that they and the lanes share a full device evenly.
+/// Gives UDP senders their turns likewise, so that they and the lanes share a full device evenly.
 std::size_t WorkerQueue::serve_udp_senders() {
     const bool is_link_up = device_.link().is_up();
     std::size_t packets = 0;

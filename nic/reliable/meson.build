@@ -3,7 +3,6 @@ reliable_lib = static_library(
   'ack_tracker.cc',
   'chunk_store.cc',
   'connection.cc',
-  'counters.cc',
   'cubic.cc',
   'hystart.cc',
   'loss_detector.cc',

@@ -14,7 +14,7 @@ std::string error_after(Edit edit) {
     Settings settings{.device = "net_memif0", .ip = 0x0a00'0001};
     edit(settings);
     try {
-        validate(settings);
+        validate({&settings, 1});
         return "none";
     } catch (const std::runtime_error& error) {
         return error.what();
