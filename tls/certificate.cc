@@ -57,14 +57,16 @@ CertChain cert_chain_in(const X509_STORE_CTX& check) {
     CertChain cert_chain;
     for (int i = 0; i < sk_X509_num(chain); ++i) {
         const X509* certificate = sk_X509_value(chain, i);
-        cert_chain.push_back(
-            {serial_under(*X509_get_issuer_name(certificate), *X509_get0_serialNumber(certificate)),
-             key_digest_of(*certificate)});
+        cert_chain.push_back({serial_of(*certificate), key_digest_of(*certificate)});
     }
     return cert_chain;
 }
 
-// That hash is of the name's canonical form, so a list may spell it in another string type.
+std::string serial_of(const X509& certificate) {
+    return serial_under(*X509_get_issuer_name(&certificate), *X509_get0_serialNumber(&certificate));
+}
+
+// OpenSSL hashes the name's canonical form, so a list may spell it in another string type.
 std::string serial_under(const X509_NAME& issuer, const ASN1_INTEGER& serial) {
     return std::to_string(X509_NAME_hash_ex(&issuer, nullptr, nullptr, nullptr))
         .append(":")

@@ -12,7 +12,8 @@ Identity identity_in(const X509& certificate);
 /// Of the chain that a verification has built.
 CertChain cert_chain_in(const X509_STORE_CTX& check);
 
-/// The two parts of an CertId.
+/// The two parts of a CertId.
+std::string serial_of(const X509& certificate);
 std::string serial_under(const X509_NAME& issuer, const ASN1_INTEGER& serial);
 std::string key_digest_of(const X509& certificate);
 

@@ -103,7 +103,7 @@ bool Session::admit_peer(X509_STORE_CTX* chain) {
 
 void Session::move_to(ByteStream& below) {
     below_ = &below;
-    set_stream(*SSL_get_rbio(ssl_.get()), below);
+    BIO_set_data(SSL_get_rbio(ssl_.get()), below_);
 }
 
 std::string Session::prove(std::string_view secret, Role prover) const {

@@ -50,13 +50,9 @@ const BIO_METHOD* make_method() {
 Owned<BIO> make_stream_bio(ByteStream& stream) {
     static const BIO_METHOD* const method = make_method();
     Owned<BIO> bio(require(BIO_new(method), "cannot start a TLS session"));
-    set_stream(*bio, stream);
+    BIO_set_data(bio.get(), &stream);
     BIO_set_init(bio.get(), 1);
     return bio;
-}
-
-void set_stream(BIO& bio, ByteStream& stream) {
-    BIO_set_data(&bio, &stream);
 }
 
 } // namespace trunkline::tls

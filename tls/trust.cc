@@ -5,8 +5,6 @@
 #include "tls/failure.hh"
 #include "tls/pem.hh"
 
-#include <openssl/x509v3.h>
-
 #include <algorithm>
 #include <array>
 #include <ctime>
@@ -37,15 +35,12 @@ void require_issuer(X509_CRL& list, const std::vector<Owned<X509>>& authorities,
 // A chain ends at the first CA that is trusted, so it need not show a revoked one above that.
 void revoke_descendants(const std::vector<Owned<X509>>& authorities,
                         std::unordered_set<std::string>& revoked) {
-    const auto serial_of = [](const Owned<X509>& ca) {
-        return serial_under(*X509_get_issuer_name(ca.get()), *X509_get0_serialNumber(ca.get()));
-    };
     for (std::size_t known = 0; std::exchange(known, revoked.size()) != revoked.size();) {
         for (const Owned<X509>& parent : authorities) {
             for (const Owned<X509>& child : authorities) {
-                if (revoked.contains(serial_of(parent)) &&
+                if (revoked.contains(serial_of(*parent)) &&
                     X509_check_issued(parent.get(), child.get()) == X509_V_OK) {
-                    revoked.insert(serial_of(child));
+                    revoked.insert(serial_of(*child));
                 }
             }
         }
