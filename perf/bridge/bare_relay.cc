@@ -1,9 +1,6 @@
-#include "perf/bridge/bare_relay.hh"
+#include "perf/bridge/bridge.hh"
 
-#include "base/os/thread.hh"
 #include "perf/rig/plain_streams.hh"
-#include "perf/rig/rig.hh"
-#include "tls/session.hh"
 
 #include <cstdio>
 #include <fstream>
@@ -15,9 +12,8 @@ namespace {
 class BareEnd {
 public:
     BareEnd(const Rig& rig, End end, const std::string& transport, Descriptor socket)
-        : stream_(open(rig, end, transport, std::move(socket))), is_polled_(transport == "dpdk"),
-          session_(tls::Context(rig.certificate(end)),
-                   end == End::source ? tls::Role::dialler : tls::Role::acceptor, *stream_) {
+        : stream_(open_plain_stream(rig, end, transport, std::move(socket), [this] { spin(); })),
+          is_polled_(transport == "dpdk"), session_(session_over(*stream_, rig, end)) {
         while (!session_.handshake()) {
             wait_for_input();
         }
@@ -39,14 +35,6 @@ public:
     Duration spun() const { return spun_; }
 
 private:
-    std::unique_ptr<PlainStream> open(const Rig& rig, End end, const std::string& transport,
-                                      Descriptor socket) {
-        if (transport == "dpdk") {
-            return std::make_unique<MemifStream>(rig.memif(end), [this] { spin(); });
-        }
-        return std::make_unique<TcpStream>(std::move(socket));
-    }
-
     void wait_for_input() {
         if (!session_.end_reason().empty()) {
             throw std::runtime_error(std::string(session_.end_reason()));
@@ -109,23 +97,21 @@ void run_bare_relay(const std::string& in, const std::string& out, Duration dura
     Rig rig;
     std::array<Descriptor, 2> first = loopback_pair(rig.port());
     std::array<Descriptor, 2> second = loopback_pair(rig.port());
-    const unsigned ends_core = Rig::core(End::source);
-    const unsigned relay_core = Rig::core(End::sink);
     std::vector<std::byte> block(block_bytes);
     rig.spawn([&] {
-        pin_this_thread({&ends_core, 1});
+        Rig::pin_to_core_of(End::source);
         for (BareEnd source(rig, End::source, in, std::move(first[0]));;) {
             source.write(block);
         }
     });
     rig.spawn([&] {
-        pin_this_thread({&ends_core, 1});
+        Rig::pin_to_core_of(End::source); // The other core is for the relay alone.
         for (BareEnd sink(rig, End::sink, out, std::move(second[1]));;) {
             sink.read(block);
         }
     });
     rig.spawn([&] {
-        pin_this_thread({&relay_core, 1});
+        Rig::pin_to_core_of(End::sink);
         BareEnd from(rig, End::sink, in, std::move(first[1]));
         BareEnd to(rig, End::source, out, std::move(second[0]));
         relay_and_report(from, to, duration);

@@ -26,6 +26,10 @@ BridgeResult run_bridge(const BridgeOptions& options);
 
 /// The same two cores moving bytes through TLS in a plain loop, with no framing or routing.
 /// With socket clients, two more processes write and read those bytes over local sockets.
-Rate run_ceiling(const std::string& transport, Duration duration, bool has_socket_clients = false);
+Rate run_ceiling(const std::string& transport, Duration duration, bool has_socket_clients);
+
+/// A plain loop that decrypts from one bare transport and encrypts into another, on a core of its
+/// own. Prints its bytes and times as JSON. At most one side can be "dpdk".
+void run_bare_relay(const std::string& in, const std::string& out, Duration duration);
 
 } // namespace trunkline::perf

@@ -1,8 +1,6 @@
 #include "perf/bridge/bridge.hh"
 
-#include "base/os/thread.hh"
 #include "perf/rig/plain_streams.hh"
-#include "tls/session.hh"
 
 namespace trunkline::perf {
 namespace {
@@ -10,9 +8,8 @@ namespace {
 /// The client's end, and the bridge's.
 std::array<Descriptor, 2> local_pair() {
     std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
-        throw std::system_error(errno, std::generic_category(), "cannot make a local socket");
-    }
+    require_success(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0,
+                    "cannot make a local socket");
     for (const int socket : ends) {
         const int bytes = 4 * block_bytes;
         ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
@@ -28,8 +25,7 @@ std::size_t transferred(ssize_t result) {
 }
 
 void run_client(const Rig& rig, End end, const Descriptor& socket) {
-    const unsigned core = Rig::core(end);
-    pin_this_thread({&core, 1});
+    Rig::pin_to_core_of(end);
     for (std::vector<std::byte> block(block_bytes);;) {
         if (end == End::source) {
             transferred(::send(socket.get(), block.data(), block.size(), 0));
@@ -41,10 +37,8 @@ void run_client(const Rig& rig, End end, const Descriptor& socket) {
 
 /// Without a client, the bytes start or end here.
 void run_end(const Rig& rig, End end, PlainStream& stream, const Descriptor& client) {
-    const unsigned core = Rig::core(end);
-    pin_this_thread({&core, 1});
-    tls::Session session(tls::Context(rig.certificate(end)),
-                         end == End::source ? tls::Role::dialler : tls::Role::acceptor, stream);
+    Rig::pin_to_core_of(end);
+    tls::Session session = session_over(stream, rig, end);
     while (!session.handshake() && session.end_reason().empty()) {
     }
     std::vector<std::byte> block(block_bytes);
@@ -78,13 +72,9 @@ Rate run_ceiling(const std::string& transport, Duration duration, bool has_socke
             rig.spawn([&] { run_client(rig, end, local[0]); });
         }
         rig.spawn([&] {
-            if (transport == "dpdk") {
-                MemifStream stream(rig.memif(end));
-                run_end(rig, end, stream, local[1]);
-            } else {
-                TcpStream stream(std::move(sockets[static_cast<int>(end)]));
-                run_end(rig, end, stream, local[1]);
-            }
+            const auto stream = open_plain_stream(rig, end, transport,
+                                                  std::move(sockets[static_cast<int>(end)]), [] {});
+            run_end(rig, end, *stream, local[1]);
         });
     }
     return rig.measure(duration, {});

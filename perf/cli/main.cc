@@ -1,5 +1,4 @@
 #include "gateway/startup.hh"
-#include "perf/bridge/bare_relay.hh"
 #include "perf/bridge/waves.hh"
 #include "perf/cli/verbs.hh"
 #include "perf/rig/delay_line.hh"

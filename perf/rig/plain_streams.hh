@@ -5,6 +5,8 @@
 #include "base/byte_stream.hh"
 #include "base/event/sockets.hh"
 #include "nic/dpdk/raw_port.hh"
+#include "perf/rig/rig.hh"
+#include "tls/session.hh"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -27,8 +29,7 @@ public:
 /// Records go straight into packets and come straight out of them. No checksum, no recovery.
 class MemifStream final : public PlainStream {
 public:
-    explicit MemifStream(
-        const std::string& device, std::function<void()> when_full = [] {})
+    MemifStream(const std::string& device, std::function<void()> when_full)
         : port_({.device = device}, [](nic::dpdk::LogLevel, std::string_view) {}),
           when_full_(std::move(when_full)) {}
 
@@ -70,9 +71,8 @@ public:
     }
     void write(Bytes bytes) override { out_.insert(out_.end(), bytes.begin(), bytes.end()); }
     void flush() override {
-        if (::send(socket_.get(), out_.data(), out_.size(), 0) != std::ssize(out_)) {
-            throw std::system_error(errno, std::generic_category(), "cannot send");
-        }
+        require_success(::send(socket_.get(), out_.data(), out_.size(), 0) == std::ssize(out_),
+                        "cannot send");
         out_.clear();
     }
     void wait_for_input() override {
@@ -87,13 +87,29 @@ private:
     std::vector<std::byte> out_;
 };
 
+/// The rig's memif for "dpdk", and otherwise `socket`.
+inline std::unique_ptr<PlainStream> open_plain_stream(const Rig& rig, End end,
+                                                      const std::string& transport,
+                                                      Descriptor socket,
+                                                      std::function<void()> when_full) {
+    if (transport == "dpdk") {
+        return std::make_unique<MemifStream>(rig.memif(end), std::move(when_full));
+    }
+    return std::make_unique<TcpStream>(std::move(socket));
+}
+
+inline tls::Session session_over(PlainStream& stream, const Rig& rig, End end) {
+    return {tls::Context(rig.certificate(end)),
+            end == End::source ? tls::Role::dialler : tls::Role::acceptor, stream};
+}
+
 inline std::array<Descriptor, 2> loopback_pair(std::uint16_t port) {
     const Descriptor listener = listen_tcp({"127.0.0.1", port}, "the loopback interface");
     Descriptor source(::socket(AF_INET, SOCK_STREAM, 0));
     const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    if (::connect(source.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-        throw std::system_error(errno, std::generic_category(), "cannot connect over loopback");
-    }
+    require_success(
+        ::connect(source.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
+        "cannot connect over loopback");
     return {std::move(source), Descriptor(::accept(listener.get(), nullptr, nullptr))};
 }
 

@@ -28,12 +28,6 @@ const char* name_of(End end) {
     return end == End::source ? "source" : "sink";
 }
 
-void require_success(bool succeeded, const char* what) {
-    if (!succeeded) {
-        throw std::system_error(errno, std::generic_category(), what);
-    }
-}
-
 std::uint16_t free_port() {
     const Descriptor probe(::socket(AF_INET, SOCK_STREAM, 0));
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -67,8 +61,8 @@ Rig::Rig() : port_(free_port()) {
 }
 
 Rig::~Rig() {
-    for (const int signal :
-         {SIGSTOP, SIGKILL}) { // Stopped first, so that none reports another's end.
+    // Stopped first, so that none reports another's end.
+    for (const int signal : {SIGSTOP, SIGKILL}) {
         for (const pid_t child : children_) {
             ::kill(child, signal);
         }
@@ -93,6 +87,10 @@ std::string Rig::memif(End end) const {
 unsigned Rig::core(End end) {
     const std::vector<unsigned> cores = allowed_cores();
     return cores[cores.size() - (end == End::source && cores.size() > 1 ? 2 : 1)];
+}
+
+void Rig::pin_to_core_of(End end) {
+    pin_this_thread(std::array{core(end)});
 }
 
 void Rig::spawn(const std::function<void()>& work) {

@@ -11,6 +11,13 @@
 
 namespace trunkline::perf {
 
+/// Throws std::system_error with errno, unless the call succeeded.
+inline void require_success(bool succeeded, const char* what) {
+    if (!succeeded) {
+        throw std::system_error(errno, std::generic_category(), what);
+    }
+}
+
 enum class End : std::uint8_t { source, sink };
 
 struct Rate {
@@ -55,6 +62,7 @@ public:
 
     /// The two ends get a core each, if there are two.
     static unsigned core(End end);
+    static void pin_to_core_of(End end);
 
     /// Runs `work` in a child process, which must not fail before the rig is destroyed.
     void spawn(const std::function<void()>& work);
