@@ -1,8 +1,7 @@
+#include "base/text/json.hh"
 #include "perf/cli/verbs.hh"
 #include "perf/micro/feed_bench.hh"
 #include "perf/rig/statistics.hh"
-
-#include <nlohmann/json.hpp>
 
 #include <cstdio>
 
@@ -24,7 +23,7 @@ struct Mix {
 };
 
 void print_mixes(const std::vector<Mix>& mixes, bool as_json) {
-    auto rows = nlohmann::ordered_json::array();
+    auto rows = Json::array();
     if (!as_json) {
         std::puts("frame  packets/s without loss  (lowest to highest)   Gbit/s on the line");
     }
@@ -42,22 +41,23 @@ void print_mixes(const std::vector<Mix>& mixes, bool as_json) {
         }
     }
     if (as_json) {
-        std::puts(nlohmann::ordered_json{{"rows", rows}}.dump().c_str());
+        std::puts(Json{{"rows", rows}}.dump().c_str());
     }
 }
 
 } // namespace
 
-int feed_verb(const FeedSearch& search, bool as_json) {
+int feed_verb(const Flags& flags) {
     std::vector<Mix> mixes{{"64", {64}}, {"IMIX", Plan::imix()}, {"1518", {1518}}};
-    FeedBench bench(search.defines);
-    for (unsigned round = 1; round <= search.rounds; ++round) {
+    FeedBench bench(flags.defines);
+    for (unsigned round = 1; round <= flags.rounds; ++round) {
         for (Mix& mix : mixes) {
             std::fprintf(stderr, "round %u, %s:", round, mix.name.c_str());
-            const double line_rate = search.line_gbit_per_s * 1e9 / mix.line_bits_per_packet();
+            const double line_rate = flags.line_gbit_per_s * 1e9 / mix.line_bits_per_packet();
             mix.packets_per_s.push_back(search_rate(line_rate, [&](double rate) {
                 constexpr std::array words{"passed", "refused", "missing"};
-                const FeedBench::Outcome outcome = bench.trial(mix.frame_sizes, rate, search.trial);
+                const FeedBench::Outcome outcome =
+                    bench.trial(mix.frame_sizes, rate, flags.duration());
                 std::fprintf(stderr, " %.0f %s,", rate,
                              words.at(static_cast<std::size_t>(outcome)));
                 return outcome == FeedBench::Outcome::passed;
@@ -65,7 +65,7 @@ int feed_verb(const FeedSearch& search, bool as_json) {
             std::fprintf(stderr, " so %.0f\n", mix.packets_per_s.back());
         }
     }
-    print_mixes(mixes, as_json);
+    print_mixes(mixes, flags.json);
     return 0;
 }
 

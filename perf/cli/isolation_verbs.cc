@@ -1,7 +1,7 @@
+#include "base/text/json.hh"
 #include "perf/cli/verbs.hh"
 #include "perf/rig/statistics.hh"
 
-#include <nlohmann/json.hpp>
 #include <trunkline/client.hh>
 
 #include <cstdio>
@@ -11,12 +11,13 @@ namespace trunkline::perf {
 namespace {
 
 /// Of these, number 10,000 alone matches the frames.
-BridgeOptions with_selectors(BridgeOptions options, bool is_like, unsigned count) {
+BridgeOptions with_selectors(const Flags& flags, bool is_like, unsigned count) {
     const auto selector = [is_like](unsigned index) {
         const std::string number = std::to_string(10'000 + index);
         return is_like ? "s LIKE '%-" + number + "-%'" : "s = 'sensor-" + number + "-west'";
     };
-    options.plan.subject = "sensor-10000-west";
+    BridgeOptions options{
+        flags.transport, {.sizes = {64}, .subject = "sensor-10000-west"}, flags.duration()};
     options.selectors.clear();
     for (unsigned index = 0; index < count; ++index) {
         options.selectors.push_back(selector(index));
@@ -27,14 +28,15 @@ BridgeOptions with_selectors(BridgeOptions options, bool is_like, unsigned count
 
 } // namespace
 
-int selectors_verb(const BridgeOptions& options, unsigned count, unsigned rounds, bool as_json) {
-    nlohmann::ordered_json report;
+int selectors_verb(const Flags& flags) {
+    const unsigned count = flags.subscriptions;
+    Json report;
     bool is_clean = true;
     for (const bool is_like : {false, true}) {
         std::map<std::string, std::vector<double>> runs;
-        for (unsigned round = 0; round < rounds; ++round) {
-            const BridgeResult one = run_bridge(with_selectors(options, is_like, 1));
-            const BridgeResult many = run_bridge(with_selectors(options, is_like, count));
+        for (unsigned round = 0; round < flags.rounds; ++round) {
+            const BridgeResult one = run_bridge(with_selectors(flags, is_like, 1));
+            const BridgeResult many = run_bridge(with_selectors(flags, is_like, count));
             is_clean &= one.is_clean() && many.is_clean();
             runs["one_frames_per_s"].push_back(one.rate.frames_per_s);
             runs["many_frames_per_s"].push_back(many.rate.frames_per_s);
@@ -46,7 +48,7 @@ int selectors_verb(const BridgeOptions& options, unsigned count, unsigned rounds
         for (const auto& [name, values] : runs) {
             report[kind][name] = median(values);
         }
-        if (!as_json) {
+        if (!flags.json) {
             std::printf(
                 "%s: %.0f frames/s with one subscription, %.0f with %u (%.0f%%); the longest "
                 "pause was %.1f ms before one more was added, and %.1f ms after\n",
@@ -56,19 +58,20 @@ int selectors_verb(const BridgeOptions& options, unsigned count, unsigned rounds
         }
     }
     report["clean"] = is_clean;
-    std::puts(as_json    ? report.dump().c_str()
+    std::puts(flags.json ? report.dump().c_str()
               : is_clean ? "Every frame arrived once."
                          : "FAULTS in the frames.");
     return is_clean ? 0 : 1;
 }
 
-int calls_verb(const std::string& socket_path, const std::string& node, Duration duration) {
+int calls_verb(const Flags& flags) {
+    const std::string& node = flags.node;
     constexpr Duration pause = std::chrono::milliseconds(10);
-    client::Client gateway({.socket_path = socket_path});
+    client::Client gateway({.socket_path = flags.attachment.socket_path});
     const std::string payload(64, 'x');
     gateway.call(node, "echo", payload); // It opens the connection, and finds the agent.
     std::vector<double> round_trips_ms;
-    for (const Time end = Clock::now() + duration; Clock::now() < end;
+    for (const Time end = Clock::now() + flags.duration(); Clock::now() < end;
          std::this_thread::sleep_for(pause)) {
         const Time began = Clock::now();
         if (gateway.call(node, "echo", payload) != payload) {
@@ -76,7 +79,7 @@ int calls_verb(const std::string& socket_path, const std::string& node, Duration
         }
         round_trips_ms.push_back(in_ms(Clock::now() - began));
     }
-    std::puts(nlohmann::json{{"round_trips_ms", round_trips_ms}}.dump().c_str());
+    std::puts(Json{{"round_trips_ms", round_trips_ms}}.dump().c_str());
     return 0;
 }
 

@@ -1,79 +1,55 @@
 #include "gateway/startup.hh"
-#include "perf/bridge/waves.hh"
 #include "perf/cli/verbs.hh"
-#include "perf/rig/delay_line.hh"
 #include "wire/frame.hh"
-#include "wire/topic.hh"
 
 #include <CLI/CLI.hpp>
 
+namespace trunkline::perf {
 namespace {
 
-using namespace trunkline;
-
-struct Flags {
-    std::string transport = "dpdk";
-    perf::Plan plan{.sizes = {16 * kib}};
-    double seconds = 3;
-    unsigned rounds = 5;
-    std::string clients;
-    std::vector<std::string> defines;
-    perf::Attachment attachment{.topic = std::string(wire::global_topic)};
-    std::uint64_t frames = UINT64_MAX;
-    perf::RouteBenchOptions mesh;
-    perf::BrokerLoadOptions broker_load;
-    perf::WaveOptions waves;
-    perf::DelayLineOptions delay_line;
-    std::string onward_transport = "uring";
-    unsigned subscriptions = 10'000;
-    unsigned patience_s = 30;
-    double line_gbit_per_s = 10;
-    std::string node;
-    bool json = false;
-    int exit_status = 0;
-
-    Duration duration() const { return std::chrono::duration_cast<Duration>(Seconds(seconds)); }
+const std::map<std::string, int (*)(const Flags&)> verbs{
+    {"bridge", bridge_verb},         {"ceiling", ceiling_verb},
+    {"selectors", selectors_verb},   {"feed", feed_verb},
+    {"waves", waves_verb},           {"bare-relay", bare_relay_verb},
+    {"delay-line", delay_line_verb}, {"routes", routes_verb},
+    {"pktgen", pktgen_verb},         {"sink", sink_verb},
+    {"calls", calls_verb},           {"broker-load", broker_load_verb},
 };
 
-CLI::Option* add_sizes(CLI::App& verb, std::vector<std::size_t>& sizes) {
-    return verb.add_option("--size", sizes, "Body bytes; a list with commas is used in turn")
-        ->delimiter(',')
-        ->check(CLI::Range(perf::body_bytes_min, wire::body_bytes_max));
-}
-
-void add_plan(CLI::App& verb, perf::Plan& plan) {
-    CLI::Option* size = add_sizes(verb, plan.sizes);
+void add_plan(CLI::App& verb, Plan& plan) {
+    CLI::Option* size =
+        verb.add_option("--size", plan.sizes, "Body bytes; a list with commas is used in turn");
+    size->delimiter(',')->check(CLI::Range(body_bytes_min, wire::body_bytes_max));
     verb.add_flag_callback(
-            "--imix", [&plan] { plan.sizes = perf::Plan::imix(); },
-            "64, 594 and 1518 bytes, as 7:4:1")
+            "--imix", [&plan] { plan.sizes = Plan::imix(); }, "64, 594 and 1518 bytes, as 7:4:1")
         ->excludes(size);
     verb.add_option("--keys", plan.keys, "Shard keys, used in turn")
-        ->check(CLI::Range(1U, perf::keys_max));
+        ->check(CLI::Range(1U, keys_max));
 }
 
-void add_rate(CLI::App& verb, perf::Plan& plan) {
-    verb.add_option("--rate", plan.frames_per_s, "Frames per second; 0 is no limit")
+void add_rate(CLI::App& verb, double& frames_per_s) {
+    verb.add_option("--rate", frames_per_s, "Frames per second; 0 is no limit")
         ->check(CLI::NonNegativeNumber);
 }
 
-CLI::App& add_run(CLI::App& app, const char* name, const char* about, Flags& flags) {
-    CLI::App& verb = *app.add_subcommand(name, about);
-    verb.add_option("--seconds", flags.seconds, "How long to measure, after a warm-up")
-        ->check(CLI::Range(0.1, 3600.0));
-    verb.add_flag("--json", flags.json, "Print one JSON object");
-    return verb;
+void add_seconds(CLI::App& verb, double& seconds, const char* about) {
+    verb.add_option("--seconds", seconds, about)->check(CLI::Range(0.1, 3600.0));
 }
 
-CLI::App& add_client(CLI::App& app, const char* name, const char* about, Flags& flags) {
-    CLI::App& verb = *app.add_subcommand(name, about);
+void add_measuring(CLI::App& verb, Flags& flags,
+                   const char* about_seconds = "How long to measure, after a warm-up") {
+    add_seconds(verb, flags.seconds, about_seconds);
+    verb.add_flag("--json", flags.json, "Print one JSON object");
+}
+
+void add_client(CLI::App& verb, Flags& flags) {
     verb.add_option("--socket", flags.attachment.socket_path, "The gateway's local socket");
     verb.add_option("--topic", flags.attachment.topic, "The topic");
     add_plan(verb, flags.plan);
-    return verb;
 }
 
-void add_transport(CLI::App& verb, Flags& flags) {
-    verb.add_option("--transport", flags.transport)->check(CLI::IsMember({"dpdk", "uring"}));
+void add_transport(CLI::App& verb, const char* flag, std::string& transport) {
+    verb.add_option(flag, transport)->check(CLI::IsMember({"dpdk", "uring"}));
 }
 
 void add_rounds(CLI::App& verb, Flags& flags) {
@@ -81,81 +57,61 @@ void add_rounds(CLI::App& verb, Flags& flags) {
 }
 
 void add_bridges(CLI::App& app, Flags& flags) {
-    CLI::App& bridge = add_run(app, "bridge", "Pktgen through two gateways", flags);
-    add_transport(bridge, flags);
+    CLI::App& bridge = *app.add_subcommand("bridge", "Pktgen through two gateways");
+    add_measuring(bridge, flags);
+    add_transport(bridge, "--transport", flags.transport);
     add_plan(bridge, flags.plan);
-    add_rate(bridge, flags.plan);
+    add_rate(bridge, flags.plan.frames_per_s);
     bridge.add_option("--clients", flags.clients, "Run pktgen and its sink on the client library")
         ->check(CLI::IsMember({"shm", "socket"}));
     bridge.add_option("-D", flags.defines, "key=value, for both gateways");
-    bridge.callback([&flags] {
-        flags.exit_status = perf::bridge_verb(
-            {flags.transport, flags.plan, flags.duration(), flags.clients, flags.defines},
-            flags.json);
-    });
 
     CLI::App& ceiling =
-        add_run(app, "ceiling", "Bare TLS on memif (dpdk) or loopback TCP (uring)", flags);
-    add_transport(ceiling, flags);
+        *app.add_subcommand("ceiling", "Bare TLS on memif (dpdk) or loopback TCP (uring)");
+    add_measuring(ceiling, flags);
+    add_transport(ceiling, "--transport", flags.transport);
     ceiling.add_option("--clients", flags.clients, "Add a process and a local socket at each end")
         ->check(CLI::IsMember({"socket"}));
-    ceiling.callback([&flags] {
-        flags.exit_status = perf::ceiling_verb(flags.transport, flags.duration(),
-                                               flags.clients == "socket", flags.json);
-    });
 
     CLI::App& selectors =
-        add_run(app, "selectors", "64-byte frames to one subscription and to many, in turn", flags);
-    add_transport(selectors, flags);
+        *app.add_subcommand("selectors", "64-byte frames to one subscription and to many, in turn");
+    add_measuring(selectors, flags);
+    add_transport(selectors, "--transport", flags.transport);
     add_rounds(selectors, flags);
     selectors.add_option("--subscriptions", flags.subscriptions, "How many; one matches")
         ->check(CLI::Range(2, 16'000));
-    selectors.callback([&flags] {
-        flags.exit_status =
-            perf::selectors_verb({flags.transport, {.sizes = {64}}, flags.duration()},
-                                 flags.subscriptions, flags.rounds, flags.json);
-    });
 }
 
 void add_feed(CLI::App& app, Flags& flags) {
     CLI::App& verb =
-        add_run(app, "feed", "The zero-loss rate of a UDP feed, by RFC 2544's search", flags);
-    verb.get_option("--seconds")->description("How long each trial lasts");
+        *app.add_subcommand("feed", "The zero-loss rate of a UDP feed, by RFC 2544's search");
+    add_measuring(verb, flags, "How long each trial lasts");
     add_rounds(verb, flags);
     verb.add_option("--line-rate", flags.line_gbit_per_s, "Gbit/s at which each search starts")
         ->check(CLI::Range(0.001, 400.0));
     verb.add_option("-D", flags.defines, "key=value, for both gateways");
-    verb.callback([&flags] {
-        flags.exit_status = perf::feed_verb(
-            {flags.duration(), flags.rounds, flags.line_gbit_per_s, flags.defines}, flags.json);
-    });
 }
 
 void add_parts_of_benchmarks(CLI::App& app, Flags& flags) {
-    CLI::App& waves = add_client(app, "waves", "Publish and check in lock step", flags);
+    CLI::App& waves = *app.add_subcommand("waves", "Publish and check in lock step");
+    add_client(waves, flags);
     waves.add_option("--sink", flags.waves.sink_paths, "A subscribers' gateway")->required();
     waves.add_option("--subscribers", flags.waves.subscribers, "At each sink")
         ->check(CLI::Range(1, 65535));
     waves.add_option("--frames", flags.waves.frames, "In each wave")->check(CLI::PositiveNumber);
-    waves.add_option("--seconds", flags.seconds, "For how long")->check(CLI::Range(0.1, 3600.0));
-    waves.callback(
-        [&flags] { perf::run_waves(flags.attachment, flags.plan, flags.waves, flags.duration()); });
+    add_seconds(waves, flags.seconds, "For how long");
 
     CLI::App& relay = *app.add_subcommand("bare-relay", "CPU time to decrypt and encrypt again");
-    relay.add_option("--in", flags.transport)->check(CLI::IsMember({"dpdk", "uring"}));
-    relay.add_option("--out", flags.onward_transport)->check(CLI::IsMember({"dpdk", "uring"}));
-    relay.add_option("--seconds", flags.seconds, "For how long")->check(CLI::Range(0.1, 3600.0));
-    relay.callback([&flags] {
-        perf::run_bare_relay(flags.transport, flags.onward_transport, flags.duration());
-    });
+    add_transport(relay, "--in", flags.transport);
+    add_transport(relay, "--out", flags.onward_transport);
+    add_seconds(relay, flags.seconds, "For how long");
 
-    perf::DelayLineOptions& options = flags.delay_line;
+    DelayLineOptions& options = flags.delay_line;
     CLI::App& line = *app.add_subcommand("delay-line", "Join two interfaces, with delay and loss");
     line.add_option("INTERFACES", options.interfaces)->required();
     line.add_option("--delay", options.delay_ms, "ms, each way")->check(CLI::Range(0.0, 1000.0));
     line.add_option("--loss", options.loss, "The share of packets")->check(CLI::Range(0.0, 1.0));
     line.add_option("--seed", options.seed);
-    line.callback([&options] { perf::run_delay_line(options); });
 }
 
 void add_routes(CLI::App& app, Flags& flags) {
@@ -165,40 +121,30 @@ void add_routes(CLI::App& app, Flags& flags) {
     verb.add_option("--degree", flags.mesh.degree, "Links per gateway, on average")
         ->check(CLI::Range(2, 100));
     verb.add_flag("--json", flags.json, "Print one JSON object");
-    verb.callback([&flags] { flags.exit_status = perf::routes_verb(flags.mesh, flags.json); });
 }
 
 void add_clients(CLI::App& app, Flags& flags) {
     CLI::App& pktgen =
-        add_client(app, "pktgen", "Publish numbered frames until a signal or --frames", flags);
-    add_rate(pktgen, flags.plan);
+        *app.add_subcommand("pktgen", "Publish numbered frames until a signal or --frames");
+    add_client(pktgen, flags);
+    add_rate(pktgen, flags.plan.frames_per_s);
     pktgen.add_option("--frames", flags.frames, "How many to publish");
-    pktgen.callback([&flags] {
-        flags.exit_status = perf::pktgen_verb(flags.attachment, flags.plan, flags.frames);
-    });
 
     CLI::App& sink =
-        add_client(app, "sink", "Check pktgen's frames; give it the same sizes and keys", flags);
+        *app.add_subcommand("sink", "Check pktgen's frames; give it the same sizes and keys");
+    add_client(sink, flags);
     sink.add_option("--patience", flags.patience_s,
                     "Seconds without a frame after which to give up");
-    sink.callback([&flags] {
-        flags.exit_status =
-            perf::sink_verb(flags.attachment, flags.plan, std::chrono::seconds(flags.patience_s));
-    });
 
     CLI::App& calls =
         *app.add_subcommand("calls", "Time calls to a `trunkline serve`, 10 ms apart");
     calls.add_option("NODE", flags.node, "The agent")->required();
     calls.add_option("--socket", flags.attachment.socket_path, "The gateway's local socket");
-    calls.add_option("--seconds", flags.seconds, "For how long")->check(CLI::Range(0.1, 3600.0));
-    calls.callback([&flags] {
-        flags.exit_status =
-            perf::calls_verb(flags.attachment.socket_path, flags.node, flags.duration());
-    });
+    add_seconds(calls, flags.seconds, "For how long");
 }
 
 void add_broker_load(CLI::App& app, Flags& flags) {
-    perf::BrokerLoadOptions& load = flags.broker_load;
+    BrokerLoadOptions& load = flags.broker_load;
     CLI::App& verb = *app.add_subcommand("broker-load",
                                          "Publish at one server on loopback, and check at another");
     verb.add_option("--protocol", load.protocol, "A tunnel must lead to the subscriber's port")
@@ -206,22 +152,21 @@ void add_broker_load(CLI::App& app, Flags& flags) {
     verb.add_option("--publish-port", load.publish_port)->required();
     verb.add_option("--subscribe-port", load.subscribe_port)->required();
     verb.add_option("--size", load.body_bytes, "Body bytes")
-        ->check(CLI::Range(perf::body_bytes_min, wire::body_bytes_max));
+        ->check(CLI::Range(body_bytes_min, wire::body_bytes_max));
     verb.add_option("--window", load.window_bytes, "Bytes in flight; a frame counts 256 or more");
-    verb.add_option("--rate", load.frames_per_s, "Frames per second; 0 is no limit")
-        ->check(CLI::NonNegativeNumber);
+    add_rate(verb, load.frames_per_s);
     verb.add_option("--server", load.servers, "A process whose CPU time counts too")
         ->check(CLI::PositiveNumber);
     verb.add_option("--warm-up", load.warm_up_s, "Seconds")->check(CLI::Range(0.0, 3600.0));
-    verb.add_option("--seconds", load.seconds, "How long to measure")
-        ->check(CLI::Range(0.1, 3600.0));
-    verb.callback([&flags] { flags.exit_status = perf::broker_load_verb(flags.broker_load); });
+    add_seconds(verb, load.seconds, "How long to measure");
 }
 
 } // namespace
+} // namespace trunkline::perf
 
 int main(int argc, char** argv) try {
-    gateway::prepare_process();
+    using namespace trunkline::perf;
+    trunkline::gateway::prepare_process();
     Flags flags;
     CLI::App app("Measures Trunkline.", "trunkline-perf");
     app.require_subcommand(1);
@@ -237,7 +182,7 @@ int main(int argc, char** argv) try {
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : 2;
     }
-    return flags.exit_status;
+    return verbs.at(app.get_subcommands().front()->get_name())(flags);
 } catch (const std::exception& error) {
     std::cerr << "trunkline-perf: " << error.what() << '\n';
     return 1;

@@ -1,12 +1,11 @@
 #pragma once
 
+#include "base/text/json.hh"
 #include "perf/rig/rig.hh"
-
-#include <nlohmann/json.hpp>
 
 namespace trunkline::perf {
 
-inline nlohmann::ordered_json faults_of(const BridgeResult& result) {
+inline Json faults_of(const BridgeResult& result) {
     return {{"lost", result.lost()},
             {"duplicated", result.tally.duplicated},
             {"reordered", result.tally.reordered},
@@ -16,17 +15,17 @@ inline nlohmann::ordered_json faults_of(const BridgeResult& result) {
             {"frames_received", result.tally.frames}};
 }
 
-inline nlohmann::ordered_json microseconds_of(const Percentiles& times) {
+inline Json microseconds_of(const Percentiles& times) {
     return {{"p50", 1e3 * in_ms(times.p50)}, {"p90", 1e3 * in_ms(times.p90)},
             {"p99", 1e3 * in_ms(times.p99)}, {"p99.9", 1e3 * in_ms(times.p999)},
             {"max", 1e3 * in_ms(times.max)}, {"frames", times.frames}};
 }
 
 /// What every load program prints, whatever system it drives.
-inline nlohmann::ordered_json figures_of(const BridgeResult& result) {
-    nlohmann::ordered_json figures{{"frames_per_s", result.rate.frames_per_s},
-                                   {"mb_per_s", result.rate.mb_per_s},
-                                   {"cpu_s_per_gb", result.rate.cpu_s_per_gb}};
+inline Json figures_of(const BridgeResult& result) {
+    Json figures{{"frames_per_s", result.rate.frames_per_s},
+                 {"mb_per_s", result.rate.mb_per_s},
+                 {"cpu_s_per_gb", result.rate.cpu_s_per_gb}};
     figures.update(faults_of(result));
     if (result.latency) {
         figures["latency_us"] = microseconds_of(*result.latency);

@@ -10,16 +10,16 @@
 namespace trunkline::perf {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 void print(const Json& json) {
     std::puts(json.dump().c_str());
 }
 
 } // namespace
 
-int bridge_verb(BridgeOptions options, bool as_json) {
-    if (!as_json) {
+int bridge_verb(const Flags& flags) {
+    BridgeOptions options{flags.transport, flags.plan, flags.duration(), flags.clients,
+                          flags.defines};
+    if (!flags.json) {
         options.on_second = [](Rate rate) {
             std::printf("  %7.0f MB/s  %10.0f frames/s\n", rate.mb_per_s, rate.frames_per_s);
             std::fflush(stdout);
@@ -27,7 +27,7 @@ int bridge_verb(BridgeOptions options, bool as_json) {
     }
     const BridgeResult result = run_bridge(options);
     const std::vector<std::size_t>& sizes = options.plan.sizes;
-    if (as_json) {
+    if (flags.json) {
         Json json{{"transport", options.transport},
                   {"size", std::reduce(sizes.begin(), sizes.end()) / sizes.size()}};
         json.update(figures_of(result));
@@ -45,23 +45,36 @@ int bridge_verb(BridgeOptions options, bool as_json) {
     return result.is_clean() ? 0 : 1;
 }
 
-int ceiling_verb(const std::string& transport, Duration duration, bool has_socket_clients,
-                 bool as_json) {
-    const Rate rate = run_ceiling(transport, duration, has_socket_clients);
-    if (as_json) {
-        print({{"transport", transport},
+int ceiling_verb(const Flags& flags) {
+    const Rate rate = run_ceiling(flags.transport, flags.duration(), flags.clients == "socket");
+    if (flags.json) {
+        print({{"transport", flags.transport},
                {"mb_per_s", rate.mb_per_s},
                {"cpu_s_per_gb", rate.cpu_s_per_gb}});
     } else {
-        std::printf("%s ceiling: %.0f MB/s\n", transport.c_str(), rate.mb_per_s);
+        std::printf("%s ceiling: %.0f MB/s\n", flags.transport.c_str(), rate.mb_per_s);
     }
     return 0;
 }
 
-int routes_verb(const RouteBenchOptions& options, bool as_json) {
-    const RouteBenchResult result = run_route_bench(options);
-    if (as_json) {
-        print({{"nodes", options.nodes},
+int waves_verb(const Flags& flags) {
+    run_waves(flags.attachment, flags.plan, flags.waves, flags.duration());
+    return 0;
+}
+
+int bare_relay_verb(const Flags& flags) {
+    run_bare_relay(flags.transport, flags.onward_transport, flags.duration());
+    return 0;
+}
+
+int delay_line_verb(const Flags& flags) {
+    run_delay_line(flags.delay_line);
+}
+
+int routes_verb(const Flags& flags) {
+    const RouteBenchResult result = run_route_bench(flags.mesh);
+    if (flags.json) {
+        print({{"nodes", flags.mesh.nodes},
                {"links", result.links},
                {"updates", result.updates},
                {"rerouted", result.rerouted},
@@ -70,13 +83,13 @@ int routes_verb(const RouteBenchOptions& options, bool as_json) {
     } else {
         std::printf(
             "%u nodes, %zu links: median %.1f us, p99 %.1f us; %zu of %zu updates moved a path\n",
-            options.nodes, result.links, result.median_us, result.p99_us, result.rerouted,
+            flags.mesh.nodes, result.links, result.median_us, result.p99_us, result.rerouted,
             result.updates);
     }
     return 0;
 }
 
-int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t frames_max) {
+int pktgen_verb(const Flags& flags) {
     static Board board;
     // A thread of its own takes the signal, so that it interrupts neither a publish nor the flush.
     sigset_t signals;
@@ -91,14 +104,15 @@ int pktgen_verb(const Attachment& attachment, const Plan& plan, std::uint64_t fr
         ::sigwait(&signals, &signal);
         std::_Exit(1);
     }).detach();
-    run_client_source(attachment, plan, frames_max, board);
+    run_client_source(flags.attachment, flags.plan, flags.frames, board);
     print({{"frames_sent", board.frames_sent.get()}});
     return 0;
 }
 
-int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience) {
+int sink_verb(const Flags& flags) {
     Board board;
-    run_client_sink(attachment, plan, patience, board, [] { std::fputs("subscribed\n", stderr); });
+    run_client_sink(flags.attachment, flags.plan, std::chrono::seconds(flags.patience_s), board,
+                    [] { std::fputs("subscribed\n", stderr); });
     const BridgeResult result{{}, board.tally(), board.frames_sent.get()};
     Json json = faults_of(result);
     json["longest_pause_ms"] = board.longest_pause_us.get() / 1000;
@@ -107,8 +121,8 @@ int sink_verb(const Attachment& attachment, const Plan& plan, Duration patience)
     return result.is_clean() && board.is_flushed ? 0 : 1;
 }
 
-int broker_load_verb(const BrokerLoadOptions& options) {
-    const BridgeResult result = run_broker_load(options);
+int broker_load_verb(const Flags& flags) {
+    const BridgeResult result = run_broker_load(flags.broker_load);
     print(figures_of(result));
     return result.is_clean() ? 0 : 1;
 }
