@@ -41,7 +41,7 @@ SERIES = {
     },
 }
 
-# A hundred control planes share one core. Their own delays must not pass for news of the paths.
+# A hundred control planes share one core, and their delays must not cause reroutes or timeouts.
 CROWDED = {
     "net_route_hysteresis_ms": 10_000,
     "net_route_advertise_interval_sec": 60,
@@ -71,7 +71,7 @@ def start_gateways(world: World, case: Case) -> tuple[Gateway, list[Gateway]]:
 
 
 def kill_all(world: World) -> None:
-    """At once, or the survivors would reroute around each death."""
+    """Kills all at once, or the survivors would reroute around each death."""
     for process in world.processes:
         process.child.kill()
 

@@ -48,7 +48,7 @@ class Run:
 
 @dataclass
 class Stream:
-    """`start` returns once that many bytes have crossed, with a check for the end."""
+    """`start(west, east, warm_up_bytes)` warms a load up, and returns a check to run after it."""
 
     start: Callable[[Gateway, Gateway, int], Callable[[], object]]
     settings: dict[str, Any]

@@ -48,7 +48,7 @@ def host_of(gateway: Gateway) -> Host:
 
 
 def large_counts(host: Host, field: str) -> list[int]:
-    """Of the connections that carry the load, all of which must use CUBIC."""
+    """A byte count from `ss` for each connection that carries the load. All must use CUBIC."""
     lines = str(host.run("ss -tinHO state established"), "utf-8").splitlines()
     found = ((line, re.search(rf"{field}:(\d{{7,}})", line)) for line in lines)
     loaded = [(line, int(match[1])) for line, match in found if match]

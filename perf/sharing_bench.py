@@ -28,14 +28,15 @@ REGIONS = {
     "heap and other": r"",
 }
 
-# The lines that are meant to move: their region, and the stack of the move or of the one before.
+# Cache lines that are meant to move between workers. Each kind has a region, and a pattern for the
+# stack of the move followed by that of the line's previous move.
 HAND_OFFS = {
     "queues between workers": (
         "heap and other",
-        r"^([^;]*;)?[^;]*moodycamel|^[^;]*(Mailroom::(receive|post|flush)|Crossbar::depth)",
+        r"^([^;]*;)?[^;]*moodycamel|^[^;]*(Mailbox::(receive|post|flush)|WorkerQueues::depth)",
     ),
     "buffers on loan": ("frame pools", r""),
-    "stand-ins for buffers that are lent on": ("node pools", r"Mailroom::borrow"),
+    "stand-ins for buffers that are lent on": ("node pools", r"Mailbox::borrow"),
     "packet rings between workers": (
         "heap and other",
         r"^([^;]*memcpy[^;]*;)?[^;]*"
