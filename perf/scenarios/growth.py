@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass, replace
 from typing import Any
 
-import rounds
+from scenarios import rounds
 from testbed import BUILD, Gateway, World, wait_for
 from testbed.usage import Usage, keep_off_last_core, memory_mib, start_on_last_core
 

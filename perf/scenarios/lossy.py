@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import rounds
+from scenarios import rounds
 from testbed import BUILD, Gateway, Host, Load, RoutedHosts, World, wait_for, wait_until_linked
 
 

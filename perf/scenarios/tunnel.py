@@ -6,8 +6,7 @@ import os
 import statistics
 from collections.abc import Callable
 
-import isolation_bench
-import rounds
+from scenarios import isolation, rounds
 from testbed import (
     Gateway,
     Iperf,
@@ -23,7 +22,7 @@ STREAMS = 1, 4
 
 
 def trunkline(transport: str, world: World, target: int) -> int:
-    west, east = isolation_bench.open_link(world, transport, ALLOWED)
+    west, east = isolation.open_link(world, transport, ALLOWED)
     wait_until_linked(west, east, transport=transport)
     return add_tunnel(west, east, target)
 
@@ -83,7 +82,7 @@ def measure_throughput(round_count: int, seconds: int) -> dict[str, dict[str, fl
 def saturate(west: Gateway, east: Gateway, warm_up_bytes: int) -> Callable[[], None]:
     iperf = Iperf(east.world, east.host)
     port = add_tunnel(west, east, iperf.port)
-    iperf.start(port, "-t", 3600, "-P", isolation_bench.LANES, host=west.host)
+    iperf.start(port, "-t", 3600, "-P", isolation.LANES, host=west.host)
     east.wait_for_metric("tunnel_bytes_total", warm_up_bytes, direction="received")
 
     def check() -> None:
@@ -103,7 +102,7 @@ def main() -> None:
     rates = {} if flags.only == "calls" else measure_throughput(flags.rounds, flags.seconds)
     calls = {}
     if flags.only != "throughput":
-        calls = isolation_bench.measure(flags, isolation_bench.Stream(saturate, ALLOWED))
+        calls = isolation.measure(flags, isolation.Stream(saturate, ALLOWED))
     if flags.json:
         print(json.dumps({"throughput": rates, "calls": calls}))
         return
@@ -113,7 +112,7 @@ def main() -> None:
         cells = (f"  {value:{max(len(column), 9)}.2f}" for column, value in row.items())
         print(f"{name:22}" + "".join(cells))
     if calls:
-        isolation_bench.show(calls)
+        isolation.show(calls)
 
 
 if __name__ == "__main__":

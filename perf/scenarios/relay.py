@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any
 
-import rounds
+from scenarios import rounds
 from testbed import BUILD, Load, World, must_run, wait_until_linked
 from testbed.usage import CORES, Usage, keep_off_last_core, start_on_last_core, working_seconds
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import rounds
+from scenarios import rounds
 from testbed import (
     BUILD,
     Gateway,

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Sends a file through two gateways over a DPDK lane, shows their throughput, then runs a mesh.
 set -euo pipefail
-bin=${TRUNKLINE_BUILD:-$(dirname "$0")/../build}
+here=$(dirname "$0")
+bin=${TRUNKLINE_BUILD:-$here/../../build}
 dir=$(mktemp -d)
 
 finish() {
@@ -77,4 +78,4 @@ printf '\nThroughput with 16 KiB frames, every byte checked:\n'
 "$bin/trunkline-perf" bridge --transport dpdk --size 16384 --seconds 5
 
 echo
-TRUNKLINE_BUILD=$bin /usr/bin/python3 -Bu "$(dirname "$0")/mesh_demo.py"
+PYTHONPATH=$here/.. TRUNKLINE_BUILD=$bin /usr/bin/python3 -Bu "$here/mesh_demo.py"

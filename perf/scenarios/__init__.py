@@ -1,0 +1,1 @@
+"""Single-purpose benchmarks. `./dev bench NAME` runs `python3 -m scenarios.NAME`."""
