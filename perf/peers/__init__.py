@@ -1,1 +1,1 @@
-"""The parts of peers_bench.py: what it compares, how each system runs, and what it reports."""
+"""The benchmark beside other systems: what it compares, how each runs, and what it reports."""

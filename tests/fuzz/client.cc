@@ -7,7 +7,7 @@
 #include "client/transport/rings.hh"
 #include "ctrl/net/connection.hh"
 #include "tests/fuzz/socket_pair.hh"
-#include "tests/unit/edge/memory_stream.hh"
+#include "tests/unit/protocols/memory_stream.hh"
 
 #include <fcntl.h>
 

@@ -5,7 +5,7 @@
 
 #include "tests/fuzz/harness.hh"
 #include "tests/fuzz/worker.hh"
-#include "tests/unit/edge/memory_stream.hh"
+#include "tests/unit/protocols/memory_stream.hh"
 
 namespace trunkline::fuzz {
 namespace {

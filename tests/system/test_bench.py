@@ -6,13 +6,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from against_bench import median_interval
+from scenarios.against import median_interval
 from peers.groups import Case
 from peers.results import Results
 from peers.targets import verdicts
 from testbed import BUILD, ROOT, must_run, run
 
-HARNESS = sys.executable, "-B", ROOT / "perf/peers_bench.py"
+PYTHON = "env", f"PYTHONPATH={ROOT}/perf", sys.executable, "-B", "-m"
+HARNESS = *PYTHON, "peers"
 
 
 def test_a_small_run_is_saved_and_renders_again(tmp_path):
@@ -72,7 +73,7 @@ def test_the_better_latency_is_the_lower():
 
 
 def test_a_build_is_compared_with_another():
-    against = sys.executable, "-B", ROOT / "perf/against_bench.py"
+    against = *PYTHON, "scenarios.against"
     flags = "--groups=apps", "--systems=uring", "--sizes=1024", "--rounds=1", "--seconds=1"
     case, overall = json.loads(must_run(*against, BUILD, *flags, "--json"))["rows"].values()
     assert overall["mb_per_s"]["median"] == pytest.approx(case["mb_per_s"]["median"])

@@ -132,7 +132,7 @@ def test_the_demo_runs_and_leaves_nothing_behind(world):
     scratch = world.dir / "tmp"
     scratch.mkdir()
     output = must_run(
-        ROOT / "perf/demo.sh",
+        ROOT / "perf/demo/demo.sh",
         env={**os.environ, "TMPDIR": str(scratch), "TRUNKLINE_BUILD": str(BUILD)},
         text=True,
     )

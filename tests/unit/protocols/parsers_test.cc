@@ -2,8 +2,8 @@
 #include "protocols/stomp/worker/parser.hh"
 #include "protocols/websocket/upgrade.hh"
 #include "protocols/websocket/worker/reader.hh"
-#include "tests/unit/edge/memory_stream.hh"
-#include "tests/unit/edge/splits.hh"
+#include "tests/unit/protocols/memory_stream.hh"
+#include "tests/unit/protocols/splits.hh"
 
 #include <gmock/gmock.h>
 

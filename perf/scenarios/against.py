@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import rounds
+from peers.__main__ import names_from, sizes
 from peers.groups import OURS, SIZES, Case, choose_cases
 from peers.runner import bridge_arguments
 from peers.tables import table
-from peers_bench import names_from, sizes
+from scenarios import rounds
 from testbed import BUILD, PATIENCE_S, Process, World
 
 GROUPS = ["bridge", "apps"]

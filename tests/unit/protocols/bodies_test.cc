@@ -2,8 +2,8 @@
 #include "protocols/messaging/worker/heartbeat.hh"
 #include "protocols/openwire/worker/inflater.hh"
 #include "protocols/websocket/worker/frame.hh"
-#include "tests/unit/edge/memory_stream.hh"
-#include "tests/unit/edge/splits.hh"
+#include "tests/unit/protocols/memory_stream.hh"
+#include "tests/unit/protocols/splits.hh"
 
 #include <zlib.h>
 
