@@ -47,10 +47,6 @@ DpdkPorts::DpdkPorts(const Config& config, const std::function<void(unsigned)>& 
     }
 }
 
-void DpdkPorts::check(const Config& config) {
-    nic::dpdk::validate(port_settings(config));
-}
-
 DpdkPorts::~DpdkPorts() = default;
 
 nic::dpdk::Port* DpdkPorts::find(const std::string& key_prefix) const {

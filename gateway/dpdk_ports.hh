@@ -18,9 +18,8 @@ std::vector<nic::dpdk::Settings> port_settings(const Config& config);
 /// The open devices: one for lanes, and any that modules have asked for.
 class DpdkPorts {
 public:
-    /// Both throw std::runtime_error. check() touches no device.
+    /// Throws std::runtime_error.
     DpdkPorts(const Config& config, const std::function<void(unsigned)>& wake_worker);
-    static void check(const Config& config);
     ~DpdkPorts();
 
     /// By what its keys start with, which for lanes is nothing. Null if it has no device.

@@ -1,10 +1,19 @@
 #pragma once
 
-#include "gateway/host.hh"
+#include "base/event/log.hh"
+#include "base/os/signals.hh"
+#include "ctrl/control_core.hh"
+#include "gateway/admin/actions.hh"
+#include "gateway/admin/admin.hh"
+#include "gateway/admin/status_collector.hh"
+#include "gateway/clients/clients.hh"
+#include "gateway/dpdk_ports.hh"
+#include "gateway/lifecycle/drainer.hh"
+#include "gateway/lifecycle/reloader.hh"
+#include "gateway/startup.hh"
+#include "gateway/state/state_dir.hh"
 
 namespace trunkline::gateway {
-
-class ConfigSource;
 
 /// A whole gateway. Make it on the main thread, before any other thread exists.
 class Gateway {
@@ -12,17 +21,59 @@ public:
     /// Starts the log and opens every port. Throws std::runtime_error, naming the remedy.
     /// `source` is what a reload reads, and must outlive it.
     explicit Gateway(Config config, const ConfigSource* source = nullptr);
-    ~Gateway();
 
     /// Makes the calling thread the control core, until host().control.stop(), or the end of the
     /// drain that SIGINT or SIGTERM begins.
     void run();
 
-    const Host& host() const;
+    const Host& host() const { return host_; }
 
 private:
-    class Parts;
-    std::unique_ptr<Parts> parts_;
+    /// What every later thread inherits: a place clear of the workers, and signals left to a
+    /// descriptor.
+    struct Process {
+        explicit Process(const Config& config);
+        ~Process() { log::finish(); }
+
+        const Descriptor signals = catch_signals({SIGHUP, SIGINT, SIGTERM});
+    };
+
+    void take_signals();
+
+    Config config_;
+    const ConfigSource* source_;
+    Process process_{config_};
+    StateDir state_dir_{config_.state_dir};
+    SetupCopy on_setup_{config_, load_credentials(config_, state_dir_.lasting_path())};
+    const tls::Identity identity_ = on_setup_.credentials.identity;
+    tls::Trust trust_ = on_setup_.credentials.trust;
+    Loop setup_;
+    Loop control_;
+    ctrl::Refusals refusals_{setup_};
+    const DpdkPorts dpdk_{config_, [this](unsigned worker) { dataplane_.wake(worker); }};
+    dataplane::Dataplane dataplane_{dataplane_settings(config_), config_.worker_cores};
+    const ctrl::Host core_host_{
+        config_,  identity_, trust_,    dataplane_,       dpdk_.find(),
+        control_, setup_,    refusals_, on_setup_.config, on_setup_.credentials.own()};
+    const Host host_{config_,  identity_, trust_,    on_setup_,  state_dir_, dpdk_,
+                     control_, setup_,    refusals_, dataplane_, core_,      clients_,
+                     status_,  actions_,  admin_,    reloader_,  modules_};
+
+    ctrl::ControlCore core_{core_host_,
+                            state_dir_.path(),
+                            state_dir_.has_crash_flag(),
+                            {std::bind_front(&Actions::serve, &actions_),
+                             std::bind_front(&Clients::on_control_record, &clients_),
+                             [this] { setup_.post([this] { state_dir_.set_crash_flag(true); }); }}};
+    Clients clients_{host_};
+    WorkerMonitor worker_monitor_{host_};
+    StatusCollector status_{host_, worker_monitor_};
+    Actions actions_{host_};
+    Admin admin_{host_};
+    Reloader reloader_{host_, {source_, config_, trust_, on_setup_}};
+    std::vector<std::unique_ptr<Module>> modules_;
+    Drainer drainer_{host_};
+    Watch signals_{control_, process_.signals.get()};
 };
 
 } // namespace trunkline::gateway

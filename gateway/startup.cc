@@ -34,7 +34,7 @@ dataplane::Settings dataplane_settings(const Config& config) {
 
 void check(const Config& config) {
     for_each_module(&ModuleType::check, config, load_credentials(config).identity);
-    DpdkPorts::check(config);
+    nic::dpdk::validate(port_settings(config));
 }
 
 void prepare_process() {

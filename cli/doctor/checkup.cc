@@ -84,7 +84,7 @@ Findings examine(const std::optional<std::string>& file, const std::vector<std::
         for (const std::string& warning : loaded.warnings) {
             add_config_finding(facts, Level::warning, warning, findings);
         }
-        gateway::DpdkPorts::check(facts.config);
+        nic::dpdk::validate(gateway::port_settings(facts.config));
         gather_ports(facts);
         gather_links(facts);
         // It would stop at the certificates, which have a finding of their own.

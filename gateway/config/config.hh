@@ -66,7 +66,7 @@ struct Config : ctrl::Config {
     bool controlplane_dedicated_connection{};
     bool agentconsumer_dedicated_connection{};
 
-    unsigned period_multiplier{}; ///< 0 if it is not set. It has been applied to the two above.
+    unsigned period_multiplier{}; ///< 0 if unset. The watchdog's multipliers already hold it.
 
     bool tenant_namespacing{};
     std::string tenant_id; ///< Empty: from the certificate.

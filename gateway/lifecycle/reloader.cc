@@ -1,7 +1,6 @@
 #include "gateway/lifecycle/reloader.hh"
 
 #include "base/event/log.hh"
-#include "base/os/signals.hh"
 #include "ctrl/control_core.hh"
 #include "gateway/admin/report.hh"
 #include "gateway/clients/clients.hh"
@@ -66,17 +65,6 @@ Reloader::Reloader(const Host& host, Parts parts)
     if (const std::string fault = own_fault_of(host.on_setup); !fault.empty()) {
         log::warn(fault);
     }
-
-    await_hangup();
-}
-
-void Reloader::await_hangup() {
-    hangups_.when_readable([this] {
-        if (read_signal(parts_.hangups) != 0) {
-            reload(nullptr);
-        }
-        await_hangup();
-    });
 }
 
 void Reloader::reload(const Answered& done) {

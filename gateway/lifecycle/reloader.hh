@@ -19,9 +19,6 @@ class Reloader {
 public:
     struct Parts {
         const ConfigSource* source; // Null if only the certificates can be read again.
-
-        int hangups; // It reads SIGHUP.
-
         // What the host refers to.
         Config& config;
         tls::Trust& trust;
@@ -43,14 +40,12 @@ private:
         Credentials::Expiries expiries;
     };
 
-    void await_hangup();
     void begin();
     Attempt attempt();
     void finish(Attempt& made);
 
     const Host& host_;
     Parts parts_;
-    Watch hangups_{host_.control, parts_.hangups};
 
     // A request that comes during a reload waits for the next, since it may follow a newer edit.
     std::vector<Answered> served_;
