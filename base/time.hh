@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 
 namespace trunkline {
 
@@ -20,6 +21,13 @@ inline double in_ms(Duration duration) {
 inline std::uint64_t wall_clock_ms() {
     const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
     return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
+}
+
+/// Good to a few milliseconds, and cheap enough to read for every frame.
+inline Duration coarse_clock() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
 } // namespace trunkline

@@ -1,7 +1,6 @@
 session_lib = static_library(
   'session',
   'session/client_session.cc', 'session/local_session.cc', 'session/outbox.cc', 'session/text.cc',
-  'session/transport.cc',
   dependencies: dataplane,
 )
 

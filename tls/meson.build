@@ -11,7 +11,7 @@ tls_lib = static_library(
   'pem.cc',
   'pools.cc',
   'revocation.cc',
-  'secret.cc',
+  
   'self_signed.cc',
   'session.cc',
   'stream_bio.cc',

@@ -2,9 +2,9 @@
 
 #include "tls/certificate.hh"
 #include "tls/failure.hh"
-#include "tls/secret.hh"
 #include "tls/stream_bio.hh"
 
+#include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <openssl/ssl.h>
 
@@ -223,6 +223,11 @@ void Session::fail() {
     }
     ERR_clear_error();
     below_->flush(); // Our alert tells the peer why.
+}
+
+bool is_same_secret(std::string_view given, std::string_view secret) {
+    return given.size() == secret.size() &&
+           CRYPTO_memcmp(given.data(), secret.data(), secret.size()) == 0;
 }
 
 } // namespace trunkline::tls

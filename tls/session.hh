@@ -8,6 +8,8 @@
 struct ssl_st;
 struct x509_store_ctx_st;
 
+#include <string_view>
+
 namespace trunkline::tls {
 
 enum class Role : std::uint8_t { dialler, acceptor };
@@ -91,5 +93,8 @@ struct Handover {
     std::unique_ptr<Session> session; // Null without TLS.
     std::string early;                // Read already, and not yet parsed.
 };
+
+/// The time that it takes tells nothing but the length.
+bool is_same_secret(std::string_view given, std::string_view secret);
 
 } // namespace trunkline::tls

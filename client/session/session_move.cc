@@ -1,6 +1,6 @@
 // The part of a Session that leaves a gateway which is stopping, and finds the next.
 
-#include "base/coarse_clock.hh"
+#include "base/time.hh"
 #include "client/session/session.hh"
 
 namespace trunkline::client {

@@ -1,6 +1,6 @@
 #include "client/session/session.hh"
 
-#include "base/coarse_clock.hh"
+#include "base/time.hh"
 
 #include <poll.h>
 

@@ -1,6 +1,6 @@
 #include "ctrl/link/link.hh"
 
-#include "ctrl/link/timing.hh"
+#include "ctrl/link/messages.hh"
 #include "nic/dpdk/port.hh"
 
 namespace trunkline::ctrl {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text/json.hh"
-#include "gateway/admin/status.hh"
+#include "gateway/admin/status_collector.hh"
 #include "gateway/host.hh"
 
 #include <prometheus/metric_family.h>

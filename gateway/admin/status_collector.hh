@@ -1,9 +1,28 @@
 #pragma once
 
-#include "gateway/admin/status.hh"
+#include "ctrl/status.hh"
 #include "gateway/admin/worker_monitor.hh"
+#include "gateway/module.hh"
 
 namespace trunkline::gateway {
+
+struct Status : ctrl::Status {
+    struct Subscription {
+        std::string client;
+        std::string topic;
+        bool drops;
+        std::size_t behind_bytes = 0;
+        bool is_slowing = false;
+        std::string tenant; // The client's.
+        std::string selector;
+        std::string pattern;
+    };
+    Duration uptime{};
+    std::vector<unsigned> clients_by_worker;
+    bool is_draining = false;
+    std::vector<Subscription> subscriptions;
+    std::vector<Reporter> reporters;
+};
 
 /// Takes copies of the gateway's state for the setup thread to render. It is used on the control
 /// core, which is also where each `done` runs.

@@ -1,7 +1,7 @@
 #include "gateway/session/client_session.hh"
 
 #include "gateway/session/reasons.hh"
-#include "tls/secret.hh"
+#include "tls/session.hh"
 
 namespace trunkline::gateway {
 namespace {

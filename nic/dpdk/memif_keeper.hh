@@ -3,13 +3,32 @@
 #include "base/os/descriptor.hh"
 #include "base/time.hh"
 #include "nic/dpdk/gate.hh"
-#include "nic/dpdk/link_state.hh"
 #include "nic/dpdk/memif_socket.hh"
 
+#include <atomic>
+#include <cstdint>
 #include <mutex>
 #include <semaphore>
 
 namespace trunkline::nic::dpdk {
+
+/// Whether the link is up. One thread sets it and any reads it.
+class LinkState {
+public:
+    void set(bool is_now_up) {
+        if (is_now_up != is_up()) {
+            changes_.fetch_add(1, std::memory_order_relaxed);
+        }
+    }
+
+    bool is_up() const { return changes() % 2 == 1; }
+
+    /// Shows a reader that the link went down and came back between two looks.
+    std::uint32_t changes() const { return changes_.load(std::memory_order_relaxed); }
+
+private:
+    std::atomic<std::uint32_t> changes_{0};
+};
 
 /// Starts the process's memif ports, and brings each back whenever its other end has gone and
 /// returned.

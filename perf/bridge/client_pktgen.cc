@@ -1,6 +1,6 @@
 #include "perf/bridge/client_pktgen.hh"
 
-#include "base/coarse_clock.hh"
+#include "base/time.hh"
 
 #include <trunkline/client.hh>
 

@@ -1,7 +1,7 @@
 #include "base/text/json.hh"
+#include "perf/cli/result_json.hh"
 #include "perf/cli/verbs.hh"
 #include "perf/micro/feed_bench.hh"
-#include "perf/rig/statistics.hh"
 
 #include <cstdio>
 

@@ -1,6 +1,6 @@
 #include "base/text/json.hh"
+#include "perf/cli/result_json.hh"
 #include "perf/cli/verbs.hh"
-#include "perf/rig/statistics.hh"
 
 #include <trunkline/client.hh>
 

@@ -3,6 +3,9 @@
 #include "base/text/json.hh"
 #include "perf/rig/rig.hh"
 
+#include <algorithm>
+#include <numeric>
+
 namespace trunkline::perf {
 
 inline Json faults_of(const BridgeResult& result) {
@@ -34,6 +37,11 @@ inline Json figures_of(const BridgeResult& result) {
         figures["send_delay_us"] = microseconds_of(*result.send_delay);
     }
     return figures;
+}
+
+inline double median(std::vector<double> values) {
+    std::ranges::sort(values);
+    return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
 } // namespace trunkline::perf

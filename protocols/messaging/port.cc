@@ -1,6 +1,6 @@
 #include "protocols/messaging/port.hh"
 
-#include "tls/secret.hh"
+#include "tls/session.hh"
 
 namespace trunkline::gateway {
 

@@ -3,9 +3,22 @@
 #include "gateway/clients/local_client.hh"
 #include "services/query/checked_query.hh"
 #include "services/query/engine/query.hh"
-#include "services/query/figures.hh"
 
 namespace trunkline::gateway::query {
+
+/// What one query has done. Its thread writes them, and any thread may read them.
+struct QueryFigures {
+
+    const std::string id;
+    const std::string tenant;
+    Counter events;
+    Counter results;
+    Counter gaps;
+    Skips skips;
+    Counter groups;
+    Counter memory_bytes;
+    Counter busy_ns;
+};
 
 /// Moves events from the data plane through a query, and its results back, in short turns on a
 /// loop.

@@ -1,6 +1,6 @@
 #include "tests/sim/link.hh"
 
-#include "ctrl/link/timing.hh"
+#include "ctrl/link/messages.hh"
 #include "tests/sim/gateway.hh"
 
 namespace trunkline::sim {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -37,13 +38,24 @@ inline bool is_true(const Value& value) {
 }
 
 /// A number of any type, as near as a float or a double can hold it.
-double as_real(const Value& number, Type type = Type::float64);
+inline double as_real(const Value& number, Type type = Type::float64) {
+    const auto* const whole = std::get_if<std::int64_t>(&number);
+    if (whole == nullptr) {
+        return std::get<double>(number);
+    }
+    return type == Type::float32 ? static_cast<float>(*whole) : static_cast<double>(*whole);
+}
 
 /// Wraps around, as Java does.
-Value whole_value(std::uint64_t bits, Type type);
+inline Value whole_value(std::uint64_t bits, Type type) {
+    return type == Type::int32 ? static_cast<std::int32_t>(bits) : static_cast<std::int64_t>(bits);
+}
 
 /// Null if the type has no such number.
-Value real_value(double number, Type type);
+inline Value real_value(double number, Type type) {
+    const double rounded = type == Type::float32 ? static_cast<float>(number) : number;
+    return std::isfinite(rounded) ? Value(rounded) : Value();
+}
 
 struct Attribute {
     std::string name;
