@@ -6,8 +6,6 @@
 #include "gateway/config/credentials.hh"
 #include "gateway/module.hh"
 
-#include <filesystem>
-
 namespace trunkline::ctrl {
 class ControlCore;
 }

@@ -10,26 +10,17 @@ rig = declare_dependency(
 
 perf_lib = static_library(
   'perf',
-  'bridge/bare_relay.cc',
-  'bridge/bridge.cc',
-  'brokers/broker_load.cc',
-  'brokers/broker_protocols.cc',
-  'bridge/ceiling.cc',
-  'bridge/client_pktgen.cc',
+  'bridge/bare_relay.cc', 'bridge/bridge.cc', 'bridge/ceiling.cc', 'bridge/client_pktgen.cc',
+  'bridge/waves.cc', 'bridge/worker_pktgen.cc',
+  'brokers/broker_load.cc', 'brokers/broker_protocols.cc',
+  'micro/feed_bench.cc', 'micro/route_bench.cc',
   'rig/delay_line.cc',
-  'micro/feed_bench.cc',
-  'micro/route_bench.cc',
-  'bridge/waves.cc',
-  'bridge/worker_pktgen.cc',
   dependencies: [client_static, modules, rig, routing],
 )
 
 perf_cli_lib = static_library(
   'perf_cli',
-  'cli/feed_verb.cc',
-  'cli/isolation_verbs.cc',
-  'cli/main.cc',
-  'cli/verbs.cc',
+  'cli/feed_verb.cc', 'cli/isolation_verbs.cc', 'cli/main.cc', 'cli/verbs.cc',
   link_with: perf_lib,
   dependencies: [client_static, wire, cli11, json],
   override_options: ['optimization=0'],

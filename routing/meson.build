@@ -1,10 +1,6 @@
 routing_lib = static_library(
   'routing',
-  'auto_tuner.cc',
-  'latency_meter.cc',
-  'link_metrics.cc',
-  'path_table.cc',
-  'route_computer.cc',
+  'auto_tuner.cc', 'latency_meter.cc', 'link_metrics.cc', 'path_table.cc', 'route_computer.cc',
   'route_view.cc',
   dependencies: wire,
 )

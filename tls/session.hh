@@ -8,8 +8,6 @@
 struct ssl_st;
 struct x509_store_ctx_st;
 
-#include <string_view>
-
 namespace trunkline::tls {
 
 enum class Role : std::uint8_t { dialler, acceptor };

@@ -8,7 +8,6 @@
 #include <boost/intrusive/list.hpp>
 
 #include <array>
-#include <utility>
 
 namespace trunkline {
 

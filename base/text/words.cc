@@ -4,7 +4,6 @@
 #include "base/text/printable.hh"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 #include <utility>
 

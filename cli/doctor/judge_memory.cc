@@ -6,7 +6,6 @@
 
 #include <linux/capability.h>
 
-#include <cstring>
 #include <set>
 
 namespace trunkline::checkup {

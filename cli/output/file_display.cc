@@ -1,7 +1,6 @@
 #include "cli/output/file_display.hh"
 
 #include "cli/output/json.hh"
-#include "cli/output/output.hh"
 
 #include <unistd.h>
 

@@ -6,7 +6,6 @@
 #include "routing/route_view.hh"
 
 #include <deque>
-#include <set>
 
 namespace trunkline::ctrl {
 

@@ -50,7 +50,6 @@ public:
     const std::string& address() const { return address_; }
     std::optional<std::uint32_t> uid() const { return uid_; }
     tls::Session* session() const { return session_.get(); }
-    bool is_secure() const { return is_secure_; }
     std::string& early() { return early_; }
     bool can_send() const { return !session_ || is_secure_; }
     /// What kind of fault it has ended on, if it has.

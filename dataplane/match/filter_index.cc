@@ -88,7 +88,6 @@ WorkerScratch make_scratch(std::span<const FilterEntry> entries, const TermIndex
 } // namespace
 
 struct FilterIndex::Parts {
-
     std::vector<FilterEntry> entries; // They own what the rest points into.
     TermIndex terms;
     std::pmr::monotonic_buffer_resource arena;

@@ -5,7 +5,6 @@
 #include "dataplane/runtime/batch.hh"
 #include "wire/topic.hh"
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>

@@ -4,17 +4,8 @@ meson.get_compiler('cpp').has_header('tao/pegtl.hpp', required: true)
 
 selector_lib = static_library(
   'selector',
-  'filter.cc',
-  'filter_index.cc',
-  'filter_set.cc',
-  'grammar.cc',
-  'hyperscan.cc',
-  'interpreter.cc',
-  'like.cc',
-  'number_literal.cc',
-  'program_builder.cc',
-  'term_chooser.cc',
-  'term_index.cc',
+  'filter.cc', 'filter_index.cc', 'filter_set.cc', 'grammar.cc', 'hyperscan.cc', 'interpreter.cc',
+  'like.cc', 'number_literal.cc', 'program_builder.cc', 'term_chooser.cc', 'term_index.cc',
   'value.cc',
   dependencies: [wire, hyperscan],
 )

@@ -3,8 +3,6 @@
 #include "base/text/ascii.hh"
 #include "base/text/decimal.hh"
 
-#include <algorithm>
-
 namespace trunkline::dataplane::selector {
 namespace {
 

@@ -4,7 +4,6 @@
 #include "gateway/config/given_values.hh"
 #include "gateway/module.hh"
 
-#include <algorithm>
 #include <array>
 
 namespace trunkline::gateway {

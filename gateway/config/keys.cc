@@ -134,7 +134,6 @@ std::vector<Key> own_keys() {
         key("dpdk_huge_pages", &C::dpdk_huge_pages, "auto", boolean_or_auto()),
         key("dpdk_window_bytes", &C::dpdk_window_bytes, "32 MiB", bytes(64 * kib, gib)),
         key("dpdk_eal_args", &C::dpdk_eal_args, "", arguments()),
-
     };
 }
 

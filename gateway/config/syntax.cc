@@ -1,7 +1,6 @@
 #include "gateway/config/syntax.hh"
 
 #include "base/text/decimal.hh"
-#include "base/text/words.hh"
 #include "wire/topic.hh"
 
 #include <arpa/inet.h>

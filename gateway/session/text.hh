@@ -6,7 +6,6 @@
 #include "gateway/session/body.hh"
 
 #include <array>
-#include <optional>
 
 namespace trunkline::gateway {
 

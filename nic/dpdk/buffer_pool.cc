@@ -7,7 +7,6 @@
 
 #include <cassert>
 #include <stdexcept>
-#include <string>
 #include <vector>
 
 namespace trunkline::nic::dpdk {

@@ -6,7 +6,6 @@
 #include "nic/dpdk/memif_socket.hh"
 
 #include <atomic>
-#include <cstdint>
 #include <mutex>
 #include <semaphore>
 

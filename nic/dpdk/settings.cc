@@ -4,8 +4,6 @@
 #include "nic/dpdk/interface.hh"
 #include "nic/reliable/packet.hh"
 
-#include <stdexcept>
-
 namespace trunkline::nic::dpdk {
 namespace {
 

@@ -45,10 +45,8 @@ gateway::Config config_for(const Rig& rig, End end, const BridgeOptions& options
 template <typename WorkerEnd, typename... More>
 void adopt(const gateway::Gateway& running, const Plan& plan, Board& board, const More&... more) {
     dataplane::Dataplane& dataplane = running.host().dataplane;
-    const dataplane::Placement placement = dataplane.place(0);
-    dataplane.adopt(
-        std::make_shared<WorkerEnd>(placement.pipeline, placement.id, plan, board, more...),
-        [](const dataplane::Task&) {});
+    dataplane.adopt(std::make_shared<WorkerEnd>(dataplane.place(0), plan, board, more...),
+                    [](const dataplane::Task&) {});
 }
 
 double longest_pause_ms(Rig& rig) {

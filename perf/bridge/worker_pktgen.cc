@@ -10,10 +10,8 @@ constexpr std::size_t bytes_per_poll_max = 256 * kib;
 
 } // namespace
 
-WorkerSource::WorkerSource(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan,
-                           Board& board)
-    : Task(pipeline, id), publisher_(pipeline.ingress(), id, *this), plan_(std::move(plan)),
-      board_(board) {
+WorkerSource::WorkerSource(const dataplane::Placement& placement, Plan plan, Board& board)
+    : ClientTask(placement), plan_(std::move(plan)), board_(board) {
     if (!plan_.subject.empty()) {
         wire::append_property(properties_, {"s", std::string_view(plan_.subject)});
     }
@@ -80,11 +78,10 @@ void WorkerSource::finish() {
     }
 }
 
-WorkerSink::WorkerSink(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board,
+WorkerSink::WorkerSink(const dataplane::Placement& placement, Plan plan, Board& board,
                        std::vector<std::string> selectors)
-    : Task(pipeline, id), subscriber_(pipeline.subscriptions(), id, *this),
-      checker_(std::move(plan), &board.timetable), board_(board), selectors_(std::move(selectors)) {
-}
+    : ClientTask(placement), checker_(std::move(plan), &board.timetable), board_(board),
+      selectors_(std::move(selectors)) {}
 
 void WorkerSink::subscribe() {
     for (; asked_ < selectors_.size() - (board_.should_subscribe_late ? 0 : 1); ++asked_) {

@@ -3,14 +3,14 @@
 // Pktgen's two ends as tasks on a gateway's worker. They use the Publisher and Subscriber that a
 // client's connection uses, so all that is left out is the client's socket.
 
-#include "dataplane/runtime/pipeline.hh"
+#include "dataplane/port.hh"
 #include "perf/rig/board.hh"
 
 namespace trunkline::perf {
 
-class WorkerSource final : public dataplane::Task {
+class WorkerSource final : public dataplane::ClientTask {
 public:
-    WorkerSource(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board);
+    WorkerSource(const dataplane::Placement& placement, Plan plan, Board& board);
 
 private:
     void start() override;
@@ -21,7 +21,7 @@ private:
     bool publish_next();
     void finish();
 
-    dataplane::Publisher publisher_;
+    dataplane::Publisher publisher_ = make_publisher();
     Plan plan_;
     Board& board_;
     std::vector<std::byte> properties_;
@@ -30,10 +30,10 @@ private:
     bool has_unsent_chain_ = false;
 };
 
-class WorkerSink final : public dataplane::Task {
+class WorkerSink final : public dataplane::ClientTask {
 public:
     /// It has a subscription for each selector. The last one is made when the board says so.
-    WorkerSink(dataplane::Pipeline& pipeline, dataplane::TaskId id, Plan plan, Board& board,
+    WorkerSink(const dataplane::Placement& placement, Plan plan, Board& board,
                std::vector<std::string> selectors);
 
 private:
@@ -46,7 +46,7 @@ private:
     void check(const Slice& frames);
     void check_chain(const Buffer& head);
 
-    dataplane::Subscriber subscriber_;
+    dataplane::Subscriber subscriber_ = make_subscriber({});
     Checker checker_;
     Board& board_;
     std::vector<std::string> selectors_;

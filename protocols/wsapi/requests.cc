@@ -1,6 +1,5 @@
 #include "protocols/wsapi/requests.hh"
 
-#include "protocols/wsapi/listings.hh"
 #include "protocols/wsapi/packing.hh"
 #include "protocols/wsapi/worker/api_socket.hh"
 #include "protocols/wsapi/worker/stream.hh"

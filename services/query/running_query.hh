@@ -8,7 +8,6 @@ namespace trunkline::gateway::query {
 
 /// What one query has done. Its thread writes them, and any thread may read them.
 struct QueryFigures {
-
     const std::string id;
     const std::string tenant;
     Counter events;

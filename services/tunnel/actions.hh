@@ -8,7 +8,6 @@ namespace trunkline::gateway::tunnel {
 /// Cresco's stunnel actions, which `trunkline tunnel` uses too. A request and its answer are flat
 /// JSON objects of strings, and the answer's `status` says how it went.
 struct TunnelActions {
-
     static std::vector<std::string> names();
 
     /// A tunnel opens a port on this host, so it is for the gateway's own tenant and superusers.

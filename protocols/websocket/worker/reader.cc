@@ -2,8 +2,6 @@
 
 #include <wslay/wslay.h>
 
-#include <utility>
-
 namespace trunkline::gateway::websocket {
 namespace {
 
