@@ -16,10 +16,6 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using namespace std::chrono_literals;
 
-void set_option(int fd, int level, int name, int value) {
-    ::setsockopt(fd, level, name, &value, sizeof value);
-}
-
 // Keep-alive finds remote clients that have vanished. Links have pings of their own.
 void tune_tcp(int fd) {
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);

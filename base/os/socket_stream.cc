@@ -67,9 +67,9 @@ std::size_t SocketStream::send(Bytes bytes) {
 void SocketStream::set_dscp(unsigned dscp) const {
     const int traffic_class = static_cast<int>(dscp << 2U);
     const int priority = dscp != 0 ? TC_PRIO_INTERACTIVE : TC_PRIO_BESTEFFORT;
-    ::setsockopt(fd(), IPPROTO_IP, IP_TOS, &traffic_class, sizeof traffic_class);
-    ::setsockopt(fd(), IPPROTO_IPV6, IPV6_TCLASS, &traffic_class, sizeof traffic_class);
-    ::setsockopt(fd(), SOL_SOCKET, SO_PRIORITY, &priority, sizeof priority); // IP_TOS resets it.
+    set_option(fd(), IPPROTO_IP, IP_TOS, traffic_class);
+    set_option(fd(), IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
+    set_option(fd(), SOL_SOCKET, SO_PRIORITY, priority); // IP_TOS resets it.
 }
 
 } // namespace trunkline

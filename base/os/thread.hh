@@ -1,13 +1,13 @@
 #pragma once
 
+#include "base/os/descriptor.hh"
+
 #include <pthread.h>
 #include <sched.h>
 
 #include <array>
-#include <cerrno>
 #include <span>
 #include <string>
-#include <system_error>
 #include <vector>
 
 namespace trunkline {
@@ -18,9 +18,7 @@ inline constexpr unsigned core_max = 8191;
 /// The calling thread's affinity mask, in ascending order.
 inline std::vector<unsigned> allowed_cores() {
     std::array<cpu_set_t, (core_max + 1) / CPU_SETSIZE> mask{};
-    if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) {
-        throw std::system_error(errno, std::generic_category(), "sched_getaffinity");
-    }
+    require_success(sched_getaffinity(0, sizeof mask, mask.data()) == 0, "sched_getaffinity");
     std::vector<unsigned> cores;
     for (unsigned core = 0; core <= core_max; ++core) {
         if (CPU_ISSET_S(core, sizeof mask, mask.data())) {

@@ -1,12 +1,11 @@
 #include "base/bytes.hh"
 #include "base/memory/read_buffer.hh"
+#include "base/os/descriptor.hh"
 #include "cli/verbs/property_flag.hh"
 #include "cli/verbs/verbs.hh"
 
 #include <poll.h>
 #include <unistd.h>
-
-#include <system_error>
 
 namespace trunkline::cli {
 namespace {
@@ -22,9 +21,7 @@ public:
                 buffer_.commit(count);
                 return count > 0;
             }
-            if (errno != EAGAIN) {
-                throw std::system_error(errno, std::generic_category(), "cannot read the input");
-            }
+            require_success(errno == EAGAIN, "cannot read the input");
             has_more(-1);
         }
     }

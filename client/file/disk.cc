@@ -16,18 +16,11 @@ constexpr const char* cannot_write = "the receiver cannot write it";
 constexpr const char* name_is_taken =
     "the receiver has another file of that name, and was not started with --overwrite";
 
-/// Throws `what` with errno's reason, unless the system call that gave `result` succeeded.
-void require_success(long result, const char* what) {
-    if (result < 0) {
-        throw std::system_error(errno, std::generic_category(), what);
-    }
-}
-
 /// False if the file ends first.
 bool read_exactly(int fd, std::uint64_t offset, MutableBytes into) {
     while (!into.empty()) {
         const ssize_t count = ::pread(fd, into.data(), into.size(), static_cast<off_t>(offset));
-        require_success(count, "cannot read it");
+        require_success(count >= 0, "cannot read it");
         if (count == 0) {
             return false;
         }
@@ -54,10 +47,10 @@ mode_t current_umask() {
 Descriptor claim_partial(int folder, const std::string& name, int flags, struct stat& held) {
     Descriptor fd(
         ::openat(folder, name.c_str(), flags | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
-    require_success(fd.get(), cannot_write);
+    require_success(fd.get() >= 0, cannot_write);
     const int locked = ::flock(fd.get(), LOCK_EX | LOCK_NB);
-    require_success(errno == EWOULDBLOCK ? 0 : locked, cannot_write);
-    require_success(::fstat(fd.get(), &held), cannot_write);
+    require_success(locked >= 0 || errno == EWOULDBLOCK, cannot_write);
+    require_success(::fstat(fd.get(), &held) >= 0, cannot_write);
     // The lock's last holder may have renamed it since it was opened.
     if (struct stat named{}; locked < 0 ||
                              ::fstatat(folder, name.c_str(), &named, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -145,7 +138,7 @@ private:
     /// A partial file that has filled the disk is not left to keep it full.
     void require_written(long result) {
         must_discard_ = result < 0;
-        require_success(result, cannot_write);
+        require_success(result >= 0, cannot_write);
     }
 
     int folder_;
@@ -164,9 +157,7 @@ private:
 // Without O_NONBLOCK, opening a FIFO would wait for a writer.
 DiskFile::DiskFile(int folder, const std::string& path, int flags)
     : fd_(::openat(folder, path.c_str(), flags | O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) {
-    if (!fd_ || ::fstat(fd_.get(), &opened_as_) < 0) {
-        throw std::system_error(errno, std::generic_category(), "cannot open " + path);
-    }
+    require_success(fd_ && ::fstat(fd_.get(), &opened_as_) >= 0, "cannot open " + path);
     if (S_ISDIR(opened_as_.st_mode)) {
         throw std::runtime_error("it is a folder: name its files, or send an archive");
     }
@@ -180,7 +171,7 @@ DiskFile::DiskFile(int folder, const std::string& path, int flags)
 void DiskFile::read(std::uint64_t offset, MutableBytes into) {
     const bool is_whole = read_exactly(fd_.get(), offset, into);
     struct stat now{};
-    require_success(::fstat(fd_.get(), &now), "cannot read it");
+    require_success(::fstat(fd_.get(), &now) >= 0, "cannot read it");
     if (!is_whole || now.st_size != opened_as_.st_size ||
         now.st_mtim.tv_sec != opened_as_.st_mtim.tv_sec ||
         now.st_mtim.tv_nsec != opened_as_.st_mtim.tv_nsec) {
@@ -202,8 +193,8 @@ Folder::Folder(const std::string& path, IfPresent if_present)
         throw std::system_error(error, what);
     }
     fd_ = Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    require_success(fd_.get(), what.c_str());
-    require_success(::faccessat(fd_.get(), ".", W_OK | X_OK, AT_EACCESS), what.c_str());
+    require_success(fd_.get() >= 0, what);
+    require_success(::faccessat(fd_.get(), ".", W_OK | X_OK, AT_EACCESS) >= 0, what);
 }
 
 std::unique_ptr<ReadableFile> Folder::find_existing(const Offer& offer) {
@@ -228,7 +219,7 @@ std::unique_ptr<PartialFile> Folder::open_partial(const Offer& offer) {
 void Folder::require_free_name(const std::string& name) const {
     struct stat found{};
     if (::fstatat(fd_.get(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0) {
-        require_success(errno == ENOENT ? 0 : -1, cannot_write);
+        require_success(errno == ENOENT, cannot_write);
     } else if (S_ISDIR(found.st_mode)) {
         throw std::runtime_error("the receiver has a folder of that name");
     } else if (if_present_ == IfPresent::fail) {

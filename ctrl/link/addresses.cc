@@ -1,12 +1,13 @@
 #include "ctrl/link/addresses.hh"
 
+#include "base/os/descriptor.hh"
+
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 
 #include <algorithm>
 #include <memory>
-#include <system_error>
 
 namespace trunkline::ctrl {
 namespace {
@@ -24,9 +25,7 @@ std::optional<IpAddress> address_of(const ifaddrs& interface) {
 /// The addresses at which other hosts may reach a listener on `wildcard`, IPv4 first.
 std::vector<IpAddress> host_addresses(const IpAddress& wildcard) {
     ifaddrs* first = nullptr;
-    if (getifaddrs(&first) != 0) {
-        throw std::system_error(errno, std::generic_category(), "cannot list the host's addresses");
-    }
+    require_success(getifaddrs(&first) == 0, "cannot list the host's addresses");
     const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
 
     std::vector<IpAddress> found;

@@ -1,6 +1,7 @@
 #include "gateway/config/syntax.hh"
 
 #include "base/text/decimal.hh"
+#include "nic/dpdk/device_name.hh"
 #include "wire/topic.hh"
 
 #include <arpa/inet.h>
@@ -106,13 +107,6 @@ optional<HostPort> parse_host_port(string_view value, std::uint16_t default_port
 
 bool has_control_characters(string_view value) {
     return std::ranges::any_of(value, [](unsigned char c) { return std::iscntrl(c) != 0; });
-}
-
-bool is_pci_address(string_view value) {
-    string shape(value);
-    std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, '0');
-    // Domains behind a Volume Management Device have five digits.
-    return shape == "00:00.0" || shape == "0000:00:00.0" || shape == "00000:00:00.0";
 }
 
 } // namespace
@@ -325,7 +319,7 @@ Syntax<string> dpdk_device() {
             "net_af_xdp0,iface=eth1",
             [](string_view value) {
                 const string_view device = value.substr(0, value.find(','));
-                const bool valid = device.starts_with("net_") || is_pci_address(device);
+                const bool valid = device.starts_with("net_") || nic::dpdk::is_pci_address(device);
                 return valid && !has_control_characters(value) ? optional<string>(value) : nullopt;
             }};
 }

@@ -8,9 +8,8 @@ namespace trunkline::gateway {
 
 Descriptor LocalChannel::make_signal() {
     Descriptor signal(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    return signal
-               ? std::move(signal)
-               : throw std::system_error(errno, std::generic_category(), "cannot make an eventfd");
+    require_success(bool(signal), "cannot make an eventfd");
+    return signal;
 }
 
 void LocalSession::start() {

@@ -20,8 +20,7 @@ constexpr Duration busy_queue_pause = 50ms;
 /// Without these options the AF_XDP driver waits in poll(), for a second, when nothing arrives.
 bool may_busy_poll() {
     const Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    return ::setsockopt(socket.get(), SOL_SOCKET, SO_PREFER_BUSY_POLL, &on, sizeof on) == 0;
+    return set_option(socket.get(), SOL_SOCKET, SO_PREFER_BUSY_POLL, 1);
 }
 
 /// What has to be so before DPDK probes the device.

@@ -17,12 +17,6 @@ std::string_view take_until(std::string_view& text, char separator) {
     return trim(field);
 }
 
-bool is_pci_address(std::string_view name) {
-    std::string shape(name);
-    std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, '0');
-    return shape == "00:00.0" || shape == "0000:00:00.0" || shape == "00000:00:00.0";
-}
-
 DeviceKind kind_of(const std::string& name) {
     if (is_pci_address(name)) {
         return DeviceKind::pci;
@@ -46,6 +40,13 @@ DeviceKind kind_of(const std::string& name) {
 }
 
 } // namespace
+
+bool is_pci_address(std::string_view name) {
+    std::string shape(name);
+    std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, '0');
+    // Domains behind a Volume Management Device have five digits.
+    return shape == "00:00.0" || shape == "0000:00:00.0" || shape == "00000:00:00.0";
+}
 
 void reject_device(const std::string& why) {
     throw std::runtime_error("dpdk_device: " + why);

@@ -11,6 +11,8 @@ namespace trunkline::nic::dpdk {
 
 enum class DeviceKind : std::uint8_t { pci, memif, af_xdp, af_packet, other_virtual };
 
+bool is_pci_address(std::string_view name);
+
 /// Throws std::runtime_error, naming the key.
 [[noreturn]] void reject_device(const std::string& why);
 

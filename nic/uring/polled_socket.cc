@@ -5,21 +5,10 @@
 #include <sys/poll.h>
 
 namespace trunkline::nic::uring {
-namespace {
-
-void set_flag(int fd, int name, int value) {
-    ::setsockopt(fd, SOL_SOCKET, name, &value, sizeof value);
-}
-
-void set_linger(int fd, linger value) {
-    ::setsockopt(fd, SOL_SOCKET, SO_LINGER, &value, sizeof value);
-}
-
-} // namespace
 
 void keep_stream_honest(int fd) {
-    set_linger(fd, {.l_onoff = 1, .l_linger = 0});
-    set_flag(fd, SO_OOBINLINE, 1);
+    set_option(fd, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
+    set_option(fd, SOL_SOCKET, SO_OOBINLINE, 1);
 }
 
 PolledSocket::PolledSocket(IoUring& io, Descriptor socket) : io_(io), socket_(std::move(socket)) {
@@ -43,7 +32,7 @@ void PolledSocket::complete(int result, std::uint32_t flags) {
     if ((events & (POLLRDHUP | POLLHUP)) != 0 && !std::exchange(has_hung_up_, true)) {
         // A peer that has closed forgets the connection in a minute, and would answer a probe with
         // a reset while its last bytes still wait for a slow reader.
-        set_flag(socket_.get(), SO_KEEPALIVE, 0);
+        set_option(socket_.get(), SOL_SOCKET, SO_KEEPALIVE, 0);
     }
     has_failed_ |= (events & POLLERR) != 0;
     if ((flags & IORING_CQE_F_MORE) == 0) {
@@ -106,7 +95,7 @@ void PolledSocket::close(bool is_clean) {
         return;
     }
     if (is_clean) {
-        set_linger(socket_.get(), {});
+        set_option(socket_.get(), SOL_SOCKET, SO_LINGER, linger{});
     }
     if (is_watched_) {
         io_uring_prep_cancel(&io_.request(nullptr), static_cast<Operation*>(this), 0);

@@ -2,42 +2,35 @@
 
 #include <net/if.h>
 
-#include <system_error>
-
 namespace trunkline::nic::uring {
 namespace {
 
 /// For the time that a worker is busy elsewhere. The kernel caps it at net.core.rmem_max.
 constexpr int socket_buffer_bytes = 4 * mib;
 
-void require(bool succeeded, const std::string& what) {
-    if (!succeeded) {
-        throw std::system_error(errno, std::generic_category(), what);
-    }
-}
-
 template <typename Value>
-void set_option(const Descriptor& socket, int level, int name, const Value& value,
-                const std::string& what = "cannot set up its socket") {
-    require(::setsockopt(socket.get(), level, name, &value, sizeof value) == 0, what);
+void require_option(const Descriptor& socket, int level, int name, const Value& value,
+                    const std::string& what = "cannot set up its socket") {
+    require_success(set_option(socket.get(), level, name, value), what);
 }
 
 unsigned index_of(const std::string& interface) {
     const unsigned index = interface.empty() ? 0 : ::if_nametoindex(interface.c_str());
-    require(index != 0 || interface.empty(), "cannot use the interface " + interface);
+    require_success(index != 0 || interface.empty(), "cannot use the interface " + interface);
     return index;
 }
 
 Descriptor open_for(const Endpoint& address) {
     Descriptor socket(
         ::socket(address.ip.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    require(static_cast<bool>(socket), "cannot open a socket");
+    require_success(static_cast<bool>(socket), "cannot open a socket");
     return socket;
 }
 
 void bind_to(const Descriptor& socket, const Endpoint& address, unsigned interface) {
     const SocketAddress local = SocketAddress::of(address, interface);
-    require(::bind(socket.get(), &local.generic, sizeof local) == 0, "cannot bind its address");
+    require_success(::bind(socket.get(), &local.generic, sizeof local) == 0,
+                    "cannot bind its address");
 }
 
 Endpoint bound_address_of(const Descriptor& socket) {
@@ -51,13 +44,13 @@ Descriptor open_towards(const UdpTarget& target, Endpoint from) {
     Descriptor socket = open_for(target.to);
     const auto interface = static_cast<int>(index_of(target.interface));
     if (target.to.ip.is_multicast() && target.to.ip.is_ipv4()) {
-        set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{.imr_ifindex = interface});
-        set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, target.multicast_hops);
+        require_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{.imr_ifindex = interface});
+        require_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, target.multicast_hops);
     } else if (target.to.ip.is_multicast()) {
-        set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, interface);
-        set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, target.multicast_hops);
+        require_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, interface);
+        require_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, target.multicast_hops);
     }
-    set_option(socket, SOL_SOCKET, SO_RCVBUF, 0); // Nobody reads the replies.
+    require_option(socket, SOL_SOCKET, SO_RCVBUF, 0); // Nobody reads the replies.
     bind_to(socket, from, interface);
     return socket;
 }
@@ -86,15 +79,15 @@ Descriptor listen_udp(const Endpoint& address, const std::string& interface) {
     Descriptor socket = open_for(address);
     const unsigned index = index_of(interface);
     const int level = address.ip.is_ipv4() ? IPPROTO_IP : IPPROTO_IPV6;
-    set_option(socket, SOL_SOCKET, SO_RCVBUF, socket_buffer_bytes);
+    require_option(socket, SOL_SOCKET, SO_RCVBUF, socket_buffer_bytes);
     // By default a socket also gets the groups that any other has joined, on any interface.
-    set_option(socket, level, address.ip.is_ipv4() ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL, 0);
+    require_option(socket, level, address.ip.is_ipv4() ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL, 0);
     if (address.ip.is_multicast()) {
-        set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1); // Other programs may listen too.
+        require_option(socket, SOL_SOCKET, SO_REUSEADDR, 1); // Other programs may listen too.
         const SocketAddress group = SocketAddress::of(address, index);
         group_req request{.gr_interface = index};
         std::memcpy(&request.gr_group, &group, sizeof group);
-        set_option(socket, level, MCAST_JOIN_GROUP, request, "cannot join its group");
+        require_option(socket, level, MCAST_JOIN_GROUP, request, "cannot join its group");
     }
     bind_to(socket, address, index);
     return socket;

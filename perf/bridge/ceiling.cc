@@ -12,7 +12,7 @@ std::array<Descriptor, 2> local_pair() {
                     "cannot make a local socket");
     for (const int socket : ends) {
         const int bytes = 4 * block_bytes;
-        ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
+        set_option(socket, SOL_SOCKET, SO_SNDBUF, bytes);
     }
     return {Descriptor(ends[0]), Descriptor(ends[1])};
 }

@@ -38,10 +38,9 @@ public:
                      const Descriptor& listener = {})
         : protocol_(protocol), port_(port), socket_(listener ? accept(listener) : dial()),
           input_(4 * (body_bytes + batch_bytes)) {
-        const int on = 1;
-        ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+        set_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
         for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-            ::setsockopt(socket_.get(), SOL_SOCKET, option, &socket_patience, sizeof(timeval));
+            set_option(socket_.get(), SOL_SOCKET, option, socket_patience);
         }
         request(protocol.opened);
     }

@@ -27,7 +27,7 @@ Descriptor open_interface(const std::string& name) {
                               static_cast<int>(::if_nametoindex(name.c_str()))};
     const int buffer_bytes = 64 * mib;
     if (!socket || address.sll_ifindex == 0 ||
-        ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUFFORCE, &buffer_bytes, sizeof(int)) != 0 ||
+        !set_option(socket.get(), SOL_SOCKET, SO_RCVBUFFORCE, buffer_bytes) ||
         ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot open " + name);
     }
@@ -62,9 +62,8 @@ public:
     void give_out() {
         for (; next_due() <= Clock::now(); line_.pop_front()) {
             const std::string& packet = line_.front().second;
-            if (::send(to_, packet.data(), packet.size(), 0) < 0) {
-                throw std::system_error(errno, std::generic_category(), "cannot pass a packet on");
-            }
+            require_success(::send(to_, packet.data(), packet.size(), 0) >= 0,
+                            "cannot pass a packet on");
         }
     }
 

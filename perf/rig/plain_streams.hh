@@ -58,8 +58,7 @@ private:
 class TcpStream final : public PlainStream {
 public:
     explicit TcpStream(Descriptor socket) : socket_(std::move(socket)), in_(block_bytes) {
-        const int on = 1;
-        ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+        set_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
     }
 
     std::size_t read(MutableBytes into) override {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/os/descriptor.hh"
 #include "perf/rig/board.hh"
 #include "tls/context.hh"
 
@@ -10,13 +11,6 @@
 #include <optional>
 
 namespace trunkline::perf {
-
-/// Throws std::system_error with errno, unless the call succeeded.
-inline void require_success(bool succeeded, const char* what) {
-    if (!succeeded) {
-        throw std::system_error(errno, std::generic_category(), what);
-    }
-}
 
 enum class End : std::uint8_t { source, sink };
 

@@ -89,7 +89,7 @@ void ConnectionTable::serve_waiters() {
 void ConnectionTable::connect(const Address& own, End end, Descriptor socket, const Address& peer) {
     if (const int bytes = static_cast<int>(tuning_.socket_buffer_bytes); bytes > 0) {
         for (const int option : {SO_SNDBUF, SO_RCVBUF}) {
-            ::setsockopt(socket.get(), SOL_SOCKET, option, &bytes, sizeof bytes);
+            set_option(socket.get(), SOL_SOCKET, option, bytes);
         }
     }
     const Config& config = host_.config;
