@@ -30,4 +30,14 @@ std::string create_authority(const std::string& dir, int days = authority_days_d
 /// Writes <node>.pem and <node>.key beside the authority.
 Files issue_certificate(const std::string& dir, const CertificateRequest& request);
 
+struct RevocationList {
+    std::string path;
+    int size; // How many certificates it names.
+};
+
+/// Adds the certificates in those files to crl.pem beside the authority, and signs it anew for
+/// `days`. With none it only does the latter, which also makes a first, empty list.
+RevocationList revoke_certificates(const std::string& dir, const std::vector<std::string>& paths,
+                                   int days = certificate_days_default);
+
 } // namespace trunkline::tls

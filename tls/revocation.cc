@@ -1,4 +1,4 @@
-#include "tls/revocation.hh"
+#include "tls/authority.hh"
 
 #include "base/os/descriptor.hh"
 #include "base/os/whole_file.hh"

@@ -5,7 +5,6 @@
 #include "base/text/words.hh"
 #include "cli/doctor/commands.hh"
 #include "cli/doctor/judges.hh"
-#include "cli/doctor/probes.hh"
 #include "cli/doctor/survey.hh"
 #include "cli/output/json.hh"
 #include "gateway/config/credentials.hh"

@@ -1,4 +1,4 @@
-#include "cli/doctor/probes.hh"
+#include "cli/doctor/survey.hh"
 
 #include "ctrl/link/addresses.hh"
 #include "ctrl/link/messages.hh"

@@ -1,6 +1,6 @@
 #include "cli/output/output.hh"
 #include "cli/verbs/verbs.hh"
-#include "tls/revocation.hh"
+#include "tls/authority.hh"
 
 namespace trunkline::cli {
 

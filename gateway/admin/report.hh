@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text/json.hh"
+#include "ctrl/mesh/topology.hh"
 #include "gateway/admin/status_collector.hh"
 #include "gateway/host.hh"
 
@@ -74,5 +75,15 @@ Json json_of(const std::vector<Item>& items) {
     }
     return list;
 }
+
+using ctrl::Topology;
+
+/// The body of /api/networkstate: the nodes, their edges, and the observer's routes.
+Json network_state_of(const Topology& topology);
+
+// As that writes them: to one decimal, and -1 for what is not measured.
+double figure(std::optional<double> value);
+double rtt_of(const Topology::Edge& edge);
+const char* role_of(const Topology::Node& node);
 
 } // namespace trunkline::gateway

@@ -2,7 +2,6 @@
 
 #include "ctrl/control_core.hh"
 #include "gateway/admin/report.hh"
-#include "gateway/admin/topology_json.hh"
 #include "gateway/clients/clients.hh"
 #include "gateway/lifecycle/reloader.hh"
 

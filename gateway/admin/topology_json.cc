@@ -1,4 +1,4 @@
-#include "gateway/admin/topology_json.hh"
+#include "gateway/admin/report.hh"
 
 namespace trunkline::gateway {
 namespace {

@@ -1,4 +1,4 @@
-#include "perf/bridge/waves.hh"
+#include "perf/bridge/client_pktgen.hh"
 
 #include <trunkline/client.hh>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "perf/bridge/bridge.hh"
-#include "perf/bridge/waves.hh"
+#include "perf/bridge/client_pktgen.hh"
 #include "perf/brokers/broker_load.hh"
 #include "perf/micro/route_bench.hh"
 #include "perf/rig/delay_line.hh"

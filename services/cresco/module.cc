@@ -2,8 +2,8 @@
 // links' figures as an inventory.
 
 #include "gateway/admin/actions.hh"
+#include "gateway/admin/report.hh"
 #include "gateway/admin/status_collector.hh"
-#include "gateway/admin/topology_json.hh"
 #include "services/cresco/adverts.hh"
 #include "wire/properties.hh"
 

@@ -3,7 +3,6 @@
 #include "gateway/admin/admin.hh"
 #include "gateway/admin/report.hh"
 #include "gateway/admin/status_collector.hh"
-#include "gateway/admin/topology_json.hh"
 #include "protocols/websocket/upgrade.hh"
 #include "services/dashboard/page_files.hh"
 #include "services/dashboard/viewer.hh"

@@ -1,5 +1,5 @@
 #include "tests/unit/tls/fixtures.hh"
-#include "tls/revocation.hh"
+#include "tls/authority.hh"
 #include "tls/self_signed.hh"
 #include "tls/stream_bio.hh"
 
