@@ -19,9 +19,9 @@ def entry(file: Path) -> str:
 
 def main(files: list[Path]) -> None:
     print('#include "services/dashboard/page_files.hh"')
-    print("std::span<const trunkline::gateway::dashboard::PageFile> trunkline::gateway::dashboard::page_files() {")
+    print("namespace trunkline::gateway::dashboard {\nstd::span<const PageFile> page_files() {")
     print("static constexpr PageFile files[] = {", *map(entry, files), "};", sep="\n")
-    print("return files;\n}")
+    print("return files;\n}\n}")
 
 
 if __name__ == "__main__":
