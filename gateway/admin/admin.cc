@@ -71,7 +71,7 @@ void Admin::route(const HttpRequest& request, const HttpServer::Respond& respond
     const auto send_json = [respond](const std::string& json) {
         respond({200, "application/json", json});
     };
-    const auto take_status = [this](auto done) { host_.status.take_status({}, done); };
+    const auto take_status = [this](const auto& done) { host_.status.take_status({}, done); };
     if (!answers_to(request)) {
         host_.refusals.of("admin")[Refusal::other_site].add();
         respond({403, plain_text,
@@ -84,11 +84,13 @@ void Admin::route(const HttpRequest& request, const HttpServer::Respond& respond
             respond({200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(host_, status)});
         });
     } else if (path == "/api/status") {
-        ask<std::string>([this](auto done) { host_.status.render_status({}, done); }, send_json);
+        ask<std::string>([this](const auto& done) { host_.status.render_status({}, done); },
+                         send_json);
     } else if (path == "/api/networkstate") {
-        ask<std::string>([this](auto done) { host_.status.render_network_state(done); }, send_json);
+        ask<std::string>([this](const auto& done) { host_.status.render_network_state(done); },
+                         send_json);
     } else if (path == "/healthz") {
-        ask<Health>([this](auto done) { done(host_.status.health()); },
+        ask<Health>([this](const auto& done) { done(host_.status.health()); },
                     [respond](const Health& health) { respond(response_for(health)); });
     } else if (path == "/readyz") {
         ask<Status>(take_status, [respond](const Status& status) {

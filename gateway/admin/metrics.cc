@@ -8,7 +8,7 @@
 namespace trunkline::gateway {
 namespace {
 
-double seconds(Duration duration) {
+double in_seconds(Duration duration) {
     return std::chrono::duration<double>(duration).count();
 }
 
@@ -42,9 +42,9 @@ void add_worker(Metrics& metrics, const Labels& labels, const dataplane::WorkerC
     metrics.add("ring_depth", "Bundles committed to the worker's lanes and not yet sent.", labels,
                 counters.ring_depth.get());
     metrics.add("worker_busy_seconds_total", "Time spent in polls that found work.", labels,
-                seconds(std::chrono::nanoseconds(counters.busy_ns.get())));
+                in_seconds(std::chrono::nanoseconds(counters.busy_ns.get())));
     metrics.add("worker_spin_seconds_total", "Time spent in polls that found none.", labels,
-                seconds(std::chrono::nanoseconds(counters.spin_ns.get())));
+                in_seconds(std::chrono::nanoseconds(counters.spin_ns.get())));
     metrics.add("worker_sleeps_total", "Times that the worker went to sleep.", labels,
                 counters.sleeps.get());
     for (const auto& [name, pool] : {std::pair{"published", &memory.published},
@@ -211,7 +211,7 @@ std::string metrics_text(const Host& host, const Status& status) {
     Metrics& metrics = report.metrics;
     metrics.add("info", "Which gateway this is.",
                 {{"node", host.identity.node()}, {"version", TRUNKLINE_VERSION}}, 1);
-    metrics.add("uptime_seconds", "Time since the start.", {}, seconds(status.uptime));
+    metrics.add("uptime_seconds", "Time since the start.", {}, in_seconds(status.uptime));
     metrics.add("draining", "1 from SIGTERM until the exit.", {}, status.is_draining ? 1 : 0);
     metrics.add("subscriptions", "Subscriptions of this gateway's clients.", {},
                 status.subscriptions.size());

@@ -61,7 +61,7 @@ void log_outcome(const ReloadOutcome& outcome) {
 } // namespace
 
 Reloader::Reloader(const Host& host, Parts parts)
-    : host_(host), parts_(std::move(parts)), expiries_(host.on_setup.credentials.expiries) {
+    : host_(host), parts_(parts), expiries_(host.on_setup.credentials.expiries) {
     if (const std::string fault = own_fault_of(host.on_setup); !fault.empty()) {
         log::warn(fault);
     }

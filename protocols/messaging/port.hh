@@ -78,7 +78,7 @@ private:
 
 /// For Clients::Protocol: it makes a `Session` of the setup and these arguments.
 template <typename Session>
-auto session_of(auto... arguments) {
+auto session_of(const auto&... arguments) {
     return [=](ClientSession::Setup setup) {
         return std::make_shared<Session>(std::move(setup), arguments...);
     };
