@@ -8,11 +8,11 @@ namespace trunkline::ctrl {
 namespace command = dataplane::command;
 
 ControlCore::ControlCore(const Host& host, const std::filesystem::path& state_dir,
-                         bool follows_crash, Handlers handlers)
+                         TopicSet earlier_topics, Handlers handlers)
     : host_(host), handlers_(std::move(handlers)),
       mesh_({host.config, host.identity, host.dataplane.settings().run,
              host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>(),
-             follows_crash},
+             std::move(earlier_topics)},
             *this),
       links_(host, mesh_, state_dir, [this] { poll_soon(); }) {}
 
@@ -54,6 +54,8 @@ void ControlCore::on_notice(unsigned worker, const dataplane::Notice& notice) {
                                         ? host_.dataplane.take_text(worker, subscribed.filter)
                                         : "");
             },
+            [&](const Filled& filled) { mesh_.on_filled(filled); },
+            [&](const Published& published) { mesh_.on_published(published); },
             [&](const Unsubscribed& unsubscribed) { mesh_.on_unsubscribed(unsubscribed.key); },
         },
         notice);
@@ -143,16 +145,6 @@ void ControlCore::install(std::shared_ptr<const dataplane::ForwardingTable> tabl
         mesh_.on_installed();
         poll_soon();
     });
-}
-
-bool ControlCore::has_published() {
-    for (unsigned worker = 0; worker < host_.config.workers && !has_published_; ++worker) {
-        has_published_ = host_.dataplane.counters(worker).published.frames.get() > 0;
-        if (has_published_) {
-            handlers_.on_first_publish();
-        }
-    }
-    return has_published_;
 }
 
 void ControlCore::on_advert(const proto::Advert& advert) {

@@ -32,11 +32,11 @@ public:
     struct Handlers {
         CallDispatcher::Serve on_own_call;
         std::function<void(dataplane::TaskId client, Bytes record)> on_control_record;
-        std::function<void()> on_first_publish;
+        std::function<void(std::uint64_t topic)> on_published; // Once for each.
     };
 
-    /// `follows_crash` says that the last run published, and did not stop cleanly.
-    ControlCore(const Host& host, const std::filesystem::path& state_dir, bool follows_crash,
+    /// `earlier_topics` were published on by runs that did not stop cleanly.
+    ControlCore(const Host& host, const std::filesystem::path& state_dir, TopicSet earlier_topics,
                 Handlers handlers);
 
     /// Call it once the workers run.
@@ -46,6 +46,7 @@ public:
     /// Tells the mesh how far a drain has got. unconfirmed() names those who have yet to follow.
     void announce(Leaving leaving);
     std::vector<std::string> unconfirmed();
+    const TopicSet& published_topics() const { return mesh_.directory().own().topics; }
     void say_goodbye(bool lost_nothing) { links_.say_goodbye(lost_nothing); }
 
     // Calls, and the agents that serve them here: see CallDispatcher and Agents.
@@ -106,17 +107,20 @@ private:
         host_.dataplane.broadcast(command, std::move(done));
     }
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
-    void compile(Compilation compilation) override { compiler_.submit(std::move(compilation)); }
+    void compile(Compilation compilation) override {
+        (compilation.is_quick ? parser_ : compiler_).submit(std::move(compilation));
+    }
     void on_routed(proto::RoutedMessage routed) override;
     bool awaits_links() override { return links_.awaits_any(); }
-    bool has_published() override;
+    void on_published(std::uint64_t topic) override { handlers_.on_published(topic); }
     void on_advert(const proto::Advert& advert) override;
 
     const Host& host_;
 
     Handlers handlers_;
     std::function<void(const Topology::Node&)> advert_observer_;
-    Compiler compiler_{host_.control, [this] { poll_soon(); }};
+    Compiler parser_{"parser", host_.control, [this] { poll_soon(); }};
+    Compiler compiler_{"compiler", host_.control, [this] { poll_soon(); }};
     Mesh mesh_;
     Links links_;
     CallDispatcher calls_{mesh_, std::bind_front(&ControlCore::serve, this)};
@@ -124,7 +128,6 @@ private:
     Watch reports_{host_.control, host_.dataplane.report_signal()};
     Timer next_poll_{host_.control};
     bool is_poll_due_ = false;
-    bool has_published_ = false;
 };
 
 } // namespace trunkline::ctrl

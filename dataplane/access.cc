@@ -61,4 +61,21 @@ Access::Resolved Access::resolve(std::string_view name) const {
     return {tls::tenant_number(named), name, wire::topic_error(name)};
 }
 
+Access::Address Access::address(std::string_view name) const {
+    Address address{resolve(name)};
+    const std::optional<std::uint32_t> shard = wire::shard_in_topic(address.topic);
+    if (!address.error.empty()) {
+        return address;
+    }
+    if (name.size() > wire::topic_bytes_max) {
+        address.error = wire::topic_error(name);
+    } else if (shard >= wire::shards_max) {
+        address.error = "no such shard: they are numbered from 0 to 255";
+    } else if (shard) {
+        address.topic = wire::global_topic;
+        address.key_hash = static_cast<std::int32_t>(*shard);
+    }
+    return address;
+}
+
 } // namespace trunkline::dataplane

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 namespace trunkline::dataplane {
 
@@ -49,6 +50,13 @@ struct Access {
         bool is_forbidden = false;
     };
     Resolved resolve(std::string_view name) const;
+
+    /// What a frame carries that is published to a name. `global.event.k` is the topic
+    /// `global.event`, and decides the key hash.
+    struct Address : Resolved {
+        std::optional<std::int32_t> key_hash;
+    };
+    Address address(std::string_view name) const;
 };
 
 } // namespace trunkline::dataplane

@@ -67,6 +67,13 @@ struct Echo {
     EchoRequest request;
 };
 
+/// Comes just before the first table that has the subscription.
+struct Start {
+    std::uint32_t subscription;
+    std::uint64_t table_serial;
+    std::uint64_t interests_version; // Since which the other gateways have been asked for it.
+};
+
 struct Confirm {
     std::uint32_t subscription;
     std::string unconfirmed_gateways;
@@ -94,6 +101,21 @@ struct FindFrames {
     bool are_held = false;
 };
 
+/// Comes back with the tenants whose subscriptions have yet to be given frames from that run.
+struct FindArrivals {
+    wire::RunId origin;
+    boost::container::static_vector<TenantId, 16> tenants; // If it is full, there may be more.
+};
+
+/// Tells subscriptions of a gap that no flow will bring. All three lists are sorted.
+struct Announce {
+    Gap gap;
+    wire::Scope scope_min;
+    std::vector<std::uint64_t> topics;  // As in notice::Published, or wire::Loss::everyone.
+    std::vector<TenantId> only_tenants; // Unless it is empty.
+    std::vector<TenantId> later_tenants;
+};
+
 /// Comes back with what a stop now would cut off.
 struct CheckDrained {
     bool asks_for_arrivals;
@@ -107,10 +129,10 @@ struct CheckDrained {
 
 } // namespace command
 
-/// A Gap is told to every subscription that other gateways' frames can reach.
 using Command = std::variant<command::Barrier, command::Install, command::SetLimits, command::Adopt,
                              command::ToTask, command::Release, command::Echo, command::Confirm,
-                             command::Refuse, Gap, command::OfferAdvert, command::ListBacklogs,
+                             command::Refuse, command::Start, command::FindArrivals,
+                             command::Announce, command::OfferAdvert, command::ListBacklogs,
                              command::FindFrames, command::CheckDrained>;
 
 } // namespace trunkline::dataplane

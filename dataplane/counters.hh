@@ -81,6 +81,10 @@ struct alignas(cache_line_bytes) WorkerCounters {
     Counter busy_ns;
     Counter spin_ns;
     Counter sleeps;
+    Counter longest_turn_ns; // Of the last half minute, or of up to a whole one.
+    Counter tenants;
+    Counter task_ticks;
+    Counter holds;        // Times that a subscription became full.
     Counter last_tick_ns; // On the monotonic clock. A worker that is stuck stops advancing it.
 };
 

@@ -26,6 +26,9 @@ struct Backlog {
     bool is_slowing;
 };
 
+/// Of one run. With more, its crash concerns every subscriber.
+inline constexpr std::size_t published_topics_max = 1024;
+
 struct EchoRequest {
     bool holds_data;   // Both ends hold their data back until an echo says otherwise.
     Duration patience; // How much longer than `link_timeout` this lane may be silent.
@@ -74,10 +77,23 @@ struct Unsubscribed {
     SubscriptionKey key;
 };
 
+/// A subscription that waits has become full, or has room again.
+struct Filled {
+    SubscriptionKey key;
+    HoldDepth depth;
+};
+
+/// A frame of this run, which may be our own, is the first that the worker sees of its topic.
+struct Published {
+    wire::RunId run;
+    std::uint64_t topic; // Its digest_of(), with the tenant.
+};
+
 } // namespace notice
 
-using Notice = std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::ControlRecord,
-                            notice::Subscribed, notice::Unsubscribed>;
+using Notice =
+    std::variant<notice::Retired, notice::LaneUp, notice::Echoed, notice::ControlRecord,
+                 notice::Subscribed, notice::Unsubscribed, notice::Filled, notice::Published>;
 
 class NoticeSink {
 public:

@@ -19,4 +19,9 @@ protected:
     Subscriber make_subscriber(Access access);
 };
 
+/// For a client that both publishes and subscribes, at each tick while it holds publishers back. If
+/// it waits, through any number of clients, for itself, its frames pass the holds while its tenant
+/// has memory. So do those of one that is leaving, which a drain cannot wait for.
+void break_cycles(Publisher& publisher, Subscriber& subscriber, bool is_leaving = false);
+
 } // namespace trunkline::dataplane

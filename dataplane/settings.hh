@@ -21,7 +21,7 @@ struct Settings {
     std::size_t prefetch_bundles = 4;
     std::size_t flow_window_bytes = 32 * mib;
     std::size_t subscriber_buffer_bytes = 32 * mib;
-    std::size_t subscriber_stall_min_bytes = mib;
+    std::size_t subscriber_stall_min_bytes = 1;
     std::size_t subscriber_buffer_frames = SIZE_MAX;
     std::size_t subscriptions_max = 16384;
     std::size_t tenant_memory_bytes = SIZE_MAX;

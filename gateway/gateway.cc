@@ -53,7 +53,11 @@ void Gateway::run() {
     setup_thread.join();
     dataplane_.stop();
     const bool holds_frames = dataplane_.holds_frames();
-    state_dir_.set_crash_flag(holds_frames);
+    if (const ctrl::TopicSet& topics = core_.published_topics(); holds_frames) {
+        state_dir_.note_published({topics.begin(), topics.end()}); // Some may not be written yet.
+    } else {
+        state_dir_.forget_published();
+    }
     core_.say_goodbye(!holds_frames);
     log::info(holds_frames ? "stopped, with frames that were not yet acknowledged" : "stopped");
 }

@@ -61,10 +61,12 @@ private:
 
     ctrl::ControlCore core_{core_host_,
                             state_dir_.path(),
-                            state_dir_.has_crash_flag(),
+                            state_dir_.published_topics(),
                             {std::bind_front(&Actions::serve, &actions_),
                              std::bind_front(&Clients::on_control_record, &clients_),
-                             [this] { setup_.post([this] { state_dir_.set_crash_flag(true); }); }}};
+                             [this](std::uint64_t topic) {
+                                 setup_.post([this, topic] { state_dir_.note_published({topic}); });
+                             }}};
     Clients clients_{host_};
     WorkerMonitor worker_monitor_{host_};
     StatusCollector status_{host_, worker_monitor_};

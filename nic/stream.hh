@@ -35,6 +35,14 @@ public:
 
     /// True once the stream is closed and neither the kernel nor the driver refers to it.
     virtual bool is_released() const = 0;
+
+    // A stream may have narrow buffers while it has little to do. It starts with wide ones.
+    /// The memory that it always takes, and what the wide buffers add.
+    virtual std::size_t narrow_bytes() const { return 0; }
+    virtual std::size_t wide_bytes() const { return 0; }
+    virtual void widen() {}
+    /// True once the wide buffers are given back. Until then, call it again now and then.
+    virtual bool narrow() { return true; }
 };
 
 } // namespace trunkline::nic

@@ -20,6 +20,8 @@ enum class Role : std::uint8_t { dialler, acceptor };
 class alignas(cache_line_bytes) Session final : public ByteStream {
 public:
     static constexpr std::size_t record_bytes = 16 * kib;
+    /// Ours and OpenSSL's, once full records have passed both ways.
+    static constexpr std::size_t memory_bytes = 80 * kib;
 
     Session(const Context& context, Role role, ByteStream& below);
 

@@ -34,6 +34,15 @@ std::optional<BundleView> BundleView::parse(Bytes bytes) {
     return reader.ok() ? std::optional(BundleView(header, legs, trail)) : std::nullopt;
 }
 
+std::pair<DataFields, Bytes> split_data_fields(Leg leg) {
+    const std::size_t offset = leg.read<DataFields>().losses_offset;
+    if (offset == 0 || offset > leg.fields.size()) {
+        return {leg.read<DataFields>(), {}};
+    }
+    const Bytes losses = std::exchange(leg.fields, leg.fields.first(offset)).subspan(offset);
+    return {leg.read<DataFields>(), losses.first(losses.size() / sizeof(Loss) * sizeof(Loss))};
+}
+
 std::size_t header_bytes_for(const Envelope& envelope, std::span<const Leg> legs) {
     std::size_t total = sizeof(BundleHeader) + envelope.trail.size();
     for (const Leg& leg : legs) {

@@ -100,20 +100,19 @@ inline constexpr std::size_t charge_for(std::size_t payload_bytes) {
 /// What an origin may send before it has heard from the destination, or after `credit_lifetime`.
 inline constexpr std::size_t credit_initial = 2 * charge_for(payload_bytes_max);
 
-/// Frames that an origin gave up because their path was too slow.
-struct Shed {
-    std::uint64_t topics = 0; // The union of their topic_bits().
-    std::uint32_t frames = 0;
-    std::uint8_t concerns_waiters = 0; // Otherwise only `drop` subscriptions wanted them.
-    std::uint8_t reserved[3]{};
+/// Frames that an origin has given up, and whose subscriptions wanted them.
+struct Loss {
+    static constexpr std::uint64_t everyone = 0;
 
-    Shed& operator+=(const Shed& more) {
-        topics |= more.topics;
-        frames += more.frames;
-        concerns_waiters |= more.concerns_waiters;
-        return *this;
-    }
+    std::uint64_t whom; // A hash of an interest or of a whole topic: see match/interest.hh.
+    std::uint64_t frames;
+    std::uint8_t cause; // A GapCause.
+    std::uint8_t reserved[7];
 };
+static_assert(sizeof(Loss) == 24);
+
+/// In one bundle. Past it, the rest concern everyone.
+inline constexpr std::size_t losses_max = 2048;
 
 struct DataFields {
     std::uint64_t sequence;
@@ -122,9 +121,14 @@ struct DataFields {
     std::uint64_t transmission; // Rises with each bundle and probe sent, resends too.
     std::uint32_t held;         // The charge of all that the origin holds: its demand for credit.
     std::uint32_t need;         // The credit without which bundle `sequence` cannot leave.
-    Shed shed;                  // Just before this bundle.
+    std::uint8_t reserved[16];
+    std::uint64_t interests_version; // Of the destination's, by which its frames were chosen.
+    std::uint64_t frames_lost;       // Just before this bundle, as far as its losses explain.
+    std::uint16_t losses_offset;     // Unless it is 0, the leg's fields are Losses from there on.
+    std::uint8_t is_last;            // The origin forgets the flow, and counts from 0 again.
+    std::uint8_t padding[5];
 };
-static_assert(sizeof(DataFields) == 56);
+static_assert(sizeof(DataFields) == 80);
 
 struct AckFields {
     /// Bundles that arrived early, counted from `next`.
@@ -161,6 +165,9 @@ struct Leg {
 
     std::size_t size() const { return sizeof(LegHeader) + fields.size() + waypoints.size(); }
 };
+
+/// The fields of a data bundle's leg, and its losses.
+std::pair<DataFields, Bytes> split_data_fields(Leg leg);
 
 /// A checked header in someone else's memory.
 class BundleView {

@@ -14,7 +14,7 @@ inline constexpr std::uint32_t client_protocol_version = 1;
 inline constexpr std::string_view client_magic = "trunkline";
 
 /// A byte of wishes may follow the magic in `hello`.
-inline constexpr std::uint8_t wants_rings = 1U << 0U;
+inline constexpr std::uint8_t wants_rings = 1U << 1U;
 
 /// The limit for a request on a data connection, other than `publish`.
 inline constexpr std::size_t request_bytes_max = 32 * kib;
@@ -43,10 +43,13 @@ enum class RecordKind : std::uint8_t {
     leave = 12,
     farewell = 13, // id: the frames taken, modulo 2^32. Body: why their flush failed, or nothing.
 
+    // The program has taken frames that the library had read ahead. No answer. Rings count instead.
+    progress = 14,
+
     reload = 32, // Only on a control connection. Answer: JSON.
 
     // From the gateway. A client skips kinds that it does not know.
-    welcome = 64, // id: the version in use. flags: Welcome's. Body: Welcome, the node id.
+    welcome = 64, // id: the version in use. flags: Welcome's. Body: see Welcome.
     done = 65,    // id: the request. To `subscribe`: gateways that have not confirmed, with commas.
     error = 66,   // id: the request, or 0 for the connection. flags: Fault. Body: the reason.
     deliver = 67, // id: the subscription. Body: one or more whole frames.
@@ -102,8 +105,9 @@ enum class Fault : std::uint8_t {
     no_such_node = 1,
     unreachable = 2, // It may or may not have got the call.
     timed_out = 3,
-    failed = 4, // The callee said so.
-    busy = 5,   // A queue on the way was full. The callee has not got it.
+    failed = 4,  // The callee said so.
+    busy = 5,    // A queue on the way was full. The callee has not got it.
+    stalled = 6, // The connection is closed for not reading. What is unread may be thrown away.
 };
 
 /// The caller waits only until the callee has the message, and gets no payload back.
@@ -144,6 +148,7 @@ struct Terms {
     }
 };
 
+/// The node id follows it, and then subscriber_stall_ms in four bytes.
 struct Welcome {
     /// The gateway's settings ask a client that has a data connection to use it for its own calls,
     /// and for those that it serves.
@@ -159,9 +164,9 @@ static_assert(sizeof(Welcome) == 4);
 
 enum class GapCause : std::uint8_t {
     too_slow = 1,    // The subscription chose `drop` and fell behind. The count is exact.
-    shed = 2,        // The origin could not reach this gateway. The count is of all topics.
+    shed = 2,        // The origin could not reach this gateway.
     origin_lost = 3, // The origin stopped, or was cut off for too long. There is no count.
-    congested = 4,   // The origin shed for a slow path. The count is of all topics.
+    congested = 4,   // The origin shed for a slow path.
 };
 
 struct GapNotice {

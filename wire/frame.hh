@@ -32,7 +32,7 @@ struct FrameHeader {
     std::uint8_t topic_bytes;
     std::uint8_t flags;
     std::uint8_t priority;
-    std::uint8_t reserved;
+    std::uint8_t spread; // For a frame without a key: its publisher's number, which picks a shard.
 
     std::size_t frame_bytes() const { return std::size_t{head_bytes} + body_bytes; }
     std::size_t topic_offset() const {
@@ -73,6 +73,7 @@ struct FrameFields {
     bool text = false;
     bool traced = false;
     bool telemetry = false;
+    std::uint8_t spread = 0;
 
     std::size_t head_bytes() const {
         return sizeof(FrameHeader) + (expires_at_ms != 0 ? sizeof expires_at_ms : 0) +
@@ -93,6 +94,7 @@ struct FrameFields {
                                                (telemetry ? FrameHeader::telemetry : 0) |
                                                (expires_at_ms != 0 ? FrameHeader::expires : 0)),
             .priority = priority,
+            .spread = spread,
         };
         assert(header.is_consistent());
         to = store(to, header);
@@ -136,6 +138,8 @@ public:
     std::size_t head_bytes() const { return header_.head_bytes; }
     std::size_t body_bytes() const { return header_.body_bytes; }
     std::int32_t key_hash() const { return header_.key_hash; }
+    /// What picks the shard that it travels on. Subscriptions to a shard go by key_hash().
+    std::int32_t route_hash() const { return header_.key_hash ^ header_.spread; }
     std::uint8_t priority() const { return header_.priority; }
     std::uint8_t flags() const { return header_.flags; }
     bool is_text() const { return (header_.flags & FrameHeader::text) != 0; }

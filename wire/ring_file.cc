@@ -50,4 +50,8 @@ Mapping RingFile::map(Way way) const {
     return ring;
 }
 
+void RingFile::discard(const Mapping& ring) const {
+    ::madvise(ring.data(), ring_bytes_, MADV_REMOVE);
+}
+
 } // namespace trunkline::wire

@@ -1,6 +1,6 @@
 #include "wire/topic.hh"
+#include "base/hash.hh"
 
-#include <boost/crc.hpp>
 #include <boost/locale/utf.hpp>
 
 #include <algorithm>
@@ -38,12 +38,6 @@ std::optional<std::uint32_t> shard_in_topic(std::string_view topic) {
     return shard;
 }
 
-FrameAddress frame_address_of(std::string_view name) {
-    const std::optional<std::uint32_t> shard = shard_in_topic(name);
-    return shard ? FrameAddress{global_topic, static_cast<std::int32_t>(*shard)}
-                 : FrameAddress{name};
-}
-
 std::int32_t hash_shard_key(std::string_view key) {
     if (const std::optional<std::int32_t> hash = try_hash_shard_key(key)) {
         return *hash;
@@ -72,10 +66,9 @@ std::optional<std::int32_t> try_hash_shard_key(std::string_view key) {
 }
 
 std::uint64_t topic_bits(std::string_view topic) {
-    boost::crc_32_type crc;
-    crc.process_bytes(topic.data(), topic.size());
-    const auto bit = [](std::uint32_t index) { return std::uint64_t{1} << (index % 64); };
-    return bit(crc.checksum()) | bit(crc.checksum() / 64);
+    const std::uint64_t hash = hash_of(topic);
+    const auto bit = [](std::uint64_t index) { return std::uint64_t{1} << (index % 64); };
+    return bit(hash) | bit(hash / 64);
 }
 
 Scope scope_of(std::string_view topic) {

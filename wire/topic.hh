@@ -16,14 +16,6 @@ std::string_view topic_error(std::string_view topic);
 /// The k of `global.event.k`. Such a name is a view of `global.event`, and no frame carries it.
 std::optional<std::uint32_t> shard_in_topic(std::string_view topic);
 
-/// What a frame carries that is published to a name: for `global.event.k`, the topic `global.event`
-/// and the key hash k. The caller has checked that there is such a shard.
-struct FrameAddress {
-    std::string_view topic;
-    std::optional<std::int32_t> key_hash; // Otherwise the publisher's key gives it.
-};
-FrameAddress frame_address_of(std::string_view name);
-
 /// Java's String.hashCode() of a UTF-8 key, so that a key has the shard that Cresco gives it.
 /// Throws std::invalid_argument if the key is not UTF-8.
 std::int32_t hash_shard_key(std::string_view key);

@@ -28,12 +28,13 @@ BufferRef BufferPool::allocate(std::size_t capacity) {
         std::min<unsigned>(std::bit_width(blocks_that_fit), size_classes) - 1;
     SlabList& part_used = part_used_[size_class];
     if (part_used.empty()) {
-        if (empty_.empty()) {
+        if (slabs_used_.get() == slabs_allowed()) {
             return nullptr;
         }
         part_used.splice(part_used.begin(), empty_, empty_.begin());
         part_used.front().size_class = static_cast<std::uint8_t>(size_class);
         slabs_used_.add();
+        slabs_touched_ += std::exchange(part_used.front().is_touched, true) ? 0 : 1;
     }
 
     Slab& slab = part_used.front();
@@ -78,6 +79,19 @@ BufferRef BufferPool::copy_of(Bytes bytes) {
         store(copy->extend(bytes.size()).data(), bytes);
     }
     return copy;
+}
+
+void BufferPool::do_without(std::size_t bytes) {
+    constexpr int slabs_at_once = 8;
+    slabs_lent_.set(std::min(bytes / slab_bytes, slabs_.size() - 1));
+    for (int i = 0; i < slabs_at_once && slabs_touched_ > slabs_allowed(); ++i) {
+        Slab& slab = empty_.front();
+        assert(slab.is_touched);
+        memory_.discard(start_of(slab) - memory_.data(), slab_bytes);
+        slab.is_touched = false;
+        --slabs_touched_;
+        empty_.splice(empty_.end(), empty_, empty_.begin());
+    }
 }
 
 void BufferPool::reclaim(Buffer& buffer) {

@@ -34,13 +34,17 @@ public:
 
     /// Any thread may ask.
     std::size_t used_bytes() const { return slabs_used_.get() * slab_bytes; }
-    std::size_t total_bytes() const { return slabs_.size() * slab_bytes; }
+    std::size_t total_bytes() const { return slabs_allowed() * slab_bytes; }
     unsigned percent_used() const {
-        return static_cast<unsigned>(100 * slabs_used_.get() / slabs_.size());
+        return static_cast<unsigned>(100 * slabs_used_.get() / slabs_allowed());
     }
     bool is_fuller_than(unsigned percent) const { return percent_used() > percent; }
 
     void prefer_huge_pages() const { memory_.prefer_huge_pages(); }
+
+    /// Does without that much, which is in use elsewhere. Call it regularly: the pages of a slab go
+    /// back to the kernel only once it is empty, and a few at a time.
+    void do_without(std::size_t bytes);
 
 private:
     static constexpr unsigned size_classes = 10;
@@ -53,6 +57,7 @@ private:
         FreeBlock* free = nullptr;
         std::uint16_t blocks_used = 0;
         std::uint16_t blocks_carved = 0;
+        bool is_touched = false;
         std::uint8_t size_class = never_used; // The slab has 2^size_class blocks.
 
         bool is_full() const { return blocks_used == 1U << size_class; }
@@ -62,13 +67,18 @@ private:
     std::byte* start_of(const Slab& slab) const {
         return memory_.data() + (&slab - slabs_.data()) * slab_bytes;
     }
+    std::size_t slabs_allowed() const {
+        return std::max<std::size_t>(slabs_.size() - slabs_lent_.get(), slabs_used_.get());
+    }
     void reclaim(Buffer& buffer) override;
 
     Mapping memory_;
     OwnLinesVector<Slab> slabs_;
-    SlabList empty_;
+    SlabList empty_; // Those that have pages come first.
     std::array<SlabList, size_classes> part_used_;
     Counter slabs_used_;
+    Counter slabs_lent_;
+    std::size_t slabs_touched_ = 0;
 };
 
 } // namespace trunkline

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <string>
+#include <unistd.h>
 
 namespace trunkline {
 
@@ -32,6 +33,14 @@ void Mapping::replace_with(Mapping other) {
 
 void Mapping::prefer_huge_pages() const {
     ::madvise(data(), size(), MADV_HUGEPAGE);
+}
+
+void Mapping::discard(std::size_t offset, std::size_t size) const {
+    static const auto page = static_cast<std::size_t>(::getpagesize());
+    const std::size_t begin = (offset + page - 1) / page * page;
+    if (const std::size_t end = (offset + size) / page * page; begin < end) {
+        ::madvise(data() + begin, end - begin, MADV_DONTNEED);
+    }
 }
 
 } // namespace trunkline

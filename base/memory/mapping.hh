@@ -21,6 +21,8 @@ public:
 
     /// Asks for transparent huge pages: fewer TLB misses, but memory is taken 2 MiB at a time.
     void prefer_huge_pages() const;
+    /// Gives the whole pages in that part back to the kernel. Private ones then read as zeros.
+    void discard(std::size_t offset, std::size_t size) const;
 
     std::byte* data() const { return bytes_.data(); }
     std::size_t size() const { return bytes_.size(); }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/memory/mapping.hh"
+#include "base/memory/scratch.hh"
 
 #include <utility>
 
@@ -21,10 +21,19 @@ public:
         }
         return {memory_.data() + end_, memory_.size() - end_};
     }
-    void commit(std::size_t count) { end_ += count; }
+    void commit(std::size_t count) { memory_.touch(end_ += count); }
+
+    std::size_t grown_bytes() const { return memory_.grown_bytes(); }
+    /// If nothing is unparsed. It ends views as room() does.
+    void shrink() {
+        if (begin_ == end_) {
+            begin_ = end_ = 0;
+            memory_.shrink();
+        }
+    }
 
 private:
-    Mapping memory_;
+    Scratch memory_;
     std::size_t begin_ = 0;
     std::size_t end_ = 0;
 };

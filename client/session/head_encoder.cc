@@ -1,5 +1,7 @@
 #include "client/session/head_encoder.hh"
 
+#include "base/hash.hh"
+#include "base/os/random.hh"
 #include "base/time.hh"
 #include "wire/client_protocol.hh"
 #include "wire/frame.hh"
@@ -7,9 +9,18 @@
 #include "wire/topic.hh"
 
 #include <algorithm>
+#include <atomic>
+#include <unistd.h>
 
 namespace trunkline::client {
 namespace {
+
+/// The publishers of one program take the shards in turn, from a random one.
+std::uint8_t next_spread() {
+    static std::atomic<std::uint8_t> count;
+    static const std::uint64_t first = random_u64();
+    return static_cast<std::uint8_t>(first + mix(0, ::getpid()) + count++);
+}
 
 void require(bool holds, const char* rule) {
     if (!holds) {
@@ -57,6 +68,10 @@ Bytes HeadEncoder::encode(std::string_view topic, std::size_t body_bytes,
         wire::append_property(properties_, {next->name, next->value});
         require(properties_.size() <= wire::head_bytes_max, head_limit);
     }
+    const bool is_keyless = !shard && !options.key;
+    if (is_keyless && !spread_) {
+        spread_ = next_spread();
+    }
     const wire::FrameFields fields{
         .topic = shard ? wire::global_topic : topic,
         .key_hash = options.key ? wire::hash_shard_key(*options.key)
@@ -67,6 +82,7 @@ Bytes HeadEncoder::encode(std::string_view topic, std::size_t body_bytes,
         .text = options.text,
         .traced = options.trace,
         .telemetry = options.telemetry,
+        .spread = is_keyless ? *spread_ : std::uint8_t{0},
     };
     require(fields.head_bytes() <= wire::head_bytes_max, head_limit);
 

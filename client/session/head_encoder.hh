@@ -23,6 +23,7 @@ private:
     std::uint16_t shards_ = 0;
     std::optional<std::uint32_t> shard_;
 
+    std::optional<std::uint8_t> spread_; // It outlasts connections, which keeps the order.
     std::vector<std::byte> properties_;
     std::vector<std::byte> head_;
 };

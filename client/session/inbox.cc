@@ -116,6 +116,17 @@ void Inbox::end(std::uint32_t id, Entry& entry, std::string_view reason) {
     }
 }
 
+void Inbox::drop_frames() {
+    current_.body = {};
+    queue_.erase(queue_.begin(),
+                 queue_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_, 0)));
+    std::erase_if(queue_, [this](const Item& item) {
+        const bool is_frames = std::holds_alternative<wire::Record>(item.content);
+        bytes_ -= is_frames ? item.bytes : 0;
+        return is_frames;
+    });
+}
+
 void Inbox::push(Call call) {
     const std::size_t bytes = call.payload.size();
     push(Item{0, bytes, std::move(call)});

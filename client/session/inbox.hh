@@ -37,6 +37,10 @@ public:
     void push(const Error& error) { push(Item{0, 0, error}); }
 
     bool is_empty() const { return next_ == queue_.size(); }
+    bool has_events() const { return !is_empty() || !current_.body.empty(); }
+    std::size_t bytes() const { return bytes_; }
+    /// Keeps the last message valid.
+    void drop_frames();
     bool is_full() const { return bytes_ > bytes_max_; }
 
     /// Releases the last message and gives the next event. Throws for a subscription that ended.

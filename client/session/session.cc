@@ -202,6 +202,7 @@ std::optional<Event> Session::next_event() {
 
 std::optional<Event> Session::receive(Timeout timeout) {
     try {
+        show_progress();
         if (std::optional<Event> queued = next_event()) {
             return queued;
         }
@@ -259,6 +260,9 @@ void Session::step_towards_answer(Time deadline, std::string_view request) {
 
 /// Reads once if there is room. False if nothing changed, so that the caller should wait.
 bool Session::take_input() {
+    if (take_stall_reason()) {
+        return true;
+    }
     // A connection that has closed or is closing is read even if the inbox is full: little is left
     // in it, and the reason for the close comes last.
     const bool may_read =
@@ -273,7 +277,9 @@ bool Session::take_input() {
         has_changed = true;
     }
     if (!has_changed && !connection_->end_reason().empty()) {
-        lose_connection(connection_->end_reason());
+        if (!take_stall_reason()) {
+            lose_connection(connection_->end_reason());
+        }
         return true;
     }
     return has_changed;
@@ -282,7 +288,9 @@ bool Session::take_input() {
 void Session::take_record(wire::Record record) {
     const wire::RecordHeader header = record.header;
     const bool is_error = header.kind == RecordKind::error;
-    if (is_error && header.id == 0) {
+    if (is_error && header.id == 0 && wire::Fault{header.flags} == wire::Fault::stalled) {
+        close_as_stalled(text_of(record.body));
+    } else if (is_error && header.id == 0) {
         lose_connection(text_of(record.body));
     } else if (header.kind == RecordKind::leave) {
         leaving_ = std::max(leaving_, Leaving::asked);

@@ -54,6 +54,10 @@ private:
     void reconnect(Time deadline);
     void lose_connection(std::string_view reason);
 
+    void show_progress();
+    void look_for_stall_reason();
+    bool take_stall_reason();
+    void close_as_stalled(std::string_view reason);
     void poll_gateway();
     void take_farewell(const wire::Record& farewell);
     void await_farewell(Time deadline);
@@ -96,7 +100,10 @@ private:
     Time next_attempt_at_;
     Timeout backoff_{};
     enum class Leaving : std::uint8_t { no, asked, agreed } leaving_ = Leaving::no;
-    Duration polled_at_{}; // On the coarse clock.
+    // On the coarse clock.
+    Duration polled_at_{};
+    Duration received_at_{};
+    Duration progress_shown_at_{};
 
     std::uint64_t frames_published_ = 0;
     std::uint64_t frames_before_connection_ = 0;

@@ -72,6 +72,7 @@ void Connection::exchange_hello(const Dialler& dialler, wire::ConnectionRole rol
     if (answer->header.kind != RecordKind::welcome || !body.ok() || welcome.shards == 0) {
         dialler.fail(ErrorCode::refused, not_the_protocol);
     }
+    gateway_.subscriber_stall = std::chrono::milliseconds(body.read<std::uint32_t>());
     if (answer->header.id != wire::client_protocol_version) {
         dialler.fail(ErrorCode::refused, "it speaks another version of the client protocol");
     }

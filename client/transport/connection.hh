@@ -12,6 +12,7 @@ struct GatewayInfo {
     std::uint16_t shards = 0;
     bool shares_calls = false;
     bool shares_serving = false;
+    std::chrono::milliseconds subscriber_stall{}; // 0 if it does not say.
 };
 
 /// One socket to a gateway, from the handshake until it closes. Only the constructor and the calls
@@ -52,6 +53,8 @@ public:
 
     /// Waits for poll(2) events, or for room if send() left something. False at the deadline.
     bool wait(short events, Time deadline, int also_fd = -1);
+    /// Null on a socket.
+    Rings* rings() { return rings_ ? &*rings_ : nullptr; }
     int fd() const { return socket_.fd(); }
 
     std::string_view end_reason() const;

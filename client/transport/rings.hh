@@ -27,6 +27,18 @@ public:
     std::optional<wire::Record> next_record();
     bool is_broken() const { return is_broken_; }
 
+    /// Shows the gateway that the program is reading, though the ring may not move for a while.
+    void note_event_taken() {
+        file_.signals().events_taken.store(++events_taken_, std::memory_order_relaxed);
+    }
+    /// Why the gateway has closed the connection of a program that was not, if it has.
+    std::string_view stall_reason() const {
+        const wire::RingSignals& signals = file_.signals();
+        return {signals.reason.data(),
+                std::min<std::size_t>(signals.reason_bytes.load(std::memory_order_acquire),
+                                      signals.reason.size())};
+    }
+
     /// Asks the gateway to ring the doorbell once there is input, or `room_bytes` of room (0 if
     /// none is needed). False if there is no need to sleep.
     bool prepare_to_sleep(bool wants_input, std::size_t room_bytes);
@@ -45,6 +57,7 @@ private:
     SocketStream& socket_;
     bool has_doorbell_failed_ = false;
     bool is_broken_ = false;
+    std::uint32_t events_taken_ = 0;
 
     Mapping to_gateway_;
     wire::RingWriter writer_;

@@ -26,7 +26,7 @@ auto standing_of(const proto::Advert::Edge& told) {
 
 Duration Advertiser::delay_for(const proto::Advert& next) const {
     const proto::Advert& last = *directory_.own().advert;
-    if (next.edges_size() != last.edges_size() || next.has_published() != last.has_published()) {
+    if (next.edges_size() != last.edges_size() || next.topics_size() != last.topics_size()) {
         return spacing_for_topology;
     }
     Duration delay = self_.config.net_route_advertise_interval;
@@ -46,9 +46,12 @@ Duration Advertiser::delay_for(const proto::Advert& next) const {
     return delay;
 }
 
-void Advertiser::poll(Time now, bool has_published) {
+void Advertiser::poll(Time now, bool is_joining) {
     proto::Advert advert;
-    advert.set_has_published(has_published);
+    if (const TopicSet& topics = directory_.own().topics; !is_joining && !topics.empty()) {
+        advert.set_has_published(true);
+        advert.mutable_topics()->Add(topics.begin(), topics.end());
+    }
     edges_.describe(advert);
     if (!std::exchange(is_due_, false) &&
         now - directory_.own().advertised_at < delay_for(advert)) {
@@ -56,7 +59,8 @@ void Advertiser::poll(Time now, bool has_published) {
     }
     advert.set_region(self_.identity.region);
     advert.set_agent(self_.identity.agent);
-    advert.set_follows_crash(self_.follows_crash);
+    advert.set_follows_crash(!self_.earlier_topics.empty());
+    advert.mutable_earlier_topics()->Add(self_.earlier_topics.begin(), self_.earlier_topics.end());
     advert.set_is_draining(leaving_ >= Leaving::draining);
     advert.set_is_closing(leaving_ == Leaving::closing);
     advert.set_is_global(self_.config.is_global);

@@ -11,7 +11,8 @@ public:
     Advertiser(const Self& self, const Edges& edges, Directory& directory)
         : self_(self), edges_(edges), directory_(directory) {}
 
-    void poll(Time now, bool has_published);
+    /// While the gateway is joining, its frames wait, so it has not published yet.
+    void poll(Time now, bool is_joining);
 
     /// The next poll advertises, and all from then on say this.
     void announce(Leaving leaving) {

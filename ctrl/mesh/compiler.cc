@@ -6,9 +6,9 @@
 
 namespace trunkline::ctrl {
 
-Compiler::Compiler(Loop& control, std::function<void()> on_done)
-    : control_(control), on_done_(std::move(on_done)), thread_([this] {
-          name_this_thread("compiler");
+Compiler::Compiler(const char* name, Loop& control, std::function<void()> on_done)
+    : control_(control), on_done_(std::move(on_done)), thread_([this, name] {
+          name_this_thread(name);
           // On a small host it shares a core. Linux keeps this for each thread.
           ::setpriority(PRIO_PROCESS, ::gettid(), 5);
           loop_.run();

@@ -8,11 +8,11 @@
 
 namespace trunkline::ctrl {
 
-/// The thread that runs Hyperscan's compiler, which can take seconds. Tenants take turns at it.
+/// A thread for compilations, at which tenants take turns.
 class Compiler {
 public:
     /// It is used from `control`, where `on_done` runs after each compilation's own.
-    Compiler(Loop& control, std::function<void()> on_done);
+    Compiler(const char* name, Loop& control, std::function<void()> on_done);
     ~Compiler();
 
     void submit(Compilation compilation);

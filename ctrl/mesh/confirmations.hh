@@ -20,7 +20,7 @@ public:
     void remove(dataplane::SubscriptionKey key);
 
     /// A table with all that is in force is on its way to the workers; and then, it has arrived.
-    void on_table_sent(Time now);
+    void on_table_sent(std::uint64_t serial, Time now);
     void on_table_installed();
 
     void on_routed(const proto::RoutedMessage& routed);

@@ -8,6 +8,8 @@ using namespace std::chrono_literals;
 constexpr std::size_t entries_max = 4096;
 constexpr std::size_t advert_bytes_max = 128 * kib;
 constexpr Duration request_spacing = 250ms;
+/// So that a release which never arrives cannot hold publishers for ever.
+constexpr Duration holds_lifetime = 15s;
 
 std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
     if (!wire::topic_error(interest.topic()).empty() || interest.shard_count() > wire::shards_max ||
@@ -38,6 +40,12 @@ std::size_t own_bytes_of(proto::Advert advert) {
     advert.clear_age_ms();
     advert.clear_interests_version();
     return advert.ByteSizeLong();
+}
+
+proto::LinkMessage message_of(const proto::Holds& holds) {
+    proto::LinkMessage message;
+    *message.mutable_holds() = holds;
+    return message;
 }
 
 proto::LinkMessage message_of(const Directory::Entry& entry, Time now) {
@@ -97,6 +105,11 @@ void Directory::on_linked(const Neighbour& neighbour, Time now) {
             output_.send(neighbour.run, message_of(entry, now));
         }
     }
+    for (const auto& [run, entry] : entries_) {
+        if (entry.holds.number() > 0 && run != neighbour.run) {
+            output_.send(neighbour.run, message_of(entry.holds));
+        }
+    }
 }
 
 bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now) {
@@ -130,7 +143,9 @@ void Directory::store(Entry& entry, const proto::Advert& advert, Time advertised
     entry.had_published_when_met |= entry.advertised_at == Time{} && advert.has_published();
     entry.advert = advert;
     entry.advertised_at = advertised_at;
-    entry.has_published = advert.has_published();
+    if (advert.has_published()) {
+        entry.topics.add_named(advert.topics());
+    }
     std::vector<routing::Edge> edges;
     std::ranges::transform(advert.edges(), std::back_inserter(edges), edge_of);
     for (routing::Edge& edge : edges) {
@@ -192,7 +207,8 @@ bool Directory::apply(const proto::Interests& interests, Entry& entry) const {
     }
     return std::ranges::all_of(added, [&](const dataplane::Interest& interest) {
         if (held.bytes() <= interests_bytes_max) {
-            held.add(interest, is_in_scope(interest.topic, entry.identity, self_.identity));
+            held.add(interest, is_in_scope(interest.topic, entry.identity, self_.identity),
+                     interests.version());
         }
         return held.bytes() <= interests_bytes_max;
     });
@@ -229,7 +245,7 @@ void Directory::change_own_interests(const LocalInterests::Changes& changes) {
         if (wire::scope_of(interest.topic) == wire::Scope::gateway) {
             continue;
         }
-        if (is_present && entry.interests->add(interest, false)) {
+        if (is_present && entry.interests->add(interest, false, entry.interests_version + 1)) {
             encode(interest, *interests.add_added());
         } else if (!is_present && entry.interests->remove(interest)) {
             encode(interest, *interests.add_removed());
@@ -242,8 +258,46 @@ void Directory::change_own_interests(const LocalInterests::Changes& changes) {
     }
 }
 
+void Directory::on_holds(RunId neighbour, const proto::Holds& holds, Time now) {
+    const auto found = entries_.find(holds.run());
+    if (found != entries_.end() && holds.run() != self_.run &&
+        holds.number() > found->second.holds.number()) {
+        found->second.holds = holds;
+        found->second.holds_lapse_at = holds.holds().empty() ? never : now + holds_lifetime;
+        news_.interests = true;
+        edges_.flood(message_of(holds), neighbour);
+    }
+}
+
+void Directory::set_own_holds(proto::Holds holds, Time now) {
+    Entry& own = entries_.at(self_.run);
+    holds.set_run(self_.run);
+    holds.set_number(own.holds.number() + 1);
+    const auto fields_of = [](const proto::Holds::Hold& hold) {
+        return std::tuple(hold.tenant(), hold.interest(), hold.depth());
+    };
+    if (now >= own.holds_lapse_at ||
+        !std::ranges::equal(holds.holds(), own.holds.holds(), {}, fields_of, fields_of)) {
+        own.holds_lapse_at = holds.holds().empty() ? never : now + holds_lifetime / 3;
+        own.holds = std::move(holds);
+        edges_.flood(message_of(own.holds), 0);
+    }
+}
+
+bool Directory::note_published(RunId run, std::uint64_t topic) {
+    const auto found = entries_.find(run);
+    return found != entries_.end() && found->second.topics.add(topic);
+}
+
 void Directory::expire(Time now) {
     for (auto& [run, entry] : entries_) {
+        if (now >= entry.holds_lapse_at && run == self_.run) {
+            set_own_holds(entry.holds, now);
+        } else if (now >= entry.holds_lapse_at) {
+            entry.holds.clear_holds();
+            entry.holds_lapse_at = never;
+            news_.interests = true;
+        }
         if (entry.advert && run != self_.run &&
             now - entry.advertised_at >= self_.config.net_route_stale) {
             entry.advert.reset();

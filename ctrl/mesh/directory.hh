@@ -23,12 +23,14 @@ public:
         std::string name;
         std::optional<proto::Advert> advert; // None if it has gone stale, or has yet to come.
         Time advertised_at{};
-        bool has_published = false;
+        TopicSet topics; // That it has advertised, or that our workers have seen from it.
         bool had_published_when_met = false;
 
         std::unique_ptr<RemoteInterests> interests;
         std::uint64_t interests_version = 0;
         Time next_request{};
+        proto::Holds holds;
+        Time holds_lapse_at = never;
 
         bool is_global() const { return advert && advert->is_global(); }
     };
@@ -42,11 +44,16 @@ public:
     bool on_advert(RunId neighbour, const proto::Advert& advert, Time now);
     bool on_interests(RunId neighbour, const proto::Interests& interests, Time now);
     void on_interests_wanted(RunId neighbour, RunId run);
+    void on_holds(RunId neighbour, const proto::Holds& holds, Time now);
 
     /// Numbers and floods our own.
     void advertise(proto::Advert advert, Time now);
+    /// It floods them if they differ from the last, and now and then while there are any.
+    void set_own_holds(proto::Holds holds, Time now);
     void change_own_interests(const LocalInterests::Changes& changes);
 
+    /// Returns whether the topic is new for that run.
+    bool note_published(RunId run, std::uint64_t topic);
     void expire(Time now);
 
     /// If `is_over`, late copies of what it said are ignored from now on.
@@ -63,7 +70,7 @@ public:
     /// What has changed since the last call.
     struct News {
         bool view = false;
-        bool interests = false;
+        bool interests = false; // Or holds.
     };
     News take_news() { return std::exchange(news_, {}); }
 

@@ -31,7 +31,7 @@ void InterestBook::add(std::uint32_t id, const dataplane::Interest& interest, Fi
             group->changed_while_indexing->insert(id);
         }
     } else {
-        ++group->unfiltered;
+        ++(interest.has_filter() ? group->unready : group->unfiltered);
     }
     note_change(topic);
 }
@@ -49,9 +49,9 @@ void InterestBook::remove(std::uint32_t id, const dataplane::Interest& interest)
             group.changed_while_indexing->insert(id);
         }
     } else {
-        --group.unfiltered;
+        --(interest.has_filter() ? group.unready : group.unfiltered);
     }
-    if (group.filters.empty() && group.unfiltered == 0) {
+    if (group.filters.empty() && group.unfiltered + group.unready == 0) {
         groups.erase(found);
     }
     if (groups.empty()) {
@@ -92,9 +92,9 @@ void InterestBook::reindex(const TopicKey& topic, const std::shared_ptr<Group>& 
 }
 
 InterestSet::Group InterestBook::describe(GroupKey key, const Group& group) const {
-    const bool takes_all =
-        group.unfiltered > 0 || (manner_ == Manner::generous && !group.deferred.empty());
-    InterestSet::Group described{key.second, key.first, takes_all};
+    const bool is_vague =
+        group.unready > 0 || (manner_ == Manner::generous && !group.deferred.empty());
+    InterestSet::Group described{key.second, key.first, group.unfiltered > 0 || is_vague, is_vague};
     if (!group.filters.empty()) {
         std::vector<FilterEntry> added;
         added.reserve(group.interpreted.size());
@@ -157,7 +157,7 @@ void compile_filter(MeshOutput& output, const dataplane::Interest& interest,
     output.compile(
         {interest.tenant, std::move(owner),
          [result, interest] { *result = Filter::compile(interest.selector, interest.pattern); },
-         [result, use = std::move(done)] { use(*result); }});
+         [result, use = std::move(done)] { use(*result); }, interest.pattern.empty()});
 }
 
 } // namespace trunkline::ctrl

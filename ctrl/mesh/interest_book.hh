@@ -24,10 +24,11 @@ public:
     InterestBook(const InterestBook&) = delete;
     InterestBook& operator=(const InterestBook&) = delete;
 
-    /// A null filter takes all. Matches are reported by `id`.
+    /// An interest whose filter is not ready yet takes all. Matches are reported by `id`.
     void add(std::uint32_t id, const dataplane::Interest& interest, FilterRef filter);
     void remove(std::uint32_t id, const dataplane::Interest& interest);
 
+    bool empty() const { return topics_.empty(); }
     /// True if an exact snapshot() would lack it.
     bool defers(std::uint32_t id, const dataplane::Interest& interest) const;
 
@@ -40,6 +41,7 @@ private:
 
     struct Group {
         std::size_t unfiltered = 0;
+        std::size_t unready = 0;
         std::map<std::uint32_t, FilterRef> filters;
         std::shared_ptr<const dataplane::selector::FilterIndex> index;
 
@@ -66,7 +68,7 @@ private:
     std::shared_ptr<const dataplane::InterestSet> set_ = std::make_shared<dataplane::InterestSet>();
 };
 
-/// Compiles an interest that has a body pattern, away from the control core.
+/// Compiles an interest's filter, away from the control core.
 void compile_filter(MeshOutput& output, const dataplane::Interest& interest,
                     std::weak_ptr<const void> owner,
                     std::function<void(const dataplane::selector::Filter::Compiled&)> done);

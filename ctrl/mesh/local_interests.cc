@@ -17,9 +17,8 @@ void LocalInterests::add(dataplane::SubscriptionKey key, Subscription subscripti
     const auto added = subscriptions_[key] =
         std::make_shared<Subscription>(std::move(subscription));
     const dataplane::Interest& interest = added->interest;
-    if (interest.pattern.empty()) {
-        accept(*added,
-               interest.has_filter() ? Filter::compile(interest.selector) : Filter::Compiled{});
+    if (!interest.has_filter()) {
+        accept(*added, {});
     } else {
         compile_filter(output_, interest, added,
                        [this, &waiting = *added](const Filter::Compiled& compiled) {
@@ -47,6 +46,7 @@ void LocalInterests::accept(Subscription& subscription,
         bytes_ += RemoteInterests::bytes_of(interest);
     }
     subscription.is_accepted = true;
+    subscription.filter = compiled.filter;
     advert_readers_ += subscription.wants_adverts ? 1 : 0;
     books_[subscription.worker].add(subscription.number, interest, compiled.filter);
 }

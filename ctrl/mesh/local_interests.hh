@@ -18,6 +18,7 @@ public:
         dataplane::Interest interest;
         bool wants_adverts;
         bool is_accepted = false; // Its filter is compiled, and it counts.
+        FilterRef filter;
     };
     using Subscriptions = std::map<dataplane::SubscriptionKey, std::shared_ptr<Subscription>>;
 

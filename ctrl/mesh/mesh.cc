@@ -45,6 +45,8 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
     }
     if (message.has_interests_wanted()) {
         directory_.on_interests_wanted(neighbour, message.interests_wanted().run());
+    } else if (message.has_holds()) {
+        directory_.on_holds(neighbour, message.holds(), now);
     } else if (message.has_routed()) {
         std::optional<proto::RoutedMessage> routed = message_router_.receive(message.routed(), now);
         if (routed && (routed->has_applied() || routed->has_ask_applied())) {
@@ -76,14 +78,21 @@ void Mesh::on_subscribed(unsigned worker, const dataplane::notice::Subscribed& s
 }
 
 void Mesh::on_unsubscribed(dataplane::SubscriptionKey key) {
+    holds_.set(key, 0);
     local_.remove(key);
     confirmations_.remove(key);
+}
+
+void Mesh::on_published(const dataplane::notice::Published& published) {
+    if (directory_.note_published(published.run, published.topic) && published.run == self_.run) {
+        output_.on_published(published.topic);
+    }
 }
 
 Time Mesh::poll(Time now) {
     edges_.poll(now, peers_.all().size() > 1);
     departures_.poll(now);
-    advertiser_.poll(now, !is_joining_ && output_.has_published());
+    advertiser_.poll(now, is_joining_);
     message_router_.poll(now);
     if (now < next_routing_) {
         return std::min(next_routing_, now + poll_interval);
@@ -142,10 +151,12 @@ bool Mesh::has_joined(Time now) {
 void Mesh::install_table(Time now) {
     auto table = std::make_shared<dataplane::ForwardingTable>(peers_.build_table());
     table->self = dataplane::NodeName(self_.identity.node());
+    table->serial = ++tables_made_;
     table->is_joining = is_joining_;
     table->by_worker = local_.by_worker();
     directory_.change_own_interests(local_.take_changes());
-    confirmations_.on_table_sent(now);
+    table->holds = holds_.update(now);
+    confirmations_.on_table_sent(table->serial, now);
     is_table_stale_ = false;
     is_installing_ = true;
     output_.install(std::move(table));

@@ -2,6 +2,7 @@
 
 #include "ctrl/mesh/confirmations.hh"
 #include "ctrl/mesh/departures.hh"
+#include "ctrl/mesh/hold_book.hh"
 #include "ctrl/mesh/inference.hh"
 
 namespace trunkline::ctrl {
@@ -28,6 +29,10 @@ public:
     void on_subscribed(unsigned worker, const dataplane::notice::Subscribed& subscribed,
                        std::string_view filter);
     void on_unsubscribed(dataplane::SubscriptionKey key);
+    void on_filled(const dataplane::notice::Filled& filled) {
+        holds_.set(filled.key, filled.depth);
+    }
+    void on_published(const dataplane::notice::Published& published);
     void on_installed();
 
     /// Call it soon after any of the above, and by the time that it returns.
@@ -80,11 +85,13 @@ private:
     Peers peers_{self_, edges_, directory_, router_, output_};
     Confirmations confirmations_{self_,  directory_,      router_, peers_,
                                  local_, message_router_, output_};
+    HoldBook holds_{self_, local_, directory_, peers_, output_, [this] { is_table_stale_ = true; }};
     Departures departures_{directory_, router_, peers_, advertiser_, output_};
     Inference inference_{self_, edges_, directory_, router_, output_};
 
     std::map<RunId, std::uint64_t> version_when_linked_;
     std::vector<RunId> hops_with_data_;
+    std::uint64_t tables_made_ = 0;
     Time next_routing_{};
     Time join_by_ = never;
     bool is_joining_ = true;

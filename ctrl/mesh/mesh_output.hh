@@ -7,6 +7,7 @@
 #include "routing/link_metrics.hh"
 #include "tls/identity.hh"
 
+#include "ctrl/topic_set.hh"
 #include "link.pb.h"
 
 namespace trunkline::ctrl {
@@ -19,7 +20,7 @@ struct Self {
     tls::Identity identity;
     RunId run;
     std::vector<HostPort> addresses; // Where others may dial us.
-    bool follows_crash = false;      // The last run published, and did not stop cleanly.
+    TopicSet earlier_topics;         // Of earlier runs that did not stop cleanly.
 };
 
 /// How far a gateway has got with stopping, as its advertisements say.
@@ -47,6 +48,7 @@ struct Compilation {
     std::weak_ptr<const void> owner; // Once it is gone, neither function is started.
     std::function<void()> work;      // On another thread.
     std::function<void()> done;      // Here.
+    bool is_quick = false; // It takes a millisecond at most, and waits for none that is slow.
 };
 
 /// How the mesh acts on links and workers. ControlCore and the simulator implement it. No method
@@ -81,8 +83,8 @@ public:
     /// True while a link is being set up, or one that is expected has yet to be tried.
     virtual bool awaits_links() = 0;
 
-    /// Whether any client has published here in this run.
-    virtual bool has_published() = 0;
+    /// For the first frame that a client publishes on a topic, as in a TopicSet.
+    virtual void on_published(std::uint64_t topic) = 0;
 
     /// Ours, or a newer one of another gateway.
     virtual void on_advert(const proto::Advert& advert) = 0;

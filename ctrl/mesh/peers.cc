@@ -45,6 +45,7 @@ bool Peers::poll(Time now, bool has_view_changed) {
         directory_.forget(run, false);
     }
     forget_ended_runs();
+    lost_.poll();
     return std::exchange(has_changed_, false);
 }
 
@@ -54,6 +55,7 @@ Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
     // It restarted out of our reach, so it has published without knowing what we want.
     if (std::erase(left_cleanly_, entry.name) > 0 && entry.had_published_when_met) {
         announce_loss(run, peer);
+        lost_.tell_at_once(run);
     }
     by_name_.emplace(entry.name, run);
     has_changed_ = true;
@@ -76,7 +78,8 @@ bool Peers::follow(RunId run, Peer& peer, Time now, bool has_view_changed) {
         return peer.sheds != did_shed;
     }
     peer.reach = Reach::routed;
-    peer.was_loss_told = false;
+    peer.told_topics = {};
+    lost_.tell_at_once(run);
     peer.path_changes += !peer.path.empty() && peer.path != path->hops ? 1 : 0;
     peer.path = path->hops;
     return true;
@@ -112,11 +115,11 @@ void Peers::forget_ended_runs() {
     if (missing.empty()) {
         return;
     }
-    std::map<std::string_view, bool> routed{{directory_.own().name, false}}; // To `follows_crash`.
+    std::map<std::string_view, const proto::Advert*> routed{{directory_.own().name, nullptr}};
     for (const auto& [run, peer] : peers_) {
         if (const Directory::Entry& entry = *directory_.find(run);
             peer.reach == Reach::routed && entry.advert) {
-            routed.emplace(entry.name, entry.advert->follows_crash());
+            routed.emplace(entry.name, &*entry.advert);
         }
     }
     std::ranges::sort(missing);
@@ -125,7 +128,11 @@ void Peers::forget_ended_runs() {
         const bool is_too_old = left-- > abandoned_max && peers_.at(run).reach == Reach::abandoned;
         const auto successor = routed.find(directory_.find(run)->name);
         if (is_too_old || successor != routed.end()) {
-            peers_.at(run).may_have_published = successor != routed.end() && successor->second;
+            if (const proto::Advert* advert =
+                    successor != routed.end() ? successor->second : nullptr;
+                advert != nullptr && advert->follows_crash()) {
+                peers_.at(run).crash_topics.add_named(advert->earlier_topics());
+            }
             end(run, false, false);
         }
     }
@@ -135,7 +142,7 @@ void Peers::end(RunId run, bool lost_nothing, bool is_certain) {
     auto peer = peers_.extract(run);
     if (peer && lost_nothing) {
         left_cleanly_.push_back(directory_.find(run)->name);
-    } else if (peer && !peer.mapped().was_loss_told) {
+    } else if (peer) {
         announce_loss(run, peer.mapped());
     }
     if (left_cleanly_.size() > abandoned_max) {
@@ -149,12 +156,15 @@ void Peers::end(RunId run, bool lost_nothing, bool is_certain) {
 // The end of a gateway that only relayed is no gap.
 void Peers::announce_loss(RunId run, Peer& peer) {
     const Directory::Entry& entry = *directory_.find(run);
-    if (entry.has_published || peer.may_have_published ||
-        std::ranges::any_of(*peer.traffic,
-                            [](const auto& shard) { return shard.received.frames.get() > 0; })) {
-        peer.was_loss_told = true;
-        const dataplane::Gap gap{wire::GapCause::origin_lost, 0, dataplane::NodeName(entry.name)};
-        output_.broadcast(gap, nullptr);
+    std::vector<std::uint64_t> topics;
+    std::ranges::set_union(entry.topics, peer.crash_topics, std::back_inserter(topics));
+    std::erase_if(topics, [&](std::uint64_t topic) { return peer.told_topics.has(topic); });
+    if (!topics.empty()) {
+        peer.told_topics.add_named(topics);
+        const bool is_near = entry.identity.region == self_.identity.region;
+        lost_.add(run, {{wire::GapCause::origin_lost, 0, dataplane::NodeName(entry.name)},
+                        is_near ? wire::Scope::region : wire::Scope::global,
+                        std::move(topics)});
     }
 }
 
@@ -170,7 +180,7 @@ std::optional<RunId> Peers::named(const std::string& name) const {
 
 dataplane::Destination Peers::describe(RunId run, Peer& peer) {
     const Directory::Entry& entry = *directory_.find(run);
-    peer.interests_version = entry.interests_version;
+    peer.interests_version = entry.interests->parsed_version(entry.interests_version);
     dataplane::Destination destination{.run = run,
                                        .name = dataplane::NodeName(entry.name),
                                        .is_in_our_region =
@@ -178,6 +188,7 @@ dataplane::Destination Peers::describe(RunId run, Peer& peer) {
                                        .reach = peer.reach,
                                        .sheds = peer.sheds,
                                        .interests = entry.interests->snapshot(),
+                                       .interests_version = entry.interests_version,
                                        .traffic = peer.traffic};
     destination.is_draining = peer.leaving != Leaving::no;
     if (peer.leaving == Leaving::closing) {

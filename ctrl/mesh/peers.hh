@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ctrl/mesh/lost_origins.hh"
 #include "ctrl/mesh/router.hh"
 
 namespace trunkline::ctrl {
@@ -18,9 +19,9 @@ public:
 
         Leaving leaving = Leaving::no;
         bool sheds = false;
-        bool may_have_published = false; // Though it never said so.
-        bool was_loss_told = false;
-        std::uint64_t interests_version = 0; // In the newest table.
+        TopicSet crash_topics; // As its successor tells them.
+        TopicSet told_topics;  // Whose subscribers have had a gap since it last had a route.
+        std::uint64_t interests_version = 0; // In the newest table, with its selectors parsed.
     };
 
     Peers(const Self& self, const Edges& edges, Directory& directory, const Router& router,
@@ -56,6 +57,7 @@ private:
     Directory& directory_;
     const Router& router_;
     MeshOutput& output_;
+    LostOrigins lost_{output_};
     std::map<RunId, Peer> peers_;
     std::multimap<std::string, RunId> by_name_;
     std::deque<std::string> left_cleanly_; // And not back yet.

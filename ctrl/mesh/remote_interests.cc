@@ -10,39 +10,75 @@ std::size_t RemoteInterests::bytes_of(const dataplane::Interest& interest) {
            interest.pattern.size();
 }
 
-bool RemoteInterests::add(const dataplane::Interest& interest, bool is_for_us) {
-    using dataplane::selector::Filter;
-    const auto [entry, is_new] = ids_.try_emplace(interest);
+bool RemoteInterests::add(const dataplane::Interest& interest, bool is_for_us,
+                          std::uint64_t version) {
+    const auto [added, is_new] = entries_.try_emplace(interest, std::make_shared<Entry>(version));
     bytes_ += is_new ? bytes_of(interest) : 0;
     if (!is_new || !is_for_us) {
         return is_new;
     }
-    entry->second = std::make_shared<std::uint32_t>(++last_id_);
-    book_.add(last_id_, interest,
-              interest.selector.empty() ? nullptr : Filter::compile(interest.selector).filter);
-    if (!interest.pattern.empty()) {
-        compile_filter(output_, interest, entry->second,
-                       [this, kept = entry](const Filter::Compiled& compiled) {
-                           if (compiled.filter) {
-                               book_.add(++last_id_, kept->first, compiled.filter);
-                               book_.remove(std::exchange(*kept->second, last_id_), kept->first);
-                           }
+    Entry& entry = *added->second;
+    entry.id = ++last_id_;
+    book_.add(entry.id, interest, nullptr);
+    by_digest_[{interest.tenant, interest.digest()}] = added;
+    if (interest.has_filter()) {
+        entry.is_unparsed = interest.pattern.empty();
+        if (entry.is_unparsed) {
+            unparsed_.insert(version);
+        }
+        compile_filter(output_, interest, added->second,
+                       [this, kept = added](const dataplane::selector::Filter::Compiled& compiled) {
+                           on_compiled(kept->first, *kept->second, compiled.filter);
                        });
     }
     return true;
 }
 
-bool RemoteInterests::remove(const dataplane::Interest& interest) {
-    const auto entry = ids_.extract(interest);
-    if (entry && entry.mapped()) {
-        book_.remove(*entry.mapped(), interest);
+void RemoteInterests::on_compiled(const dataplane::Interest& interest, Entry& entry,
+                                  FilterRef filter) {
+    note_parsed(entry);
+    if (filter) {
+        entry.filter = std::move(filter);
+        book_.add(++last_id_, interest, entry.filter);
+        book_.remove(std::exchange(entry.id, last_id_), interest);
     }
-    bytes_ -= entry ? bytes_of(interest) : 0;
-    return !entry.empty();
+    on_change_();
+}
+
+void RemoteInterests::note_parsed(Entry& entry) {
+    if (std::exchange(entry.is_unparsed, false)) {
+        unparsed_.erase(unparsed_.find(entry.version));
+    }
+}
+
+bool RemoteInterests::remove(const dataplane::Interest& interest) {
+    const auto removed = entries_.extract(interest);
+    if (removed && removed.mapped()->id != 0) {
+        note_parsed(*removed.mapped());
+        book_.remove(removed.mapped()->id, interest);
+        by_digest_.erase({interest.tenant, interest.digest()});
+    }
+    bytes_ -= removed ? bytes_of(interest) : 0;
+    return !removed.empty();
+}
+
+std::uint64_t RemoteInterests::version_of(const dataplane::Interest& interest) const {
+    const auto found = entries_.find(interest);
+    return found != entries_.end() ? found->second->version : 0;
+}
+
+std::pair<const dataplane::Interest*, FilterRef> RemoteInterests::find(dataplane::TenantId tenant,
+                                                                       std::uint64_t digest) const {
+    const auto found = by_digest_.find({tenant, digest});
+    if (found == by_digest_.end()) {
+        return {};
+    }
+    const auto& [interest, entry] = *found->second;
+    return {entry->filter || !interest.has_filter() ? &interest : nullptr, entry->filter};
 }
 
 std::vector<dataplane::Interest> RemoteInterests::all() const {
-    const auto interests = ids_ | std::views::keys;
+    const auto interests = entries_ | std::views::keys;
     return {interests.begin(), interests.end()};
 }
 

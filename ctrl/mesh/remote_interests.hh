@@ -5,18 +5,28 @@
 namespace trunkline::ctrl {
 
 /// What one gateway's subscribers want. It errs towards sending, since that gateway filters again:
-/// a body pattern passes all until it is compiled, and so does a selector that we cannot parse.
+/// a filter passes all until it is compiled, and so does one that we cannot parse.
 class RemoteInterests {
 public:
     RemoteInterests(unsigned workers, MeshOutput& output, std::function<void()> on_change)
-        : output_(output),
-          book_(InterestBook::Manner::generous, workers, output, std::move(on_change)) {}
+        : output_(output), on_change_(std::move(on_change)),
+          book_(InterestBook::Manner::generous, workers, output, on_change_) {}
 
     /// Each returns whether anything changed. Unless `is_for_us`, it is only kept to pass on.
-    bool add(const dataplane::Interest& interest, bool is_for_us);
+    bool add(const dataplane::Interest& interest, bool is_for_us, std::uint64_t version);
     bool remove(const dataplane::Interest& interest);
 
     std::vector<dataplane::Interest> all() const;
+    /// The version that added it, or 0.
+    std::uint64_t version_of(const dataplane::Interest& interest) const;
+    /// The newest version up to `latest` whose selectors have all been parsed.
+    std::uint64_t parsed_version(std::uint64_t latest) const {
+        return unparsed_.empty() ? latest : *unparsed_.begin() - 1;
+    }
+
+    /// The interest with that digest and its filter, if it is for us and is matched exactly.
+    std::pair<const dataplane::Interest*, FilterRef> find(dataplane::TenantId tenant,
+                                                          std::uint64_t digest) const;
 
     /// Of them all, as they are sent.
     std::size_t bytes() const { return bytes_; }
@@ -25,9 +35,23 @@ public:
     std::shared_ptr<const dataplane::InterestSet> snapshot() { return book_.snapshot(); }
 
 private:
+    struct Entry {
+        std::uint64_t version;
+        std::uint32_t id = 0; // 0 if it is not in the book.
+        FilterRef filter;
+        bool is_unparsed = false;
+    };
+    using Entries = std::map<dataplane::Interest, std::shared_ptr<Entry>>;
+
+    void on_compiled(const dataplane::Interest& interest, Entry& entry, FilterRef filter);
+    void note_parsed(Entry& entry);
+
     MeshOutput& output_;
+    std::function<void()> on_change_;
     InterestBook book_;
-    std::map<dataplane::Interest, std::shared_ptr<std::uint32_t>> ids_; // Null if not in the book.
+    Entries entries_;
+    std::map<std::pair<dataplane::TenantId, std::uint64_t>, Entries::const_iterator> by_digest_;
+    std::multiset<std::uint64_t> unparsed_; // The versions of those with a selector alone.
     std::uint32_t last_id_ = 0;
     std::size_t bytes_ = 0;
 };

@@ -1,79 +1,83 @@
 #include "dataplane/deliver/delivery_queue.hh"
 
 namespace trunkline::dataplane {
-namespace {
 
-constexpr std::size_t gaps_queued_max = 1024;
-
-} // namespace
-
-bool DeliveryQueue::is_full() const {
-    return behind_bytes_ >= context_.accounts.behind_bytes_max(account_) ||
-           behind_frames_ >= context_.settings.subscriber_buffer_frames;
+bool DeliveryQueue::is_full(std::size_t divisor) const {
+    return divisor * behind_bytes_ >= context_.accounts.behind_bytes_max(account_) ||
+           divisor * behind_frames_ >= context_.settings.subscriber_buffer_frames;
 }
 
 void DeliveryQueue::push(const Batch& batch, Picks picks) {
+    behind_frames_ += picks.frames();
+    Unread* const last = queue_.empty() ? nullptr : std::get_if<Unread>(&queue_.back());
+    if (last != nullptr && last->batch.buffer == batch.buffer) {
+        account_.entry_bytes -= last->own_bytes();
+        last->frames_left += picks.frames();
+        last->picks.append(picks);
+        account_.entry_bytes += last->own_bytes();
+        return;
+    }
     // Behind already, it should not keep a large buffer alive for a few frames in it.
     std::optional<Batch> own;
-    if (!queue_.empty() && !picks.has_all() && !context_.accounts.is_short(account_) &&
-        account_.received.pressure() == Pressure::none &&
-        batch.bytes_of(picks) < batch.buffer->size / 4) {
+    if (!queue_.empty() && picks.bytes() < batch.buffer->size / 4 &&
+        !context_.accounts.is_short(account_) && account_.received.pressure() == Pressure::none) {
         own = batch.narrow(picks, account_.received);
     }
     if (own) {
-        picks.reset(own->frames);
-        picks.pick(0, own->frames);
+        picks.clear();
+        picks.pick({0, own->bytes(), own->frames});
     }
     const auto& unread =
         std::get<Unread>(queue_.emplace_back(Unread{own.value_or(batch), std::move(picks)}));
+    ++batches_in_;
     behind_bytes_ += unread.batch.memory_bytes();
-    behind_frames_ += unread.frames_left;
     account_.entry_bytes += unread.own_bytes();
 }
 
-// Past the bound on gaps, a new one joins the last: the client is told early, but it is told.
+// It joins only a gap of its own cause and origin with no frame between them. So there are never
+// more gaps than those kinds for each batch.
 void DeliveryQueue::insert_gap(Queue::iterator before, const Gap& gap) {
-    const bool is_crowded = gaps_queued_ >= gaps_queued_max || account_.full_on != 0;
-    for (auto entry = std::make_reverse_iterator(before); entry != queue_.rend(); ++entry) {
-        Gap* earlier = std::get_if<Gap>(&*entry);
-        if (earlier != nullptr &&
-            (is_crowded || (earlier->cause == gap.cause && earlier->origin == gap.origin))) {
-            earlier->frames += gap.frames;
+    for (auto entry = std::make_reverse_iterator(before);
+         entry != queue_.rend() && std::holds_alternative<Gap>(*entry); ++entry) {
+        if (Gap& earlier = std::get<Gap>(*entry);
+            earlier.cause == gap.cause && earlier.origin == gap.origin) {
+            earlier.frames += gap.frames;
             return;
         }
-        if (!is_crowded) {
-            break;
-        }
     }
-    ++gaps_queued_;
     account_.entry_bytes += sizeof(Queue::value_type);
     queue_.insert(before, gap);
 }
 
 DeliveryQueue::Queue::iterator DeliveryQueue::erase(Queue::iterator entry) {
     if (const auto* unread = std::get_if<Unread>(&*entry)) {
+        ++batches_out_;
         behind_bytes_ -= unread->batch.memory_bytes();
-        behind_frames_ -= unread->picks.count();
+        behind_frames_ -= unread->picks.frames();
         account_.entry_bytes -= unread->own_bytes();
     } else {
-        --gaps_queued_;
         account_.entry_bytes -= sizeof(Queue::value_type);
     }
-    assert(queue_.size() > 1 || (behind_bytes_ == 0 && behind_frames_ == 0 && gaps_queued_ == 0));
+    assert(queue_.size() > 1 || (behind_bytes_ == 0 && behind_frames_ == 0));
     return queue_.erase(entry);
 }
 
 void DeliveryQueue::shed_oldest() {
-    for (auto entry = queue_.begin(); is_full();) {
+    for (auto entry = queue_.begin(); is_full() || is_in_the_way();) {
         assert(entry != queue_.end()); // Gaps alone never fill it.
-        if (const auto* unread = std::get_if<Unread>(&*entry)) {
-            const std::uint32_t frames = unread->frames_left;
-            context_.counters.frame_drops[FrameDrop::slow_subscriber].add(frames);
-            entry = erase(entry);
-            insert_gap(entry, {wire::GapCause::too_slow, frames});
-        } else {
+        const auto* unread = std::get_if<Unread>(&*entry);
+        if (unread == nullptr) {
             ++entry;
+            continue;
         }
+        Gap gap{wire::GapCause::too_slow, unread->frames_left};
+        context_.counters.frame_drops[FrameDrop::slow_subscriber].add(gap.frames);
+        // The gaps behind it now lie beside those before it.
+        for (entry = erase(entry); entry != queue_.end() && std::holds_alternative<Gap>(*entry);
+             entry = erase(entry)) {
+            insert_gap(entry, std::exchange(gap, std::get<Gap>(*entry)));
+        }
+        insert_gap(entry, gap);
     }
 }
 
@@ -89,29 +93,32 @@ void DeliveryQueue::discard_all() {
 std::optional<Delivery::Frames> DeliveryQueue::take_frames(Unread& unread,
                                                            std::uint64_t frames_max) {
     const Batch& batch = unread.batch;
-    std::size_t begin = 0;
+    while (unread.offset >= unread.picks[unread.extent].end) {
+        ++unread.extent;
+    }
+    const Picks::Extent extent = unread.picks[unread.extent];
+    unread.offset = std::max(unread.offset, extent.begin);
+    std::size_t begin = unread.offset;
     std::uint32_t frames = 0;
     std::size_t body_bytes = 0;
-    if (unread.frames_left == batch.frames && unread.offset == 0 && batch.frames <= frames_max &&
-        !batch.can_expire && !batch.is_chain()) {
+    if (unread.frames_left == batch.frames && batch.frames <= frames_max && !batch.can_expire) {
         frames = std::exchange(unread.frames_left, 0);
         body_bytes = batch.body_bytes;
-        unread.offset = batch.buffer->size;
+        unread.offset = extent.end;
     }
     const std::uint64_t now_ms = batch.can_expire ? wall_clock_ms() : 0;
-    for (; unread.frames_left > 0 && frames < frames_max; ++unread.index) {
-        const wire::Frame frame(batch.buffer->data + unread.offset);
-        const bool is_picked = unread.picks.has(unread.index);
-        if (is_picked && !(frame.can_expire() && frame.expires_at_ms() <= now_ms)) {
-            begin = frames++ == 0 ? unread.offset : begin;
+    for (; unread.offset < extent.end && frames < frames_max; --unread.frames_left) {
+        const wire::Frame frame = batch.frame_at(unread.offset);
+        if (!frame.can_expire() || frame.expires_at_ms() > now_ms) {
+            ++frames;
             body_bytes += frame.body_bytes();
         } else if (frames > 0) {
             break;
-        } else if (is_picked) {
+        } else {
             context_.counters.frame_drops[FrameDrop::expired].add();
+            begin += frame.size();
         }
-        unread.frames_left -= is_picked ? 1 : 0;
-        unread.offset += frame.size();
+        unread.offset += static_cast<std::uint32_t>(frame.size());
     }
     if (frames == 0) {
         return std::nullopt;

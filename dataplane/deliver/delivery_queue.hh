@@ -35,11 +35,24 @@ public:
     DeliveryQueue(Context& context, Account& account)
         : context_(context), account_(account), queue_(context.memory.nodes()) {}
 
-    bool is_full() const;
+    /// True if it is as far behind as it may be, or that part of it.
+    bool is_full(std::size_t divisor = 1) const;
+    /// True if it holds frames while its tenant has no memory to spare.
+    bool is_in_the_way() const {
+        return behind_bytes_ > 0 && context_.accounts.is_exhausted(account_);
+    }
 
     /// The buffer memory that it keeps in use.
     std::size_t behind_bytes() const { return behind_bytes_; }
 
+    /// Batches that it has been given, and those that it is done with.
+    std::uint64_t batches_in() const { return batches_in_; }
+    std::uint64_t batches_out() const { return batches_out_; }
+    bool has_gap_next() const {
+        return !queue_.empty() && std::holds_alternative<Gap>(queue_.front());
+    }
+
+    /// A batch may come in several parts, from front to back.
     void push(const Batch& batch, Picks picks);
     void push(const Gap& gap) { insert_gap(queue_.end(), gap); }
     std::optional<Delivery::Item> pop(std::uint64_t frames_max);
@@ -52,9 +65,9 @@ private:
     struct Unread {
         Batch batch;
         Picks picks;
-        std::uint32_t frames_left = picks.count();
-        std::uint32_t index = 0;
-        std::size_t offset = 0;
+        std::uint32_t frames_left = picks.frames();
+        std::uint32_t extent = 0;
+        std::uint32_t offset = 0;
 
         std::size_t own_bytes() const { return sizeof(Queue::value_type) + picks.memory_bytes(); }
     };
@@ -69,7 +82,8 @@ private:
     Queue queue_;
     std::size_t behind_bytes_ = 0;
     std::size_t behind_frames_ = 0;
-    std::size_t gaps_queued_ = 0;
+    std::uint64_t batches_in_ = 0;
+    std::uint64_t batches_out_ = 0;
 };
 
 } // namespace trunkline::dataplane

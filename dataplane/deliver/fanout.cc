@@ -1,16 +1,12 @@
 #include "dataplane/deliver/fanout.hh"
 
 namespace trunkline::dataplane {
-namespace {
-
-constexpr unsigned undelivered_max = 8;
-
-} // namespace
 
 bool Fanout::has_room_where(wire::FlowLabel label, Job& job, auto is_wanted_by) {
     for (auto next = allowances_.lower_bound({label, 0});
          next != allowances_.end() && next->first.first == label; ++next) {
-        if (next->second.undelivered >= undelivered_max && is_wanted_by(next->first.second)) {
+        if (next->second.undelivered.size() >= undelivered_max &&
+            is_wanted_by(next->first.second)) {
             next->second.waiting.add(job);
             return false;
         }
@@ -44,35 +40,46 @@ bool Fanout::has_room_for_gap(wire::FlowLabel label, Job& job) {
     return has_room_where(label, job, [](unsigned) { return true; });
 }
 
-bool Fanout::send(wire::FlowLabel label, const Batch& batch) {
+void Fanout::post(unsigned worker, message::Deliver&& deliver) {
+    auto& undelivered = allowances_[{deliver.label, worker}].undelivered;
+    assert(undelivered.size() < undelivered_max); // has_room() came first.
+    undelivered.push_back(++last_serial_);
+    deliver.provenance.table_serial = context_.table->serial;
+    context_.mailbox.post(worker, std::move(deliver));
+}
+
+bool Fanout::send(wire::FlowLabel label, Provenance provenance, const Batch& batch) {
     bool is_wanted = false;
     for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
         if (context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch)) {
             is_wanted = true;
-            ++allowances_[{label, worker}].undelivered;
-            context_.mailbox.post(worker, message::Deliver{label, batch});
+            post(worker, {label, provenance, batch});
         }
     }
     return is_wanted;
 }
 
-void Fanout::send(wire::FlowLabel label, const Gap& gap) {
+void Fanout::send(wire::FlowLabel label, Provenance provenance, const Missing& missing) {
     for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
-        ++allowances_[{label, worker}].undelivered;
-        context_.mailbox.post(worker, message::Deliver{label, gap});
+        post(worker, {label, provenance, missing});
     }
 }
 
 void Fanout::on_delivered(unsigned worker, const message::Delivered& delivered) {
     const auto allowance = allowances_.find({delivered.label, worker});
     assert(allowance != allowances_.end()); // Each answer is to a Deliver.
-    assert(allowance->second.before_checkpoint <= allowance->second.undelivered);
-    assert(allowance->second.undelivered <= undelivered_max); // has_room() came first.
-    allowance->second.waiting.wake_all();
-    allowance->second.before_checkpoint -= allowance->second.before_checkpoint > 0 ? 1 : 0;
-    if (--allowance->second.undelivered == 0) {
+    auto& [undelivered, waiting] = allowance->second;
+    waiting.wake_all();
+    undelivered.erase(undelivered.begin());
+    if (undelivered.empty()) {
         allowances_.erase(allowance);
     }
+}
+
+bool Fanout::has_delivered(wire::FlowLabel label, std::uint64_t serial) const {
+    return std::all_of(
+        allowances_.lower_bound({label, 0}), allowances_.upper_bound({label, UINT_MAX}),
+        [&](const auto& entry) { return entry.second.undelivered.front() > serial; });
 }
 
 void Fanout::set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topics) {
@@ -87,15 +94,10 @@ void Fanout::set_precedence(wire::FlowLabel label, Job& job, std::uint64_t topic
     }
 }
 
-void Fanout::set_checkpoint() {
-    for (auto& [key, allowance] : allowances_) {
-        allowance.before_checkpoint = allowance.undelivered;
-    }
-}
-
 bool Fanout::has_passed_checkpoint() const {
-    return std::ranges::all_of(
-        allowances_, [](const auto& entry) { return entry.second.before_checkpoint == 0; });
+    return std::ranges::all_of(allowances_, [this](const auto& entry) {
+        return entry.second.undelivered.front() > checkpoint_;
+    });
 }
 
 } // namespace trunkline::dataplane

@@ -6,6 +6,10 @@ namespace trunkline::dataplane {
 namespace {
 
 constexpr std::uint64_t overdraft_frames = 256;
+/// Where its progress cannot be seen, a client is taken to need subscriber_stall_ms for this many.
+constexpr double hidden_frames_per_stall = 100;
+/// A longer time between two ticks was a pause of ours, or one in which it held nobody.
+constexpr Duration review_spacing_max = std::chrono::milliseconds(250);
 
 } // namespace
 
@@ -68,7 +72,9 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
                         wants_adverts,
                         filter.detach(),
                         terms.selector.size()},
-                       charge);
+                       charge,
+                       digest_of(digest_of(topic), shard, when_behind == wire::WhenBehind::drop,
+                                 selector::Filter::digest_of(terms.selector, terms.pattern)));
     return {};
 }
 
@@ -93,7 +99,8 @@ std::optional<Delivery> Subscriber::next() {
             with_news_.push_back(subscription);
             if (const auto* frames = std::get_if<Delivery::Frames>(&delivery->item)) {
                 subscription.handed += frames->count;
-                subscription.paused_since = never;
+                subscription.neglected_for = {};
+                mean_frame_bytes_ = static_cast<std::uint32_t>(frames->bytes) / frames->count;
                 last_frames_tenant_ = subscription.terms.tenant;
             } else if (std::holds_alternative<Delivery::Refused>(delivery->item)) {
                 subscriptions_.context_.counters.subscription_refusals[SubscriptionRefusal::filter]
@@ -103,8 +110,7 @@ std::optional<Delivery> Subscriber::next() {
             return delivery;
         }
         if (subscription.handed >= subscription.limit) {
-            subscription.paused_since =
-                std::min(subscription.paused_since, subscriptions_.context_.now);
+
             subscription.is_paused = true;
             paused_.push_back(subscription);
         }
@@ -121,8 +127,8 @@ void Subscriber::limit(std::uint32_t id, std::uint64_t frames) {
 }
 
 void Subscriber::overdraw() {
-    for (auto next = paused_.begin(); next != paused_.end();) {
-        if (Subscription& subscription = *next++; subscription.is_slowing()) {
+    for (Subscription& subscription : full_) {
+        if (subscription.is_paused && !is_excused()) {
             subscription.limit = subscription.handed + overdraft_frames;
             note_news(subscription);
         }
@@ -137,13 +143,20 @@ void Subscriber::note_news(Subscription& subscription) {
     }
 }
 
-void Subscriber::note_slowing(Job* inbox) {
-    if (inbox != nullptr) {
-        slowed_.add(*inbox);
+void Subscriber::note_full(Subscription& subscription) {
+    if (!subscription.full_for_client.is_linked()) {
+        held_depth_ = full_.empty() ? 0 : held_depth_;
+        full_.push_back(subscription);
+        subscriptions_.full_.push_back(subscription);
+        job_.wake(); // So that it asks for ticks.
     }
-    if (!slowing_since_) {
-        slowing_since_ = subscriptions_.context_.now;
+}
+
+void Subscriber::note_read(std::size_t bytes) {
+    read_bytes_ += bytes;
+    if (read_bytes_ >= subscriptions_.context_.settings.subscriber_stall_min_bytes) {
         read_bytes_ = 0;
+        stalled_for_ = {};
     }
 }
 
@@ -152,31 +165,26 @@ bool Subscriber::is_short_of_memory() const {
     return accounts.is_anyone_short() && accounts.is_short(accounts[last_frames_tenant_]);
 }
 
-bool Subscriber::has_stalled(bool holds_frames) {
+bool Subscriber::has_stalled(bool holds_frames, std::uint64_t hidden_frames) {
     const Context& context = subscriptions_.context_;
-    const bool holds_scarce_memory = holds_frames && is_short_of_memory();
-    if (holds_scarce_memory) {
-        note_slowing(nullptr);
-    }
-    if (!slowing_since_ || context.now - *slowing_since_ < context.settings.subscriber_stall) {
+    const Duration elapsed =
+        std::min(context.now - std::exchange(reviewed_at_, context.now), review_spacing_max);
+    if (!holds_publishers() && !(holds_frames && is_short_of_memory())) {
+        stalled_for_ = {};
         return false;
     }
-    const bool is_slowing = holds_scarce_memory ||
-                            std::ranges::any_of(with_news_, &Subscription::is_slowing) ||
-                            std::ranges::any_of(paused_, &Subscription::is_slowing);
-    // What the client reads of its other subscriptions does not excuse one that it neglects.
-    const bool read_too_little =
-        read_bytes_ < context.settings.subscriber_stall_min_bytes ||
-        std::ranges::any_of(
-            paused_,
-            [&](const Subscription& paused) {
-                return paused.is_slowing() && paused.paused_since <= *slowing_since_;
-            });
-    slowing_since_.reset();
-    if (is_slowing) {
-        note_slowing(nullptr);
+    if (is_excused()) {
+        return false;
     }
-    return is_slowing && read_too_little;
+    Duration longest = stalled_for_ += elapsed;
+    // What the client reads of its other subscriptions does not excuse one that it neglects.
+    for (Subscription& subscription : full_) {
+        if (subscription.is_paused) {
+            longest = std::max(longest, subscription.neglected_for += elapsed);
+        }
+    }
+    return longest >= context.settings.subscriber_stall *
+                          (1 + static_cast<double>(hidden_frames) / hidden_frames_per_stall);
 }
 
 bool Subscriber::is_behind() const {
@@ -189,7 +197,6 @@ void Subscriber::close() {
     for (auto next = all.lower_bound({id_, 0}); next != all.end() && next->first.client == id_;) {
         remove((next++)->second);
     }
-    slowing_since_.reset();
 }
 
 } // namespace trunkline::dataplane

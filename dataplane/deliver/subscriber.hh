@@ -24,11 +24,18 @@ public:
     /// Raises the limits that hold publishers back, for when acknowledgements cannot be heard.
     void overdraw();
 
-    /// Tells it how much the client has taken, and asks whether that is too little for one that
-    /// slows others.
-    void note_read(std::size_t bytes) { read_bytes_ += bytes; }
-    /// `holds_frames` says that the client has yet to take some that next() gave.
-    bool has_stalled(bool holds_frames);
+    /// Tells it how much the client has taken.
+    void note_read(std::size_t bytes);
+    /// For each tick while it holds publishers or frames: true if it has long read nothing, and
+    /// others suffer. `holds_frames` says that the client has yet to take some that next() gave.
+    /// `hidden_frames` is how many it can work through with no sign of that.
+    bool has_stalled(bool holds_frames, std::uint64_t hidden_frames);
+    bool holds_publishers() const { return !full_.empty(); }
+    /// Of what its client waits for as a publisher. See break_cycles().
+    void note_held(HoldDepth depth) { held_depth_ = depth; }
+    bool is_in_cycle() const { return held_depth_ == cycle_depth; }
+    /// Of the frames that it took last.
+    std::size_t mean_frame_bytes() const { return mean_frame_bytes_; }
 
     /// True if the tenant whose frames it took last holds too much memory.
     bool is_short_of_memory() const;
@@ -41,13 +48,17 @@ public:
     void close();
 
 private:
+    friend class Inbox;
     friend class Subscription;
     friend class Subscriptions;
 
     void remove(Subscription& subscription);
     void note_news(Subscription& subscription);
-    void note_slowing(Job* inbox);
-    void note_room() { slowed_.wake_all(); }
+    void note_full(Subscription& subscription);
+    void note_room() { slowed_.release_all(); }
+    HoldDepth hold_depth() const { return std::min<HoldDepth>(held_depth_ + 1, cycle_depth); }
+    /// A client that is stuck in a write because of somebody else's subscription cannot read.
+    bool is_excused() const { return held_depth_ > 0 && !is_in_cycle(); }
 
     Subscriptions& subscriptions_;
     TaskId id_;
@@ -56,9 +67,14 @@ private:
     TenantId last_frames_tenant_ = 0; // A superuser reads those of any.
     IntrusiveList<Subscription, &Subscription::has_news> with_news_;
     IntrusiveList<Subscription, &Subscription::has_news> paused_; // At their limits.
-    WaitList slowed_;
-    std::optional<Time> slowing_since_;
-    std::size_t read_bytes_ = 0; // Since then.
+    IntrusiveList<Subscription, &Subscription::full_for_client> full_;
+    WaitList slowed_; // Inboxes of a tenant whose memory is exhausted.
+    HoldDepth held_depth_ = 0;
+    std::size_t mean_frame_bytes_ = 1;
+
+    Time reviewed_at_{};
+    Duration stalled_for_{};
+    std::size_t read_bytes_ = 0; // In that time.
     bool is_sealed_ = false;
 };
 

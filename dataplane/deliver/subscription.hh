@@ -7,47 +7,59 @@ namespace trunkline::dataplane {
 class Subscriber;
 
 /// One subscription: its terms, and a queue for each tier, so that telemetry neither waits behind
-/// bulk nor holds anyone back.
+/// bulk nor holds anyone back. One that waits tells the control core when it is full, and then
+/// still takes the frames that are on their way.
 class Subscription {
 public:
     Subscription(Context& context, Subscriber& owner, const notice::Subscribed& subscribed,
-                 SubscriptionQuota::Charge quota_charge);
+                 SubscriptionQuota::Charge quota_charge, std::uint64_t own_digest);
 
     std::string_view topic() const { return terms.topic.view(); }
-    wire::Scope scope() const { return scope_; }
-    bool has_filter() const { return terms.filter != nullptr; }
-    bool is_concerned_by(const Gap& gap) const;
 
-    /// True if it chose to wait and is too far behind for more bulk frames.
-    bool holds_back();
-    bool is_short_of_memory() const { return accounts_.is_short(account_); }
-    bool is_slowing() const { return is_slowing_ && bulk_.is_full(); }
+    bool has_filter() const { return terms.filter != nullptr; }
+    bool takes(const Provenance& provenance) const {
+        return scope_ >= provenance.scope_min && provenance.table_serial >= since.table_serial &&
+               provenance.interests_version >= since.interests_version;
+    }
+
+    /// True while it holds its publishers back.
+    bool is_full() const { return full_since_ != never; }
+    /// True if it chose to wait, and its tenant has no room for more bulk frames for it.
+    bool is_in_the_way() const { return waits() && bulk_.is_in_the_way(); }
+    /// For each tick while it is in the list of the full, or its tenant is short of memory.
+    void on_tick();
     std::size_t behind_bytes() const { return bulk_.behind_bytes() + telemetry_.behind_bytes(); }
 
     /// Takes the frames in `picks`.
     void push(wire::Tier tier, const Batch& batch);
     void push(wire::Tier tier, const Gap& gap);
+    /// For a gap that has no tier. It comes behind the frames of both.
+    void push(const Gap& gap);
     void confirm(std::string_view unconfirmed);
     void refuse(std::string_view reason);
     std::optional<Delivery> pop();
 
-    /// Gives up what it may of what it is no longer allowed to hold.
-    void shed_excess();
     void close();
 
     Subscriber& subscriber;
     const notice::Subscribed terms;
     const SubscriptionQuota::Charge charge;
+    const std::uint64_t digest; // As Interest::digest().
+    Provenance since{.table_serial = UINT64_MAX};
+
     ListHook has_news;
+    // From when it becomes full until the control core has been told that it has room.
+    ListHook full_on_worker;
+    ListHook full_for_client;
 
     // For a client that acknowledges: it is handed frames while `handed` is below `limit`.
     std::uint64_t limit = UINT64_MAX;
     std::uint64_t handed = 0;
     bool is_paused = false;
-    Time paused_since = never; // With no frame handed since.
+    Duration neglected_for{}; // While it was full and paused, with no frame handed since.
 
     // For the batch that is being matched.
-    std::uint64_t last_search = 0;
+
     Picks picks;
 
 private:
@@ -57,16 +69,20 @@ private:
         return tier == wire::Tier::telemetry ? telemetry_ : bulk_;
     }
     std::uint64_t allowance() const { return limit - std::min(handed, limit); }
+    bool waits() const;
+    void shed_excess();
+    void review(bool is_over);
     std::optional<Delivery::Item> pop_bulk();
 
-    const Accounts& accounts_;
-    Account& account_;
+    Context& context_;
+    const AccountUse account_;
     wire::Scope scope_;
-    std::uint64_t topic_bits_;
     DeliveryQueue bulk_;
     DeliveryQueue telemetry_;
     unsigned telemetry_in_a_row_ = 0;
-    bool is_slowing_ = false;
+    std::uint64_t telemetry_before_gap_ = 0;
+    Time full_since_ = never;
+    HoldDepth told_depth_ = 0;
     Answer answer_due_ = Answer::none;
     std::pmr::string answer_text_;
 };

@@ -33,7 +33,7 @@ void FlowReceiver::on_probe(const wire::DataFields& fields, Time now) {
 }
 
 void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags, BufferRef payload,
-                           Time now) {
+                           Time now, BufferRef losses) {
     on_leg(fields, now);
     marks_ += (flags & wire::BundlePrefix::marked) != 0 ? 1 : 0;
     assert(early_.empty() ? early_charge_ == 0 : early_.begin()->first > next_);
@@ -41,7 +41,7 @@ void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags, B
         drops_[BundleDrop::duplicate].add();
         return;
     }
-    Part part{std::move(payload), fields.first_frame, fields.shed, flags};
+    Part part{std::move(payload), std::move(losses), fields, flags};
     const bool is_next = fields.sequence == next_;
     // A frame's first part is let in only with room for the rest.
     const std::size_t need = std::max<std::size_t>(part.charge(), fields.need);
@@ -81,26 +81,44 @@ void FlowReceiver::advance(std::uint64_t oldest) {
     }
 }
 
+// Frames that the origin gave up may have arrived after all, so only the count shows a gap.
+void FlowReceiver::note_gap(Part& part) {
+    const std::uint64_t missed = part.fields.first_frame - next_frame_;
+    if (part.losses) {
+        ready_.push_back({.frames_missed = missed,
+                          .frames_explained = part.fields.frames_lost,
+                          .losses = std::move(part.losses),
+                          .interests_version = part.fields.interests_version,
+                          .charge = std::exchange(unfinished_charge_, 0)});
+    } else if (ready_.empty() || ready_.back().batch.buffer) {
+        ready_.push_back({.frames_missed = missed});
+    } else {
+        ready_.back().frames_missed += missed;
+    }
+}
+
 void FlowReceiver::assemble(Part part) {
     ++next_;
     need_ = 0;
     const bool is_continuation = (part.flags & wire::BundlePrefix::frame_began_earlier) != 0;
     if (!is_continuation) {
         discard_unfinished();
-        if (part.first_frame > next_frame_) {
-            if (ready_.empty() || ready_.back().batch.buffer) {
-                ready_.emplace_back();
-            }
-            ready_.back().frames_missed += part.first_frame - next_frame_;
-            ready_.back().shed += part.shed;
-        }
-        next_frame_ = part.first_frame;
     }
 
     const std::size_t charge = std::min(part.charge(), credit_);
     credit_ -= charge;
     credit_told_ -= std::min(charge, credit_told_);
     unfinished_charge_ += charge;
+    if (!is_continuation) {
+        if (part.fields.first_frame > next_frame_) {
+            note_gap(part);
+        }
+        next_frame_ = part.fields.first_frame;
+    }
+    has_finished_ = part.fields.is_last != 0;
+    if (has_finished_) {
+        discards_ = marks_ = 0;
+    }
     // A frame whose start was shed counts in the gap that the next frame reveals.
     if (!part.payload || (is_continuation && !unfinished_)) {
         discards_ +=
@@ -113,15 +131,16 @@ void FlowReceiver::assemble(Part part) {
     unfinished_tail_ = link.get();
     if ((part.flags & wire::BundlePrefix::frame_ends_later) == 0 ||
         unfinished_charge_ > CreditPool::need_max) {
-        finish_batch();
+        finish_batch(part.fields.interests_version);
     }
 }
 
-void FlowReceiver::finish_batch() {
+void FlowReceiver::finish_batch(std::uint64_t interests_version) {
     if (std::optional<Batch> batch = Batch::of(std::exchange(unfinished_, nullptr))) {
         next_frame_ += batch->frames;
-        ready_.push_back(
-            {.batch = std::move(*batch), .charge = std::exchange(unfinished_charge_, 0)});
+        ready_.push_back({.batch = std::move(*batch),
+                          .interests_version = interests_version,
+                          .charge = std::exchange(unfinished_charge_, 0)});
     } else {
         drops_[BundleDrop::malformed].add();
         ++discards_;
@@ -144,6 +163,10 @@ void FlowReceiver::on_tick(Time now) {
     if (now - last_heard_ > 2 * credit_lifetime && early_.empty() && !unfinished_) {
         abandon();
     }
+}
+
+bool FlowReceiver::is_over(Time now) const {
+    return has_finished_ && ready_.empty() && now - last_heard_ > std::chrono::minutes(2);
 }
 
 void FlowReceiver::abandon() {

@@ -18,8 +18,10 @@ public:
     /// What comes next for subscribers: a gap, or else a batch.
     struct Ready {
         std::uint64_t frames_missed = 0;
-        wire::Shed shed; // If it counts them all, an outage had no part in the gap.
+        std::uint64_t frames_explained = 0;
+        BufferRef losses;
         Batch batch;
+        std::uint64_t interests_version = 0;
         std::size_t charge = 0;
     };
 
@@ -27,7 +29,8 @@ public:
                  std::pmr::memory_resource* memory, std::uint64_t tenant = 0);
 
     /// `payload` is null if it is empty. Nobody else may chain it to another buffer.
-    void on_data(const wire::DataFields& fields, std::uint8_t flags, BufferRef payload, Time now);
+    void on_data(const wire::DataFields& fields, std::uint8_t flags, BufferRef payload, Time now,
+                 BufferRef losses = nullptr);
     void on_probe(const wire::DataFields& fields, Time now);
 
     const Ready* front() const { return ready_.empty() ? nullptr : &ready_.front(); }
@@ -43,6 +46,8 @@ public:
     /// Lets go of what can only be used if the origin returns.
     void abandon();
 
+    /// True long after the origin has said that it forgets the flow, when no stray copy can come.
+    bool is_over(Time now) const;
     bool waits_for_credit() const { return need_ > credit_; }
 
     /// Leases what credit it can, and says whether the origin should be told anything.
@@ -55,8 +60,8 @@ public:
 private:
     struct Part {
         BufferRef payload;
-        std::uint64_t first_frame;
-        wire::Shed shed;
+        BufferRef losses;
+        wire::DataFields fields;
         std::uint8_t flags;
 
         std::size_t charge() const { return wire::charge_for(payload ? payload->size : 0); }
@@ -67,7 +72,8 @@ private:
     void lease_credit();
     void advance(std::uint64_t oldest);
     void assemble(Part part);
-    void finish_batch();
+    void note_gap(Part& part);
+    void finish_batch(std::uint64_t interests_version);
     void discard_unfinished();
 
     // The lease covers the credit, the unfinished frame and all that is ready. Early bundles
@@ -94,6 +100,7 @@ private:
     std::uint64_t ack_serial_ = 0;
     std::uint32_t marks_ = 0;
     std::uint64_t discards_ = 0;
+    bool has_finished_ = false;
     bool has_news_ = false;
     Time last_heard_{};
 };

@@ -1,4 +1,5 @@
 #include "dataplane/forward/flow_sender.hh"
+#include "dataplane/match/interest.hh"
 
 namespace trunkline::dataplane {
 namespace {
@@ -30,7 +31,7 @@ bool covers(const wire::AckFields& ack, std::uint64_t sequence) {
 FlowSender::FlowSender(Time now, std::pmr::memory_resource* memory)
     : held_(memory), next_sequence_(now.time_since_epoch() / 1ns + 1),
       first_unsent_(next_sequence_), next_transmission_(next_sequence_),
-      offset_limit_(wire::credit_initial) {}
+      offset_limit_(wire::credit_initial), untold_(memory) {}
 
 FlowSender::Held& FlowSender::append(Slice payload, BatchInfo info, Time now) {
     const auto charge = static_cast<std::uint32_t>(wire::charge_for(payload.bytes.size()));
@@ -42,13 +43,14 @@ FlowSender::Held& FlowSender::append(Slice payload, BatchInfo info, Time now) {
                      .ordinal = info.ordinal,
                      .need = charge,
                      .memory_bytes = memory,
-                     .shed = std::exchange(untold_shed_, {}),
+                     .losses = Losses(held_.get_allocator().resource()),
+                     .interests_version = info.interests_version,
                      .policy = info.policy,
                      .since = now});
     inessentials_ += info.policy != DropPolicy::essential ? 1 : 0;
     next_offset_ += charge;
     memory_bytes_ += memory;
-    has_untold_gap_ = false;
+    is_finishing_ = false;
     if (cursor_ == held_.end()) {
         --cursor_;
     }
@@ -59,6 +61,7 @@ void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
     if (held_.empty() && now - last_sent_ > credit_lifetime) {
         offset_limit_ = next_offset_ + wire::credit_initial;
     }
+    tell_losses(now);
     Held& first = append(Slice::whole(batch.buffer), info, now);
     if (batch.frames == 1 && batch.is_traced) {
         first.flags = wire::BundlePrefix::traced;
@@ -67,6 +70,7 @@ void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
         held_.back().flags |= wire::BundlePrefix::frame_ends_later;
         Held& held = append(Slice::whole(part), info, now);
         held.flags = wire::BundlePrefix::frame_began_earlier;
+        held.topic = digest_of(batch.first().topic());
         first.need += held.need;
     }
     held_.back().frames = batch.frames;
@@ -76,14 +80,24 @@ void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
     }
 }
 
-void FlowSender::skip(std::uint64_t frames) {
-    next_frame_ += frames;
-    has_untold_gap_ = true;
+void FlowSender::skip(const Losses& losses) {
+    next_frame_ += losses.frames;
+    untold_.add(losses);
+    is_finishing_ &= losses.frames == 0;
 }
 
-void FlowSender::skip(const wire::Shed& shed) {
-    untold_shed_ += shed;
-    skip(shed.frames);
+void FlowSender::tell_losses(Time now) {
+    if (has_untold_losses()) {
+        append({}, {0, now, DropPolicy::expendable, untold_.interests_version}, now).losses =
+            untold_.take();
+    }
+}
+
+void FlowSender::finish(Time now) {
+    assert(held_.empty() && !has_untold_losses());
+    next_frame_ = 0;
+    append({}, {0, now, DropPolicy::expendable}, now).is_last = true;
+    is_finishing_ = true;
 }
 
 bool FlowSender::holds(std::uint64_t ordinal, Time since) const {
@@ -102,16 +116,38 @@ void FlowSender::pop_front() {
     held_.pop_front();
 }
 
+// There is no time to match them all again, so they concern whoever subscribes to their topics.
+void FlowSender::blame_topics(const Held& held) {
+    if (held.frames > 0 && held.topic != 0) {
+        untold_.blame(held.topic, 1, wire::GapCause::shed);
+    } else if (held.frames > 0) {
+        Batch{.buffer = held.payload.buffer, .has_one_topic = false}.for_each_span(
+            [this](const Batch::Span& span) {
+                untold_.blame(digest_of(span.topic), span.frames, wire::GapCause::shed);
+            });
+    }
+    untold_.frames += held.frames;
+    untold_.interests_version = std::max(untold_.interests_version, held.interests_version);
+}
+
 std::uint64_t FlowSender::abandon() {
+    const bool owes_last = !held_.empty() && held_.front().is_last;
     std::uint64_t frames = 0;
     while (!held_.empty()) {
         frames += held_.front().frames;
+        blame_topics(held_.front());
+        untold_.add(held_.front().losses);
         pop_front();
     }
     in_flight_ = 0;
     unanswered_since_ = never;
     first_unsent_ = next_sequence_;
-    has_untold_gap_ |= frames > 0;
+    // Without it, the destination would measure the next gap against the count from before.
+    if (owes_last) {
+        Held& last = append({}, {0, last_sent_, DropPolicy::expendable}, last_sent_);
+        last.first_frame = 0;
+        last.is_last = true;
+    }
     return frames;
 }
 
@@ -207,8 +243,9 @@ std::optional<DropPolicy> FlowSender::unsent_policy_of(const std::byte* payload)
 }
 
 bool FlowSender::is_backed_up() const {
-    return cursor_ != held_.end() && (next_offset_ - cursor_->offset >= waiting_charge_max ||
-                                      next_sequence_ - first_unsent_ >= waiting_bundles_max);
+    return cursor_ != held_.end() &&
+           (next_offset_ - cursor_->offset >= std::min(waiting_charge_max, 2 * sizer_.bytes()) ||
+            next_sequence_ - first_unsent_ >= waiting_bundles_max);
 }
 
 Duration FlowSender::probe_delay() const {
@@ -224,12 +261,14 @@ wire::DataFields FlowSender::fields_for(const Held& held) const {
             .transmission = next_transmission_,
             .held = static_cast<std::uint32_t>(std::min<std::uint64_t>(charge, UINT32_MAX)),
             .need = held.need,
-            .shed = held.shed};
+            .interests_version = held.interests_version,
+            .frames_lost = held.losses.frames,
+            .is_last = held.is_last};
 }
 
 std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
-    if (has_untold_gap_ && held_.empty()) {
-        append({}, {0, now, DropPolicy::expendable}, now);
+    if (held_.empty()) {
+        tell_losses(now);
     }
     if (held_.empty()) {
         return std::nullopt;
@@ -240,7 +279,8 @@ std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
     if (cursor_ != held_.end() && cursor_->offset + cursor_->need <= offset_limit_ &&
         (!window_ || window_->allows(in_flight_))) {
         return Departure{wire::BundleKind::data, cursor_->flags,     fields_for(*cursor_),
-                         cursor_->payload,       cursor_->sends > 0, cursor_->since};
+                         cursor_->payload,       cursor_->sends > 0, cursor_->since,
+                         cursor_->losses.bytes()};
     }
     // With nothing on its way, no acknowledgement will bring credit unless we ask.
     const bool must_ask = cursor_ == held_.begin() && need_told_for_ != cursor_->sequence;

@@ -3,6 +3,7 @@
 #include "dataplane/forward/bundle_sizer.hh"
 #include "dataplane/forward/congestion_window.hh"
 #include "dataplane/forward/credit_pool.hh"
+#include "dataplane/forward/losses.hh"
 #include "dataplane/runtime/batch.hh"
 
 #include <list>
@@ -18,6 +19,7 @@ struct BatchInfo {
     std::uint64_t ordinal; // Its place among the shard's batches.
     Time sealed_at;
     DropPolicy policy = DropPolicy::essential;
+    std::uint64_t interests_version = 0; // Of the destination's, by which it was chosen.
 };
 
 /// The origin's end of a flow: keeps each bundle until the destination has it. Its owner calls
@@ -36,6 +38,7 @@ public:
         Slice payload;
         bool is_resend = false;
         Time queued_at{};
+        Bytes losses; // They follow the fields.
     };
 
     FlowSender(Time now, std::pmr::memory_resource* memory);
@@ -43,8 +46,11 @@ public:
     void push(const Batch& batch, BatchInfo info, Time now);
 
     /// Counts frames that will never be sent, so that the destination learns of the gap.
-    void skip(std::uint64_t frames);
-    void skip(const wire::Shed& shed);
+    void skip(const Losses& losses);
+    /// Once it is empty: tells the destination that the flow may be forgotten. It can still go on.
+    void finish(Time now);
+    bool has_finished() const { return is_finishing_ && is_empty(); }
+    bool is_finishing() const { return is_finishing_; }
 
     /// Lets go of everything. Returns how many frames that was.
     std::uint64_t abandon();
@@ -75,6 +81,9 @@ public:
     Duration round_trip() const { return round_trip_; }
     std::size_t bundle_bytes_max() const { return sizer_.bytes(); }
     bool is_empty() const { return held_.empty(); }
+    bool has_untold_losses() const { return untold_.frames > 0; }
+    /// Or the news of lost ones.
+    bool holds_frames() const { return !held_.empty() && !held_.back().is_last; }
     std::size_t memory_bytes() const { return memory_bytes_; }
 
     /// True when enough waits to keep a lane busy. More would only add delay.
@@ -95,7 +104,10 @@ private:
         std::uint32_t need;             // Its charge; for a frame's first part, the whole frame's.
         std::uint32_t frames;           // Those that end in it.
         std::uint32_t memory_bytes;
-        wire::Shed shed;
+        Losses losses; // Only a bundle without a payload has any.
+        std::uint64_t interests_version;
+        std::uint64_t topic; // The digest_of() it, for a part of a large frame.
+        bool is_last;
         DropPolicy policy;
         std::uint8_t flags;
         bool is_in_flight = false;
@@ -105,6 +117,8 @@ private:
     using Cursor = std::pmr::list<Held>::iterator;
 
     Held& append(Slice payload, BatchInfo info, Time now);
+    void tell_losses(Time now);
+    void blame_topics(const Held& held);
     void land(Held& held, CongestionWindow::Feedback& feedback);
     void pop_front();
     void find_losses(const wire::AckFields& ack, Time now, CongestionWindow::Feedback& feedback);
@@ -122,8 +136,8 @@ private:
     std::uint64_t offset_limit_ = 0;
     std::uint64_t last_ack_serial_ = 0;
     std::uint64_t need_told_for_ = 0; // The sequence number of the last probe.
-    bool has_untold_gap_ = false;
-    wire::Shed untold_shed_;
+    Losses untold_;
+    bool is_finishing_ = false; // Nothing has come since finish().
     std::size_t inessentials_ = 0;
     Time newest_seal_{};
 

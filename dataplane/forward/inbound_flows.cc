@@ -47,32 +47,37 @@ std::uint64_t InboundFlows::Flow::waiting_topics() {
 
 bool InboundFlows::Flow::deliver(const FlowReceiver::Ready& ready) {
     Fanout& fanout = inbound_flows_.fanout_;
+    const Provenance provenance{scope_min_,
+                                ready.interests_version > 0 ? ready.interests_version : UINT64_MAX};
     if (ready.frames_missed > 0) {
         if (!fanout.has_room_for_gap(label_, *this)) {
             return false;
         }
-        const wire::Shed& shed = ready.shed;
-        fanout.send(label_, shed.frames == ready.frames_missed
-                                ? Gap{wire::GapCause::congested, shed.frames, origin_name_,
-                                      shed.topics, shed.concerns_waiters != 0}
-                                : Gap{wire::GapCause::shed, ready.frames_missed, origin_name_});
+        fanout.send(
+            label_, provenance,
+            Missing{origin_name_, ready.frames_missed, ready.frames_explained, ready.losses});
         return true;
     }
     if (!fanout.has_room(label_, ready.batch, *this)) {
         return false;
     }
-    Batch batch = ready.batch;
-    batch.scope_min = scope_min_;
-    if (!fanout.send(label_, batch)) {
+    if (!fanout.send(label_, provenance, ready.batch)) {
         inbound_flows_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(
             ready.batch.frames);
     }
+    last_serial_ = fanout.last_serial();
     if (origin != nullptr) {
+        inbound_flows_.context_.topics.note(origin->run, label_.tenant, ready.batch);
         Volume& received = (*origin->traffic)[label_.shard].received;
         received.frames.add(ready.batch.frames);
         received.bytes.add(ready.batch.body_bytes);
     }
     return true;
+}
+
+bool InboundFlows::Flow::is_delivering() const {
+    return receiver.front() != nullptr ||
+           !inbound_flows_.fanout_.has_delivered(label_, last_serial_);
 }
 
 void InboundFlows::Flow::acknowledge() {
@@ -92,7 +97,7 @@ InboundFlows::InboundFlows(Context& context, Fanout& fanout, LaneScheduler& lane
       flows_(context.memory.nodes()) {}
 
 void InboundFlows::on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
-                          BufferRef payload) {
+                          BufferRef payload, BufferRef losses) {
     const FlowKey key{header.source, header.label()};
     const Destination* origin = context_.table->find(header.source);
     if (origin == nullptr || (flows_.size() >= flows_max && !flows_.contains(key))) {
@@ -103,9 +108,20 @@ void InboundFlows::on_leg(const wire::BundleHeader& header, const wire::DataFiel
     if (header.prefix.kind == wire::BundleKind::probe) {
         flow.receiver.on_probe(fields, context_.now);
     } else {
-        flow.receiver.on_data(fields, header.prefix.flags, std::move(payload), context_.now);
+        flow.receiver.on_data(fields, header.prefix.flags, std::move(payload), context_.now,
+                              std::move(losses));
     }
     flow.wake();
+}
+
+void InboundFlows::find_arrivals(command::FindArrivals& find) const {
+    for (const auto& [key, flow] : flows_) {
+        if (key.origin == find.origin && flow.is_delivering() &&
+            find.tenants.size() < find.tenants.capacity() &&
+            (find.tenants.empty() || find.tenants.back() != key.label.tenant)) {
+            find.tenants.push_back(key.label.tenant);
+        }
+    }
 }
 
 void InboundFlows::on_new_limits() {
@@ -142,7 +158,8 @@ void InboundFlows::on_tick() {
     for (auto next = flows_.begin(); next != flows_.end();) {
         Flow& flow = next->second;
         // Frames that were acknowledged are still delivered after their origin has gone.
-        if (flow.origin == nullptr && flow.receiver.front() == nullptr) {
+        if ((flow.origin == nullptr || flow.receiver.is_over(context_.now)) &&
+            !flow.is_delivering()) {
             next = flows_.erase(next);
             continue;
         }

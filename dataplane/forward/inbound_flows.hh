@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dataplane/commands.hh"
 #include "dataplane/deliver/fanout.hh"
 #include "dataplane/forward/flow_receiver.hh"
 #include "dataplane/forward/lane_scheduler.hh"
@@ -13,8 +14,9 @@ public:
     InboundFlows(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler);
 
     /// For a data bundle or a probe whose leg ends here.
-    void on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
-                BufferRef payload);
+    void on_leg(const wire::BundleHeader& header, const wire::DataFields& fields, BufferRef payload,
+                BufferRef losses);
+    void find_arrivals(command::FindArrivals& find) const;
     void on_new_table();
     void on_new_limits();
     void on_tick();
@@ -40,6 +42,9 @@ private:
         bool is_origin_draining;
         std::size_t before_checkpoint = 0;
 
+        /// True while any of its frames have yet to reach their subscriptions.
+        bool is_delivering() const;
+
     private:
         void run() override;
         bool deliver(const FlowReceiver::Ready& ready);
@@ -50,6 +55,7 @@ private:
         wire::FlowLabel label_;
         NodeName origin_name_;
         wire::Scope scope_min_;
+        std::uint64_t last_serial_ = 0;    // At the fanout.
         std::uint64_t waiting_topics_ = 0; // Of the first `surveyed_` batches that are ready.
         std::size_t surveyed_ = 0;
     };

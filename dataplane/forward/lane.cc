@@ -30,19 +30,29 @@ void Lane::start() {
     pipeline().add_lane(*this);
     last_heard_ = context().now;
     unwritten_[0] = object_bytes(heartbeat);
+    stream_->narrow();
     stream_->start(*this);
+    footprint_.set(sizeof *this + tls::Session::memory_bytes + stream_->narrow_bytes());
 }
 
 void Lane::serve() {
-    receive();
-    transmit();
+    const std::size_t received = receive();
+    const std::size_t moved = received + transmit();
     note_backlog();
+    context().scheduler.charge(static_cast<Work>(moved / 4));
+    footprint_.note_moved(moved, context().now);
+    if (footprint_.is_busy(context().now)) {
+        footprint_.try_to_widen();
+    }
 }
 
 // Heartbeats travel in the stream, behind the data. A stream that passes small packets and drops
 // large ones therefore falls silent, as it should.
 void Lane::tick() {
     const Context& worker = context();
+    if (!footprint_.is_busy(worker.now)) {
+        footprint_.try_to_narrow();
+    }
     if (worker.now - last_heard_ > worker.settings.link_timeout + patience_) {
         close(is_up_ ? "silent for link_timeout_ms" : "nothing came through");
     } else if (unwritten_[0].empty() && unwritten_[1].empty() &&
@@ -63,10 +73,11 @@ void Lane::stop() {
     urgent_.clear();
     leaving_ = arriving_ = {};
     pipeline().remove_lane(*this);
+    footprint_.release();
     stream_->close();
 }
 
-void Lane::receive() {
+std::size_t Lane::receive() {
     std::array<std::byte, 16 * kib> discarded;
     std::size_t total = 0;
     while (true) {
@@ -107,6 +118,7 @@ void Lane::receive() {
             context().control.notify(notice::LaneUp{id()});
         }
     }
+    return total;
 }
 
 // A lane is always read. With no memory for a bundle it reads past it, and the flow recovers.
@@ -285,7 +297,7 @@ std::size_t Lane::room_after(std::size_t written) const {
     return (end < record ? end : std::max(end / record * record, written)) - written;
 }
 
-void Lane::transmit() {
+std::size_t Lane::transmit() {
     std::size_t total = 0;
     while (!unwritten_[0].empty() || !unwritten_[1].empty() || take_next()) {
         Bytes& part = unwritten_[unwritten_[0].empty() ? 1 : 0];
@@ -302,6 +314,7 @@ void Lane::transmit() {
         counters_.bytes_sent.add(total);
         last_written_ = context().now;
     }
+    return total;
 }
 
 } // namespace trunkline::dataplane

@@ -53,7 +53,7 @@ private:
     void stop() override;
     bool is_released() const override { return stream_->is_released(); }
 
-    void receive();
+    std::size_t receive();
     bool begin_bundle();
     void end_part();
     void on_bundle(wire::Bundle bundle);
@@ -61,11 +61,12 @@ private:
     void queue_urgently(wire::Bundle bundle);
     void note_backlog();
     std::size_t room_after(std::size_t written) const;
-    void transmit();
+    std::size_t transmit();
     bool take_next();
 
     std::unique_ptr<nic::Stream> stream_;
     std::unique_ptr<ByteStream> session_;
+    Footprint footprint_{context().memory, *stream_, Footprint::Rank::lane};
     Counters counters_;
 
     enum class Part : std::uint8_t { prefix, header, payload, skipped } reading_ = Part::prefix;

@@ -15,9 +15,8 @@ OutboundFlow::FlowGroup::FlowGroup(Context& worker, LaneScheduler& scheduler, Jo
                                    wire::FlowLabel flow_label)
     : context(worker), lane_scheduler(scheduler), origin(origin_job), label(flow_label),
       account(worker.accounts[label.tenant]), flows(worker.memory.nodes()),
-      companions(worker.memory.nodes()), legs(worker.memory.nodes()) {
-    ++account.users;
-}
+      companions(worker.memory.nodes()), legs(worker.memory.nodes()),
+      fields(worker.memory.nodes()) {}
 
 OutboundFlow::OutboundFlow(FlowGroup& group, const Destination& destination)
     : Job(group.context.scheduler), sender(group.context.now, group.context.memory.nodes()),
@@ -60,16 +59,17 @@ bool OutboundFlow::is_full() const {
     }
     // Flows without a route may fill half of the tenant's memory; the rest is for those that can
     // move. Their batches may be another worker's, whose news comes a tick late.
-    return group_.account.published.is_past_half() || group_.account.tight_on != 0 ||
+    return group_.account->published.is_past_half() || group_.account->tight_on != 0 ||
            sender.memory_bytes() >= settings.tenant_memory_bytes / 4;
 }
 
 // Essential frames must not wait because inessential ones have filled the flow.
-bool OutboundFlow::make_room(DropPolicy policy) {
-    if (policy == DropPolicy::expendable || reach() >= Reach::unreachable || takes_at_once()) {
+bool OutboundFlow::make_room() {
+    if (takes_at_once() || waits_for_nobody(group_.label, *destination_) ||
+        reach() >= Reach::unreachable) {
         return true;
     }
-    if (policy == DropPolicy::essential && queue_.is_empty() && !sender.holds_inessentials()) {
+    if (!queue_.holds_inessentials() && !sender.holds_inessentials()) {
         return false;
     }
     if (!queue_.has_room_for_essentials()) {
@@ -86,22 +86,30 @@ void OutboundFlow::push(const Batch& batch, BatchInfo info) {
     wake();
 }
 
-void OutboundFlow::queue(ShedQueue::Entry entry) {
-    queue_.push(std::move(entry));
+void OutboundFlow::queue(Batch batch, Batch essential, Losses loss, BatchInfo info) {
+    queue_.push(std::move(batch), std::move(essential), std::move(loss), info, group_.context.now);
     shed_excess();
     wake();
 }
 
-void OutboundFlow::skip(std::uint64_t frames) {
-    if (!queue_.is_empty()) {
-        queue_.skip(frames);
-    } else if (frames > 0) {
-        sender.skip(frames);
+void OutboundFlow::skip(const Losses& losses) {
+    if (queue_.is_empty()) {
+        sender.skip(losses);
+    } else {
+        queue_.skip(losses);
     }
 }
 
+bool OutboundFlow::finish() {
+    if (is_empty() && !sender.has_untold_losses() && !sender.is_finishing() && hop_ != nullptr) {
+        sender.finish(group_.context.now);
+        wake();
+    }
+    return queue_.is_empty() && sender.has_finished();
+}
+
 void OutboundFlow::shed_excess() {
-    shed(group_.context.accounts.is_short(group_.account) ? 0 : queued_bytes_max);
+    shed(group_.context.accounts.is_short(*group_.account) ? 0 : queued_bytes_max);
 }
 
 void OutboundFlow::shed(std::size_t bytes_max) {
@@ -116,12 +124,7 @@ void OutboundFlow::drain_queue() {
     shed_excess();
     while (!queue_.is_empty() && !is_full()) {
         const ShedQueue::Entry entry = queue_.pop();
-        if (entry.skipped_before > 0) {
-            sender.skip(entry.skipped_before);
-        }
-        if (entry.is_shed) {
-            sender.skip(entry.loss);
-        }
+        sender.skip(entry.lost_before);
         if (entry.batch.buffer) {
             push(entry.batch, entry.info);
         }
@@ -131,18 +134,15 @@ void OutboundFlow::drain_queue() {
 }
 
 std::pair<std::uint64_t, Time> OutboundFlow::abandon() {
-    std::uint64_t frames = sender.abandon();
-    Time newest_seal = sender.newest_seal();
     while (!queue_.is_empty()) {
         const ShedQueue::Entry entry = queue_.pop();
-        sender.skip(entry.skipped_before + entry.batch.frames +
-                    (entry.is_shed ? entry.loss.frames : 0));
-        frames += entry.batch.frames;
-        newest_seal =
-            entry.essential.buffer ? std::max(newest_seal, entry.info.sealed_at) : newest_seal;
+        sender.skip(entry.lost_before);
+        if (entry.batch.buffer) {
+            sender.push(entry.batch, entry.info, group_.context.now);
+        }
     }
     skip(queue_.take_skipped());
-    return {frames, newest_seal};
+    return {sender.abandon(), sender.newest_seal()};
 }
 
 void OutboundFlow::run() {
@@ -220,6 +220,13 @@ bool OutboundFlow::send(LaneRef lane) {
         group_.legs.push_back(flow->destination_->leg(object_bytes(departure.fields)));
     }
     const FlowSender::Departure& first = group_.companions.front().second;
+    if (!first.losses.empty()) { // Then it has no payload, and so no companions.
+        wire::DataFields fields = first.fields;
+        fields.losses_offset = sizeof fields;
+        group_.fields.resize(sizeof fields + first.losses.size());
+        store(store(group_.fields.data(), fields), first.losses);
+        group_.legs.front().fields = group_.fields;
+    }
     wire::Bundle bundle = group_.lane_scheduler.wrap(
         {first.kind, context.settings.run, group_.label, first.flags}, group_.legs, first.payload);
     if (!bundle.header) {

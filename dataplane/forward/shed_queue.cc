@@ -17,9 +17,10 @@ void ShedQueue::count(const Entry& entry, int sign) {
     essential_bytes_ += sign * memory_of(entry.essential);
 }
 
-void ShedQueue::push(Entry entry) {
-    entry.skipped_before = take_skipped();
-    count(entries_.emplace_back(std::move(entry)), 1);
+void ShedQueue::push(Batch batch, Batch essential, Losses loss, BatchInfo info, Time now) {
+    entries_.push_back(
+        {std::move(batch), std::move(essential), std::move(loss), info, now, take_skipped()});
+    count(entries_.back(), 1);
 }
 
 ShedQueue::Entry ShedQueue::pop() {
@@ -41,18 +42,17 @@ std::uint64_t ShedQueue::shed(std::size_t bytes_max, Time now) {
                                                : is_fresh && memory_bytes_ <= bytes_max) {
             break;
         }
-        if (entry->is_shed || entry->loss.frames == 0) {
+        if (entry->loss.frames == 0) {
             continue;
         }
         frames += entry->loss.frames;
         count(*entry, -1);
         entry->batch = entry->essential;
-        entry->is_shed = true;
+        entry->lost_before.add(entry->loss.take());
         entry->info.policy = entry->batch.buffer ? DropPolicy::essential : DropPolicy::expendable;
         count(*entry, 1);
         if (entry != entries_.begin() && !std::prev(entry)->batch.buffer) {
-            entry->loss += std::prev(entry)->loss;
-            entry->skipped_before += std::prev(entry)->skipped_before;
+            entry->lost_before.add(std::prev(entry)->lost_before);
             entries_.erase(std::prev(entry));
         }
     }

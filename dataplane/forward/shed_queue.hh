@@ -11,26 +11,26 @@ public:
     struct Entry {
         Batch batch;     // Null if nothing is left of it.
         Batch essential; // What is left if it is shed.
-        wire::Shed loss; // What is lost if it is shed.
+        Losses loss;     // What is lost if it is shed.
         BatchInfo info;
         Time queued_at;
-        bool is_shed = false;
-        std::uint64_t skipped_before = 0;
+        Losses lost_before; // With its own, once it is shed.
     };
 
-    explicit ShedQueue(std::pmr::memory_resource* memory) : entries_(memory) {}
+    explicit ShedQueue(std::pmr::memory_resource* memory) : entries_(memory), skipped_(memory) {}
 
-    void push(Entry entry);
+    void push(Batch batch, Batch essential, Losses loss, BatchInfo info, Time now);
     Entry pop();
 
     /// Frames that were given up after the newest entry. Their gap must not overtake it.
-    void skip(std::uint64_t frames) { skipped_ += frames; }
-    std::uint64_t take_skipped() { return std::exchange(skipped_, 0); }
+    void skip(const Losses& losses) { skipped_.add(losses); }
+    Losses take_skipped() { return skipped_.take(); }
 
     /// Sheds the oldest until the rest is fresh and fits. Returns how many frames that was.
     std::uint64_t shed(std::size_t bytes_max, Time now);
 
     bool is_empty() const { return entries_.empty(); }
+    bool holds_inessentials() const { return memory_bytes_ > essential_bytes_; }
     bool has_room_for_essentials() const;
 
     /// As FlowSender::holds().
@@ -42,7 +42,7 @@ private:
     std::pmr::list<Entry> entries_;
     std::size_t memory_bytes_ = 0;
     std::size_t essential_bytes_ = 0;
-    std::uint64_t skipped_ = 0;
+    Losses skipped_;
 };
 
 } // namespace trunkline::dataplane

@@ -51,6 +51,7 @@ struct Destination {
     bool is_draining = false;    // Its publishers are moving to other gateways.
     wire::RunId transit_hop = 0; // For others' bundles that name no waypoints.
     std::shared_ptr<const InterestSet> interests;
+    std::uint64_t interests_version = 0;
     std::shared_ptr<PeerTraffic> traffic;
 
     wire::RunId first_hop() const { return path.empty() ? 0 : path.front(); }
@@ -66,13 +67,27 @@ struct Destination {
     }
 };
 
+/// How many clients in a row a publisher waits for. It is 1 for a full subscription, and more if
+/// that one's client is held as a publisher in its turn. 0 is no hold. In a cycle it counts up to
+/// `cycle_depth`, as a distance vector does, and that is how a deadlock is found.
+using HoldDepth = std::uint8_t;
+inline constexpr HoldDepth cycle_depth = 12;
+
+/// Subscriptions that are full, here or at any gateway in reach. Frames that they want must wait.
+struct Holds {
+    HoldDepth depth;
+    std::shared_ptr<const InterestSet> interests;
+};
+
 /// Where frames go. The control core builds a new one for every change, and all workers share it.
 struct ForwardingTable {
     NodeName self;
+    std::uint64_t serial = 0;
     bool is_joining = false; // Who wants what is not known yet, so published frames wait.
     std::vector<Hop> hops;   // Sorted by run.
     std::vector<Destination> destinations;                     // Sorted by run.
     std::vector<std::shared_ptr<const InterestSet>> by_worker; // What local subscribers want.
+    std::vector<Holds> holds;                                  // The deepest first.
 
     const Hop* find_hop(wire::RunId run) const { return find_in(hops, run); }
     const Destination* find(wire::RunId run) const { return find_in(destinations, run); }

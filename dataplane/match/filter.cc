@@ -1,5 +1,6 @@
 #include "dataplane/match/filter.hh"
 
+#include "base/hash.hh"
 #include "base/text/utf8.hh"
 #include "dataplane/match/grammar.hh"
 #include "dataplane/match/hyperscan.hh"
@@ -36,7 +37,11 @@ Filter::Compiled Filter::compile(std::string_view selector, std::string_view bod
 
 Filter::Filter(std::string_view selector, std::string_view body_pattern)
     : program_(parse(selector)), body_(compile_body_pattern(body_pattern)),
-      body_pattern_(body_pattern) {}
+      body_pattern_(body_pattern), digest_(digest_of(selector, body_pattern)) {}
+
+std::uint64_t Filter::digest_of(std::string_view selector, std::string_view body_pattern) {
+    return hash_of(body_pattern, hash_of(selector));
+}
 
 Filter::~Filter() = default;
 

@@ -26,8 +26,8 @@ public:
         FilterError error;
     };
 
-    /// An empty part passes every frame. A body pattern goes to Hyperscan's compiler, which is too
-    /// slow for a worker or the control core; a selector does not.
+    /// An empty part passes every frame. It is too slow for a worker or the control core: a
+    /// selector can take a millisecond, and a body pattern seconds.
     static Compiled compile(std::string_view selector, std::string_view body_pattern = {});
 
     /// Use compile(), which catches what this throws.
@@ -40,6 +40,10 @@ public:
     /// The selector's verdict alone: the body pattern needs a worker's scratch.
     bool selects(const wire::Frame& frame) const noexcept;
 
+    /// Of its two texts. 0 if both are empty.
+    static std::uint64_t digest_of(std::string_view selector, std::string_view body_pattern);
+    std::uint64_t digest() const { return digest_; }
+
     const Program& program() const { return program_; }
     const BodyPattern* body() const { return body_.get(); }
 
@@ -47,6 +51,7 @@ private:
     Program program_;
     std::unique_ptr<const BodyPattern> body_;
     std::string body_pattern_;
+    std::uint64_t digest_;
 };
 
 } // namespace trunkline::dataplane::selector

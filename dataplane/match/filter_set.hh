@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/match/filter_index.hh"
+#include <algorithm>
 
 namespace trunkline::dataplane::selector {
 
@@ -13,32 +14,44 @@ public:
     FilterSet() = default;
 
     /// `index` may be null. `added` are interpreted for every frame, and replace what the index has
-    /// under their ids. `removed` applies to the index alone.
+    /// under their ids. `removed` applies to the index alone. No two filters may share an id.
     FilterSet(std::shared_ptr<const FilterIndex> index, std::vector<FilterEntry> added,
               std::vector<std::uint32_t> removed, std::size_t workers);
 
+    /// Calls `visit(match)` once for each filter that matches, or for the first. False if the
+    /// budget ran out before that: call it again with the same frame and progress.
     template <typename Visit>
-    void for_each_match(std::size_t worker, const Subject& subject, Visit visit) const {
-        if (index_) {
-            for (const std::uint32_t id : find_indexed(worker, subject, FilterIndex::Wanted::all)) {
-                visit(id);
+    bool search(std::size_t worker, const Subject& subject, FilterIndex::Wanted wanted,
+                Progress& progress, Budget& budget, Visit visit) const {
+        if (!progress.next_id) {
+            if (const auto found = find(worker, subject, wanted, budget)) {
+                std::ranges::for_each(found->first, visit);
+                std::ranges::for_each(found->second, visit);
+                return true;
+            }
+            progress.next_id = 0;
+        }
+        while (progress.next_id && !budget.is_spent()) {
+            if (const std::optional<FilterIndex::Match> match =
+                    step(worker, subject, progress, budget)) {
+                visit(*match);
+                if (wanted == FilterIndex::Wanted::one) {
+                    progress.reset();
+                }
             }
         }
-        if (added_) {
-            added_->for_each_match(worker, subject, std::move(visit));
-        }
-    }
-
-    bool any_match(std::size_t worker, const Subject& subject) const {
-        return (index_ && !find_indexed(worker, subject, FilterIndex::Wanted::one).empty()) ||
-               (added_ && added_->any_match(worker, subject));
+        return !progress.next_id;
     }
 
 private:
-    FilterIndex::Ids find_indexed(std::size_t worker, const Subject& subject,
-                                  FilterIndex::Wanted wanted) const {
-        return index_->find(worker, subject, wanted, hidden_ ? *hidden_ : FilterIndex::Ids());
-    }
+    using Matches = FilterIndex::Matches;
+
+    FilterIndex::Ids hidden() const { return hidden_ ? *hidden_ : FilterIndex::Ids(); }
+    std::optional<std::pair<Matches, Matches>> find(std::size_t worker, const Subject& subject,
+                                                    FilterIndex::Wanted wanted,
+                                                    Budget& budget) const;
+    std::optional<FilterIndex::Match> step(std::size_t worker, const Subject& subject,
+                                           Progress& progress, Budget& budget) const;
 
     std::shared_ptr<const FilterIndex> index_;
     std::shared_ptr<const FilterIndex> added_;

@@ -120,15 +120,43 @@ BodyScanner::BodyScanner(const BodyPattern& pattern, ScanScratch& scratch) {
 }
 
 bool BodyScanner::matches(const Subject& subject, ScanScratch& scratch) noexcept {
+    std::size_t offset = 0;
+    std::pmr::vector<char> unused;
+    return *scan_on(subject, SIZE_MAX, {offset, unused}, scratch);
+}
+
+std::optional<bool> BodyScanner::scan_on(const Subject& subject, std::size_t bytes_max, Pause pause,
+                                         ScanScratch& scratch) noexcept {
+    hs_stream_t* const stream = stream_.get();
+    if (pause.offset > 0) {
+        hs_reset_and_expand_stream(stream, pause.stream.data(), pause.stream.size(), nullptr,
+                                   nullptr, nullptr);
+    }
     bool is_found = false;
+    std::size_t scanned_before = pause.offset;
     subject.for_each_body_part([&](Bytes part) {
-        const std::string_view text = text_of(part);
-        hs_scan_stream(stream_.get(), text.data(), static_cast<unsigned>(text.size()), 0,
-                       scratch.get(), note_match_and_stop, &is_found);
-        return !is_found;
+        const std::size_t skipped = std::min(scanned_before, part.size());
+        const std::string_view text = text_of(part).substr(skipped, bytes_max);
+        scanned_before -= skipped;
+        bytes_max -= text.size();
+        pause.offset += text.size();
+        if (!text.empty()) {
+            hs_scan_stream(stream, text.data(), static_cast<unsigned>(text.size()), 0,
+                           scratch.get(), note_match_and_stop, &is_found);
+        }
+        return !is_found && bytes_max > 0;
     });
+    if (!is_found && pause.offset < subject.frame.body_bytes()) {
+        std::size_t size = 0;
+        hs_compress_stream(stream, nullptr, 0, &size);
+        pause.stream.resize(size);
+        hs_compress_stream(stream, pause.stream.data(), size, &size);
+        hs_reset_stream(stream, 0, nullptr, nullptr, nullptr);
+        return std::nullopt;
+    }
     // This also reports a match that is anchored to the end.
-    hs_reset_stream(stream_.get(), 0, scratch.get(), note_match_and_stop, &is_found);
+    hs_reset_stream(stream, 0, scratch.get(), note_match_and_stop, &is_found);
+    pause.offset = 0;
     return is_found;
 }
 

@@ -5,6 +5,7 @@
 #include "dataplane/match/subject.hh"
 
 #include <memory>
+#include <memory_resource>
 #include <stdexcept>
 #include <string>
 
@@ -89,6 +90,15 @@ public:
     BodyScanner(const BodyPattern& pattern, ScanScratch& scratch);
 
     bool matches(const Subject& subject, ScanScratch& scratch) noexcept;
+
+    /// How far the scan of a long body has got. Any scanner of the same pattern can go on from it.
+    struct Pause {
+        std::size_t& offset;
+        std::pmr::vector<char>& stream;
+    };
+    /// Scans `bytes_max` more at most. Nothing, if that leaves the answer open.
+    std::optional<bool> scan_on(const Subject& subject, std::size_t bytes_max, Pause pause,
+                                ScanScratch& scratch) noexcept;
 
 private:
     std::unique_ptr<hs_stream, HyperscanDeleter> stream_;

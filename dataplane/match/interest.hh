@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/hash.hh"
 #include "dataplane/access.hh"
 #include "dataplane/match/filter_set.hh"
 #include "dataplane/runtime/batch.hh"
@@ -23,6 +24,21 @@ struct ShardFilter {
     auto operator<=>(const ShardFilter&) const = default;
 };
 
+// Gateways name topics and interests to each other by these hashes, in holds and in losses.
+
+inline std::uint64_t digest_of(std::string_view topic) {
+    return hash_of(topic);
+}
+/// Without regard to its tenant. `filter` is Filter::digest_of() its selector and pattern.
+inline std::uint64_t digest_of(std::uint64_t topic, ShardFilter shard, bool drops,
+                               std::uint64_t filter) {
+    return mix(mix(topic, shard.index << 17U | shard.count << 1U | (drops ? 1U : 0U)), filter);
+}
+/// A topic within its tenant.
+inline std::uint64_t digest_of(TenantId tenant, std::string_view topic) {
+    return hash_of(topic, tenant);
+}
+
 /// What a subscription asks for.
 struct Interest {
     TenantId tenant = 0;
@@ -33,6 +49,10 @@ struct Interest {
     std::string pattern;
 
     bool has_filter() const { return !selector.empty() || !pattern.empty(); }
+    std::uint64_t digest() const {
+        return digest_of(digest_of(topic), shard, drops,
+                         selector::Filter::digest_of(selector, pattern));
+    }
     auto operator<=>(const Interest&) const = default;
 };
 
@@ -43,13 +63,16 @@ struct InterestSet {
     struct Group {
         ShardFilter shard;
         bool drops;
-        bool takes_all; // Some interest has no filter.
+        bool takes_all;
+        bool is_vague; // It takes all for filters that are not ready yet.
         std::optional<selector::FilterSet> filters;
+
+        auto key() const { return std::pair(drops, shard); }
     };
     struct Topic {
         TenantId tenant;
         std::string name;
-        std::vector<Group> groups; // Those that wait come first.
+        std::vector<Group> groups; // By their keys, so those that wait come first.
     };
     using Bucket = std::vector<std::shared_ptr<const Topic>>; // Sorted by key_of().
     using Key = std::pair<TenantId, std::string_view>;
@@ -63,15 +86,6 @@ struct InterestSet {
 
     const Topic* find(TenantId tenant, std::string_view name) const;
     bool has_any_topic_of(TenantId tenant, const Batch& batch) const;
-
-    /// Counts of frames.
-    struct Demand {
-        std::uint32_t wanted = 0;
-        std::uint32_t awaited = 0; // By a subscription that waits.
-    };
-    /// Adds those frames to the picks. `worker` is the caller.
-    Demand survey(unsigned worker, TenantId tenant, const Batch& batch, Picks& wanted,
-                  Picks* awaited = nullptr) const;
 
     static constexpr std::size_t bucket_count = 64;
     std::array<std::shared_ptr<const Bucket>, bucket_count> buckets;

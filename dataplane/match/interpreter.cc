@@ -217,6 +217,14 @@ bool selects(const ProgramView& program, const wire::Frame& frame) noexcept {
            Interpreter(program, frame).test(program.nodes.back()) == Truth::yes;
 }
 
+Value constant_value(const ProgramView& program, const Node& node) noexcept {
+    if (node.op == Op::plus || node.op == Op::minus) {
+        return calculate(Op::multiply, constant_value(program, program.nodes[node.left]),
+                         Value(node.op == Op::plus ? 1 : -1));
+    }
+    return node.op == Op::literal ? node.value : Value();
+}
+
 Value value_of_identifier(const Node& identifier, const wire::Frame& frame) noexcept {
     const std::string_view name = identifier.value.text();
     switch (identifier.op) {

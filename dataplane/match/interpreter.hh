@@ -9,6 +9,9 @@ namespace trunkline::dataplane::selector {
 /// grammar's limits on nesting and terms allow.
 bool selects(const ProgramView& program, const wire::Frame& frame) noexcept;
 
+/// Of a literal, with any signs before it. Null for every other node.
+Value constant_value(const ProgramView& program, const Node& node) noexcept;
+
 Value value_of_identifier(const Node& identifier, const wire::Frame& frame) noexcept;
 
 } // namespace trunkline::dataplane::selector

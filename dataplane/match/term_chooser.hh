@@ -2,6 +2,8 @@
 
 #include "dataplane/match/key.hh"
 #include "dataplane/match/program.hh"
+#include "dataplane/match/range_index.hh"
+#include <map>
 
 namespace trunkline::dataplane::selector {
 
@@ -12,10 +14,11 @@ inline constexpr std::size_t fragment_bytes_max = 8;
 /// A test that an index can make for many selectors at once.
 struct Term {
     const Node* identifier;
-    Value value;              // What it equals. An int is held as a long, which compares alike.
-    bool is_fragment = false; // Then it only contains `value`.
+    Value value;                // What it equals. An int is held as a long, which compares alike.
+    bool is_fragment = false;   // Then it only contains `value`.
+    std::optional<Range> range; // Then it is a number in this, and `value` is not used.
 
-    Key name_key() const { return key_of(identifier->value.text()); }
+    Key name_key() const { return hash_of(identifier->value.text()); }
     Key key() const;
 };
 
@@ -35,13 +38,22 @@ private:
         std::uint64_t cost = 0;
     };
 
+    /// The ends of all the ranges on one name, each sorted.
+    struct Ends {
+        std::vector<double> lows;
+        std::vector<double> highs;
+    };
+
+    void count_ranges(const Program& program, const Node& node);
     Choice choose(const Program& program, const Node& node) const;
+    Choice choose_for_test(const Program& program, const Node& node) const;
     std::uint64_t cost_of(const Term& term) const;
     std::pair<std::size_t, std::size_t> counters_of(const Term& term) const;
 
     /// How often each term occurs, as a count-min sketch. That bounds the memory, and a count that
     /// is too high can only make a choice slower, not wrong.
     std::vector<std::uint32_t> uses_;
+    std::map<Key, Ends> ends_;
 };
 
 } // namespace trunkline::dataplane::selector

@@ -25,6 +25,10 @@ struct TermIndex::Builder {
 
     void add(const Term& term, std::uint32_t selector) {
         Field& field = field_for(term);
+        if (term.range) {
+            field.ranges.add(*term.range, selector);
+            return;
+        }
         if (term.is_fragment) {
             const auto [entry, is_new] =
                 buckets_by_fragment.try_emplace({field.name, term.value.text()}, next_bucket());
@@ -82,6 +86,7 @@ TermIndex::TermIndex(std::span<const std::vector<Term>> selectors) : starts_{0} 
         starts_.push_back(static_cast<std::uint32_t>(selectors_.size()));
     }
     for (Field& field : fields_) {
+        field.ranges.sort();
         if (!field.fragments.empty()) {
             field.scanner = FragmentScanner::compile(field.fragments);
         }
@@ -92,6 +97,8 @@ TermIndex::Scratch TermIndex::make_scratch() const {
     Scratch scratch;
     scratch.last_hit.resize(starts_.size() - 1);
     scratch.hits.reserve(starts_.size() - 1);
+    scratch.last_number.resize(fields_.size());
+    scratch.numbers.reserve(fields_.size());
     for (const Field& field : fields_) {
         if (field.scanner) {
             scratch.scan.fit(field.scanner->database());
@@ -100,24 +107,23 @@ TermIndex::Scratch TermIndex::make_scratch() const {
     return scratch;
 }
 
-std::span<const TermIndex::Bucket> TermIndex::search(const wire::Frame& frame,
-                                                     Scratch& scratch) const noexcept {
+void TermIndex::search(const wire::Frame& frame, Scratch& scratch) const noexcept {
     if (fields_.empty()) {
-        return {};
+        return;
     }
     ++scratch.search;
     scratch.hits.clear();
+    scratch.numbers.clear();
     for (const auto& [identifier, place] : header_fields_) {
         probe(fields_[place], value_of_identifier(*identifier, frame), scratch);
     }
     wire::PropertyReader reader(frame.properties());
     while (const auto property = reader.next_encoded()) {
-        const std::uint32_t place = fields_by_name_.find(key_of(property->name));
+        const std::uint32_t place = fields_by_name_.find(hash_of(property->name));
         if (place != KeyTable::absent) {
             probe(fields_[place], Value::of(*property), scratch);
         }
     }
-    return scratch.hits;
 }
 
 void TermIndex::probe(const Field& field, Value value, Scratch& scratch) const {
@@ -126,6 +132,13 @@ void TermIndex::probe(const Field& field, Value value, Scratch& scratch) const {
             scratch.hits.push_back(bucket);
         }
     };
+    // Of two properties with one name, selectors see the first.
+    if (!field.ranges.empty() && std::exchange(scratch.last_number[&field - fields_.data()],
+                                               scratch.search) != scratch.search) {
+        if (const std::optional<Range> number = Range::around(value)) {
+            scratch.numbers.emplace_back(&field.ranges, *number);
+        }
+    }
     for (const Type type : field.literal_types) {
         const Bucket bucket =
             buckets_by_value_.find(equality_key(field.name, type, value.meeting(type)));

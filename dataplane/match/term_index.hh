@@ -17,8 +17,10 @@ public:
     struct Scratch {
         ScanScratch scan;
         std::uint64_t search = 0;
-        OwnLinesVector<std::uint64_t> last_hit; // By bucket: a value of `search`.
+        OwnLinesVector<std::uint64_t> last_hit;    // By bucket: a value of `search`.
+        OwnLinesVector<std::uint64_t> last_number; // The same, by field.
         OwnLinesVector<Bucket> hits;
+        OwnLinesVector<std::pair<const RangeIndex*, Range>> numbers; // The frame's, by field.
     };
 
     /// For each selector, its terms. Their programs must outlive the index.
@@ -26,12 +28,20 @@ public:
 
     Scratch make_scratch() const;
 
-    /// Each bucket whose term the frame may pass, once. Valid until the scratch is used again.
-    std::span<const Bucket> search(const wire::Frame& frame, Scratch& scratch) const noexcept;
-
-    /// Places in the list that the index was made from.
-    std::span<const std::uint32_t> selectors_in(Bucket bucket) const {
-        return {selectors_.data() + starts_[bucket], selectors_.data() + starts_[bucket + 1]};
+    /// Calls `visit` until it returns true, and says whether it did. It is given places in the list
+    /// that the index was made from, and may be given one more than once.
+    template <typename Visit>
+    bool any_candidate(const wire::Frame& frame, Scratch& scratch, Visit visit) const {
+        search(frame, scratch);
+        for (const Bucket bucket : scratch.hits) {
+            if (std::any_of(selectors_.begin() + starts_[bucket],
+                            selectors_.begin() + starts_[bucket + 1], visit)) {
+                return true;
+            }
+        }
+        return std::ranges::any_of(scratch.numbers, [&](const auto& number) {
+            return number.first->any_meeting(number.second, visit);
+        });
     }
 
 private:
@@ -41,10 +51,12 @@ private:
         std::vector<Type> literal_types;
         std::vector<FragmentScanner::Fragment> fragments; // Their ids are buckets.
         std::optional<FragmentScanner> scanner;
+        RangeIndex ranges;
     };
 
     struct Builder;
 
+    void search(const wire::Frame& frame, Scratch& scratch) const noexcept;
     void probe(const Field& field, Value value, Scratch& scratch) const;
 
     std::vector<Field> fields_;

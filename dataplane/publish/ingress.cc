@@ -1,60 +1,40 @@
-#include "dataplane/publish/ingress.hh"
-
 #include "dataplane/publish/publisher.hh"
 
+#include <algorithm>
+
 namespace trunkline::dataplane {
-namespace {
 
-constexpr std::size_t tenants_max = 1024;
-
-} // namespace
-
-Ingress::Tenancy::Tenancy(Context& context, TenantId tenant)
-    : account(context.accounts[tenant]),
-      batchers(2 * context.settings.shards, context.memory.nodes()) {
-    ++account.users;
-    auto next = batchers.begin();
-    for (std::uint16_t shard = 0; shard < context.settings.shards; ++shard) {
-        for (const wire::Tier tier : {wire::Tier::bulk, wire::Tier::telemetry}) {
-            (next++)->emplace(context, account.published, wire::FlowLabel{tenant, shard, tier});
-        }
-    }
+Publisher* Ingress::find(TaskId id) const {
+    const auto found = publishers_.find(id);
+    return found != publishers_.end() ? found->second : nullptr;
 }
 
-Ingress::Tenancy* Ingress::tenancy_of(TenantId tenant) {
-    if (tenancies_.size() >= tenants_max && !tenancies_.contains(tenant)) {
-        return nullptr;
+void Ingress::on_held(const message::Held& held) {
+    if (Publisher* publisher = find(held.publisher)) {
+        publisher->batcher_of(held.label).on_held(held.depth);
     }
-    return &tenancies_.try_emplace(tenant, context_, tenant).first->second;
 }
 
 void Ingress::on_dispatched(const message::Dispatched& dispatched) {
-    const auto [tenant, shard, tier] = dispatched.label;
-    tenancies_.at(tenant).batcher(shard, tier).on_dispatched(dispatched.batch_bytes_max);
-}
-
-void Ingress::on_flushed(const message::Flushed& flushed) {
-    if (const auto found = flushing_.find(flushed.publisher);
-        found != flushing_.end() && found->second->on_flushed(flushed)) {
-        flushing_.erase(found);
+    --undispatched_;
+    if (Publisher* publisher = find(dispatched.publisher)) {
+        publisher->on_dispatched(dispatched);
+    }
+    if (!memory_waiters_.empty()) {
+        memory_waiters_.release_first();
     }
 }
 
-// Nothing announces that memory has come free, so those who lacked it look again now.
-void Ingress::on_tick() {
-    memory_waiters_.wake_all();
-    for (auto& [tenant, tenancy] : tenancies_) {
-        for (std::optional<Batcher>& batcher : tenancy.batchers) {
-            batcher->publishers.wake_all();
-        }
+void Ingress::on_flushed(const message::Flushed& flushed) {
+    if (Publisher* publisher = find(flushed.publisher)) {
+        publisher->on_flushed(flushed);
     }
 }
 
 bool Ingress::holds_frames() const {
-    return std::ranges::any_of(tenancies_, [](const auto& entry) {
-        return std::ranges::any_of(entry.second.batchers,
-                                   [](const auto& batcher) { return batcher->holds_frames(); });
-    });
+    return undispatched_ > 0 || std::ranges::any_of(publishers_, [](const auto& entry) {
+               return entry.second->has_open_batch();
+           });
 }
 
 } // namespace trunkline::dataplane

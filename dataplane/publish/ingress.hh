@@ -1,46 +1,35 @@
 #pragma once
 
-#include "dataplane/publish/batcher.hh"
+#include "dataplane/runtime/context.hh"
 
 namespace trunkline::dataplane {
 
 class Publisher;
 
-/// The batchers that this worker's clients publish into.
+/// This worker's publishers. It passes them what the shards' workers answer.
 class Ingress {
 public:
-    explicit Ingress(Context& context)
-        : context_(context), tenancies_(context.memory.nodes()), flushing_(context.memory.nodes()) {
-    }
+    explicit Ingress(Context& context) : context_(context), publishers_(context.memory.nodes()) {}
 
+    void on_held(const message::Held& held);
     void on_dispatched(const message::Dispatched& dispatched);
     void on_flushed(const message::Flushed& flushed);
-    void on_tick();
+    /// Nothing announces that memory has come free, so those who lacked it look again now.
+    void on_tick() { memory_waiters_.release_all(); }
+
     bool holds_frames() const;
 
 private:
+    friend class Batcher;
     friend class Publisher;
 
-    /// One tenant's batchers. They last as long as the gateway, as its flows do.
-    struct Tenancy {
-        Tenancy(Context& context, TenantId tenant);
-
-        Batcher& batcher(std::uint16_t shard, wire::Tier tier) {
-            return *batchers[2 * shard + (tier == wire::Tier::telemetry ? 1 : 0)];
-        }
-
-        Account& account;
-        std::pmr::vector<std::optional<Batcher>> batchers;
-        std::size_t gathering_bytes = 0;
-    };
-
-    /// Null if there are too many.
-    Tenancy* tenancy_of(TenantId tenant);
+    /// Null if it has gone.
+    Publisher* find(TaskId id) const;
 
     Context& context_;
-    std::pmr::map<TenantId, Tenancy> tenancies_;
+    std::pmr::map<TaskId, Publisher*> publishers_;
+    std::size_t undispatched_ = 0; // Batches, of those who have gone too.
     WaitList memory_waiters_;
-    std::pmr::map<TaskId, Publisher*> flushing_;
 };
 
 } // namespace trunkline::dataplane

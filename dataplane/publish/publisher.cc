@@ -1,80 +1,161 @@
 #include "dataplane/publish/publisher.hh"
+#include <algorithm>
 
 namespace trunkline::dataplane {
+namespace {
+
+/// Only a superuser has more than one.
+constexpr std::size_t tenants_per_publisher_max = 4096;
+constexpr std::size_t large_frame_bytes = 4 * mib;
+
+} // namespace
+
+Publisher::Use::Use(Context& context, TenantId tenant_id)
+    : tenant(tenant_id), account(context.accounts[tenant]), batchers(context.memory.nodes()),
+      by_shard(2 * context.settings.shards, context.memory.nodes()) {}
 
 bool Publisher::enter(TenantId tenant) {
-    Ingress::Tenancy* tenancy = ingress_.tenancy_of(tenant);
-    if (tenancy != nullptr) {
-        use_ = &uses_.try_emplace(tenant, Use{*tenancy}).first->second;
+    if (use_ != nullptr && use_->tenant == tenant) {
+        return true;
     }
-    return tenancy != nullptr;
+    if (uses_.size() >= tenants_per_publisher_max && !uses_.contains(tenant)) {
+        return false;
+    }
+    ingress_.publishers_.try_emplace(id_, this);
+    use_ = &uses_.try_emplace(tenant, ingress_.context_, tenant).first->second;
+    return true;
+}
+
+Batcher& Publisher::add_batcher(std::uint16_t shard, wire::Tier tier) {
+    Batcher& added = use_->batchers.emplace_back(ingress_, job_, id_, use_->account->published,
+                                                 wire::FlowLabel{use_->tenant, shard, tier});
+    use_->by_shard[place_of(shard, tier)] = &added;
+    return added;
+}
+
+Batcher& Publisher::batcher_of(wire::FlowLabel label) const {
+    return *uses_.at(label.tenant).by_shard[place_of(label.shard, label.tier)];
+}
+
+// Room is always left for smaller frames, whatever larger ones are on their way.
+bool Publisher::may_gather(std::size_t more_bytes, std::size_t frame_bytes) const {
+    const Account& account = *use_->account;
+    const std::size_t sixteenths = frame_bytes > large_frame_bytes         ? 8
+                                   : frame_bytes > wire::payload_bytes_max ? 9
+                                                                           : 10;
+    return account.gathering_bytes == 0 ||
+           account.gathering_bytes + more_bytes <=
+               account.published.pool().total_bytes() / 16 * sixteenths;
+}
+
+void Publisher::count_gathered(std::size_t bytes) {
+    Account& account = *use_->account;
+    account.gathering_bytes += bytes - std::exchange(gathering_bytes_, bytes);
+    if (bytes == 0 && account.first_to_grow == id_) {
+        account.first_to_grow = 0;
+    }
 }
 
 Buffer* Publisher::begin_frame(std::size_t frame_bytes, wire::Tier tier) {
-    return gather(frame_bytes, frame_bytes, tier);
+    // A publisher that is held must not keep several of the largest frames in memory.
+    if (std::ranges::any_of(use_->batchers, [](const Batcher& one) {
+            return one.large_bytes_waiting() > 2 * large_frame_bytes;
+        })) {
+        awaits_dispatch_ = true;
+        return nullptr;
+    }
+    TenantQuota& quota = use_->account->published;
+    if (may_gather(frame_bytes, frame_bytes) && quota.admits(frame_bytes, tier)) {
+        gathering_ =
+            quota.charge(quota.pool().allocate_chain(frame_bytes, wire::payload_bytes_max), tier);
+    }
+    if (!gathering_) {
+        ingress_.memory_waiters_.add(job_);
+        return nullptr;
+    }
+    gathering_tier_ = tier;
+    count_gathered(frame_bytes);
+    return gathering_.get();
 }
 
 Buffer* Publisher::begin_growing_frame() {
-    return gather(wire::frame_bytes_max, wire::payload_bytes_max, wire::Tier::bulk);
+    return begin_frame(wire::payload_bytes_max);
 }
 
-// The quota is not asked again: a frame that it held up half way would never give any back.
+// Half-grown frames give nothing back, so one of them may always finish, and the quota is not asked
+// again.
 Buffer* Publisher::grow_frame(Buffer& last) {
-    TenantQuota& quota = use_->tenancy.account.published;
-    last.next =
-        quota.charge(quota.pool().allocate_chain(wire::payload_bytes_max, wire::payload_bytes_max));
+    constexpr std::size_t step = wire::payload_bytes_max;
+    Account& account = *use_->account;
+    const bool has_room = may_gather(step, gathering_bytes_ + step);
+    if (!has_room && account.first_to_grow == 0) {
+        account.first_to_grow = id_;
+    }
+    if (has_room || account.first_to_grow == id_) {
+        last.next = account.published.charge(account.published.pool().allocate_chain(step, step));
+    }
     if (last.next) {
-        job_.stop_waiting();
+        count_gathered(gathering_bytes_ + step);
     } else {
         ingress_.memory_waiters_.add(job_);
     }
     return last.next.get();
 }
 
-Buffer* Publisher::gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier) {
-    Ingress::Tenancy& tenancy = use_->tenancy;
-    TenantQuota& quota = tenancy.account.published;
-    // Some room is always left for frames of one bundle, whatever large ones are on their way.
-    const std::size_t limit =
-        quota.pool().total_bytes() / 8 * (frame_bytes > wire::payload_bytes_max ? 4 : 5);
-    if (tenancy.gathering_bytes + frame_bytes <= limit && quota.admits(first_bytes, tier)) {
-        gathering_ =
-            quota.charge(quota.pool().allocate_chain(first_bytes, wire::payload_bytes_max), tier);
-    }
-    if (!gathering_) {
-        ingress_.memory_waiters_.add(job_);
-        return nullptr;
-    }
-    job_.stop_waiting();
-    gathering_bytes_ = frame_bytes;
-    gathering_tier_ = tier;
-    tenancy.gathering_bytes += frame_bytes;
-    return gathering_.get();
-}
-
 bool Publisher::end_frame() {
-    const std::uint16_t shard =
-        wire::shard_of(wire::Frame(gathering_->data).key_hash(), ingress_.context_.settings.shards);
-    const bool sent = use_->tenancy.batcher(shard, gathering_tier_).send_alone(gathering_);
-    note_attempt(shard, gathering_tier_, sent);
-    if (sent) {
-        use_->tenancy.gathering_bytes -= std::exchange(gathering_bytes_, 0);
+    const std::uint16_t shard = wire::shard_of(wire::Frame(gathering_->data).route_hash(),
+                                               ingress_.context_.settings.shards);
+    const bool is_sent = batcher(shard, gathering_tier_).send_alone(gathering_);
+    if (is_sent) {
+        note_published(shard, gathering_tier_);
+        count_gathered(0);
     }
-    return sent;
+    return is_sent;
 }
 
 void Publisher::abandon_frame() {
     gathering_ = nullptr;
     if (use_ != nullptr) {
-        use_->tenancy.gathering_bytes -= std::exchange(gathering_bytes_, 0);
+        count_gathered(0);
+    }
+}
+
+void Publisher::on_dispatched(const message::Dispatched& dispatched) {
+    batcher_of(dispatched.label).on_dispatched(dispatched);
+    if (std::exchange(awaits_dispatch_, false)) {
+        job_.wake();
+    }
+}
+
+bool Publisher::has_open_batch() const {
+    return std::ranges::any_of(uses_, [](const auto& entry) {
+        return std::ranges::any_of(entry.second.batchers, &Batcher::has_open_batch);
+    });
+}
+
+HoldDepth Publisher::hold_depth() const {
+    HoldDepth depth = 0;
+    for (const auto& [tenant, use] : uses_) {
+        for (const Batcher& one : use.batchers) {
+            depth = std::max(depth, one.hold_depth());
+        }
+    }
+    return depth;
+}
+
+void Publisher::let_pass_holds(bool passes) {
+    passes_holds_ = passes;
+    for (auto& [tenant, use] : uses_) {
+        for (Batcher& one : use.batchers) {
+            one.let_pass_holds(passes && !ingress_.context_.accounts.is_short(*use.account));
+        }
     }
 }
 
 bool Publisher::seal_unconfirmed(const Use& use) {
     for (std::uint16_t shard = 0; shard < ingress_.context_.settings.shards; ++shard) {
-        Batcher& batcher = use.tenancy.batcher(shard, wire::Tier::bulk);
-        if (use.unconfirmed.shards[shard] && !batcher.seal()) {
-            batcher.publishers.add(job_);
+        if (use.unconfirmed.shards[shard] &&
+            !use.by_shard[place_of(shard, wire::Tier::bulk)]->seal()) {
             return false;
         }
     }
@@ -86,15 +167,12 @@ bool Publisher::begin_flush() {
             uses_, [this](const auto& entry) { return seal_unconfirmed(entry.second); })) {
         return false;
     }
-    job_.stop_waiting();
     flush_ = Flush{0, {id_, FlushOutcome::confirmed}};
     for (auto& [tenant, use] : uses_) {
         use.covered = std::exchange(use.unconfirmed, {});
         flush_->answers_due += use.covered.shards.count();
     }
-    if (flush_->answers_due > 0) {
-        ingress_.flushing_.emplace(id_, this);
-    }
+
     Context& context = ingress_.context_;
     for (const auto& [tenant, use] : uses_) {
         for (std::uint16_t shard = 0; shard < context.settings.shards; ++shard) {
@@ -107,14 +185,13 @@ bool Publisher::begin_flush() {
     return true;
 }
 
-bool Publisher::on_flushed(const message::Flushed& flushed) {
+void Publisher::on_flushed(const message::Flushed& flushed) {
     if (flushed.outcome > flush_->result.outcome) {
         flush_->result = flushed;
     }
     if (--flush_->answers_due == 0) {
         job_.wake();
     }
-    return flush_->answers_due == 0;
 }
 
 std::optional<message::Flushed> Publisher::take_flush_result() {
@@ -133,9 +210,12 @@ std::optional<message::Flushed> Publisher::take_flush_result() {
 }
 
 void Publisher::close() {
-    ingress_.flushing_.erase(id_);
+    ingress_.publishers_.erase(id_);
     flush_.reset();
     abandon_frame();
+    for (auto& [tenant, use] : uses_) {
+        std::ranges::for_each(use.batchers, &Batcher::close);
+    }
     use_ = nullptr;
     uses_.clear();
     job_.stop_waiting();

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "dataplane/publish/ingress.hh"
+#include "dataplane/publish/batcher.hh"
 
 #include <bitset>
+#include <list>
 
 namespace trunkline::dataplane {
 
@@ -14,28 +15,28 @@ public:
     Publisher(Ingress& ingress, TaskId id, Job& job)
         : ingress_(ingress), id_(id), job_(job), uses_(ingress.context_.memory.nodes()) {}
 
-    /// Says whose topics the next frames are for. False if too many tenants have published here.
+    /// Says whose topics the next frames are for. False if it has published to too many.
     bool enter(TenantId tenant);
 
     /// Says whether the client's last turn was cut short. Its small batches then wait a few polls.
     void note_backlog(bool has_backlog) { has_backlog_ = has_backlog; }
 
     /// Room for a frame of at most wire::payload_bytes_max, to be filled before the job returns.
-    MutableBytes append(std::int32_t key_hash, std::size_t frame_bytes,
+    MutableBytes append(std::int32_t route_hash, std::size_t frame_bytes,
                         wire::Tier tier = wire::Tier::bulk) {
-        const std::uint16_t shard = wire::shard_of(key_hash, ingress_.context_.settings.shards);
+        const std::uint16_t shard = wire::shard_of(route_hash, ingress_.context_.settings.shards);
         const MutableBytes room =
-            use_->tenancy.batcher(shard, tier)
-                .extend(frame_bytes, has_backlog_ && tier == wire::Tier::bulk);
-        note_attempt(shard, tier, !room.empty());
+            batcher(shard, tier).extend(frame_bytes, has_backlog_ && tier == wire::Tier::bulk);
+        if (!room.empty()) {
+            note_published(shard, tier);
+        }
         return room;
     }
 
     /// Buffers for one frame of any size, to be filled at leisure; or null. The whole frame is
     /// gathered before it enters a flow, so that a slow client holds up no other.
     Buffer* begin_frame(std::size_t frame_bytes, wire::Tier tier = wire::Tier::bulk);
-    /// For a frame of unknown size, which counts as the largest among those being gathered but
-    /// holds only what it has been given: one buffer, and then one more behind `last`; or null.
+    /// For a frame of unknown size: one buffer, and then one more behind `last`; or null.
     Buffer* begin_growing_frame();
     Buffer* grow_frame(Buffer& last);
     bool end_frame();
@@ -46,7 +47,12 @@ public:
     bool is_flushing() const { return flush_.has_value(); }
     std::optional<message::Flushed> take_flush_result();
 
-    /// On the worker, when the client goes.
+    /// Of the full subscriptions that it waits for. See break_cycles().
+    HoldDepth hold_depth() const;
+    void let_pass_holds(bool passes);
+    bool passes_holds() const { return passes_holds_; }
+
+    /// On the worker, when the client goes. What it has published still goes on.
     void close();
 
 private:
@@ -58,7 +64,12 @@ private:
     };
     /// What the client has published to one tenant's topics. Only a superuser has several.
     struct Use {
-        Ingress::Tenancy& tenancy;
+        Use(Context& context, TenantId tenant_id);
+
+        const TenantId tenant;
+        const AccountUse account;
+        std::pmr::list<Batcher> batchers;
+        std::pmr::vector<Batcher*> by_shard; // Each shard's two tiers. Null until it is used.
         Unconfirmed unconfirmed;
         Unconfirmed covered; // By the flush in progress.
     };
@@ -67,22 +78,28 @@ private:
         message::Flushed result;
     };
 
-    void note_attempt(std::uint16_t shard, wire::Tier tier, bool succeeded) {
-        if (!succeeded) {
-            use_->tenancy.batcher(shard, tier).publishers.add(job_);
-            return;
-        }
-        job_.stop_waiting();
+    static std::size_t place_of(std::uint16_t shard, wire::Tier tier) {
+        return 2 * shard + (tier == wire::Tier::telemetry ? 1 : 0);
+    }
+    Batcher& batcher(std::uint16_t shard, wire::Tier tier) {
+        Batcher* const known = use_->by_shard[place_of(shard, tier)];
+        return known != nullptr ? *known : add_batcher(shard, tier);
+    }
+    void note_published(std::uint16_t shard, wire::Tier tier) {
         if (tier == wire::Tier::bulk) {
             use_->unconfirmed.shards[shard] = true;
             use_->unconfirmed.since = std::min(use_->unconfirmed.since, ingress_.context_.now);
         }
     }
-    Buffer* gather(std::size_t frame_bytes, std::size_t first_bytes, wire::Tier tier);
-    bool seal_unconfirmed(const Use& use);
 
-    /// True if that was the last answer.
-    bool on_flushed(const message::Flushed& flushed);
+    Batcher& add_batcher(std::uint16_t shard, wire::Tier tier);
+    Batcher& batcher_of(wire::FlowLabel label) const;
+    bool may_gather(std::size_t more_bytes, std::size_t frame_bytes) const;
+    void count_gathered(std::size_t bytes);
+    bool seal_unconfirmed(const Use& use);
+    bool has_open_batch() const;
+    void on_dispatched(const message::Dispatched& dispatched);
+    void on_flushed(const message::Flushed& flushed);
 
     Ingress& ingress_;
     TaskId id_;
@@ -90,6 +107,8 @@ private:
     std::pmr::map<TenantId, Use> uses_;
     Use* use_ = nullptr;
     bool has_backlog_ = false;
+    bool passes_holds_ = false;
+    bool awaits_dispatch_ = false;
     BufferRef gathering_;
     std::size_t gathering_bytes_ = 0;
     wire::Tier gathering_tier_ = wire::Tier::bulk;

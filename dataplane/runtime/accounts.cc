@@ -7,8 +7,10 @@ constexpr std::size_t held_per_free = 3;
 constexpr unsigned tight_percent = 90;
 
 /// Many tenants together, or slabs that a few small buffers pin, can still fill a pool.
-std::size_t behind_bytes_allowed(unsigned percent_used) {
-    return percent_used > 96 ? 1 : percent_used > tight_percent ? mib : SIZE_MAX;
+Pressure pressure_at(unsigned percent_used) {
+    return percent_used > 96              ? Pressure::full
+           : percent_used > tight_percent ? Pressure::tight
+                                          : Pressure::none;
 }
 
 } // namespace
@@ -70,7 +72,7 @@ void Accounts::on_tick(unsigned worker, Mailbox& mailbox) {
     // Every worker reads this cache line, so it changes only while that matters.
     const unsigned percent = std::max(published_.percent_used(), received_.percent_used());
     mailbox.worker_queues().set_fullness(worker, percent > tight_percent ? percent : 0);
-    everyones_max_ = behind_bytes_allowed(mailbox.worker_queues().highest_fullness());
+    everyones_ = pressure_at(mailbox.worker_queues().highest_fullness());
     is_anyone_short_ = false;
     for (auto& [tenant, account] : accounts_) {
         if (const Pressure level = pressure_on(account);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dataplane/runtime/work_share.hh"
 #include "dataplane/runtime/worker_queues.hh"
 #include "dataplane/settings.hh"
 
@@ -48,39 +49,64 @@ private:
 
 /// What one tenant holds on one worker.
 struct Account {
-    Account(BufferPool& published_pool, BufferPool& received_pool, std::size_t quota)
-        : published(published_pool, quota), received(received_pool, quota) {}
+    Account(BufferPool& published_pool, BufferPool& received_pool, std::size_t quota,
+            Scheduler& scheduler)
+        : published(published_pool, quota), received(received_pool, quota), matching(scheduler) {}
 
     TenantQuota published;
     TenantQuota received;
-    std::size_t entry_bytes = 0; // Of its subscriptions' queues, without the frames.
-    unsigned users = 0;          // Whoever keeps a reference to the account.
+    WorkShare matching;
+    std::size_t gathering_bytes = 0; // Of the large frames that its clients are sending.
+    TaskId first_to_grow = 0;        // That client's frame may pass the limit on those.
+    std::size_t entry_bytes = 0;     // Of its subscriptions' queues, without the frames.
+    unsigned users = 0;              // Each AccountUse.
 
     Pressure told = Pressure::none;
     std::uint64_t tight_on = 0; // A bit for each worker: its subscribers hold buffers of any.
     std::uint64_t full_on = 0;
 };
 
+/// Keeps an account from being closed.
+class AccountUse {
+public:
+    explicit AccountUse(Account& account) : account_(account) { ++account.users; }
+    AccountUse(const AccountUse&) = delete;
+    AccountUse& operator=(const AccountUse&) = delete;
+    ~AccountUse() { --account_.users; }
+
+    Account& operator*() const { return account_; }
+    Account* operator->() const { return &account_; }
+
+private:
+    Account& account_;
+};
+
 /// Turns a shortage of memory into back-pressure on the tenant that causes it.
 class Accounts {
 public:
     Accounts(const Settings& settings, BufferPool& published, BufferPool& received,
-             std::pmr::memory_resource* memory)
-        : settings_(settings), published_(published), received_(received), accounts_(memory) {}
+             Scheduler& scheduler, std::pmr::memory_resource* memory)
+        : settings_(settings), published_(published), received_(received), scheduler_(scheduler),
+          accounts_(memory) {}
 
     Account& operator[](TenantId tenant) {
-        return accounts_.try_emplace(tenant, published_, received_, settings_.tenant_memory_bytes)
+        return accounts_
+            .try_emplace(tenant, published_, received_, settings_.tenant_memory_bytes, scheduler_)
             .first->second;
     }
 
-    /// How far one of the tenant's subscriptions or shedding flows may be behind just now.
+    /// How far one of the tenant's subscriptions may be behind just now.
     std::size_t behind_bytes_max(const Account& account) const {
-        const std::size_t own = account.full_on != 0 ? 1 : account.tight_on != 0 ? mib : SIZE_MAX;
-        return std::min({own, everyones_max_, settings_.subscriber_buffer_bytes});
+        return std::min(is_short(account) ? mib : SIZE_MAX, settings_.subscriber_buffer_bytes);
+    }
+    /// True if it has no room for what a subscription that is behind still gets.
+    bool is_exhausted(const Account& account) const {
+        return account.full_on != 0 || everyones_ == Pressure::full;
     }
     bool is_short(const Account& account) const {
-        return account.tight_on != 0 || everyones_max_ != SIZE_MAX;
+        return account.tight_on != 0 || everyones_ != Pressure::none;
     }
+    std::size_t size() const { return accounts_.size(); }
     bool is_anyone_short() const { return is_anyone_short_; }
 
     void on_pressure(unsigned worker, const message::Pressed& pressed);
@@ -92,8 +118,9 @@ private:
     const Settings& settings_;
     BufferPool& published_;
     BufferPool& received_;
+    Scheduler& scheduler_;
     std::pmr::map<TenantId, Account> accounts_;
-    std::size_t everyones_max_ = SIZE_MAX;
+    Pressure everyones_ = Pressure::none;
     bool is_anyone_short_ = false;
 };
 

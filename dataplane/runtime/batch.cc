@@ -4,41 +4,56 @@
 
 namespace trunkline::dataplane {
 
-void Picks::pick(std::uint32_t first, std::uint32_t count) {
-    if (count == batch_frames_ || has_all()) {
-        count_ = batch_frames_;
-        return;
+void Picks::append(const Picks& more) {
+    for (std::size_t index = 0; index < more.extents(); ++index) {
+        append(more[index]);
     }
-    is_picked_.resize(batch_frames_);
-    for (std::uint32_t index = first; index < first + count; ++index) {
-        count_ += is_picked_[index] ? 0 : 1;
-        is_picked_[index] = true;
-    }
+    frames_ += more.frames_;
 }
 
-std::size_t Batch::bytes_of(const Picks& picks) const {
-    std::size_t bytes = 0;
-    for_each([&](const wire::Frame& frame, std::uint32_t index) {
-        bytes += picks.has(index) ? frame.size() : 0;
-    });
-    return bytes;
+Picks Picks::either(const Picks& a, const Picks& b) {
+    Picks both(a.earlier_.get_allocator().resource());
+    for (std::size_t in_a = 0, in_b = 0; in_a < a.extents() || in_b < b.extents();) {
+        const bool is_from_a =
+            in_b == b.extents() || (in_a < a.extents() && a[in_a].begin < b[in_b].begin);
+        if (const Extent next = is_from_a ? a[in_a++] : b[in_b++]; next.end > both.end()) {
+            both.append({std::max(next.begin, both.end()), next.end});
+        }
+    }
+    return both;
+}
+
+Batch::Span Batch::span_at(std::uint32_t offset) const {
+    if (offset >= buffer->size) {
+        return {{offset}};
+    }
+    Span span{{offset}, frame_at(offset).topic()};
+    if (has_one_topic && offset == 0) {
+        return {{0, bytes(), frames}, span.topic};
+    }
+    while (span.end() < buffer->size) {
+        const wire::Frame frame = frame_at(span.end());
+        if (!wire::is_same_topic(frame.topic(), span.topic)) {
+            break;
+        }
+        span.bytes += static_cast<std::uint32_t>(frame.size());
+        ++span.frames;
+    }
+    return span;
 }
 
 std::optional<Batch> Batch::narrow(const Picks& picks, TenantQuota& quota) const {
-    if (picks.has_all()) {
+    if (picks.bytes() == bytes()) {
         return *this;
     }
-    BufferRef copy = quota.charge(quota.pool().allocate(bytes_of(picks)));
+    BufferRef copy = quota.charge(quota.pool().allocate(picks.bytes()));
     if (!copy) {
         return std::nullopt;
     }
-    const std::byte* start = buffer->data;
-    for_each([&](const wire::Frame& frame, std::uint32_t index) {
-        if (picks.has(index)) {
-            store(copy->extend(frame.size()).data(), Bytes(start, frame.size()));
-        }
-        start += frame.size();
-    });
+    for (std::size_t index = 0; index < picks.extents(); ++index) {
+        const auto [begin, end] = picks[index];
+        store(copy->extend(end - begin).data(), buffer->bytes().subspan(begin, end - begin));
+    }
     return of(std::move(copy));
 }
 

@@ -10,28 +10,69 @@ namespace trunkline::dataplane {
 
 class TenantQuota;
 
-/// A choice among the frames of one batch.
+/// Frames that lie side by side in a batch. One frame in a chain is longer than its first buffer.
+struct Stretch {
+    std::uint32_t offset = 0;
+    std::uint32_t bytes = 0;
+    std::uint32_t frames = 0;
+
+    std::uint32_t end() const { return offset + bytes; }
+};
+
+/// A choice among the frames of one batch, made from front to back. Its size depends on what is
+/// picked and not on the batch, so a subscription that wants few frames costs little.
 class Picks {
 public:
-    explicit Picks(std::pmr::memory_resource* memory) : is_picked_(memory) {}
+    struct Extent {
+        std::uint32_t begin;
+        std::uint32_t end;
+    };
 
-    void reset(std::uint32_t batch_frames) {
-        is_picked_.clear();
-        batch_frames_ = batch_frames;
-        count_ = 0;
+    explicit Picks(std::pmr::memory_resource* memory) : earlier_(memory) {}
+    /// A copy would go to the allocator.
+    Picks(Picks&&) = default;
+    Picks& operator=(Picks&&) = default;
+
+    void clear() {
+        earlier_.clear();
+        last_ = {};
+        frames_ = bytes_ = 0;
     }
+    /// It lies behind all earlier ones, or else has been picked already.
+    void pick(Stretch stretch) {
+        if (stretch.offset >= last_.end) {
+            append({stretch.offset, stretch.end()});
+            frames_ += stretch.frames;
+        }
+    }
+    /// `more` lies behind them all.
+    void append(const Picks& more);
+    /// All that either has. It does not count frames.
+    static Picks either(const Picks& a, const Picks& b);
 
-    void pick(std::uint32_t first, std::uint32_t count = 1);
-
-    bool has(std::uint32_t index) const { return has_all() || (count_ > 0 && is_picked_[index]); }
-    bool has_all() const { return count_ == batch_frames_; }
-    std::uint32_t count() const { return count_; }
-    std::size_t memory_bytes() const { return is_picked_.capacity() / 8; }
+    bool empty() const { return bytes_ == 0; }
+    std::uint32_t frames() const { return frames_; }
+    std::uint32_t bytes() const { return bytes_; }
+    std::uint32_t end() const { return last_.end; }
+    std::size_t extents() const { return empty() ? 0 : earlier_.size() + 1; }
+    Extent operator[](std::size_t index) const {
+        return index < earlier_.size() ? earlier_[index] : last_;
+    }
+    std::size_t memory_bytes() const { return earlier_.capacity() * sizeof(Extent); }
 
 private:
-    std::pmr::vector<bool> is_picked_; // Not needed for all or none.
-    std::uint32_t batch_frames_ = 0;
-    std::uint32_t count_ = 0;
+    void append(Extent extent) {
+        if (extent.begin != last_.end && !empty()) {
+            earlier_.push_back(last_);
+        }
+        last_ = {extent.begin == last_.end ? last_.begin : extent.begin, extent.end};
+        bytes_ += extent.end - extent.begin;
+    }
+
+    std::pmr::vector<Extent> earlier_;
+    Extent last_{};
+    std::uint32_t frames_ = 0;
+    std::uint32_t bytes_ = 0;
 };
 
 /// Frames that move together inside a gateway: whole frames side by side in one buffer, or one
@@ -44,10 +85,6 @@ struct Batch {
     bool can_expire = false;
     bool is_traced = false;
 
-    /// A batch from another gateway can hold frames meant for others on the way. Those of a
-    /// narrower scope than this are not for our subscribers.
-    wire::Scope scope_min = wire::Scope::gateway;
-
     /// Checks and counts the frames. Nothing, if there are none or they are malformed.
     static std::optional<Batch> of(BufferRef buffer);
 
@@ -55,47 +92,22 @@ struct Batch {
     wire::Frame first() const { return wire::Frame(buffer->data); }
     std::size_t memory_bytes() const { return chain_capacity(buffer.get()); }
 
+    std::uint32_t bytes() const { return static_cast<std::uint32_t>(chain_size(buffer.get())); }
+    wire::Frame frame_at(std::uint32_t offset) const { return wire::Frame(buffer->data + offset); }
+
     /// Frames side by side that have the same topic.
-    struct Span {
+    struct Span : Stretch {
         std::string_view topic;
-        const std::byte* start;
-        std::uint32_t first; // Its first frame's index in the batch.
-        std::uint32_t frames;
-
-        /// Calls `visit(frame, index)`.
-        template <typename Visit>
-        void for_each(Visit visit) const {
-            const std::byte* next = start;
-            for (std::uint32_t index = first; index < first + frames; ++index) {
-                const wire::Frame frame(next);
-                visit(frame, index);
-                next += frame.size();
-            }
-        }
     };
-
-    template <typename Visit>
-    void for_each(Visit visit) const {
-        Span{{}, buffer->data, 0, frames}.for_each(visit);
-    }
+    /// The longest that starts there. Past the last frame it has none.
+    Span span_at(std::uint32_t offset) const;
 
     template <typename Visit>
     void for_each_span(Visit visit) const {
-        Span span{first().topic(), buffer->data, 0, frames};
-        if (!has_one_topic) {
-            const std::byte* start = buffer->data;
-            for_each([&](const wire::Frame& frame, std::uint32_t index) {
-                if (!wire::is_same_topic(frame.topic(), span.topic)) {
-                    visit(Span{span.topic, span.start, span.first, index - span.first});
-                    span = {frame.topic(), start, index, frames - index};
-                }
-                start += frame.size();
-            });
+        for (Span span = span_at(0); span.frames > 0; span = span_at(span.end())) {
+            visit(span);
         }
-        visit(span);
     }
-
-    std::size_t bytes_of(const Picks& picks) const;
 
     /// The picked frames, of which there are some. Nothing if memory is short.
     std::optional<Batch> narrow(const Picks& picks, TenantQuota& quota) const;

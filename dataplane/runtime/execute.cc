@@ -36,7 +36,9 @@ void Pipeline::execute(Command& command) {
                        subscriptions_.confirm(given.subscription, given.unconfirmed_gateways);
                    },
                    [&](Refuse& given) { subscriptions_.refuse(given.subscription, given.reason); },
-                   [&](Gap& gap) { subscriptions_.announce(gap); },
+                   [&](Start& start) { subscriptions_.start(start); },
+                   [&](FindArrivals& find) { inbound_flows_.find_arrivals(find); },
+                   [&](Announce& announce) { subscriptions_.announce(announce); },
                    [&](OfferAdvert& given) {
                        subscriptions_.offer_advert(given.frame, given.only_tenant);
                    },

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "base/time.hh"
+#include "dataplane/match/budget.hh"
 #include "nic/stream.hh"
 
 #include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+#include <utility>
 
 namespace trunkline::dataplane {
 
@@ -12,6 +16,21 @@ class WaitList;
 /// A member hook that leaves its list when its owner is destroyed.
 using ListHook =
     boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+using SetHook =
+    boost::intrusive::set_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+template <auto key>
+struct ByMember {
+    bool operator()(const auto& a, const auto& b) const { return a.*key < b.*key; }
+};
+
+/// Sorted by a member, and those that are equal in the order in which they came.
+template <typename T, SetHook T::* hook, auto key>
+using IntrusiveQueue =
+    boost::intrusive::multiset<T, boost::intrusive::member_hook<T, SetHook, hook>,
+                               boost::intrusive::compare<ByMember<key>>,
+                               boost::intrusive::constant_time_size<false>>;
 
 template <typename T, ListHook T::* hook>
 using IntrusiveList = boost::intrusive::list<T, boost::intrusive::member_hook<T, ListHook, hook>,
@@ -26,16 +45,21 @@ public:
     Job& operator=(const Job&) = delete;
     virtual ~Job() = default;
 
-    /// Runs the job in this poll, after those woken before it.
+    /// Runs the job soon, after those of its weight that were woken before it.
     void wake() final;
 
     /// Runs the job in the next poll, so that the network is served first.
     void yield();
 
+    /// Wakes it as a heavy job.
+    void defer();
     /// Gives up the job's place in a WaitList.
     void stop_waiting() { waiting_.unlink(); }
 
 protected:
+    /// A heavy job has much to do. It runs when the light ones have, so that they never wait for
+    /// many.
+    void set_heavy(bool is_heavy) { is_heavy_ = is_heavy; }
     void cancel() {
         ready_.unlink();
         waiting_.unlink();
@@ -51,36 +75,48 @@ private:
     ListHook ready_;
     ListHook waiting_;
     const WaitList* waits_in_ = nullptr;
+    bool is_heavy_ = false;
 };
 
+/// Runs jobs within a budget for each poll. Those left over keep their places for the next.
 class Scheduler {
 public:
     /// Runs the jobs that are ready and those that they wake. Returns how many ran.
-    std::size_t run() {
-        ready_.splice(ready_.end(), yielded_);
-        std::size_t count = 0;
-        for (; count < runs_per_poll_max && !ready_.empty(); ++count) {
-            Job& job = ready_.front();
-            ready_.pop_front();
-            job.run();
-        }
-        return count;
-    }
+    std::size_t run(Time now);
+    bool has_work() const { return !light_.empty() || !heavy_.empty() || !yielded_.empty(); }
 
-    bool has_work() const { return !ready_.empty() || !yielded_.empty(); }
+    /// Counts against this poll, for the job that is running.
+    void charge(Work work) { spent_ += work; }
+    std::uint64_t polls() const { return polls_; }
+
+    /// No estimate knows of page faults, so a real worker lets the clock end its heavy jobs too.
+    void use_clock() { has_clock_ = true; }
 
 private:
     friend class Job;
-    static constexpr std::size_t runs_per_poll_max = 256;
+    using Jobs = IntrusiveList<Job, &Job::ready_>;
 
-    IntrusiveList<Job, &Job::ready_> ready_;
-    IntrusiveList<Job, &Job::ready_> yielded_;
+    Work run_first(Jobs& jobs);
+
+    Jobs light_;
+    Jobs heavy_;
+    Jobs yielded_;
+    Work spent_ = 0;
+    std::uint64_t polls_ = 0;
+    bool has_clock_ = false;
 };
 
 inline void Job::wake() {
     if (!ready_.is_linked()) {
-        scheduler_.ready_.push_back(*this);
+        (is_heavy_ ? scheduler_.heavy_ : scheduler_.light_).push_back(*this);
     }
+}
+
+inline void Job::defer() {
+    if (!std::exchange(is_heavy_, true)) {
+        ready_.unlink();
+    }
+    wake();
 }
 
 inline void Job::yield() {
@@ -101,6 +137,12 @@ public:
     }
 
     bool empty() const { return jobs_.empty(); }
+    bool has(const Job& job) const { return job.waiting_.is_linked() && job.waits_in_ == this; }
+
+    void release_first() {
+        jobs_.front().wake();
+        jobs_.pop_front();
+    }
 
     void wake_all() {
         for (Job& job : jobs_) {

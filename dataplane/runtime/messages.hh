@@ -15,8 +15,24 @@ struct Gap {
     wire::GapCause cause;
     std::uint64_t frames; // 0 if unknown.
     NodeName origin;
-    std::uint64_t topics = ~std::uint64_t{0}; // As in wire::Shed.
-    bool concerns_waiters = true;
+};
+
+/// Frames that are missing from a flow, at its destination.
+struct Missing {
+    NodeName origin;
+    std::uint64_t frames;
+    std::uint64_t frames_explained; // By the losses. The rest may have been anyone's.
+    BufferRef losses;               // wire::Loss, side by side; or null.
+};
+
+/// How frames were chosen. A subscription takes only those that were chosen with it in mind, since
+/// older ones can be followed by a hole.
+struct Provenance {
+    /// A batch from another gateway can hold frames meant for others on the way. Those of a
+    /// narrower scope than this are not for our subscribers.
+    wire::Scope scope_min = wire::Scope::gateway;
+    std::uint64_t interests_version = UINT64_MAX; // Of this gateway's, at their origin.
+    std::uint64_t table_serial = 0;               // At the fanout.
 };
 
 enum class Pressure : std::uint8_t { none, tight, full };
@@ -25,18 +41,41 @@ enum class FlushOutcome : std::uint8_t { confirmed, unreachable, lost };
 
 namespace message {
 
-/// Ingress to the shard's worker. Answered by Dispatched.
+/// A publisher to the shard's worker. Answered by Dispatched, and before that perhaps by Held.
 struct Publish {
     wire::FlowLabel label;
+    TaskId publisher;
     Batch batch;
     Time sealed_at;
+    bool passes_holds;
 };
+
+struct Held {
+    wire::FlowLabel label;
+    TaskId publisher;
+    HoldDepth depth;
+};
+
 struct Dispatched {
     wire::FlowLabel label;
+    TaskId publisher;
+    HoldDepth depth;             // Of a hold that it passed.
     std::size_t batch_bytes_max; // What suits the slowest path that the batch took.
 };
 
-/// Ingress to the shard's worker, behind the batches that it covers. Answered by Flushed.
+/// The publisher's batches that wait there may pass holds.
+struct PassHolds {
+    wire::FlowLabel label;
+    TaskId publisher;
+};
+
+/// A publisher's last message. What it has sent still goes on.
+struct Leave {
+    wire::FlowLabel label;
+    TaskId publisher;
+};
+
+/// A publisher to the shard's worker, behind the batches that it covers. Answered by Flushed.
 struct Flush {
     wire::FlowLabel label;
     TaskId publisher;
@@ -51,7 +90,8 @@ struct Flushed {
 /// The shard's worker to a worker with subscribers. Answered by Delivered.
 struct Deliver {
     wire::FlowLabel label;
-    std::variant<Batch, Gap> item;
+    Provenance provenance;
+    std::variant<Batch, Missing> item;
 };
 struct Delivered {
     wire::FlowLabel label;
@@ -88,8 +128,9 @@ struct Returned {
 } // namespace message
 
 using Message =
-    std::variant<message::Returned, message::Publish, message::Dispatched, message::Flush,
-                 message::Flushed, message::Deliver, message::Delivered, message::Transmit,
-                 message::Transmitted, message::Arrived, message::Pressed>;
+    std::variant<message::Returned, message::Publish, message::Held, message::Dispatched,
+                 message::PassHolds, message::Leave, message::Flush, message::Flushed,
+                 message::Deliver, message::Delivered, message::Transmit, message::Transmitted,
+                 message::Arrived, message::Pressed>;
 
 } // namespace trunkline::dataplane

@@ -5,6 +5,12 @@
 #include "dataplane/forward/trail.hh"
 
 namespace trunkline::dataplane {
+namespace {
+
+/// A tick can give memory back to the kernel, which takes some microseconds.
+constexpr int timers_per_tick_max = 512;
+
+} // namespace
 
 Pipeline::Pipeline(const Settings& settings, unsigned worker, WorkerQueues& worker_queues,
                    NoticeSink& notices)
@@ -23,7 +29,7 @@ std::size_t Pipeline::poll(Time now) {
     context_.now = now;
     std::size_t work = context_.mailbox.receive();
     context_.pollers.poll(now);
-    work += context_.scheduler.run();
+    work += context_.scheduler.run(now);
     // Timers come last, so that after a long pause what has arrived is read before it is missed.
     if (now >= next_tick()) {
         last_tick_ = now;
@@ -33,28 +39,60 @@ std::size_t Pipeline::poll(Time now) {
 }
 
 void Pipeline::tick() {
-    context_.tick_by = never;
+
     context_.counters.last_tick_ns.set(context_.now.time_since_epoch() /
                                        std::chrono::nanoseconds(1));
+    context_.memory.on_tick();
     context_.accounts.on_tick(context_.worker, context_.mailbox);
+    context_.counters.tenants.set(context_.accounts.size());
     ingress_.on_tick();
     lane_scheduler_.on_tick();
     relay_.on_tick();
-    for (auto& [label, origin] : origins_) {
-        origin.on_tick();
+    for (auto next = origins_.begin(); next != origins_.end();) {
+        next->second.on_tick();
+        next = next->second.is_over() ? origins_.erase(next) : std::next(next);
     }
     inbound_flows_.on_tick();
     subscriptions_.on_tick();
-    for (Task& task : tasks_) {
-        if (task.state_ == Task::State::open) {
-            task.tick();
-        }
+    for (Task& task : ticking_) {
+        tick(task);
+    }
+    for (int count = 0; count < timers_per_tick_max && !timers_.empty() &&
+                        timers_.begin()->ticks_at_ <= context_.now;
+         ++count) {
+        Task& task = *timers_.begin();
+        task.timer_.unlink();
+        task.ticks_at_ = never;
+        tick(task);
+        plan_tick(task);
+    }
+}
+
+void Pipeline::tick(Task& task) {
+    if (task.state_ == Task::State::open) {
+        context_.counters.task_ticks.add();
+        task.tick();
+    }
+}
+
+// A timer is only ever moved forward. One that rings early costs a tick, once.
+void Pipeline::plan_tick(Task& task) {
+    if (task.state_ != Task::State::open || task.ticking_.is_linked()) {
+        return;
+    }
+    if (const std::optional<Time> due = task.tick_due(); !due) {
+        ticking_.push_back(task);
+    } else if (const Time at = std::max(*due, context_.now + Duration(1)); at < task.ticks_at_) {
+        task.timer_.unlink();
+        task.ticks_at_ = at;
+        timers_.insert(task);
     }
 }
 
 void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
     table_.swap(table);
     context_.table = table_.get();
+    context_.topics.on_new_table(*table_, context_.settings.run);
     lane_scheduler_.on_new_table();
     for (auto& [label, origin] : origins_) {
         origin.on_new_table();
@@ -64,7 +102,7 @@ void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
 }
 
 void Pipeline::adopt(Task& task) {
-    tasks_.push_back(task);
+
     task.start();
     task.wake();
 }
@@ -102,6 +140,9 @@ void Pipeline::handle(unsigned from, Message&& message) {
                    [&](Publish& publish) {
                        origin_of(publish.label).on_publish(from, std::move(publish));
                    },
+                   [&](PassHolds& pass) { origin_of(pass.label).on_pass_holds(pass.publisher); },
+                   [&](Leave& leave) { origin_of(leave.label).on_leave(leave.publisher); },
+                   [&](Held& held) { ingress_.on_held(held); },
                    [&](Dispatched& dispatched) { ingress_.on_dispatched(dispatched); },
                    [&](Flush& flush) { origin_of(flush.label).on_flush(from, flush); },
                    [&](Flushed& flushed) { ingress_.on_flushed(flushed); },
@@ -184,10 +225,16 @@ void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg, Buffe
         TenantQuota& quota = context_.accounts[header.tenant].received;
         payload = quota.charge(quota.pool().copy_of(payload->bytes()));
     }
-    if (!payload && header.prefix.payload_bytes > 0) {
+    const auto [fields, losses] = wire::split_data_fields(leg);
+    BufferRef own_losses;
+    if (!losses.empty()) {
+        TenantQuota& quota = context_.accounts[header.tenant].received;
+        own_losses = quota.charge(quota.pool().copy_of(losses));
+    }
+    if ((!payload && header.prefix.payload_bytes > 0) || (!own_losses && !losses.empty())) {
         context_.counters.bundle_drops[BundleDrop::no_memory].add();
     } else {
-        inbound_flows_.on_leg(header, leg.read<wire::DataFields>(), std::move(payload));
+        inbound_flows_.on_leg(header, fields, std::move(payload), std::move(own_losses));
     }
 }
 

@@ -35,7 +35,8 @@ public:
     /// True if no frame has come by for a while. Ticks are then further apart.
     bool is_idle() const { return last_tick_ - context_.last_frames_at > idle_after; }
     Time next_tick() const {
-        return std::clamp(context_.tick_by, last_tick_ + tick_interval,
+        return std::clamp(timers_.empty() ? never : timers_.begin()->ticks_at_,
+                          last_tick_ + tick_interval,
                           last_tick_ + (is_idle() ? idle_tick_interval_ : tick_interval));
     }
 
@@ -45,6 +46,7 @@ public:
     void install(std::shared_ptr<const ForwardingTable>& table);
 
     void adopt(Task& task);
+    void plan_tick(Task& task);
     void add_lane(Lane& lane);
     void remove_lane(Lane& lane);
     void echo(TaskId lane, EchoRequest request);
@@ -71,6 +73,7 @@ private:
         return origins_.try_emplace(label, context_, fanout_, lane_scheduler_, label).first->second;
     }
     void tick();
+    void tick(Task& task);
     void execute(Task& task, const command::ToTask::Body& body);
     void check_drained(command::CheckDrained& check);
 
@@ -87,7 +90,8 @@ private:
     Relay relay_;
     Subscriptions subscriptions_;
     std::pmr::map<TaskId, Lane*> lanes_;
-    IntrusiveList<Task, &Task::adopted_> tasks_;
+    IntrusiveList<Task, &Task::ticking_> ticking_;
+    IntrusiveQueue<Task, &Task::timer_, &Task::ticks_at_> timers_; // The others.
     enum class Checkpoint : std::uint8_t {
         nothing,
         inbound_flows,

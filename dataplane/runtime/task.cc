@@ -23,6 +23,7 @@ void Task::close(std::string_view reason) {
 void Task::run() {
     if (state_ == State::open) {
         serve();
+        pipeline_.plan_tick(*this);
     }
     if (state_ == State::closing) {
         state_ = State::stopped;
@@ -30,7 +31,8 @@ void Task::run() {
     }
     if (state_ == State::stopped && is_released()) {
         cancel();
-        adopted_.unlink();
+        ticking_.unlink();
+        timer_.unlink();
         context().control.notify(notice::Retired{id_}); // From here on it may be freed.
     }
 }
@@ -41,6 +43,12 @@ Publisher ClientTask::make_publisher() {
 
 Subscriber ClientTask::make_subscriber(Access access) {
     return {pipeline().subscriptions(), id(), *this, std::move(access)};
+}
+
+void break_cycles(Publisher& publisher, Subscriber& subscriber, bool is_leaving) {
+    const HoldDepth depth = publisher.hold_depth();
+    subscriber.note_held(depth);
+    publisher.let_pass_holds(is_leaving || (depth == cycle_depth && subscriber.holds_publishers()));
 }
 
 } // namespace trunkline::dataplane

@@ -55,6 +55,9 @@ private:
     virtual void start() = 0;
     virtual void serve() = 0;
     virtual void tick() {}
+    /// When it next needs a tick, as asked after each tick and each turn. Nothing, if it always
+    /// needs every one.
+    virtual std::optional<Time> tick_due() const { return std::nullopt; }
 
     /// Sends the control core's bytes, in turn with the data. `record` is null if memory is short.
     // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep it.
@@ -77,7 +80,9 @@ private:
 
     Pipeline& pipeline_;
     TaskId id_;
-    ListHook adopted_;
+    ListHook ticking_;
+    SetHook timer_;
+    Time ticks_at_ = never;
     Reason close_reason_;
     std::optional<Eviction> eviction_;
     enum class State : std::uint8_t { open, closing, stopped } state_ = State::open;

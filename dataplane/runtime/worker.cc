@@ -21,6 +21,24 @@ constexpr int quiet_time_per_nap = 4;
 constexpr std::size_t commands_per_poll_max = 16;
 constexpr unsigned long timer_slack_ns = 1000;
 
+/// The highest of the samples of this period and the last, so that no scrape misses one.
+class Peak {
+public:
+    Duration add(Duration sample, Time now) {
+        if (now >= ends_at_) {
+            ends_at_ = now + 30s;
+            last_ = std::exchange(current_, {});
+        }
+        current_ = std::max(current_, sample);
+        return std::max(current_, last_);
+    }
+
+private:
+    Duration current_{};
+    Duration last_{};
+    Time ends_at_{};
+};
+
 } // namespace
 
 Worker::Worker(const Settings& settings, unsigned index, WorkerQueues& worker_queues,
@@ -66,9 +84,12 @@ void Worker::loop() {
     Context& context = pipeline_.context();
     Time now = Clock::now();
     IdleStrategy strategy;
+    Peak longest_turn;
+    context.scheduler.use_clock();
     while (!should_stop_.load(std::memory_order_relaxed)) {
         const bool worked = poll(now) > 0;
         const Time began = std::exchange(now, Clock::now());
+        context.counters.longest_turn_ns.set(longest_turn.add(now - began, now) / 1ns);
         if (worked) {
             context.counters.busy_ns.add((now - began) / 1ns);
             strategy.note_work(now - began, now);

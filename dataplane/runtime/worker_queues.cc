@@ -135,6 +135,8 @@ void Mailbox::borrow_buffers(unsigned lender, Message& message) {
     } else if (auto* deliver = std::get_if<message::Deliver>(&message)) {
         if (auto* batch = std::get_if<Batch>(&deliver->item)) {
             borrow(lender, batch->buffer);
+        } else {
+            borrow(lender, std::get<Missing>(deliver->item).losses);
         }
     } else if (auto* transmit = std::get_if<message::Transmit>(&message)) {
         bundle = &transmit->bundle;

@@ -45,6 +45,18 @@ void add_worker(Metrics& metrics, const Labels& labels, const dataplane::WorkerC
                 in_seconds(std::chrono::nanoseconds(counters.busy_ns.get())));
     metrics.add("worker_spin_seconds_total", "Time spent in polls that found none.", labels,
                 in_seconds(std::chrono::nanoseconds(counters.spin_ns.get())));
+    metrics.add("worker_longest_turn_seconds", "The longest poll of the last 30 to 60 seconds.",
+                labels, in_seconds(std::chrono::nanoseconds(counters.longest_turn_ns.get())));
+    metrics.add("worker_task_ticks_total", "Times that a timer visited a connection or a lane.",
+                labels, counters.task_ticks.get());
+    metrics.add("worker_tenants", "Tenants that have clients, flows or frames on the worker.",
+                labels, counters.tenants.get());
+    metrics.add("subscription_holds_total",
+                "Times that a full subscription began to hold its publishers back.", labels,
+                counters.holds.get());
+    metrics.add("connection_memory_bytes",
+                "What connections, rings and lanes take of the worker's memory.", labels,
+                memory.connection_bytes());
     metrics.add("worker_sleeps_total", "Times that the worker went to sleep.", labels,
                 counters.sleeps.get());
     for (const auto& [name, pool] : {std::pair{"published", &memory.published},

@@ -3,7 +3,6 @@
 #include "base/event/log.hh"
 #include "gateway/session/reasons.hh"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 
 namespace trunkline::gateway {
@@ -29,7 +28,7 @@ void Clients::turn_away(const std::string& reason) {
     if (std::exchange(refusal_, reason).empty() && !reason.empty()) {
         log::error(reason + "; closing the clients' data connections");
         for (const auto& [id, client] : clients_) {
-            ::shutdown(client.socket.get(), SHUT_RDWR);
+            ::shutdown(client.socket, SHUT_RDWR);
         }
         for (const auto& [id, on_end] : std::exchange(local_, {})) {
             on_end(reason);
@@ -53,13 +52,18 @@ Tenants::Admission Clients::admit(const ClientIdentity& client, wire::Connection
     if (is_draining_) {
         return {.error = std::string(stopping_reason)};
     }
-    return role == wire::ConnectionRole::data && !refusal_.empty()
-               ? Tenants::Admission{.error = refusal_}
-               : tenants_.admit(client, role);
+    if (role == wire::ConnectionRole::data && !refusal_.empty()) {
+        return {.error = refusal_};
+    }
+    if (role == wire::ConnectionRole::data &&
+        !host_.dataplane.memory(next_worker()).has_room_for_client()) {
+        return {.error = "the gateway's connections have taken their share of worker_memory_bytes"};
+    }
+    return tenants_.admit(client, role);
 }
 
 dataplane::Placement Clients::place() const {
-    return host_.dataplane.place(std::ranges::min_element(by_worker_) - by_worker_.begin());
+    return host_.dataplane.place(next_worker());
 }
 
 void Clients::start(tls::Handover handover, std::shared_ptr<const Principal> principal,
@@ -68,11 +72,11 @@ void Clients::start(tls::Handover handover, std::shared_ptr<const Principal> pri
     admission.access = principal ? principal->access : admission.access;
     admission.login_by =
         std::min(admission.login_by, Clock::now() + host_.config.handshake_timeout);
-    Descriptor duplicate(::fcntl(handover.socket.get(), F_DUPFD_CLOEXEC, 0));
+
     const std::shared_ptr<ClientSession> session = std::exchange(protocol.make_session, nullptr)(
         {place(), std::move(handover), std::move(admission)});
     clients_.emplace(session->id(),
-                     Client{std::move(principal), std::move(duplicate), std::move(protocol)});
+                     Client{std::move(principal), session->share_socket(), std::move(protocol)});
     assign(session, [this](const dataplane::Task& ended) {
         unauthenticated_.erase(ended.id());
         const Client client = std::move(clients_.extract(ended.id()).mapped());

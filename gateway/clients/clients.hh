@@ -29,7 +29,15 @@ public:
     void start(tls::Handover handover, std::shared_ptr<const Principal> principal,
                Admission admission, Protocol protocol);
 
-    /// The same for a client within the process. It has no principal, and outlasts a drain.
+    /// For a service's subscriptions, which count as their tenant's.
+    std::shared_ptr<dataplane::SubscriptionQuota> subscription_quota(std::string_view tenant) {
+        return tenants_.subscription_quota(std::string(tenant));
+    }
+    /// The worker that the next client goes to.
+    unsigned next_worker() const {
+        return std::ranges::min_element(by_worker_) - by_worker_.begin();
+    }
+    /// As start(), for a client within the process. It has no principal, and outlasts a drain.
     dataplane::Placement place() const;
     void start_local(std::shared_ptr<dataplane::Task> task,
                      std::function<void(std::string_view reason)> on_end);
@@ -59,7 +67,7 @@ public:
 private:
     struct Client {
         std::shared_ptr<const Principal> principal;
-        Descriptor socket; // A duplicate, since a stuck worker cannot close its own.
+        int socket; // Its session's, which a stuck worker cannot close.
         Protocol protocol;
     };
 

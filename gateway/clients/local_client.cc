@@ -10,12 +10,15 @@ LocalClient::LocalClient(const Host& host, Loop& loop, dataplane::Access access,
           std::make_shared<LocalChannel>(std::move(access), std::move(topic), std::move(selector))),
       watch_(loop, channel_->client_signal.get()) {
     host.control.post([&clients = host.clients, channel = channel_] {
-        clients.start_local(std::make_shared<LocalSession>(clients.place(), channel),
-                            [channel](std::string_view reason) {
-                                channel->end_reason = reason;
-                                channel->has_ended = true;
-                                ::eventfd_write(channel->client_signal.get(), 1);
-                            });
+        dataplane::Access counted = channel->access;
+        counted.quota = clients.subscription_quota(counted.tenant.view());
+        clients.start_local(
+            std::make_shared<LocalSession>(clients.place(), channel, std::move(counted)),
+            [channel](std::string_view reason) {
+                channel->end_reason = reason;
+                channel->has_ended = true;
+                ::eventfd_write(channel->client_signal.get(), 1);
+            });
     });
 }
 

@@ -5,8 +5,8 @@
 
 namespace trunkline::gateway {
 
-/// How a service with a thread of its own uses frames. It has one `drop` subscription, and can
-/// publish within the same tenant. It belongs to the thread of `loop`, and never blocks.
+/// How a service with a thread of its own uses frames. It has one subscription, which waits, and
+/// can publish within the same tenant. It belongs to the thread of `loop`, and never blocks.
 class LocalClient {
 public:
     struct Ended {

@@ -12,7 +12,7 @@ namespace trunkline::gateway {
 /// The tenant of the gateway itself.
 std::string_view own_tenant(const Config& config, const tls::Identity& identity);
 
-/// To the tenant's own topics alone, and without a quota.
+/// To the tenant's own topics alone. Its quota comes from Clients::subscription_quota().
 dataplane::Access access_within(std::string_view tenant, const Config& config);
 
 /// What a connection has shown of itself.
@@ -51,6 +51,7 @@ public:
     };
     Admission admit(const ClientIdentity& client, wire::ConnectionRole role);
 
+    std::shared_ptr<dataplane::SubscriptionQuota> subscription_quota(const std::string& tenant);
     /// The config has been reloaded. Whoever is past a limit that was lowered keeps what it has.
     void reconfigure();
 
@@ -67,7 +68,6 @@ private:
     std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
 
     std::size_t subscriptions_allowed(std::string_view tenant) const;
-    std::shared_ptr<dataplane::SubscriptionQuota> subscription_quota(const std::string& tenant);
 
     const Host& host_;
     std::map<std::string, std::weak_ptr<dataplane::SubscriptionQuota>> quotas_;

@@ -92,7 +92,7 @@ std::vector<Key> own_keys() {
         live("subscriber_buffer_bytes", &C::subscriber_buffer_bytes, "32 MiB",
              bytes(64 * kib, gib)),
         live("subscriber_stall_ms", &C::subscriber_stall, "10000", milliseconds(1)),
-        live("subscriber_stall_min_bytes", &C::subscriber_stall_min_bytes, "1 MiB", bytes(1, gib)),
+        live("subscriber_stall_min_bytes", &C::subscriber_stall_min_bytes, "1", bytes(1, gib)),
         live("topic_prefetch_limit", &C::topic_prefetch_limit, "", number(1, 1000000000)),
         live("clients_max", &C::clients_max, "1024", number(1, 65535)),
         live("client_ring_bytes", &C::client_ring_bytes, "1 MiB", bytes(0, 64 * mib)),

@@ -8,6 +8,11 @@ namespace {
 
 constexpr std::size_t bytes_per_turn = 256 * kib;
 
+constexpr std::size_t written_bytes_per_turn = 512 * kib;
+/// A client that moves this much in a turn is a heavy job.
+constexpr std::size_t heavy_bytes_min = 64 * kib;
+/// The session, a page of each buffer, and what the control core keeps of a client.
+constexpr std::size_t session_bytes = 20 * kib;
 /// So that a flood of empty commands ends its turn too.
 constexpr std::size_t bytes_per_step = 16;
 
@@ -31,10 +36,13 @@ dataplane::Task::Reason failure_of(const dataplane::message::Flushed& flushed) {
 
 ClientSession::ClientSession(Setup setup, std::size_t input_bytes)
     : ClientTask(setup.placement), admission_(std::move(setup.admission)),
-      transport_(setup.placement.uring, std::move(setup.handover)), input_(input_bytes) {}
+      transport_(setup.placement.uring, std::move(setup.handover)), input_(input_bytes) {
+    outbox_.set_narrow(true);
+}
 
 void ClientSession::serve() {
     budget_ = bytes_per_turn;
+    moved_bytes_ = 0;
     begin_turn();
     read_input();
     publisher_.note_backlog(budget_ == 0);
@@ -46,6 +54,38 @@ void ClientSession::serve() {
         linger();
     }
     end_turn();
+    count_memory();
+    set_heavy(moved_bytes_ >= heavy_bytes_min);
+    context().scheduler.charge(static_cast<dataplane::Work>(moved_bytes_ / 4));
+}
+
+void ClientSession::count_memory() {
+    const Time now = context().now;
+    const bool uses_socket = stream_ == &transport_;
+    footprint_.note_moved(moved_bytes_, now);
+    if (footprint_.is_busy(now) && uses_socket) {
+        footprint_.try_to_widen();
+    }
+    outbox_.set_narrow(uses_socket && !footprint_.is_wide());
+    const std::size_t grown = input_.grown_bytes() + outbox_.grown_bytes() + grown_bytes();
+    footprint_.set(session_bytes + transport_.narrow_bytes() + fixed_bytes() + grown);
+    if (rests_at_ == never && (grown > 0 || footprint_.is_wide() || can_shrink())) {
+        rests_at_ = now + dataplane::Footprint::period;
+    }
+}
+
+void ClientSession::rest() {
+    if (!footprint_.is_busy(context().now)) {
+        footprint_.try_to_narrow();
+        outbox_.shrink();
+        if (is_dry_ && !is_held_) { // Otherwise the codec may still have views of the input.
+            input_.shrink();
+        }
+        shrink();
+    }
+    rests_at_ = never;
+    moved_bytes_ = 0;
+    count_memory();
 }
 
 void ClientSession::read_input() {
@@ -91,30 +131,55 @@ void ClientSession::write_output() {
     budget_ = bytes_per_turn;
     std::size_t total = 0;
     bool has_composed = false;
-    for (std::size_t written = 1; written > 0; total += written) {
+    for (std::size_t written = 1; written > 0 && total < written_bytes_per_turn; total += written) {
         while (is_serving() && outbox_.has_room_for_frame() && budget_ > 0 && write_next()) {
             has_composed = true;
         }
-        written = outbox_.write_to(*stream_);
+        written = outbox_.write_to(*stream_, written_bytes_per_turn - total);
     }
     if (total > 0) {
         stream_->flush();
         subscriber_.note_read(total);
+        moved_bytes_ += total;
         written_at_ = context().now;
     }
 
     // Any of these may be what held input back; and a flush takes the task's place in line.
     const bool has_news = total > 0 || has_composed || publisher_.is_flushing() != was_flushing;
-    if (budget_ == 0 || (is_held_ && has_news)) {
+    if (budget_ == 0 || total == written_bytes_per_turn || (is_held_ && has_news)) {
         yield();
     }
+}
+
+std::optional<Time> ClientSession::tick_due() const {
+    if (closes_at_ || stage_ != Stage::serving || is_held_ || subscriber_.holds_publishers() ||
+        publisher_.passes_holds() || outbox_.holds_body() || holds_frames()) {
+        return context().now;
+    }
+    return std::min({has_logged_in() ? never : admission_.login_by, rests_at_, codec_due()});
+}
+
+// The kernel wakes a writer only once a third of its buffer is free, and a slow reader can take
+// minutes over that.
+bool ClientSession::has_stalled(bool has_frames) {
+    const dataplane::Context& worker = context();
+    if (subscriber_.holds_publishers() && stream_ == &transport_ &&
+        worker.now - probed_at_ > worker.settings.subscriber_stall / 4) {
+        probed_at_ = worker.now;
+        const std::size_t backlog = transport_.socket().kernel_backlog();
+        const std::size_t before = std::exchange(kernel_backlog_, backlog);
+        subscriber_.note_read(before - std::min(before, backlog));
+    }
+    return subscriber_.has_stalled(has_frames,
+                                   subscriber_.holds_publishers() ? hidden_frames() : 0);
 }
 
 void ClientSession::tick() {
     dataplane::Context& worker = context();
     const bool has_frames = outbox_.holds_body() || holds_frames();
-    if (stage_ != Stage::serving) {
-        worker.tick_by = worker.now;
+    dataplane::break_cycles(publisher_, subscriber_, stage_ != Stage::serving);
+    if (worker.now >= rests_at_) {
+        rest();
     }
     if (closes_at_) {
         if (may_close() || (has_frames && subscriber_.is_short_of_memory())) {
@@ -123,8 +188,9 @@ void ClientSession::tick() {
     } else if (!has_logged_in() && worker.now >= admission_.login_by) {
         evict(Eviction::silent, admission_.refusal.empty() ? "no login within handshake_timeout_ms"
                                                            : std::string_view(admission_.refusal));
-    } else if (subscriber_.has_stalled(has_frames)) {
-        evict(Eviction::stalled_subscriber, stalled_subscriber_reason);
+    } else if (has_stalled(has_frames)) {
+        evict(Eviction::stalled_subscriber,
+              subscriber_.is_in_cycle() ? deadlocked_reason : stalled_subscriber_reason);
     } else {
         if (is_held_ || stage_ != Stage::serving) {
             wake(); // A task waits in one line at a time, and this one may need two things.
@@ -148,7 +214,6 @@ void ClientSession::on_command(const std::any& command) {
     if (std::any_cast<CrowdOut>(&command) != nullptr && is_open() && !has_logged_in()) {
         evict(Eviction::over_limit, "too many connections have yet to log in");
         closes_at_ = context().now; // The next tick, which is after the last message has left.
-        context().tick_by = context().now;
     }
 }
 
@@ -182,7 +247,6 @@ void ClientSession::tell_control(BufferRef record) {
 void ClientSession::drain() {
     if (is_serving() && stage_ == Stage::serving) {
         stage_ = Stage::settling;
-        context().tick_by = context().now;
         wake();
     }
 }
@@ -263,6 +327,7 @@ void ClientSession::withdraw() {
 void ClientSession::stop() {
     withdraw();
     outbox_.clear();
+    footprint_.release();
     transport_.socket().close();
 }
 

@@ -35,6 +35,8 @@ public:
     /// A command: it ends at once, unless it has logged in by now.
     struct CrowdOut {};
 
+    /// Before it starts. The socket lasts as long as this object.
+    int share_socket() { return transport_.socket().share_socket(); }
     /// Any thread may ask.
     bool has_logged_in() const { return has_logged_in_.load(std::memory_order_relaxed); }
 
@@ -76,8 +78,18 @@ protected:
     /// True if it keeps frames that it has taken from the subscriber and not yet written.
     virtual bool holds_frames() const { return false; }
 
+    /// How many frames the client can work through without a sign of it.
+    virtual std::uint64_t hidden_frames() const { return 0; }
+    /// The codec's own buffers, beyond a page. shrink() is for when the client has fallen idle.
+    virtual std::size_t grown_bytes() const { return 0; }
+    virtual bool can_shrink() const { return grown_bytes() > 0; }
+    virtual void shrink() {}
+    /// What the codec keeps however idle the client is.
+    virtual std::size_t fixed_bytes() const { return 0; }
     virtual void begin_turn() {}
     virtual void end_turn() {}
+    /// An idle client gets no ticks, so the codec says when it needs the next.
+    virtual Time codec_due() const { return never; }
     virtual void on_tick() {}
 
     /// Gives back the worker's memory. It may be called more than once.
@@ -104,6 +116,7 @@ protected:
     /// For a codec that reads the transport itself. 0 says that there was nothing.
     void note_read(std::size_t bytes) {
         is_dry_ = bytes == 0;
+        moved_bytes_ += bytes;
         spend(bytes);
     }
 
@@ -114,6 +127,7 @@ protected:
     bool is_serving() const { return is_open() && !closes_at_; }
     bool is_dry() const { return is_dry_; }
     bool is_held() const { return is_held_; }
+
     Stage stage() const { return stage_; }
     Time written_at() const { return written_at_; }
 
@@ -139,6 +153,7 @@ protected:
 
 private:
     void start() final { transport_.socket().start(*this); }
+    std::optional<Time> tick_due() const final;
     void serve() final;
     void tick() final;
     void drain() final;
@@ -148,6 +163,9 @@ private:
     void read_input();
     bool discard_input();
     void write_output();
+    void count_memory();
+    void rest();
+    bool has_stalled(bool has_frames);
     void advance_drain();
     void linger();
     bool may_close() const;
@@ -160,11 +178,17 @@ private:
     dataplane::Subscriber subscriber_ = make_subscriber(admission_.access);
     ReadBuffer input_;
     Outbox outbox_;
+    dataplane::Footprint footprint_{context().memory, transport_.socket(),
+                                    dataplane::Footprint::Rank::client};
+    Time rests_at_ = never; // When to see whether it can give memory back.
 
     std::size_t budget_ = 0;
-    bool is_dry_ = false;  // The last read found nothing.
-    bool is_held_ = false; // There is input that must wait.
+    std::size_t moved_bytes_ = 0; // In this turn.
+    bool is_dry_ = false;         // The last read found nothing.
+    bool is_held_ = false;        // There is input that must wait.
     Time written_at_{};
+    std::size_t kernel_backlog_ = 0;
+    Time probed_at_{};
     std::atomic<bool> has_logged_in_ = false;
 
     Stage stage_ = Stage::serving;

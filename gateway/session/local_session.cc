@@ -17,7 +17,7 @@ void LocalSession::start() {
     const std::string_view error =
         publisher_.enter(channel_->access.tenant_id)
             ? subscriber_.subscribe(1, {channel_->topic, channel_->selector},
-                                    wire::WhenBehind::drop)
+                                    wire::WhenBehind::wait)
             : too_many_tenants_reason;
     if (!error.empty()) {
         close(error);

@@ -44,13 +44,16 @@ struct LocalChannel {
 /// A LocalClient's end on its worker.
 class LocalSession final : public dataplane::ClientTask {
 public:
-    LocalSession(const dataplane::Placement& placement, std::shared_ptr<LocalChannel> channel)
+    LocalSession(const dataplane::Placement& placement, std::shared_ptr<LocalChannel> channel,
+                 dataplane::Access access)
         : ClientTask(placement), channel_(std::move(channel)),
-          event_(placement.uring, channel_->worker_signal.get(), *this) {}
+          event_(placement.uring, channel_->worker_signal.get(), *this),
+          subscriber_(make_subscriber(std::move(access))) {}
 
 private:
     void start() override;
     void serve() override;
+    void tick() override { dataplane::break_cycles(publisher_, subscriber_); }
     void stop() override;
     bool is_released() const override { return event_.is_released(); }
 
@@ -62,7 +65,7 @@ private:
     const std::shared_ptr<LocalChannel> channel_;
     nic::uring::Event event_;
     dataplane::Publisher publisher_ = make_publisher();
-    dataplane::Subscriber subscriber_ = make_subscriber(channel_->access);
+    dataplane::Subscriber subscriber_;
     std::size_t published_bytes_ = 0; // Of the box.
     bool has_gathered_ = false;
 };

@@ -29,10 +29,10 @@ void Outbox::prepend(Bytes head) {
     }
 }
 
-std::size_t Outbox::write_to(ByteStream& stream) {
+std::size_t Outbox::write_to(ByteStream& stream, std::size_t bytes_max) {
     std::size_t total = 0;
     const auto write = [&](Bytes bytes) {
-        const std::size_t count = std::min(bytes.size(), stream.writable());
+        const std::size_t count = std::min({bytes.size(), stream.writable(), bytes_max - total});
         stream.write(bytes.first(count));
         total += count;
         return count;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/byte_stream.hh"
-#include "base/memory/mapping.hh"
+#include "base/memory/scratch.hh"
 #include "gateway/session/text.hh"
 
 #include <cassert>
@@ -15,7 +15,7 @@ namespace trunkline::gateway {
 class Outbox {
 public:
     /// Either is room for one message with the largest head that there can be, and a farewell.
-    bool has_room_for_frame() const { return !large_ && end_ < frames_bytes_max; }
+    bool has_room_for_frame() const { return !large_ && end_ < frames_bytes_; }
     bool has_room_for_reply() const { return end_ < replies_bytes_max; }
 
     bool empty() const { return end_ == 0 && !large_; }
@@ -30,6 +30,7 @@ public:
 
     MutableBytes extend(std::size_t count) {
         assert(count <= capacity - end_);
+        memory_.touch(end_ + count);
         return {memory_.data() + std::exchange(end_, end_ + count), count};
     }
     void add(Bytes bytes) { store(extend(bytes.size()).data(), bytes); }
@@ -50,8 +51,17 @@ public:
     std::size_t message_bytes() const { return end_ - message_at_ + large_bytes_; }
 
     /// Writes as much as the stream takes, and returns how much that was.
-    std::size_t write_to(ByteStream& stream);
+    std::size_t write_to(ByteStream& stream, std::size_t bytes_max = SIZE_MAX);
     void clear();
+
+    /// For a stream with narrow buffers, it gathers fewer frames at a time.
+    void set_narrow(bool is_narrow) { frames_bytes_ = is_narrow ? 2 * kib : frames_bytes_max; }
+    std::size_t grown_bytes() const { return memory_.grown_bytes(); }
+    void shrink() {
+        if (empty()) {
+            memory_.shrink();
+        }
+    }
 
 private:
     static constexpr std::size_t capacity = mib;
@@ -66,7 +76,8 @@ private:
         Bytes piece;
     };
 
-    Mapping memory_{capacity};
+    Scratch memory_{capacity};
+    std::size_t frames_bytes_ = frames_bytes_max;
     std::size_t written_ = 0;
     std::size_t end_ = 0;
     std::size_t message_at_ = 0;

@@ -7,13 +7,14 @@
 namespace trunkline::gateway {
 
 inline constexpr std::string_view stalled_subscriber_reason =
-    "too slow: it held publishers back, and read less than subscriber_stall_min_bytes in "
-    "subscriber_stall_ms";
+    "too slow: it held publishers back, and had stopped reading for subscriber_stall_ms";
+inline constexpr std::string_view deadlocked_reason =
+    "deadlock: its frames wait for a subscription that waits for it, and it has stopped reading";
 inline constexpr std::string_view stalled_publisher_reason =
     "in the middle of a frame, it sent less than 260 KiB in dataplane_session_wait_sec";
 inline constexpr std::string_view body_too_large_reason = "a body can have 64 MiB at most";
 inline constexpr std::string_view too_many_tenants_reason =
-    "1024 other tenants have published since the gateway started";
+    "one connection can publish to the topics of 4,096 tenants at most";
 
 /// When a drain ends their connections, or refuses them.
 inline constexpr std::string_view stopping_reason = "the gateway is stopping";

@@ -16,6 +16,7 @@ public:
         if (session_) {
             session_->move_to(socket_);
         }
+        socket_.narrow();
     }
 
     std::size_t read(MutableBytes into) override {
@@ -26,6 +27,9 @@ public:
     void flush() override { top_.flush(); }
     std::string_view end_reason() const override { return top_.end_reason(); }
 
+    std::size_t narrow_bytes() const {
+        return socket_.narrow_bytes() + (session_ ? tls::Session::memory_bytes : 0);
+    }
     /// How much read() has for certain.
     std::size_t readable() const { return session_ ? 0 : socket_.readable(); }
 

@@ -1,5 +1,6 @@
 #include "gateway/state/state_dir.hh"
 
+#include "base/text/decimal.hh"
 #include "wire/local_socket.hh"
 
 #include <fcntl.h>
@@ -12,6 +13,8 @@
 
 namespace trunkline::gateway {
 namespace {
+
+constexpr std::string_view published_name = "publishing";
 
 // A gateway that has just been killed holds its lock until the kernel has taken it apart.
 bool lock(int folder) {
@@ -60,17 +63,34 @@ StateDir::StateDir(const std::string& configured)
     ::unlink(socket_path_.c_str());
 }
 
-bool StateDir::has_crash_flag() const {
-    return ::access((path() / "publishing").c_str(), F_OK) == 0;
+// It writes the file again, which keeps it short however often the gateway crashes.
+ctrl::TopicSet StateDir::published_topics() const {
+    ctrl::TopicSet topics;
+    if (std::ifstream file(path() / published_name); file) {
+        std::vector<std::uint64_t> named;
+        for (std::string line; std::getline(file, line);) {
+            // A line that the crash cut short could be any topic's.
+            named.push_back(file.eof() ? ctrl::TopicSet::every_topic
+                                       : parse_decimal<std::uint64_t>(line).value_or(
+                                             ctrl::TopicSet::every_topic));
+        }
+        topics.add_named(named);
+        std::error_code ignored;
+        std::filesystem::resize_file(path() / published_name, 0, ignored);
+        note_published({topics.begin(), topics.end()});
+    }
+    return topics;
 }
 
-void StateDir::set_crash_flag(bool is_set) const {
-    const std::filesystem::path flag = path() / "publishing";
-    if (is_set) {
-        std::ofstream(flag).close();
-    } else {
-        ::unlink(flag.c_str());
+void StateDir::note_published(const std::vector<std::uint64_t>& topics) const {
+    std::ofstream file(path() / published_name, std::ios::app);
+    for (const std::uint64_t topic : topics) {
+        file << topic << '\n';
     }
+}
+
+void StateDir::forget_published() const {
+    ::unlink((path() / published_name).c_str());
 }
 
 StateDir::~StateDir() {

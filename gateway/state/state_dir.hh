@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/os/descriptor.hh"
+#include "ctrl/topic_set.hh"
 
 #include <filesystem>
 
@@ -23,9 +24,11 @@ public:
     /// may not exist yet.
     const std::filesystem::path& lasting_path() const { return lasting_path_; }
 
-    /// A file that stands from a run's first frame to a clean stop. Any thread may use these.
-    bool has_crash_flag() const;
-    void set_crash_flag(bool is_set) const;
+    // A file that stands from a run's first frame to a clean stop, with a line for each topic. Any
+    // thread may use these.
+    ctrl::TopicSet published_topics() const;
+    void note_published(const std::vector<std::uint64_t>& topics) const;
+    void forget_published() const;
 
 private:
     Descriptor lock_;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <sys/ioctl.h>
 
 namespace trunkline::nic::uring {
 
@@ -45,12 +46,50 @@ bool Stream::is_received() const {
     return is_drained() && info.tcpi_unacked == 0 && info.tcpi_notsent_bytes == 0;
 }
 
+// The narrow ones fit in the page of the buffer list, behind its entries.
 MutableBytes Stream::receive_buffer(std::uint16_t id) const {
+    if (!wide_buffers_[id]) {
+        constexpr std::size_t list_bytes = receive_buffers * sizeof(io_uring_buf);
+        constexpr std::size_t size = (buffer_list_bytes - list_bytes) / receive_buffers;
+        return {memory_.data() + list_bytes + id * size, size};
+    }
     const std::size_t size = sizes_.receive_bytes / receive_buffers;
     return {memory_.data() + buffer_list_bytes + id * size, size};
 }
 
+std::size_t Stream::kernel_backlog() const {
+    int bytes = 0;
+    ::ioctl(socket_.get(), TIOCOUTQ, &bytes);
+    return bytes;
+}
+
+bool Stream::narrow() {
+    is_wide_ = false;
+    if (wide_buffers_.any() && receiving_ && received_count_ == 0) {
+        io_uring_prep_cancel(&io_.request(nullptr), static_cast<Operation*>(&receive_), 0);
+    }
+    if (has_wide_pages_ && wide_buffers_.none() && sending_.empty() && filled_ == 0) {
+        has_wide_pages_ = false;
+        if (waker_ != nullptr) {
+            memory_.discard(buffer_list_bytes, wide_bytes());
+        }
+    }
+    return !has_wide_pages_;
+}
+
+// With no request under way and every buffer in the list, its entries are ours to change.
+void Stream::take_back_wide_buffers() {
+    wide_buffers_.reset();
+    for (io_uring_buf& entry :
+         std::span(reinterpret_cast<io_uring_buf*>(memory_.data()), receive_buffers)) {
+        const MutableBytes buffer = receive_buffer(entry.bid);
+        entry.addr = reinterpret_cast<std::uintptr_t>(buffer.data());
+        entry.len = static_cast<std::uint32_t>(buffer.size());
+    }
+}
+
 void Stream::provide(std::uint16_t id) {
+    wide_buffers_[id] = is_wide_;
     IoUring::provide(memory_.data(), receive_buffers, receive_buffer(id), id);
 }
 
@@ -73,11 +112,14 @@ void Stream::on_received(int result, std::uint32_t flags) {
         unread_bytes_ += result;
     } else if (result == -ENOBUFS) {
         ++buffer_shortages_;
-    } else if (end_reason_.empty()) {
+    } else if (result != -ECANCELED && end_reason_.empty()) {
         end_reason_ = result == 0 ? closed_by_peer : ::strerrordesc_np(-result);
     }
     if ((flags & IORING_CQE_F_MORE) == 0) {
         receiving_ = false;
+        if (!is_wide_ && wide_buffers_.any() && received_count_ == 0) {
+            take_back_wide_buffers();
+        }
         resume_receiving();
         release_if_quiet();
     }
@@ -161,13 +203,16 @@ void Stream::close() {
 
 // Until both requests have completed, the kernel may still use the buffers and the descriptor.
 void Stream::release_if_quiet() {
-    if (!closed_ || receiving_ || !sending_.empty() || !socket_) {
+    if (!closed_ || receiving_ || !sending_.empty() || is_released_) {
         return;
     }
     if (group_) {
         io_.remove_buffer_group(*group_);
     }
-    socket_ = {};
+    is_released_ = true;
+    if (!is_shared_) {
+        socket_ = {};
+    }
     waker_->wake();
 }
 

@@ -5,6 +5,7 @@
 #include "nic/uring/io_uring.hh"
 
 #include <array>
+#include <bitset>
 
 namespace trunkline::nic::uring {
 
@@ -23,7 +24,9 @@ public:
     Stream(IoUring& io, Descriptor socket, Sizes sizes);
 
     std::size_t read(MutableBytes into) override;
-    std::size_t writable() const override { return sizes_.send_bytes - filled_; }
+    std::size_t writable() const override {
+        return std::max(is_wide_ ? sizes_.send_bytes : narrow_send_bytes, filled_) - filled_;
+    }
     void write(Bytes bytes) override;
     void flush() override;
     std::string_view end_reason() const override { return end_reason_; }
@@ -31,7 +34,21 @@ public:
     void start(Waker& waker) override;
     Packets packets() const override;
     void close() override;
-    bool is_released() const override { return !socket_; }
+    bool is_released() const override { return is_released_; }
+
+    std::size_t narrow_bytes() const override { return buffer_list_bytes + 2 * narrow_send_bytes; }
+    std::size_t wide_bytes() const override { return sizes_.receive_bytes + 2 * sizes_.send_bytes; }
+    void widen() override { is_wide_ = has_wide_pages_ = true; }
+    bool narrow() override;
+
+    /// Keeps the socket open until the stream is destroyed, so that another thread can shut it
+    /// down.
+    int share_socket() {
+        is_shared_ = true;
+        return socket_.get();
+    }
+    /// What the kernel holds that the peer has yet to take. It costs a system call.
+    std::size_t kernel_backlog() const;
 
     /// How much read() has at once.
     std::size_t readable() const { return unread_bytes_; }
@@ -51,6 +68,7 @@ public:
 
 private:
     static constexpr unsigned receive_buffers = 8;
+    static constexpr std::size_t narrow_send_bytes = 4 * kib;
 
     template <void (Stream::*handler)(int, std::uint32_t)>
     struct Completion final : Operation {
@@ -66,6 +84,7 @@ private:
     };
 
     MutableBytes receive_buffer(std::uint16_t id) const;
+    void take_back_wide_buffers();
     void provide(std::uint16_t id);
     void resume_receiving();
     void on_received(int result, std::uint32_t flags);
@@ -80,6 +99,10 @@ private:
     Waker* waker_ = nullptr;
     std::string_view end_reason_;
     bool closed_ = false;
+    bool is_released_ = false;
+    bool is_shared_ = false;
+    bool is_wide_ = true;
+    bool has_wide_pages_ = true;
 
     Completion<&Stream::on_received> receive_{*this};
     std::optional<std::uint16_t> group_;
@@ -87,6 +110,7 @@ private:
     unsigned first_received_ = 0;
     unsigned received_count_ = 0;
     std::size_t unread_bytes_ = 0;
+    std::bitset<receive_buffers> wide_buffers_; // As each was last provided.
     bool receiving_ = false;
     std::uint64_t buffer_shortages_ = 0;
 

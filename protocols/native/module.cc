@@ -30,12 +30,14 @@ private:
                 wire::Fault fault);
     void welcome(const std::shared_ptr<Connection>& connection, ConnectionRole role,
                  bool wants_rings);
+    std::size_t next_ring_bytes() const;
     std::optional<wire::RingFile> offer_rings(const Connection& connection) const;
 
     const Host& host_;
     ControlClients controls_{host_};
     ctrl::HandshakeQueue handshakes_{host_.setup, host_.config.handshake_timeout};
     Timer next_close_{host_.control};
+    std::vector<std::size_t> ring_bytes_by_worker_ = std::vector<std::size_t>(host_.config.workers);
 };
 
 NativeModule::NativeModule(const Host& host) : host_(host) {
@@ -106,12 +108,17 @@ void NativeModule::welcome(const std::shared_ptr<Connection>& connection, Connec
                                                                           : std::nullopt;
     const std::string node = host_.identity.node();
     const wire::Welcome welcome{config.dataplane_shards, static_cast<std::uint16_t>(node.size())};
+    const auto stall_ms = static_cast<std::uint32_t>(
+        std::min<std::int64_t>(config.subscriber_stall.count(), UINT32_MAX));
     const auto flags = static_cast<std::uint8_t>(
         (config.controlplane_dedicated_connection ? 0U : wire::Welcome::shares_calls) |
         (config.agentconsumer_dedicated_connection ? 0U : wire::Welcome::shares_serving) |
         config.controlplane_dscp << wire::Welcome::dscp_shift);
     connection->send(RecordKind::welcome, wire::client_protocol_version,
-                     std::string(text_of(object_bytes(welcome))) + node, flags);
+                     std::string(text_of(object_bytes(welcome)))
+                         .append(node)
+                         .append(text_of(object_bytes(stall_ms))),
+                     flags);
     if (session != nullptr) {
         session->rekey_every(config.tls_rekey_records);
     }
@@ -119,23 +126,42 @@ void NativeModule::welcome(const std::shared_ptr<Connection>& connection, Connec
         connection->set_dscp(config.controlplane_dscp);
         controls_.serve(connection, std::move(principal));
     } else if (std::optional<tls::Handover> handover = connection->release()) {
-        host_.clients.start(
-            std::move(*handover), std::move(principal), {},
-            {[&rings](ClientSession::Setup setup) {
-                 return std::make_shared<Session>(std::move(setup), std::move(rings));
-             },
-             std::bind_front(&ControlClients::on_control_record, &controls_),
-             [this](const dataplane::Task& task) { controls_.on_closed(task.id()); },
-             std::bind_front(&ControlClients::release_if_idle, &controls_)});
+        const std::size_t ring_bytes = rings ? rings->ring_bytes() : 0;
+        ring_bytes_by_worker_[host_.clients.next_worker()] += ring_bytes;
+        host_.clients.start(std::move(*handover), std::move(principal), {},
+                            {[&rings](ClientSession::Setup setup) {
+                                 return std::make_shared<Session>(std::move(setup),
+                                                                  std::move(rings));
+                             },
+                             std::bind_front(&ControlClients::on_control_record, &controls_),
+                             [this, ring_bytes](const dataplane::Task& task) {
+                                 ring_bytes_by_worker_[task.worker()] -= ring_bytes;
+                                 controls_.on_closed(task.id());
+                             },
+                             std::bind_front(&ControlClients::release_if_idle, &controls_)});
     }
+}
+
+// Each client has two, and all rings together may take a sixth of a worker's memory. The last
+// quarter of that is for small ones.
+std::size_t NativeModule::next_ring_bytes() const {
+    const std::size_t wanted = host_.config.client_ring_bytes;
+    const std::size_t taken = ring_bytes_by_worker_[host_.clients.next_worker()];
+    const std::size_t taken_max = host_.config.worker_memory_bytes / 6 / 2;
+    if (taken == 0 || taken + std::bit_ceil(wanted) <= taken_max / 4 * 3) {
+        return wanted;
+    }
+    const std::size_t small = std::min(wanted, 128 * kib);
+    return taken + small <= taken_max ? small : 0;
 }
 
 // Without rings a client is slower, and still served.
 std::optional<wire::RingFile> NativeModule::offer_rings(const Connection& connection) const try {
-    if (host_.config.client_ring_bytes == 0) {
+    const std::size_t ring_bytes = next_ring_bytes();
+    if (ring_bytes == 0) {
         return std::nullopt;
     }
-    wire::RingFile rings = wire::RingFile::create(host_.config.client_ring_bytes);
+    wire::RingFile rings = wire::RingFile::create(ring_bytes);
     const wire::RecordHeader offer{0, static_cast<std::uint32_t>(rings.ring_bytes()),
                                    RecordKind::rings};
     if (!send_with_descriptor(connection.fd(), object_bytes(offer), rings.fd())) {

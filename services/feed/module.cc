@@ -1,6 +1,7 @@
 #include "base/event/log.hh"
 #include "dataplane/match/filter.hh"
 #include "gateway/admin/report.hh"
+#include "gateway/clients/clients.hh"
 #include "gateway/clients/tenants.hh"
 #include "gateway/dpdk_ports.hh"
 #include "nic/dpdk/port.hh"
@@ -102,6 +103,7 @@ void FeedModule::open_outbound(Feed& feed) {
             placement.uring, nic::uring::SendingSocket({to, config.from, config.interface, hops}));
     }
     feed.source = sender->source();
+    feed.access.quota = host_.clients.subscription_quota(feed.access.tenant.view());
     feed.outbound = std::make_shared<OutboundFeed>(
         placement, std::move(sender),
         OutboundFeed::Options{feed.access, config.topic, config.selector, config.pattern});
@@ -111,10 +113,10 @@ void FeedModule::open_outbound(Feed& feed) {
 // It runs on its shard's worker, so its frames cross to no other.
 void FeedModule::open_inbound(Feed& feed) {
     const FeedConfig& config = feed.config;
-    const auto [topic, key_hash] = wire::frame_address_of(feed.access.resolve(config.topic).topic);
+    const dataplane::Access::Address address = feed.access.address(config.topic);
     InboundFeed::Options options{.tenant = feed.access.tenant_id,
-                                 .topic = std::string(topic),
-                                 .key_hash = key_hash.value_or(config.key_hash),
+                                 .topic = std::string(address.topic),
+                                 .key_hash = address.key_hash.value_or(config.key_hash),
                                  .tier =
                                      config.is_telemetry ? wire::Tier::telemetry : wire::Tier::bulk,
                                  .backlog_bytes = config.backlog_bytes};

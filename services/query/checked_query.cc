@@ -62,7 +62,9 @@ std::string plain_topic(const char* field, std::string_view name, const dataplan
 }
 
 bool writes_to(const CheckedQuery& writer, const CheckedQuery& reader) {
-    const auto whole = [](std::string_view topic) { return wire::frame_address_of(topic).topic; };
+    const auto whole = [](std::string_view topic) {
+        return dataplane::Access{}.address(topic).topic;
+    };
     return writer.plan.output.name == reader.plan.input.name &&
            writer.definition.tenant == reader.definition.tenant &&
            whole(writer.definition.output_topic) == whole(reader.definition.topic);

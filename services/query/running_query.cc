@@ -19,17 +19,22 @@ constexpr unsigned depth_max = 8;
 
 constexpr std::string_view stream_property = "stream_name";
 constexpr std::string_view depth_property = "trunkline_query_depth";
+constexpr std::string_view partial_property = "trunkline_partial";
+
 static_assert(event_bytes_max == LocalChannel::body_bytes_max);
 
-unsigned depth_of(const wire::Frame& frame) {
+/// An event without values, with what its frame says of the queries that it came through.
+Event lineage_of(const wire::Frame& frame) {
+    Event lineage;
     wire::PropertyReader properties(frame.properties());
     while (const auto property = properties.next()) {
         const auto* const depth = std::get_if<std::int32_t>(&property->value);
         if (depth != nullptr && property->name == depth_property) {
-            return std::max(*depth, 0);
+            lineage.depth = std::max(*depth, 0);
         }
+        lineage.is_partial |= property->name == partial_property;
     }
-    return 0;
+    return lineage;
 }
 
 } // namespace
@@ -66,7 +71,10 @@ void RunningQuery::connect() {
 void RunningQuery::disconnect(const std::string& reason) {
     client_.reset();
     const bool was_subscribed = std::exchange(is_subscribed_, false);
-    figures_->gaps.add(was_subscribed ? 1 : 0);
+    if (was_subscribed) {
+        figures_->gaps.add();
+        query_.note_gap(Clock::now());
+    }
     if (std::exchange(last_error_, reason) != reason || was_subscribed) {
         log::warn("the query " + checked_.definition.id + " has no input: " + reason);
     }
@@ -78,22 +86,26 @@ void RunningQuery::disconnect(const std::string& reason) {
 }
 
 // The stream's name is the shard key, as in Cresco, which keeps its frames in order.
-void RunningQuery::publish(const StreamAddress& to, std::string_view body, unsigned depth) {
+void RunningQuery::publish(const StreamAddress& to, std::string_view body, const Event& lineage) {
     std::vector<std::byte> properties;
     wire::append_property(properties, {stream_property, std::string_view(to.name)});
-    if (depth > 0) {
-        wire::append_property(properties, {depth_property, static_cast<std::int32_t>(depth)});
+    if (lineage.depth > 0) {
+        wire::append_property(properties,
+                              {depth_property, static_cast<std::int32_t>(lineage.depth)});
     }
-    const auto [topic, key_hash] = wire::frame_address_of(to.topic);
-    client_->publish({.topic = topic,
-                      .key_hash = key_hash.value_or(wire::hash_shard_key(to.name)),
+    if (lineage.is_partial) {
+        wire::append_property(properties, {partial_property, true});
+    }
+    const dataplane::Access::Address address = checked_.access.address(to.topic);
+    client_->publish({.topic = address.topic,
+                      .key_hash = address.key_hash.value_or(wire::hash_shard_key(to.name)),
                       .properties = properties,
                       .text = true},
                      bytes_of(body));
 }
 
 void RunningQuery::publish_input(std::string_view body) {
-    publish(checked_.input(), body, 0);
+    publish(checked_.input(), body, {});
     serve_in({});
 }
 
@@ -128,7 +140,7 @@ void RunningQuery::serve() {
     }
 }
 
-// Results go first, and nothing is read while they cannot: the subscription then sheds.
+// Results go first, and nothing is read while they cannot: the publishers then wait.
 bool RunningQuery::step(Time now) {
     query_.advance(now);
     if (query_.has_result()) {
@@ -137,7 +149,7 @@ bool RunningQuery::step(Time now) {
             skip(Skip::too_large, 1, "a result is over 256 KiB");
         } else if (result) {
             publish(output_, encode_event(result->values, checked_.plan.output.attributes),
-                    result->depth);
+                    *result);
             figures_->results.add();
         }
     } else if (!unpushed_.empty()) {
@@ -163,10 +175,14 @@ bool RunningQuery::read() {
                        }
                    },
                    [&](const wire::Frame& frame) { decode(frame); },
-                   [&](LocalChannel::Oversized) { skip(Skip::too_large, 1, "it is over 256 KiB"); },
+                   [&](LocalChannel::Oversized) {
+                       query_.note_gap(Clock::now());
+                       skip(Skip::too_large, 1, "it is over 256 KiB");
+                   },
                    [&](const dataplane::Gap& gap) {
                        figures_->gaps.add();
-                       // The counts of the other causes are of all topics.
+                       query_.note_gap(Clock::now());
+                       // The counts of the other causes can be too high.
                        if (gap.cause == wire::GapCause::too_slow) {
                            figures_->skips[Skip::behind].add(gap.frames);
                        }
@@ -178,13 +194,13 @@ bool RunningQuery::read() {
 }
 
 void RunningQuery::decode(const wire::Frame& frame) {
-    const unsigned depth = depth_of(frame);
-    if (depth >= depth_max) {
+    const Event lineage = lineage_of(frame);
+    if (lineage.depth >= depth_max) {
         return skip(Skip::loop, 1, "it has come through 8 queries; is there a loop?");
     }
     auto decoded = decode_events(text_of(frame.body()), checked_.plan.input.attributes);
     for (Row& values : decoded.events) {
-        unpushed_.push_back({std::move(values), depth});
+        unpushed_.push_back({std::move(values), lineage.depth, lineage.is_partial});
     }
     if (decoded.bad_events > 0) {
         skip(Skip::bad_event, decoded.bad_events, decoded.problem);

@@ -46,7 +46,7 @@ private:
     bool step(Time now);
     bool read();
     void decode(const wire::Frame& frame);
-    void publish(const StreamAddress& to, std::string_view body, unsigned depth);
+    void publish(const StreamAddress& to, std::string_view body, const Event& lineage);
     void skip(Skip reason, std::uint64_t events, std::string_view why);
 
     const Host& host_;

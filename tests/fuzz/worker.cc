@@ -123,6 +123,7 @@ void Worker::grant(const dataplane::notice::Subscribed& subscription) {
     std::shared_ptr<const dataplane::ForwardingTable> table =
         std::make_shared<dataplane::ForwardingTable>(table_);
     pipeline_.install(table);
+    pipeline_.subscriptions().start({subscription.number});
     pipeline_.subscriptions().confirm(subscription.number, "");
 }
 

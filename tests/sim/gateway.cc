@@ -13,13 +13,13 @@ constexpr Duration compile_time = 300ms;
 } // namespace
 
 Gateway::Gateway(Network& network, const gateway::Config& config, const HostPort& address,
-                 Dial dial, bool follows_crash)
+                 Dial dial, const ctrl::TopicSet& earlier_topics)
     : network_(network), config_(config), dial_(std::move(dial)),
       mesh_({config,
              {config.regionname, config.agentname, "default", true},
              network.random()() | 1U,
              {address},
-             follows_crash},
+             earlier_topics},
             *this),
       queues_(config.workers, [](unsigned) {}) {
     dataplane::Settings settings = gateway::dataplane_settings(config);
@@ -174,6 +174,8 @@ void Gateway::on_notice(unsigned worker, const dataplane::Notice& notice) {
                 const BufferRef filter(subscribed.filter, false);
                 mesh_.on_subscribed(worker, subscribed, filter ? text_of(filter->bytes()) : "");
             },
+            [&](const Filled& filled) { mesh_.on_filled(filled); },
+            [&](const Published& published) { mesh_.on_published(published); },
             [&](const Unsubscribed& unsubscribed) { mesh_.on_unsubscribed(unsubscribed.key); },
         },
         notice);
@@ -238,6 +240,7 @@ void Gateway::broadcast(const dataplane::Command& command, Results done) {
         for (unsigned worker = 0; worker < results.size(); ++worker) {
             pipeline(worker).execute(results[worker]);
         }
+        wake();
         return results;
     };
     if (!done) {
@@ -260,10 +263,12 @@ void Gateway::install(std::shared_ptr<const dataplane::ForwardingTable> table) {
 }
 
 void Gateway::compile(ctrl::Compilation compilation) {
-    network_.at(network_.now() + compile_time, [this, job = std::move(compilation)] {
+    const Duration takes = compilation.is_quick ? reaction_time : compile_time;
+    network_.at(network_.now() + takes, [this, job = std::move(compilation)] {
         if (!job.owner.expired()) {
             job.work();
             job.done();
+            next_mesh_poll_ = {};
             wake();
         }
     });

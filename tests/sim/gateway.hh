@@ -16,7 +16,7 @@ public:
     using Dial = std::function<void(const HostPort& address, ctrl::RunId expected)>;
 
     Gateway(Network& network, const gateway::Config& config, const HostPort& address, Dial dial,
-            bool follows_crash);
+            const ctrl::TopicSet& earlier_topics);
     ~Gateway();
 
     static void link(Gateway& dialler, Gateway& acceptor, Cable& cable, bool is_inferred);
@@ -45,9 +45,7 @@ public:
         wake();
         return calls_;
     }
-    bool has_published() override {
-        return pipeline(0).context().counters.published.frames.get() > 0;
-    }
+
     dataplane::Pipeline& pipeline(unsigned worker) { return workers_[worker].pipeline; }
 
     /// The names on the path to a gateway, with spaces; empty if there is none.
@@ -91,6 +89,7 @@ private:
     void broadcast(const dataplane::Command& command, Results done) override;
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
     void compile(ctrl::Compilation compilation) override;
+    void on_published(std::uint64_t /*topic*/) override {}
     void on_routed(proto::RoutedMessage routed) override;
     bool awaits_links() override { return false; }
     void on_advert(const proto::Advert& /*advert*/) override {}

@@ -45,14 +45,16 @@ void World::start(Site& site) {
             network_.at(now() + 100ms,
                         [this, &site, address, expected] { infer(site, address, expected); });
         },
-        site.has_crash_flag);
+        site.published);
 }
 
 void World::crash(Site& site, bool resets_connections) {
     for (Ledger& ledger : ledgers) {
         ledger.has_crashed |= ledger.gateway == site->name();
     }
-    site.has_crash_flag |= site->has_published();
+    for (const std::uint64_t topic : site->mesh().directory().own().topics) {
+        site.published.add(topic);
+    }
     site.sources.clear();
     site.sinks.clear();
     if (resets_connections) {

@@ -13,7 +13,7 @@ struct Site {
     std::unique_ptr<Gateway> gateway;
     std::list<Source> sources;
     std::list<Sink> sinks;
-    bool has_crash_flag = false;
+    ctrl::TopicSet published; // What its state folder would hold.
 
     Gateway* operator->() const { return gateway.get(); }
 };

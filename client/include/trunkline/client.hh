@@ -178,8 +178,7 @@ TRUNKLINE_API std::string_view to_string(GapCause cause) noexcept;
 struct Gap {
     SubscriptionId subscription{};
     GapCause cause = GapCause::unknown;
-    /// Exact for `too_slow`. For `shed` and `congested` it counts all topics, so it is an upper
-    /// bound.
+    /// Exact for `too_slow`. For `shed` and `congested` it is an upper bound.
     std::optional<std::uint64_t> frames{};
     /// The gateway that the frames came from, if they came from one.
     std::string origin{};

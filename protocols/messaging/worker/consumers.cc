@@ -17,9 +17,44 @@ GapText text_of_gap(const dataplane::Gap& gap) {
             gap.origin.view()};
 }
 
+// The last places are kept for the causes: past the bound, origins are left out and counts add up.
+void Gaps::add(const dataplane::Gap& gap) {
+    constexpr std::size_t causes = 4;
+    const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
+        return entry.gap.cause == gap.cause && entry.gap.origin == gap.origin;
+    });
+    if (same != entries_.end()) {
+        same->gap.frames += gap.frames;
+        same->text = text_of_gap(same->gap);
+    } else if (entries_.size() + causes >= count_max && !gap.origin.empty()) {
+        add({gap.cause, gap.frames});
+    } else if (entries_.empty()) {
+        entries_.push_back({gap, {gap_property}, text_of_gap(gap)});
+    } else {
+        entries_.push_back(
+            {gap, {gap_property, "_", Decimal(entries_.size() + 1).view()}, text_of_gap(gap)});
+    }
+}
+
+std::uint64_t Gaps::frames() const {
+    std::uint64_t total = 0;
+    for (const Entry& entry : entries_) {
+        total += entry.gap.frames;
+    }
+    return total;
+}
+
+Gaps::Properties Gaps::properties() const {
+    Properties properties;
+    for (const Entry& entry : entries_) {
+        properties.emplace_back(entry.name.view(), entry.text.view());
+    }
+    return properties;
+}
+
 dataplane::Task::Reason describe_gap(const Consumer& consumer) {
-    return {gap_property, ":", text_of_gap(*consumer.gap).view(), "; frames may be missing from ",
-            consumer.topic};
+    return {gap_property, ":", std::get<std::string_view>(consumer.gaps.properties().front().value),
+            "; frames may be missing from ", consumer.topic};
 }
 
 std::string_view Consumers::add(const Request& request) {
@@ -51,12 +86,15 @@ std::string_view Consumers::add(const Request& request) {
         return std::pmr::string(text, context_.memory.nodes());
     };
     Consumer& consumer =
-        by_number_.emplace(number, Consumer{number, copy(request.key), copy(request.terms.topic)})
+        by_number_
+            .emplace(number, Consumer{number, copy(request.key), copy(request.terms.topic),
+                                      Gaps(context_.memory.nodes())})
             .first->second;
     if (request.receipt) {
         consumer.receipt.emplace(copy(*request.receipt));
     }
     consumer.mode = request.mode;
+    consumer.wants_lone_gaps = request.wants_lone_gaps;
     consumer.prefetch = request.prefetch;
     by_key_.emplace(consumer.key, &consumer);
     ++unconfirmed_;
@@ -124,7 +162,7 @@ std::size_t Consumers::deliver_frame(Listener& listener) {
     ++consumer.sent;
     listener.on_frame(consumer, frame, body, *scan_);
     scan_.reset();
-    consumer.gap.reset();
+    consumer.gaps.clear();
     consumer.gap_is_lone_at = never;
     if (--unsent_.count == 0) {
         drop_unsent();
@@ -166,13 +204,13 @@ std::optional<std::size_t> Consumers::deliver(Listener& listener) {
                        unsent_ = std::move(frames);
                    },
                    [&](const dataplane::Gap& gap) {
-                       const std::uint64_t earlier = consumer.gap ? consumer.gap->frames : 0;
-                       consumer.gap = gap;
-                       consumer.gap->frames += earlier;
-                       consumer.gap_is_lone_at =
-                           std::min(consumer.gap_is_lone_at, context_.now + gap_patience);
-                       may_have_gaps_ = true;
-                       listener.on_gap(consumer);
+                       consumer.gaps.add(gap);
+                       if (consumer.wants_lone_gaps) {
+                           consumer.gap_is_lone_at =
+                               std::min(consumer.gap_is_lone_at, context_.now + gap_patience);
+                           may_have_gaps_ = true;
+                       }
+                       listener.on_gap(gap);
                    },
                    [&](const Delivery::Refused& refused) {
                        listener.on_refused(consumer, refused.reason.view());

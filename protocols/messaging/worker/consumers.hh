@@ -2,13 +2,40 @@
 
 #include "dataplane/port.hh"
 #include "gateway/session/text.hh"
+#include <boost/container/static_vector.hpp>
 
 namespace trunkline::gateway {
 
-/// Says, on the first frame after a gap, its cause, its count and its origin, with commas.
 inline constexpr std::string_view gap_property = "trunkline_gap";
 using GapText = FixedString<200>;
+/// Its cause, its count and its origin, with commas.
 GapText text_of_gap(const dataplane::Gap& gap);
+
+/// The gaps since a subscription's last frame, which the next one carries as properties: the first
+/// as `trunkline_gap`, and those of other causes or origins as `trunkline_gap_2` and so on.
+class Gaps {
+public:
+    static constexpr std::size_t count_max = 12;
+    using Properties = boost::container::static_vector<wire::Property, count_max + 1>;
+
+    explicit Gaps(std::pmr::memory_resource* memory) : entries_(memory) {}
+
+    void add(const dataplane::Gap& gap);
+    void clear() { entries_.clear(); }
+    bool empty() const { return entries_.empty(); }
+    std::uint64_t frames() const;
+    /// The values are strings, and last until the next change. There is room for one more.
+    Properties properties() const;
+
+private:
+    struct Entry {
+        dataplane::Gap gap;
+        FixedString<24> name;
+        GapText text;
+    };
+
+    std::pmr::vector<Entry> entries_;
+};
 
 /// One subscription, as a protocol with acknowledgements sees it.
 struct Consumer {
@@ -18,6 +45,7 @@ struct Consumer {
     std::uint32_t number;
     std::pmr::string key; // What the client knows it by.
     std::pmr::string topic;
+    Gaps gaps;
     std::optional<std::pmr::string> receipt; // Of the request that made it.
     std::uint8_t mode = 0;                   // The protocol's.
     bool is_confirmed = false;
@@ -26,7 +54,7 @@ struct Consumer {
     std::uint64_t sent = 0; // While a frame is written, that is its number, from 1.
     std::uint64_t acknowledged = 0;
     Time pull_ends_at = never;
-    std::optional<dataplane::Gap> gap; // Since the last frame.
+    bool wants_lone_gaps = false;
     Time gap_is_lone_at = never;
 };
 
@@ -42,8 +70,8 @@ public:
         virtual bool needs_text_scans() const { return true; }
         virtual void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                               const TextScan& text) = 0;
-        virtual void on_gap(Consumer& /*consumer*/) {}
-        /// No frame has come after a gap, to carry the news of it.
+        virtual void on_gap(const dataplane::Gap& /*gap*/) {}
+        /// No frame has come after a gap, to carry the news of it, and the client asked to be told.
         virtual void on_lone_gap(Consumer& /*consumer*/) {}
         virtual void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) = 0;
         /// The consumer is gone afterwards.
@@ -60,6 +88,7 @@ public:
         std::uint64_t prefetch = Consumer::unlimited;
         std::optional<std::string_view> receipt;
         std::uint8_t mode = 0;
+        bool wants_lone_gaps = false;
     };
 
     Consumers(dataplane::Context& context, dataplane::Subscriber& subscriber)
@@ -85,6 +114,7 @@ public:
     /// Takes one step towards telling the listener something, and returns how many bytes it looked
     /// at. Nothing, if there is nothing to tell.
     std::optional<std::size_t> deliver(Listener& listener);
+    bool may_have_lone_gaps() const { return may_have_gaps_; }
     /// Calls on_lone_gap() for one consumer that is due. False if none is.
     bool tell_lone_gap(Listener& listener);
 

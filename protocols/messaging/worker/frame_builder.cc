@@ -20,6 +20,7 @@ FrameBuilder::FrameBuilder(dataplane::Context& context, dataplane::Publisher& pu
 
 void FrameBuilder::begin(std::string_view name, std::string_view fault) {
     abandon();
+    is_open_ = true;
     if (!fault_.empty() || !fault.empty()) {
         fault_ = {fault};
     }
@@ -33,20 +34,15 @@ void FrameBuilder::begin(std::string_view name, std::string_view fault) {
 // Each topic has a shard of its own, which keeps its order and spreads topics over the workers.
 void FrameBuilder::resolve(std::string_view name) {
     address_ = {};
-    const dataplane::Access::Resolved resolved = access_.resolve(name);
-    if (!resolved.error.empty()) {
-        refuse({resolved.error});
-    } else if (name.size() > wire::topic_bytes_max) {
-        refuse({wire::topic_error(name)});
-    } else if (wire::shard_in_topic(resolved.topic) >= wire::shards_max) {
-        refuse({"no such shard: they are numbered from 0 to 255"});
-    } else if (!publisher_.enter(resolved.tenant)) {
+    const dataplane::Access::Address to = access_.address(name);
+    if (!to.error.empty()) {
+        refuse({to.error});
+    } else if (!publisher_.enter(to.tenant)) {
         refuse({too_many_tenants_reason});
     } else {
-        const auto [topic, key_hash] = wire::frame_address_of(resolved.topic);
         const std::int32_t own_hash =
-            topic == wire::global_topic ? 0 : wire::try_hash_shard_key(topic).value_or(0);
-        address_ = {{name}, {topic}, key_hash.value_or(own_hash), key_hash.has_value()};
+            to.topic == wire::global_topic ? 0 : wire::try_hash_shard_key(to.topic).value_or(0);
+        address_ = {{name}, {to.topic}, to.key_hash.value_or(own_hash), to.key_hash.has_value()};
     }
 }
 
@@ -59,6 +55,7 @@ void FrameBuilder::add(const wire::Property& property) {
     } else {
         wire::write_property(memory_.data() + fields_.properties.size(), property);
         fields_.properties = {memory_.data(), size};
+        memory_.touch(size);
     }
 }
 
@@ -124,6 +121,9 @@ MutableBytes FrameBuilder::room() {
 void FrameBuilder::commit(std::size_t count) {
     body_bytes_ += count;
     filled_bytes_ += count;
+    if (chain_ == nullptr || !fault_.empty()) {
+        memory_.touch(wire::head_bytes_max + std::min(body_bytes_, staged_bytes_max));
+    }
     if (is_oversize()) {
         refuse({body_too_large_reason});
     }
@@ -164,6 +164,7 @@ std::optional<std::pair<BufferRef, Body>> FrameBuilder::take_body() {
 bool FrameBuilder::append(Bytes body) {
     const MutableBytes room =
         publisher_.append(fields_.key_hash, fields_.head_bytes() + body.size());
+    is_open_ = room.empty();
     if (!room.empty()) {
         store(fields_.write_head(room.data(), body.size()), body);
     }
@@ -210,6 +211,7 @@ bool FrameBuilder::finish(Bytes& last) {
         }
     }
     chain_ = nullptr;
+    is_open_ = false;
     return true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/memory/scratch.hh"
 #include "dataplane/port.hh"
 #include "gateway/session/body.hh"
 #include "wire/properties.hh"
@@ -50,8 +51,15 @@ public:
     }
     void abandon();
 
-    /// True if it has held the pool's memory for that long without a buffer's worth of progress.
-    bool has_stalled(Duration patience) const { return progressed_at_ < context_.now - patience; }
+    /// Since when it has held the pool's memory without a buffer's worth of progress, or never.
+    Time progressed_at() const { return progressed_at_; }
+
+    std::size_t grown_bytes() const { return memory_.grown_bytes(); }
+    void shrink() {
+        if (!is_open_) {
+            memory_.shrink();
+        }
+    }
 
 private:
     struct Address {
@@ -70,7 +78,7 @@ private:
     dataplane::Context& context_;
     dataplane::Publisher& publisher_;
     const dataplane::Access& access_;
-    Mapping memory_; // The properties, then a stage for a body that is small so far.
+    Scratch memory_; // The properties, then a stage for a body that is small so far.
 
     Address address_;
     wire::FrameFields fields_;
@@ -86,6 +94,7 @@ private:
     std::size_t filled_bytes_ = 0; // Of that one.
     Time progressed_at_ = never;   // While it waits for a body with the pool's memory in hand.
     bool is_whole_ = false;
+    bool is_open_ = false;
 };
 
 } // namespace trunkline::gateway

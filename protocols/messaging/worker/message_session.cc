@@ -134,7 +134,24 @@ void MessageSession::end_turn() {
     if (written_at() == context().now) {
         heartbeat_.note_sent(context().now);
     }
-    context().tick_by = std::min({context().tick_by, heartbeat_.beat_at(), heartbeat_.dead_at()});
+}
+
+// Frames that await an acknowledgement, or else those that the client's socket and library can
+// take without making room for more.
+std::uint64_t MessageSession::hidden_frames() const {
+    constexpr std::size_t hidden_bytes = 512 * kib;
+    constexpr std::size_t head_bytes = 100;
+    const std::uint64_t unacknowledged = consumers_.unacknowledged();
+    return unacknowledged > 0 ? unacknowledged
+                              : hidden_bytes / (subscriber().mean_frame_bytes() + head_bytes);
+}
+
+Time MessageSession::codec_due() const {
+    if (!receipts_.empty() || consumers_.may_have_lone_gaps() ||
+        builder_.progressed_at() != never) {
+        return context().now;
+    }
+    return std::min(heartbeat_.beat_at(), heartbeat_.dead_at());
 }
 
 void MessageSession::on_tick() {
@@ -146,7 +163,7 @@ void MessageSession::on_tick() {
         evict(Eviction::silent, "nothing came for twice the agreed time between heart-beats");
         return;
     }
-    if (builder_.has_stalled(worker.settings.session_wait)) {
+    if (builder_.progressed_at() < worker.now - worker.settings.session_wait) {
         evict(Eviction::stalled_publisher, stalled_publisher_reason);
         return;
     }
@@ -161,7 +178,6 @@ void MessageSession::on_tick() {
         !receipts_.empty()) {
         wake();
     }
-    worker.tick_by = std::min({worker.tick_by, heartbeat_.beat_at(), heartbeat_.dead_at()});
 }
 
 // Input is still read meanwhile, since acknowledgements open the prefetch for the rest.

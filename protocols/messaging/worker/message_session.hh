@@ -31,6 +31,7 @@ protected:
     bool owes_replies() const override {
         return !receipts_.empty() || !consumers_.are_all_confirmed();
     }
+    Time codec_due() const override;
     void on_tick() override;
     void let_go() override;
     Close how_to_close() const override { return Close::half_first; }
@@ -69,6 +70,9 @@ private:
 
     void begin_turn() final { wall_clock_ms_ = wall_clock_ms(); }
     void end_turn() final;
+    std::uint64_t hidden_frames() const final;
+    std::size_t grown_bytes() const final { return builder_.grown_bytes(); }
+    void shrink() final { builder_.shrink(); }
     bool has_settled() final;
     bool holds_frames() const final { return consumers_.holds_frames(); }
     void write_last(std::string_view reason, const dataplane::message::Flushed* flushed) final;

@@ -16,18 +16,16 @@ FrameValidator::Verdict FrameValidator::check(const wire::Frame& frame, std::siz
 }
 
 FrameValidator::Verdict FrameValidator::check_topic(std::string_view name) {
-    const dataplane::Access::Resolved resolved = access_.resolve(name);
-    if (!resolved.error.empty()) {
-        return {resolved.error, resolved.is_forbidden};
+    const dataplane::Access::Address address = access_.address(name);
+    if (!address.error.empty()) {
+        return {address.error, address.is_forbidden};
     }
-    const std::optional<std::uint32_t> shard = wire::shard_in_topic(resolved.topic);
-    if (shard && (resolved.topic == name || *shard >= wire::shards_max)) {
+    if (wire::shard_in_topic(name)) {
         return {"a frame for global.event.k has the topic global.event and the key hash k"};
     }
-    const wire::FrameAddress address = wire::frame_address_of(resolved.topic);
     given_ = dataplane::TopicName(name);
     topic_ = dataplane::TopicName(address.topic);
-    tenant_ = resolved.tenant;
+    tenant_ = address.tenant;
     cut_bytes_ = name.size() - topic_.view().size();
     shard_ = address.key_hash;
     return {.is_new_topic = true};
@@ -39,6 +37,7 @@ std::size_t FrameValidator::copy_renamed(Bytes frame, std::byte* to) const {
     std::byte* next = store(store(to, frame.first(topic_at)), bytes_of(topic_.view()));
     next = store(next, frame.subspan(topic_at + header.topic_bytes));
     header.key_hash = shard_.value_or(header.key_hash);
+    header.spread = shard_ ? 0 : header.spread;
     header.topic_bytes -= cut_bytes_;
     header.head_bytes -= cut_bytes_;
     store(to, header);

@@ -21,8 +21,8 @@ public:
 
     dataplane::TenantId tenant() const { return tenant_; }
     std::size_t size_of(const wire::Frame& frame) const { return frame.size() - cut_bytes_; }
-    std::int32_t key_hash_of(const wire::Frame& frame) const {
-        return shard_.value_or(frame.key_hash());
+    std::int32_t route_hash_of(const wire::Frame& frame) const {
+        return shard_.value_or(frame.route_hash());
     }
 
     /// Copies a frame, or a start of it that holds its head. Returns how many bytes it wrote.

@@ -42,6 +42,7 @@ std::size_t RingStream::read(MutableBytes into) {
     reader_.advance(count);
     readable_ -= count;
     has_read_ |= count > 0;
+    has_grown_ |= count > 0;
     awaits_bytes_ = count == 0;
     return count;
 }
@@ -56,6 +57,7 @@ void RingStream::write(Bytes bytes) {
     if (!has_ended_) {
         store(to_client_.data() + writer_.offset(), bytes);
         writer_.advance(bytes.size());
+        has_grown_ |= !bytes.empty();
     }
 }
 
@@ -71,6 +73,26 @@ bool RingStream::end_turn() {
     }
     return !is_broken_ && ((awaits_bytes_ && !reader_.doorbell().is_asked_for()) ||
                            (awaits_room_ && !writer_.doorbell().is_asked_for()));
+}
+
+bool RingStream::take_progress() {
+    const std::uint32_t taken = file_.signals().events_taken.load(std::memory_order_relaxed);
+    return std::exchange(events_taken_, taken) != taken;
+}
+
+void RingStream::tell_reason(std::string_view reason) {
+    wire::RingSignals& signals = file_.signals();
+    signals.reason_bytes.store(reason.copy(signals.reason.data(), signals.reason.size()),
+                               std::memory_order_release);
+}
+
+// The client may be writing to its ring just now, so only our own view of that one goes.
+void RingStream::shrink() {
+    if (has_grown_ && writer_.room() == file_.ring_bytes()) {
+        has_grown_ = false;
+        file_.discard(to_client_);
+        from_client_.discard(0, from_client_.size());
+    }
 }
 
 bool RingStream::has_news() const {

@@ -26,6 +26,16 @@ public:
     /// True for good once a cursor has made no sense.
     bool is_broken() const { return is_broken_; }
 
+    /// True if the program has taken an event since the last call.
+    bool take_progress();
+    /// Tells the client why it is closed, ahead of all that it has yet to read.
+    void tell_reason(std::string_view reason);
+
+    std::size_t capacity() const { return 2 * file_.ring_bytes(); }
+    /// True if the rings have pages that shrink() could give back.
+    bool has_grown() const { return has_grown_; }
+    void shrink();
+
     /// Around each turn of the job. The second says whether the poller has anything to watch for.
     void begin_turn();
     bool end_turn();
@@ -48,6 +58,8 @@ private:
     mutable bool awaits_room_ = false;
     bool is_broken_ = false;
     bool has_ended_ = false;
+    bool has_grown_ = false;
+    std::uint32_t events_taken_ = 0;
 };
 
 } // namespace trunkline::gateway::native

@@ -54,14 +54,27 @@ void Session::end_turn() {
     if (rings_ && rings_->end_turn()) {
         context().pollers.add(*rings_, context().now);
     }
+    if (is_busy()) {
+        quiet_at_ = context().now + patience_after_frame;
+    }
+    frames_at_turn_ = frames_;
+}
+
+Time Session::codec_due() const {
+    return gathering_ != nullptr ? last_gathered_ + context().settings.session_wait : never;
+}
+
+void Session::shrink() {
+    if (rings_) {
+        rings_->shrink();
+    }
 }
 
 void Session::on_tick() {
     const Time now = context().now;
-    if (is_busy()) {
-        quiet_at_ = now + patience_after_frame;
+    if (rings_ && rings_->take_progress()) {
+        subscriber().note_read(1);
     }
-    frames_at_tick_ = frames_;
     if (gathering_ != nullptr && now - last_gathered_ > context().settings.session_wait) {
         evict(Eviction::stalled_publisher, stalled_publisher_reason);
     } else if (rings_ && !outbox().empty() && rings_->writable() > 0) {
@@ -162,7 +175,7 @@ Step Session::take_frame(const RecordHeader& header, Bytes available) {
         begin_gathering(first, validator_.copy(start, first->data));
     } else if (start.size() + (rings_ ? rings_->readable() : transport().readable()) < size) {
         return Step::needs_input;
-    } else if (const MutableBytes room = publisher().append(validator_.key_hash_of(*frame),
+    } else if (const MutableBytes room = publisher().append(validator_.route_hash_of(*frame),
                                                             validator_.size_of(*frame), tier);
                !room.empty()) {
         if (const MutableBytes rest = room.subspan(validator_.copy(start, room.data()));
@@ -232,6 +245,10 @@ Step Session::take_request(const RecordHeader& header, Bytes body) {
             return Step::must_wait;
         }
         flush_id_ = header.id;
+        return Step::taken;
+    }
+    if (header.kind == RecordKind::progress) {
+        subscriber().note_read(1);
         return Step::taken;
     }
     if (header.kind == RecordKind::leave) {
@@ -333,7 +350,7 @@ void Session::write_delivery(const dataplane::Delivery& delivery) {
 bool Session::is_busy() {
     const bool is_behind =
         stage() != Stage::serving && (subscriber().is_behind() || !outbox().empty());
-    return frames_ != frames_at_tick_ || is_gathering_ || !input().unparsed().empty() || is_behind;
+    return frames_ != frames_at_turn_ || is_gathering_ || !input().unparsed().empty() || is_behind;
 }
 
 bool Session::has_settled() {
@@ -348,6 +365,14 @@ void Session::write_last(std::string_view reason, const dataplane::message::Flus
     if (flushed != nullptr) {
         write_record(RecordKind::farewell, frames_, failure_of(*flushed).view());
         write_record(RecordKind::error, 0, stopping_reason);
+    } else if (eviction() == Eviction::stalled_subscriber && rings_) {
+        outbox().clear();
+        rings_->tell_reason(reason);
+    } else if (eviction() == Eviction::stalled_subscriber) {
+        outbox().add(object_bytes(RecordHeader{static_cast<std::uint32_t>(reason.size()), 0,
+                                               RecordKind::error,
+                                               static_cast<std::uint8_t>(wire::Fault::stalled)}));
+        outbox().add(reason);
     } else if (eviction()) {
         write_record(RecordKind::error, 0, reason);
     }

@@ -15,7 +15,12 @@ public:
 private:
     void begin_turn() override;
     void end_turn() override;
+    Time codec_due() const override;
     void on_tick() override;
+    // The rings count in full, since the client can fill them at any moment.
+    std::size_t fixed_bytes() const override { return rings_ ? rings_->capacity() : 0; }
+    bool can_shrink() const override { return rings_ && rings_->has_grown(); }
+    void shrink() override;
     void let_go() override;
 
     Step take_input() override;
@@ -57,7 +62,7 @@ private:
     std::size_t from_control_bytes_ = 0;
 
     std::uint32_t frames_ = 0; // That it has taken.
-    std::uint32_t frames_at_tick_ = 0;
+    std::uint32_t frames_at_turn_ = 0;
     bool has_asked_to_leave_ = false;
     Time quiet_at_{};
 };

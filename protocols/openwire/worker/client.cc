@@ -15,6 +15,9 @@ constexpr std::string_view security_exception = "javax.jms.JMSSecurityException"
 constexpr std::string_view temporaries_advisory =
     "ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic";
 
+/// A consumer of this asks for an exception when no frame follows a gap. It gets no messages.
+constexpr std::string_view gaps_advisory = "Trunkline.Advisory.Gaps";
+
 enum Acknowledgement : std::uint8_t { poison = 1, redelivered = 3 };
 
 /// A Consumer's mode.
@@ -145,7 +148,12 @@ Step Client::add_consumer(const Command& command, Reader fields) {
                              : is_exclusive   ? "exclusive consumers are not offered"
                              : is_retroactive ? "retroactive consumers are not offered"
                                               : destination_error(destination);
-    if (error.empty() && destination.name != temporaries_advisory) {
+    if (error.empty() && destination.name == gaps_advisory) {
+        wants_lone_gaps_ = true;
+        for (auto& [number, earlier] : consumers().all()) {
+            earlier.wants_lone_gaps = true;
+        }
+    } else if (error.empty() && destination.name != temporaries_advisory) {
         const Selector narrowed =
             is_no_local ? without_own(selector, consumer.connection) : Selector();
         error = consumers().add(
@@ -154,7 +162,8 @@ Step Client::add_consumer(const Command& command, Reader fields) {
              .when_behind = drops ? wire::WhenBehind::drop : wire::WhenBehind::wait,
              .prefetch = static_cast<std::uint64_t>(std::max(prefetch, 0)),
              .receipt = token_of(command),
-             .mode = prefetch > 0 ? pushed : pulled});
+             .mode = prefetch > 0 ? pushed : pulled,
+             .wants_lone_gaps = wants_lone_gaps_});
         if (error.empty()) {
             return Step::taken;
         }
@@ -235,17 +244,17 @@ void Client::pull(Reader& fields) {
         consumers().update_window(*consumer);
         const std::chrono::milliseconds timeout(std::clamp<std::int64_t>(timeout_ms, 0, INT32_MAX));
         consumer->pull_ends_at = timeout_ms == 0 ? never : context().now + timeout;
-        context().tick_by = std::min(context().tick_by, consumer->pull_ends_at);
-        has_pulls_ = true;
+        pull_ends_at_ = std::min(pull_ends_at_, consumer->pull_ends_at);
     }
 }
 
 // A dispatch without a message ends the client's wait.
 void Client::on_tick() {
     MessageSession::on_tick();
-    if (!is_serving() || !std::exchange(has_pulls_, false)) {
+    if (!is_serving() || context().now < pull_ends_at_) {
         return;
     }
+    pull_ends_at_ = never;
     for (auto& [number, consumer] : consumers().all()) {
         if (consumer.pull_ends_at <= context().now && outbox().empty() &&
             !consumers().holds_frames()) {
@@ -257,8 +266,7 @@ void Client::on_tick() {
             dispatch.zeros(1 + 4).end();
             wake();
         }
-        has_pulls_ |= consumer.pull_ends_at != never;
-        context().tick_by = std::min(context().tick_by, consumer.pull_ends_at);
+        pull_ends_at_ = std::min(pull_ends_at_, consumer.pull_ends_at);
     }
 }
 
@@ -300,8 +308,7 @@ void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
 void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                       const TextScan& text) {
     consumer.pull_ends_at = never;
-    const GapText gap = consumer.gap ? text_of_gap(*consumer.gap) : GapText();
-    const wire::Property gap_tag(gap_property, gap.view());
+    const Gaps::Properties gaps = consumer.gaps.properties();
     const Message message(frame, body, text);
     Writer dispatch = write(Type::message_dispatch);
     dispatch.encoded(consumer.key).destination({Type::topic, consumer.topic});
@@ -309,7 +316,7 @@ void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
     message.write(dispatch, {consumer.topic,
                              {Type::producer_id, own_connection_.view(), 1, consumer.number},
                              consumer.sent,
-                             {&gap_tag, consumer.gap ? 1U : 0U}});
+                             {gaps.data(), gaps.size()}});
     dispatch.zeros(4).end(); // No redeliveries.
 }
 

@@ -31,6 +31,7 @@ private:
     void on_lone_gap(Consumer& consumer) override;
     void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) override;
     void on_refused(Consumer& consumer, std::string_view reason) override;
+    Time codec_due() const override { return std::min(MessageSession::codec_due(), pull_ends_at_); }
     void on_tick() override;
 
     void answer(const Command& command, std::string_view error, Proof proof = Proof::taken_here);
@@ -48,7 +49,8 @@ private:
     FixedString<64> own_connection_;
     Command login_;            // While it is being judged.
     bool has_windows_ = false; // Some producer waits to hear of its messages.
-    bool has_pulls_ = false;
+    bool wants_lone_gaps_ = false;
+    Time pull_ends_at_ = never; // The first.
 
     // Of the message that is being read.
     FixedString<Consumer::key_bytes_max> producer_;

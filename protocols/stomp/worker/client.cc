@@ -56,6 +56,11 @@ std::string_view apply_option(const Header& header, Consumers::Request& request)
         request.when_behind = limit > 0 ? wire::WhenBehind::drop : wire::WhenBehind::wait;
         return limit ? "" : "activemq.maximumPendingMessageLimit must be a number";
     }
+    if (name == "trunkline_gap_errors") {
+        request.wants_lone_gaps = value == "true";
+        return value == "true" || value == "false" ? ""
+                                                   : "trunkline_gap_errors must be true or false";
+    }
     if (name == "activemq.subscriptionName" || name == "durable-subscription-name") {
         return jms::no_durables;
     }
@@ -312,8 +317,8 @@ void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
     if (is_acknowledged && version_ == Version::v1_2) {
         message.plain("ack", own_id.view());
     }
-    if (consumer.gap) {
-        message.header(gap_property, text_of_gap(*consumer.gap).view());
+    for (const auto& [gap_name, gap] : consumer.gaps.properties()) {
+        message.header(gap_name, std::get<std::string_view>(gap));
     }
     write_headers(message, frame, body, own_id.view(),
                   is_acknowledged && version_ != Version::v1_2);

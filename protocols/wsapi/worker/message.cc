@@ -48,9 +48,11 @@ void add_envelope(Outbox& outbox, std::string_view kind, const Consumer& consume
     outbox.add({R"({"kind":")", kind, R"(","writer":null,"writer_roles":null)"});
     add_member(outbox, "writer_tenant", tenant);
     outbox.add({R"(,"properties":{"cresco_seq":")", Decimal(consumer.sent).view(), "\""});
-    if (consumer.gap) {
-        add_member(outbox, "cresco_gap", Decimal(consumer.gap->frames).view());
-        add_member(outbox, gap_property, text_of_gap(*consumer.gap).view());
+    if (!consumer.gaps.empty()) {
+        add_member(outbox, "cresco_gap", Decimal(consumer.gaps.frames()).view());
+    }
+    for (const auto& [name, gap] : consumer.gaps.properties()) {
+        add_member(outbox, name, std::get<std::string_view>(gap));
     }
     for (wire::PropertyReader reader(frame.properties()); const auto property = reader.next();) {
         if (property->name != "cresco_seq") {

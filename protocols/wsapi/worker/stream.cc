@@ -145,11 +145,11 @@ void Stream::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
 }
 
 // A bare stream has no other place for it that would not pass for data.
-void Stream::on_gap(Consumer& consumer) {
+void Stream::on_gap(const dataplane::Gap& gap) {
     outbox().begin();
-    outbox().add(FixedString<websocket::control_bytes_max>{gap_property, ":",
-                                                           text_of_gap(*consumer.gap).view()}
-                     .view());
+    outbox().add(
+        FixedString<websocket::control_bytes_max>{gap_property, ":", text_of_gap(gap).view()}
+            .view());
     websocket::end_message(outbox(), Opcode::ping);
 }
 

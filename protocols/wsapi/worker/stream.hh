@@ -27,7 +27,7 @@ private:
 
     void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                   const TextScan& text) override;
-    void on_gap(Consumer& consumer) override;
+    void on_gap(const dataplane::Gap& gap) override;
     void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) override;
     void on_refused(Consumer& /*consumer*/, std::string_view reason) override { refuse(reason); }
 

@@ -150,13 +150,13 @@ void Bridge::on_message_end(const Command& /*command*/, std::size_t /*counted_by
 // acknowledgements that would empty it.
 void Bridge::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                       const TextScan& text) {
-    const GapText gap = consumer.gap ? text_of_gap(*consumer.gap) : GapText();
-    const std::array tags{wire::Property(from_mesh_property, std::string_view(consumer.topic)),
-                          wire::Property(gap_property, gap.view())};
+    Gaps::Properties tags = consumer.gaps.properties();
+    tags.emplace_back(from_mesh_property, std::string_view(consumer.topic));
     const Message message(frame, body, text);
     Writer writer = write(message.type(), static_cast<std::int32_t>(consumer.number), true);
-    message.write(writer, {consumer.topic, id_of(Type::producer_id), ++messages_sent_,
-                           std::span(tags).first(consumer.gap ? 2 : 1)});
+    message.write(
+        writer,
+        {consumer.topic, id_of(Type::producer_id), ++messages_sent_, {tags.data(), tags.size()}});
     writer.end();
 }
 

@@ -4,6 +4,9 @@ namespace trunkline::gateway::query {
 
 void Query::push(Event event, Time now) {
     advance(now);
+    if (event.is_partial) {
+        window_->note_gap(now);
+    }
     const Scope scope{event.values};
     for (const Expression& filter : plan_.filters) {
         if (!is_true(evaluate_(filter, scope))) {
@@ -27,7 +30,7 @@ std::optional<Event> Query::take_result() {
     for (std::size_t i = 0; i < plan_.aggregates.size(); ++i) {
         aggregates.push_back(plan_.aggregates[i].result(tally.summaries[i]));
     }
-    Event result{.depth = tally.event.depth + 1};
+    Event result{.depth = tally.event.depth + 1, .is_partial = tally.event.is_partial};
     result.values.reserve(plan_.selection.size());
     for (const Expression& selected : plan_.selection) {
         result.values.push_back(evaluate_(selected, {tally.event.values, aggregates}));

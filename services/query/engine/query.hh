@@ -17,6 +17,10 @@ public:
     /// Its memory is bounded only if the results are taken before the next event is pushed.
     void push(Event event, Time now);
 
+    void note_gap(Time now) {
+        advance(now);
+        window_->note_gap(now);
+    }
     /// Call it by the deadline.
     void advance(Time now) { window_->advance(now); }
     Time deadline() const { return window_->deadline(); }

@@ -67,7 +67,8 @@ using Attributes = std::vector<Attribute>;
 
 struct Event {
     Row values;
-    unsigned depth = 0; // How many queries it has come through.
+    unsigned depth = 0;      // How many queries it has come through.
+    bool is_partial = false; // A result whose aggregates lack events that were missed.
 };
 
 } // namespace trunkline::gateway::query

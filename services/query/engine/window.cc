@@ -63,9 +63,12 @@ public:
 
     void add(Tally tally, Time /*now*/) override {
         if (plan_.aggregates.empty() || add_to_group(tally)) {
+            tally.event.is_partial |= has_gap_;
             due_.push_back(std::move(tally));
         }
     }
+
+    void note_gap(Time /*now*/) override { has_gap_ = !plan_.aggregates.empty(); }
     std::size_t groups() const override { return totals_.size(); }
 
 private:
@@ -86,6 +89,7 @@ private:
     }
 
     std::map<Row, Summaries> totals_;
+    bool has_gap_ = false;
 };
 
 /// timeBatch and lengthBatch. It keeps each group's last event, or else, if the query neither
@@ -112,6 +116,8 @@ public:
         }
     }
 
+    void note_gap(Time /*now*/) override { has_gap_ = !plan_.aggregates.empty(); }
+
     Time deadline() const override { return kept_.empty() ? never : closes_at_.value_or(never); }
     std::size_t groups() const override { return places_.size(); }
 
@@ -127,6 +133,8 @@ private:
                 bytes_ = bytes;
                 kept.event = std::move(tally.event);
                 merge(plan_.aggregates, kept.summaries, tally.summaries);
+            } else {
+                note_gap({});
             }
             return;
         }
@@ -142,8 +150,10 @@ private:
 
     void close() {
         for (; !kept_.empty(); kept_.pop_front()) {
+            kept_.front().event.is_partial |= has_gap_;
             due_.push_back(std::move(kept_.front()));
         }
+        has_gap_ = false;
         places_.clear();
         bytes_ = arrivals_ = 0;
     }
@@ -151,6 +161,7 @@ private:
     Tallies kept_; // In the order of their groups' first events.
     std::map<Row, std::size_t> places_;
     std::size_t arrivals_ = 0;
+    bool has_gap_ = false;
     std::optional<Time> closes_at_; // The first event sets the beat, as in Siddhi.
 };
 
@@ -210,8 +221,13 @@ public:
         group->second.push(plan_.aggregates, std::move(tally.summaries));
         members_.push_back({now, group});
         while (members_.size() > 1 && !fits(groups(), bytes_)) {
+            tally.event.is_partial = true;
+            partial_until_ =
+                std::max(partial_until_, members_.front().arrival + plan_.window.period);
             remove_oldest();
         }
+        tally.event.is_partial |= now < partial_until_ || partial_results_ > 0;
+        partial_results_ -= partial_results_ > 0 ? 1 : 0;
         due_.push_back({std::move(tally.event), group->second.total(plan_.aggregates)});
     }
 
@@ -219,6 +235,11 @@ public:
         while (first_expiry() <= now) {
             remove_oldest();
         }
+    }
+
+    void note_gap(Time now) override {
+        partial_until_ = now + plan_.window.period;
+        partial_results_ = std::max<std::size_t>(plan_.window.length, 1) - 1;
     }
 
     // An expiry gives no result and only frees memory, so many can share a wake-up.
@@ -259,6 +280,8 @@ private:
 
     Groups groups_;
     std::deque<Member> members_;
+    Time partial_until_{};
+    std::size_t partial_results_ = 0; // Still to come, from a window with a length.
 };
 
 } // namespace

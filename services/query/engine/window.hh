@@ -30,6 +30,8 @@ public:
 
     /// After advance() with the same time.
     virtual void add(Tally tally, Time now) = 0;
+    /// Events were missed just now. The results that would have counted them are partial.
+    virtual void note_gap(Time now) = 0;
     virtual void advance(Time /*now*/) {}
     virtual Time deadline() const { return never; }
 

@@ -170,7 +170,9 @@ TEST(Flow, ShedAndAbandonedFramesBecomeGapsInTheirPlace) {
     CreditPool credit(memory_bytes);
     Flow flow(credit);
     flow.publish(10);
-    flow.sender.skip(5);
+    Losses five(std::pmr::get_default_resource());
+    five.frames = 5;
+    flow.sender.skip(five);
     flow.publish(10);
     flow.settle();
     flow.publish(2 * mib);

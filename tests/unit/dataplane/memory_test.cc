@@ -26,14 +26,18 @@ TEST(TenantQuota, ALargeBulkFrameLeavesTelemetryItsEighth) {
 
 class Shedding : public testing::Test {
 protected:
+    static Losses losses(unsigned frames) {
+        Losses lost(std::pmr::get_default_resource());
+        lost.frames = frames;
+        return lost;
+    }
+
     void push_expendable() {
         const wire::FrameFields fields{.topic = "t"};
         BufferRef frame = pool.allocate_chain(fields.head_bytes(), wire::payload_bytes_max);
         fields.write_head(frame->data, 0);
-        queue.push({.batch = *Batch::of(std::move(frame)),
-                    .loss = {.frames = 1},
-                    .info = {0, start, DropPolicy::expendable},
-                    .queued_at = start});
+        queue.push(*Batch::of(std::move(frame)), {}, losses(1), {0, start, DropPolicy::expendable},
+                   start);
     }
 
     const Time start{};
@@ -52,14 +56,12 @@ TEST_F(Shedding, TheNewestGoesOnlyWhenItIsStaleAndThereIsNoRoom) {
 TEST_F(Shedding, SkippedFramesKeepTheirPlaceWhenEntriesMerge) {
     for (const unsigned skipped : {10U, 200U, 3000U}) {
         push_expendable();
-        queue.skip(skipped);
+        queue.skip(losses(skipped));
     }
     EXPECT_EQ(queue.shed(0, start), 2U);
-    const ShedQueue::Entry merged = queue.pop();
-    EXPECT_EQ(merged.loss.frames, 2U);
-    EXPECT_EQ(merged.skipped_before, 10U);
-    EXPECT_EQ(queue.pop().skipped_before, 200U);
-    EXPECT_EQ(queue.take_skipped(), 3000U);
+    EXPECT_EQ(queue.pop().lost_before.frames, 2U + 10U);
+    EXPECT_EQ(queue.pop().lost_before.frames, 200U);
+    EXPECT_EQ(queue.take_skipped().frames, 3000U);
 }
 
 } // namespace

@@ -1,0 +1,141 @@
+#pragma once
+
+#include "dataplane/match/interest.hh"
+
+namespace trunkline::dataplane {
+
+/// Goes through a batch and finds who wants its frames, as far as a budget reaches. It keeps
+/// nothing of the interests, so the next turn may bring newer ones.
+class Matcher {
+public:
+    using Group = InterestSet::Group;
+    using Match = selector::FilterIndex::Match;
+
+    /// How much a visitor needs to know of each frame.
+    enum class Depth : std::uint8_t {
+        first_waiting, // The first interest that wants it, of those that wait.
+        first,         // The first that wants it.
+        all,           // Every one.
+        filters,       // Every one that has a filter.
+    };
+
+    Matcher(unsigned worker, std::pmr::memory_resource* memory)
+        : worker_(worker), progress_(memory) {}
+
+    void reset() {
+        offset_ = 0;
+        group_.reset();
+        progress_.reset();
+    }
+
+    /// Calls `visit(topic, group, match, frames)`, where `match` is null if the group takes all.
+    /// It stops when that returns false. False if the budget ran out first.
+    template <typename Visit>
+    bool match(const InterestSet& interests, TenantId tenant, const Batch& batch, Depth depth,
+               Budget& budget, Visit visit) {
+        while (offset_ < batch.buffer->size) {
+            if (budget.is_spent()) {
+                return false;
+            }
+            const Batch::Span span = batch.span_at(offset_);
+            budget.spend(work_per_span);
+            const InterestSet::Topic* const topic = interests.find(tenant, span.topic);
+            if (topic != nullptr && !match_span(*topic, batch, span, depth, budget, visit)) {
+                return false;
+            }
+            offset_ = std::max(offset_, span.end());
+            group_.reset();
+            progress_.reset();
+        }
+        reset();
+        return true;
+    }
+
+private:
+    static constexpr Work work_per_span = 40;
+    static constexpr Work work_per_group = 5;
+    static constexpr std::uint32_t stopped = UINT32_MAX;
+
+    static bool is_heeded(const Group& group, Depth depth) {
+        return depth == Depth::filters ? group.filters.has_value()
+                                       : depth != Depth::first_waiting || !group.drops;
+    }
+
+    /// True if the frames themselves make no difference.
+    static bool is_uniform(const InterestSet::Topic& topic, Depth depth) {
+        for (const Group& group : topic.groups) {
+            if (!is_heeded(group, depth)) {
+                continue;
+            }
+            if (!group.takes_all || !group.shard.takes_all() ||
+                (depth >= Depth::all && group.filters)) {
+                return false;
+            }
+            if (depth < Depth::all) {
+                break;
+            }
+        }
+        return true;
+    }
+
+    template <typename Visit>
+    bool match_span(const InterestSet::Topic& topic, const Batch& batch, Stretch span, Depth depth,
+                    Budget& budget, Visit& visit) {
+        const bool is_one_step = !group_ && is_uniform(topic, depth);
+        while (offset_ < span.end()) {
+            const selector::Subject subject{batch.frame_at(offset_), batch.buffer->next.get()};
+            const Stretch frames =
+                is_one_step ? span
+                            : Stretch{offset_, static_cast<std::uint32_t>(subject.frame.size()), 1};
+            if (!match_frames(topic, subject, frames, depth, budget, visit)) {
+                return false;
+            }
+            offset_ = std::max(offset_, frames.end());
+            group_.reset();
+            if (budget.is_spent() && offset_ < span.end()) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    template <typename Visit>
+    bool match_frames(const InterestSet::Topic& topic, const selector::Subject& subject,
+                      Stretch frames, Depth depth, Budget& budget, Visit& visit) {
+        using Wanted = selector::FilterIndex::Wanted;
+        bool is_over = false;
+        for (auto group = topic.groups.begin(); group != topic.groups.end() && !is_over; ++group) {
+            const auto found = [&](const Match* match) {
+                offset_ = visit(topic, *group, match, frames) ? offset_ : stopped;
+                is_over = depth < Depth::all || offset_ == stopped;
+            };
+            budget.spend(work_per_group);
+            if ((group_ && group->key() < *group_) || !is_heeded(*group, depth) ||
+                !group->shard.takes(subject.frame)) {
+                continue;
+            }
+            const bool is_resumed = group_ == group->key();
+            if (!is_resumed) {
+                progress_.reset();
+            }
+            if (group->takes_all && (depth < Depth::all || (depth == Depth::all && !is_resumed))) {
+                found(nullptr);
+            }
+            if (!is_over && group->filters &&
+                !group->filters->search(worker_, subject,
+                                        depth < Depth::all ? Wanted::one : Wanted::all, progress_,
+                                        budget, [&](const Match& match) { found(&match); })) {
+                group_ = group->key();
+                return false;
+            }
+        }
+        return true;
+    }
+
+    unsigned worker_;
+    std::uint32_t offset_ = 0;
+    std::optional<std::pair<bool, ShardFilter>> group_; // Whose filters were cut short.
+    selector::Progress progress_;
+};
+
+} // namespace trunkline::dataplane
