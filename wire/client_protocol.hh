@@ -14,7 +14,7 @@ inline constexpr std::uint32_t client_protocol_version = 1;
 inline constexpr std::string_view client_magic = "trunkline";
 
 /// A byte of wishes may follow the magic in `hello`.
-inline constexpr std::uint8_t wants_rings = 1U << 1U;
+inline constexpr std::uint8_t wants_rings = 1U << 0U;
 
 /// The limit for a request on a data connection, other than `publish`.
 inline constexpr std::size_t request_bytes_max = 32 * kib;

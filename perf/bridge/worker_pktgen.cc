@@ -15,6 +15,9 @@ WorkerSource::WorkerSource(const dataplane::Placement& placement, Plan plan, Boa
     if (!plan_.subject.empty()) {
         wire::append_property(properties_, {"s", std::string_view(plan_.subject)});
     }
+    if (plan_.price) {
+        wire::append_property(properties_, {"price", *plan_.price});
+    }
 }
 
 void WorkerSource::start() {

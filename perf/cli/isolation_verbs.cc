@@ -11,13 +11,20 @@ namespace trunkline::perf {
 namespace {
 
 /// Of these, number 10,000 alone matches the frames.
-BridgeOptions with_selectors(const Flags& flags, bool is_like, unsigned count) {
-    const auto selector = [is_like](unsigned index) {
+BridgeOptions with_selectors(const Flags& flags, std::string_view kind, unsigned count) {
+    const auto selector = [kind](unsigned index) {
+        if (kind == "range") { // On both sides of the one that matches.
+            const std::string low =
+                std::to_string(index % 2 == 0 ? 10'000 + index : 10'000 - std::int64_t{index});
+            return "price >= " + low + " AND price < " + low + ".9";
+        }
         const std::string number = std::to_string(10'000 + index);
-        return is_like ? "s LIKE '%-" + number + "-%'" : "s = 'sensor-" + number + "-west'";
+        return kind == "like" ? "s LIKE '%-" + number + "-%'" : "s = 'sensor-" + number + "-west'";
     };
-    BridgeOptions options{
-        flags.transport, {.sizes = {64}, .subject = "sensor-10000-west"}, flags.duration()};
+    BridgeOptions options{flags.transport,
+                          kind == "range" ? Plan{.sizes = {64}, .price = 10'000.5}
+                                          : Plan{.sizes = {64}, .subject = "sensor-10000-west"},
+                          flags.duration()};
     options.selectors.clear();
     for (unsigned index = 0; index < count; ++index) {
         options.selectors.push_back(selector(index));
@@ -32,11 +39,11 @@ int selectors_verb(const Flags& flags) {
     const unsigned count = flags.subscriptions;
     Json report;
     bool is_clean = true;
-    for (const bool is_like : {false, true}) {
+    for (const char* kind : {"equality", "like", "range"}) {
         std::map<std::string, std::vector<double>> runs;
         for (unsigned round = 0; round < flags.rounds; ++round) {
-            const BridgeResult one = run_bridge(with_selectors(flags, is_like, 1));
-            const BridgeResult many = run_bridge(with_selectors(flags, is_like, count));
+            const BridgeResult one = run_bridge(with_selectors(flags, kind, 1));
+            const BridgeResult many = run_bridge(with_selectors(flags, kind, count));
             is_clean &= one.is_clean() && many.is_clean();
             runs["one_frames_per_s"].push_back(one.rate.frames_per_s);
             runs["many_frames_per_s"].push_back(many.rate.frames_per_s);
@@ -44,7 +51,7 @@ int selectors_verb(const Flags& flags) {
             runs["pause_before_ms"].push_back(many.pause_before_ms);
             runs["pause_after_ms"].push_back(many.pause_after_ms);
         }
-        const char* kind = is_like ? "like" : "equality";
+
         for (const auto& [name, values] : runs) {
             report[kind][name] = median(values);
         }

@@ -7,6 +7,7 @@
 #include "perf/rig/latency.hh"
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct Plan {
     unsigned keys = 4;                    // Used in turn; key k has the hash k.
     double frames_per_s = 0;              // 0 is as fast as they are taken.
     std::string subject;                  // If set, every frame on a worker has it as property `s`.
+    std::optional<double> price;          // The same, as `price`.
 
     // The usual plans need no division, which would count against the system under test.
     std::size_t size_of(std::uint64_t number) const {

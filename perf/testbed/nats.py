@@ -33,8 +33,8 @@ class NatsServer:
         }
         path = world.dir / f"{region}.conf"
         path.write_text(json.dumps(config, default=str, indent=1))
-        server = world.spawn("nats", "nats-server", "-c", path, env={**os.environ, **go})
-        server.wait_for_log("Server is ready")
+        self.process = world.spawn("nats", "nats-server", "-c", path, env={**os.environ, **go})
+        self.process.wait_for_log("Server is ready")
 
     def get(self, path: str) -> Any:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -117,7 +117,8 @@ void Source::flush() {
 Sink::Sink(Gateway& at, const Wish& wish)
     : Job(last_pipeline(at).context().scheduler), gateway(at), topic(wish.topic),
       subscriber_(last_pipeline(at).subscriptions(), at.new_task_id(), *this,
-                  {.tenant_id = wish.tenant}) {
+                  {.tenant_id = wish.tenant}),
+      time_per_frame_(wish.time_per_frame) {
     subscriber_.subscribe(1, {topic, wish.selector}, wish.when_behind);
     gateway.wake();
 }
@@ -127,12 +128,39 @@ Sink::~Sink() {
     gateway.wake();
 }
 
+void Sink::pace() {
+    if (time_per_frame_ == Duration{} || std::exchange(*is_busy_, true)) {
+        return;
+    }
+    subscriber_.limit(1, frames() + 1);
+    gateway.network().at(gateway.network().now() + time_per_frame_,
+                         [this, weak = std::weak_ptr(is_busy_)] {
+                             if (const auto is_busy = weak.lock()) {
+                                 *is_busy = false;
+                                 wake();
+                                 gateway.wake();
+                             }
+                         });
+}
+
+std::size_t Sink::frames() const {
+    std::size_t total = 0;
+    for (const auto& [ledger, receipts] : by_ledger) {
+        total += receipts.count;
+    }
+    return total;
+}
+
 void Sink::run() {
     using dataplane::Delivery;
+    pace();
     while (const auto delivery = is_reading ? subscriber_.next() : std::nullopt) {
         std::visit(Overloaded{
                        [&](const Delivery::Frames& frames) { take(frames); },
-                       [&](const dataplane::Gap& gap) { gaps.push_back(gap); },
+                       [&](const dataplane::Gap& gap) {
+                           gaps.push_back(gap);
+                           frames_before_last_gap = frames();
+                       },
                        [&](const Delivery::Refused& refused) {
                            faults.emplace_back(refused.reason.view());
                        },
@@ -193,6 +221,8 @@ void Sink::check(const wire::Frame& frame) {
     }
     receipts.has.resize(std::max<std::size_t>(receipts.has.size(), stamp.number + 1));
     receipts.has[stamp.number] = true;
+    receipts.at.resize(receipts.has.size());
+    receipts.at[stamp.number] = gateway.network().now();
     ++receipts.count;
     receipts.bytes += frame.body_bytes();
 }

@@ -28,6 +28,7 @@ struct Wish {
     dataplane::TenantId tenant = 0;
     wire::WhenBehind when_behind = wire::WhenBehind::wait;
     std::string selector;
+    Duration time_per_frame{}; // What it takes over each.
 };
 
 /// Publishes numbered frames, and flushes again and again.
@@ -59,11 +60,12 @@ private:
     std::size_t flushing_ = 0;
 };
 
-/// Subscribes, reads at once, and notes what it gets.
+/// Subscribes, reads, and notes what it gets.
 class Sink final : private dataplane::Job {
 public:
     struct Receipts {
         std::vector<bool> has; // By frame number.
+        std::vector<Time> at;  // The same.
         std::size_t count = 0;
         std::size_t bytes = 0;
         std::map<std::int32_t, std::uint32_t> last_by_key;
@@ -75,9 +77,11 @@ public:
     void resume() {
         is_reading = true;
         wake();
+        gateway.wake();
     }
 
     std::size_t bytes() const;
+    std::size_t frames() const;
 
     bool has(std::uint32_t ledger, std::size_t number) const {
         const auto found = by_ledger.find(ledger);
@@ -92,16 +96,21 @@ public:
     std::map<std::uint32_t, Receipts> by_ledger;
     std::vector<dataplane::Gap> gaps;
     std::vector<std::string> faults; // Frames that came twice, out of order or changed.
+    std::size_t frames_before_last_gap = 0;
     Time last_received{};
     bool is_reading = true;
     Duration longest_pause{};
 
 private:
     void run() override;
+    void pace();
     void take(const dataplane::Delivery::Frames& frames);
     void check(const wire::Frame& frame);
 
     dataplane::Subscriber subscriber_;
+    const Duration time_per_frame_;
+
+    std::shared_ptr<bool> is_busy_ = std::make_shared<bool>(false); // Events check that it lives.
 };
 
 } // namespace trunkline::sim

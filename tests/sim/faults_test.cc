@@ -21,7 +21,7 @@ public:
         build();
         ASSERT_TRUE(world_.run_until([&] { return world_.is_converged(); }, 10s));
         for (Site& site : world_.sites) {
-            world_.subscribe(site);
+            subscribe(site);
         }
         ASSERT_TRUE(world_.run_until([&] { return world_.is_converged(); }, 5s));
         std::ranges::for_each(world_.sites, [&](Site& site) { publish(site); });
@@ -29,8 +29,12 @@ public:
         for (const Time end = world_.now() + 8s; world_.now() < end;) {
             const Duration length = between(50ms, 4s);
             break_something(length);
+            trouble_someone();
             world_.run_for(is_harsh_ ? between(0ms, 1s) : length + 10ms);
             ASSERT_TRUE(is_harsh_ || world_.run_until([&] { return is_whole(); }, 15s));
+        }
+        for (Site& site : world_.sites) {
+            std::ranges::for_each(site.sinks, &Sink::resume);
         }
         world_.run_for(4s);
         ASSERT_TRUE(world_.run_until([&] { return is_whole(); }, 15s));
@@ -58,6 +62,7 @@ private:
         world_.config.net_cost_routing = pick(4) > 0;
         world_.config.dataplane_session_wait = is_harsh_ && pick(3) == 0 ? 1s : 60s;
         world_.config.flow_window_bytes = pick(2) == 0 ? mib : 4 * mib;
+        world_.config.subscriber_buffer_bytes = 64 * kib;
         const std::size_t count = 3 + pick(4);
         for (std::size_t i = 0; i < count; ++i) {
             world_.config.workers = 1 + pick(2);
@@ -105,6 +110,38 @@ private:
             traffic.sizes.push_back(400 * kib);
         }
         world_.publish(site, traffic);
+        world_.publish(site,
+                       {.topic = "troubled", .sizes = {4000}, .spacing = between(40ms, 80ms)});
+    }
+
+    /// In this order: one that is checked, one for a topic that nobody publishes, and a troubled
+    /// one.
+    void subscribe(Site& site) {
+        for (const char* topic : {"t", "quiet", "troubled"}) {
+            world_.subscribe(site, {.topic = topic});
+        }
+    }
+
+    /// It stops reading, reads on, or subscribes again.
+    void trouble_someone() {
+        Site& site = world_.sites[pick(world_.sites.size())];
+        if (site.sinks.empty()) {
+            return;
+        }
+        Sink& sink = site.sinks.back();
+        if (pick(2) == 0) {
+            check_run(sink);
+            site.sinks.pop_back();
+            world_.subscribe(site, {.topic = "troubled", .time_per_frame = pick(2) * 5ms});
+        } else if (!std::exchange(sink.is_reading, false)) {
+            sink.resume();
+        }
+    }
+
+    static void check_run(const Sink& sink) {
+        EXPECT_EQ(sink.faults, std::vector<std::string>{});
+        EXPECT_TRUE(World::holes(sink) == 0 || !sink.gaps.empty())
+            << "its run was broken in silence";
     }
 
     template <typename Value>
@@ -140,7 +177,7 @@ private:
         world_.crash(site, pick(2) == 0);
         world_.network().at(world_.now() + length, [this, &site] {
             world_.start(site);
-            world_.subscribe(site);
+            subscribe(site);
             publish(site);
         });
     }
@@ -148,7 +185,12 @@ private:
     void check(Site& site) {
         const Sink& sink = site.sinks.front();
         EXPECT_EQ(sink.faults, std::vector<std::string>{});
+        EXPECT_TRUE(std::next(site.sinks.begin())->gaps.empty()) << "a bystander was told of a gap";
+        check_run(site.sinks.back());
         for (std::uint32_t index = 0; index < world_.ledgers.size(); ++index) {
+            if (world_.ledgers[index].topic != sink.topic) {
+                continue;
+            }
             SCOPED_TRACE("from " + world_.ledgers[index].gateway);
             // Gateways that have just started cannot know of each other's subscriptions.
             check(sink, index, index < first_ledgers_ && !restarted_.contains(&site));

@@ -12,6 +12,7 @@ test(
   'sim',
   executable(
     'sim_test',
+    'bystanders_test.cc',
     'calls_test.cc',
     'faults_test.cc',
     'isolation_test.cc',

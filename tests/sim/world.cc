@@ -150,6 +150,33 @@ std::size_t World::missing(const Sink& sink) const {
     return count;
 }
 
+std::size_t World::holes(const Sink& sink, unsigned keys) {
+    std::size_t count = 0;
+    for (const auto& [ledger, receipts] : sink.by_ledger) {
+        std::map<std::size_t, std::size_t> last_by_key;
+        for (std::size_t number = 0; number < receipts.has.size(); ++number) {
+            if (receipts.has[number]) {
+                const auto [last, is_first] = last_by_key.try_emplace(number % keys, number);
+                count += is_first ? 0 : (number - std::exchange(last->second, number)) / keys - 1;
+            }
+        }
+    }
+    return count;
+}
+
+Duration World::longest_delay(const Sink& sink) const {
+    Duration longest{};
+    for (const auto& [ledger, receipts] : sink.by_ledger) {
+        for (std::size_t number = 0; number < receipts.has.size(); ++number) {
+            if (receipts.has[number]) {
+                longest =
+                    std::max(longest, receipts.at[number] - ledgers[ledger].published_at[number]);
+            }
+        }
+    }
+    return longest;
+}
+
 void report(std::string_view what, double value) {
     std::cout << "[ MEASURED ] " << what << ": " << value << '\n';
 }

@@ -59,6 +59,11 @@ public:
     /// How many frames a sink has not had, of those published on its topic since it subscribed.
     std::size_t missing(const Sink& sink) const;
 
+    /// How many it lacks between the first and the last that it has of each publisher and key.
+    static std::size_t holes(const Sink& sink, unsigned keys = Traffic{}.keys);
+    /// The longest that any frame took to reach it.
+    Duration longest_delay(const Sink& sink) const;
+
     std::deque<Site> sites;
     std::deque<Ledger> ledgers;
 

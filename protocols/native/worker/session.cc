@@ -365,10 +365,10 @@ void Session::write_last(std::string_view reason, const dataplane::message::Flus
     if (flushed != nullptr) {
         write_record(RecordKind::farewell, frames_, failure_of(*flushed).view());
         write_record(RecordKind::error, 0, stopping_reason);
-    } else if (eviction() == Eviction::stalled_subscriber && rings_) {
-        outbox().clear();
-        rings_->tell_reason(reason);
     } else if (eviction() == Eviction::stalled_subscriber) {
+        if (rings_) {
+            rings_->tell_reason(reason);
+        }
         outbox().add(object_bytes(RecordHeader{static_cast<std::uint32_t>(reason.size()), 0,
                                                RecordKind::error,
                                                static_cast<std::uint8_t>(wire::Fault::stalled)}));

@@ -6,6 +6,7 @@ test(
     'command_line_test.cc',
     'control_test.cc',
     'files_test.cc',
+    'progress_test.cc',
     'reconnect_test.cc',
     'rings_test.cc',
     'scripted_gateway.cc',

@@ -16,11 +16,14 @@ protected:
     RealGateway() { start(); }
     ~RealGateway() override { kill(); }
 
-    void start() {
+    void start(const std::vector<std::string>& settings = {"-Dworkers=1"}) {
         std::string state = "-Dstate_dir=" + folder_.dir();
-        std::array<const char*, 7> arguments{std::getenv("TRUNKLINED"), state.c_str(),
-                                             "-Dadmin_port=0", "-Dworkers=1",
-                                             "-Dclient_ring_bytes=64KiB"};
+        std::vector<const char*> arguments{std::getenv("TRUNKLINED"), state.c_str(),
+                                           "-Dadmin_port=0", "-Dclient_ring_bytes=64KiB"};
+        for (const std::string& setting : settings) {
+            arguments.push_back(setting.c_str());
+        }
+        arguments.push_back(nullptr);
         std::array<int, 2> log{};
         ASSERT_EQ(::pipe2(log.data(), O_CLOEXEC), 0);
         log_ = Descriptor(log[0]);

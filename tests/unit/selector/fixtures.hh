@@ -69,6 +69,24 @@ Ids matches_of(const Filters& filters, const TestFrame& frame, std::size_t worke
     return ids;
 }
 
+/// In as many turns as it takes. `turns` gets the work of each.
+inline Ids matches_of(const FilterSet& set, const TestFrame& frame, std::size_t worker = 0,
+                      FilterIndex::Wanted wanted = FilterIndex::Wanted::all,
+                      std::vector<Work>* turns = nullptr) {
+    Ids ids;
+    Progress progress(std::pmr::get_default_resource());
+    for (bool is_done = false; !is_done;) {
+        Budget budget{work_per_turn};
+        is_done = set.search(worker, frame.subject(), wanted, progress, budget,
+                             [&](const FilterIndex::Match& match) { ids.push_back(match.id); });
+        if (turns != nullptr) {
+            turns->push_back(work_per_turn - budget.left);
+        }
+    }
+    std::ranges::sort(ids);
+    return ids;
+}
+
 inline std::string repeat(std::string_view text, std::size_t count) {
     std::string all;
     for (std::size_t i = 0; i < count; ++i) {

@@ -37,9 +37,10 @@ std::size_t count_candidates(const std::string& shape, const Properties& propert
     }
     const TermIndex index(terms);
     TermIndex::Scratch scratch = index.make_scratch();
-    for (const auto bucket : index.search(TestFrame(properties).subject().frame, scratch)) {
-        count += index.selectors_in(bucket).size();
-    }
+    index.any_candidate(TestFrame(properties).subject().frame, scratch, [&](std::uint32_t) {
+        ++count;
+        return false;
+    });
     return count;
 }
 
@@ -51,10 +52,12 @@ TEST(TermIndex, FindsEachSelectorByItsRarestTerm) {
          {"type = 'x' AND id = '#'", "'#' = id AND n > 0 AND type = 'x'", "n = #", "n = #.0",
           "untyped = #", "p#", "id IN ('#', 'a#')", "type = 'x' AND (id = 'a#' OR n = #)",
           "s LIKE 'sensor-#-%'", "s LIKE '%-#-%' AND type = 'x'", "s LIKE 'sensor%-#-temperature'",
-          "s LIKE 'sensor%' AND id LIKE '#'"}) {
+          "s LIKE 'sensor%' AND id LIKE '#'", "n BETWEEN # AND #.5",
+          "untyped >= # AND type = 'x' AND #.5 > untyped", "n >= # AND n <= # OR n < -1"}) {
         EXPECT_EQ(count_candidates(shape, properties), 1U) << shape;
     }
-    EXPECT_EQ(count_candidates("id = '#' OR n > #", properties), 1000U);
+    EXPECT_EQ(count_candidates("n > #.5", properties), 123U);
+    EXPECT_EQ(count_candidates("id = '#' OR n + 1 > #", properties), 1000U);
 }
 
 TEST(FilterIndex, VisitsAnIdOnce) {
@@ -92,7 +95,10 @@ TEST(FilterSet, MatchesWithoutAllocating) {
     std::size_t found = 0;
     const std::size_t allocations_before = allocation_count();
     const std::size_t bytes_before = mallinfo2().uordblks;
-    set.for_each_match(0, frame.subject(), [&](std::uint32_t) { ++found; });
+    Progress progress(std::pmr::null_memory_resource());
+    Budget budget{work_per_turn};
+    set.search(0, frame.subject(), FilterIndex::Wanted::all, progress, budget,
+               [&](auto) { ++found; });
     EXPECT_EQ(allocation_count(), allocations_before);
     EXPECT_EQ(mallinfo2().uordblks, bytes_before);
     EXPECT_EQ(found, 4U);
@@ -109,9 +115,49 @@ TEST(FilterSet, WorkersMatchSideBySide) {
     work(0, TestFrame({{"s", "c"sv}, {"n", 2.5}}, {"y", "x"}), {3});
 }
 
+TEST(FilterSet, ACostlyFrameIsMatchedOverManyShortTurns) {
+    std::vector<FilterEntry> indexed;
+    Ids expected;
+    for (std::uint32_t id = 0; id < 1000; ++id) {
+        indexed.push_back(
+            {id, filter_of(repeat("n + 0 > 5 OR ", 99) + "n = " + std::to_string(id % 4))});
+        if (id % 4 == 3 && id != 7) {
+            expected.push_back(id);
+        }
+    }
+    expected.push_back(2000);
+    const FilterSet set(std::make_shared<FilterIndex>(indexed, 1), {{2000, filter_of("n > 2")}},
+                        {7}, 1);
+    std::vector<Work> turns;
+    EXPECT_EQ(matches_of(set, TestFrame({{"n", 3}}), 0, FilterIndex::Wanted::all, &turns),
+              expected);
+    EXPECT_GT(turns.size(), 10U);
+    EXPECT_LT(std::ranges::max(turns), 2 * work_per_turn);
+}
+
+TEST(FilterSet, TheScanOfALongBodyPausesAndLeavesItsScannerToOthers) {
+    const FilterSet set(nullptr, {{1, filter_of("", "^start.*end$")}, {2, filter_of("", "absent")}},
+                        {}, 1);
+    Strings parts(40, std::string(200 * kib, '.'));
+    parts.front().replace(0, 5, "start");
+    parts.back().append("end");
+    const TestFrame large({}, parts);
+    Progress progress(std::pmr::get_default_resource());
+    Ids ids;
+    int turns = 1;
+    for (Budget budget{work_per_turn};
+         !set.search(0, large.subject(), FilterIndex::Wanted::all, progress, budget,
+                     [&](const FilterIndex::Match& match) { ids.push_back(match.id); });
+         budget = {work_per_turn}, ++turns) {
+        ASSERT_EQ(matches_of(set, TestFrame({}, {"absent end"})), Ids{2});
+    }
+    EXPECT_EQ(ids, Ids{1});
+    EXPECT_GT(turns, 100);
+}
+
 TEST(FilterSet, AnEmptyOneMatchesNothing) {
     const TestFrame frame({});
-    EXPECT_FALSE(FilterSet().any_match(0, frame.subject()));
+    EXPECT_EQ(matches_of(FilterSet(), frame), Ids{});
     EXPECT_EQ(matches_of(FilterSet(nullptr, {{3, filter_of("")}}, {}, 1), frame), Ids{3});
 }
 
@@ -181,8 +227,22 @@ std::string any_literal() {
                                    "9007199254740992."});
 }
 
+std::string any_order() {
+    return one_of({" < ", " <= ", " > ", " >= "});
+}
+
+std::string any_number() {
+    return one_of({"", "", "-"}) +
+           one_of({"0", "1", "1f", "0.1", "0.1f", "16777216", "16777217", "16777216f", "16777217.",
+                   "9007199254740993", "9007199254740992."});
+}
+
 std::string any_selector(int depth) {
-    switch (below(depth > 0 ? 12 : 7)) {
+    switch (below(depth > 0 ? 16 : 9)) {
+    case 8:
+        return any_name() + any_order() + any_number();
+    case 7:
+        return any_number() + any_order() + any_name();
     case 0:
         return any_name() + one_of({" = ", " = ", " <> "}) + any_literal();
     case 1:
@@ -198,7 +258,7 @@ std::string any_selector(int depth) {
     case 6:
         return any_name() + one_of({"", "", " NOT"}) + " LIKE '" +
                some_of({"%", "%", "_", "a", "b", "é", "PERSISTENT", "abababab"}, 4) + "'";
-    case 7:
+    case 9:
         return "NOT (" + any_selector(depth - 1) + ")";
     default:
         return "(" + any_selector(depth - 1) + one_of({" AND ", " OR "}) + any_selector(depth - 1) +
@@ -270,7 +330,8 @@ RC_GTEST_PROP(FilterSet, ItAndItsIndexAgreeWithTheFiltersOneByOne, ()) {
         RC_ASSERT(index->any_match(worker, frame.subject()) == !of_index.empty());
         const Ids of_set = matches_one_by_one(current, frame, body[0] + body[1]);
         RC_ASSERT(matches_of(set, frame, worker) == of_set);
-        RC_ASSERT(set.any_match(worker, frame.subject()) == !of_set.empty());
+        RC_ASSERT(matches_of(set, frame, worker, FilterIndex::Wanted::one).empty() ==
+                  of_set.empty());
     }
 }
 
