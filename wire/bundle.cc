@@ -3,6 +3,7 @@
 #include "wire/topic.hh"
 
 #include <cassert>
+#include <utility>
 
 namespace trunkline::wire {
 

@@ -20,7 +20,7 @@ import native
 import raw_stomp
 from edges import jms_url, listeners
 from raw_stomp import stomp_at
-from sanitizers import is_sanitized
+from sanitizers import IS_SANITIZED
 from test_queries import add as add_query
 from test_queries import feed, reader, results
 from test_tunnels import LOOPBACK, Target, read
@@ -187,7 +187,7 @@ def test_a_burst_to_a_thousand_subscribers_keeps_the_link_and_the_bound(start):
     read_bytes_from_each(subscribers, 3_600_000)
     stream.finish()
     assert west.metric("frames_dropped_total") == west.metric("route_changes_total") == 0
-    assert is_sanitized() or memory_mib(east, "VmHWM") < 768
+    assert IS_SANITIZED or memory_mib(east, "VmHWM") < 768
 
 
 def test_only_the_subscribers_of_its_topic_hear_of_a_crash_and_none_is_cut_off(start, jms):
@@ -284,7 +284,7 @@ def test_an_idle_client_costs_little_and_gets_no_ticks(start, protocol):
     for client in clients:
         assert (client.receive(1)[0] if protocol == "native" else client.read().body) == body
     wait_for(lambda: east.metric("connection_memory_bytes") < count * 48 * 1024, "them to rest")
-    assert is_sanitized() or (memory_mib(east, "RssAnon") - before) * 1024 / count < 64
+    assert IS_SANITIZED or (memory_mib(east, "RssAnon") - before) * 1024 / count < 64
 
     ticks, sleeps = east.metric("worker_task_ticks_total"), east.metric("worker_sleeps_total")
     east.wait_for_metric("worker_sleeps_total", sleeps + 10)
@@ -338,7 +338,7 @@ def test_a_query_says_which_results_lack_events(start):
 
 
 def test_queries_and_feeds_count_against_their_tenant(start, world):
-    feeds = f"out=127.0.0.1:{world.free_port()}"
+    feeds = f"out to=127.0.0.1:{world.free_port()}"
     east = start("east", tenant_subscriptions_max=2, feeds_out=feeds)
     assert not add_query(east, "first", "from A insert into B")
     assert "tenant_subscriptions_max" in add_query(east, "second", "from C insert into D")
