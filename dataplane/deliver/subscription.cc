@@ -24,26 +24,26 @@ void Subscription::close() {
     telemetry_.discard_all();
 }
 
-bool Subscription::waits() const {
-    return terms.when_behind == wire::WhenBehind::wait && !subscriber.is_sealed_;
+bool Subscription::is_in_the_way() const {
+    return waits() && !subscriber.is_sealed_ && bulk_.is_in_the_way();
 }
 
+// One that is sealed takes no more frames and so holds nobody. It can still be closed as stalled.
 void Subscription::review(bool is_over) {
     if (is_over && waits() && !is_full()) {
         full_since_ = context_.now;
         context_.counters.holds.add();
         subscriber.note_full(*this);
-    } else if (is_full() &&
-               (!waits() || !(is_over || bulk_.is_in_the_way() ||
-                              (bulk_.is_full(2) && context_.now - full_since_ < hold_time_min)))) {
+    } else if (is_full() && !(is_over || bulk_.is_in_the_way() ||
+                              (bulk_.is_full(2) && context_.now - full_since_ < hold_time_min))) {
         full_since_ = never;
     }
-    const HoldDepth depth = is_full() ? subscriber.hold_depth() : 0;
+    const HoldDepth depth = is_full() && !subscriber.is_sealed_ ? subscriber.hold_depth() : 0;
     if (depth != told_depth_ && !context_.control.is_congested()) {
         told_depth_ = depth;
         context_.control.notify(notice::Filled{terms.key, depth});
     }
-    if (depth == 0 && told_depth_ == 0) {
+    if (!is_full() && told_depth_ == 0) {
         full_on_worker.unlink();
         full_for_client.unlink();
     }
@@ -57,7 +57,7 @@ void Subscription::on_tick() {
 
 void Subscription::shed_excess() {
     telemetry_.shed_oldest();
-    if (terms.when_behind == wire::WhenBehind::drop) {
+    if (!waits()) {
         bulk_.shed_oldest();
     }
 }

@@ -25,7 +25,7 @@ public:
     /// True while it holds its publishers back.
     bool is_full() const { return full_since_ != never; }
     /// True if it chose to wait, and its tenant has no room for more bulk frames for it.
-    bool is_in_the_way() const { return waits() && bulk_.is_in_the_way(); }
+    bool is_in_the_way() const;
     /// For each tick while it is in the list of the full, or its tenant is short of memory.
     void on_tick();
     std::size_t behind_bytes() const { return bulk_.behind_bytes() + telemetry_.behind_bytes(); }
@@ -58,9 +58,7 @@ public:
     bool is_paused = false;
     Duration neglected_for{}; // While it was full and paused, with no frame handed since.
 
-    // For the batch that is being matched.
-
-    Picks picks;
+    Picks picks; // Of the batch that is being matched.
 
 private:
     enum class Answer : std::uint8_t { none, confirmed, refused };
@@ -69,7 +67,7 @@ private:
         return tier == wire::Tier::telemetry ? telemetry_ : bulk_;
     }
     std::uint64_t allowance() const { return limit - std::min(handed, limit); }
-    bool waits() const;
+    bool waits() const { return terms.when_behind == wire::WhenBehind::wait; }
     void shed_excess();
     void review(bool is_over);
     std::optional<Delivery::Item> pop_bulk();

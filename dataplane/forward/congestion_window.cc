@@ -50,7 +50,8 @@ void CongestionWindow::end_round() {
     }
     clear_rounds_ = round_.has_loss || round_.marks > 0 ? 0 : clear_rounds_ + 1;
     if (was_limit_) {
-        window_ += std::max(step, clear_rounds_ > clear_rounds_before_haste ? window_ / 8 : 0);
+        window_ +=
+            std::max(weight_ * step, clear_rounds_ > clear_rounds_before_haste ? window_ / 8 : 0);
     }
     window_ = std::max(window_, step);
 }

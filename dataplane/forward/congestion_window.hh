@@ -18,6 +18,9 @@ public:
         bool has_loss = false;
     };
 
+    /// Flows that compete settle at shares in proportion to their weights.
+    explicit CongestionWindow(std::size_t weight = 1) : weight_(weight) {}
+
     /// One bundle may always be on its way, however large.
     bool allows(std::size_t in_flight) {
         was_limit_ |= in_flight >= window_;
@@ -30,6 +33,7 @@ public:
 private:
     void end_round();
 
+    std::size_t weight_;
     std::size_t window_ = 256 * kib;
     bool is_starting_ = true;
     double marked_share_ = 1;

@@ -151,13 +151,13 @@ std::uint64_t FlowSender::abandon() {
     return frames;
 }
 
-void FlowSender::on_path_change(bool has_relays) {
+void FlowSender::on_path_change(bool has_relays, std::size_t weight) {
     for (Held& held : held_) {
         held.transmission = 0;
         held.is_in_flight = false;
     }
     in_flight_ = 0;
-    window_ = has_relays ? std::optional(CongestionWindow()) : std::nullopt;
+    window_ = has_relays ? std::optional(CongestionWindow(weight)) : std::nullopt;
     may_reorder_ = false;
     cursor_ = held_.begin();
     need_told_for_ = 0;
@@ -244,7 +244,7 @@ std::optional<DropPolicy> FlowSender::unsent_policy_of(const std::byte* payload)
 
 bool FlowSender::is_backed_up() const {
     return cursor_ != held_.end() &&
-           (next_offset_ - cursor_->offset >= std::min(waiting_charge_max, 2 * sizer_.bytes()) ||
+           (next_offset_ - cursor_->offset >= std::min(waiting_charge_max, sizer_.bytes()) ||
             next_sequence_ - first_unsent_ >= waiting_bundles_max);
 }
 

@@ -56,7 +56,7 @@ public:
     std::uint64_t abandon();
 
     /// All that is unacknowledged must go again: it may have died with the old path.
-    void on_path_change(bool has_relays);
+    void on_path_change(bool has_relays, std::size_t weight = 1);
 
     /// For the rest of this path's life, bundles may overtake each other.
     void expect_reordering() { may_reorder_ = true; }

@@ -9,6 +9,11 @@ constexpr std::size_t queued_bytes_max = 8 * mib;
 /// How long a bundle waits for a flow that shares it, beyond two of that flow's round trips.
 constexpr Duration companion_patience = std::chrono::milliseconds(100);
 
+/// As the lanes weigh them.
+std::size_t weight_of(wire::FlowLabel label) {
+    return label.tier == wire::Tier::telemetry ? telemetry_per_bulk : 1;
+}
+
 } // namespace
 
 OutboundFlow::FlowGroup::FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
@@ -23,7 +28,7 @@ OutboundFlow::OutboundFlow(FlowGroup& group, const Destination& destination)
       group_(group), destination_(&destination),
       hop_(group.context.table->find_hop(destination.first_hop())),
       queue_(group.context.memory.nodes()) {
-    sender.on_path_change(destination.path.size() > 1);
+    sender.on_path_change(destination.path.size() > 1, weight_of(group_.label));
 }
 
 void OutboundFlow::follow(const Destination& destination) {
@@ -33,7 +38,7 @@ void OutboundFlow::follow(const Destination& destination) {
         hop != nullptr && hop_ != nullptr && hop->lane_for(shard) == hop_->lane_for(shard) &&
         std::ranges::mismatch(hop_->spares(), hop->spares()).in1 == hop_->spares().end();
     if (!has_same_lanes || destination.path != destination_->path) {
-        sender.on_path_change(destination.path.size() > 1);
+        sender.on_path_change(destination.path.size() > 1, weight_of(group_.label));
     }
     destination_ = &destination;
     hop_ = hop;

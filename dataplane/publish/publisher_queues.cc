@@ -4,6 +4,8 @@ namespace trunkline::dataplane {
 namespace {
 
 constexpr Work work_per_request = 100;
+/// One who has sent little goes ahead of those who are due, and can make up for a turn it missed.
+constexpr auto head_start_bytes = static_cast<std::int64_t>(wire::payload_bytes_max);
 
 } // namespace
 
@@ -60,7 +62,7 @@ PublisherQueues::Queue* PublisherQueues::take_from_lines() {
             Queue& first = *line.waiting.begin();
             first.in_line.unlink();
             first.cleared = run;
-            line.clock = first.finish;
+            line.clock = std::max(line.clock, first.start);
             return &first;
         }
     }
@@ -163,8 +165,9 @@ PublisherQueues::Verdict PublisherQueues::screen_flows(Queue& queue, const Batch
         queue.cleared = run;
         if (*waits) {
             Line& line = lines_[run];
-            const std::uint64_t earlier = std::exchange(queue.line, run) == run ? queue.finish : 0;
-            queue.finish = std::max(line.clock, earlier) + wire::charge_for(batch.bytes());
+            const bool is_known = std::exchange(queue.line, run) == run;
+            queue.start = std::max(line.clock - head_start_bytes, is_known ? queue.finish : 0);
+            queue.finish = queue.start + static_cast<std::int64_t>(wire::charge_for(batch.bytes()));
             line.waiting.insert(queue);
             return Verdict::waits;
         }

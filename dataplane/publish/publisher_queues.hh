@@ -42,8 +42,10 @@ private:
         // One with requests is being screened, or else is in one of the lists or lines.
         ListHook listed;
         SetHook in_line;
-        wire::RunId line = 0;     // That it was in last.
-        std::uint64_t finish = 0; // On that line's clock: self-clocked fair queueing.
+        wire::RunId line = 0; // That it was in last.
+        // Of its batch on that line's clock, which counts bytes: start-time fair queueing.
+        std::int64_t start = 0;
+        std::int64_t finish = 0;
 
         // How far its first request has got.
         HoldDepth depth_max = cycle_depth; // Of the holds that it has yet to be tried against.
@@ -53,8 +55,8 @@ private:
 
     /// Those who wait for one flow.
     struct Line {
-        IntrusiveQueue<Queue, &Queue::in_line, &Queue::finish> waiting;
-        std::uint64_t clock = 0;
+        IntrusiveQueue<Queue, &Queue::in_line, &Queue::start> waiting;
+        std::int64_t clock = 0;
     };
 
     enum class Verdict : std::uint8_t { goes, waits, undecided };

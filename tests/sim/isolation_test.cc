@@ -196,6 +196,7 @@ TEST_P(OnEitherPath, TelemetryShedsItsOldestAndLeavesBulkAFifth) {
                   {.topic = "gauges", .sizes = {10'000}, .spacing = 1ms, .tier = Tier::telemetry});
     world.publish(*west, {.sizes = {10'000}});
     const std::vector<double> rates = rates_of({&telemetry, &bulk}, 10s);
+    report("bulk's share beside telemetry", rates[1] / (rates[0] + rates[1]));
     EXPECT_NEAR(rates[1] / (rates[0] + rates[1]), 0.2, 0.07);
     EXPECT_GT(world.ledgers[0].published_at.size(), 10'000U) << "its publisher was slowed";
     finish();

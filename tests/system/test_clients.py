@@ -93,8 +93,8 @@ def test_telemetry_waits_neither_for_a_subscriber_nor_for_a_dark_link(bridge):
     west, east, proxy = bridge(unreachable_after_ms=600_000, link_timeout_ms=600_000)
     with native.Client(west).subscribe(b"t"), native.Client(east).subscribe(b"t") as far:
         proxy.hold()
-        west.publish(bytes(200 * MIB), "t", "--chunk", 50_000, "--telemetry")
-        west.publish(b"newest\n", "t", "--telemetry")
+        west.publish(bytes(200 * MIB), "t", "--chunk", 50_000, "--telemetry", "--key", "k")
+        west.publish(b"newest\n", "t", "--telemetry", "--key", "k")
         proxy.restore()
         kinds = set()
         while not (record := far.read_record())[2].endswith(b"newest"):

@@ -30,13 +30,12 @@ def ends_in_good_order(gateway):
 
 
 def back_up(publisher, destination):
-    """Publishes until flushed frames wait in the flow, for a subscriber that does not read."""
-    bodies = []
-    while len(bodies) < destination.metric("flow_frames_total", direction="received") + 4:
-        is_full = destination.status()["subscriptions"][0]["slowing"]
-        bodies.append(b"%05d" % len(bodies) * (1 if is_full else 40_000))
-        publisher.publish(b"t", bodies[-1], key=1)
+    """Fills a subscription whose client does not read. The first frame fills its socket."""
+    bodies = [b"%05d" % number * count for number, count in enumerate([MIB, 1, 1, MIB])]
+    for body in bodies:
+        publisher.publish(b"t", body, key=1)
         publisher.flush()
+    wait_for(lambda: destination.status()["subscriptions"][0]["slowing"], "a full subscription")
     return bodies
 
 

@@ -109,22 +109,37 @@ def test_a_publisher_that_sleeps_through_the_drain_loses_nothing(world, over):
     assert subscriber.output() == b"before\nafter\n"
 
 
+def back_up_in_the_flow(publisher, destination):
+    """Publishes until flushed frames wait in the flow, for selectors that are slow to match."""
+    costly = destination.world.cleanup.enter_context(native.Client(destination))
+    for number in range(1, 301):
+        selector = b" OR ".join(b"n + 0 > %d" % (number + term) for term in range(100))
+        costly.socket.sendall(native.record(native.SUBSCRIBE, number, native.terms(b"t", selector)))
+    assert {costly.read_record()[0] for _ in range(300)} == {native.DONE}
+    bodies = []
+    while len(bodies) < destination.metric("flow_frames_total", direction="received") + 2000:
+        for _ in range(200):
+            bodies.append(b"%05d" % len(bodies))
+            publisher.publish(b"t", bodies[-1], key=1)
+        publisher.flush()
+    return bodies
+
+
+@pytest.mark.parametrize("delay", [back_up, back_up_in_the_flow])
 @pytest.mark.parametrize("place", ["west", "the_next_gateway"])
-def test_a_moved_publisher_does_not_overtake_what_waits_for_a_slow_subscriber(world, place):
+def test_a_moved_publisher_does_not_overtake_what_waits_for_a_subscriber(world, place, delay):
     region = Region(world, subscriber_buffer_bytes="1MiB")
     first, second = region.gateways
     home = region.west if place == "west" else second
     with native.Client(home).subscribe(b"t") as subscriber:
         with native.Client(first) as publisher:
-            bodies = back_up(publisher, home)
+            bodies = delay(publisher, home)
             first.drain()
             assert publisher.read_record()[0] == native.LEAVE
         ends_in_good_order(first)
         with native.Client(second) as publisher:
             publisher.publish(b"t", b"moved", key=1)
             second.wait_for_metric("frames_total", stage="published")
-            if home is not second:
-                publisher.flush()
             received = subscriber.receive(len(bodies) + 1)
     assert [body[:5] for body in received] == [body[:5] for body in bodies] + [b"moved"]
 

@@ -98,7 +98,7 @@ def test_frames_that_fit_are_kept_through_an_outage_and_flush_can_be_tried_again
 
 def test_a_gateway_that_stays_away_is_given_up_and_both_ends_say_so(bridge):
     west, east, proxy = bridge(unreachable_after_ms=100, dataplane_session_wait_sec=1)
-    west.publish(b"so that it counts as an origin\n", "other")
+    west.publish(b"so that it counts as an origin of the topic\n")
     subscriber = east.subscribe("--json", "--count", 1)
     proxy.cut()
     assert west.cli("pub", input=b"doomed\n").returncode == 1

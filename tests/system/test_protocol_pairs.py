@@ -185,8 +185,9 @@ def test_every_protocol_is_told_of_a_gap(world, jms, cleanup):
     bare.send(TEXT, b"stream_name = 's'")
     assert b"Listener Active" in bare.receive()[1]
     stomp, java, enveloped = stomp_at(east), Jms(east, "s", jms), Wsapi(east, "s", cleanup)
-    stomp.subscribe(TOPIC)
+    stomp.subscribe(TOPIC, {"trunkline_gap_errors": "true"})
     java.subscribe()
+    java.client.subscribe("Trunkline.Advisory.Gaps")
     west.wait_for_link(east)
     Native(west, "s").send("first")
     assert bare.receive() == (TEXT, b"first") and stomp.read().body == b"first"

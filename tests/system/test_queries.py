@@ -296,16 +296,15 @@ def test_bad_events_are_counted_and_skipped(world):
     assert "skipped as bad_event: 3" in shown and "v is not of type int" in shown
 
 
-def test_a_query_that_cannot_keep_up_holds_nobody_back_and_counts_what_it_misses(world):
+def test_a_query_that_cannot_keep_up_with_telemetry_counts_what_it_misses(world):
     gateway = world.gateway("east", subscriber_buffer_bytes=MIB, subscriber_stall_ms=600_000)
     topics = "--topic", "in", "--output-topic", "out"
     assert not add(gateway, "stuck", "from A insert into B", *topics, attributes="s string")
-    # Results that wait hold up their shard, and these streams' keys have others.
     assert not add(gateway, "other", "from C insert into D")
     events, rounds = [{"s": "x" * 8000}] * 2000, 0
     with native.Client(gateway).subscribe(b"out"):
         while listed(gateway)["stuck"]["state"] != "blocked" or rounds < 2:
-            feed(gateway, "A", events, "in")
+            feed(gateway, "A", events, "in", "--telemetry")
             rounds += 1
         subscriber = reader(gateway, "D", 1)
         feed(gateway, "C", [{"v": 1}])

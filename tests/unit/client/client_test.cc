@@ -230,7 +230,7 @@ TEST_P(ScriptedGateway, AnInterruptedPublishKeepsItsFrameWhole) {
         connected.get_future().get()->interrupt();
         has_returned.get_future().wait();
         const std::string frame = frame_of(pattern(body_bytes_max));
-        EXPECT_TRUE(peer->read_bytes(frame.size()) == frame);
+        EXPECT_TRUE(without_spread(peer->read_bytes(frame.size())) == frame);
         peer->confirm(RecordKind::flush);
     });
     Client client(options);

@@ -135,7 +135,7 @@ TEST_P(ScriptedGateway, AFlushReportsFramesOfALostConnectionOnce) {
     play([&] {
         admit()->expect(RecordKind::publish);
         const auto peer = admit();
-        EXPECT_EQ(peer->expect(RecordKind::publish).body, frame_of("second"));
+        EXPECT_EQ(without_spread(peer->expect(RecordKind::publish).body), frame_of("second"));
         peer->confirm(RecordKind::flush);
     });
     Client client(options);
@@ -153,7 +153,7 @@ TEST_P(ScriptedGateway, AFrameThatWasCutOffIsSentAgainWhole) {
     play([&] {
         admit()->read_bytes(1000);
         const auto peer = admit();
-        EXPECT_TRUE(peer->expect(RecordKind::publish).body == frame_of(body));
+        EXPECT_TRUE(without_spread(peer->expect(RecordKind::publish).body) == frame_of(body));
         peer->confirm(RecordKind::flush);
     });
     Client client(options);

@@ -193,4 +193,9 @@ void expect_error(ErrorCode code, const char* words, const std::function<void()>
 INSTANTIATE_TEST_SUITE_P(Over, ScriptedGateway, testing::Values(Transport::local, Transport::tls),
                          [](const auto& test) { return test.index == 0 ? "local" : "tls"; });
 
+std::string without_spread(std::string frame) {
+    frame.at(offsetof(wire::FrameHeader, spread)) = 0;
+    return frame;
+}
+
 } // namespace trunkline::client

@@ -49,6 +49,8 @@ private:
 };
 
 std::string frame_of(std::string_view body);
+/// A keyless frame that the library has published, but for the part that is random.
+std::string without_spread(std::string frame);
 
 enum class Transport : std::uint8_t { local, tls };
 
