@@ -110,7 +110,6 @@ std::optional<Delivery> Subscriber::next() {
             return delivery;
         }
         if (subscription.handed >= subscription.limit) {
-
             subscription.is_paused = true;
             paused_.push_back(subscription);
         }

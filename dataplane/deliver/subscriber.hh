@@ -58,7 +58,8 @@ private:
     void note_room() { slowed_.release_all(); }
     HoldDepth hold_depth() const { return std::min<HoldDepth>(held_depth_ + 1, cycle_depth); }
     /// A client that is stuck in a write because of somebody else's subscription cannot read.
-    bool is_excused() const { return held_depth_ > 0 && !is_in_cycle(); }
+    /// That is no excuse once it stops its tenant's flows: what it waits for may be in one of them.
+    bool is_excused() const { return held_depth_ > 0 && !is_in_cycle() && slowed_.empty(); }
 
     Subscriptions& subscriptions_;
     TaskId id_;

@@ -52,6 +52,13 @@ void Origin::on_leave(TaskId publisher) {
     used_at_ = context_.now;
 }
 
+void Origin::on_drain() {
+    if (!context_.accounts.is_short(*group_.account)) {
+        queues_.pass_holds_of_departed();
+        wake();
+    }
+}
+
 void Origin::run() {
     if (!context_.table->is_joining && (queues_.busy_count() > 0 || !admitted_.empty())) {
         group_.account->matching.spend(*this, [this](Budget& budget) {
@@ -248,7 +255,6 @@ void Origin::note_loss(const Destination& destination, Time sealed_at) {
 
 // The old table is still alive here, so a flow can name a destination that the new one lacks.
 void Origin::on_new_table() {
-
     for (auto next = group_.flows.begin(); next != group_.flows.end();) {
         OutboundFlow& flow = next->second;
         const Destination* destination = context_.table->find(next->first);

@@ -17,6 +17,8 @@ public:
     void on_flush(unsigned from, const message::Flush& flush);
     void on_pass_holds(TaskId publisher);
     void on_leave(TaskId publisher);
+    /// A drain cannot wait for a slow subscriber, and a publisher that has gone cannot say so.
+    void on_drain();
     void on_ack(wire::RunId destination, const wire::AckFields& ack);
     void on_new_table();
     void on_tick();

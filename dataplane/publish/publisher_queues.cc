@@ -35,6 +35,14 @@ void PublisherQueues::pass_holds(TaskId publisher) {
     }
 }
 
+void PublisherQueues::pass_holds_of_departed() {
+    for (const auto& [publisher, queue] : queues_) {
+        if (queue.has_left) {
+            pass_holds(publisher);
+        }
+    }
+}
+
 void PublisherQueues::remove_when_empty(TaskId publisher) {
     if (const auto found = queues_.find(publisher); found != queues_.end()) {
         found->second.has_left = true;
@@ -118,6 +126,13 @@ std::optional<bool> PublisherQueues::is_awaited(const InterestSet& interests,
     return is_done ? std::optional(is_found) : std::nullopt;
 }
 
+void PublisherQueues::tell_depth(Queue& queue, HoldDepth depth) {
+    if (std::exchange(queue.told_depth, depth) != depth) {
+        context_.mailbox.post(queue.requests.front().from,
+                              message::Held{group_.label, queue.publisher, depth});
+    }
+}
+
 PublisherQueues::Verdict
 PublisherQueues::screen_holds(Queue& queue, const message::Publish& publish, Budget& budget) {
     for (const auto& [depth, interests] : context_.table->holds) {
@@ -136,10 +151,7 @@ PublisherQueues::screen_holds(Queue& queue, const message::Publish& publish, Bud
         if (*is_held) {
             queue.depth_max = cycle_depth;
             held_.push_back(queue);
-            if (std::exchange(queue.told_depth, depth) != depth) {
-                context_.mailbox.post(queue.requests.front().from,
-                                      message::Held{group_.label, queue.publisher, depth});
-            }
+            tell_depth(queue, depth);
             return Verdict::waits;
         }
     }
@@ -169,6 +181,7 @@ PublisherQueues::Verdict PublisherQueues::screen_flows(Queue& queue, const Batch
             queue.start = std::max(line.clock - head_start_bytes, is_known ? queue.finish : 0);
             queue.finish = queue.start + static_cast<std::int64_t>(wire::charge_for(batch.bytes()));
             line.waiting.insert(queue);
+            tell_depth(queue, 0);
             return Verdict::waits;
         }
     }

@@ -20,6 +20,7 @@ public:
 
     void push(TaskId publisher, Request request);
     void pass_holds(TaskId publisher);
+    void pass_holds_of_departed();
     void remove_when_empty(TaskId publisher);
     /// Call it once the flows follow the table.
     void on_new_table();
@@ -63,6 +64,7 @@ private:
 
     Queue* take_turn();
     Queue* take_from_lines();
+    void tell_depth(Queue& queue, HoldDepth depth);
     Verdict screen_holds(Queue& queue, const message::Publish& publish, Budget& budget);
     Verdict screen_flows(Queue& queue, const Batch& batch, Budget& budget);
     std::optional<bool> is_awaited(const InterestSet& interests, std::uint64_t question,

@@ -63,6 +63,9 @@ void Pipeline::execute(Task& task, const command::ToTask::Body& body) {
 }
 
 void Pipeline::check_drained(command::CheckDrained& check) {
+    for (auto& [label, origin] : origins_) {
+        origin.on_drain();
+    }
     check.are_arriving = check.asks_for_arrivals && !catch_up();
     check.are_recent = !is_idle();
     check.are_unread = subscriptions_.is_any_behind();

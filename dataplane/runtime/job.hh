@@ -4,6 +4,8 @@
 #include "dataplane/match/budget.hh"
 #include "nic/stream.hh"
 
+#include <algorithm>
+#include <array>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 #include <utility>
@@ -57,9 +59,12 @@ public:
     void stop_waiting() { waiting_.unlink(); }
 
 protected:
-    /// A heavy job has much to do. It runs when the light ones have, so that they never wait for
-    /// many.
-    void set_heavy(bool is_heavy) { is_heavy_ = is_heavy; }
+    /// Each has its own line and its own part of a poll, so a job that has little to do never waits
+    /// for many that have much, and nor does a tenant's turn at matching.
+    enum class Weight : std::uint8_t { light, matching, heavy };
+
+    void set_weight(Weight weight) { weight_ = weight; }
+    void set_heavy(bool is_heavy) { set_weight(is_heavy ? Weight::heavy : Weight::light); }
     void cancel() {
         ready_.unlink();
         waiting_.unlink();
@@ -75,7 +80,7 @@ private:
     ListHook ready_;
     ListHook waiting_;
     const WaitList* waits_in_ = nullptr;
-    bool is_heavy_ = false;
+    Weight weight_ = Weight::light;
 };
 
 /// Runs jobs within a budget for each poll. Those left over keep their places for the next.
@@ -83,7 +88,9 @@ class Scheduler {
 public:
     /// Runs the jobs that are ready and those that they wake. Returns how many ran.
     std::size_t run(Time now);
-    bool has_work() const { return !light_.empty() || !heavy_.empty() || !yielded_.empty(); }
+    bool has_work() const {
+        return !yielded_.empty() || !std::ranges::all_of(lines_, &Jobs::empty);
+    }
 
     /// Counts against this poll, for the job that is running.
     void charge(Work work) { spent_ += work; }
@@ -96,10 +103,10 @@ private:
     friend class Job;
     using Jobs = IntrusiveList<Job, &Job::ready_>;
 
+    Jobs& line(Job::Weight weight) { return lines_[static_cast<std::size_t>(weight)]; }
     Work run_first(Jobs& jobs);
 
-    Jobs light_;
-    Jobs heavy_;
+    std::array<Jobs, 3> lines_;
     Jobs yielded_;
     Work spent_ = 0;
     std::uint64_t polls_ = 0;
@@ -108,12 +115,12 @@ private:
 
 inline void Job::wake() {
     if (!ready_.is_linked()) {
-        (is_heavy_ ? scheduler_.heavy_ : scheduler_.light_).push_back(*this);
+        scheduler_.line(weight_).push_back(*this);
     }
 }
 
 inline void Job::defer() {
-    if (!std::exchange(is_heavy_, true)) {
+    if (std::exchange(weight_, Weight::heavy) != Weight::heavy) {
         ready_.unlink();
     }
     wake();

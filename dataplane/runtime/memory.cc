@@ -33,11 +33,10 @@ void Footprint::set(std::size_t bytes) {
     }
 }
 
-// In this order, another thread never sees more wide bytes than there are in all.
 void Footprint::set_wide(std::size_t bytes) {
-    memory_.wide_bytes_.add(-wide_bytes_);
-    memory_.connection_bytes_.add(bytes - std::exchange(wide_bytes_, bytes));
-    memory_.wide_bytes_.add(wide_bytes_);
+    const std::size_t more = bytes - std::exchange(wide_bytes_, bytes);
+    memory_.wide_bytes_.add(more);
+    memory_.connection_bytes_.add(more);
 }
 
 void Footprint::release() {

@@ -30,7 +30,7 @@ public:
     std::size_t connection_bytes() const { return connection_bytes_.get(); }
     /// Not counting the wide buffers, which nobody needs.
     bool has_room_for_client() const {
-        return connection_bytes() - wide_bytes_.get() < bytes_ / 8 * 5;
+        return connection_bytes() < bytes_ / 8 * 5 + wide_bytes_.get();
     }
 
     void on_tick();

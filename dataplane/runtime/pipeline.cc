@@ -39,7 +39,6 @@ std::size_t Pipeline::poll(Time now) {
 }
 
 void Pipeline::tick() {
-
     context_.counters.last_tick_ns.set(context_.now.time_since_epoch() /
                                        std::chrono::nanoseconds(1));
     context_.memory.on_tick();
@@ -102,7 +101,6 @@ void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
 }
 
 void Pipeline::adopt(Task& task) {
-
     task.start();
     task.wake();
 }

@@ -7,11 +7,11 @@
 namespace trunkline::dataplane {
 
 /// One tenant's share of a worker's time for matching. However many of its jobs want more than a
-/// poll gives, together they take turns as one heavy job.
+/// poll gives, together they take turns as one job.
 class WorkShare final : private Job {
 public:
     explicit WorkShare(Scheduler& scheduler) : Job(scheduler), scheduler_(scheduler) {
-        set_heavy(true);
+        set_weight(Weight::matching);
     }
 
     /// Calls `work(budget)`, unless `job` is waiting for its turn. If that spends the budget, the

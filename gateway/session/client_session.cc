@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t bytes_per_turn = 256 * kib;
 
 constexpr std::size_t written_bytes_per_turn = 512 * kib;
-/// A client that moves this much in a turn is a heavy job.
+/// A client that moves this much in a turn is a heavy job, as is one that is behind.
 constexpr std::size_t heavy_bytes_min = 64 * kib;
 /// The session, a page of each buffer, and what the control core keeps of a client.
 constexpr std::size_t session_bytes = 20 * kib;
@@ -55,7 +55,7 @@ void ClientSession::serve() {
     }
     end_turn();
     count_memory();
-    set_heavy(moved_bytes_ >= heavy_bytes_min);
+    set_heavy(moved_bytes_ >= heavy_bytes_min || !outbox_.empty());
     context().scheduler.charge(static_cast<dataplane::Work>(moved_bytes_ / 4));
 }
 

@@ -17,11 +17,12 @@ from testbed.wire_clients import Client, connect
 FRAMES_PER_S = 1000
 BODY = struct.Struct("<d92x")
 STRAGGLER_S = 15
+START_S = 0.2  # For the processes to start.
 
 
 def publish(client: Client, count: int) -> None:
     """Each frame has the time at which it was due, so a publisher that is held counts too."""
-    began = time.monotonic()
+    began = time.monotonic() + START_S
     for number in range(count):
         due = began + number / FRAMES_PER_S
         time.sleep(max(due - time.monotonic(), 0))
@@ -67,6 +68,7 @@ def run(system: str, abuse: abuses.Abuse, seconds: int) -> rounds.Figures:
             )
             process.start()
             world.cleanup.callback(process.kill)
+        time.sleep(2 * START_S)
         for work in works:
             abuses.in_background(work)
         delays_ms = results.recv() or [1000 * STRAGGLER_S]

@@ -137,6 +137,8 @@ void Connection::serve() {
     if (data_bytes > 0 || circuit_.has_news()) {
         publish(data_bytes);
     }
+    set_heavy(data_bytes >= 16 * kib);
+    context().scheduler.charge(static_cast<dataplane::Work>(data_bytes / 4));
     if (const std::optional<Ending> ending = circuit_.ending()) {
         backlog_.clear();
         socket_.close(ending == Ending::completed);
