@@ -3,6 +3,7 @@
 #include "ctrl/mesh/topology.hh"
 #include "dataplane/counters.hh"
 #include "routing/link_metrics.hh"
+#include <memory>
 
 namespace trunkline::ctrl {
 
