@@ -98,10 +98,14 @@ def subscriber_at_50_ms_a_frame(west: Any, east: Any) -> list[Work]:
 
 def consumer_that_acknowledges_late(west: Gateway, east: Gateway) -> list[Work]:
     """To the gateway, a JMS consumer with DUPS_OK is this until it has done half its prefetch."""
-    consumer = stomp(east, b"SUBSCRIBE\nid:1\ndestination:/topic/abuse\nack:client\nreceipt:r\n\n\0")
+    request = b"SUBSCRIBE\nid:1\ndestination:/topic/abuse\nack:client\nreceipt:r\n\n\0"
+    consumer = stomp(east, request)
     while b"RECEIPT" not in consumer.recv(4096):
         pass
-    return [flood(west, bytes(1024), 3600, 80_000), lambda: all(iter(lambda: consumer.recv(MIB), b""))]
+    return [
+        flood(west, bytes(1024), 3600, 80_000),
+        lambda: all(iter(lambda: consumer.recv(MIB), b"")),
+    ]
 
 
 def selectors_of(term: str) -> Callable[[Gateway, Gateway], list[Work]]:
