@@ -62,10 +62,10 @@ def run(system: str, abuse: abuses.Abuse, seconds: int) -> rounds.Figures:
             wait_for(lambda: "bystander" in str(west.get("routez?subs=1")), "the subscription")
         # Processes of their own, so that they wait for no thread of the abuse.
         results, sending_end = multiprocessing.Pipe(duplex=False)
-        for target, *arguments in (publish, publisher), (receive, subscriber, sending_end):
-            process = multiprocessing.Process(
-                target=target, args=(arguments[0], count, *arguments[1:])
-            )
+        for process in (
+            multiprocessing.Process(target=publish, args=(publisher, count)),
+            multiprocessing.Process(target=receive, args=(subscriber, count, sending_end)),
+        ):
             process.start()
             world.cleanup.callback(process.kill)
         time.sleep(2 * START_S)

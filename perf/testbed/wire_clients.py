@@ -115,4 +115,6 @@ class NatsClient:
 
 
 def connect(server: Gateway | NatsServer) -> Client:
-    return TrunklineClient(server) if isinstance(server, Gateway) else NatsClient(server)
+    if isinstance(server, Gateway):
+        return TrunklineClient(server)
+    return NatsClient(server)

@@ -118,7 +118,8 @@ def test_the_slowest_come_first_and_drops_have_their_reason(world):
         return [json.loads(line) for line in top.out_path.read_bytes().split(b"\n")[:-1]]
 
     def reasons():
-        return {why for each in frames() for why in each["cores"][0]["dropped_per_s_by_reason"]}
+        cores = [core for each in frames() for core in each["cores"]]
+        return {why for core in cores for why in core["dropped_per_s_by_reason"]}
 
     wait_for(lambda: "no_subscriber" in reasons(), "the drop")
     assert [each["topic"] for each in frames()[-1]["slowest"]] == ["slowest", "slow"]
