@@ -36,7 +36,7 @@ cli_lib = static_library(
   'top/figures.cc', 'top/layout.cc', 'top/screen.cc', 'top/top.cc',
   'verbs/cert.cc', 'verbs/doctor.cc', 'verbs/file.cc', 'verbs/ping.cc', 'verbs/property_flag.cc',
   'verbs/pub.cc', 'verbs/query.cc', 'verbs/reload.cc', 'verbs/routes.cc', 'verbs/rpc.cc',
-  'verbs/selector.cc', 'verbs/status.cc', 'verbs/sub.cc', 'verbs/tunnel.cc',
+  'verbs/selector.cc', 'verbs/status.cc', 'verbs/store.cc',  'verbs/sub.cc', 'verbs/tunnel.cc',
   cpp_args: hardening,
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.

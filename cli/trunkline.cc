@@ -63,6 +63,7 @@ public:
         add_file();
         add_selector();
         add_query();
+        add_store();
         add_report(*app_.add_subcommand("status", "Show workers, links and subscriptions"), status);
         add_report(*app_.add_subcommand("routes", "Show the routes and the mesh's edges"), routes);
         add_top();
@@ -164,8 +165,11 @@ private:
         add_number(verb, "--priority", pub_.options.priority, "0 to 9", 0, 9);
         add_number(verb, "--ttl-ms", pub_.options.time_to_live, "Time to live; 0 is no limit", 0);
         verb.add_flag("--trace", pub_.options.trace, "Record the gateways that each frame passes");
-        verb.add_flag("--telemetry", pub_.options.telemetry,
-                      "Go ahead of other frames, and shed rather than wait");
+        auto* telemetry = verb.add_flag("--telemetry", pub_.options.telemetry,
+                                        "Go ahead of other frames, and shed rather than wait");
+        verb.add_flag("--stored", pub_.is_stored_enough,
+                      "Succeed once frames for a gateway that is away are on disk")
+            ->excludes(telemetry);
         verb.callback([this] { pub(gateway_, pub_); });
     }
 
@@ -174,9 +178,16 @@ private:
         add_topic(verb, sub_.topic);
         auto* raw = verb.add_flag("--raw", sub_.raw, "Add no newline to text frames");
         verb.add_flag("--json", sub_.as_json, "One object per frame or gap")->excludes(raw);
-        verb.add_flag("--drop", sub_.drop, "When behind, miss frames rather than slow publishers");
-        verb.add_flag("--adverts", sub_.options.adverts,
-                      "Route advertisements too; global.event only");
+        auto* drop = verb.add_flag("--drop", sub_.drop,
+                                   "When behind, miss frames rather than slow publishers");
+        auto* adverts = verb.add_flag("--adverts", sub_.options.adverts,
+                                      "Route advertisements too; global.event only");
+        verb.add_option("--durable", sub_.durable_name,
+                        "The gateway keeps its frames while nobody reads")
+            ->type_name("NAME")
+            ->check(not_empty)
+            ->excludes(drop)
+            ->excludes(adverts);
         verb.add_option("--selector", sub_.options.selector, "Only frames whose properties match")
             ->type_name("EXPR");
         verb.add_option("--grep", sub_.options.pattern, "Only frames whose body holds a match")
@@ -184,7 +195,12 @@ private:
         add_number(verb, "--count", sub_.count, "Stop after N frames", 1);
         add_number(verb, "--bytes", sub_.bytes, "Stop once bodies add up to N bytes", 1);
         add_number(verb, "--timeout-ms", sub_.silence_max, "Stop after this much silence", 1);
-        verb.callback([this] { exit_status_ = sub(gateway_, sub_); });
+        verb.callback([this] {
+            if (!sub_.durable_name.empty()) {
+                reconnect_by_default_for(client::forever);
+            }
+            exit_status_ = sub(gateway_, sub_);
+        });
     }
 
     void add_file() {
@@ -270,6 +286,29 @@ private:
             each->add_option("--node", query_.node, "Another gateway: REGION_AGENT");
             each->add_option("--tenant", query_.tenant, "Another tenant, for a superuser");
         }
+    }
+
+    void add_store() {
+        CLI::App& verb =
+            *app_.add_subcommand("store", "See and end what the gateway holds on disk");
+        verb.require_subcommand(1);
+
+        CLI::App& list = *verb.add_subcommand("list", "Show what is held, and for whom");
+        list.add_flag("--json", store_.as_json, "Print the gateway's JSON");
+        list.callback([this] { store_list(gateway_, store_); });
+
+        CLI::App& remove = *verb.add_subcommand("remove", "End a durable subscription");
+        remove.add_option("NAME", store_.name, "As the list shows it")->required();
+        remove.add_option("--tenant", store_.tenant, "Another tenant, for a superuser");
+        remove.callback([this] { store_remove(gateway_, store_); });
+
+        for (CLI::App* each : {&list, &remove}) {
+            each->add_option("--node", store_.node, "Another gateway: REGION_AGENT");
+        }
+
+        CLI::App& gone = *app_.add_subcommand("forget", "Let go of a gateway that will not return");
+        gone.add_option("NODE", store_.name, "Its id: REGION_AGENT")->required()->check(not_empty);
+        gone.callback([this] { forget(gateway_, store_.name); });
     }
 
     void add_doctor() {
@@ -375,6 +414,7 @@ private:
     FileSendArguments send_;
     FileReceiveArguments receive_;
     QueryArguments query_;
+    StoreArguments store_;
     int exit_status_ = exit_success;
 };
 

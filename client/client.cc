@@ -24,11 +24,35 @@ void Client::publish_in_place(std::string_view topic, std::size_t body_bytes,
 }
 
 void Client::flush(Timeout timeout) {
-    session_->flush(deadline_in(timeout));
+    session_->flush(wire::FlushLevel::delivered, deadline_in(timeout));
+}
+
+void Client::flush_stored(Timeout timeout) {
+    session_->flush(wire::FlushLevel::stored, deadline_in(timeout));
 }
 
 Subscription Client::subscribe(std::string_view topic, const SubscribeOptions& options) {
-    return session_->subscribe(topic, options);
+    return session_->subscribe({}, topic, options);
+}
+
+Subscription Client::subscribe_durable(std::string_view name, std::string_view topic,
+                                       const SubscribeOptions& options) {
+    if (name.empty() || name.size() > wire::durable_name_bytes_max) {
+        throw std::invalid_argument("a durable subscription's name must have 1 to 512 bytes");
+    }
+    return session_->subscribe(name, topic, options);
+}
+
+void Client::settle(const Message& message) {
+    session_->settle(message, false);
+}
+
+void Client::settle_through(const Message& message) {
+    session_->settle(message, true);
+}
+
+void Client::remove_durable(std::string_view name) {
+    call(gateway(), "storeremove", name);
 }
 
 void Client::unsubscribe(SubscriptionId id) {

@@ -77,8 +77,8 @@ std::vector<std::string_view> Message::trail() const {
 }
 
 std::string_view to_string(GapCause cause) noexcept {
-    constexpr std::array names = {"unknown",     "too_slow",    "shed",
-                                  "origin_lost", "reconnected", "congested"};
+    constexpr std::array names = {"unknown",     "too_slow",  "shed",      "origin_lost",
+                                  "reconnected", "congested", "discarded", "damaged"};
     const auto index = static_cast<std::size_t>(cause);
     return names[index < names.size() ? index : 0];
 }

@@ -8,13 +8,28 @@ namespace trunkline::ctrl {
 namespace command = dataplane::command;
 
 ControlCore::ControlCore(const Host& host, const std::filesystem::path& state_dir,
-                         TopicSet earlier_topics, Handlers handlers)
+                         TopicSet earlier_topics, const Recollection& recollection,
+                         Handlers handlers)
     : host_(host), handlers_(std::move(handlers)),
       mesh_({host.config, host.identity, host.dataplane.settings().run,
              host.tls != nullptr ? advertised_addresses(host.config) : std::vector<HostPort>(),
              std::move(earlier_topics)},
             *this),
-      links_(host, mesh_, state_dir, [this] { poll_soon(); }) {}
+      links_(host, mesh_, state_dir, [this] { poll_soon(); }) {
+    mesh_.restore(recollection);
+}
+
+void ControlCore::on_store(const storage::Summary& summary) {
+    mesh_.on_store(summary);
+    poll_soon();
+}
+
+void ControlCore::use_store(StoreWork work, StoreDone done) {
+    handlers_.use_store(std::move(work), [this, then = std::move(done)](const std::string& error) {
+        then(error);
+        poll_soon();
+    });
+}
 
 void ControlCore::start() {
     take_reports();

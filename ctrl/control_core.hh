@@ -33,11 +33,12 @@ public:
         CallDispatcher::Serve on_own_call;
         std::function<void(dataplane::TaskId client, Bytes record)> on_control_record;
         std::function<void(std::uint64_t topic)> on_published; // Once for each.
+        std::function<void(StoreWork, StoreDone)> use_store;   // As MeshOutput has it.
     };
 
     /// `earlier_topics` were published on by runs that did not stop cleanly.
     ControlCore(const Host& host, const std::filesystem::path& state_dir, TopicSet earlier_topics,
-                Handlers handlers);
+                const Recollection& recollection, Handlers handlers);
 
     /// Call it once the workers run.
     void start();
@@ -47,7 +48,23 @@ public:
     void announce(Leaving leaving);
     std::vector<std::string> unconfirmed();
     const TopicSet& published_topics() const { return mesh_.directory().own().topics; }
+    bool follows_crash() const { return !mesh_.self().earlier_topics.empty(); }
     void say_goodbye(bool lost_nothing) { links_.say_goodbye(lost_nothing); }
+
+    // The store: see Durables and PeerMemory.
+    void on_store(const storage::Summary& summary);
+    Durables& durables() {
+        poll_soon();
+        return mesh_.durables();
+    }
+    PeerMemory& memory() {
+        poll_soon();
+        return mesh_.memory();
+    }
+    const std::map<Durables::Name, std::shared_ptr<Durables::Durable>>&
+    durable_subscriptions() const {
+        return mesh_.durables().all();
+    }
 
     // Calls, and the agents that serve them here: see CallDispatcher and Agents.
     void call(CallRequest request, Answered done);
@@ -69,6 +86,9 @@ public:
     std::vector<KnownGateway> gateways() const;
     bool is_gateway(const std::string& node) const;
     std::string name_of(RunId run) const { return mesh_.name_of(run); }
+
+    /// The gateways that want frames, and have been out of reach for `unreachable_after_ms`.
+    std::set<std::string> absent_gateways() const;
 
     /// From the first hop to that gateway. Empty if there is no route.
     std::vector<std::string> path_to(const std::string& node) const;
@@ -110,6 +130,7 @@ private:
     void compile(Compilation compilation) override {
         (compilation.is_quick ? parser_ : compiler_).submit(std::move(compilation));
     }
+    void use_store(StoreWork work, StoreDone done) override;
     void on_routed(proto::RoutedMessage routed) override;
     bool awaits_links() override { return links_.awaits_any(); }
     void on_published(std::uint64_t topic) override { handlers_.on_published(topic); }

@@ -65,6 +65,17 @@ bool ControlCore::is_gateway(const std::string& node) const {
     return node == host_.identity.node() || mesh_.peers().named(node);
 }
 
+std::set<std::string> ControlCore::absent_gateways() const {
+    std::set<std::string> names;
+    for (const auto& [run, peer] : mesh_.peers().all()) {
+        if (const Directory::Entry& entry = *mesh_.directory().find(run);
+            peer.reach >= dataplane::Reach::unreachable && entry.interests->bytes() > 0) {
+            names.insert(entry.name);
+        }
+    }
+    return names;
+}
+
 std::vector<std::string> ControlCore::path_to(const std::string& node) const {
     const routing::Path* path = mesh_.router().path_to(mesh_.peers().named(node).value_or(0));
     return path != nullptr ? mesh_.names_of(path->hops) : std::vector<std::string>();

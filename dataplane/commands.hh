@@ -74,6 +74,20 @@ struct Start {
     std::uint64_t interests_version; // Since which the other gateways have been asked for it.
 };
 
+/// A durable subscription's client may begin to read.
+struct Attach {
+    std::uint32_t subscription;
+    storage::HolderId holder;
+};
+
+/// An earlier run left frames in the store for a gateway. It comes before the first table.
+struct Resume {
+    wire::FlowLabel label;
+    std::string gateway;
+    storage::Request::Standing standing;
+    std::vector<std::uint64_t> topics;
+};
+
 struct Confirm {
     std::uint32_t subscription;
     std::string unconfirmed_gateways;
@@ -114,6 +128,14 @@ struct Announce {
     std::vector<std::uint64_t> topics;  // As in notice::Published, or wire::Loss::everyone.
     std::vector<TenantId> only_tenants; // Unless it is empty.
     std::vector<TenantId> later_tenants;
+    bool is_for_durables_only = false;
+
+    bool concerns(TenantId tenant, std::uint64_t topic) const {
+        using std::ranges::binary_search;
+        return !binary_search(later_tenants, tenant) &&
+               (only_tenants.empty() || binary_search(only_tenants, tenant)) &&
+               (binary_search(topics, wire::Loss::everyone) || binary_search(topics, topic));
+    }
 };
 
 /// Comes back with what a stop now would cut off.
@@ -129,10 +151,11 @@ struct CheckDrained {
 
 } // namespace command
 
-using Command = std::variant<command::Barrier, command::Install, command::SetLimits, command::Adopt,
-                             command::ToTask, command::Release, command::Echo, command::Confirm,
-                             command::Refuse, command::Start, command::FindArrivals,
-                             command::Announce, command::OfferAdvert, command::ListBacklogs,
-                             command::FindFrames, command::CheckDrained>;
+using Command =
+    std::variant<command::Barrier, command::Install, command::SetLimits, command::Adopt,
+                 command::ToTask, command::Release, command::Echo, command::Confirm,
+                 command::Refuse, command::Start, command::FindArrivals, command::Attach,
+                 command::Resume, command::Announce, command::OfferAdvert, command::ListBacklogs,
+                 command::FindFrames, command::CheckDrained>;
 
 } // namespace trunkline::dataplane

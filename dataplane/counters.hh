@@ -12,12 +12,13 @@ enum class FrameDrop : std::uint8_t {
     expired,          // Its time to live ran out.
     slow_subscriber,  // A `drop` subscription was too far behind.
     subscriber_gone,  // It was queued for a subscription that ended.
-    unreachable,      // Its destination had no route, and the flow was full.
-    destination_lost, // Its destination stopped, or stayed away past the session wait.
-    given_up,         // Its destination has been away for longer than that.
+    unreachable,      // Its destination had no route, and the store no room for it.
+    destination_lost, // Its destination stopped, and its subscriptions with it.
+    given_up,         // It may be shed, and its destination has long been away.
     congested,        // Its path was too slow, and nobody had asked to wait for it.
     refused,          // Its publisher asked for what is not offered, or had no right to send it.
     rejected,         // A subscriber gave it back. There is no dead-letter queue.
+    repeated,         // Its client sent it again, and subscribers have had it.
     count
 };
 

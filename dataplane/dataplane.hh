@@ -62,6 +62,8 @@ public:
     const Memory& memory(unsigned worker) const;
     std::size_t queue_depth(unsigned worker) const;
     void wake(unsigned worker) const;
+    /// For a StoreServer, which must stop before this object goes.
+    WorkerQueues& queues() const { return *queues_; }
 
 private:
     struct Slot;

@@ -1,6 +1,6 @@
 subdir('match')
 
-dataplane_needs = [wire, routing, selector, tls, uring, dpdk_port, threads]
+dataplane_needs = [wire, routing, store, selector, tls, uring, dpdk_port, threads]
 dataplane_lib = static_library(
   'dataplane',
   'access.cc', 'counters.cc', 'dataplane.cc',
@@ -16,6 +16,8 @@ dataplane_lib = static_library(
   'deliver/delivery_queue.cc', 'deliver/fanout.cc', 'deliver/inbox.cc', 'deliver/subscriber.cc',
   'deliver/subscription.cc', 'deliver/subscriptions.cc',
   'match/interest.cc',
+  'spool/durable_inbox.cc', 'spool/gateway_spool.cc', 'spool/spools.cc', 'spool/store_link.cc',
+  'spool/store_reader.cc', 'spool/store_server.cc', 'spool/subscription_spool.cc',
   dependencies: dataplane_needs,
 )
 dataplane = declare_dependency(link_with: dataplane_lib, dependencies: dataplane_needs)

@@ -59,6 +59,15 @@ struct ControlRecord {
     Buffer* buffer;
 };
 
+/// What a client asks for as if it were a subscription. All but the first have a name.
+enum class Purpose : std::uint8_t {
+    plain,
+    durable,     // It takes over from another connection, and is refused for other terms.
+    jms_durable, // It is refused while another has it, and other terms replace it.
+    removal,     // Of a durable subscription.
+    client_id,   // Nobody else in its tenant may have that id meanwhile.
+};
+
 struct Subscribed {
     SubscriptionKey key;
     std::uint32_t number; // Unlike the key, it is not soon used again on its worker.
@@ -68,9 +77,15 @@ struct Subscribed {
     wire::WhenBehind when_behind;
     bool wants_adverts = false;
 
-    /// The selector and then the body pattern, or null. Read it as a ControlRecord's.
+    /// The selector, the body pattern and the name, or null. Read it as a ControlRecord's.
     Buffer* filter = nullptr;
     std::size_t selector_bytes = 0;
+    std::size_t pattern_bytes = 0;
+    Purpose purpose = Purpose::plain;
+
+    bool is_durable() const {
+        return purpose == Purpose::durable || purpose == Purpose::jms_durable;
+    }
 };
 
 struct Unsubscribed {

@@ -35,12 +35,18 @@ void Gateway::take_signals() {
 
 void Gateway::run() {
     dataplane_.start(dpdk_.all());
+    store_thread_.start(std::bind_front(&StoreAdmin::on_summary, &store_));
     std::thread setup_thread([this] {
         name_this_thread("setup");
         setup_.run();
     });
     pin_this_thread({&config_.control_core, 1});
     log::info(identity_.node() + " is ready for clients on " + state_dir_.socket_path().string());
+
+    if (core_.follows_crash()) {
+        log::warn(
+            "the last run did not stop cleanly, so frames that it had not confirmed may be lost");
+    }
 
     signals_.when_readable([this] { take_signals(); });
     core_.start();
@@ -58,6 +64,7 @@ void Gateway::run() {
     } else {
         state_dir_.forget_published();
     }
+    store_thread_.stop(core_.memory().last_memories(!holds_frames));
     core_.say_goodbye(!holds_frames);
     log::info(holds_frames ? "stopped, with frames that were not yet acknowledged" : "stopped");
 }

@@ -12,6 +12,8 @@
 #include "gateway/lifecycle/reloader.hh"
 #include "gateway/startup.hh"
 #include "gateway/state/state_dir.hh"
+#include "gateway/store/store_admin.hh"
+#include "gateway/store/store_thread.hh"
 
 namespace trunkline::gateway {
 
@@ -52,25 +54,29 @@ private:
     ctrl::Refusals refusals_{setup_};
     const DpdkPorts dpdk_{config_, [this](unsigned worker) { dataplane_.wake(worker); }};
     dataplane::Dataplane dataplane_{dataplane_settings(config_), config_.worker_cores};
+    StoreThread store_thread_{state_dir_.lasting_path() / "store", config_, dataplane_, control_};
     const ctrl::Host core_host_{
         config_,  identity_, trust_,    dataplane_,       dpdk_.find(),
         control_, setup_,    refusals_, on_setup_.config, on_setup_.credentials.own()};
-    const Host host_{config_,  identity_, trust_,    on_setup_,  state_dir_, dpdk_,
-                     control_, setup_,    refusals_, dataplane_, core_,      clients_,
-                     status_,  actions_,  admin_,    reloader_,  modules_};
+    const Host host_{config_, identity_, trust_,        on_setup_, state_dir_, dpdk_,   control_,
+                     setup_,  refusals_, dataplane_,    core_,     clients_,   status_, actions_,
+                     admin_,  reloader_, store_thread_, store_,    modules_};
 
     ctrl::ControlCore core_{core_host_,
                             state_dir_.path(),
                             state_dir_.published_topics(),
+                            store_thread_.take_recollection(),
                             {std::bind_front(&Actions::serve, &actions_),
                              std::bind_front(&Clients::on_control_record, &clients_),
                              [this](std::uint64_t topic) {
                                  setup_.post([this, topic] { state_dir_.note_published({topic}); });
-                             }}};
+                             },
+                             std::bind_front(&StoreThread::use, &store_thread_)}};
     Clients clients_{host_};
     WorkerMonitor worker_monitor_{host_};
     StatusCollector status_{host_, worker_monitor_};
     Actions actions_{host_};
+    StoreAdmin store_{host_, store_thread_};
     Admin admin_{host_};
     Reloader reloader_{host_, {source_, config_, trust_, on_setup_}};
     std::vector<std::unique_ptr<Module>> modules_;

@@ -19,6 +19,8 @@ class DpdkPorts;
 class Reloader;
 class StateDir;
 class StatusCollector;
+class StoreAdmin;
+class StoreThread;
 
 using ctrl::Answered;
 using ctrl::Outcome;
@@ -52,6 +54,8 @@ struct Host {
     Actions& actions;
     Admin& admin;
     Reloader& reloader;
+    StoreThread& store_thread;
+    StoreAdmin& store;
     const std::vector<std::unique_ptr<Module>>& modules;
 };
 

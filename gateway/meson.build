@@ -17,6 +17,7 @@ gateway_lib = static_library(
   'lifecycle/service_manager.cc',
   'startup.cc',
   'state/saved_file.cc', 'state/state_dir.cc',
+  'store/store_actions.cc', 'store/store_admin.cc', 'store/store_thread.cc',
   cpp_args: hardening,
   dependencies: [
     ctrl,

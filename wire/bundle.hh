@@ -126,9 +126,17 @@ struct DataFields {
     std::uint64_t frames_lost;       // Just before this bundle, as far as its losses explain.
     std::uint16_t losses_offset;     // Unless it is 0, the leg's fields are Losses from there on.
     std::uint8_t is_last;            // The origin forgets the flow, and counts from 0 again.
-    std::uint8_t padding[5];
+    std::uint8_t keeping;            // These flags:
+    static constexpr std::uint8_t wants_sync = 1U << 0U;       // For a durable subscription.
+    static constexpr std::uint8_t replayed = 1U << 1U;         // It may have arrived before.
+    static constexpr std::uint8_t for_earlier_run = 1U << 2U;  // Only durable ones may have it.
+    static constexpr std::uint8_t not_for_durables = 1U << 3U; // They get it another way.
+    std::uint8_t padding[4];
+    // The identity of the batch's first send, or zeros. Within a stream, positions only rise.
+    std::uint64_t stream;
+    std::uint64_t position;
 };
-static_assert(sizeof(DataFields) == 80);
+static_assert(sizeof(DataFields) == 96);
 
 struct AckFields {
     /// Bundles that arrived early, counted from `next`.
@@ -144,8 +152,10 @@ struct AckFields {
     std::uint32_t marks;         // Marked bundles so far; it wraps.
     std::uint64_t discards;      // Frames that were acknowledged and then thrown away, so far.
     std::array<Range, 8> ranges; // Lowest first; unused ones are zero.
+    std::uint64_t synced;        // Durable subscriptions have all below this on disk.
+    std::uint64_t is_store_failing;
 };
-static_assert(sizeof(AckFields) == 104);
+static_assert(sizeof(AckFields) == 120);
 
 /// One destination of a bundle.
 struct Leg {

@@ -26,9 +26,9 @@ enum class RecordKind : std::uint8_t {
     // From the client. It chooses the ids: never 0, and each in use once at a time.
     hello = 1,       // id: its newest version. flags: ConnectionRole. Body: client_magic.
     publish = 2,     // Body: one frame. No answer, unless an error closes the connection.
-    flush = 3,       // Answered once every destination has all that was published before it.
+    flush = 3,       // flags: FlushLevel. Answered once all that was published before it is so.
     subscribe = 4,   // id names it. flags: WhenBehind, with_adverts. Body: see Terms.
-    unsubscribe = 5, // id: the subscription.
+    unsubscribe = 5, // id: the subscription. Body, if any: how many frames its program has seen.
 
     // Control requests. On a data connection they wait behind its frames, and so do their answers.
     status = 6,  // Answer: JSON.
@@ -45,6 +45,8 @@ enum class RecordKind : std::uint8_t {
 
     // The program has taken frames that the library had read ahead. No answer. Rings count instead.
     progress = 14,
+    // id: a durable subscription. Body: Settlement. No answer.
+    settle = 15,
 
     reload = 32, // Only on a control connection. Answer: JSON.
 
@@ -52,7 +54,7 @@ enum class RecordKind : std::uint8_t {
     welcome = 64, // id: the version in use. flags: Welcome's. Body: see Welcome.
     done = 65,    // id: the request. To `subscribe`: gateways that have not confirmed, with commas.
     error = 66,   // id: the request, or 0 for the connection. flags: Fault. Body: the reason.
-    deliver = 67, // id: the subscription. Body: one or more whole frames.
+    deliver = 67, // id: the subscription. flags: redelivered. Body: one or more whole frames.
     gap = 68,     // id: the subscription. Body: GapNotice, then the origin's node id.
     incoming = 69, // A call to this agent, laid out as one. Even a one-way call is answered.
 
@@ -66,6 +68,19 @@ enum class RecordKind : std::uint8_t {
 /// A data connection belongs to a worker and stops being read while its publisher is slowed. A
 /// control connection belongs to the control core and waits on no data.
 enum class ConnectionRole : std::uint8_t { data = 0, control = 1 };
+
+enum class FlushLevel : std::uint8_t {
+    delivered = 0, // Every destination gateway has it.
+    stored = 1,    // Or else it is synced to this gateway's disk for that one.
+};
+
+inline constexpr std::uint8_t redelivered = 1U << 0U;
+
+/// Frames are counted from 1, for each subscription on each connection.
+struct Settlement {
+    std::uint64_t first;
+    std::uint64_t last;
+};
 
 enum class WhenBehind : std::uint8_t { wait = 0, drop = 1 };
 
@@ -108,6 +123,10 @@ enum class Fault : std::uint8_t {
     failed = 4,  // The callee said so.
     busy = 5,    // A queue on the way was full. The callee has not got it.
     stalled = 6, // The connection is closed for not reading. What is unread may be thrown away.
+    // Of a flush.
+    held = 7,
+    lost = 8,
+    store_failed = 9,
 };
 
 /// The caller waits only until the callee has the message, and gets no payload back.
@@ -115,13 +134,16 @@ inline constexpr std::uint8_t one_way = 1U << 0U;
 
 inline constexpr std::size_t selector_bytes_max = 8 * kib;
 inline constexpr std::size_t body_pattern_bytes_max = kib;
+inline constexpr std::size_t durable_name_bytes_max = 512;
 
 /// The body of `subscribe`: a length byte and the topic. Then, if there is either, two length bytes
-/// and a selector, and two length bytes and a pattern for the body.
+/// and a selector, and two length bytes and a pattern for the body. A durable one has those
+/// in any case, and then two length bytes and its name.
 struct Terms {
     std::string_view topic;
     std::string_view selector;
     std::string_view pattern;
+    std::string_view durable_name;
 
     /// Nothing if there is more, since a further field would narrow the subscription.
     static std::optional<Terms> parse(Bytes body) {
@@ -131,6 +153,9 @@ struct Terms {
             terms.selector = reader.text(reader.read<std::uint16_t>());
             terms.pattern = reader.text(reader.read<std::uint16_t>());
         }
+        if (!reader.rest().empty()) {
+            terms.durable_name = reader.text(reader.read<std::uint16_t>());
+        }
         return reader.ok() && reader.rest().empty() ? std::optional(terms) : std::nullopt;
     }
 
@@ -138,11 +163,16 @@ struct Terms {
     std::string encode() const {
         std::string body(1, static_cast<char>(topic.size()));
         body.append(topic);
-        if (!selector.empty() || !pattern.empty()) {
-            for (const std::string_view part : {selector, pattern}) {
-                body.append(text_of(object_bytes(static_cast<std::uint16_t>(part.size()))))
-                    .append(part);
-            }
+        const auto add = [&body](std::string_view part) {
+            body.append(text_of(object_bytes(static_cast<std::uint16_t>(part.size()))))
+                .append(part);
+        };
+        if (!selector.empty() || !pattern.empty() || !durable_name.empty()) {
+            add(selector);
+            add(pattern);
+        }
+        if (!durable_name.empty()) {
+            add(durable_name);
         }
         return body;
     }
@@ -164,10 +194,13 @@ static_assert(sizeof(Welcome) == 4);
 
 enum class GapCause : std::uint8_t {
     too_slow = 1,    // The subscription chose `drop` and fell behind. The count is exact.
-    shed = 2,        // The origin could not reach this gateway.
-    origin_lost = 3, // The origin stopped, or was cut off for too long. There is no count.
+    shed = 2,        // The origin could not reach this gateway, nor keep the frames for it.
+    origin_lost = 3, // The origin crashed, or is given up. There is no count.
     congested = 4,   // The origin shed for a slow path.
+    discarded = 5,   // The origin held them past store_max_age_sec, or was told to forget us.
+    damaged = 6,     // On the disk of the gateway that held them.
 };
+inline constexpr std::size_t gap_causes = 6;
 
 struct GapNotice {
     std::uint64_t frames;

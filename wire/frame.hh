@@ -22,8 +22,9 @@ inline constexpr std::string_view trail_property = "trunkline_trail";
 struct FrameHeader {
     static constexpr std::uint8_t text = 1U << 0U;
     static constexpr std::uint8_t expires = 1U << 1U;
-    static constexpr std::uint8_t traced = 1U << 2U;    // It arrives with `trail_property` added.
-    static constexpr std::uint8_t telemetry = 1U << 3U; // Its tier; otherwise it is bulk.
+    static constexpr std::uint8_t traced = 1U << 2U;     // It arrives with `trail_property` added.
+    static constexpr std::uint8_t telemetry = 1U << 3U;  // Its tier; otherwise it is bulk.
+    static constexpr std::uint8_t repeatable = 1U << 4U; // Its client may send it again.
 
     std::uint32_t body_bytes;
     std::int32_t key_hash;
@@ -74,6 +75,7 @@ struct FrameFields {
     bool traced = false;
     bool telemetry = false;
     std::uint8_t spread = 0;
+    bool repeatable = false;
 
     std::size_t head_bytes() const {
         return sizeof(FrameHeader) + (expires_at_ms != 0 ? sizeof expires_at_ms : 0) +
@@ -92,6 +94,7 @@ struct FrameFields {
             .flags = static_cast<std::uint8_t>((text ? FrameHeader::text : 0) |
                                                (traced ? FrameHeader::traced : 0) |
                                                (telemetry ? FrameHeader::telemetry : 0) |
+                                               (repeatable ? FrameHeader::repeatable : 0) |
                                                (expires_at_ms != 0 ? FrameHeader::expires : 0)),
             .priority = priority,
             .spread = spread,
@@ -145,6 +148,7 @@ public:
     bool is_text() const { return (header_.flags & FrameHeader::text) != 0; }
     bool is_traced() const { return (header_.flags & FrameHeader::traced) != 0; }
     bool is_telemetry() const { return (header_.flags & FrameHeader::telemetry) != 0; }
+    bool is_repeatable() const { return (header_.flags & FrameHeader::repeatable) != 0; }
     bool can_expire() const { return (header_.flags & FrameHeader::expires) != 0; }
     std::uint64_t expires_at_ms() const {
         return can_expire() ? load<std::uint64_t>(start_ + sizeof(FrameHeader)) : 0;

@@ -29,6 +29,7 @@ void write_section(std::ostream& out, const char* title, const Json& items,
                    const std::vector<const char*>& columns);
 
 void write_tunnels(std::ostream& out, const Json& tunnels);
+void write_store(std::ostream& out, const Json& store);
 void write_reload(std::ostream& out, const Json& outcome);
 
 } // namespace trunkline::cli

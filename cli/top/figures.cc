@@ -109,6 +109,14 @@ Json top_figures(const Json& before, const Json& after, double seconds) {
     figures["links"] = figures_of_each(change.within("links"), "peer", link_figures);
     figures["subscriptions"] = member(after, "subscriptions").size();
     figures["slowest"] = slowest_of(member(after, "subscriptions"));
+    std::uint64_t held_bytes = 0;
+    std::uint64_t held_age_s = 0;
+    for (const Json& held : member(member(after, "store"), "held")) {
+        held_bytes += static_cast<std::uint64_t>(number_in(held, "bytes"));
+        held_age_s = std::max(held_age_s, static_cast<std::uint64_t>(number_in(held, "age_s")));
+    }
+    figures["held_bytes"] = held_bytes;
+    figures["held_age_s"] = held_age_s;
     return figures;
 }
 

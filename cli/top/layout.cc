@@ -182,6 +182,10 @@ std::vector<std::size_t> share_rows(const Json& figures, std::size_t rows) {
 std::vector<ScreenLine> lay_out_top(const Json& figures, std::string_view notice, ScreenSize size) {
     std::vector<ScreenLine> lines{{cell(figures, "node") + ": up " + cell(figures, "uptime_s") +
                                    " s, subscriptions: " + cell(figures, "subscriptions")}};
+    if (member(figures, "held_bytes") > 0) {
+        lines.front().text += ", held: " + cell(figures, "held_bytes") + " bytes for " +
+                              cell(figures, "held_age_s") + " s";
+    }
     const std::vector<std::size_t> shares = share_rows(figures, size.rows);
     for (std::size_t i = 0; i < top_tables.size(); ++i) {
         lines.push_back({i == 0 ? printable(notice) : ""});

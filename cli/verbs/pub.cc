@@ -56,7 +56,8 @@ client::PublishOptions options_from(const PubArguments& arguments) {
 class Publisher {
 public:
     Publisher(const client::Options& gateway, const PubArguments& arguments)
-        : topic_(arguments.topic), options_(options_from(arguments)), client_(gateway) {}
+        : topic_(arguments.topic), options_(options_from(arguments)),
+          is_stored_enough_(arguments.is_stored_enough), client_(gateway) {}
 
     void publish_lines() {
         for (std::size_t searched = 0; input_.read(); searched = input_.held().size()) {
@@ -96,7 +97,7 @@ public:
         publish(input_.held(), false);
     }
 
-    void flush() { client_.flush(); }
+    void flush() { is_stored_enough_ ? client_.flush_stored() : client_.flush(); }
 
 private:
     void publish(std::string_view body, bool more) {
@@ -121,6 +122,7 @@ private:
 
     std::string topic_;
     client::PublishOptions options_;
+    bool is_stored_enough_;
     client::Client client_;
     Input input_;
 };

@@ -57,6 +57,9 @@ std::string status_text(const Json& status) {
     write_section(out, "Subscriptions", member(status, "subscriptions"),
                   {"client", "tenant", "topic", "when_behind", "behind_bytes", "slowing",
                    "selector", "pattern"});
+    if (const Json& store = member(status, "store"); !store.is_null()) {
+        write_store(out, store);
+    }
     if (const Json& tunnels = member(status, "tunnels"); !tunnels.empty()) {
         write_tunnels(out, tunnels);
     }

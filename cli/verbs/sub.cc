@@ -1,3 +1,4 @@
+#include "base/bytes.hh"
 #include "cli/output/json.hh"
 #include "cli/output/output.hh"
 #include "cli/stop_signals.hh"
@@ -15,6 +16,9 @@ Json to_json(const client::Message& message) {
     for (const client::Property& property : message.properties()) {
         object["properties"][std::string(property.name)] =
             std::visit([](auto value) { return Json(value); }, property.value);
+    }
+    if (message.is_redelivered()) {
+        object["redelivered"] = true;
     }
     if (const auto expiry = message.expires_at_ms()) {
         object["expires_at_ms"] = *expiry;
@@ -54,11 +58,12 @@ public:
             copy_frames();
         } catch (const client::Error& error) {
             if (error.code() != client::ErrorCode::interrupted) {
-                output_.flush();
+                flush();
                 throw;
             }
         }
-        output_.flush();
+        flush();
+        await_settlements();
         return has_missed_ ? exit_failure : exit_success;
     }
 
@@ -66,10 +71,37 @@ private:
     void subscribe() {
         client::SubscribeOptions options = arguments_.options;
         options.when_behind = arguments_.drop ? client::WhenBehind::drop : client::WhenBehind::wait;
-        const client::Subscription made = client_.subscribe(arguments_.topic, options);
+        const client::Subscription made =
+            is_durable()
+                ? client_.subscribe_durable(arguments_.durable_name, arguments_.topic, options)
+                : client_.subscribe(arguments_.topic, options);
+        subscription_ = made.id;
         tell("subscribed to " + arguments_.topic);
         for (const std::string& gateway : made.unconfirmed) {
             tell("not confirmed by " + gateway);
+        }
+    }
+
+    bool is_durable() const { return !arguments_.durable_name.empty(); }
+
+    /// A frame is settled once it is written out.
+    void flush() {
+        output_.flush();
+        if (const auto written = std::exchange(unsettled_, std::nullopt);
+            written && output_.is_open()) {
+            client_.settle_through(*written);
+        }
+        unsettled_bytes_ = 0;
+    }
+
+    /// So that the next reader does not get those frames again, even one that starts at once.
+    void await_settlements() {
+        if (is_durable()) {
+            client_.unsubscribe(subscription_);
+            try {
+                client_.flush(std::chrono::seconds(2));
+            } catch (const client::Error&) { // NOLINT(bugprone-empty-catch): they come again.
+            }
         }
     }
 
@@ -77,7 +109,7 @@ private:
         while (!has_enough() && !stop_.was_asked() && output_.is_open()) {
             std::optional<client::Event> event = client_.receive(client::Timeout::zero());
             if (!event) {
-                output_.flush();
+                flush();
                 if (stop_.was_asked() || !output_.is_open()) {
                     return;
                 }
@@ -89,6 +121,13 @@ private:
             }
             if (const auto* message = std::get_if<client::Message>(&*event)) {
                 show(*message);
+                if (is_durable()) {
+                    unsettled_ = *message;
+                    unsettled_bytes_ += message->body().size() + 64;
+                }
+                if (unsettled_bytes_ >= 32 * kib) {
+                    flush();
+                }
             } else {
                 show(std::get<client::Gap>(*event));
             }
@@ -132,7 +171,7 @@ private:
         if (arguments_.as_json) {
             output_.write(json_line(to_json(gap)));
         }
-        output_.flush(); // On a terminal, the notice then stands where the frames are missing.
+        flush(); // On a terminal, the notice then stands where the frames are missing.
         tell(describe(gap));
     }
 
@@ -140,6 +179,9 @@ private:
     client::Client client_;
     Output output_;
     StopSignals stop_{output_, [this] { client_.interrupt(); }};
+    client::SubscriptionId subscription_{};
+    std::optional<client::Message> unsettled_; // The last that went to the output.
+    std::size_t unsettled_bytes_ = 0;
     std::int64_t frames_ = 0;
     std::int64_t bytes_ = 0;
     bool has_missed_ = false;

@@ -45,6 +45,7 @@ struct PubArguments {
     std::string topic;
     std::size_t chunk_bytes = 0; // 0 cuts the input into lines.
     bool whole = false;
+    bool is_stored_enough = false;
     std::optional<std::string> key;
     std::vector<std::string> properties;
     client::PublishOptions options;
@@ -57,6 +58,7 @@ struct SubArguments {
     bool raw = false;
     bool as_json = false;
     bool drop = false;
+    std::string durable_name;
     client::SubscribeOptions options;
     std::int64_t count = 0;
     std::int64_t bytes = 0;
@@ -103,6 +105,16 @@ struct QueryArguments {
 void query_add(const client::Options& gateway, const QueryArguments& arguments);
 void query_list(const client::Options& gateway, const QueryArguments& arguments);
 void query_remove(const client::Options& gateway, const QueryArguments& arguments);
+
+struct StoreArguments {
+    std::string node; // Empty for the gateway that is connected to.
+    std::string tenant;
+    std::string name;
+    bool as_json = false;
+};
+void store_list(const client::Options& gateway, const StoreArguments& arguments);
+void store_remove(const client::Options& gateway, const StoreArguments& arguments);
+void forget(const client::Options& gateway, const std::string& node);
 
 void status(const client::Options& gateway, bool as_json);
 void routes(const client::Options& gateway, bool as_json);

@@ -34,6 +34,12 @@ std::optional<Gap> parse_gap(const wire::Record& record) {
         gap.cause = GapCause::congested;
         gap.frames = notice.frames;
         break;
+    case wire::GapCause::discarded:
+    case wire::GapCause::damaged:
+        gap.cause =
+            notice.cause == wire::GapCause::damaged ? GapCause::damaged : GapCause::discarded;
+        gap.frames = notice.frames > 0 ? std::optional(notice.frames) : std::nullopt;
+        break;
     case wire::GapCause::origin_lost:
         gap.cause = GapCause::origin_lost;
         break;
@@ -42,11 +48,6 @@ std::optional<Gap> parse_gap(const wire::Record& record) {
 }
 
 } // namespace
-
-Inbox::Entry& Inbox::add(std::uint32_t id, std::string_view topic,
-                         const SubscribeOptions& options) {
-    return entries_[id] = {std::string(topic), options};
-}
 
 bool Inbox::accept(wire::Record record) {
     const std::uint32_t id = record.header.id;
@@ -86,8 +87,20 @@ bool Inbox::accept(wire::Record record) {
     return true;
 }
 
-void Inbox::note_connection_lost(const std::string& reason) {
+void Inbox::note_same_gateway() {
     for (auto& [id, entry] : entries_) {
+        if (entry.is_durable()) {
+            entry.gap_reason.reset();
+        }
+    }
+}
+
+// A durable subscription's frames could no longer be settled, and will come again.
+void Inbox::note_connection_lost(const std::string& reason) {
+    ++connections_lost_;
+    drop_frames(true);
+    for (auto& [id, entry] : entries_) {
+        entry.frames_seen = 0;
         if (entry.has_started && !entry.gap_reason) {
             entry.gap_reason = reason;
         }
@@ -116,12 +129,15 @@ void Inbox::end(std::uint32_t id, Entry& entry, std::string_view reason) {
     }
 }
 
-void Inbox::drop_frames() {
-    current_.body = {};
+void Inbox::drop_frames(bool only_durable) {
+    const auto goes = [&](std::uint32_t id) {
+        return !only_durable || (entries_.contains(id) && entries_.at(id).is_durable());
+    };
+    current_.body = goes(current_.header.id) ? Bytes() : current_.body;
     queue_.erase(queue_.begin(),
                  queue_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_, 0)));
-    std::erase_if(queue_, [this](const Item& item) {
-        const bool is_frames = std::holds_alternative<wire::Record>(item.content);
+    std::erase_if(queue_, [&](const Item& item) {
+        const bool is_frames = std::holds_alternative<wire::Record>(item.content) && goes(item.id);
         bytes_ -= is_frames ? item.bytes : 0;
         return is_frames;
     });
@@ -143,7 +159,8 @@ void Inbox::push(Item item) {
 }
 
 std::optional<Event> Inbox::pop() {
-    while (current_.body.empty() || !entries_.contains(current_.header.id)) {
+    auto entry = entries_.end();
+    while (current_.body.empty() || (entry = entries_.find(current_.header.id)) == entries_.end()) {
         current_ = {};
         if (next_ == queue_.size()) {
             return std::nullopt;
@@ -164,7 +181,11 @@ std::optional<Event> Inbox::pop() {
     }
     const std::byte* frame = current_.body.data();
     current_.body = current_.body.subspan(wire::Frame(frame).size());
-    return Message(SubscriptionId{current_.header.id}, frame);
+    Message message(SubscriptionId{current_.header.id}, frame);
+    message.number_ = ++entry->second.frames_seen;
+    message.connection_ = connections_lost_;
+    message.is_redelivered_ = (current_.header.flags & wire::redelivered) != 0;
+    return message;
 }
 
 } // namespace trunkline::client

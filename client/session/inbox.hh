@@ -15,22 +15,30 @@ public:
     struct Entry {
         std::string topic;
         SubscribeOptions options;
+        std::string durable_name;
         /// The gateway's first answer: who has not confirmed, or why it refused.
         std::optional<std::variant<std::string, Error>> answer;
         bool has_started = false;
         /// Why the connection ended, until the subscription is in force again.
         std::optional<std::string> gap_reason;
+        std::uint64_t frames_seen = 0; // By the program, of this connection's.
+
+        bool is_durable() const { return !durable_name.empty(); }
     };
 
     explicit Inbox(std::size_t bytes_max) : bytes_max_(bytes_max) {}
 
-    Entry& add(std::uint32_t id, std::string_view topic, const SubscribeOptions& options);
+    Entry& add(std::uint32_t id, Entry entry) { return entries_[id] = std::move(entry); }
     bool remove(std::uint32_t id) { return entries_.erase(id) > 0; }
     const std::map<std::uint32_t, Entry>& entries() const { return entries_; }
 
     /// Takes a record if it is about a subscription. False if it is malformed.
     bool accept(wire::Record record);
     void note_connection_lost(const std::string& reason);
+    /// The next connection is to the home of the durable subscriptions, so they have missed
+    /// nothing.
+    void note_same_gateway();
+    std::uint32_t connections_lost() const { return connections_lost_; }
 
     /// For events that belong to no subscription. pop() throws an Error when it reaches it.
     void push(Call call);
@@ -40,7 +48,7 @@ public:
     bool has_events() const { return !is_empty() || !current_.body.empty(); }
     std::size_t bytes() const { return bytes_; }
     /// Keeps the last message valid.
-    void drop_frames();
+    void drop_frames(bool only_durable = false);
     bool is_full() const { return bytes_ > bytes_max_; }
 
     /// Releases the last message and gives the next event. Throws for a subscription that ended.
@@ -64,6 +72,7 @@ private:
     wire::Record current_; // Its body is the frames not yet given out.
     std::size_t bytes_ = 0;
     std::size_t bytes_max_;
+    std::uint32_t connections_lost_ = 0;
 };
 
 } // namespace trunkline::client

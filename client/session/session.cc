@@ -29,6 +29,12 @@ Session::Session(const Options& options, wire::ConnectionRole role, std::shared_
 
 Session::~Session() {
     if (connection_) {
+        for (const auto& [id, entry] : inbox_.entries()) {
+            if (entry.is_durable()) {
+                connection_->request(RecordKind::unsubscribe, id, 0,
+                                     object_bytes(entry.frames_seen));
+            }
+        }
         connection_->send();
     }
 }
@@ -48,6 +54,9 @@ void Session::connect(Time deadline) {
     open_any(deadline);
     frames_before_connection_ = frames_published_;
     ++connections_;
+    if (gateway_.node == connection_->gateway().node) {
+        inbox_.note_same_gateway();
+    }
     gateway_ = connection_->gateway();
     give_up_at_.reset();
     backoff_ = backoff_min;
@@ -94,36 +103,33 @@ void Session::lose_connection(std::string_view reason) {
     connection_.reset();
     leaving_ = Leaving::no;
     inbox_.note_connection_lost(loss_reason_);
-    if (frames_settled_ < frames_published_ && !flush_failure_) {
+    if (frames_settled_ < frames_published_ &&
+        (!flush_failure_ || flush_failure_->code() == ErrorCode::held)) {
         flush_failure_.emplace(ErrorCode::connection_lost,
                                "frames may be lost: the connection to the gateway ended (" +
                                    loss_reason_ + ")");
+    }
+    if (std::exchange(are_only_stored_, false) && !flush_failure_) {
+        flush_failure_.emplace(
+            ErrorCode::held, "frames were still in the gateway's store when the connection ended");
     }
     frames_settled_ = frames_published_;
     flush_.reset();
 }
 
-void Session::flush(Time deadline) {
-    // An earlier call may have left a flush on the wire, which may not cover the latest frames.
-    bool has_asked = flush_.has_value();
-    while (connection_ && !flush_failure_ &&
-           (flush_ || !has_asked || frames_settled_ < frames_published_)) {
-        if (!flush_) {
-            flush_ = Flush{new_id(), frames_published_};
-            connection_->request(RecordKind::flush, flush_->id);
-            has_asked = true;
-        }
-        step_towards_answer(deadline, "flush");
-        if (flush_ && Clock::now() >= deadline) {
-            throw Error(ErrorCode::timed_out, "the gateway did not confirm the flush in time");
-        }
-    }
-    if (const std::optional<Error> failure = std::exchange(flush_failure_, std::nullopt)) {
-        throw Error(*failure);
+void Session::settle(const Message& message, bool with_earlier) {
+    const auto id = static_cast<std::uint32_t>(message.subscription());
+    const auto entry = inbox_.entries().find(id);
+    if (connection_ && entry != inbox_.entries().end() && entry->second.is_durable() &&
+        message.connection_ == inbox_.connections_lost()) {
+        const wire::Settlement settlement{with_earlier ? 1 : message.number_, message.number_};
+        connection_->request(RecordKind::settle, id, 0, object_bytes(settlement));
+        connection_->send();
     }
 }
 
-Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& options) {
+Subscription Session::subscribe(std::string_view durable_name, std::string_view topic,
+                                const SubscribeOptions& options) {
     check_topic(topic, gateway_.shards);
     if (options.adverts && !topic.ends_with(wire::global_topic)) {
         throw std::invalid_argument("advertisements come on global.event alone");
@@ -135,7 +141,8 @@ Subscription Session::subscribe(std::string_view topic, const SubscribeOptions& 
     }
     const Time deadline = deadline_in(options.timeout);
     const std::uint32_t id = new_id();
-    const Inbox::Entry& entry = inbox_.add(id, topic, options);
+    const Inbox::Entry& entry =
+        inbox_.add(id, {std::string(topic), options, std::string(durable_name)});
     try {
         if (connection_) {
             request_subscription(id, entry);
@@ -165,15 +172,18 @@ void Session::request_subscription(std::uint32_t id, const Inbox::Entry& entry) 
     const SubscribeOptions& options = entry.options;
     const auto when_behind =
         options.when_behind == WhenBehind::drop ? wire::WhenBehind::drop : wire::WhenBehind::wait;
-    const std::string body = wire::Terms{entry.topic, options.selector, options.pattern}.encode();
+    const std::string body =
+        wire::Terms{entry.topic, options.selector, options.pattern, entry.durable_name}.encode();
     const std::uint8_t flags =
         static_cast<std::uint8_t>(when_behind) | (options.adverts ? wire::with_adverts : 0U);
     connection_->request(RecordKind::subscribe, id, flags, bytes_of(body));
 }
 
 void Session::unsubscribe(std::uint32_t id) {
+    const auto entry = inbox_.entries().find(id);
+    const std::uint64_t seen = entry != inbox_.entries().end() ? entry->second.frames_seen : 0;
     if (inbox_.remove(id) && connection_) {
-        connection_->request(RecordKind::unsubscribe, id);
+        connection_->request(RecordKind::unsubscribe, id, 0, object_bytes(seen));
         connection_->send();
     }
 }
@@ -297,11 +307,7 @@ void Session::take_record(wire::Record record) {
     } else if (header.kind == RecordKind::farewell) {
         take_farewell(record);
     } else if (flush_ && header.id == flush_->id && (is_error || header.kind == RecordKind::done)) {
-        if (is_error && !flush_failure_) {
-            flush_failure_.emplace(ErrorCode::refused, std::string(text_of(record.body)));
-        }
-        frames_settled_ = flush_->frames;
-        flush_.reset();
+        take_flush_answer(record);
     } else if (!take_call_record(record) && !inbox_.accept(std::move(record))) {
         lose_connection("the gateway sent a malformed record");
     }

@@ -19,8 +19,10 @@ public:
     void publish(std::string_view topic, Bytes body, const PublishOptions& options);
     void publish(std::string_view topic, std::size_t body_bytes, const BodyWriter& write,
                  const PublishOptions& options);
-    void flush(Time deadline);
-    Subscription subscribe(std::string_view topic, const SubscribeOptions& options);
+    void flush(wire::FlushLevel level, Time deadline);
+    void settle(const Message& message, bool with_earlier);
+    Subscription subscribe(std::string_view durable_name, std::string_view topic,
+                           const SubscribeOptions& options);
     void unsubscribe(std::uint32_t id);
     std::optional<Event> receive(Timeout timeout);
     void interrupt() noexcept { waiter_->interrupt(); }
@@ -46,6 +48,7 @@ private:
     struct Flush {
         std::uint32_t id;
         std::uint64_t frames;
+        wire::FlushLevel level;
     };
 
     void connect(Time deadline = never);
@@ -59,6 +62,8 @@ private:
     bool take_stall_reason();
     void close_as_stalled(std::string_view reason);
     void poll_gateway();
+    void note_flush_failure(const wire::Record& record);
+    void take_flush_answer(const wire::Record& record);
     void take_farewell(const wire::Record& farewell);
     void await_farewell(Time deadline);
 
@@ -110,6 +115,7 @@ private:
     std::uint64_t frames_settled_ = 0; // Confirmed, or covered by a failure.
     std::optional<Flush> flush_;
     std::optional<Error> flush_failure_;
+    bool are_only_stored_ = false; // Some of those, as the last flush was told.
 
     std::uint64_t connections_ = 0; // How many were made. The high half of a call's id.
     std::uint32_t asked_id_ = 0;

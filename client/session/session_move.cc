@@ -54,9 +54,10 @@ void Session::take_farewell(const wire::Record& farewell) {
         static_cast<std::uint32_t>(frames_published_ - frames_before_connection_)) {
         return;
     }
-    if (!farewell.body.empty() && !flush_failure_) {
-        flush_failure_.emplace(ErrorCode::refused, std::string(text_of(farewell.body)));
+    if (!farewell.body.empty()) {
+        note_flush_failure(farewell);
     }
+    are_only_stored_ = false;
     frames_settled_ = frames_published_;
 }
 

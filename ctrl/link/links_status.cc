@@ -53,6 +53,12 @@ Status::Link Links::describe(const std::string& name, const Peer& peer) const {
 
 // A peer that is down is no fault of this gateway's, so it does not turn the health red.
 void Links::check_health(Health& health, Time now) const {
+    for (const Dial& dial : dials_) {
+        if (dial.peer.empty() && dial.backoff.failures() > 0) {
+            health.warnings.push_back("no link to " + dial.target.to_string() + ": " +
+                                      dial.last_error);
+        }
+    }
     for (const auto& [name, peer] : peers_) {
         if (peer.link == nullptr) {
             health.warnings.push_back("no link to " + name + ": " + peer.last_error);

@@ -57,6 +57,7 @@ void Advertiser::poll(Time now, bool is_joining) {
         now - directory_.own().advertised_at < delay_for(advert)) {
         return;
     }
+    advert.MergeFrom(store_fields_);
     advert.set_region(self_.identity.region);
     advert.set_agent(self_.identity.agent);
     advert.set_follows_crash(!self_.earlier_topics.empty());

@@ -20,6 +20,11 @@ public:
         is_due_ = true;
     }
     Leaving leaving() const { return leaving_; }
+    /// The same, for the fields that this one has.
+    void set_store_fields(proto::Advert fields) {
+        store_fields_ = std::move(fields);
+        is_due_ = true;
+    }
 
 private:
     Duration delay_for(const proto::Advert& next) const;
@@ -28,6 +33,7 @@ private:
     const Edges& edges_;
     Directory& directory_;
     Leaving leaving_ = Leaving::no;
+    proto::Advert store_fields_;
     bool is_due_ = true;
 };
 

@@ -21,11 +21,12 @@ void Confirmations::remove(dataplane::SubscriptionKey key) {
 
 void Confirmations::on_table_sent(std::uint64_t serial, Time now) {
     for (Pending& pending : pending_) {
-        if (pending.stage == Stage::added && local_.is_in_force(pending.key)) {
+        const LocalInterests::Subscription& terms = *local_.subscriptions().at(pending.key);
+        if (pending.stage == Stage::added && local_.is_in_force(pending.key) &&
+            (terms.durable_name.empty() || durables_.is_in_force(pending.key))) {
             pending.sent_at = now;
             pending.stage = Stage::sent;
             pending.version = directory_.own().interests_version;
-            const LocalInterests::Subscription& terms = *local_.subscriptions().at(pending.key);
             output_.send_to_worker(
                 terms.worker,
                 dataplane::command::Start{terms.number, serial,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/mesh/peers.hh"
+#include "ctrl/store/durables.hh"
 
 #include <list>
 
@@ -11,10 +12,10 @@ namespace trunkline::ctrl {
 class Confirmations {
 public:
     Confirmations(const Self& self, const Directory& directory, const Router& router,
-                  const Peers& peers, const LocalInterests& local, MessageRouter& message_router,
-                  MeshOutput& output)
+                  const Peers& peers, const LocalInterests& local, const Durables& durables,
+                  MessageRouter& message_router, MeshOutput& output)
         : self_(self), directory_(directory), router_(router), peers_(peers), local_(local),
-          message_router_(message_router), output_(output) {}
+          durables_(durables), message_router_(message_router), output_(output) {}
 
     void add(dataplane::SubscriptionKey key);
     void remove(dataplane::SubscriptionKey key);
@@ -51,6 +52,7 @@ private:
     const Router& router_;
     const Peers& peers_;
     const LocalInterests& local_;
+    const Durables& durables_;
     MessageRouter& message_router_;
     MeshOutput& output_;
     std::list<Pending> pending_;

@@ -11,30 +11,6 @@ constexpr Duration request_spacing = 250ms;
 /// So that a release which never arrives cannot hold publishers for ever.
 constexpr Duration holds_lifetime = 15s;
 
-std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
-    if (!wire::topic_error(interest.topic()).empty() || interest.shard_count() > wire::shards_max ||
-        interest.shard_index() >= interest.shard_count()) {
-        return std::nullopt;
-    }
-    return dataplane::Interest{interest.tenant(),
-                               interest.topic(),
-                               {static_cast<std::uint16_t>(interest.shard_index()),
-                                static_cast<std::uint16_t>(interest.shard_count())},
-                               interest.drops(),
-                               interest.selector(),
-                               interest.pattern()};
-}
-
-void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
-    encoded.set_topic(interest.topic);
-    encoded.set_shard_index(interest.shard.index);
-    encoded.set_shard_count(interest.shard.count);
-    encoded.set_tenant(interest.tenant);
-    encoded.set_drops(interest.drops);
-    encoded.set_selector(interest.selector);
-    encoded.set_pattern(interest.pattern);
-}
-
 /// Without what each hop sets, so that a size which one gateway accepts, the next does too.
 std::size_t own_bytes_of(proto::Advert advert) {
     advert.clear_age_ms();
@@ -52,11 +28,38 @@ proto::LinkMessage message_of(const Directory::Entry& entry, Time now) {
     proto::LinkMessage message;
     proto::Advert& advert = *message.mutable_advert() = *entry.advert;
     advert.set_age_ms(static_cast<std::uint32_t>((now - entry.advertised_at) / 1ms));
-    advert.set_interests_version(entry.interests_version);
+    advert.set_interests_version(entry.told_version());
     return message;
 }
 
 } // namespace
+
+std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
+    if (!wire::topic_error(interest.topic()).empty() || interest.shard_count() > wire::shards_max ||
+        interest.shard_index() >= interest.shard_count()) {
+        return std::nullopt;
+    }
+    return dataplane::Interest{interest.tenant(),
+                               interest.topic(),
+                               {static_cast<std::uint16_t>(interest.shard_index()),
+                                static_cast<std::uint16_t>(interest.shard_count())},
+                               interest.is_durable() ? dataplane::Claim::durable
+                               : interest.drops()    ? dataplane::Claim::drop
+                                                     : dataplane::Claim::wait,
+                               interest.selector(),
+                               interest.pattern()};
+}
+
+void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
+    encoded.set_topic(interest.topic);
+    encoded.set_shard_index(interest.shard.index);
+    encoded.set_shard_count(interest.shard.count);
+    encoded.set_tenant(interest.tenant);
+    encoded.set_drops(interest.claim == dataplane::Claim::drop);
+    encoded.set_is_durable(interest.claim == dataplane::Claim::durable);
+    encoded.set_selector(interest.selector);
+    encoded.set_pattern(interest.pattern);
+}
 
 bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b) {
     const wire::Scope scope = wire::scope_of(topic);
@@ -133,7 +136,7 @@ bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now
         store(*entry, advert, now - age);
         edges_.flood(message_of(*entry, now), neighbour);
     }
-    if (advert.interests_version() > entry->interests_version) {
+    if (advert.interests_version() > entry->told_version()) {
         request_interests(neighbour, advert.run(), *entry, now);
     }
     return true;
@@ -173,7 +176,7 @@ void Directory::request_interests(RunId neighbour, RunId run, Entry& entry, Time
 }
 
 void Directory::on_interests_wanted(RunId neighbour, RunId run) {
-    if (const Entry* entry = find(run); entry != nullptr && entry->interests_version > 0) {
+    if (const Entry* entry = find(run); entry != nullptr && entry->told_version() > 0) {
         proto::LinkMessage message;
         proto::Interests& interests = *message.mutable_interests();
         interests.set_run(run);
@@ -217,11 +220,13 @@ bool Directory::apply(const proto::Interests& interests, Entry& entry) const {
 bool Directory::on_interests(RunId neighbour, const proto::Interests& interests, Time now) {
     const auto found = entries_.find(interests.run());
     if (found == entries_.end() || found->first == self_.run ||
-        interests.version() <= found->second.interests_version) {
+        interests.version() <= found->second.told_version() ||
+        interests.version() < found->second.interests_version) {
         return true;
     }
     Entry& entry = found->second;
-    if (!interests.is_complete() && interests.version() != entry.interests_version + 1) {
+    if (!interests.is_complete() &&
+        (entry.is_recalled || interests.version() != entry.interests_version + 1)) {
         request_interests(neighbour, interests.run(), entry, now);
         return true;
     }
@@ -229,6 +234,7 @@ bool Directory::on_interests(RunId neighbour, const proto::Interests& interests,
         return false;
     }
     entry.interests_version = interests.version();
+    entry.is_recalled = false;
     entry.next_request = {};
     news_.interests = true;
     proto::LinkMessage message;
@@ -282,6 +288,35 @@ void Directory::set_own_holds(proto::Holds holds, Time now) {
         own.holds = std::move(holds);
         edges_.flood(message_of(own.holds), 0);
     }
+}
+
+proto::Remembered Directory::memory_of(RunId run, bool has_ended) const {
+    const Entry& entry = entries_.at(run);
+    proto::Remembered remembered;
+    remembered.set_region(entry.identity.region);
+    remembered.set_agent(entry.identity.agent);
+    proto::Interests& interests = *remembered.mutable_interests();
+    interests.set_run(has_ended ? ended_run_of(run) : run);
+    interests.set_version(entry.interests_version);
+    for (const dataplane::Interest& interest : entry.interests->all()) {
+        if (is_in_scope(interest.topic, entry.identity, self_.identity) &&
+            (!has_ended || interest.claim == dataplane::Claim::durable)) {
+            encode(interest, *interests.add_added());
+        }
+    }
+    return remembered;
+}
+
+const Directory::Entry* Directory::recall(const proto::Remembered& remembered) {
+    const proto::Interests& interests = remembered.interests();
+    Entry* const entry =
+        admit(interests.run(), {remembered.region(), remembered.agent(), {}, true});
+    if (entry != nullptr) {
+        apply(interests, *entry);
+        entry->interests_version = interests.version();
+        entry->is_recalled = true;
+    }
+    return entry;
 }
 
 bool Directory::note_published(RunId run, std::uint64_t topic) {

@@ -12,6 +12,9 @@ namespace trunkline::ctrl {
 /// True if a topic's frames travel between these two gateways.
 bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b);
 
+std::optional<dataplane::Interest> parse(const proto::Interest& interest);
+void encode(const dataplane::Interest& interest, proto::Interest& encoded);
+
 routing::Edge edge_of(const proto::Advert::Edge& told);
 
 /// What every gateway has said of itself: its advertisement and its interests. It floods both, and
@@ -28,10 +31,12 @@ public:
 
         std::unique_ptr<RemoteInterests> interests;
         std::uint64_t interests_version = 0;
+        bool is_recalled = false; // They are from memory: they may be old, and only those for us.
         Time next_request{};
         proto::Holds holds;
         Time holds_lapse_at = never;
 
+        std::uint64_t told_version() const { return is_recalled ? 0 : interests_version; }
         bool is_global() const { return advert && advert->is_global(); }
     };
 
@@ -51,6 +56,11 @@ public:
     /// It floods them if they differ from the last, and now and then while there are any.
     void set_own_holds(proto::Holds holds, Time now);
     void change_own_interests(const LocalInterests::Changes& changes);
+
+    /// What a run wants of us. Of one that has ended, only the durable subscriptions are left.
+    proto::Remembered memory_of(RunId run, bool has_ended) const;
+    /// Null if there is no room for it.
+    const Entry* recall(const proto::Remembered& remembered);
 
     /// Returns whether the topic is new for that run.
     bool note_published(RunId run, std::uint64_t topic);

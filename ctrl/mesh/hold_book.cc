@@ -24,10 +24,18 @@ void HoldBook::want(std::map<Key, Wanted>& all, Key key, const Wanted& wanted) {
 
 std::vector<dataplane::Holds> HoldBook::update(Time now) {
     std::map<Key, Wanted> all;
-    for (const auto& [key, depth] : own_) {
-        const LocalInterests::Subscription& full = *local_.subscriptions().at(key);
+    const auto hold = [&](const auto& full, dataplane::HoldDepth depth) {
         want(all, {full.interest.tenant, full.interest.digest()},
              {&full.interest, full.filter, depth});
+    };
+    for (const auto& [key, depth] : own_) {
+        const Durables::Durable* const durable = durables_.read_by(key);
+        durable != nullptr ? hold(*durable, depth) : hold(*local_.subscriptions().at(key), depth);
+    }
+    for (const Durables::Name& name : durables_.full()) {
+        if (const Durables::Durable& durable = *durables_.all().at(name); durable.filter) {
+            hold(durable, 1);
+        }
     }
     advertise(all, now);
     add_remote(all);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/mesh/peers.hh"
+#include "ctrl/store/durables.hh"
 
 namespace trunkline::ctrl {
 
@@ -9,10 +10,11 @@ namespace trunkline::ctrl {
 class HoldBook {
 public:
     /// `on_change` says that update() would differ.
-    HoldBook(const Self& self, const LocalInterests& local, Directory& directory,
-             const Peers& peers, MeshOutput& output, std::function<void()> on_change)
-        : self_(self), local_(local), directory_(directory), peers_(peers), output_(output),
-          on_change_(std::move(on_change)) {}
+    HoldBook(const Self& self, const LocalInterests& local, const Durables& durables,
+             Directory& directory, const Peers& peers, MeshOutput& output,
+             std::function<void()> on_change)
+        : self_(self), local_(local), durables_(durables), directory_(directory), peers_(peers),
+          output_(output), on_change_(std::move(on_change)) {}
 
     /// A depth of 0 ends the hold.
     void set(dataplane::SubscriptionKey key, dataplane::HoldDepth depth);
@@ -40,6 +42,7 @@ private:
 
     const Self& self_;
     const LocalInterests& local_;
+    const Durables& durables_;
     Directory& directory_;
     const Peers& peers_;
     MeshOutput& output_;

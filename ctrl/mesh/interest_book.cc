@@ -19,7 +19,7 @@ void InterestBook::note_change(const TopicKey& topic) {
 
 void InterestBook::add(std::uint32_t id, const dataplane::Interest& interest, FilterRef filter) {
     const TopicKey topic{interest.tenant, interest.topic};
-    std::shared_ptr<Group>& group = topics_[topic][{interest.drops, interest.shard}];
+    std::shared_ptr<Group>& group = topics_[topic][{interest.claim, interest.shard}];
     if (!group) {
         group = std::make_shared<Group>();
     }
@@ -39,7 +39,7 @@ void InterestBook::add(std::uint32_t id, const dataplane::Interest& interest, Fi
 void InterestBook::remove(std::uint32_t id, const dataplane::Interest& interest) {
     const TopicKey topic{interest.tenant, interest.topic};
     Groups& groups = topics_.at(topic);
-    const auto found = groups.find({interest.drops, interest.shard});
+    const auto found = groups.find({interest.claim, interest.shard});
     Group& group = *found->second;
     if (group.filters.erase(id) > 0) {
         group.interpreted.erase(id);
@@ -62,7 +62,7 @@ void InterestBook::remove(std::uint32_t id, const dataplane::Interest& interest)
 
 bool InterestBook::defers(std::uint32_t id, const dataplane::Interest& interest) const {
     return topics_.at({interest.tenant, interest.topic})
-        .at({interest.drops, interest.shard})
+        .at({interest.claim, interest.shard})
         ->deferred.contains(id);
 }
 

@@ -37,7 +37,7 @@ public:
 private:
     using Ids = std::set<std::uint32_t>;
     using TopicKey = std::pair<dataplane::TenantId, std::string>;
-    using GroupKey = std::pair<bool, dataplane::ShardFilter>; // By `drops` first.
+    using GroupKey = std::pair<dataplane::Claim, dataplane::ShardFilter>;
 
     struct Group {
         std::size_t unfiltered = 0;

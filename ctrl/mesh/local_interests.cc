@@ -5,8 +5,9 @@
 namespace trunkline::ctrl {
 
 LocalInterests::LocalInterests(unsigned workers, MeshOutput& output,
-                               const std::function<void()>& on_change)
-    : output_(output) {
+                               const std::function<void()>& on_change,
+                               std::function<void(dataplane::SubscriptionKey)> on_reader)
+    : output_(output), on_reader_(std::move(on_reader)) {
     for (unsigned worker = 0; worker < workers; ++worker) {
         books_.emplace_back(InterestBook::Manner::exact, workers, output, on_change);
     }
@@ -18,17 +19,38 @@ void LocalInterests::add(dataplane::SubscriptionKey key, Subscription subscripti
         std::make_shared<Subscription>(std::move(subscription));
     const dataplane::Interest& interest = added->interest;
     if (!interest.has_filter()) {
-        accept(*added, {});
+        accept(key, {});
     } else {
         compile_filter(output_, interest, added,
-                       [this, &waiting = *added](const Filter::Compiled& compiled) {
-                           accept(waiting, compiled);
-                       });
+                       [this, key](const Filter::Compiled& compiled) { accept(key, compiled); });
     }
 }
 
-void LocalInterests::accept(Subscription& subscription,
+std::string_view LocalInterests::fault_in(const dataplane::Interest& interest) const {
+    return bytes_ + RemoteInterests::bytes_of(interest) > interests_bytes_max &&
+                   !counts_.contains(interest)
+               ? "a gateway's topics and selectors can add up to at most 24 MiB"
+               : "";
+}
+
+void LocalInterests::retain(const dataplane::Interest& interest) {
+    if (++counts_[interest] == 1) {
+        changes_[interest] = true;
+        bytes_ += RemoteInterests::bytes_of(interest);
+    }
+}
+
+void LocalInterests::release(const dataplane::Interest& interest) {
+    if (--counts_[interest] == 0) {
+        counts_.erase(interest);
+        changes_[interest] = false;
+        bytes_ -= RemoteInterests::bytes_of(interest);
+    }
+}
+
+void LocalInterests::accept(dataplane::SubscriptionKey key,
                             const dataplane::selector::Filter::Compiled& compiled) {
+    Subscription& subscription = *subscriptions_.at(key);
     const dataplane::Interest& interest = subscription.interest;
     const auto refuse = [&](const std::string& reason) {
         output_.send_to_worker(subscription.worker,
@@ -37,33 +59,29 @@ void LocalInterests::accept(Subscription& subscription,
     if (interest.has_filter() && !compiled.filter) {
         return refuse(compiled.error.describe());
     }
-    if (bytes_ + RemoteInterests::bytes_of(interest) > interests_bytes_max &&
-        !counts_.contains(interest)) {
-        return refuse("a gateway's topics and selectors can add up to at most 24 MiB");
+    if (const std::string_view fault = fault_in(interest); !fault.empty()) {
+        return refuse(std::string(fault));
     }
-    if (++counts_[interest] == 1) {
-        changes_[interest] = true;
-        bytes_ += RemoteInterests::bytes_of(interest);
-    }
+    retain(interest);
     subscription.is_accepted = true;
     subscription.filter = compiled.filter;
     advert_readers_ += subscription.wants_adverts ? 1 : 0;
     books_[subscription.worker].add(subscription.number, interest, compiled.filter);
+    if (!subscription.durable_name.empty()) {
+        on_reader_(key);
+    }
 }
 
 void LocalInterests::remove(dataplane::SubscriptionKey key) {
-    const std::shared_ptr<Subscription> subscription = subscriptions_.extract(key).mapped();
-    if (!subscription->is_accepted) {
+    const auto removed = subscriptions_.extract(key);
+    if (!removed || !removed.mapped()->is_accepted) {
         return;
     }
+    const std::shared_ptr<Subscription>& subscription = removed.mapped();
     const dataplane::Interest& interest = subscription->interest;
     advert_readers_ -= subscription->wants_adverts ? 1 : 0;
     books_[subscription->worker].remove(subscription->number, interest);
-    if (--counts_[interest] == 0) {
-        counts_.erase(interest);
-        changes_[interest] = false;
-        bytes_ -= RemoteInterests::bytes_of(interest);
-    }
+    release(interest);
 }
 
 bool LocalInterests::is_in_force(dataplane::SubscriptionKey key) const {

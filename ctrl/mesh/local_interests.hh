@@ -17,6 +17,8 @@ public:
         std::uint32_t number;
         dataplane::Interest interest;
         bool wants_adverts;
+        dataplane::notice::Purpose purpose;
+        std::string durable_name;
         bool is_accepted = false; // Its filter is compiled, and it counts.
         FilterRef filter;
     };
@@ -25,12 +27,19 @@ public:
     /// For each interest that has come or gone, whether it is there now.
     using Changes = std::map<dataplane::Interest, bool>;
 
-    /// `on_change` says that by_worker() would differ.
-    LocalInterests(unsigned workers, MeshOutput& output, const std::function<void()>& on_change);
+    /// `on_change` says that by_worker() would differ. `on_reader` gets each accepted subscription
+    /// that has a durable name.
+    LocalInterests(unsigned workers, MeshOutput& output, const std::function<void()>& on_change,
+                   std::function<void(dataplane::SubscriptionKey)> on_reader);
 
     /// One that is wrong, or one too many, is refused through the output.
     void add(dataplane::SubscriptionKey key, Subscription subscription);
     void remove(dataplane::SubscriptionKey key);
+
+    /// For an interest that the other gateways are told of, with or without a client.
+    std::string_view fault_in(const dataplane::Interest& interest) const;
+    void retain(const dataplane::Interest& interest);
+    void release(const dataplane::Interest& interest);
 
     /// True if by_worker() has it.
     bool is_in_force(dataplane::SubscriptionKey key) const;
@@ -43,9 +52,11 @@ public:
     std::vector<std::shared_ptr<const dataplane::InterestSet>> by_worker();
 
 private:
-    void accept(Subscription& subscription, const dataplane::selector::Filter::Compiled& compiled);
+    void accept(dataplane::SubscriptionKey key,
+                const dataplane::selector::Filter::Compiled& compiled);
 
     MeshOutput& output_;
+    std::function<void(dataplane::SubscriptionKey)> on_reader_;
     Subscriptions subscriptions_;
     std::map<dataplane::Interest, unsigned> counts_;
     std::size_t bytes_ = 0;

@@ -17,9 +17,10 @@ void LostOrigins::tell_at_once(RunId run) {
     });
 }
 
-void LostOrigins::poll() {
+void LostOrigins::poll(const std::function<bool(std::string_view node)>& owes_frames) {
     for (const std::shared_ptr<Untold>& untold : untold_) {
-        if (!std::exchange(untold->is_asking, true)) {
+        if (!owes_frames(untold->announce.gap.origin.view()) &&
+            !std::exchange(untold->is_asking, true)) {
             output_.broadcast(FindArrivals{untold->run},
                               [this, weak = std::weak_ptr(untold)](auto answers) {
                                   if (const auto asked = weak.lock()) {

@@ -15,7 +15,8 @@ public:
     void add(RunId run, dataplane::command::Announce announce);
     /// Frames from a run that is back must not keep the gap waiting.
     void tell_at_once(RunId run);
-    void poll();
+    /// It also waits while a later run of that name has frames of the lost one in its store.
+    void poll(const std::function<bool(std::string_view node)>& owes_frames);
 
 private:
     struct Untold {

@@ -13,6 +13,22 @@ constexpr Duration routing_spacing_per_gateway = 100us;
 
 } // namespace
 
+// No other gateway may see a version of our interests that lacks the durable ones.
+void Mesh::restore(const Recollection& recollection) {
+    durables_.restore(recollection.durables);
+    durables_.on_summary(recollection.summary);
+    directory_.change_own_interests(local_.take_changes());
+    memory_.restore(recollection);
+    for (const dataplane::command::Resume& spool : recollection.spools) {
+        output_.broadcast(spool, nullptr);
+    }
+}
+
+void Mesh::on_store(const storage::Summary& summary) {
+    durables_.on_summary(summary);
+    memory_.on_summary(summary);
+}
+
 void Mesh::reconfigure(Time now) {
     edges_.reconfigure(now);
     router_.reconfigure();
@@ -47,6 +63,8 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
         directory_.on_interests_wanted(neighbour, message.interests_wanted().run());
     } else if (message.has_holds()) {
         directory_.on_holds(neighbour, message.holds(), now);
+    } else if (message.has_forget()) {
+        memory_.on_forget(neighbour, message);
     } else if (message.has_routed()) {
         std::optional<proto::RoutedMessage> routed = message_router_.receive(message.routed(), now);
         if (routed && (routed->has_applied() || routed->has_ask_applied())) {
@@ -66,19 +84,27 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
 
 void Mesh::on_subscribed(unsigned worker, const dataplane::notice::Subscribed& subscribed,
                          std::string_view filter) {
-    dataplane::Interest interest{subscribed.tenant,
-                                 std::string(subscribed.topic.view()),
-                                 subscribed.shard,
-                                 subscribed.when_behind == wire::WhenBehind::drop,
-                                 std::string(filter.substr(0, subscribed.selector_bytes)),
-                                 std::string(filter.substr(subscribed.selector_bytes))};
-    local_.add(subscribed.key,
-               {worker, subscribed.number, std::move(interest), subscribed.wants_adverts});
+    const std::string_view selector = filter.substr(0, subscribed.selector_bytes);
+    const std::string name(filter.substr(selector.size() + subscribed.pattern_bytes));
+    if (subscribed.purpose >= dataplane::notice::Purpose::removal) {
+        return durables_.request(worker, subscribed, {subscribed.tenant, name}, selector);
+    }
+    const bool drops = subscribed.when_behind == wire::WhenBehind::drop || subscribed.is_durable();
+    dataplane::Interest interest{
+        subscribed.tenant,
+        std::string(subscribed.topic.view()),
+        subscribed.shard,
+        drops ? dataplane::Claim::drop : dataplane::Claim::wait,
+        std::string(selector),
+        std::string(filter.substr(selector.size(), subscribed.pattern_bytes))};
+    local_.add(subscribed.key, {worker, subscribed.number, std::move(interest),
+                                subscribed.wants_adverts, subscribed.purpose, name});
     confirmations_.add(subscribed.key);
 }
 
 void Mesh::on_unsubscribed(dataplane::SubscriptionKey key) {
     holds_.set(key, 0);
+    durables_.on_unsubscribed(key);
     local_.remove(key);
     confirmations_.remove(key);
 }
@@ -117,7 +143,8 @@ void Mesh::route(Time now) {
         std::exchange(hops_with_data_, hops_with_data) != hops_with_data || news.interests;
     is_table_stale_ |= router_.poll(now, news.view);
     is_table_stale_ |= peers_.poll(now, news.view);
-    if (is_joining_ && has_joined(now)) {
+    memory_.poll(now);
+    if (is_joining_ && has_joined(now) && durables_.is_ready()) {
         is_joining_ = false;
         is_table_stale_ = true;
     }
@@ -138,10 +165,14 @@ void Mesh::route(Time now) {
 bool Mesh::has_joined(Time now) {
     join_by_ = std::min(join_by_, now + self_.config.subscribe_timeout);
     const auto is_peer = [this](const auto& edge) {
-        return edge.second.neighbour.is_inferred || peers_.all().contains(edge.first);
+        const auto peer = peers_.all().find(edge.first);
+        return edge.second.neighbour.is_inferred ||
+               (peer != peers_.all().end() && peer->second.was_reached);
     };
     const auto has_told_interests = [this](const auto& peer) {
-        return directory_.find(peer.first)->interests_version > 0;
+        const Directory::Entry& entry = *directory_.find(peer.first);
+        return entry.told_version() > 0 ||
+               (entry.is_recalled && !entry.advert && edges_.find(peer.first) == nullptr);
     };
     return now >= join_by_ ||
            (!output_.awaits_links() && std::ranges::all_of(edges_.all(), is_peer) &&
@@ -155,6 +186,8 @@ void Mesh::install_table(Time now) {
     table->is_joining = is_joining_;
     table->by_worker = local_.by_worker();
     directory_.change_own_interests(local_.take_changes());
+    table->durables = durables_.table(*directory_.own().interests);
+    table->has_durables = table->durables && (table->has_durables || !table->durables->all.empty());
     table->holds = holds_.update(now);
     confirmations_.on_table_sent(table->serial, now);
     is_table_stale_ = false;

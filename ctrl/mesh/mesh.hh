@@ -4,6 +4,7 @@
 #include "ctrl/mesh/departures.hh"
 #include "ctrl/mesh/hold_book.hh"
 #include "ctrl/mesh/inference.hh"
+#include "ctrl/store/peer_memory.hh"
 
 namespace trunkline::ctrl {
 
@@ -11,6 +12,10 @@ namespace trunkline::ctrl {
 class Mesh {
 public:
     Mesh(Self self, MeshOutput& output) : self_(std::move(self)), output_(output) {}
+
+    /// Before any link or poll.
+    void restore(const Recollection& recollection);
+    void on_store(const storage::Summary& summary);
 
     /// The config has been reloaded.
     void reconfigure(Time now);
@@ -64,6 +69,9 @@ public:
     const Inference& inference() const { return inference_; }
     const LocalInterests& local_interests() const { return local_; }
     Departures& departures() { return departures_; }
+    Durables& durables() { return durables_; }
+    const Durables& durables() const { return durables_; }
+    PeerMemory& memory() { return memory_; }
 
     /// A run's node id, or "?" if it is not known.
     std::string name_of(RunId run) const;
@@ -76,16 +84,20 @@ private:
 
     const Self self_;
     MeshOutput& output_;
-    LocalInterests local_{self_.config.workers, output_, [this] { is_table_stale_ = true; }};
+    const std::function<void()> mark_stale_ = [this] { is_table_stale_ = true; };
+    LocalInterests local_{self_.config.workers, output_, mark_stale_,
+                          [this](dataplane::SubscriptionKey key) { durables_.open(key); }};
+    Durables durables_{self_.config.workers, local_, output_, mark_stale_};
     Edges edges_{self_, output_};
     Directory directory_{self_, edges_, output_};
     Advertiser advertiser_{self_, edges_, directory_};
     MessageRouter message_router_{self_, edges_, output_};
     Router router_{self_, edges_, directory_, message_router_};
     Peers peers_{self_, edges_, directory_, router_, output_};
-    Confirmations confirmations_{self_,  directory_,      router_, peers_,
-                                 local_, message_router_, output_};
-    HoldBook holds_{self_, local_, directory_, peers_, output_, [this] { is_table_stale_ = true; }};
+    Confirmations confirmations_{self_,  directory_, router_,         peers_,
+                                 local_, durables_,  message_router_, output_};
+    PeerMemory memory_{self_, edges_, directory_, peers_, advertiser_, output_};
+    HoldBook holds_{self_, local_, durables_, directory_, peers_, output_, mark_stale_};
     Departures departures_{directory_, router_, peers_, advertiser_, output_};
     Inference inference_{self_, edges_, directory_, router_, output_};
 

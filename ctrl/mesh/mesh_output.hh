@@ -10,9 +10,18 @@
 #include "ctrl/topic_set.hh"
 #include "link.pb.h"
 
+namespace trunkline::storage {
+class Store;
+}
+
 namespace trunkline::ctrl {
 
 using wire::RunId;
+
+/// Stands for a gateway between two of its runs. A real run's number is odd.
+inline RunId ended_run_of(RunId run) {
+    return (run & ~RunId{1}) | 2U;
+}
 
 /// This gateway, as the parts of the mesh see it.
 struct Self {
@@ -57,6 +66,9 @@ class MeshOutput {
 public:
     using Results = std::function<void(std::span<const dataplane::Command>)>;
 
+    using StoreWork = std::function<void(storage::Store& store)>;
+    using StoreDone = std::function<void(const std::string& error)>;
+
     /// Messages of one kind stay in order, except routed messages on lanes.
     virtual void send(RunId neighbour, const proto::LinkMessage& message) = 0;
     virtual routing::LaneTotals totals(RunId neighbour) = 0;
@@ -76,6 +88,10 @@ public:
     virtual void install(std::shared_ptr<const dataplane::ForwardingTable> table) = 0;
 
     virtual void compile(Compilation compilation) = 0;
+
+    /// `work` runs on the store's thread, behind what the workers have asked of it so far. `done`
+    /// runs here, after Mesh::on_store() has had the result.
+    virtual void use_store(StoreWork work, StoreDone done) = 0;
 
     /// A routed message for this gateway that is not about routes or subscriptions.
     virtual void on_routed(proto::RoutedMessage routed) = 0;

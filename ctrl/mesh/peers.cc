@@ -1,14 +1,8 @@
 #include "ctrl/mesh/peers.hh"
 
 namespace trunkline::ctrl {
-namespace {
 
 using dataplane::Reach;
-
-/// Gateways that were given up are remembered, in case the same run returns.
-constexpr std::size_t abandoned_max = 1024;
-
-} // namespace
 
 // The view can lag behind our own links by one advertisement.
 bool Peers::is_usable(const routing::Path* path) const {
@@ -31,9 +25,8 @@ bool Peers::poll(Time now, bool has_view_changed) {
     for (const auto& [run, entry] : directory_.entries()) {
         if (const auto peer = peers_.find(run); peer != peers_.end()) {
             has_changed_ |= follow(run, peer->second, now, has_view_changed);
-            if (entry.advert && leaving_of(*entry.advert) > peer->second.leaving) {
-                peer->second.leaving = leaving_of(*entry.advert);
-                has_changed_ = true;
+            if (entry.advert) {
+                hear(run, peer->second, *entry.advert);
             }
         } else if (router_.path_to(run) != nullptr && !is_our_past(entry)) {
             follow(run, meet(run, entry, now), now);
@@ -45,27 +38,25 @@ bool Peers::poll(Time now, bool has_view_changed) {
         directory_.forget(run, false);
     }
     forget_ended_runs();
-    lost_.poll();
+    lost_.poll([this](std::string_view node) {
+        const Directory::Entry* entry = directory_.find(named(std::string(node)).value_or(0));
+        return entry != nullptr && entry->advert && names_us(entry->advert->owed());
+    });
     return std::exchange(has_changed_, false);
 }
 
-Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
-    Peer& peer = peers_.emplace(run, Peer{.no_route_since = now}).first->second;
-    peer.leaving = entry.advert ? leaving_of(*entry.advert) : Leaving::no;
-    // It restarted out of our reach, so it has published without knowing what we want.
-    if (std::erase(left_cleanly_, entry.name) > 0 && entry.had_published_when_met) {
-        announce_loss(run, peer);
-        lost_.tell_at_once(run);
+void Peers::note_saved(RunId run, std::uint64_t version) {
+    if (const auto found = peers_.find(run); found != peers_.end()) {
+        has_changed_ |=
+            found->second.saved_version < directory_.find(run)->interests->durables_version();
+        found->second.saved_version = version;
     }
-    by_name_.emplace(entry.name, run);
-    has_changed_ = true;
-    return peer;
 }
 
 bool Peers::follow(RunId run, Peer& peer, Time now, bool has_view_changed) {
     const routing::Path* path = router_.path_to(run);
     if (!is_usable(path)) {
-        return age(run, peer, now);
+        return age(peer, path != nullptr, now);
     }
     const bool has_same_path = peer.reach == Reach::routed && peer.path == path->hops;
     if (has_same_path && !has_view_changed) {
@@ -78,17 +69,17 @@ bool Peers::follow(RunId run, Peer& peer, Time now, bool has_view_changed) {
         return peer.sheds != did_shed;
     }
     peer.reach = Reach::routed;
-    peer.told_topics = {};
-    lost_.tell_at_once(run);
+    peer.was_reached = true;
     peer.path_changes += !peer.path.empty() && peer.path != path->hops ? 1 : 0;
     peer.path = path->hops;
     return true;
 }
 
-bool Peers::age(RunId run, Peer& peer, Time now) {
+bool Peers::age(Peer& peer, bool has_path, Time now) {
     const Config& config = self_.config;
     const Duration without_route = now - peer.no_route_since;
-    if (peer.reach == Reach::routed) {
+    // One that we know from memory gets the same time to bring up its lanes as one that is new.
+    if (peer.reach == Reach::routed || (has_path && !std::exchange(peer.was_reached, true))) {
         peer.reach = Reach::interrupted;
         peer.no_route_since = now;
     } else if (peer.reach == Reach::interrupted && without_route >= config.unreachable_after) {
@@ -96,76 +87,10 @@ bool Peers::age(RunId run, Peer& peer, Time now) {
     } else if (peer.reach == Reach::unreachable &&
                without_route >= config.unreachable_after + config.dataplane_session_wait) {
         peer.reach = Reach::abandoned;
-        announce_loss(run, peer);
     } else {
         return false;
     }
     return true;
-}
-
-// A run has ended when it is out of reach and another of its name has a route. Clocks play no part.
-void Peers::forget_ended_runs() {
-    std::vector<std::pair<Time, RunId>> missing;
-    for (const auto& [run, peer] : peers_) {
-        if (peer.reach != Reach::routed && router_.path_to(run) == nullptr &&
-            edges_.find(run) == nullptr) {
-            missing.emplace_back(peer.no_route_since, run);
-        }
-    }
-    if (missing.empty()) {
-        return;
-    }
-    std::map<std::string_view, const proto::Advert*> routed{{directory_.own().name, nullptr}};
-    for (const auto& [run, peer] : peers_) {
-        if (const Directory::Entry& entry = *directory_.find(run);
-            peer.reach == Reach::routed && entry.advert) {
-            routed.emplace(entry.name, &*entry.advert);
-        }
-    }
-    std::ranges::sort(missing);
-    std::size_t left = missing.size();
-    for (const auto& [since, run] : missing) {
-        const bool is_too_old = left-- > abandoned_max && peers_.at(run).reach == Reach::abandoned;
-        const auto successor = routed.find(directory_.find(run)->name);
-        if (is_too_old || successor != routed.end()) {
-            if (const proto::Advert* advert =
-                    successor != routed.end() ? successor->second : nullptr;
-                advert != nullptr && advert->follows_crash()) {
-                peers_.at(run).crash_topics.add_named(advert->earlier_topics());
-            }
-            end(run, false, false);
-        }
-    }
-}
-
-void Peers::end(RunId run, bool lost_nothing, bool is_certain) {
-    auto peer = peers_.extract(run);
-    if (peer && lost_nothing) {
-        left_cleanly_.push_back(directory_.find(run)->name);
-    } else if (peer) {
-        announce_loss(run, peer.mapped());
-    }
-    if (left_cleanly_.size() > abandoned_max) {
-        left_cleanly_.pop_front();
-    }
-    std::erase_if(by_name_, [run](const auto& entry) { return entry.second == run; });
-    directory_.forget(run, is_certain);
-    has_changed_ = true;
-}
-
-// The end of a gateway that only relayed is no gap.
-void Peers::announce_loss(RunId run, Peer& peer) {
-    const Directory::Entry& entry = *directory_.find(run);
-    std::vector<std::uint64_t> topics;
-    std::ranges::set_union(entry.topics, peer.crash_topics, std::back_inserter(topics));
-    std::erase_if(topics, [&](std::uint64_t topic) { return peer.told_topics.has(topic); });
-    if (!topics.empty()) {
-        peer.told_topics.add_named(topics);
-        const bool is_near = entry.identity.region == self_.identity.region;
-        lost_.add(run, {{wire::GapCause::origin_lost, 0, dataplane::NodeName(entry.name)},
-                        is_near ? wire::Scope::region : wire::Scope::global,
-                        std::move(topics)});
-    }
 }
 
 std::optional<RunId> Peers::named(const std::string& name) const {
@@ -180,7 +105,9 @@ std::optional<RunId> Peers::named(const std::string& name) const {
 
 dataplane::Destination Peers::describe(RunId run, Peer& peer) {
     const Directory::Entry& entry = *directory_.find(run);
-    peer.interests_version = entry.interests->parsed_version(entry.interests_version);
+    if (peer.saved_version >= entry.interests->durables_version()) {
+        peer.interests_version = entry.interests->parsed_version(entry.interests_version);
+    }
     dataplane::Destination destination{.run = run,
                                        .name = dataplane::NodeName(entry.name),
                                        .is_in_our_region =
@@ -191,9 +118,8 @@ dataplane::Destination Peers::describe(RunId run, Peer& peer) {
                                        .interests_version = entry.interests_version,
                                        .traffic = peer.traffic};
     destination.is_draining = peer.leaving != Leaving::no;
-    if (peer.leaving == Leaving::closing) {
-        destination.interests = std::make_shared<dataplane::InterestSet>();
-    }
+    destination.is_closing = peer.leaving == Leaving::closing;
+    destination.is_heir = peer.is_heir;
     if (peer.reach == Reach::routed) {
         destination.path = peer.path;
         destination.is_source_routed =
@@ -216,6 +142,7 @@ dataplane::ForwardingTable Peers::build_table() {
     }
     for (auto& [run, peer] : peers_) {
         table.destinations.push_back(describe(run, peer));
+        table.has_durables |= directory_.find(run)->interests->has_durables();
     }
     return table;
 }

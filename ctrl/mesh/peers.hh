@@ -19,9 +19,12 @@ public:
 
         Leaving leaving = Leaving::no;
         bool sheds = false;
-        TopicSet crash_topics; // As its successor tells them.
-        TopicSet told_topics;  // Whose subscribers have had a gap since it last had a route.
+        TopicSet crash_topics;               // As its successor tells them.
         std::uint64_t interests_version = 0; // In the newest table, with its selectors parsed.
+        std::uint64_t saved_version = 0;     // In the store.
+        bool is_heir = false;                // See dataplane::Destination.
+        bool was_reached = false;            // In this run of ours.
+        bool has_forgotten_us = false;
     };
 
     Peers(const Self& self, const Edges& edges, Directory& directory, const Router& router,
@@ -31,7 +34,13 @@ public:
     /// Follows the router and the clock. Returns whether the table would differ.
     bool poll(Time now, bool has_view_changed);
 
-    void on_goodbye(RunId run, bool lost_nothing) { end(run, lost_nothing, true); }
+    void on_goodbye(RunId run, bool lost_nothing);
+
+    /// Makes a peer of one that is known only from memory. Null if there is no room.
+    Peer* recall(const proto::Remembered& remembered);
+    void note_saved(RunId run, std::uint64_t version);
+    /// Ends the runs of that name, if all are out of reach. Returns whether there were any.
+    bool forget(const std::string& name);
 
     /// All but what local subscribers want.
     dataplane::ForwardingTable build_table();
@@ -46,10 +55,15 @@ private:
     bool is_our_past(const Directory::Entry& entry) const;
     Peer& meet(RunId run, const Directory::Entry& entry, Time now);
     bool follow(RunId run, Peer& peer, Time now, bool has_view_changed = true);
-    bool age(RunId run, Peer& peer, Time now);
+    bool age(Peer& peer, bool has_path, Time now);
     void forget_ended_runs();
     void end(RunId run, bool lost_nothing, bool is_certain);
-    void announce_loss(RunId run, Peer& peer);
+    void remove(RunId run, bool is_certain);
+    void announce_loss(RunId run, const Peer& peer,
+                       wire::GapCause cause = wire::GapCause::origin_lost);
+    void hear(RunId run, Peer& peer, const proto::Advert& advert);
+    bool names_us(const google::protobuf::RepeatedField<std::uint64_t>& hashes) const;
+    void name(RunId run, const std::string& name);
     dataplane::Destination describe(RunId run, Peer& peer);
 
     const Self& self_;
@@ -59,7 +73,8 @@ private:
     MeshOutput& output_;
     LostOrigins lost_{output_};
     std::map<RunId, Peer> peers_;
-    std::multimap<std::string, RunId> by_name_;
+    std::multimap<std::string, RunId>
+        by_name_; // The runs of a name are in the order in which we met them.
     std::deque<std::string> left_cleanly_; // And not back yet.
     Time started_at_ = never;
     bool has_changed_ = false;

@@ -18,6 +18,10 @@ bool RemoteInterests::add(const dataplane::Interest& interest, bool is_for_us,
         return is_new;
     }
     Entry& entry = *added->second;
+    if (interest.claim == dataplane::Claim::durable) {
+        durables_version_ = version;
+        ++durables_;
+    }
     entry.id = ++last_id_;
     book_.add(entry.id, interest, nullptr);
     by_digest_[{interest.tenant, interest.digest()}] = added;
@@ -54,6 +58,7 @@ void RemoteInterests::note_parsed(Entry& entry) {
 bool RemoteInterests::remove(const dataplane::Interest& interest) {
     const auto removed = entries_.extract(interest);
     if (removed && removed.mapped()->id != 0) {
+        durables_ -= interest.claim == dataplane::Claim::durable ? 1 : 0;
         note_parsed(*removed.mapped());
         book_.remove(removed.mapped()->id, interest);
         by_digest_.erase({interest.tenant, interest.digest()});

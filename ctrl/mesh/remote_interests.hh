@@ -19,6 +19,9 @@ public:
     std::vector<dataplane::Interest> all() const;
     /// The version that added it, or 0.
     std::uint64_t version_of(const dataplane::Interest& interest) const;
+    bool has_durables() const { return durables_ > 0; }
+    /// The last version that added a durable one for us, or 0.
+    std::uint64_t durables_version() const { return durables_version_; }
     /// The newest version up to `latest` whose selectors have all been parsed.
     std::uint64_t parsed_version(std::uint64_t latest) const {
         return unparsed_.empty() ? latest : *unparsed_.begin() - 1;
@@ -52,6 +55,8 @@ private:
     Entries entries_;
     std::map<std::pair<dataplane::TenantId, std::uint64_t>, Entries::const_iterator> by_digest_;
     std::multiset<std::uint64_t> unparsed_; // The versions of those with a selector alone.
+    std::uint64_t durables_version_ = 0;
+    std::size_t durables_ = 0;
     std::uint32_t last_id_ = 0;
     std::size_t bytes_ = 0;
 };

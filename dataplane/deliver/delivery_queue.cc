@@ -1,4 +1,5 @@
 #include "dataplane/deliver/delivery_queue.hh"
+#include "dataplane/spool/subscription_spool.hh"
 
 namespace trunkline::dataplane {
 
@@ -79,6 +80,15 @@ void DeliveryQueue::shed_oldest() {
         }
         insert_gap(entry, gap);
     }
+}
+
+void DeliveryQueue::spill_oldest(SubscriptionSpool& spool) {
+    if (const auto* unread = std::get_if<Unread>(&queue_.front())) {
+        spool.append(unread->batch, unread->picks, unread->offset, unread->frames_left);
+    } else {
+        spool.append(std::get<Gap>(queue_.front()));
+    }
+    erase(queue_.begin());
 }
 
 void DeliveryQueue::discard_all() {

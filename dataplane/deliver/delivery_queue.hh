@@ -6,6 +6,8 @@
 
 namespace trunkline::dataplane {
 
+class SubscriptionSpool;
+
 /// What a subscription hands its client.
 struct Delivery {
     /// Whole frames. If `slice.buffer` is a chain, one frame, which goes on in the rest of it.
@@ -13,6 +15,7 @@ struct Delivery {
         Slice slice;
         std::size_t bytes;
         std::uint32_t count;
+        bool are_redelivered = false;
     };
     /// The subscription is in force. The text lasts until the client's job returns.
     struct Confirmed {
@@ -60,6 +63,9 @@ public:
     /// Turns the oldest batches into gaps until it is not full.
     void shed_oldest();
     void discard_all();
+    bool empty() const { return queue_.empty(); }
+    /// Moves the oldest batch or gap to the store.
+    void spill_oldest(SubscriptionSpool& spool);
 
 private:
     struct Unread {

@@ -49,14 +49,23 @@ void Fanout::post(unsigned worker, message::Deliver&& deliver) {
 }
 
 bool Fanout::send(wire::FlowLabel label, Provenance provenance, const Batch& batch) {
-    bool is_wanted = false;
+    std::optional<Batch> fresh;
     for (unsigned worker = 0; worker < context_.settings.workers; ++worker) {
-        if (context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch)) {
-            is_wanted = true;
-            post(worker, {label, provenance, batch});
+        if (!context_.table->by_worker[worker]->has_any_topic_of(label.tenant, batch)) {
+            continue;
+        }
+        if (!fresh) {
+            fresh =
+                batch.is_repeatable
+                    ? repeats_.filter(batch, label.tenant, context_.accounts[label.tenant].received,
+                                      context_.counters.frame_drops[FrameDrop::repeated])
+                    : batch;
+        }
+        if (fresh->buffer) {
+            post(worker, {label, provenance, *fresh});
         }
     }
-    return is_wanted;
+    return fresh.has_value();
 }
 
 void Fanout::send(wire::FlowLabel label, Provenance provenance, const Missing& missing) {

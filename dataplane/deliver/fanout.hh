@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/runtime/context.hh"
+#include "dataplane/spool/repeat_filter.hh"
 #include <boost/container/static_vector.hpp>
 
 namespace trunkline::dataplane {
@@ -54,6 +55,7 @@ private:
     std::pmr::map<std::pair<wire::FlowLabel, unsigned>, Allowance> allowances_; // Those in use.
     std::pmr::multimap<wire::FlowLabel, Precedence> precedence_{context_.memory.nodes()};
     WaitList yielding_;
+    RepeatFilter repeats_{context_.memory.nodes()};
     std::uint64_t last_serial_ = 0;
     std::uint64_t checkpoint_ = 0;
 };

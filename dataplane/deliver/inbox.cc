@@ -30,7 +30,8 @@ void Inbox::run() {
         for (; !entries_.empty() && !budget.is_spent(); entries_.pop_front()) {
             const Entry& entry = entries_.front();
             if (const auto* missing = std::get_if<Missing>(&entry.deliver.item)) {
-                tell(*missing, budget);
+                missing->for_each_gap(
+                    [&](std::uint64_t whom, const Gap& gap) { tell(whom, gap, budget); });
             } else if (!deliver(std::get<Batch>(entry.deliver.item), budget)) {
                 return;
             }
@@ -127,7 +128,7 @@ bool Inbox::match_filtered(const Batch& batch, Budget& budget) {
 void Inbox::pick(Subscription& subscription, Stretch frames, Budget& budget) {
     const Entry& entry = entries_.front();
     budget.spend(work_per_look);
-    if (!subscription.takes(entry.deliver.provenance) ||
+    if (!subscription.takes(entry.deliver.provenance, label_.tier) ||
         (!entry.from && !subscription.terms.wants_adverts)) {
         return;
     }
@@ -164,27 +165,10 @@ void Inbox::hand_over(const Batch& batch, bool is_part) {
     matches.clear();
 }
 
-void Inbox::tell(const Missing& missing, Budget& budget) {
-    for (ByteReader losses(missing.losses ? missing.losses->bytes() : Bytes());
-         !losses.rest().empty();) {
-        const auto loss = losses.read<wire::Loss>();
-        const bool is_congested = wire::GapCause{loss.cause} == wire::GapCause::congested;
-        tell(loss.whom,
-             {is_congested ? wire::GapCause::congested : wire::GapCause::shed,
-              std::min(loss.frames, missing.frames), missing.origin},
-             budget);
-    }
-    if (missing.frames > missing.frames_explained) {
-        tell(wire::Loss::everyone,
-             {wire::GapCause::shed, missing.frames - missing.frames_explained, missing.origin},
-             budget);
-    }
-}
-
 void Inbox::tell(std::uint64_t whom, const Gap& gap, Budget& budget) {
     for (const auto& [key, subscription] : subscriptions_.known_by(label_.tenant, whom)) {
         budget.spend(work_per_push);
-        if (subscription->takes(entries_.front().deliver.provenance)) {
+        if (subscription->takes(entries_.front().deliver.provenance, label_.tier)) {
             subscription->push(label_.tier, gap);
         }
     }

@@ -30,7 +30,7 @@ private:
     bool match_filtered(const Batch& batch, Budget& budget);
     void pick(Subscription& subscription, Stretch frames, Budget& budget);
     void hand_over(const Batch& batch, bool is_part);
-    void tell(const Missing& missing, Budget& budget);
+
     void tell(std::uint64_t whom, const Gap& gap, Budget& budget);
 
     Subscriptions& subscriptions_;

@@ -1,5 +1,6 @@
 #include "dataplane/deliver/subscriber.hh"
 
+#include "base/text/utf8.hh"
 #include "dataplane/deliver/subscriptions.hh"
 
 namespace trunkline::dataplane {
@@ -11,13 +12,36 @@ constexpr double hidden_frames_per_stall = 100;
 /// A longer time between two ticks was a pause of ours, or one in which it held nobody.
 constexpr Duration review_spacing_max = std::chrono::milliseconds(250);
 
+std::string_view fault_in_durable(std::string_view name, wire::WhenBehind when_behind,
+                                  bool wants_adverts) {
+    if (name.size() > wire::durable_name_bytes_max || !is_utf8(name)) {
+        return "a durable name or a client id can have 512 bytes of UTF-8 at most";
+    }
+    return wants_adverts || when_behind == wire::WhenBehind::drop
+               ? "a durable subscription neither drops frames nor gets advertisements"
+               : "";
+}
+
+/// As notice::Subscribed has them. Null if memory is short.
+BufferRef texts_of(const wire::Terms& terms, BufferPool& pool) {
+    BufferRef texts =
+        pool.allocate(terms.selector.size() + terms.pattern.size() + terms.durable_name.size());
+    for (const std::string_view part : {terms.selector, terms.pattern, terms.durable_name}) {
+        if (texts) {
+            store(texts->extend(part.size()).data(), bytes_of(part));
+        }
+    }
+    return texts;
+}
+
 } // namespace
 
 Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access)
     : subscriptions_(subscriptions), id_(id), job_(job), access_(std::move(access)) {}
 
 std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& terms,
-                                       wire::WhenBehind when_behind, bool wants_adverts) {
+                                       wire::WhenBehind when_behind, bool wants_adverts,
+                                       notice::Purpose if_named) {
     Context& context = subscriptions_.context_;
     const auto refuse = [&context](SubscriptionRefusal reason, std::string_view text) {
         context.counters.subscription_refusals[reason].add();
@@ -27,11 +51,17 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
     if (!error.empty()) {
         return refuse(SubscriptionRefusal::invalid, error);
     }
+    const std::string_view name = terms.durable_name;
+    const notice::Purpose purpose = name.empty() ? notice::Purpose::plain : if_named;
+    error = name.empty() ? "" : fault_in_durable(name, when_behind, wants_adverts);
+    if (!error.empty()) {
+        return refuse(SubscriptionRefusal::invalid, error);
+    }
     if (wants_adverts && topic != wire::global_topic) {
         return refuse(SubscriptionRefusal::invalid, "advertisements come on global.event alone");
     }
-    wants_adverts |=
-        topic == wire::global_topic && context.settings.asks_for_adverts(terms.selector);
+    wants_adverts |= name.empty() && topic == wire::global_topic &&
+                     context.settings.asks_for_adverts(terms.selector);
     if (subscriptions_.by_key_.contains({id_, id})) {
         return refuse(SubscriptionRefusal::invalid,
                       "this connection already has a subscription with that id");
@@ -45,20 +75,19 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
         shard = {static_cast<std::uint16_t>(*index), context.settings.shards};
         topic = wire::global_topic;
     }
-    if (subscriptions_.by_key_.size() >= context.settings.subscriptions_max) {
+    const bool counts = purpose < notice::Purpose::removal;
+    if (counts && subscriptions_.by_key_.size() - subscriptions_.requests_ >=
+                      context.settings.subscriptions_max) {
         return refuse(SubscriptionRefusal::limit, "the gateway has reached subscriptions_max");
     }
 
-    const std::size_t filter_bytes = terms.selector.size() + terms.pattern.size();
-    BufferRef filter = filter_bytes > 0 ? context.memory.headers.allocate(filter_bytes) : nullptr;
-    if (filter) {
-        store(store(filter->extend(filter_bytes).data(), bytes_of(terms.selector)),
-              bytes_of(terms.pattern));
-    } else if (filter_bytes > 0) {
+    const std::size_t filter_bytes = terms.selector.size() + terms.pattern.size() + name.size();
+    BufferRef filter = filter_bytes > 0 ? texts_of(terms, context.memory.headers) : nullptr;
+    if (!filter && filter_bytes > 0) {
         return refuse(SubscriptionRefusal::limit, "the gateway is short of memory");
     }
     const SubscriptionQuota::Charge charge{topic.size() + filter_bytes, !terms.pattern.empty()};
-    error = access_.quota->take(charge);
+    error = counts ? access_.quota->take(charge) : "";
     if (!error.empty()) {
         return refuse(SubscriptionRefusal::limit, error);
     }
@@ -71,15 +100,48 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
                         when_behind,
                         wants_adverts,
                         filter.detach(),
-                        terms.selector.size()},
+                        terms.selector.size(),
+                        terms.pattern.size(),
+                        purpose},
                        charge,
-                       digest_of(digest_of(topic), shard, when_behind == wire::WhenBehind::drop,
+                       digest_of(digest_of(topic), shard,
+                                 when_behind == wire::WhenBehind::drop || !name.empty()
+                                     ? Claim::drop
+                                     : Claim::wait,
                                  selector::Filter::digest_of(terms.selector, terms.pattern)));
     return {};
 }
 
+std::string_view Subscriber::request(std::uint32_t id, notice::Purpose purpose,
+                                     std::string_view name, std::string_view token) {
+    return name.empty() ? "the name is empty"
+                        : subscribe(id, {.topic = "-", .selector = token, .durable_name = name},
+                                    wire::WhenBehind::wait, false, purpose);
+}
+
+void Subscriber::note_seen(std::uint32_t id, std::uint64_t frames) {
+    if (const auto found = subscriptions_.by_key_.find({id_, id});
+        found != subscriptions_.by_key_.end()) {
+        found->second.note_seen(frames);
+    }
+}
+
+void Subscriber::settle(std::uint32_t id, std::uint64_t first, std::uint64_t last) {
+    if (const auto found = subscriptions_.by_key_.find({id_, id});
+        found != subscriptions_.by_key_.end()) {
+        found->second.settle(first, last);
+    }
+}
+
+bool Subscriber::may_settle(std::uint32_t id) const {
+    const auto found = subscriptions_.by_key_.find({id_, id});
+    return found == subscriptions_.by_key_.end() || found->second.may_settle();
+}
+
 void Subscriber::remove(Subscription& subscription) {
-    access_.quota->give_back(subscription.charge);
+    if (subscription.terms.purpose < notice::Purpose::removal) {
+        access_.quota->give_back(subscription.charge);
+    }
     subscriptions_.remove(subscription);
     slowed_.release_all();
 }
@@ -172,9 +234,6 @@ bool Subscriber::has_stalled(bool holds_frames, std::uint64_t hidden_frames) {
         stalled_for_ = {};
         return false;
     }
-    if (is_excused()) {
-        return false;
-    }
     Duration longest = stalled_for_ += elapsed;
     // What the client reads of its other subscriptions does not excuse one that it neglects.
     for (Subscription& subscription : full_) {
@@ -182,7 +241,15 @@ bool Subscriber::has_stalled(bool holds_frames, std::uint64_t hidden_frames) {
             longest = std::max(longest, subscription.neglected_for += elapsed);
         }
     }
-    return longest >= context.settings.subscriber_stall *
+    if (longest < context.settings.subscriber_stall) {
+        return false;
+    }
+    bool is_relieved = !full_.empty();
+    for (Subscription& subscription : full_) {
+        is_relieved &= subscription.spill();
+    }
+    return !is_relieved && !is_excused() &&
+           longest >= context.settings.subscriber_stall *
                           (1 + static_cast<double>(hidden_frames) / hidden_frames_per_stall);
 }
 

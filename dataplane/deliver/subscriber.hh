@@ -14,10 +14,23 @@ public:
 
     /// Returns why not, or nothing. The verdict comes later, as Delivery::Confirmed or Refused.
     std::string_view subscribe(std::uint32_t id, const wire::Terms& terms,
-                               wire::WhenBehind when_behind, bool wants_adverts = false);
+                               wire::WhenBehind when_behind, bool wants_adverts = false,
+                               notice::Purpose if_named = notice::Purpose::durable);
+    /// For a purpose that is no subscription. It is answered, and ended, as one is. A client id
+    /// passes to a connection that comes with its holder's `token`.
+    std::string_view request(std::uint32_t id, notice::Purpose purpose, std::string_view name,
+                             std::string_view token = {});
     void unsubscribe(std::uint32_t id);
 
     std::optional<Delivery> next();
+
+    /// A durable subscription's client is done with these frames, counted from 1.
+    void settle(std::uint32_t id, std::uint64_t first, std::uint64_t last);
+    /// False while the store is far behind with those. The client's job is woken later.
+    bool may_settle(std::uint32_t id) const;
+
+    /// Before unsubscribe(): the later frames never reached a program, and so are no redeliveries.
+    void note_seen(std::uint32_t id, std::uint64_t frames);
 
     /// Lets next() give a subscription only so many frames in its whole life.
     void limit(std::uint32_t id, std::uint64_t frames);
@@ -26,9 +39,10 @@ public:
 
     /// Tells it how much the client has taken.
     void note_read(std::size_t bytes);
-    /// For each tick while it holds publishers or frames: true if it has long read nothing, and
-    /// others suffer. `holds_frames` says that the client has yet to take some that next() gave.
-    /// `hidden_frames` is how many it can work through with no sign of that.
+    /// For each tick while it holds publishers or frames: true if it has long read nothing, others
+    /// suffer, and the store cannot take its frames. `holds_frames` says that the client has yet to
+    /// take some that next() gave. `hidden_frames` is how many it can work through with no sign of
+    /// that.
     bool has_stalled(bool holds_frames, std::uint64_t hidden_frames);
     bool holds_publishers() const { return !full_.empty(); }
     /// Of what its client waits for as a publisher. See break_cycles().

@@ -1,6 +1,6 @@
 #include "dataplane/deliver/subscription.hh"
 
-#include "dataplane/deliver/subscriber.hh"
+#include "dataplane/deliver/subscriptions.hh"
 
 namespace trunkline::dataplane {
 namespace {
@@ -20,6 +20,8 @@ Subscription::Subscription(Context& context, Subscriber& owner,
       answer_text_(context.memory.nodes()) {}
 
 void Subscription::close() {
+    context_.counters.frame_drops[FrameDrop::subscriber_gone].add(spool_ ? spool_->frames() : 0);
+    spool_.reset();
     bulk_.discard_all();
     telemetry_.discard_all();
 }
@@ -29,12 +31,12 @@ bool Subscription::is_in_the_way() const {
 }
 
 // One that is sealed takes no more frames and so holds nobody. It can still be closed as stalled.
-void Subscription::review(bool is_over) {
-    if (is_over && waits() && !is_full()) {
+void Subscription::review(bool has_no_room) {
+    if (has_no_room && waits() && !is_full()) {
         full_since_ = context_.now;
         context_.counters.holds.add();
         subscriber.note_full(*this);
-    } else if (is_full() && !(is_over || bulk_.is_in_the_way() ||
+    } else if (is_full() && !(has_no_room || bulk_.is_in_the_way() ||
                               (bulk_.is_full(2) && context_.now - full_since_ < hold_time_min))) {
         full_since_ = never;
     }
@@ -52,7 +54,94 @@ void Subscription::review(bool is_over) {
 // With its memory full a tenant may get no batch, so this cannot be left until it does.
 void Subscription::on_tick() {
     shed_excess();
-    review(bulk_.is_full() || bulk_.is_in_the_way());
+    if (spool_) {
+        spool_->on_tick();
+    }
+    spill_excess();
+    review(is_over() || bulk_.is_in_the_way());
+    if (!spool_ || !spool_->needs_ticks()) {
+        spooling.unlink();
+    }
+}
+
+// The control core holds a full durable one's publishers anyway. It counts as full here so that a
+// client that waits for itself is found.
+bool Subscription::is_over() const {
+    return bulk_.is_full() || (terms.is_durable() && spool_ && spool_->is_full());
+}
+
+bool Subscription::spill() {
+    if (terms.is_durable() || subscriber.is_sealed_ || context_.store.is_failing()) {
+        return false;
+    }
+    if (!spool_) {
+        spool_.emplace(context_, *account_, *this, std::nullopt);
+    }
+    is_stalled_ = true;
+    spill_excess();
+    return !spool_->is_full();
+}
+
+// Once it reads again, the store takes half as much as it gives, so that it catches up.
+void Subscription::spill_excess() {
+    while (spool_ && !bulk_.empty() && spool_->has_room() &&
+           (is_stalled_ || (spill_credit_ > 0 && bulk_.is_full()))) {
+        const std::size_t before = bulk_.behind_bytes();
+        bulk_.spill_oldest(*spool_);
+        spill_credit_ -= is_stalled_ ? 0 : static_cast<std::int64_t>(before - bulk_.behind_bytes());
+        if (bulk_.behind_bytes() == 0) {
+            subscriber.note_room();
+        }
+    }
+}
+
+void Subscription::attach(storage::HolderId holder) {
+    spool_.emplace(context_, *account_, *this, holder);
+}
+
+void Subscription::settle(std::uint64_t first, std::uint64_t last) {
+    if (terms.is_durable() && spool_) {
+        spool_->settle(first, last);
+    }
+}
+
+void Subscription::note_seen(std::uint64_t frames) {
+    if (terms.is_durable() && spool_) {
+        spool_->note_seen(frames);
+    }
+}
+
+void Subscription::want_ticks() {
+    if (!spooling.is_linked()) {
+        subscriber.subscriptions_.spooling_.push_back(*this);
+    }
+}
+
+void Subscription::on_spool_news() {
+    spill_excess();
+    if (spool_->needs_ticks()) {
+        want_ticks();
+    }
+    subscriber.note_news(*this);
+}
+
+std::optional<Delivery::Item> Subscription::pop_spool() {
+    if (terms.is_durable() && (subscriber.is_sealed_ || !is_confirmed_)) {
+        return std::nullopt;
+    }
+    std::optional<Delivery::Item> item = spool_->pop(allowance());
+    if (const auto* frames = item ? std::get_if<Delivery::Frames>(&*item) : nullptr) {
+        const auto most = static_cast<std::int64_t>(context_.settings.subscriber_buffer_bytes);
+        spill_credit_ =
+            std::min(spill_credit_ + static_cast<std::int64_t>(frames->bytes / 2), most);
+        is_stalled_ = false;
+        spill_excess();
+    }
+    if (spool_->is_drained() && (!is_stalled_ || allowance() > 0)) {
+        spool_.reset();
+        is_stalled_ = false;
+    }
+    return item;
 }
 
 void Subscription::shed_excess() {
@@ -66,6 +155,7 @@ void Subscription::push(wire::Tier tier, const Batch& batch) {
     shed_excess();
     queue_of(tier).push(batch, std::move(picks));
     picks.clear();
+    spill_excess();
     if (!is_full() && bulk_.is_full()) {
         review(true);
     }
@@ -83,6 +173,9 @@ void Subscription::push(const Gap& gap) {
 }
 
 void Subscription::confirm(std::string_view unconfirmed) {
+    if (answer_due_ == Answer::refused) {
+        return;
+    }
     answer_text_ = unconfirmed.substr(0, wire::request_bytes_max);
     answer_due_ = Answer::confirmed;
     subscriber.note_news(*this);
@@ -91,15 +184,19 @@ void Subscription::confirm(std::string_view unconfirmed) {
 void Subscription::refuse(std::string_view reason) {
     confirm(reason);
     answer_due_ = Answer::refused;
+    spool_.reset(); // Another reader may follow at once.
 }
 
 std::optional<Delivery::Item> Subscription::pop_bulk() {
     if (telemetry_.batches_out() < telemetry_before_gap_ && bulk_.has_gap_next()) {
         return std::nullopt;
     }
-    std::optional<Delivery::Item> item = bulk_.pop(allowance());
+    std::optional<Delivery::Item> item = spool_ ? pop_spool() : std::nullopt;
+    if (!item && !spool_) {
+        item = bulk_.pop(allowance());
+    }
     if (is_full()) {
-        review(bulk_.is_full());
+        review(is_over());
     }
     if (bulk_.behind_bytes() == 0) {
         subscriber.note_room();
@@ -114,12 +211,17 @@ std::optional<Delivery> Subscription::pop() {
         item = Delivery::Refused{{answer_text_}};
     } else if (answer == Answer::confirmed) {
         item = Delivery::Confirmed{answer_text_};
+        is_confirmed_ = true;
     } else if (telemetry_in_a_row_ >= telemetry_per_bulk) {
         item = pop_bulk();
     }
-    if (!item) {
+    if (!item && (!terms.is_durable() || spool_)) {
         ++telemetry_in_a_row_;
         item = telemetry_.pop(allowance());
+        if (const auto* frames = item ? std::get_if<Delivery::Frames>(&*item) : nullptr;
+            frames != nullptr && spool_) {
+            spool_->note_others(frames->count);
+        }
     }
     if (!item) {
         item = pop_bulk();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dataplane/deliver/delivery_queue.hh"
+#include "dataplane/spool/subscription_spool.hh"
 
 namespace trunkline::dataplane {
 
@@ -8,7 +8,7 @@ class Subscriber;
 
 /// One subscription: its terms, and a queue for each tier, so that telemetry neither waits behind
 /// bulk nor holds anyone back. One that waits tells the control core when it is full, and then
-/// still takes the frames that are on their way.
+/// still takes the frames that are on their way. A durable one gets its bulk from the store.
 class Subscription {
 public:
     Subscription(Context& context, Subscriber& owner, const notice::Subscribed& subscribed,
@@ -16,9 +16,11 @@ public:
 
     std::string_view topic() const { return terms.topic.view(); }
 
-    bool has_filter() const { return terms.filter != nullptr; }
-    bool takes(const Provenance& provenance) const {
-        return scope_ >= provenance.scope_min && provenance.table_serial >= since.table_serial &&
+    bool has_filter() const { return terms.selector_bytes + terms.pattern_bytes > 0; }
+    bool takes(const Provenance& provenance, wire::Tier tier) const {
+        return (terms.purpose == notice::Purpose::plain ||
+                (terms.is_durable() && tier == wire::Tier::telemetry)) &&
+               scope_ >= provenance.scope_min && provenance.table_serial >= since.table_serial &&
                provenance.interests_version >= since.interests_version;
     }
 
@@ -28,7 +30,21 @@ public:
     bool is_in_the_way() const;
     /// For each tick while it is in the list of the full, or its tenant is short of memory.
     void on_tick();
-    std::size_t behind_bytes() const { return bulk_.behind_bytes() + telemetry_.behind_bytes(); }
+    std::size_t behind_bytes() const {
+        return bulk_.behind_bytes() + telemetry_.behind_bytes() + (spool_ ? spool_->bytes() : 0);
+    }
+
+    /// Its client has stopped reading, so its frames go to the store until it reads again. False if
+    /// that has no room for them.
+    bool spill();
+    void attach(storage::HolderId holder);
+    void settle(std::uint64_t first, std::uint64_t last);
+    bool may_settle() const { return !spool_ || !spool_->is_congested(); }
+    /// Its client has passed only so many frames to its program.
+    void note_seen(std::uint64_t frames);
+    // For its spool.
+    void on_spool_news();
+    void want_ticks();
 
     /// Takes the frames in `picks`.
     void push(wire::Tier tier, const Batch& batch);
@@ -51,6 +67,7 @@ public:
     // From when it becomes full until the control core has been told that it has room.
     ListHook full_on_worker;
     ListHook full_for_client;
+    ListHook spooling; // While its spool needs ticks.
 
     // For a client that acknowledges: it is handed frames while `handed` is below `limit`.
     std::uint64_t limit = UINT64_MAX;
@@ -69,7 +86,10 @@ private:
     std::uint64_t allowance() const { return limit - std::min(handed, limit); }
     bool waits() const { return terms.when_behind == wire::WhenBehind::wait; }
     void shed_excess();
-    void review(bool is_over);
+    void review(bool has_no_room);
+    bool is_over() const;
+    void spill_excess();
+    std::optional<Delivery::Item> pop_spool();
     std::optional<Delivery::Item> pop_bulk();
 
     Context& context_;
@@ -77,6 +97,10 @@ private:
     wire::Scope scope_;
     DeliveryQueue bulk_;
     DeliveryQueue telemetry_;
+    std::optional<SubscriptionSpool> spool_;
+    bool is_confirmed_ = false;
+    bool is_stalled_ = false;
+    std::int64_t spill_credit_ = 0;
     unsigned telemetry_in_a_row_ = 0;
     std::uint64_t telemetry_before_gap_ = 0;
     Time full_since_ = never;

@@ -14,15 +14,11 @@ void Subscriptions::on_deliver(unsigned from, message::Deliver&& deliver) {
 }
 
 void Subscriptions::announce(const command::Announce& announce) {
-    using std::ranges::binary_search;
-    const bool is_for_all = binary_search(announce.topics, wire::Loss::everyone);
     const Provenance provenance{announce.scope_min, UINT64_MAX, context_.table->serial};
     for (auto& [key, subscription] : by_key_) {
         const TenantId tenant = subscription.terms.tenant;
-        if (subscription.takes(provenance) && !binary_search(announce.later_tenants, tenant) &&
-            (announce.only_tenants.empty() || binary_search(announce.only_tenants, tenant)) &&
-            (is_for_all ||
-             binary_search(announce.topics, digest_of(tenant, subscription.topic())))) {
+        if (!announce.is_for_durables_only && subscription.takes(provenance, wire::Tier::bulk) &&
+            announce.concerns(tenant, digest_of(tenant, subscription.topic()))) {
             subscription.push(announce.gap);
         }
     }
@@ -51,6 +47,9 @@ void Subscriptions::on_tick() {
     for (auto next = full_.begin(); next != full_.end();) {
         (next++)->on_tick();
     }
+    for (auto next = spooling_.begin(); next != spooling_.end();) {
+        (next++)->on_tick();
+    }
     if (context_.accounts.is_anyone_short()) {
         for (auto& [key, subscription] : by_key_) {
             subscription.on_tick();
@@ -62,6 +61,12 @@ void Subscriptions::start(const command::Start& start) {
     if (const auto found = by_number_.find(start.subscription); found != by_number_.end()) {
         found->second->since = {.interests_version = start.interests_version,
                                 .table_serial = start.table_serial};
+    }
+}
+
+void Subscriptions::attach(const command::Attach& attach) {
+    if (const auto found = by_number_.find(attach.subscription); found != by_number_.end()) {
+        found->second->attach(attach.holder);
     }
 }
 
@@ -106,6 +111,7 @@ void Subscriptions::add(Subscriber& subscriber, notice::Subscribed terms,
     Subscription& added =
         by_key_.try_emplace(terms.key, context_, subscriber, terms, charge, digest).first->second;
     by_number_.emplace(terms.number, &added);
+    requests_ += terms.purpose >= notice::Purpose::removal ? 1 : 0;
     if (!added.has_filter()) {
         plain_.emplace(PlainKey{terms.tenant, added.topic(), terms.number}, &added);
     }
@@ -129,6 +135,7 @@ void Subscriptions::remove(Subscription& subscription) {
         advert_readers_.erase(terms.tenant);
     }
     by_number_.erase(terms.number);
+    requests_ -= terms.purpose >= notice::Purpose::removal ? 1 : 0;
     subscription.close();
     by_key_.erase(key);
     context_.control.notify(notice::Unsubscribed{key});

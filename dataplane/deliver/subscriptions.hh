@@ -31,6 +31,7 @@ public:
     }
 
     void start(const command::Start& start);
+    void attach(const command::Attach& attach);
     /// Lets `subscribe` return. `unconfirmed` lists the gateways that did not answer.
     void confirm(std::uint32_t number, std::string_view unconfirmed);
     void refuse(std::uint32_t number, std::string_view reason);
@@ -44,6 +45,7 @@ public:
 private:
     friend class Inbox;
     friend class Subscriber;
+    friend class Subscription;
 
     using PlainKey = std::tuple<TenantId, std::string_view, std::uint32_t>; // And its number.
     using DigestKey = std::tuple<TenantId, std::uint64_t, std::uint32_t>;
@@ -68,9 +70,11 @@ private:
     std::pmr::map<PlainKey, Subscription*> plain_; // The table finds the others.
     std::pmr::map<DigestKey, Subscription*> by_digest_{context_.memory.nodes()};
     IntrusiveList<Subscription, &Subscription::full_on_worker> full_;
+    IntrusiveList<Subscription, &Subscription::spooling> spooling_;
     std::pmr::map<TenantId, std::size_t> advert_readers_;
     OwnLinesVector<Subscription*> matches_; // Empty between the turns of inboxes.
     std::uint32_t last_number_ = 0;
+    std::size_t requests_ = 0; // Of `by_key_`, those that are no subscriptions.
 };
 
 } // namespace trunkline::dataplane

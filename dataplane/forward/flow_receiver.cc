@@ -66,15 +66,16 @@ bool FlowReceiver::make_room(std::size_t charge) {
 }
 
 void FlowReceiver::advance(std::uint64_t oldest) {
-    while (true) {
-        if (next_ < oldest && (early_.empty() || early_.begin()->first != next_)) {
-            discard_unfinished();
-            next_ = early_.empty() ? oldest : std::min(oldest, early_.begin()->first);
-            need_ = 0;
+    // What came early is not used: it will come again from the store, behind what it overtook.
+    if (next_ < oldest) {
+        discard_unfinished();
+        for (; !early_.empty() && early_.begin()->first < oldest; early_.erase(early_.begin())) {
+            early_charge_ -= early_.begin()->second.charge();
         }
-        if (early_.empty() || early_.begin()->first != next_) {
-            return;
-        }
+        next_ = oldest;
+        need_ = 0;
+    }
+    while (!early_.empty() && early_.begin()->first == next_) {
         Part part = std::move(early_.extract(early_.begin()).mapped());
         early_charge_ -= part.charge();
         assemble(std::move(part));
@@ -89,11 +90,13 @@ void FlowReceiver::note_gap(Part& part) {
                           .frames_explained = part.fields.frames_lost,
                           .losses = std::move(part.losses),
                           .interests_version = part.fields.interests_version,
-                          .charge = std::exchange(unfinished_charge_, 0)});
-    } else if (ready_.empty() || ready_.back().batch.buffer) {
-        ready_.push_back({.frames_missed = missed});
-    } else {
-        ready_.back().frames_missed += missed;
+                          .charge = std::exchange(unfinished_charge_, 0),
+                          .sequence = part.fields.sequence});
+    } else if (missed > part.fields.frames_lost) { // The others are in the origin's store.
+        if (ready_.empty() || ready_.back().batch.buffer) {
+            ready_.push_back({.sequence = part.fields.sequence});
+        }
+        ready_.back().frames_missed += missed - part.fields.frames_lost;
     }
 }
 
@@ -131,16 +134,20 @@ void FlowReceiver::assemble(Part part) {
     unfinished_tail_ = link.get();
     if ((part.flags & wire::BundlePrefix::frame_ends_later) == 0 ||
         unfinished_charge_ > CreditPool::need_max) {
-        finish_batch(part.fields.interests_version);
+        finish_batch(part.fields);
     }
 }
 
-void FlowReceiver::finish_batch(std::uint64_t interests_version) {
+void FlowReceiver::finish_batch(const wire::DataFields& fields) {
     if (std::optional<Batch> batch = Batch::of(std::exchange(unfinished_, nullptr))) {
         next_frame_ += batch->frames;
         ready_.push_back({.batch = std::move(*batch),
-                          .interests_version = interests_version,
-                          .charge = std::exchange(unfinished_charge_, 0)});
+                          .interests_version = fields.interests_version,
+                          .charge = std::exchange(unfinished_charge_, 0),
+                          .sequence = fields.sequence,
+                          .keeping = fields.keeping,
+                          .stream = fields.stream,
+                          .position = fields.position});
     } else {
         drops_[BundleDrop::malformed].add();
         ++discards_;

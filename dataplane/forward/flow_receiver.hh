@@ -23,6 +23,10 @@ public:
         Batch batch;
         std::uint64_t interests_version = 0;
         std::size_t charge = 0;
+        std::uint64_t sequence = 0; // Of its last bundle.
+        std::uint8_t keeping = 0;   // These three are as in wire::DataFields.
+        std::uint64_t stream = 0;
+        std::uint64_t position = 0;
     };
 
     FlowReceiver(CreditPool& pool, std::size_t window_bytes, CounterSet<BundleDrop>& drops,
@@ -48,6 +52,10 @@ public:
 
     /// True long after the origin has said that it forgets the flow, when no stray copy can come.
     bool is_over(Time now) const;
+    /// The first bundle that has yet to be popped.
+    std::uint64_t first_unpopped() const {
+        return ready_.empty() ? next_ : ready_.front().sequence;
+    }
     bool waits_for_credit() const { return need_ > credit_; }
 
     /// Leases what credit it can, and says whether the origin should be told anything.
@@ -73,7 +81,7 @@ private:
     void advance(std::uint64_t oldest);
     void assemble(Part part);
     void note_gap(Part& part);
-    void finish_batch(std::uint64_t interests_version);
+    void finish_batch(const wire::DataFields& fields);
     void discard_unfinished();
 
     // The lease covers the credit, the unfinished frame and all that is ready. Early bundles

@@ -40,11 +40,14 @@ FlowSender::Held& FlowSender::append(Slice payload, BatchInfo info, Time now) {
                      .sequence = next_sequence_++,
                      .offset = next_offset_,
                      .first_frame = next_frame_,
-                     .ordinal = info.ordinal,
+
                      .need = charge,
                      .memory_bytes = memory,
                      .losses = Losses(held_.get_allocator().resource()),
                      .interests_version = info.interests_version,
+                     .stream = info.stream,
+                     .position = info.position,
+                     .keeping = info.keeping,
                      .policy = info.policy,
                      .since = now});
     inessentials_ += info.policy != DropPolicy::essential ? 1 : 0;
@@ -75,9 +78,6 @@ void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
     }
     held_.back().frames = batch.frames;
     next_frame_ += batch.frames;
-    if (info.policy != DropPolicy::expendable) {
-        newest_seal_ = std::max(newest_seal_, info.sealed_at);
-    }
 }
 
 void FlowSender::skip(const Losses& losses) {
@@ -98,12 +98,6 @@ void FlowSender::finish(Time now) {
     next_frame_ = 0;
     append({}, {0, now, DropPolicy::expendable}, now).is_last = true;
     is_finishing_ = true;
-}
-
-bool FlowSender::holds(std::uint64_t ordinal, Time since) const {
-    const auto oldest = std::ranges::find_if(
-        held_, [](const Held& held) { return held.policy != DropPolicy::expendable; });
-    return oldest != held_.end() && oldest->ordinal <= ordinal && newest_seal_ >= since;
 }
 
 void FlowSender::pop_front() {
@@ -130,17 +124,21 @@ void FlowSender::blame_topics(const Held& held) {
     untold_.interests_version = std::max(untold_.interests_version, held.interests_version);
 }
 
-std::uint64_t FlowSender::abandon() {
+std::uint64_t FlowSender::abandon(bool are_kept) {
     const bool owes_last = !held_.empty() && held_.front().is_last;
     std::uint64_t frames = 0;
     while (!held_.empty()) {
-        frames += held_.front().frames;
-        blame_topics(held_.front());
+        if (are_kept && held_.front().policy != DropPolicy::expendable) {
+            untold_.frames += held_.front().frames;
+        } else {
+            frames += held_.front().frames;
+            blame_topics(held_.front());
+        }
         untold_.add(held_.front().losses);
         pop_front();
     }
     in_flight_ = 0;
-    unanswered_since_ = never;
+    unanswered_since_ = are_kept ? unanswered_since_ : never;
     first_unsent_ = next_sequence_;
     // Without it, the destination would measure the next gap against the count from before.
     if (owes_last) {
@@ -180,7 +178,7 @@ FlowSender::Verdict FlowSender::on_ack(const wire::AckFields& ack, Time now) {
         return Verdict::implausible;
     }
     unanswered_since_ = never;
-    const std::uint64_t oldest = held_.empty() ? next_sequence_ : held_.front().sequence;
+    const std::uint64_t oldest = this->oldest();
     if (ack.next < oldest || (ack.next == oldest && ack.serial <= last_ack_serial_)) {
         return Verdict::taken;
     }
@@ -263,7 +261,10 @@ wire::DataFields FlowSender::fields_for(const Held& held) const {
             .need = held.need,
             .interests_version = held.interests_version,
             .frames_lost = held.losses.frames,
-            .is_last = held.is_last};
+            .is_last = held.is_last,
+            .keeping = held.keeping,
+            .stream = held.stream,
+            .position = held.position};
 }
 
 std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
@@ -271,7 +272,12 @@ std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
         tell_losses(now);
     }
     if (held_.empty()) {
-        return std::nullopt;
+        const wire::DataFields fields{.sequence = next_sequence_,
+                                      .oldest = next_sequence_,
+                                      .transmission = next_transmission_};
+        return awaits_sync_ && now - last_sent_ >= probe_delay()
+                   ? std::optional(Departure{.kind = wire::BundleKind::probe, .fields = fields})
+                   : std::nullopt;
     }
     while (cursor_ != held_.end() && cursor_->transmission != 0) {
         ++cursor_;

@@ -4,6 +4,7 @@
 #include "dataplane/forward/congestion_window.hh"
 #include "dataplane/forward/credit_pool.hh"
 #include "dataplane/forward/losses.hh"
+#include "dataplane/forward/table.hh"
 #include "dataplane/runtime/batch.hh"
 
 #include <list>
@@ -20,6 +21,31 @@ struct BatchInfo {
     Time sealed_at;
     DropPolicy policy = DropPolicy::essential;
     std::uint64_t interests_version = 0; // Of the destination's, by which it was chosen.
+    TaskId publisher = 0;                // 0 if it joins the frames of several.
+    wire::RunId chosen_for = 0;
+    std::uint8_t keeping = 0; // This and the next two are as in wire::DataFields.
+    std::uint64_t stream = 0;
+    std::uint64_t position = 0;
+    // Its numbers in the store, if it was read from there.
+    std::uint64_t stored_first = 0;
+    std::uint64_t stored_end = 0;
+
+    bool is_durable() const { return (keeping & wire::DataFields::wants_sync) != 0; }
+    bool is_stored() const { return stored_end > 0; }
+};
+
+/// The batches that a flush waits for.
+struct Flushing {
+    TaskId publisher;
+    std::uint64_t ordinal; // Of the last batch before it.
+    Time since;
+
+    bool covers(TaskId whose, Time sealed_at) const {
+        return (whose == publisher || whose == 0) && sealed_at >= since;
+    }
+    bool covers(const BatchInfo& info) const {
+        return info.ordinal <= ordinal && covers(info.publisher, info.sealed_at);
+    }
 };
 
 /// The origin's end of a flow: keeps each bundle until the destination has it. Its owner calls
@@ -52,8 +78,17 @@ public:
     bool has_finished() const { return is_finishing_ && is_empty(); }
     bool is_finishing() const { return is_finishing_; }
 
-    /// Lets go of everything. Returns how many frames that was.
-    std::uint64_t abandon();
+    /// Sends what has been skipped, without waiting for the next batch.
+    void tell_losses(Time now);
+
+    /// Lets go of everything. Returns how many frames that was. With `are_kept` it leaves out those
+    /// that may not be shed: they will come again, and so are no gap.
+    std::uint64_t abandon(bool are_kept = false);
+    /// While it is set, an empty flow goes on asking for acknowledgements.
+    void await_sync(bool awaits) { awaits_sync_ = awaits; }
+    std::uint64_t next_sequence() const { return next_sequence_; }
+    /// The destination has all before it.
+    std::uint64_t oldest() const { return held_.empty() ? next_sequence_ : held_.front().sequence; }
 
     /// All that is unacknowledged must go again: it may have died with the old path.
     void on_path_change(bool has_relays, std::size_t weight = 1);
@@ -89,23 +124,21 @@ public:
     /// True when enough waits to keep a lane busy. More would only add delay.
     bool is_backed_up() const;
 
-    /// True if it holds any batch up to `ordinal` that may have been sealed at `since` or later.
-    bool holds(std::uint64_t ordinal, Time since) const;
-    Time newest_seal() const { return newest_seal_; }
-
 private:
     struct Held {
         Slice payload;
         std::uint64_t sequence;
         std::uint64_t offset; // The charge of all bundles before it.
         std::uint64_t first_frame;
-        std::uint64_t ordinal;
         std::uint64_t transmission = 0; // 0 while it waits to leave.
         std::uint32_t need;             // Its charge; for a frame's first part, the whole frame's.
         std::uint32_t frames;           // Those that end in it.
         std::uint32_t memory_bytes;
         Losses losses; // Only a bundle without a payload has any.
         std::uint64_t interests_version;
+        std::uint64_t stream;
+        std::uint64_t position;
+        std::uint8_t keeping;
         std::uint64_t topic; // The digest_of() it, for a part of a large frame.
         bool is_last;
         DropPolicy policy;
@@ -117,7 +150,7 @@ private:
     using Cursor = std::pmr::list<Held>::iterator;
 
     Held& append(Slice payload, BatchInfo info, Time now);
-    void tell_losses(Time now);
+
     void blame_topics(const Held& held);
     void land(Held& held, CongestionWindow::Feedback& feedback);
     void pop_front();
@@ -139,7 +172,7 @@ private:
     Losses untold_;
     bool is_finishing_ = false; // Nothing has come since finish().
     std::size_t inessentials_ = 0;
-    Time newest_seal_{};
+    bool awaits_sync_ = false;
 
     std::optional<CongestionWindow> window_; // Only on a path with relays.
     BundleSizer sizer_;

@@ -4,6 +4,7 @@ namespace trunkline::dataplane {
 namespace {
 
 constexpr std::size_t flows_max = 65536;
+constexpr std::size_t stream_marks_max = 65536;
 
 } // namespace
 
@@ -15,7 +16,8 @@ InboundFlows::Flow::Flow(InboundFlows& inbound_flows, const Destination& from,
                label.tenant),
       origin(&from), is_origin_draining(from.is_draining), inbound_flows_(inbound_flows),
       label_(label), origin_name_(from.name),
-      scope_min_(from.is_in_our_region ? wire::Scope::region : wire::Scope::global) {}
+      scope_min_(from.is_in_our_region ? wire::Scope::region : wire::Scope::global),
+      durables_(inbound_flows.context_, label.tenant, *this) {}
 
 void InboundFlows::Flow::run() {
     while (receiver.front() != nullptr && deliver(*receiver.front())) {
@@ -27,7 +29,10 @@ void InboundFlows::Flow::run() {
     if (is_origin_draining) {
         inbound_flows_.fanout_.set_precedence(label_, *this, waiting_topics());
     }
-    if (origin != nullptr && origin->reach == Reach::routed && receiver.is_ack_due()) {
+    const bool has_synced_more =
+        sync_told_until_ < sync_wanted_until_ && sync_told_until_ < first_unsynced();
+    if (origin != nullptr && origin->reach == Reach::routed &&
+        (receiver.is_ack_due() || has_synced_more)) {
         acknowledge();
     }
 }
@@ -45,29 +50,65 @@ std::uint64_t InboundFlows::Flow::waiting_topics() {
     return waiting_topics_;
 }
 
-bool InboundFlows::Flow::deliver(const FlowReceiver::Ready& ready) {
-    Fanout& fanout = inbound_flows_.fanout_;
-    const Provenance provenance{scope_min_,
-                                ready.interests_version > 0 ? ready.interests_version : UINT64_MAX};
-    if (ready.frames_missed > 0) {
-        if (!fanout.has_room_for_gap(label_, *this)) {
-            return false;
-        }
-        fanout.send(
-            label_, provenance,
-            Missing{origin_name_, ready.frames_missed, ready.frames_explained, ready.losses});
-        return true;
-    }
-    if (!fanout.has_room(label_, ready.batch, *this)) {
+std::uint64_t InboundFlows::Flow::first_unsynced() const {
+    return durables_.items().empty() ? receiver.first_unpopped() : durables_.items().front().place;
+}
+
+bool InboundFlows::Flow::would_overtake_earlier_run() const {
+    return std::ranges::any_of(inbound_flows_.flows_, [this](const auto& entry) {
+        const Flow& other = entry.second;
+        return other.origin == nullptr && origin != nullptr && other.label_ == label_ &&
+               other.origin_name_ == origin_name_ && other.is_delivering();
+    });
+}
+
+bool InboundFlows::Flow::deliver_gap(const FlowReceiver::Ready& ready,
+                                     const Provenance& provenance) {
+    if (!inbound_flows_.fanout_.has_room_for_gap(label_, *this)) {
         return false;
     }
-    if (!fanout.send(label_, provenance, ready.batch)) {
-        inbound_flows_.context_.counters.frame_drops[FrameDrop::no_subscriber].add(
-            ready.batch.frames);
+    const Missing missing{origin_name_, ready.frames_missed, ready.frames_explained, ready.losses};
+    inbound_flows_.fanout_.send(label_, provenance, missing);
+    if (label_.tier == wire::Tier::bulk) {
+        durables_.push({.content = missing, .provenance = provenance, .place = ready.sequence});
+    }
+    return true;
+}
+
+bool InboundFlows::Flow::deliver(const FlowReceiver::Ready& ready) {
+    using Fields = wire::DataFields;
+    Context& context = inbound_flows_.context_;
+    Fanout& fanout = inbound_flows_.fanout_;
+    const auto is = [&](std::uint8_t flag) { return (ready.keeping & flag) != 0; };
+    const bool has_version = ready.interests_version > 0 && !is(Fields::for_earlier_run);
+    const Provenance provenance{scope_min_, has_version ? ready.interests_version : UINT64_MAX};
+    if (ready.frames_missed > 0) {
+        return deliver_gap(ready, provenance);
+    }
+    if ((is(Fields::replayed) && would_overtake_earlier_run()) ||
+        !fanout.has_room(label_, ready.batch, *this)) {
+        return false;
+    }
+    const bool is_kept = label_.tier == wire::Tier::bulk && !is(Fields::not_for_durables) &&
+                         DurableInbox::may_want(*context.table, label_.tenant, ready.batch);
+    if (is_kept) { // The store finds repeats for itself, also after a restart.
+        durables_.push({ready.batch, provenance, {ready.stream, ready.position}, ready.sequence});
+    }
+    sync_wanted_until_ = is(Fields::wants_sync) ? ready.sequence + 1 : sync_wanted_until_;
+
+    Mark& mark = inbound_flows_.marks_[ready.stream];
+    if (is(Fields::replayed) && ready.position <= mark.position) {
+        context.counters.bundle_drops[BundleDrop::duplicate].add();
+        return true;
+    }
+    mark = {ready.position, context.now};
+    if ((is(Fields::for_earlier_run) || !fanout.send(label_, provenance, ready.batch)) &&
+        !is_kept) {
+        context.counters.frame_drops[FrameDrop::no_subscriber].add(ready.batch.frames);
     }
     last_serial_ = fanout.last_serial();
     if (origin != nullptr) {
-        inbound_flows_.context_.topics.note(origin->run, label_.tenant, ready.batch);
+        context.topics.note(origin->run, label_.tenant, ready.batch);
         Volume& received = (*origin->traffic)[label_.shard].received;
         received.frames.add(ready.batch.frames);
         received.bytes.add(ready.batch.body_bytes);
@@ -76,13 +117,15 @@ bool InboundFlows::Flow::deliver(const FlowReceiver::Ready& ready) {
 }
 
 bool InboundFlows::Flow::is_delivering() const {
-    return receiver.front() != nullptr ||
+    return receiver.front() != nullptr || !durables_.items().empty() ||
            !inbound_flows_.fanout_.has_delivered(label_, last_serial_);
 }
 
 void InboundFlows::Flow::acknowledge() {
     Context& context = inbound_flows_.context_;
-    const wire::AckFields fields = receiver.take_ack();
+    wire::AckFields fields = receiver.take_ack();
+    fields.synced = sync_told_until_ = first_unsynced();
+    fields.is_store_failing = context.store.is_failing() ? 1 : 0;
     const wire::Leg leg = origin->leg(object_bytes(fields));
     LaneScheduler& lane_scheduler = inbound_flows_.lane_scheduler_;
     lane_scheduler.send_urgently(
@@ -139,6 +182,7 @@ void InboundFlows::on_new_table() {
         } else if (flow.origin->reach != Reach::routed) {
             flow.receiver.pause();
         }
+        flow.on_new_table();
         flow.wake();
     }
 }
@@ -155,6 +199,10 @@ bool InboundFlows::has_passed_checkpoint() const {
 }
 
 void InboundFlows::on_tick() {
+    while (marks_.size() > stream_marks_max) {
+        marks_.erase(std::ranges::min_element(marks_, {},
+                                              [](const auto& entry) { return entry.second.at; }));
+    }
     for (auto next = flows_.begin(); next != flows_.end();) {
         Flow& flow = next->second;
         // Frames that were acknowledged are still delivered after their origin has gone.
@@ -164,7 +212,7 @@ void InboundFlows::on_tick() {
             continue;
         }
         flow.receiver.on_tick(context_.now);
-        if (flow.receiver.waits_for_credit()) {
+        if (flow.receiver.waits_for_credit() || flow.receiver.front() != nullptr) {
             flow.wake();
         }
         ++next;

@@ -4,6 +4,7 @@
 #include "dataplane/deliver/fanout.hh"
 #include "dataplane/forward/flow_receiver.hh"
 #include "dataplane/forward/lane_scheduler.hh"
+#include "dataplane/spool/durable_inbox.hh"
 
 namespace trunkline::dataplane {
 
@@ -44,10 +45,14 @@ private:
 
         /// True while any of its frames have yet to reach their subscriptions.
         bool is_delivering() const;
+        void on_new_table() { durables_.wake(); }
 
     private:
         void run() override;
         bool deliver(const FlowReceiver::Ready& ready);
+        bool deliver_gap(const FlowReceiver::Ready& ready, const Provenance& provenance);
+        bool would_overtake_earlier_run() const;
+        std::uint64_t first_unsynced() const;
         void acknowledge();
         std::uint64_t waiting_topics();
 
@@ -58,6 +63,9 @@ private:
         std::uint64_t last_serial_ = 0;    // At the fanout.
         std::uint64_t waiting_topics_ = 0; // Of the first `surveyed_` batches that are ready.
         std::size_t surveyed_ = 0;
+        DurableInbox durables_;
+        std::uint64_t sync_wanted_until_ = 0;
+        std::uint64_t sync_told_until_ = 0;
     };
 
     Context& context_;
@@ -65,6 +73,12 @@ private:
     LaneScheduler& lane_scheduler_;
     CreditPool credit_;
     std::pmr::map<FlowKey, Flow> flows_;
+    /// How far each stream has been given to plain subscriptions. They outlast the origin's run.
+    struct Mark {
+        std::uint64_t position = 0;
+        Time at{};
+    };
+    std::pmr::map<std::uint64_t, Mark> marks_{context_.memory.nodes()};
 };
 
 } // namespace trunkline::dataplane

@@ -5,7 +5,7 @@
 namespace trunkline::dataplane {
 
 void Losses::blame(std::uint64_t whom, std::uint64_t count, wire::GapCause cause) {
-    constexpr std::size_t kept_for_everyone = 2; // One for each cause that an origin can have.
+    constexpr std::size_t kept_for_everyone = wire::gap_causes;
     const auto key_of = [](const wire::Loss& loss) { return std::pair(loss.whom, loss.cause); };
     const wire::Loss loss{whom, count, static_cast<std::uint8_t>(cause)};
     const auto place = std::ranges::lower_bound(entries_, key_of(loss), {}, key_of);

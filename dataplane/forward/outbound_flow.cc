@@ -27,8 +27,17 @@ OutboundFlow::OutboundFlow(FlowGroup& group, const Destination& destination)
     : Job(group.context.scheduler), sender(group.context.now, group.context.memory.nodes()),
       group_(group), destination_(&destination),
       hop_(group.context.table->find_hop(destination.first_hop())),
-      queue_(group.context.memory.nodes()) {
+      queue_(group.context.memory.nodes()), unacknowledged_(group.context.memory.nodes()),
+      unsynced_(group.context.memory.nodes()) {
+    begin_stream();
     sender.on_path_change(destination.path.size() > 1, weight_of(group_.label));
+}
+
+// What is recalled comes again behind newer batches of other topics, so those need another stream.
+void OutboundFlow::begin_stream() {
+    const Context& context = group_.context;
+    stream_ = mix(mix(mix(context.settings.run, destination_->run), group_.label.tenant),
+                  context.recalls << 16U | group_.label.shard);
 }
 
 void OutboundFlow::follow(const Destination& destination) {
@@ -49,8 +58,8 @@ Reach OutboundFlow::reach() const {
     const Context& context = group_.context;
     const Duration patience =
         std::max(context.settings.session_wait, context.settings.link_timeout);
-    const bool is_ignored =
-        !sender.is_empty() && sender.unanswered_since() < context.now - patience;
+    const bool is_ignored = (!is_empty() || sender.has_untold_losses()) &&
+                            sender.unanswered_since() < context.now - patience;
     return std::max(destination_->reach, is_ignored ? Reach::unreachable : Reach::routed);
 }
 
@@ -84,7 +93,14 @@ bool OutboundFlow::make_room() {
 }
 
 void OutboundFlow::push(const Batch& batch, BatchInfo info) {
+    if (info.stream == 0) {
+        info.stream = stream_;
+        info.position = ++group_.context.positions;
+    }
     sender.push(batch, info, group_.context.now);
+    if (info.policy != DropPolicy::expendable) {
+        unacknowledged_.push_back({batch, info, sender.next_sequence()});
+    }
     Volume& sent = (*destination_->traffic)[group_.label.shard].sent;
     sent.frames.add(batch.frames);
     sent.bytes.add(batch.body_bytes);
@@ -110,7 +126,7 @@ bool OutboundFlow::finish() {
         sender.finish(group_.context.now);
         wake();
     }
-    return queue_.is_empty() && sender.has_finished();
+    return is_empty() && sender.has_finished();
 }
 
 void OutboundFlow::shed_excess() {
@@ -138,16 +154,52 @@ void OutboundFlow::drain_queue() {
     skip(queue_.take_skipped());
 }
 
-std::pair<std::uint64_t, Time> OutboundFlow::abandon() {
+void OutboundFlow::push_gap(const Losses& losses, const BatchInfo& info) {
+    sender.skip(losses);
+    sender.tell_losses(group_.context.now);
+    unacknowledged_.push_back({{}, info, sender.next_sequence()});
+    wake();
+}
+
+bool OutboundFlow::holds(const SentList& list, const Flushing& flush) {
+    return std::ranges::any_of(list, [&](const Sent& sent) { return flush.covers(sent.info); });
+}
+
+OutboundFlow::SentList OutboundFlow::settle(const wire::AckFields& ack) {
+    SentList settled(unsynced_.get_allocator());
+    while (!unacknowledged_.empty() && unacknowledged_.front().end_sequence <= sender.oldest()) {
+        const bool is_durable = unacknowledged_.front().info.is_durable();
+        unsynced_bytes_ += is_durable ? unacknowledged_.front().memory_bytes() : 0;
+        SentList& next = is_durable ? unsynced_ : settled;
+        next.splice(next.end(), unacknowledged_, unacknowledged_.begin());
+    }
+    while (!unsynced_.empty() && unsynced_.front().end_sequence <= ack.synced) {
+        unsynced_bytes_ -= unsynced_.front().memory_bytes();
+        settled.splice(settled.end(), unsynced_, unsynced_.begin());
+    }
+    is_store_failing_ = ack.is_store_failing != 0;
+    sender.await_sync(!unsynced_.empty());
+    return settled;
+}
+
+OutboundFlow::SentList OutboundFlow::recall(bool are_kept) {
     while (!queue_.is_empty()) {
         const ShedQueue::Entry entry = queue_.pop();
         sender.skip(entry.lost_before);
         if (entry.batch.buffer) {
-            sender.push(entry.batch, entry.info, group_.context.now);
+            push(entry.batch, entry.info);
         }
     }
     skip(queue_.take_skipped());
-    return {sender.abandon(), sender.newest_seal()};
+    group_.context.counters.frame_drops[FrameDrop::destination_lost].add(sender.abandon(are_kept));
+    sender.await_sync(false);
+    SentList recalled(unsynced_.get_allocator());
+    recalled.splice(recalled.end(), unsynced_);
+    recalled.splice(recalled.end(), unacknowledged_);
+    unsynced_bytes_ = 0;
+    group_.context.recalls += recalled.empty() ? 0 : 1;
+    begin_stream();
+    return recalled;
 }
 
 void OutboundFlow::run() {

@@ -32,6 +32,16 @@ public:
         std::pmr::vector<std::byte> fields;
     };
 
+    /// A batch that may not be shed, until its destination is sure to keep it.
+    struct Sent {
+        Batch batch; // Null for a gap.
+        BatchInfo info;
+        std::uint64_t end_sequence = 0;
+
+        std::size_t memory_bytes() const { return batch.buffer ? batch.memory_bytes() : 0; }
+    };
+    using SentList = std::pmr::list<Sent>;
+
     OutboundFlow(FlowGroup& group, const Destination& destination);
 
     /// For each new table. The old one is still alive.
@@ -54,18 +64,35 @@ public:
     /// For a flow that nobody publishes to. True once its destination knows, and it can go.
     bool finish();
 
-    /// Lets go of everything. Returns how many frames that was, and when the last was sealed.
-    std::pair<std::uint64_t, Time> abandon();
-
-    bool is_empty() const { return sender.is_empty() && queue_.is_empty(); }
-    bool holds_frames() const { return sender.holds_frames() || !queue_.is_empty(); }
-    bool holds(std::uint64_t ordinal, Time since) const {
-        return sender.holds(ordinal, since) || queue_.holds(ordinal, since);
+    /// A gap in place of stored frames, when the flow takes at once. It is settled as they would
+    /// be.
+    void push_gap(const Losses& losses, const BatchInfo& info);
+    /// After the sender has had it. Returns the batches that need no longer be kept.
+    SentList settle(const wire::AckFields& ack);
+    /// Gives back, oldest first, the batches that the destination may lack. Unless `are_kept`, it
+    /// is told of them as a gap. What may be shed is given up.
+    SentList recall(bool are_kept);
+    bool has_sent() const {
+        return !unacknowledged_.empty() || !unsynced_.empty() || queue_.holds_essentials();
     }
+    /// Of those that it has received, and has yet to sync for its durable subscriptions.
+    std::size_t unsynced_bytes() const { return unsynced_bytes_; }
+    bool is_store_failing() const { return is_store_failing_; }
+
+    bool is_empty() const { return sender.is_empty() && queue_.is_empty() && unsynced_.empty(); }
+    bool holds_frames() const {
+        return sender.holds_frames() || !queue_.is_empty() || !unsynced_.empty();
+    }
+    bool awaits_arrival(const Flushing& flush) const {
+        return holds(unacknowledged_, flush) || queue_.holds(flush);
+    }
+    bool awaits_sync(const Flushing& flush) const { return holds(unsynced_, flush); }
 
     FlowSender sender;
 
 private:
+    static bool holds(const SentList& list, const Flushing& flush);
+    void begin_stream();
     void run() override;
     bool is_full() const;
     void shed(std::size_t bytes_max);
@@ -79,6 +106,11 @@ private:
     const Destination* destination_;
     const Hop* hop_;
     ShedQueue queue_;
+    SentList unacknowledged_;
+    SentList unsynced_;
+    std::size_t unsynced_bytes_ = 0;
+    bool is_store_failing_ = false;
+    std::uint64_t stream_ = 0;
 };
 
 } // namespace trunkline::dataplane

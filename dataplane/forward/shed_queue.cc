@@ -63,11 +63,10 @@ bool ShedQueue::has_room_for_essentials() const {
     return essential_bytes_ < essential_bytes_max;
 }
 
-bool ShedQueue::holds(std::uint64_t ordinal, Time since) const {
-    return essential_bytes_ > 0 && std::ranges::any_of(entries_, [&](const Entry& entry) {
-               return entry.essential.buffer && entry.info.ordinal <= ordinal &&
-                      entry.info.sealed_at >= since;
-           });
+bool ShedQueue::holds(const Flushing& flush) const {
+    return std::ranges::any_of(entries_, [&](const Entry& entry) {
+        return entry.essential.buffer && flush.covers(entry.info);
+    });
 }
 
 } // namespace trunkline::dataplane

@@ -31,10 +31,10 @@ public:
 
     bool is_empty() const { return entries_.empty(); }
     bool holds_inessentials() const { return memory_bytes_ > essential_bytes_; }
+    bool holds_essentials() const { return essential_bytes_ > 0; }
     bool has_room_for_essentials() const;
 
-    /// As FlowSender::holds().
-    bool holds(std::uint64_t ordinal, Time since) const;
+    bool holds(const Flushing& flush) const;
 
 private:
     void count(const Entry& entry, int sign);

@@ -3,6 +3,7 @@
 #include "base/text/fixed_string.hh"
 #include "dataplane/counters.hh"
 #include "dataplane/match/interest.hh"
+#include "store/request.hh"
 #include "wire/bundle.hh"
 
 #include <memory>
@@ -26,7 +27,7 @@ struct LaneRef {
 enum class Reach : std::uint8_t {
     routed,
     interrupted, // Flows fill, and then slow their publishers.
-    unreachable, // Flows keep what they hold, and shed what does not fit.
+    unreachable, // Bulk goes to the store. Flows keep what may be shed, as far as it fits.
     abandoned,   // Flows hold nothing, and only count what it misses, in case it returns.
 };
 
@@ -47,8 +48,11 @@ struct Destination {
     Reach reach = Reach::interrupted;
     std::vector<wire::RunId> path; // From the first hop to `run`. Empty unless routed.
     bool is_source_routed = false;
-    bool sheds = false;          // A link on the path is set to slow no publisher.
-    bool is_draining = false;    // Its publishers are moving to other gateways.
+    bool sheds = false;       // A link on the path is set to slow no publisher.
+    bool is_draining = false; // Its publishers are moving to other gateways.
+    bool is_closing = false;  // Its clients have gone, and only durable subscriptions are left.
+    /// Of two runs with one name, only the older is owed frames for durable subscriptions.
+    bool is_heir = false;
     wire::RunId transit_hop = 0; // For others' bundles that name no waypoints.
     std::shared_ptr<const InterestSet> interests;
     std::uint64_t interests_version = 0;
@@ -79,6 +83,23 @@ struct Holds {
     std::shared_ptr<const InterestSet> interests;
 };
 
+/// This gateway's durable subscriptions.
+struct Durables {
+    struct Durable {
+        std::uint32_t id; // Of its filter, which every one has.
+        storage::HolderId holder;
+        TenantId tenant;
+        wire::Scope scope;
+        std::uint64_t since_version; // As command::Start's.
+        std::uint64_t interest_digest;
+        std::uint64_t topic_digest;
+        std::uint64_t tenant_topic_digest;
+    };
+
+    std::shared_ptr<const InterestSet> interests = std::make_shared<InterestSet>();
+    std::vector<Durable> all; // Sorted by id.
+};
+
 /// Where frames go. The control core builds a new one for every change, and all workers share it.
 struct ForwardingTable {
     NodeName self;
@@ -88,6 +109,9 @@ struct ForwardingTable {
     std::vector<Destination> destinations;                     // Sorted by run.
     std::vector<std::shared_ptr<const InterestSet>> by_worker; // What local subscribers want.
     std::vector<Holds> holds;                                  // The deepest first.
+    /// Null until those of the last run are in force.
+    std::shared_ptr<const Durables> durables = std::make_shared<Durables>();
+    bool has_durables = false; // Here, or at any destination.
 
     const Hop* find_hop(wire::RunId run) const { return find_in(hops, run); }
     const Destination* find(wire::RunId run) const { return find_in(destinations, run); }

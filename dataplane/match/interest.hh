@@ -29,10 +29,15 @@ struct ShardFilter {
 inline std::uint64_t digest_of(std::string_view topic) {
     return hash_of(topic);
 }
+/// What an interest asks of those who publish to it. The strongest claim sorts first.
+enum class Claim : std::uint8_t { durable, wait, drop };
+
 /// Without regard to its tenant. `filter` is Filter::digest_of() its selector and pattern.
-inline std::uint64_t digest_of(std::uint64_t topic, ShardFilter shard, bool drops,
+inline std::uint64_t digest_of(std::uint64_t topic, ShardFilter shard, Claim claim,
                                std::uint64_t filter) {
-    return mix(mix(topic, shard.index << 17U | shard.count << 1U | (drops ? 1U : 0U)), filter);
+    return mix(
+        mix(topic, shard.index << 17U | shard.count << 1U | (claim == Claim::drop ? 1U : 0U)),
+        filter ^ (claim == Claim::durable ? 1U : 0U));
 }
 /// A topic within its tenant.
 inline std::uint64_t digest_of(TenantId tenant, std::string_view topic) {
@@ -44,13 +49,17 @@ struct Interest {
     TenantId tenant = 0;
     std::string topic;
     ShardFilter shard;
-    bool drops = false;
+    Claim claim = Claim::wait;
     std::string selector;
     std::string pattern;
 
     bool has_filter() const { return !selector.empty() || !pattern.empty(); }
+    /// As a client names it.
+    std::string given_topic() const {
+        return shard.takes_all() ? topic : topic + "." + std::to_string(shard.index);
+    }
     std::uint64_t digest() const {
-        return digest_of(digest_of(topic), shard, drops,
+        return digest_of(digest_of(topic), shard, claim,
                          selector::Filter::digest_of(selector, pattern));
     }
     auto operator<=>(const Interest&) const = default;
@@ -62,17 +71,17 @@ struct InterestSet {
     /// The interests in a topic that differ in their filters alone.
     struct Group {
         ShardFilter shard;
-        bool drops;
+        Claim claim;
         bool takes_all;
         bool is_vague; // It takes all for filters that are not ready yet.
         std::optional<selector::FilterSet> filters;
 
-        auto key() const { return std::pair(drops, shard); }
+        auto key() const { return std::pair(claim, shard); }
     };
     struct Topic {
         TenantId tenant;
         std::string name;
-        std::vector<Group> groups; // By their keys, so those that wait come first.
+        std::vector<Group> groups; // By their keys, so the strongest claims come first.
     };
     using Bucket = std::vector<std::shared_ptr<const Topic>>; // Sorted by key_of().
     using Key = std::pair<TenantId, std::string_view>;

@@ -13,15 +13,23 @@ public:
 
     /// How much a visitor needs to know of each frame.
     enum class Depth : std::uint8_t {
-        first_waiting, // The first interest that wants it, of those that wait.
-        first,         // The first that wants it.
-        all,           // Every one.
-        filters,       // Every one that has a filter.
+        first,   // The first interest that wants it.
+        all,     // Every one.
+        filters, // Every one that has a filter.
+    };
+
+    /// The interests that count.
+    struct Claims {
+        Claim strongest = Claim::durable;
+        Claim weakest = Claim::drop;
+
+        bool operator==(const Claims&) const = default;
     };
 
     Matcher(unsigned worker, std::pmr::memory_resource* memory)
         : worker_(worker), progress_(memory) {}
 
+    void heed(Claims claims) { claims_ = claims; }
     void reset() {
         offset_ = 0;
         group_.reset();
@@ -56,13 +64,13 @@ private:
     static constexpr Work work_per_group = 5;
     static constexpr std::uint32_t stopped = UINT32_MAX;
 
-    static bool is_heeded(const Group& group, Depth depth) {
-        return depth == Depth::filters ? group.filters.has_value()
-                                       : depth != Depth::first_waiting || !group.drops;
+    bool is_heeded(const Group& group, Depth depth) const {
+        return group.claim >= claims_.strongest && group.claim <= claims_.weakest &&
+               (depth != Depth::filters || group.filters);
     }
 
     /// True if the frames themselves make no difference.
-    static bool is_uniform(const InterestSet::Topic& topic, Depth depth) {
+    bool is_uniform(const InterestSet::Topic& topic, Depth depth) const {
         for (const Group& group : topic.groups) {
             if (!is_heeded(group, depth)) {
                 continue;
@@ -133,8 +141,9 @@ private:
     }
 
     unsigned worker_;
+    Claims claims_;
     std::uint32_t offset_ = 0;
-    std::optional<std::pair<bool, ShardFilter>> group_; // Whose filters were cut short.
+    std::optional<std::pair<Claim, ShardFilter>> group_; // Whose filters were cut short.
     selector::Progress progress_;
 };
 

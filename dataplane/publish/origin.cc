@@ -33,6 +33,7 @@ Origin::Origin(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler,
 void Origin::on_publish(unsigned from, message::Publish&& publish) {
     context_.topics.note(context_.settings.run, group_.label.tenant, publish.batch);
     const TaskId publisher = publish.publisher;
+    losses_.enter(publisher);
     queues_.push(publisher, {from, std::move(publish)});
     wake();
 }
@@ -49,28 +50,87 @@ void Origin::on_pass_holds(TaskId publisher) {
 
 void Origin::on_leave(TaskId publisher) {
     queues_.remove_when_empty(publisher);
+    losses_.leave(publisher);
+    spools_.on_leave(publisher);
     used_at_ = context_.now;
 }
 
 void Origin::on_drain() {
+    spools_.hurry();
     if (!context_.accounts.is_short(*group_.account)) {
         queues_.pass_holds_of_departed();
         wake();
     }
 }
 
+void Origin::on_missed(std::string_view topic) {
+    if (std::ranges::count(missed_, topic, &TopicName::view) == 0) {
+        missed_.emplace_back(topic);
+    }
+    used_at_ = context_.now;
+    wake();
+}
+
+// The loss counts as one frame in each flow, since a gap is a jump in the count.
+bool Origin::tell_missed() {
+    const std::string_view topic = missed_.front().view();
+    Losses losses(context_.memory.nodes());
+    losses.blame(digest_of(topic), losses.frames = 1, wire::GapCause::origin_lost);
+    const Missing missing{context_.table->self, 1, 1,
+                          context_.memory.headers.copy_of(losses.bytes())};
+    if (!missing.losses || !fanout_.has_room_for_gap(group_.label, *this)) {
+        return false;
+    }
+    fanout_.send(group_.label, {}, missing);
+    durables_.push({.content = missing, .place = ordinal_, .sealed_at = Time::min()});
+    for (const Destination& destination : context_.table->destinations) {
+        if (destination.interests->find(group_.label.tenant, topic) != nullptr) {
+            spools_.skip(
+                losses,
+                group_.flows.try_emplace(destination.run, group_, destination).first->second);
+        }
+    }
+    missed_.pop_front();
+    return true;
+}
+
 void Origin::run() {
-    if (!context_.table->is_joining && (queues_.busy_count() > 0 || !admitted_.empty())) {
+    while (!context_.table->is_joining && !missed_.empty() && tell_missed()) {
+    }
+    if (!context_.table->is_joining && missed_.empty() &&
+        (queues_.busy_count() > 0 || !admitted_.empty() || !spools_.empty())) {
         group_.account->matching.spend(*this, [this](Budget& budget) {
+            spools_.replay(queues_, budget);
             while (dispatch_next(budget)) {
             }
+            spools_.replay(queues_, budget);
         });
     }
     answer_barriers();
 }
 
+void Origin::find_obstacles() {
+    const std::size_t window = context_.settings.flow_window_bytes;
+    const bool is_short = context_.accounts.is_short(*group_.account);
+    const auto is_too_much = [&](std::size_t bytes) { return bytes >= (is_short ? 1 : window); };
+    obstacles_.clear();
+    if (context_.table->has_durables) {
+        if (is_too_much(durables_.memory_bytes())) {
+            obstacles_.push_back({context_.table->durables->interests.get(), Claim::durable});
+        }
+        for (const auto& [run, flow] : group_.flows) {
+            if (is_too_much(flow.unsynced_bytes())) {
+                obstacles_.push_back({flow.destination().interests.get(), Claim::durable});
+            }
+        }
+    }
+    spools_.list_obstacles(obstacles_);
+    queues_.set_obstacles(obstacles_);
+}
+
 bool Origin::dispatch_next(Budget& budget) {
     if (joined_ == 0) {
+        find_obstacles();
         admit(budget);
         join();
     }
@@ -93,10 +153,12 @@ bool Origin::dispatch_next(Budget& budget) {
     return true;
 }
 
+// While any frame may wait for a disk, batches stay apart, so that a flush waits only for its own.
 void Origin::admit(Budget& budget) {
-    for (std::size_t bytes = 0;
-         admitted_.empty() || (is_joinable(admitted_.back()) && bytes < joined_bytes_max &&
-                               admitted_.size() < joined_bytes_max / 64);) {
+    const bool may_join = !context_.table->has_durables && spools_.empty();
+    for (std::size_t bytes = 0; admitted_.empty() || (may_join && is_joinable(admitted_.back()) &&
+                                                      bytes < joined_bytes_max &&
+                                                      admitted_.size() < joined_bytes_max / 64);) {
         std::optional<Request> request = queues_.next(budget);
         if (!request) {
             return;
@@ -138,12 +200,18 @@ void Origin::join() {
 
 /// Returns the size of batch that suits the slowest path that is waited for, or else the fastest.
 std::size_t Origin::dispatch() {
-    if (!fanout_.send(group_.label, {}, batch_) && survey_.recipients().empty()) {
-        context_.counters.frame_drops[FrameDrop::no_subscriber].add(batch_.frames);
-    }
     Time sealed_at = Time::min();
     for (const Request& request : admitted_ | std::views::take(joined_)) {
         sealed_at = std::max(sealed_at, publish_in(request).sealed_at);
+    }
+    const TaskId publisher = joined_ == 1 ? publish_in(admitted_.front()).publisher : 0;
+    const bool is_kept = group_.label.tier == wire::Tier::bulk &&
+                         DurableInbox::may_want(*context_.table, group_.label.tenant, batch_);
+    if (is_kept) {
+        durables_.push({batch_, {}, {}, ordinal_ + 1, publisher, sealed_at});
+    }
+    if (!fanout_.send(group_.label, {}, batch_) && !is_kept && survey_.recipients().empty()) {
+        context_.counters.frame_drops[FrameDrop::no_subscriber].add(batch_.frames);
     }
     std::size_t slowest = wire::payload_bytes_max;
     std::size_t fastest = 0;
@@ -159,7 +227,14 @@ std::size_t Origin::dispatch() {
                 ? DropPolicy::expendable
             : recipient.awaited.frames() < recipient.wanted.frames() ? DropPolicy::mixed
                                                                      : DropPolicy::essential;
-        offer(recipient, flow, {ordinal_ + 1, sealed_at, policy, recipient.interests_version});
+        const std::uint8_t keeping = recipient.is_durable   ? wire::DataFields::wants_sync
+                                     : destination->is_heir ? wire::DataFields::not_for_durables
+                                                            : 0;
+        const BatchInfo info{ordinal_ + 1, sealed_at,     policy, recipient.interests_version,
+                             publisher,    recipient.run, keeping};
+        if (spools_.divert(batch_, recipient, flow, info)) {
+            offer(recipient, flow, info);
+        }
         const std::size_t bytes = flow.reach() < Reach::unreachable ? flow.sender.bundle_bytes_max()
                                                                     : wire::payload_bytes_max;
         slowest = policy == DropPolicy::essential ? std::min(slowest, bytes) : slowest;
@@ -174,14 +249,17 @@ void Origin::offer(Recipient& recipient, OutboundFlow& flow, BatchInfo info) {
         flow.skip(Survey::take_losses(recipient, batch_, false, wire::GapCause::shed));
         context_.counters.frame_drops[reason].add(recipient.wanted.frames());
     };
-    if (destination.reach == Reach::abandoned) {
-        // No loss is noted: a gateway that is gone for good must not fail every flush for ever.
+    if (flow.reach() >= Reach::unreachable && info.policy != DropPolicy::expendable) {
+        skip(FrameDrop::unreachable); // It is an heir, and has no spool.
+        losses_.note(info.publisher, info.sealed_at, destination.name);
+    } else if (destination.reach == Reach::abandoned) {
         skip(FrameDrop::given_up);
-    } else if (flow.takes_at_once()) {
+    } else if (flow.takes_at_once() && spools_.empty()) {
         flow.push(selection_for(recipient, destination.first_hop()), info);
-    } else if (flow.reach() == Reach::unreachable && info.policy != DropPolicy::expendable) {
-        skip(FrameDrop::unreachable);
-        note_loss(destination, info.sealed_at);
+    } else if (flow.takes_at_once()) {
+        // It must not carry frames that this gateway gets from its spool too.
+        flow.push(batch_.narrow(recipient.wanted, group_.account->published).value_or(batch_),
+                  info);
     } else {
         queue(recipient, flow, info);
     }
@@ -233,56 +311,59 @@ void Origin::on_ack(wire::RunId destination, const wire::AckFields& ack) {
     OutboundFlow& flow = found->second;
     if (verdict == Verdict::frames_discarded) {
         context_.counters.frame_drops[FrameDrop::destination_lost].add();
-        note_loss(flow.destination(), flow.sender.newest_seal());
+        losses_.note(0, context_.now, flow.destination().name);
     }
+    spools_.on_settled(flow, flow.settle(ack));
     flow.wake();
     wake();
 }
 
-void Origin::abandon(OutboundFlow& flow) {
-    if (const auto [frames, sealed_at] = flow.abandon(); frames > 0) {
-        context_.counters.frame_drops[FrameDrop::destination_lost].add(frames);
-        note_loss(flow.destination(), sealed_at);
-    }
-}
-
-void Origin::note_loss(const Destination& destination, Time sealed_at) {
-    if (sealed_at >= newest_loss_) {
-        newest_loss_ = sealed_at;
-        lost_to_ = destination.name;
-    }
-}
-
 // The old table is still alive here, so a flow can name a destination that the new one lacks.
 void Origin::on_new_table() {
-    for (auto next = group_.flows.begin(); next != group_.flows.end();) {
-        OutboundFlow& flow = next->second;
-        const Destination* destination = context_.table->find(next->first);
-        if (destination == nullptr || destination->reach == Reach::abandoned) {
-            abandon(flow);
-        }
-        if (destination == nullptr) {
-            next = group_.flows.erase(next);
-            continue;
-        }
-        flow.follow(*destination);
-        ++next;
+    // A gateway's next run takes over what its last one wanted, so a survey of the old ones is
+    // void.
+    std::uint64_t runs = 0;
+    for (const Destination& destination : context_.table->destinations) {
+        runs = mix(runs, destination.run + (destination.is_heir ? 1 : 0));
     }
+    if (std::exchange(runs_digest_, runs) != runs) {
+        survey_.clear();
+    }
+    for (auto next = group_.flows.begin(); next != group_.flows.end();) {
+        const bool has_ended = context_.table->find(next->first) == nullptr;
+        if (has_ended) {
+            spools_.on_ended(next->second);
+        }
+        next = has_ended ? group_.flows.erase(next) : std::next(next);
+    }
+    for (auto& [run, flow] : group_.flows) {
+        const bool was_heir = flow.destination().is_heir;
+        flow.follow(*context_.table->find(run));
+        if (was_heir && !flow.destination().is_heir) {
+            spools_.on_promoted(flow);
+        }
+    }
+    spools_.review();
+    find_obstacles();
     queues_.on_new_table();
+    durables_.wake();
     wake();
 }
 
 void Origin::on_tick() {
+    spools_.review();
+    find_obstacles();
     for (auto& [run, flow] : group_.flows) {
         if (!flow.is_empty()) {
             flow.wake();
         }
     }
-    const bool has_work = queues_.busy_count() > 0 || !admitted_.empty() || !barriers_.empty();
+    const bool has_work =
+        queues_.busy_count() > 0 || !admitted_.empty() || !barriers_.empty() || !missed_.empty();
     if (has_work) {
         wake();
     }
-    if (has_work || queues_.has_publishers()) {
+    if (has_work || queues_.has_publishers() || !spools_.empty() || !durables_.items().empty()) {
         used_at_ = context_.now;
     }
     is_over_ = context_.now - used_at_ > unused_time_max &&
@@ -292,7 +373,8 @@ void Origin::on_tick() {
 }
 
 bool Origin::holds_frames() const {
-    return queues_.busy_count() > 0 || !admitted_.empty() ||
+    return queues_.busy_count() > 0 || !admitted_.empty() || !durables_.items().empty() ||
+           spools_.holds_frames_in_memory() ||
            std::ranges::any_of(group_.flows,
                                [](const auto& entry) { return entry.second.holds_frames(); });
 }
@@ -302,23 +384,33 @@ bool Origin::holds_frames_for(wire::RunId destination) const {
     return found != group_.flows.end() && found->second.holds_frames();
 }
 
-// Batches mix the frames of publishers, so this errs on the safe side: a flush can fail for another
+// A batch that joins the frames of publishers counts for them all. So a flush can fail for another
 // publisher's frame, but never succeeds when one of its own is in doubt.
-std::optional<message::Flushed> Origin::judge(const Barrier& barrier) const {
-    if (barrier.ordinal > ordinal_) {
+std::optional<message::Flushed> Origin::judge(const Barrier& barrier) {
+    const Flushing flush{barrier.flush.publisher, barrier.ordinal, barrier.flush.since};
+    message::Flushed answer{flush.publisher, FlushOutcome::confirmed};
+    if (barrier.ordinal > ordinal_ || !spools_.judge(flush, barrier.flush.level, answer)) {
         return std::nullopt;
     }
-    message::Flushed answer{barrier.flush.publisher, FlushOutcome::confirmed};
+    if (std::ranges::any_of(durables_.items(), [&](const DurableInbox::Item& item) {
+            return item.place <= flush.ordinal && flush.covers(item.publisher, item.sealed_at);
+        })) {
+        if (!context_.store.is_failing()) {
+            return std::nullopt;
+        }
+        answer = {flush.publisher, FlushOutcome::store_failed, context_.table->self};
+    }
     for (const auto& [run, flow] : group_.flows) {
-        if (flow.holds(barrier.ordinal, barrier.flush.since)) {
-            if (flow.reach() < Reach::unreachable) {
-                return std::nullopt;
-            }
-            answer = {answer.publisher, FlushOutcome::unreachable, flow.destination().name};
+        const bool awaits_sync = flow.awaits_sync(flush);
+        if (flow.awaits_arrival(flush) || (awaits_sync && !flow.is_store_failing())) {
+            return std::nullopt;
+        }
+        if (awaits_sync) {
+            answer = {flush.publisher, FlushOutcome::store_failed, flow.destination().name};
         }
     }
-    if (newest_loss_ >= barrier.flush.since) {
-        answer = {answer.publisher, FlushOutcome::lost, lost_to_};
+    if (const NodeName* gateway = losses_.find(flush)) {
+        answer = {flush.publisher, FlushOutcome::lost, *gateway};
     }
     return answer;
 }

@@ -3,11 +3,13 @@
 #include "dataplane/deliver/fanout.hh"
 #include "dataplane/publish/publisher_queues.hh"
 #include "dataplane/publish/survey.hh"
+#include "dataplane/spool/durable_inbox.hh"
+#include "dataplane/spool/spools.hh"
 
 namespace trunkline::dataplane {
 
 /// Dispatches the batches of one tenant, shard and tier, on the shard's worker: to the local
-/// subscribers, and to a flow for each gateway that wants them. It also answers flushes.
+/// subscribers, and to a flow or a spool for each gateway that wants them. It also answers flushes.
 /// PublisherQueues decides whose batch is next, and from there on a batch waits for no flow.
 class Origin final : public Job {
 public:
@@ -15,6 +17,8 @@ public:
 
     void on_publish(unsigned from, message::Publish&& publish);
     void on_flush(unsigned from, const message::Flush& flush);
+    void on_missed(std::string_view topic);
+    void on_resume(const command::Resume& resume) { spools_.resume(resume); }
     void on_pass_holds(TaskId publisher);
     void on_leave(TaskId publisher);
     /// A drain cannot wait for a slow subscriber, and a publisher that has gone cannot say so.
@@ -46,9 +50,9 @@ private:
     void offer(Recipient& recipient, OutboundFlow& flow, BatchInfo info);
     const Batch& selection_for(const Recipient& recipient, wire::RunId first_hop);
     void queue(Recipient& recipient, OutboundFlow& flow, BatchInfo info);
-    void abandon(OutboundFlow& flow);
-    void note_loss(const Destination& destination, Time sealed_at);
-    std::optional<message::Flushed> judge(const Barrier& barrier) const;
+    void find_obstacles();
+    bool tell_missed();
+    std::optional<message::Flushed> judge(const Barrier& barrier);
     void answer_barriers();
 
     Context& context_;
@@ -65,10 +69,15 @@ private:
 
     std::pmr::list<Barrier> barriers_;
     std::uint64_t ordinal_ = 0; // Of the last batch that was dispatched.
+    std::uint64_t runs_digest_ = 0;
     Time used_at_{};
     bool is_over_ = false;
-    Time newest_loss_ = Time::min(); // When the newest batch that was lost had been sealed.
-    NodeName lost_to_;
+
+    LossBook losses_{context_.memory.nodes()};
+    Spools spools_{group_, losses_};
+    DurableInbox durables_{context_, group_.label.tenant, *this};
+    std::pmr::vector<Obstacle> obstacles_{context_.memory.nodes()}; // Scratch space.
+    std::pmr::list<TopicName> missed_{context_.memory.nodes()};
 };
 
 } // namespace trunkline::dataplane

@@ -152,7 +152,7 @@ void Publisher::let_pass_holds(bool passes) {
     }
 }
 
-bool Publisher::seal_unconfirmed(const Use& use) {
+bool Publisher::seal_unconfirmed(const Use& use) const {
     for (std::uint16_t shard = 0; shard < ingress_.context_.settings.shards; ++shard) {
         if (use.unconfirmed.shards[shard] &&
             !use.by_shard[place_of(shard, wire::Tier::bulk)]->seal()) {
@@ -162,7 +162,14 @@ bool Publisher::seal_unconfirmed(const Use& use) {
     return true;
 }
 
-bool Publisher::begin_flush() {
+void Publisher::note_missed(std::string_view topic, std::int32_t route_hash) {
+    Context& context = ingress_.context_;
+    const std::uint16_t shard = wire::shard_of(route_hash, context.settings.shards);
+    context.mailbox.post(context.settings.owner_of(shard),
+                         message::Missed{{use_->tenant, shard}, TopicName(topic)});
+}
+
+bool Publisher::begin_flush(wire::FlushLevel level) {
     if (!std::ranges::all_of(
             uses_, [this](const auto& entry) { return seal_unconfirmed(entry.second); })) {
         return false;
@@ -177,8 +184,9 @@ bool Publisher::begin_flush() {
     for (const auto& [tenant, use] : uses_) {
         for (std::uint16_t shard = 0; shard < context.settings.shards; ++shard) {
             if (use.covered.shards[shard]) {
-                context.mailbox.post(context.settings.owner_of(shard),
-                                     message::Flush{{tenant, shard}, id_, use.covered.since});
+                context.mailbox.post(
+                    context.settings.owner_of(shard),
+                    message::Flush{{tenant, shard}, id_, use.covered.since, level});
             }
         }
     }
@@ -200,7 +208,7 @@ std::optional<message::Flushed> Publisher::take_flush_result() {
     }
     const message::Flushed result = std::exchange(flush_, std::nullopt)->result;
     // Those frames are still held and may yet arrive, so the next flush asks about them again.
-    if (result.outcome == FlushOutcome::unreachable) {
+    if (result.outcome != FlushOutcome::confirmed && result.outcome != FlushOutcome::lost) {
         for (auto& [tenant, use] : uses_) {
             use.unconfirmed.shards |= use.covered.shards;
             use.unconfirmed.since = std::min(use.unconfirmed.since, use.covered.since);

@@ -43,9 +43,12 @@ public:
     void abandon_frame();
 
     /// Asks that all bulk frames published so far be confirmed. One flush at a time.
-    bool begin_flush();
+    bool begin_flush(wire::FlushLevel level = wire::FlushLevel::delivered);
     bool is_flushing() const { return flush_.has_value(); }
     std::optional<message::Flushed> take_flush_result();
+
+    /// Tells the subscribers of a topic that frames from outside the mesh may have been missed.
+    void note_missed(std::string_view topic, std::int32_t route_hash);
 
     /// Of the full subscriptions that it waits for. See break_cycles().
     HoldDepth hold_depth() const;
@@ -96,7 +99,7 @@ private:
     Batcher& batcher_of(wire::FlowLabel label) const;
     bool may_gather(std::size_t more_bytes, std::size_t frame_bytes) const;
     void count_gathered(std::size_t bytes);
-    bool seal_unconfirmed(const Use& use);
+    bool seal_unconfirmed(const Use& use) const;
     bool has_open_batch() const;
     void on_dispatched(const message::Dispatched& dispatched);
     void on_flushed(const message::Flushed& flushed);

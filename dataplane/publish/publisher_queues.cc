@@ -1,4 +1,5 @@
 #include "dataplane/publish/publisher_queues.hh"
+#include "dataplane/spool/gateway_spool.hh"
 
 namespace trunkline::dataplane {
 namespace {
@@ -97,8 +98,11 @@ std::optional<PublisherQueues::Request> PublisherQueues::next(Budget& budget) {
         const auto* publish = std::get_if<message::Publish>(&queue.requests.front().body);
         if (publish != nullptr && group_.label.tier == wire::Tier::bulk) {
             verdict = screen_holds(queue, *publish, budget);
-            verdict =
-                verdict == Verdict::goes ? screen_flows(queue, publish->batch, budget) : verdict;
+            for (const auto screen :
+                 {&PublisherQueues::screen_obstacles, &PublisherQueues::screen_flows}) {
+                verdict = verdict == Verdict::goes ? (this->*screen)(queue, publish->batch, budget)
+                                                   : verdict;
+            }
         }
         if (verdict == Verdict::undecided) {
             break;
@@ -113,16 +117,20 @@ std::optional<PublisherQueues::Request> PublisherQueues::next(Budget& budget) {
     return std::nullopt;
 }
 
-std::optional<bool> PublisherQueues::is_awaited(const InterestSet& interests,
-                                                std::uint64_t question, const Batch& batch,
-                                                Budget& budget) {
+std::optional<bool> PublisherQueues::is_awaited(const Obstacle& obstacle, std::uint64_t question,
+                                                const Batch& batch, Budget& budget) {
     if (std::exchange(question_, question) != question) {
         matcher_.reset();
     }
     bool is_found = false;
+    matcher_.heed({.weakest = obstacle.weakest});
     const bool is_done =
-        matcher_.match(interests, group_.label.tenant, batch, Matcher::Depth::first_waiting, budget,
-                       [&](const auto&...) { return !(is_found = true); });
+        matcher_.match(*obstacle.interests, group_.label.tenant, batch, Matcher::Depth::first,
+                       budget, [&](const InterestSet::Topic& topic, const auto&...) {
+                           is_found = obstacle.only_topics_of == nullptr ||
+                                      obstacle.only_topics_of->has_topic(topic.name);
+                           return !is_found;
+                       });
     return is_done ? std::optional(is_found) : std::nullopt;
 }
 
@@ -139,7 +147,8 @@ PublisherQueues::screen_holds(Queue& queue, const message::Publish& publish, Bud
         if (depth > queue.depth_max) {
             continue;
         }
-        const std::optional<bool> is_held = is_awaited(*interests, depth, publish.batch, budget);
+        const std::optional<bool> is_held =
+            is_awaited({interests.get(), Claim::wait}, depth, publish.batch, budget);
         if (!is_held) {
             return Verdict::undecided;
         }
@@ -159,6 +168,31 @@ PublisherQueues::screen_holds(Queue& queue, const message::Publish& publish, Bud
     return Verdict::goes;
 }
 
+void PublisherQueues::set_obstacles(std::pmr::vector<Obstacle>& obstacles) {
+    if (obstacles != obstacles_) {
+        obstacles_.swap(obstacles);
+        ready_.splice(ready_.begin(), blocked_);
+    }
+}
+
+PublisherQueues::Verdict PublisherQueues::screen_obstacles(Queue& queue, const Batch& batch,
+                                                           Budget& budget) {
+    for (std::size_t& index = queue.obstacles_passed; index < obstacles_.size(); ++index) {
+        const std::optional<bool> waits =
+            is_awaited(obstacles_[index], cycle_depth + 1 + index, batch, budget);
+        if (!waits) {
+            return Verdict::undecided;
+        }
+        if (*waits) {
+            index = 0;
+            blocked_.push_back(queue);
+            tell_depth(queue, 0);
+            return Verdict::waits;
+        }
+    }
+    return Verdict::goes;
+}
+
 // It waits once at each full flow, and does not go back to one that has filled again meanwhile:
 // those who need only one of two flows could keep it out for ever.
 PublisherQueues::Verdict PublisherQueues::screen_flows(Queue& queue, const Batch& batch,
@@ -170,7 +204,7 @@ PublisherQueues::Verdict PublisherQueues::screen_flows(Queue& queue, const Batch
             continue;
         }
         const std::optional<bool> waits =
-            is_awaited(*flow.destination().interests, run, batch, budget);
+            is_awaited({flow.destination().interests.get(), Claim::wait}, run, batch, budget);
         if (!waits) {
             return Verdict::undecided;
         }
@@ -193,6 +227,7 @@ PublisherQueues::Request PublisherQueues::pop(Queue& queue) {
     queue.requests.pop_front();
     queue.depth_max = cycle_depth;
     queue.told_depth = 0;
+    queue.obstacles_passed = 0;
     queue.cleared = 0;
     if (!queue.requests.empty()) {
         ready_.push_back(queue);

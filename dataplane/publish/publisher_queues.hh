@@ -5,9 +5,20 @@
 
 namespace trunkline::dataplane {
 
+class GatewaySpool;
+
+/// Something that waits for a disk, so that frames for it must wait too.
+struct Obstacle {
+    const InterestSet* interests;
+    Claim weakest;                      // Of those that count.
+    const GatewaySpool* only_topics_of; // Or null.
+
+    bool operator==(const Obstacle&) const = default;
+};
+
 /// The requests of one Origin, in a queue for each publisher. next() gives the one whose turn it
 /// is. A publisher waits only while something full wants a frame of its next batch: a subscription
-/// anywhere, or the flow to a gateway. At a flow, those who wait take turns by bytes.
+/// anywhere, an obstacle, or the flow to a gateway. At a flow, those who wait take turns by bytes.
 class PublisherQueues {
 public:
     struct Request {
@@ -24,6 +35,13 @@ public:
     void remove_when_empty(TaskId publisher);
     /// Call it once the flows follow the table.
     void on_new_table();
+
+    /// Before next(), if they may have changed or there is a new table. It takes the list.
+    void set_obstacles(std::pmr::vector<Obstacle>& obstacles);
+    bool has_line_at(wire::RunId run) const {
+        const auto found = lines_.find(run);
+        return found != lines_.end() && !found->second.waiting.empty();
+    }
 
     /// Nothing if all must wait, or if the budget ran out.
     std::optional<Request> next(Budget& budget);
@@ -51,6 +69,7 @@ private:
         // How far its first request has got.
         HoldDepth depth_max = cycle_depth; // Of the holds that it has yet to be tried against.
         HoldDepth told_depth = 0;
+        std::size_t obstacles_passed = 0;
         wire::RunId cleared = 0; // It need not wait for this flow, or those before it.
     };
 
@@ -66,8 +85,9 @@ private:
     Queue* take_from_lines();
     void tell_depth(Queue& queue, HoldDepth depth);
     Verdict screen_holds(Queue& queue, const message::Publish& publish, Budget& budget);
+    Verdict screen_obstacles(Queue& queue, const Batch& batch, Budget& budget);
     Verdict screen_flows(Queue& queue, const Batch& batch, Budget& budget);
-    std::optional<bool> is_awaited(const InterestSet& interests, std::uint64_t question,
+    std::optional<bool> is_awaited(const Obstacle& obstacle, std::uint64_t question,
                                    const Batch& batch, Budget& budget);
     Request pop(Queue& queue);
 
@@ -77,13 +97,16 @@ private:
     std::size_t busy_count_ = 0;
 
     IntrusiveList<Queue, &Queue::listed> ready_;
-    IntrusiveList<Queue, &Queue::listed> held_; // By a subscription.
+    IntrusiveList<Queue, &Queue::listed> held_;    // By a subscription.
+    IntrusiveList<Queue, &Queue::listed> blocked_; // By an obstacle.
+    std::pmr::vector<Obstacle> obstacles_{context_.memory.nodes()};
     std::pmr::map<wire::RunId, Line> lines_;
     bool prefers_lines_ = false;
 
     Queue* screened_ = nullptr;
     Matcher matcher_;
-    std::uint64_t question_ = 0; // What the matcher was cut short at: a depth, or a run.
+    std::uint64_t question_ =
+        0; // What the matcher was cut short at: a depth, an obstacle or a run.
 };
 
 } // namespace trunkline::dataplane

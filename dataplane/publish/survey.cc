@@ -17,7 +17,10 @@ void Survey::begin(const Destination& destination) {
     current_.run = destination.run;
     current_.interests_version = destination.interests_version;
     const auto flow = group_.flows.find(destination.run);
-    current_.is_tallied = destination.reach == Reach::abandoned ||
+    const bool has_durables = group_.label.tier == wire::Tier::bulk && !destination.is_heir;
+    matcher_.heed({has_durables ? Claim::durable : Claim::wait,
+                   destination.is_closing ? Claim::durable : Claim::drop});
+    current_.is_tallied = destination.reach >= Reach::unreachable ||
                           (flow != group_.flows.end() && !flow->second.takes_at_once());
 }
 
@@ -25,7 +28,8 @@ bool Survey::advance(const Batch& batch, Budget& budget) {
     const auto on_match = [this](const InterestSet::Topic& topic, const InterestSet::Group& group,
                                  const Matcher::Match* match, Stretch frames) {
         current_.wanted.pick(frames);
-        if (!group.drops) {
+        current_.is_durable |= group.claim == Claim::durable;
+        if (group.claim != Claim::drop) {
             current_.awaited.pick(frames);
         }
         if (current_.is_tallied) {
@@ -60,7 +64,7 @@ void Survey::tally(const InterestSet::Topic& topic, const InterestSet::Group& gr
     }
     const std::uint64_t whole = digest_of(topic.name);
     const std::uint64_t whom = group.is_vague ? whole
-                                              : digest_of(whole, group.shard, group.drops,
+                                              : digest_of(whole, group.shard, group.claim,
                                                           match != nullptr ? match->digest : 0);
     current_.losses.blame(whom, frames.frames, {});
     if (current_.awaited.end() < frames.end()) {

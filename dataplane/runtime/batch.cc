@@ -57,6 +57,15 @@ std::optional<Batch> Batch::narrow(const Picks& picks, TenantQuota& quota) const
     return of(std::move(copy));
 }
 
+std::optional<Batch> Batch::copy_of(Bytes frames, TenantQuota& quota) {
+    BufferRef copy =
+        quota.charge(quota.pool().allocate_chain(frames.size(), wire::payload_bytes_max));
+    for (Buffer* part = copy.get(); part != nullptr; part = part->next.get()) {
+        move_bytes(frames, {part->data, part->size});
+    }
+    return copy ? of(std::move(copy)) : std::nullopt;
+}
+
 std::optional<Batch> Batch::of(BufferRef buffer) {
     const Bytes bytes = buffer->bytes();
     const auto first = wire::Frame::parse(bytes);
@@ -92,7 +101,8 @@ std::optional<Batch> Batch::of(BufferRef buffer) {
                  .body_bytes = body_bytes,
                  .has_one_topic = has_one_topic,
                  .can_expire = (flags & wire::FrameHeader::expires) != 0,
-                 .is_traced = (flags & wire::FrameHeader::traced) != 0};
+                 .is_traced = (flags & wire::FrameHeader::traced) != 0,
+                 .is_repeatable = (flags & wire::FrameHeader::repeatable) != 0};
 }
 
 } // namespace trunkline::dataplane

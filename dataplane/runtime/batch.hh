@@ -4,6 +4,7 @@
 #include "wire/frame.hh"
 #include "wire/topic.hh"
 
+#include <algorithm>
 #include <memory_resource>
 
 namespace trunkline::dataplane {
@@ -58,6 +59,12 @@ public:
     Extent operator[](std::size_t index) const {
         return index < earlier_.size() ? earlier_[index] : last_;
     }
+    bool has(std::uint32_t offset) const {
+        const auto found = std::ranges::upper_bound(earlier_, offset, {}, &Extent::end);
+        const Extent extent = found != earlier_.end() ? *found : last_;
+        return offset >= extent.begin && offset < extent.end;
+    }
+    std::pmr::memory_resource* memory() const { return earlier_.get_allocator().resource(); }
     std::size_t memory_bytes() const { return earlier_.capacity() * sizeof(Extent); }
 
 private:
@@ -84,6 +91,7 @@ struct Batch {
     bool has_one_topic = true; // Then one look-up serves the whole batch.
     bool can_expire = false;
     bool is_traced = false;
+    bool is_repeatable = false;
 
     /// Checks and counts the frames. Nothing, if there are none or they are malformed.
     static std::optional<Batch> of(BufferRef buffer);
@@ -108,6 +116,20 @@ struct Batch {
             visit(span);
         }
     }
+
+    /// Calls `visit(frame, stretch)` for each.
+    template <typename Visit>
+    void for_each_frame(Visit visit) const {
+        for (std::uint32_t offset = 0; offset < buffer->size;) {
+            const wire::Frame frame = frame_at(offset);
+            const Stretch one{offset, static_cast<std::uint32_t>(frame.size()), 1};
+            visit(frame, one);
+            offset = one.end();
+        }
+    }
+
+    /// A copy of whole frames, which are not too many for one batch. Nothing if the pool is empty.
+    static std::optional<Batch> copy_of(Bytes frames, TenantQuota& quota);
 
     /// The picked frames, of which there are some. Nothing if memory is short.
     std::optional<Batch> narrow(const Picks& picks, TenantQuota& quota) const;

@@ -5,6 +5,7 @@
 #include "dataplane/runtime/memory.hh"
 #include "dataplane/runtime/ring_poller.hh"
 #include "dataplane/runtime/topic_log.hh"
+#include "dataplane/spool/store_link.hh"
 
 namespace trunkline::dataplane {
 
@@ -24,6 +25,9 @@ struct Context {
     Accounts accounts{settings, memory.published, memory.received, scheduler, memory.nodes()};
     RingPollers pollers;
     Mailbox mailbox;
+    StoreLink store;
+    std::uint64_t positions = 0; // See wire::DataFields::position.
+    std::uint64_t recalls = 0;   // Each begins new streams: see OutboundFlow::recall().
     NoticeSink& control;
     TopicLog topics{control, memory.nodes()};
     WorkerCounters counters;

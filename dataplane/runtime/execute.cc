@@ -38,7 +38,16 @@ void Pipeline::execute(Command& command) {
                    [&](Refuse& given) { subscriptions_.refuse(given.subscription, given.reason); },
                    [&](Start& start) { subscriptions_.start(start); },
                    [&](FindArrivals& find) { inbound_flows_.find_arrivals(find); },
-                   [&](Announce& announce) { subscriptions_.announce(announce); },
+                   [&](Attach& attach) { subscriptions_.attach(attach); },
+                   [&](Resume& resume) {
+                       if (context_.settings.owner_of(resume.label.shard) == context_.worker) {
+                           origin_of(resume.label).on_resume(resume);
+                       }
+                   },
+                   [&](Announce& announce) {
+                       subscriptions_.announce(announce);
+                       DurableInbox::announce(context_, announce);
+                   },
                    [&](OfferAdvert& given) {
                        subscriptions_.offer_advert(given.frame, given.only_tenant);
                    },

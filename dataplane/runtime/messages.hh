@@ -23,6 +23,23 @@ struct Missing {
     std::uint64_t frames;
     std::uint64_t frames_explained; // By the losses. The rest may have been anyone's.
     BufferRef losses;               // wire::Loss, side by side; or null.
+
+    /// Calls `tell(whom, gap)`, where `whom` is as in a wire::Loss.
+    void for_each_gap(const auto& tell) const {
+        using wire::GapCause;
+        for (ByteReader reader(losses ? losses->bytes() : Bytes()); !reader.rest().empty();) {
+            const auto loss = reader.read<wire::Loss>();
+            const bool is_known = loss.cause > static_cast<std::uint8_t>(GapCause::shed) &&
+                                  loss.cause <= wire::gap_causes;
+            const GapCause cause = is_known ? GapCause{loss.cause} : GapCause::shed;
+            tell(loss.whom,
+                 Gap{cause, cause == GapCause::origin_lost ? 0 : std::min(loss.frames, frames),
+                     origin});
+        }
+        if (frames > frames_explained) {
+            tell(wire::Loss::everyone, Gap{GapCause::shed, frames - frames_explained, origin});
+        }
+    }
 };
 
 /// How frames were chosen. A subscription takes only those that were chosen with it in mind, since
@@ -37,7 +54,14 @@ struct Provenance {
 
 enum class Pressure : std::uint8_t { none, tight, full };
 
-enum class FlushOutcome : std::uint8_t { confirmed, unreachable, lost };
+/// From the best to the worst.
+enum class FlushOutcome : std::uint8_t {
+    confirmed,
+    stored, // Which is all that was asked.
+    held,   // For a gateway that is out of reach.
+    store_failed,
+    lost,
+};
 
 namespace message {
 
@@ -75,16 +99,25 @@ struct Leave {
     TaskId publisher;
 };
 
+/// A publisher to the shard's worker: it has missed frames of a topic from outside the mesh.
+struct Missed {
+    wire::FlowLabel label;
+    FixedString<wire::topic_bytes_max> topic;
+};
+
 /// A publisher to the shard's worker, behind the batches that it covers. Answered by Flushed.
 struct Flush {
     wire::FlowLabel label;
     TaskId publisher;
     Time since; // The first unconfirmed frame was published no earlier.
+    wire::FlushLevel level;
 };
 struct Flushed {
     TaskId publisher;
     FlushOutcome outcome;
     NodeName gateway; // The one at fault.
+
+    bool has_succeeded() const { return outcome <= FlushOutcome::stored; }
 };
 
 /// The shard's worker to a worker with subscribers. Answered by Delivered.
@@ -129,8 +162,8 @@ struct Returned {
 
 using Message =
     std::variant<message::Returned, message::Publish, message::Held, message::Dispatched,
-                 message::PassHolds, message::Leave, message::Flush, message::Flushed,
-                 message::Deliver, message::Delivered, message::Transmit, message::Transmitted,
-                 message::Arrived, message::Pressed>;
+                 message::PassHolds, message::Leave, message::Missed, message::Flush,
+                 message::Flushed, message::Deliver, message::Delivered, message::Transmit,
+                 message::Transmitted, message::Arrived, message::Pressed>;
 
 } // namespace trunkline::dataplane

@@ -27,7 +27,7 @@ Pipeline::Pipeline(const Settings& settings, unsigned worker, WorkerQueues& work
 
 std::size_t Pipeline::poll(Time now) {
     context_.now = now;
-    std::size_t work = context_.mailbox.receive();
+    std::size_t work = context_.mailbox.receive() + context_.store.receive();
     context_.pollers.poll(now);
     work += context_.scheduler.run(now);
     // Timers come last, so that after a long pause what has arrived is read before it is missed.
@@ -140,6 +140,7 @@ void Pipeline::handle(unsigned from, Message&& message) {
                    },
                    [&](PassHolds& pass) { origin_of(pass.label).on_pass_holds(pass.publisher); },
                    [&](Leave& leave) { origin_of(leave.label).on_leave(leave.publisher); },
+                   [&](Missed& missed) { origin_of(missed.label).on_missed(missed.topic.view()); },
                    [&](Held& held) { ingress_.on_held(held); },
                    [&](Dispatched& dispatched) { ingress_.on_dispatched(dispatched); },
                    [&](Flush& flush) { origin_of(flush.label).on_flush(from, flush); },

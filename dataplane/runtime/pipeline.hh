@@ -18,7 +18,7 @@ class Lane;
 ///                               |                            ^                      |
 ///                               |                            +------- Relay <-------+
 ///                               v                                                   |
-///     Subscriber <- Subscriptions <- Fanout <------------------------ InboundFlows -+
+///     Subscriber <- Inbox <- Fanout <-------------------------------- InboundFlows -+
 ///
 /// Batcher, Fanout, LaneScheduler and a lane's arrivals can each cross to another worker.
 class Pipeline final : private MessageHandler {
@@ -29,7 +29,8 @@ public:
     /// Handles messages, runs the jobs that are ready, and then the timers. Returns the work done.
     std::size_t poll(Time now);
     bool has_work() const {
-        return context_.scheduler.has_work() || context_.mailbox.has_messages();
+        return context_.scheduler.has_work() || context_.mailbox.has_messages() ||
+               context_.store.has_answers();
     }
 
     /// True if no frame has come by for a while. Ticks are then further apart.

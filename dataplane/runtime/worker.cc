@@ -121,6 +121,7 @@ std::size_t Worker::poll(Time now) {
         work += queue->transmit(now);
     }
     has_unsent_ = pipeline_.context().mailbox.flush();
+    has_unsent_ |= pipeline_.context().store.flush();
     if (reporter_.flush()) {
         ::eventfd_write(report_signal_, 1);
     }

@@ -2,6 +2,7 @@
 
 #include "base/memory/own_lines.hh"
 #include "dataplane/runtime/messages.hh"
+#include "dataplane/spool/store_queues.hh"
 
 #include <functional>
 #include <memory_resource>
@@ -22,6 +23,9 @@ public:
     void set_fullness(unsigned worker, unsigned percent);
     unsigned highest_fullness() const;
 
+    StoreQueues& store() { return store_; }
+    void wake(unsigned worker) const { wake_(worker); }
+
 private:
     friend class Mailbox;
     struct Pair;
@@ -31,6 +35,7 @@ private:
     unsigned workers_;
     std::function<void(unsigned)> wake_;
     std::unique_ptr<Pair[]> pairs_;
+    StoreQueues store_{workers_};
 };
 
 class MessageHandler {

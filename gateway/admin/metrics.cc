@@ -105,10 +105,13 @@ Labels labels_of_worker(const Config& config, unsigned worker) {
             {"worker", std::to_string(worker)}};
 }
 
+void add_link_up(Metrics& metrics, const std::string& peer, bool is_up) {
+    metrics.add("link_up", "Whether the link and all its lanes are up.", {{"peer", peer}}, is_up);
+}
+
 void add_link(Metrics& metrics, const Status::Link& link) {
     const Labels labels{{"peer", link.peer}};
-    metrics.add("link_up", "Whether the link and all its lanes are up.", labels,
-                link.state == "up");
+    add_link_up(metrics, link.peer, link.state == "up");
     for (const char* transport : {"dpdk", "uring"}) {
         metrics.add("link_lanes", "Lanes that are up.", labels + Labels{{"transport", transport}},
                     std::ranges::count(link.lanes, transport, &Status::Lane::transport));
@@ -244,6 +247,11 @@ std::string metrics_text(const Host& host, const Status& status) {
     }
     for (const Status::Link& link : status.links) {
         add_link(metrics, link);
+    }
+    for (const Status::Dial& dial : status.dials) {
+        if (dial.peer.empty()) { // It has never answered, so its address stands for its name.
+            add_link_up(metrics, dial.target, false);
+        }
     }
     for (const ctrl::Topology::Route& route : status.routes) {
         add_route(metrics, route);

@@ -4,6 +4,7 @@
 #include "gateway/admin/report.hh"
 #include "gateway/clients/clients.hh"
 #include "gateway/lifecycle/reloader.hh"
+#include "gateway/store/store_admin.hh"
 
 namespace trunkline::gateway {
 namespace {
@@ -21,6 +22,7 @@ constexpr std::ptrdiff_t slowest_in_summary = 8;
 Health StatusCollector::health() const {
     Health health{workers_.workers_stuck_for(host_.config.link_timeout, Clock::now())};
     host_.core.check_health(health);
+    host_.store.check_health(health);
     for (const auto& module : host_.modules) {
         module->check_health(health);
     }
@@ -39,8 +41,8 @@ void StatusCollector::take_summary(std::function<void(Status)> done) {
         std::ranges::partial_sort(backlogs, last, std::greater(), &dataplane::Backlog::bytes);
         const auto& subscriptions = host_.core.subscriptions();
         for (const dataplane::Backlog& backlog : std::span(backlogs.begin(), last)) {
-            if (const auto found = subscriptions.find(backlog.key); found != subscriptions.end()) {
-                status.subscriptions.push_back(subscription_of(backlog, found->second->interest));
+            if (subscriptions.contains(backlog.key)) {
+                status.subscriptions.push_back(subscription_of(backlog));
             }
         }
         reply(std::move(status));
@@ -87,18 +89,18 @@ void StatusCollector::gather_backlogs(std::function<void(Backlogs)> done) {
     }
 }
 
-Status::Subscription StatusCollector::subscription_of(const dataplane::Backlog& backlog,
-                                                      const dataplane::Interest& interest) const {
+Status::Subscription StatusCollector::subscription_of(const dataplane::Backlog& backlog) const {
     const auto client = host_.clients.principal_of(backlog.key.client);
-    const auto& [tenant, topic, shard, drops, selector, pattern] = interest;
+    const auto& terms = *host_.core.subscriptions().at(backlog.key);
     return {client ? client->name : host_.identity.node(),
-            shard.takes_all() ? topic : topic + "." + std::to_string(shard.index),
-            drops,
+            terms.interest.given_topic(),
+            terms.interest.claim == dataplane::Claim::drop && terms.durable_name.empty(),
             backlog.bytes,
             backlog.is_slowing,
             std::string(client ? client->tenant() : ""),
-            selector,
-            pattern};
+            terms.interest.selector,
+            terms.interest.pattern,
+            terms.durable_name};
 }
 
 Status StatusCollector::status_with(const Backlogs& backlogs,
@@ -116,10 +118,11 @@ Status StatusCollector::status_with(const Backlogs& backlogs,
         if (only_tenant && (!client || client->tenant() != *only_tenant)) {
             continue;
         }
-        status.subscriptions.push_back(subscription_of(
-            {key, behind[key].bytes, behind[key].is_slowing}, subscription->interest));
+        status.subscriptions.push_back(
+            subscription_of({key, behind[key].bytes, behind[key].is_slowing}));
     }
     status.reporters.push_back(host_.reloader.report(only_tenant));
+    status.reporters.push_back(host_.store.report(only_tenant));
     for (const auto& module : host_.modules) {
         if (Reporter reporter = module->report(only_tenant)) {
             status.reporters.push_back(std::move(reporter));

@@ -16,6 +16,7 @@ struct Status : ctrl::Status {
         std::string tenant; // The client's.
         std::string selector;
         std::string pattern;
+        std::string durable;
     };
     Duration uptime{};
     std::vector<unsigned> clients_by_worker;
@@ -55,8 +56,7 @@ private:
 
     void gather_backlogs(std::function<void(Backlogs)> done);
     Status with_basics(ctrl::Status of_core) const;
-    Status::Subscription subscription_of(const dataplane::Backlog& backlog,
-                                         const dataplane::Interest& interest) const;
+    Status::Subscription subscription_of(const dataplane::Backlog& backlog) const;
     Status status_with(const Backlogs& backlogs,
                        const std::optional<std::string>& only_tenant) const;
 

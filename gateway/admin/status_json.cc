@@ -86,6 +86,7 @@ Json json_of(const Status::Subscription& subscription) {
             {"topic", subscription.topic},
             {"selector", subscription.selector},
             {"pattern", subscription.pattern},
+            {"durable", subscription.durable},
             {"when_behind", subscription.drops ? "drop" : "wait"},
             {"behind_bytes", subscription.behind_bytes},
             {"slowing", subscription.is_slowing}};

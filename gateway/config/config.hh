@@ -55,6 +55,9 @@ struct Config : ctrl::Config {
     std::size_t flow_window_bytes{};
     std::chrono::milliseconds drain_timeout{};
 
+    std::uint64_t store_bytes{}; ///< 0: a share of the file system.
+    std::chrono::milliseconds store_max_age{};
+
     std::size_t subscriber_buffer_bytes{};
     std::chrono::milliseconds subscriber_stall{};
     std::size_t subscriber_stall_min_bytes{};

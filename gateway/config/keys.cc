@@ -65,6 +65,9 @@ std::vector<Key> own_keys() {
         key("handshake_timeout_ms", &C::handshake_timeout, "5000", milliseconds(1)),
         key("redial_max_ms", &C::redial_max, "5000", milliseconds(1)),
 
+        live("store_bytes", &C::store_bytes, "", bytes(mib, 1024 * 1024 * gib)),
+        live("store_max_age_sec", &C::store_max_age, "604800", seconds(1, 3650)),
+
         live("net_source_routing", &C::net_source_routing, "true", boolean()),
         live("net_cost_routing", &C::net_cost_routing, "true", boolean()),
         live("broker_bridge_decrease_consumer_priority",

@@ -40,8 +40,8 @@ string format_bytes(std::uint64_t count) {
 }
 
 Syntax<std::chrono::milliseconds> duration(std::uint64_t min, std::chrono::milliseconds unit,
-                                           string_view unit_name) {
-    const auto count = number(min, std::chrono::seconds(seconds_per_day) / unit);
+                                           string_view unit_name, unsigned days_max = 1) {
+    const auto count = number(min, std::chrono::seconds(seconds_per_day) * days_max / unit);
     return {count.allowed + string(unit_name),
             [=](string_view value) -> optional<std::chrono::milliseconds> {
                 const auto units = count.parse(value);
@@ -145,8 +145,8 @@ Syntax<std::chrono::milliseconds> milliseconds(std::uint64_t min) {
     return duration(min, std::chrono::milliseconds(1), " (milliseconds)");
 }
 
-Syntax<std::chrono::milliseconds> seconds(std::uint64_t min) {
-    return duration(min, std::chrono::seconds(1), " (seconds)");
+Syntax<std::chrono::milliseconds> seconds(std::uint64_t min, unsigned days_max) {
+    return duration(min, std::chrono::seconds(1), " (seconds)", days_max);
 }
 
 Syntax<std::vector<unsigned>> cores(unsigned max) {

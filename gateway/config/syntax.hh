@@ -30,7 +30,7 @@ Syntax<double> decimal(unsigned max);
 Syntax<std::uint64_t> bytes(std::uint64_t min, std::uint64_t max);
 /// Both go up to a day.
 Syntax<std::chrono::milliseconds> milliseconds(std::uint64_t min);
-Syntax<std::chrono::milliseconds> seconds(std::uint64_t min);
+Syntax<std::chrono::milliseconds> seconds(std::uint64_t min, unsigned days_max = 1);
 Syntax<std::vector<unsigned>> cores(unsigned max);
 
 Syntax<bool> boolean();

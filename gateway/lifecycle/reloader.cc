@@ -6,6 +6,7 @@
 #include "gateway/clients/clients.hh"
 #include "gateway/startup.hh"
 #include "gateway/state/state_dir.hh"
+#include "gateway/store/store_thread.hh"
 
 #include <boost/algorithm/string/join.hpp>
 
@@ -127,6 +128,7 @@ void Reloader::finish(Attempt& made) {
         expiries_ = std::move(made.expiries);
         log::set_level(host_.config.log_level);
         host_.dataplane.set_limits(dataplane_settings(host_.config));
+        host_.store_thread.reconfigure(host_.config);
         host_.clients.reconfigure();
         host_.core.reconfigure();
         for (const auto& module : host_.modules) {

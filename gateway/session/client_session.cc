@@ -24,11 +24,15 @@ constexpr Duration close_patience = std::chrono::seconds(2);
 dataplane::Task::Reason failure_of(const dataplane::message::Flushed& flushed) {
     const std::string_view gateway = flushed.gateway.view();
     switch (flushed.outcome) {
-    case dataplane::FlushOutcome::unreachable:
+    case dataplane::FlushOutcome::held:
         return {"gateway ", gateway,
-                " is unreachable; its frames are kept for dataplane_session_wait_sec"};
+                " is unreachable; its frames are held in the store, and still to arrive"};
+    case dataplane::FlushOutcome::store_failed:
+        return {"the store of gateway ", gateway,
+                " is full or has failed; the frames are only in memory"};
     case dataplane::FlushOutcome::lost:
-        return {"frames for gateway ", gateway, " were lost: it stopped or was unreachable"};
+        return {"frames for gateway ", gateway,
+                " were lost: it stopped or was forgotten, or the store could not keep them"};
     default:
         return {};
     }
@@ -260,7 +264,8 @@ void ClientSession::advance_drain() {
     if (stage_ == Stage::settling && has_settled()) {
         end_input();
     }
-    if (stage_ == Stage::answering && !owes_replies() && publisher_.begin_flush()) {
+    if (stage_ == Stage::answering && !owes_replies() &&
+        publisher_.begin_flush(wire::FlushLevel::stored)) {
         stage_ = Stage::flushing;
     }
     if (stage_ != Stage::flushing || !outbox_.has_room_for_reply()) {

@@ -1,5 +1,6 @@
 #include "base/event/log.hh"
 #include "base/os/random.hh"
+#include "ctrl/control_core.hh"
 #include "ctrl/net/backoff.hh"
 #include "ctrl/net/handshake_queue.hh"
 #include "gateway/admin/report.hh"
@@ -18,6 +19,7 @@ constexpr Duration bridge_watch_spacing = std::chrono::milliseconds(20);
 class BridgeModule final : public Module {
 public:
     explicit BridgeModule(const Host& host) : host_(host) {
+        declare_subscriptions();
         if (settings_.url) {
             status_.broker = settings_.url->address.to_string();
             dial_broker();
@@ -32,6 +34,7 @@ public:
     }
 
 private:
+    void declare_subscriptions();
     void dial_broker();
     void secure(Socket socket);
     void start(ctrl::Connection& connection);
@@ -47,6 +50,7 @@ private:
     ctrl::HandshakeQueue handshakes_{host_.setup, host_.config.handshake_timeout};
     Timer timer_{host_.control};
     const Bridge* bridge_ = nullptr;
+    bool has_been_down_ = false;
     struct {
         std::string broker;
         bool is_up = false;
@@ -69,6 +73,41 @@ Reporter BridgeModule::report(const std::optional<std::string>& /*only_tenant*/)
                                "Times that the bridge to ActiveMQ went down.", {}, status.breaks);
         }
     };
+}
+
+// They hold frames even if the broker has never answered. Those of topics that are no longer
+// bridged would fill up, so they go.
+void BridgeModule::declare_subscriptions() {
+    const std::string_view tenant = own_tenant(host_.config, host_.identity);
+    dataplane::Access access = access_within(tenant, host_.config);
+    access.is_superuser = host_.config.is_superuser(tenant);
+    ctrl::Durables& durables = host_.core.durables();
+    std::set<ctrl::Durables::Name> unwanted;
+    for (const auto& [name, durable] : durables.all()) {
+        if (name.second.starts_with(Bridge::durable_prefix)) {
+            unwanted.insert(name);
+        }
+    }
+    for (const std::string& topic : settings_.url ? settings_.topics : std::vector<std::string>()) {
+        const Bridge::Route route(host_.identity.node(), topic, access);
+        const dataplane::Access::Resolved resolved = access.resolve(topic);
+        dataplane::Interest interest{resolved.tenant,
+                                     std::string(resolved.topic),
+                                     {},
+                                     dataplane::Claim::durable,
+                                     route.mesh_selector};
+        if (const auto shard = wire::shard_in_topic(resolved.topic)) {
+            interest.shard = {static_cast<std::uint16_t>(*shard), host_.config.dataplane_shards};
+            interest.topic = wire::global_topic;
+        }
+        if (resolved.error.empty() && interest.shard.index < interest.shard.count) {
+            unwanted.erase({resolved.tenant, route.durable_name});
+            durables.declare(route.durable_name, interest);
+        }
+    }
+    for (const ctrl::Durables::Name& name : unwanted) {
+        durables.remove(name, [](const std::string& /*error*/) {});
+    }
 }
 
 void BridgeModule::dial_broker() {
@@ -105,7 +144,7 @@ void BridgeModule::start(ctrl::Connection& connection) {
     const auto make_bridge = [this](ClientSession::Setup setup) {
         auto made = std::make_shared<Bridge>(
             std::move(setup), Bridge::Settings{host_.identity.node(), settings_.topics,
-                                               settings_.user, settings_.password});
+                                               settings_.user, settings_.password, has_been_down_});
         bridge_ = made.get();
         return made;
     };
@@ -133,10 +172,11 @@ void BridgeModule::watch() {
 
 void BridgeModule::on_end(const std::string& reason) {
     bridge_ = nullptr;
+    has_been_down_ = true;
     if (std::exchange(status_.is_up, false)) {
         ++status_.breaks;
         log::warn("lost ActiveMQ at " + status_.broker +
-                  "; nothing crosses until it is back: " + reason);
+                  "; frames are held until it is back: " + reason);
     } else if (reason != status_.last_error) {
         log::warn("cannot bridge to ActiveMQ at " + status_.broker + ": " + reason);
     }

@@ -3,6 +3,7 @@
 #include "gateway/admin/admin.hh"
 #include "gateway/admin/report.hh"
 #include "gateway/admin/status_collector.hh"
+#include "gateway/store/store_admin.hh"
 #include "protocols/websocket/upgrade.hh"
 #include "services/dashboard/page_files.hh"
 #include "services/dashboard/viewer.hh"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::string_view updates_path = "/api/dashboard";
 constexpr std::size_t viewers_max = 32;
+constexpr std::size_t holdings_shown = 8;
 constexpr Duration update_spacing = std::chrono::milliseconds(500);
 constexpr Duration viewer_patience = std::chrono::seconds(10);
 
@@ -41,7 +43,8 @@ private:
     HttpResponse admit(const HttpRequest& request);
     HttpResponse refuse(Refusal refusal, unsigned status, const std::string& reason);
     void update();
-    std::string render(const Status& status, const Health& health, const Topology& topology) const;
+    std::string render(const Status& status, const Health& health, const Topology& topology,
+                       const StoreAdmin::View& store) const;
     void push(const std::string& message);
 
     const Host& host_;
@@ -103,16 +106,17 @@ void Dashboard::update() {
     host_.control.post([this] {
         host_.status.take_summary([this](Status summary) {
             host_.setup.post([this, status = std::move(summary), health = host_.status.health(),
-                              topology = host_.core.topology()] {
-                push(render(status, health, topology));
+                              topology = host_.core.topology(),
+                              store = host_.store.view({}, holdings_shown)] {
+                push(render(status, health, topology, store));
                 next_update_.set(update_spacing, [this] { update(); });
             });
         });
     });
 }
 
-std::string Dashboard::render(const Status& status, const Health& health,
-                              const Topology& topology) const {
+std::string Dashboard::render(const Status& status, const Health& health, const Topology& topology,
+                              const StoreAdmin::View& store) const {
     return dump({{"format", 1},
                  {"version", TRUNKLINE_VERSION},
                  {"uptime_ms", status.uptime / std::chrono::milliseconds(1)},
@@ -121,6 +125,7 @@ std::string Dashboard::render(const Status& status, const Health& health,
                  {"workers", workers_json(host_, status)},
                  {"links", json_of(status.links)},
                  {"slowest", json_of(status.subscriptions)},
+                 {"store", json_of(store)},
                  {"network", network_state_of(topology)}});
 }
 

@@ -104,7 +104,8 @@ void ConnectionTable::connect(const Address& own, End end, Descriptor socket, co
         slot.key_hash,
         {.window_bytes = tuning_.window_bytes,
          .segment_bytes = tuning_.segment_bytes,
-         .opening = config.handshake_timeout + config.of<Settings>().outage,
+         .opening = config.handshake_timeout +
+                    std::min(config.of<Settings>().outage, config.handshake_timeout),
          .outage = config.of<Settings>().outage},
         {slot.usage, &slot.usage->by_worker[own.worker]},
         round_trip};

@@ -89,7 +89,7 @@ std::vector<Key> keys() {
         key("tunnel_bind_address", &Settings::bind_address, "127.0.0.1", ip_address()),
         live("tunnel_connections_max", &Settings::connections_max, "4096", number(1, 1048576)),
         live("tunnel_window_bytes", &Settings::window_bytes, "8 MiB", bytes(16 * kib, gib)),
-        live("tunnel_outage_ms", &Settings::outage, "5000", milliseconds(1)),
+        live("tunnel_outage_ms", &Settings::outage, "600000", milliseconds(1)),
     };
 }
 

@@ -85,7 +85,7 @@ Records records_from_control_core(std::string_view input) {
 /// As a program that has subscription 1 would. True if it got a message.
 bool receive_all(const Records& records) {
     client::Inbox inbox(mib);
-    inbox.add(1, "t", {});
+    inbox.add(1, {"t"});
     bool has_message = false;
     for (const std::string& record : records) {
         const std::vector<std::byte> bytes = alone(record);

@@ -19,6 +19,7 @@ fuzz_targets = {
   },
   'selector': {'needs': selector},
   'stomp': {'needs': fuzz_worker},
+  'segment': {'needs': [store, sqlite], 'parts': ['tests/sim/disk.cc']},
   'websocket': {'needs': fuzz_worker},
 }
 
@@ -52,7 +53,8 @@ else
       'worker.cc',
       fuzz_sources,
       meson.project_source_root() / 'cli/verbs/property_flag.cc',
-      dependencies: [doctor, client_static, json, gtest],
+      meson.project_source_root() / 'tests/sim/disk.cc',
+      dependencies: [doctor, client_static, json, sqlite, gtest],
       override_options: ['optimization=0', 'unity_size=20'],
     ),
     env: {'FUZZ_DIR': meson.current_source_dir()},

@@ -18,6 +18,7 @@ bool reliable(std::string_view input);
 bool requests(std::string_view input);
 bool selector(std::string_view input);
 bool stomp(std::string_view input);
+bool segment(std::string_view input);
 bool websocket(std::string_view input);
 
 } // namespace trunkline::fuzz

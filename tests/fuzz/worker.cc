@@ -26,7 +26,7 @@ InterestSet interest_in(InterestSet others, InterestSet::Key topic,
     auto& place = others.buckets[InterestSet::bucket_of(topic)];
     InterestSet::Bucket bucket = place ? *place : InterestSet::Bucket();
     std::erase_if(bucket, [&](const auto& other) { return InterestSet::key_of(other) == topic; });
-    InterestSet::Group group{.takes_all = true};
+    InterestSet::Group group{.claim = dataplane::Claim::wait, .takes_all = true};
     if (!filters.empty()) {
         group.filters.emplace(nullptr, std::move(filters), std::vector<std::uint32_t>(), 1);
     }

@@ -223,7 +223,10 @@ TEST_P(Bystanders, ACrashIsToldToItsTopicsBehindTheirFrames) {
     EXPECT_EQ(other_tenant.gaps.size() + other_topic.gaps.size(), 0U);
 }
 
-TEST_P(Bystanders, AnOutageIsToldToEachSubscriptionWithItsOwnCount) {
+TEST_P(Bystanders, WhatAnOutageLosesIsToldToEachSubscriptionWithItsOwnCount) {
+    west->config.store_bytes = 32 * mib;
+    world.crash(*west, true);
+    world.start(*west);
     const Sink& all = world.subscribe(*east);
     const Sink& tenth = world.subscribe(*east, {.selector = "n < 100"});
     const Sink& none = world.subscribe(*east, {.selector = "n < 0"});

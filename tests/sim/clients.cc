@@ -98,18 +98,19 @@ bool Source::publish() {
 
 void Source::flush() {
     if (const auto result = publisher_.take_flush_result()) {
-        if (result->outcome == dataplane::FlushOutcome::unreachable) {
+        if (!result->has_succeeded() && result->outcome != dataplane::FlushOutcome::lost) {
             wake_at(std::max(next_frame_, gateway_.network().now() + 10ms));
             return;
         }
         for (; settled_ < flushing_; ++settled_) {
-            ledger_.is_confirmed[settled_] = result->outcome == dataplane::FlushOutcome::confirmed;
+            ledger_.is_confirmed[settled_] = result->has_succeeded();
         }
     }
     // A flush takes the job's place in the line for room, so it waits until publishing has it.
     const bool waits_for_room =
         is_gathered_ || (!is_stopped_ && gateway_.network().now() >= next_frame_);
-    if (!publisher_.is_flushing() && !is_settled() && !waits_for_room && publisher_.begin_flush()) {
+    if (!publisher_.is_flushing() && !is_settled() && !waits_for_room &&
+        publisher_.begin_flush(traffic_.level)) {
         flushing_ = ledger_.published_at.size();
     }
 }
@@ -119,7 +120,7 @@ Sink::Sink(Gateway& at, const Wish& wish)
       subscriber_(last_pipeline(at).subscriptions(), at.new_task_id(), *this,
                   {.tenant_id = wish.tenant}),
       time_per_frame_(wish.time_per_frame) {
-    subscriber_.subscribe(1, {topic, wish.selector}, wish.when_behind);
+    subscriber_.subscribe(1, {topic, wish.selector, {}, wish.durable_name}, wish.when_behind);
     gateway.wake();
 }
 
@@ -132,7 +133,7 @@ void Sink::pace() {
     if (time_per_frame_ == Duration{} || std::exchange(*is_busy_, true)) {
         return;
     }
-    subscriber_.limit(1, frames() + 1);
+    subscriber_.limit(1, taken_ + 1);
     gateway.network().at(gateway.network().now() + time_per_frame_,
                          [this, weak = std::weak_ptr(is_busy_)] {
                              if (const auto is_busy = weak.lock()) {
@@ -197,12 +198,13 @@ void Sink::take(const dataplane::Delivery::Frames& frames) {
     }
     while (!rest.empty()) {
         const wire::Frame frame(rest.data());
-        check(frame);
+        check(frame, frames.are_redelivered);
         rest = rest.subspan(frame.size());
     }
+    subscriber_.settle(1, 1, taken_ += frames.count);
 }
 
-void Sink::check(const wire::Frame& frame) {
+void Sink::check(const wire::Frame& frame, bool is_redelivered) {
     const auto stamp = load<Stamp>(frame.body().data());
     const auto fault = [&](const char* what) {
         faults.push_back("frame " + std::to_string(stamp.number) + " " + what);
@@ -214,6 +216,12 @@ void Sink::check(const wire::Frame& frame) {
         return;
     }
     Receipts& receipts = by_ledger[stamp.ledger];
+    if ((is_redelivered || (!expects_marks && followed_.contains(stamp.ledger) &&
+                            stamp.number < followed_.at(stamp.ledger))) &&
+        has(stamp.ledger, stamp.number)) {
+        ++receipts.redelivered;
+        return;
+    }
     const auto [last, is_first] = receipts.last_by_key.try_emplace(frame.key_hash(), stamp.number);
     if (!is_first && stamp.number <= std::exchange(last->second, stamp.number)) {
         fault("came twice or out of order");

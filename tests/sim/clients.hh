@@ -20,6 +20,7 @@ struct Traffic {
     unsigned keys = 5;
     dataplane::TenantId tenant = 0;
     wire::Tier tier = wire::Tier::bulk;
+    wire::FlushLevel level = wire::FlushLevel::delivered;
     bool has_property = false; // `n`, the frame's number modulo 1,000.
 };
 
@@ -29,6 +30,7 @@ struct Wish {
     wire::WhenBehind when_behind = wire::WhenBehind::wait;
     std::string selector;
     Duration time_per_frame{}; // What it takes over each.
+    std::string durable_name;
 };
 
 /// Publishes numbered frames, and flushes again and again.
@@ -67,6 +69,7 @@ public:
         std::vector<bool> has; // By frame number.
         std::vector<Time> at;  // The same.
         std::size_t count = 0;
+        std::size_t redelivered = 0;
         std::size_t bytes = 0;
         std::map<std::int32_t, std::uint32_t> last_by_key;
     };
@@ -78,6 +81,14 @@ public:
         is_reading = true;
         wake();
         gateway.wake();
+    }
+
+    /// It goes on from what an earlier reader of its durable subscription had.
+    void follow(const std::map<std::uint32_t, Receipts>& earlier) {
+        by_ledger = earlier;
+        for (const auto& [ledger, receipts] : earlier) {
+            followed_[ledger] = receipts.has.size();
+        }
     }
 
     std::size_t bytes() const;
@@ -99,16 +110,19 @@ public:
     std::size_t frames_before_last_gap = 0;
     Time last_received{};
     bool is_reading = true;
+    bool expects_marks = true; // On frames that come again.
     Duration longest_pause{};
 
 private:
     void run() override;
     void pace();
     void take(const dataplane::Delivery::Frames& frames);
-    void check(const wire::Frame& frame);
+    void check(const wire::Frame& frame, bool is_redelivered);
 
     dataplane::Subscriber subscriber_;
     const Duration time_per_frame_;
+    std::uint64_t taken_ = 0;
+    std::map<std::uint32_t, std::size_t> followed_;
 
     std::shared_ptr<bool> is_busy_ = std::make_shared<bool>(false); // Events check that it lives.
 };

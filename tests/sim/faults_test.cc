@@ -226,9 +226,7 @@ private:
         }
         EXPECT_TRUE(missing <= told || (was_told_of_loss && ledger.has_crashed))
             << missing << " frames were lost in silence";
-        if (world_.config.dataplane_session_wait > 1s) {
-            EXPECT_EQ(missing_but_confirmed, 0U) << "a flush lied";
-        }
+        EXPECT_EQ(missing_but_confirmed, 0U) << "a flush lied";
         if (!is_harsh_ && !ledger.has_crashed) {
             EXPECT_EQ(missing, 0U) << "there was a way round";
         }

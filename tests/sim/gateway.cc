@@ -9,11 +9,12 @@ namespace {
 /// Packets that come within this time share a turn.
 constexpr Duration reaction_time = 200us;
 constexpr Duration compile_time = 300ms;
+constexpr Duration sync_time = 2ms;
 
 } // namespace
 
 Gateway::Gateway(Network& network, const gateway::Config& config, const HostPort& address,
-                 Dial dial, const ctrl::TopicSet& earlier_topics)
+                 Dial dial, const ctrl::TopicSet& earlier_topics, Disk& disk)
     : network_(network), config_(config), dial_(std::move(dial)),
       mesh_({config,
              {config.regionname, config.agentname, "default", true},
@@ -21,12 +22,17 @@ Gateway::Gateway(Network& network, const gateway::Config& config, const HostPort
              {address},
              earlier_topics},
             *this),
-      queues_(config.workers, [](unsigned) {}) {
+      queues_(config.workers, [](unsigned) {}),
+      store_(queues_, config.workers, disk,
+             {config.store_bytes > 0 ? config.store_bytes : 1024 * mib,
+              static_cast<std::uint64_t>(config.store_max_age.count())},
+             static_cast<std::uint32_t>(network.random()())) {
     dataplane::Settings settings = gateway::dataplane_settings(config);
     settings.run = run();
     for (unsigned worker = 0; worker < config.workers; ++worker) {
         workers_.emplace_back(settings, worker, queues_).pipeline.context().now = network.now();
     }
+    mesh_.restore(ctrl::Recollection::of(store_.store()));
     wake();
 }
 
@@ -122,7 +128,8 @@ void Gateway::take_turn() {
     }
     for_each_link(&Link::serve);
     drop_closed_links();
-    bool has_work = poll_workers();
+    bool has_work = poll_store();
+    has_work |= poll_workers();
     if (std::exchange(is_installing_, false)) {
         mesh_.on_installed();
         next_mesh_poll_ = {};
@@ -133,12 +140,44 @@ void Gateway::take_turn() {
         next_mesh_poll_ = std::min(next_mesh_poll_, due);
         has_work = poll_workers() || is_installing_;
     }
-    Time next = has_work ? now : next_mesh_poll_;
+    Time next =
+        has_work ? now : std::min(next_mesh_poll_, std::max(store_due_, store_rests_until_));
     for (const Worker& worker : workers_) {
         next = std::min(next, worker.pipeline.next_tick());
     }
     for_each_link([&](Link& link) { next = std::min(next, link.drive()); });
     take_turn_at(std::max(next, now + reaction_time));
+}
+
+/// Returns whether it did anything.
+bool Gateway::poll_store() {
+    const Time now = network_.now();
+    if (now < std::max(store_due_, store_rests_until_)) {
+        return false;
+    }
+    const bool has_worked = store_.poll(now.time_since_epoch() / 1ms) || !store_work_.empty();
+    mesh_.on_store(store_summary());
+    for (const auto& [work, done] : std::exchange(store_work_, {})) {
+        std::string error;
+        try {
+            work(store_.store());
+        } catch (const std::runtime_error& failure) {
+            error = failure.what();
+        }
+        mesh_.on_store(store_summary());
+        done(error);
+        next_mesh_poll_ = {};
+    }
+    store_due_ = now + sync_time;
+    store_rests_until_ =
+        has_worked || store_.has_unsent() || !store_work_.empty() ? now : now + 100ms;
+    return has_worked;
+}
+
+void Gateway::use_store(StoreWork work, StoreDone done) {
+    store_work_.emplace_back(std::move(work), std::move(done));
+    store_rests_until_ = {};
+    wake();
 }
 
 /// Returns whether they have more to do.
@@ -150,6 +189,10 @@ bool Gateway::poll_workers() {
         for (Worker& worker : workers_) {
             worker.pipeline.poll(network_.now());
             has_work |= worker.pipeline.context().mailbox.flush();
+            worker.pipeline.context().store.flush();
+            if (queues_.store().requests(worker.pipeline.context().worker).depth() > 0) {
+                store_rests_until_ = {};
+            }
             for (; !worker.notices.empty(); worker.notices.pop_front()) {
                 on_notice(worker.pipeline.context().worker, worker.notices.front());
             }

@@ -3,7 +3,9 @@
 #include "ctrl/liveness/watchdog.hh"
 #include "ctrl/rpc/call_dispatcher.hh"
 #include "dataplane/runtime/pipeline.hh"
+#include "dataplane/spool/store_server.hh"
 #include "gateway/config/config.hh"
+#include "tests/sim/disk.hh"
 #include "tests/sim/link.hh"
 
 #include <deque>
@@ -16,7 +18,7 @@ public:
     using Dial = std::function<void(const HostPort& address, ctrl::RunId expected)>;
 
     Gateway(Network& network, const gateway::Config& config, const HostPort& address, Dial dial,
-            const ctrl::TopicSet& earlier_topics);
+            const ctrl::TopicSet& earlier_topics, Disk& disk);
     ~Gateway();
 
     static void link(Gateway& dialler, Gateway& acceptor, Cable& cable, bool is_inferred);
@@ -27,6 +29,10 @@ public:
 
     /// Nothing runs until then, as under SIGSTOP.
     void pause_until(Time time) { paused_until_ = time; }
+
+    /// Its store does nothing until then, as in a slow sync.
+    void stall_store_until(Time time) { store_due_ = time; }
+    storage::Summary store_summary() { return store_.store().summary(); }
 
     /// It takes a turn soon.
     void wake();
@@ -77,6 +83,7 @@ private:
     void take_turn_at(Time time);
     void take_turn();
     bool poll_workers();
+    bool poll_store();
     void on_notice(unsigned worker, const dataplane::Notice& notice);
     void drop_closed_links();
     void for_each_link(const std::function<void(Link&)>& visit);
@@ -89,6 +96,7 @@ private:
     void broadcast(const dataplane::Command& command, Results done) override;
     void install(std::shared_ptr<const dataplane::ForwardingTable> table) override;
     void compile(ctrl::Compilation compilation) override;
+    void use_store(StoreWork work, StoreDone done) override;
     void on_published(std::uint64_t /*topic*/) override {}
     void on_routed(proto::RoutedMessage routed) override;
     bool awaits_links() override { return false; }
@@ -104,6 +112,10 @@ private:
     ctrl::Watchdog watchdog_{mesh_, calls_.agents()};
     dataplane::WorkerQueues queues_;
     std::deque<Worker> workers_;
+    dataplane::StoreServer store_;
+    std::deque<std::pair<StoreWork, StoreDone>> store_work_;
+    Time store_due_{};
+    Time store_rests_until_{};
     std::map<ctrl::RunId, std::shared_ptr<Link>> links_;
     std::vector<std::shared_ptr<Link>> closing_;
     dataplane::TaskId last_task_id_ = 0;

@@ -1,11 +1,12 @@
 simulator = static_library(
   'simulator',
   'clients.cc',
+  'disk.cc',
   'gateway.cc',
   'link.cc',
   'network.cc',
   'world.cc',
-  dependencies: [modules, gtest],
+  dependencies: [modules, gtest, sqlite],
   override_options: ['optimization=1'],
 )
 test(
@@ -17,6 +18,7 @@ test(
     'faults_test.cc',
     'isolation_test.cc',
     'load_test.cc',
+    'outages_test.cc',
     'routes_test.cc',
     link_with: simulator,
     dependencies: [modules, gtest],

@@ -32,6 +32,7 @@ World::~World() {
 Site& World::add_site(const std::string& region) {
     Site& site = sites.emplace_back(
         config, HostPort{"192.0.2.1", static_cast<std::uint16_t>(sites.size() + 1)});
+    site.disk = std::make_unique<Disk>(seed_ + sites.size());
     site.config.regionname = region;
     site.config.is_global = region == "global";
     start(site);
@@ -45,7 +46,7 @@ void World::start(Site& site) {
             network_.at(now() + 100ms,
                         [this, &site, address, expected] { infer(site, address, expected); });
         },
-        site.published);
+        site.published, *site.disk);
 }
 
 void World::crash(Site& site, bool resets_connections) {
@@ -61,6 +62,9 @@ void World::crash(Site& site, bool resets_connections) {
         site->reset_connections();
     }
     site.gateway.reset();
+    if (!resets_connections) {
+        site.disk->cut_power();
+    }
 }
 
 Cable& World::link(Site& a, Site& b, const Cable& cable) {

@@ -10,6 +10,7 @@ namespace trunkline::sim {
 struct Site {
     gateway::Config config;
     HostPort address;
+    std::unique_ptr<Disk> disk;
     std::unique_ptr<Gateway> gateway;
     std::list<Source> sources;
     std::list<Sink> sinks;
@@ -32,6 +33,7 @@ public:
 
     Site& add_site(const std::string& region);
     void start(Site& site);
+    /// A process that is killed resets its connections. Otherwise the power is cut.
     void crash(Site& site, bool resets_connections);
 
     /// `a` dials `b`, and does so again whenever the link is lost.

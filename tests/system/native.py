@@ -89,8 +89,8 @@ class Client:
     def publish(self, topic, body, key=0, flags=0):
         self.socket.sendall(record(PUBLISH, body=frame(topic, body, key, flags)))
 
-    def flush(self):
-        assert self.request(FLUSH, 99) == (DONE, 99, b"")
+    def flush(self, stored=False):
+        assert self.request(FLUSH, 99, flags=stored) == (DONE, 99, b"")
 
     def receive(self, count):
         bodies = []

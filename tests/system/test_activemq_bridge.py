@@ -105,19 +105,40 @@ def test_a_message_passed_on_to_another_topic_crosses_again(brokers, fabric, jms
     assert answers.bodies(1) == ["there and back"]
 
 
-def test_a_break_is_shown_and_mended(world, brokers, jms):
+def test_a_break_loses_nothing_for_the_broker_and_is_a_gap_for_the_mesh(world, brokers, jms):
     with Proxy(brokers[0].openwire_port) as proxy:
         gateway = edge_gateway(world, activemq_url=f"tcp://{proxy.address}", redial_max_ms=100)
         wait_until_bridged(gateway)
+        consumer = client_of(jms, brokers[0]).subscribe("global.event")
+        subscriber = gateway.subscribe()
         proxy.cut()
         gateway.process.wait_for_log("lost ActiveMQ")
         assert "ActiveMQ" in gateway.health()[1] and b", down" in gateway.cli("status").stdout
+        gateway.publish(b"held")
         proxy.restore()
         wait_until_bridged(gateway)
         assert (gateway.metric("activemq_up"), gateway.metric("activemq_breaks_total")) == (1, 1)
-        consumer = client_of(jms, brokers[0]).subscribe("global.event")
-        gateway.publish(b"mended")
-        assert consumer.bodies(1) == ["mended"]
+        subscriber.wait_for_log("gap: .*origin_lost")
+        assert consumer.bodies(1) == ["held"]
+        gateway.publish(b"mended", "--telemetry")
+        mended = consumer.receive()
+        assert mended.body == "mended" and "trunkline_gap" not in mended.properties
+
+
+def test_frames_wait_for_a_broker_that_has_never_answered_until_it_is_unset(world, brokers, jms):
+    consumer = client_of(jms, brokers[0]).subscribe("global.event")
+    with Proxy(brokers[0].openwire_port) as proxy:
+        proxy.cut()
+        gateway = edge_gateway(world, activemq_url=f"tcp://{proxy.address}", redial_max_ms=100)
+        gateway.publish(b"early")
+        gateway.kill()
+        gateway.start()
+        proxy.restore()
+        assert consumer.bodies(1) == ["early"]
+        gateway.stop()
+    gateway.settings["activemq_url"] = None
+    gateway.start()
+    wait_for(lambda: not gateway.status()["store"]["held"], "its subscriptions to go")
 
 
 def test_a_broker_that_is_not_trusted_is_not_bridged(world, brokers):

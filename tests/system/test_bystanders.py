@@ -391,9 +391,11 @@ def test_a_client_that_is_held_by_a_slow_one_is_not_closed_for_it(start):
     native.publish_in_background(native.Client(east), b"in", [BLOCK] * count)
 
     def relay():
-        for _ in range(count):
+        relayed = 0
+        while relayed < count:
             for body in middle.receive(1):
                 middle.publish(b"out", body)
+                relayed += 1
 
     in_background(relay)
     east.wait_for_metric("subscription_holds_total", 1)

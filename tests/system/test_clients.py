@@ -30,8 +30,9 @@ def test_a_waiting_subscriber_slows_the_publisher_and_loses_nothing(bridge):
     publisher.join()
 
 
-def test_a_stalled_subscriber_is_disconnected_with_the_reason(bridge):
-    west, east, _ = bridge(subscriber_buffer_bytes="1MiB", subscriber_stall_ms=1500)
+def test_a_stalled_subscriber_that_fills_its_share_is_disconnected_with_the_reason(bridge):
+    settings = {"subscriber_buffer_bytes": "1MiB", "store_bytes": "32MiB"}
+    west, east, _ = bridge(subscriber_stall_ms=1500, **settings)
     with native.Client(east).subscribe(b"load") as stalled:
         load = Load(west, east)
         east.wait_for_metric("clients_evicted_total", reason="stalled_subscriber")
@@ -79,7 +80,8 @@ def test_one_of_two_subscribers_stops_reading(bridge, drop, is_remote):
     with native.Client(site).subscribe(b"load", drop=drop):
         load = Load(west, site, sizes=10_000)
         load.finish(20_000)
-    assert site.metric("clients_evicted_total", reason="stalled_subscriber") == (0 if drop else 1)
+        assert site.metric("clients_evicted_total") == 0
+        assert (site.metric("store_written_bytes_total") == 0) == drop
 
 
 def test_topic_prefetch_limit_counts_frames(world):

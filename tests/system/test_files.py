@@ -387,3 +387,17 @@ def test_a_terminal_gets_a_progress_bar(world, local):
     while not shown.endswith(b"\r\x1b[K"):
         shown += os.read(screen, 4096)
     assert re.match(rb"\r +0% \[-+\] .* f\x1b\[K", shown)
+
+
+def test_a_transfer_outlasts_an_outage_in_which_both_ends_stop_waiting(world, bridge):
+    west, east, proxy = bridge(unreachable_after_ms=100, dataplane_session_wait_sec=1)
+    ends = Ends(world, west, east, proxy)
+    source, receiver = ends.file("large", 48 * MIB), ends.receive("--count", 1)
+    proxy.bytes_per_s = 8 * MIB
+    sender = ends.start(source)
+    ends.wait_for_draft("large", MIB)
+    proxy.cut()
+    west.wait_for_metric("store_held_age_seconds", 11)  # Past the receiver's patience.
+    proxy.bytes_per_s = None
+    proxy.restore()
+    assert sender.wait() == 0 and receiver.wait() == 0 and ends.has(source)

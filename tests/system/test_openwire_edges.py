@@ -21,7 +21,7 @@ from testbed import wait_for
             "work queues",
         ),
         (lambda client: client.send_in_transaction("t", "x"), "transactions"),
-        (lambda client: client.subscribe("t", durable="d"), "durable subscriptions"),
+        (lambda client: client.subscribe("t", no_local=True, durable="d"), "noLocal"),
         (lambda client: client.temporary_topic(), "temporary destinations"),
         (lambda client: client.subscribe("t?consumer.retroactive=true"), "retroactive"),
         (lambda client: client.subscribe("a.*"), "wildcards"),
@@ -116,11 +116,12 @@ def test_a_broken_client_is_told_the_reason(pair, data, named):
     assert answer[5:13] == b"ActiveMQ"
 
 
-def test_a_consumer_that_takes_nothing_is_closed(world, jms):
-    gateway = edge_gateway(world, subscriber_buffer_bytes="64KiB", subscriber_stall_ms=300)
+def test_a_consumer_that_takes_nothing_is_closed_once_its_share_is_full(world, jms):
+    settings = {"subscriber_buffer_bytes": "64KiB", "store_bytes": "8MiB"}
+    gateway = edge_gateway(world, subscriber_stall_ms=300, **settings)
     idle = jms.connect(jms_url(gateway, "jms.prefetchPolicy.all=1"))
     idle.subscribe("t")
-    gateway.publish(bytes(8 << 20), "t", "--chunk", 16384)
+    gateway.publish(bytes(32 << 20), "t", "--chunk", 16384)
     assert "too slow" in wait_for(idle.exceptions, "the exception")[0]
 
 

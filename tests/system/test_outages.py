@@ -1,6 +1,7 @@
 """What is kept, and what is said, when a link or a gateway fails."""
 
 import json
+import shutil
 import signal
 
 import pytest
@@ -54,34 +55,7 @@ def test_a_link_that_goes_dark_is_given_up_and_dialled_again(bridge):
     load.finish()
 
 
-def test_an_unreachable_gateway_blocks_nobody_and_learns_what_it_missed(bridge):
-    west, east, proxy = bridge(unreachable_after_ms=100, flow_window_bytes="1MiB")
-    with native.Client(east) as far:
-        far.subscribe(b"global.event")
-        proxy.cut()
-        near = west.subscribe("--count", 200)
-        near.wait_for_log("not confirmed by east_gw")
-        chunks = [b"%05d" % i * 20_000 for i in range(200)]
-        with native.Client(west) as publisher:
-            for chunk in chunks:
-                publisher.publish(b"global.event", chunk)
-            kind, _, reason = publisher.request(native.FLUSH, 1)
-        assert kind == native.ERROR and b"east_gw" in reason
-        assert near.output() == b"".join(chunks)
-
-        shed = int(west.metric("frames_dropped_total", reason="unreachable"))
-        assert 0 < shed < 200
-        proxy.restore()
-        assert far.receive(200 - shed) == chunks[: 200 - shed]
-        kind, _, notice = far.read_record()
-        assert (kind, int.from_bytes(notice[:8], "little"), notice[16:]) == (
-            native.GAP,
-            shed,
-            b"west_gw",
-        )
-
-
-def test_frames_that_fit_are_kept_through_an_outage_and_flush_can_be_tried_again(bridge):
+def test_frames_are_kept_through_an_outage_and_flush_can_be_tried_again(bridge):
     west, east, proxy = bridge(unreachable_after_ms=100)
     subscriber = east.subscribe("--count", 1)
     proxy.cut()
@@ -94,24 +68,6 @@ def test_frames_that_fit_are_kept_through_an_outage_and_flush_can_be_tried_again
         wait_until_linked(west, east)
         publisher.flush()
     assert subscriber.output() == b"kept"
-
-
-def test_a_gateway_that_stays_away_is_given_up_and_both_ends_say_so(bridge):
-    west, east, proxy = bridge(unreachable_after_ms=100, dataplane_session_wait_sec=1)
-    west.publish(b"so that it counts as an origin of the topic\n")
-    subscriber = east.subscribe("--json", "--count", 1)
-    proxy.cut()
-    assert west.cli("pub", input=b"doomed\n").returncode == 1
-    west.wait_for_metric("frames_dropped_total", reason="destination_lost")
-    west.publish(b"unwanted by now\n")
-    east.wait_for_metric("gaps_total")
-    proxy.restore()
-    wait_until_linked(west, east)
-    west.publish(b"after\n")
-    assert subscriber.wait() == 1
-    *gaps, last = map(json.loads, subscriber.out_path.read_text().splitlines())
-    assert last["text"] == "after"
-    assert "origin_lost" in {gap["cause"] for gap in gaps}
 
 
 def test_a_crash_is_a_gap_and_a_clean_stop_is_not(bridge):
@@ -160,11 +116,12 @@ def test_what_is_published_right_after_a_restart_reaches_remote_subscribers(brid
     assert subscriber.output() == b"early"
 
 
-def test_a_gateway_that_restarts_out_of_reach_and_publishes_leaves_a_gap(bridge):
+def test_a_gateway_that_restarts_out_of_reach_without_its_store_leaves_a_gap(bridge):
     west, east, proxy = bridge(subscribe_timeout_ms=1000)
     with native.Client(east).subscribe(b"t") as subscriber:
         west.stop()
         east.process.wait_for_log("it is shutting down")
+        shutil.rmtree(west.socket.parent / "store")
         proxy.cut()
         with native.Client(west.start()).subscribe(b"t") as local:
             local.publish(b"t", b"unheard")

@@ -177,7 +177,7 @@ def test_text_that_is_not_utf8_arrives_as_bytes(pair, jms, cleanup, topic):
 
 
 def test_every_protocol_is_told_of_a_gap(world, jms, cleanup):
-    east = edge_gateway(world, dataplane_session_wait_sec=1)
+    east = edge_gateway(world)
     west = world.gateway("west", regional_peers=east.address)
     bare = RawWebSocket(
         connect(east.settings["wsapi_port"]), "/api/dataplane", {"cresco_service_key": KEY}
@@ -193,6 +193,7 @@ def test_every_protocol_is_told_of_a_gap(world, jms, cleanup):
     assert bare.receive() == (TEXT, b"first") and stomp.read().body == b"first"
     assert java.receive()[0] == enveloped.receive()[0] == "first"
     west.kill()
+    wait_for(lambda: east.cli("forget", west.node).returncode == 0, "it to be out of reach")
 
     gap = "origin_lost,0,west_gw"
     assert bare.receive() == (PING, f"trunkline_gap:{gap}".encode())

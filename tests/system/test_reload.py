@@ -120,8 +120,8 @@ def test_limits_reach_the_control_core_and_every_worker(world):
 def test_a_subscriber_is_held_to_the_new_buffer_and_patience(world):
     gateway = from_file(world, "east")
     world.cleanup.enter_context(native.Client(gateway)).subscribe(b"t")
-    reload(gateway, subscriber_buffer_bytes="64 KiB", subscriber_stall_ms=50)
-    gateway.publish(bytes(8 * MIB), "t", "--chunk", 65536)
+    reload(gateway, subscriber_buffer_bytes="64 KiB", subscriber_stall_ms=50, store_bytes="1 MiB")
+    gateway.publish(bytes(24 * MIB), "t", "--chunk", 65536)
     gateway.wait_for_metric("clients_evicted_total", reason="stalled_subscriber")
 
 

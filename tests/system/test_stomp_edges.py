@@ -190,8 +190,8 @@ def test_receipts_tell_of_a_gateway_that_is_out_of_reach(world):
     east.process.signal(signal.SIGSTOP)
     assert client.subscribe("u").headers["unconfirmed"] == east.node
     client.send("t", b"taken here")
-    error = client.ask("SEND", {**TOPIC, "persistent": "true"})
-    assert error.command == "ERROR" and "east_gw is unreachable" in error.body.decode()
+    client.send("t", b"stored", {"persistent": "true"})
+    assert b"east_gw" in west.cli("store", "list").stdout
 
 
 def flood(client, topic, count, then=b""):
@@ -201,7 +201,7 @@ def flood(client, topic, count, then=b""):
     return thread
 
 
-def test_one_that_never_acknowledges_is_closed_and_the_others_go_on(world):
+def test_one_that_does_not_acknowledge_goes_to_the_store_and_the_others_go_on(world):
     stall = {"subscriber_stall_ms": 1000, "subscriber_stall_min_bytes": 1}
     gateway = edge_gateway(world, subscriber_buffer_bytes="64KiB", **stall)
     idle, reader = stomp_at(gateway), stomp_at(gateway)
@@ -210,8 +210,9 @@ def test_one_that_never_acknowledges_is_closed_and_the_others_go_on(world):
     sending = flood(stomp_at(gateway), "t", 500)
     assert all(reader.read().command == "MESSAGE" for _ in range(500))
     sending.join()
-    assert [idle.read().command for _ in range(2)] == ["MESSAGE"] * 2
-    assert "too slow" in idle.read().body.decode()
+    for _ in range(500):
+        idle.write(frame("ACK", {"id": idle.read().headers["ack"]}))
+    assert gateway.metric("store_written_bytes_total") > 0
 
 
 def test_one_that_drops_is_told_on_its_next_frame(world):

@@ -254,10 +254,10 @@ def test_the_end_of_either_gateway_is_a_reset_and_the_tunnel_returns(world, brid
     target.connect(port)
 
 
-def test_an_outage_is_survived_unless_it_loses_bytes(world, bridge):
+def test_an_outage_is_survived(world, bridge):
     west, east, proxy = bridge(
-        tunnel_outage_ms=600_000,
         unreachable_after_ms=100,
+        dataplane_session_wait_sec=1,
         flow_window_bytes="1 MiB",
         redial_max_ms=200,
         **LOOPBACK,
@@ -274,20 +274,16 @@ def test_an_outage_is_survived_unless_it_loses_bytes(world, bridge):
 
     west.wait_for_path(east)
     pairs = [target.connect(port) for _ in range(64)]
+    for client, server in pairs:
+        server.sendall(b"open")
+        assert read(client, 4) == b"open"
     proxy.cut()
     for client, _ in pairs:
         client.sendall(bytes(200_000))
         client.shutdown(socket.SHUT_WR)
-    west.wait_for_metric("frames_dropped_total", reason="unreachable")
+    west.wait_for_metric("store_held_age_seconds", 8)
     proxy.restore()
-    resets = 0
-    for _, server in pairs:
-        try:
-            assert len(read(server)) == 200_000
-        except ConnectionResetError:
-            resets += 1
-    assert resets > 0
-    ended(east, "gap")
+    assert [len(read(server)) for _, server in pairs] == [200_000] * 64
 
 
 def test_the_far_gateway_dials_only_what_it_allows(world, bridge):

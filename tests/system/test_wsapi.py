@@ -162,7 +162,8 @@ def test_a_broken_message_closes_with_its_status(pair, topic, misbehave, status)
 
 
 def test_a_slow_reader_is_closed_with_1013(world):
-    gateway = edge_gateway(world, subscriber_buffer_bytes="64KiB", subscriber_stall_ms=300)
+    settings = {"subscriber_buffer_bytes": "64KiB", "store_bytes": "8MiB"}
+    gateway = edge_gateway(world, subscriber_stall_ms=300, **settings)
     reader = raw_stream(gateway, "s", receive_buffer=4096)
     gateway.publish(bytes(32 * MIB), "--chunk", 100_000, "--property", "stream_name=s")
     status, reason = reader.read_to_close()

@@ -38,6 +38,9 @@ enum class ErrorCode : std::uint8_t {
     no_answer,    ///< The gateway has no route to the node, or the node did not answer it.
     call_failed,  ///< The callee said so.
     busy,         ///< A queue on the way was full. The callee has not got the call.
+    held,         ///< A gateway is out of reach. Its frames are stored, and still to arrive.
+    lost,         ///< Some frames will never arrive.
+    store_failed, ///< A store is full or fails. The frames are in memory only, and may yet arrive.
 };
 
 /// Every failure but a wrong argument, which is std::invalid_argument. The client stays usable.
@@ -152,23 +155,31 @@ public:
     /// The node ids from a traced frame's origin to this gateway. Empty for any other frame, for
     /// one over about 256 KiB, and for one that never left its gateway.
     std::vector<std::string_view> trail() const;
+    /// True if an earlier reader of this durable subscription may have had it.
+    bool is_redelivered() const noexcept { return is_redelivered_; }
 
 private:
     friend class Inbox;
+    friend class Session;
     Message(SubscriptionId subscription, const std::byte* frame)
         : subscription_(subscription), frame_(frame) {}
 
     SubscriptionId subscription_;
     const std::byte* frame_;
+    std::uint64_t number_ = 0; // In its subscription, on its connection.
+    std::uint32_t connection_ = 0;
+    bool is_redelivered_ = false;
 };
 
 enum class GapCause : std::uint8_t {
     unknown,     ///< The gateway is newer than this library.
     too_slow,    ///< The subscription chose `drop` and fell behind.
-    shed,        ///< The origin could not reach this gateway.
-    origin_lost, ///< The origin stopped, or was cut off for too long.
+    shed,        ///< The origin could not reach this gateway, nor keep the frames for it.
+    origin_lost, ///< The origin crashed or was forgotten, or a bridge there lost its broker.
     reconnected, ///< The client lost its connection. The subscription is in force again.
     congested,   ///< The origin gave up frames that a slow path could not carry.
+    discarded,   ///< The origin held them past its `store_max_age_sec`, or forgot this gateway.
+    damaged,     ///< On the disk of the gateway that held them.
 };
 
 /// The enumerator's name.
@@ -178,7 +189,7 @@ TRUNKLINE_API std::string_view to_string(GapCause cause) noexcept;
 struct Gap {
     SubscriptionId subscription{};
     GapCause cause = GapCause::unknown;
-    /// Exact for `too_slow`. For `shed` and `congested` it is an upper bound.
+    /// Exact for `too_slow`. For other causes it is an upper bound, if it is known.
     std::optional<std::uint64_t> frames{};
     /// The gateway that the frames came from, if they came from one.
     std::string origin{};
@@ -269,7 +280,24 @@ public:
     /// `queue_full` their fate is still open, and another flush() goes on waiting.
     void flush(Timeout timeout = forever);
 
+    /// The same, but for a gateway that is out of reach it is enough that this gateway has synced
+    /// the frames to its disk. So it never throws `held`.
+    void flush_stored(Timeout timeout = forever);
+
     Subscription subscribe(std::string_view topic, const SubscribeOptions& options = {});
+
+    /// Reads a subscription that this gateway keeps under `name`, and makes it if there is none.
+    /// It collects frames while nobody reads, and gives each again until it is settled.
+    Subscription subscribe_durable(std::string_view name, std::string_view topic,
+                                   const SubscribeOptions& options = {});
+
+    /// The program is done with this frame, or with all up to it. They do not wait, and take a copy
+    /// of a Message however old. They do nothing if its connection has been lost.
+    void settle(const Message& message);
+    void settle_through(const Message& message);
+
+    /// Ends a durable subscription, and lets go of its frames. unsubscribe() only stops reading it.
+    void remove_durable(std::string_view name);
 
     /// Does not wait. Nothing more is received for the subscription, not even what is queued.
     void unsubscribe(SubscriptionId id);

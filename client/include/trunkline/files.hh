@@ -49,7 +49,7 @@ struct FileSenderOptions {
     /// How long the receiver may take to start, counted from the sender's construction.
     Timeout start_timeout = std::chrono::seconds(2);
     /// How long to go on without an answer, or without a part arriving.
-    Timeout timeout = std::chrono::seconds(60);
+    Timeout timeout = std::chrono::minutes(10);
     std::function<void(const FileProgress&)> on_progress{};
 };
 

@@ -7,26 +7,30 @@
 namespace trunkline::gateway {
 namespace {
 
+using dataplane::notice::Purpose;
+
 constexpr Duration gap_patience = std::chrono::seconds(1);
 
 } // namespace
 
 GapText text_of_gap(const dataplane::Gap& gap) {
-    constexpr std::array causes{"too_slow", "shed", "origin_lost", "congested"};
+    constexpr std::array causes{"too_slow",  "shed",      "origin_lost",
+                                "congested", "discarded", "damaged"};
+    static_assert(causes.size() == wire::gap_causes);
     return {causes[static_cast<std::size_t>(gap.cause) - 1], ",", Decimal(gap.frames).view(), ",",
             gap.origin.view()};
 }
 
 // The last places are kept for the causes: past the bound, origins are left out and counts add up.
 void Gaps::add(const dataplane::Gap& gap) {
-    constexpr std::size_t causes = 4;
+
     const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
         return entry.gap.cause == gap.cause && entry.gap.origin == gap.origin;
     });
     if (same != entries_.end()) {
         same->gap.frames += gap.frames;
         same->text = text_of_gap(same->gap);
-    } else if (entries_.size() + causes >= count_max && !gap.origin.empty()) {
+    } else if (entries_.size() + wire::gap_causes >= count_max && !gap.origin.empty()) {
         add({gap.cause, gap.frames});
     } else if (entries_.empty()) {
         entries_.push_back({gap, {gap_property}, text_of_gap(gap)});
@@ -77,29 +81,53 @@ std::string_view Consumers::add(const Request& request) {
     if (request.terms.selector.size() > wire::selector_bytes_max) {
         return refuse(SubscriptionRefusal::filter, "a selector can have 8192 bytes at most");
     }
+    const bool is_durable = !request.terms.durable_name.empty();
     const std::uint32_t number = ++last_number_;
-    if (const auto error = subscriber_.subscribe(number, request.terms, request.when_behind);
+    if (const auto error = subscriber_.subscribe(
+            number, request.terms, is_durable ? wire::WhenBehind::wait : request.when_behind, false,
+            Purpose::jms_durable);
         !error.empty()) {
         return error;
     }
-    const auto copy = [this](std::string_view text) {
-        return std::pmr::string(text, context_.memory.nodes());
-    };
-    Consumer& consumer =
-        by_number_
-            .emplace(number, Consumer{number, copy(request.key), copy(request.terms.topic),
-                                      Gaps(context_.memory.nodes())})
-            .first->second;
-    if (request.receipt) {
-        consumer.receipt.emplace(copy(*request.receipt));
-    }
+    Consumer& consumer = enter(number, request.key, request.terms.topic, request.receipt);
+    consumer.purpose = is_durable ? Purpose::jms_durable : Purpose::plain;
     consumer.mode = request.mode;
     consumer.wants_lone_gaps = request.wants_lone_gaps;
     consumer.prefetch = request.prefetch;
     by_key_.emplace(consumer.key, &consumer);
-    ++unconfirmed_;
     update_window(consumer);
     return {};
+}
+
+Consumer& Consumers::enter(std::uint32_t number, std::string_view key, std::string_view topic,
+                           std::optional<std::string_view> receipt) {
+    const auto copy = [this](std::string_view text) {
+        return std::pmr::string(text, context_.memory.nodes());
+    };
+    Consumer& consumer = by_number_
+                             .emplace(number, Consumer{number, copy(key), copy(topic),
+                                                       Gaps(context_.memory.nodes())})
+                             .first->second;
+    if (receipt) {
+        consumer.receipt.emplace(copy(*receipt));
+    }
+    ++unconfirmed_;
+    return consumer;
+}
+
+std::string_view Consumers::ask(Purpose purpose, std::string_view name, std::string_view token,
+                                std::optional<std::string_view> receipt) {
+    const std::string_view error = subscriber_.request(++last_number_, purpose, name, token);
+    if (error.empty()) {
+        enter(last_number_, {}, {}, receipt).purpose = purpose;
+    }
+    return error;
+}
+
+void Consumers::settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last) {
+    if (consumer.is_durable()) {
+        subscriber_.settle(last_settled_ = consumer.number, first, std::min(last, consumer.sent));
+    }
 }
 
 void Consumers::remove(Consumer& consumer) {
@@ -108,7 +136,9 @@ void Consumers::remove(Consumer& consumer) {
     }
     unconfirmed_ -= consumer.is_confirmed ? 0 : 1;
     subscriber_.unsubscribe(consumer.number);
-    by_key_.erase(consumer.key);
+    if (consumer.purpose < Purpose::removal) {
+        by_key_.erase(consumer.key);
+    }
     by_number_.erase(by_number_.find(consumer.number));
 }
 
@@ -160,6 +190,7 @@ std::size_t Consumers::deliver_frame(Listener& listener) {
     }
     Consumer& consumer = *unsent_to_;
     ++consumer.sent;
+    consumer.is_redelivery = unsent_.are_redelivered;
     listener.on_frame(consumer, frame, body, *scan_);
     scan_.reset();
     consumer.gaps.clear();
@@ -204,6 +235,9 @@ std::optional<std::size_t> Consumers::deliver(Listener& listener) {
                        unsent_ = std::move(frames);
                    },
                    [&](const dataplane::Gap& gap) {
+                       if (!listener.is_concerned_by(gap)) {
+                           return;
+                       }
                        consumer.gaps.add(gap);
                        if (consumer.wants_lone_gaps) {
                            consumer.gap_is_lone_at =
@@ -220,6 +254,9 @@ std::optional<std::size_t> Consumers::deliver(Listener& listener) {
                        unconfirmed_ -= std::exchange(consumer.is_confirmed, true) ? 0 : 1;
                        update_window(consumer);
                        listener.on_confirmed(consumer, confirmed.unconfirmed_gateways);
+                       if (consumer.purpose == Purpose::removal) {
+                           remove(consumer);
+                       }
                    },
                },
                delivery->item);

@@ -48,7 +48,9 @@ struct Consumer {
     Gaps gaps;
     std::optional<std::pmr::string> receipt; // Of the request that made it.
     std::uint8_t mode = 0;                   // The protocol's.
+    dataplane::notice::Purpose purpose{};
     bool is_confirmed = false;
+    bool is_redelivery = false; // While a frame is written.
 
     std::uint64_t prefetch = unlimited;
     std::uint64_t sent = 0; // While a frame is written, that is its number, from 1.
@@ -56,6 +58,8 @@ struct Consumer {
     Time pull_ends_at = never;
     bool wants_lone_gaps = false;
     Time gap_is_lone_at = never;
+
+    bool is_durable() const { return purpose == dataplane::notice::Purpose::jms_durable; }
 };
 
 dataplane::Task::Reason describe_gap(const Consumer& consumer);
@@ -70,6 +74,7 @@ public:
         virtual bool needs_text_scans() const { return true; }
         virtual void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                               const TextScan& text) = 0;
+        virtual bool is_concerned_by(const dataplane::Gap& /*gap*/) const { return true; }
         virtual void on_gap(const dataplane::Gap& /*gap*/) {}
         /// No frame has come after a gap, to carry the news of it, and the client asked to be told.
         virtual void on_lone_gap(Consumer& /*consumer*/) {}
@@ -97,6 +102,10 @@ public:
 
     /// Returns why not, or nothing.
     std::string_view add(const Request& request);
+    /// For a purpose that is no subscription. The listener gets its answer as for a consumer, which
+    /// has no key. A removal is gone after that, and a client id is held until it is removed.
+    std::string_view ask(dataplane::notice::Purpose purpose, std::string_view name,
+                         std::string_view token, std::optional<std::string_view> receipt);
     void remove(Consumer& consumer);
     void clear();
 
@@ -107,6 +116,10 @@ public:
     bool holds_frames() const { return unsent_to_ != nullptr; }
     /// Of the consumers whose clients acknowledge.
     std::uint64_t unacknowledged() const;
+
+    /// For a durable one, by the numbers of its frames. Ask may_settle() first.
+    void settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last);
+    bool may_settle() const { return last_settled_ == 0 || subscriber_.may_settle(last_settled_); }
 
     /// Call it after a change to `prefetch` or `acknowledged`.
     void update_window(const Consumer& consumer);
@@ -119,6 +132,8 @@ public:
     bool tell_lone_gap(Listener& listener);
 
 private:
+    Consumer& enter(std::uint32_t number, std::string_view key, std::string_view topic,
+                    std::optional<std::string_view> receipt);
     std::size_t deliver_frame(Listener& listener);
     void drop_unsent();
 
@@ -127,6 +142,7 @@ private:
     std::pmr::map<std::uint32_t, Consumer> by_number_;
     std::pmr::map<std::string_view, Consumer*> by_key_;
     std::uint32_t last_number_ = 0;
+    std::uint32_t last_settled_ = 0;
     std::size_t unconfirmed_ = 0;
 
     Consumer* unsent_to_ = nullptr;

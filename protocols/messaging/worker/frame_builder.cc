@@ -224,4 +224,11 @@ void FrameBuilder::abandon() {
     is_whole_ = false;
 }
 
+void FrameBuilder::note_missed(std::string_view name) {
+    resolve(name);
+    if (!address_.topic.empty()) {
+        publisher_.note_missed(address_.topic.view(), address_.key_hash);
+    }
+}
+
 } // namespace trunkline::gateway

@@ -51,6 +51,9 @@ public:
     }
     void abandon();
 
+    /// Between frames. Tells a topic's subscribers that they may have missed some.
+    void note_missed(std::string_view name);
+
     /// Since when it has held the pool's memory without a buffer's worth of progress, or never.
     Time progressed_at() const { return progressed_at_; }
 

@@ -4,6 +4,8 @@
 
 #include "base/overloaded.hh"
 #include "base/text/decimal.hh"
+#include "base/text/fixed_string.hh"
+#include "wire/client_protocol.hh"
 #include "wire/properties.hh"
 
 namespace trunkline::gateway::jms {
@@ -27,8 +29,21 @@ inline constexpr std::string_view topic_prefix = "/topic/";
 inline constexpr std::string_view no_queues = "work queues are not offered: use a topic";
 inline constexpr std::string_view no_temporaries = "temporary destinations are not offered";
 inline constexpr std::string_view no_transactions = "transactions are not offered";
-inline constexpr std::string_view no_durables = "durable subscriptions are not offered";
+
 inline constexpr std::string_view no_schedules = "scheduled delivery is not offered";
+
+/// One byte longer than a name may be, so that one that is too long is refused.
+using DurableName = FixedString<wire::durable_name_bytes_max + 1>;
+
+/// As `trunkline store list` shows it: the client's id, a colon and the subscription's name.
+inline DurableName durable_name(std::string_view client_id, std::string_view subscription) {
+    DurableName name;
+    for (const char& c : client_id) {
+        name.append(c == ':' || c == '\\' ? "\\" : "");
+        name.append({&c, 1});
+    }
+    return {name.view(), ":", subscription};
+}
 
 inline bool asks_for_schedule(std::string_view property) {
     return property.starts_with("AMQ_SCHEDULED_");

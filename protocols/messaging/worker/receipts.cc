@@ -10,7 +10,7 @@ void Receipts::add(std::string_view token, Proof proof) {
 
 bool Receipts::is_flushed(std::uint64_t serial) {
     if (serial > covered_serial_) {
-        if (!publisher_.begin_flush()) {
+        if (!publisher_.begin_flush(wire::FlushLevel::stored)) {
             return false;
         }
         covered_serial_ = last_serial_;
@@ -26,7 +26,7 @@ std::optional<Receipts::Due> Receipts::next() {
         return std::nullopt;
     }
     Waiting& first = waiting_.front();
-    const bool needs_flush = first.proof == Proof::reached_all;
+    const bool needs_flush = first.proof == Proof::stored;
     if (needs_flush && !is_flushed(first.serial)) {
         return std::nullopt;
     }

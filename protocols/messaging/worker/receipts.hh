@@ -5,11 +5,11 @@
 namespace trunkline::gateway {
 
 /// The receipts that a client is owed: add() queues one, and next() yields them in order. One that
-/// must prove `reached_all` waits until every destination gateway has what was published before it,
-/// and all that wait at one time share a flush.
+/// must prove `stored` waits until what was published before it has reached each destination
+/// gateway, or is synced to the store for it. All that wait at one time share a flush.
 class Receipts {
 public:
-    enum class Proof : bool { taken_here, reached_all };
+    enum class Proof : bool { taken_here, stored };
 
     struct Due {
         std::pmr::string token;

@@ -31,6 +31,15 @@ bool claims_too_much(Bytes frame_start) {
     return header.head_bytes > wire::head_bytes_max || header.body_bytes > wire::body_bytes_max;
 }
 
+/// What became of a flush that did not reach every destination, or 0.
+std::uint8_t flags_of(const dataplane::message::Flushed& flushed) {
+    using enum dataplane::FlushOutcome;
+    return static_cast<std::uint8_t>(flushed.outcome == confirmed      ? wire::Fault{}
+                                     : flushed.outcome == lost         ? wire::Fault::lost
+                                     : flushed.outcome == store_failed ? wire::Fault::store_failed
+                                                                       : wire::Fault::held);
+}
+
 } // namespace
 
 Session::Session(Setup setup, std::optional<wire::RingFile> rings)
@@ -241,7 +250,10 @@ Step Session::gather() {
 
 Step Session::take_request(const RecordHeader& header, Bytes body) {
     if (header.kind == RecordKind::flush) {
-        if (publisher().is_flushing() || !publisher().begin_flush()) {
+        const auto level = wire::FlushLevel{header.flags} == wire::FlushLevel::stored
+                               ? wire::FlushLevel::stored
+                               : wire::FlushLevel::delivered;
+        if (publisher().is_flushing() || !publisher().begin_flush(level)) {
             return Step::must_wait;
         }
         flush_id_ = header.id;
@@ -249,6 +261,14 @@ Step Session::take_request(const RecordHeader& header, Bytes body) {
     }
     if (header.kind == RecordKind::progress) {
         subscriber().note_read(1);
+        return Step::taken;
+    }
+    if (header.kind == RecordKind::settle) {
+        const auto [first, last] = ByteReader(body).read<wire::Settlement>();
+        if (!subscriber().may_settle(header.id)) {
+            return Step::must_wait;
+        }
+        subscriber().settle(header.id, first, last);
         return Step::taken;
     }
     if (header.kind == RecordKind::leave) {
@@ -267,6 +287,9 @@ Step Session::take_request(const RecordHeader& header, Bytes body) {
                                              (header.flags & wire::with_adverts) != 0)
                     : "this gateway does not understand the subscription's terms";
     } else if (header.kind == RecordKind::unsubscribe) {
+        if (body.size() >= sizeof(std::uint64_t)) {
+            subscriber().note_seen(header.id, load<std::uint64_t>(body.data()));
+        }
         subscriber().unsubscribe(header.id);
         write_record(RecordKind::done, header.id);
         return Step::taken;
@@ -292,9 +315,10 @@ void Session::send_control_record(BufferRef record) {
     wake();
 }
 
-void Session::write_record(RecordKind kind, std::uint32_t id, std::string_view text, Bytes prefix) {
+void Session::write_record(RecordKind kind, std::uint32_t id, std::string_view text, Bytes prefix,
+                           std::uint8_t flags) {
     outbox().add(object_bytes(
-        RecordHeader{static_cast<std::uint32_t>(prefix.size() + text.size()), id, kind}));
+        RecordHeader{static_cast<std::uint32_t>(prefix.size() + text.size()), id, kind, flags}));
     outbox().add(prefix);
     outbox().add(text);
 }
@@ -303,7 +327,7 @@ bool Session::write_next() {
     if (const auto flushed = flush_id_ != 0 ? publisher().take_flush_result() : std::nullopt) {
         const Reason failure = failure_of(*flushed);
         write_record(failure.empty() ? RecordKind::done : RecordKind::error,
-                     std::exchange(flush_id_, 0), failure.view());
+                     std::exchange(flush_id_, 0), failure.view(), {}, flags_of(*flushed));
     } else if (!from_control_.empty()) {
         Buffer& record = *from_control_.front();
         from_control_bytes_ -= chain_capacity(&record);
@@ -327,7 +351,8 @@ void Session::write_delivery(const dataplane::Delivery& delivery) {
                    [&](const Delivery::Frames& frames) {
                        const auto& [buffer, bytes] = frames.slice;
                        outbox().add(object_bytes(RecordHeader{
-                           static_cast<std::uint32_t>(frames.bytes), id, RecordKind::deliver}));
+                           static_cast<std::uint32_t>(frames.bytes), id, RecordKind::deliver,
+                           frames.are_redelivered ? wire::redelivered : std::uint8_t{0}}));
                        outbox().add_body(Body(*buffer, bytes.data() - buffer->data, frames.bytes));
                    },
                    [&](const dataplane::Gap& gap) {
@@ -363,7 +388,12 @@ bool Session::owes_replies() const {
 
 void Session::write_last(std::string_view reason, const dataplane::message::Flushed* flushed) {
     if (flushed != nullptr) {
-        write_record(RecordKind::farewell, frames_, failure_of(*flushed).view());
+        // The client's next flush may ask for more than that they are stored.
+        dataplane::message::Flushed told = *flushed;
+        told.outcome = told.outcome == dataplane::FlushOutcome::stored
+                           ? dataplane::FlushOutcome::held
+                           : told.outcome;
+        write_record(RecordKind::farewell, frames_, failure_of(told).view(), {}, flags_of(told));
         write_record(RecordKind::error, 0, stopping_reason);
     } else if (eviction() == Eviction::stalled_subscriber) {
         if (rings_) {

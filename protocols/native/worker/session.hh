@@ -35,7 +35,7 @@ private:
     bool write_next() override;
     void write_delivery(const dataplane::Delivery& delivery);
     void write_record(wire::RecordKind kind, std::uint32_t id, std::string_view text = {},
-                      Bytes prefix = {});
+                      Bytes prefix = {}, std::uint8_t flags = 0);
     void send_control_record(BufferRef record) override;
 
     bool is_busy();

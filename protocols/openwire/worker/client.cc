@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::string_view jms_exception = "javax.jms.JMSException";
 constexpr std::string_view selector_exception = "javax.jms.InvalidSelectorException";
+constexpr std::string_view client_id_exception = "javax.jms.InvalidClientIDException";
+constexpr std::string_view destination_exception = "javax.jms.InvalidDestinationException";
 constexpr std::string_view security_exception = "javax.jms.JMSSecurityException";
 
 /// Every Java client watches these unless it is told not to. Here they have nothing to report.
@@ -18,7 +20,9 @@ constexpr std::string_view temporaries_advisory =
 /// A consumer of this asks for an exception when no frame follows a gap. It gets no messages.
 constexpr std::string_view gaps_advisory = "Trunkline.Advisory.Gaps";
 
-enum Acknowledgement : std::uint8_t { poison = 1, redelivered = 3 };
+enum Acknowledgement : std::uint8_t { delivered = 0, poison = 1, standard = 2, redelivered = 3 };
+
+using dataplane::notice::Purpose;
 
 /// A Consumer's mode.
 enum Dispatch : std::uint8_t { pushed, pulled };
@@ -60,20 +64,11 @@ Step Client::on_command(const Command& command, Reader fields) {
         return Step::taken; // The failover transport says that it is one, even before its login.
     }
     if (!has_logged_in()) {
-        if (command.type != Type::connection_info) {
-            return evict(Eviction::malformed, "the first command must be ConnectionInfo");
-        }
-        fields.id();
-        fields.string(); // The client's id, which only durable subscriptions would need.
-        login_ = command;
-        if (!log_in(to_utf8(fields.string().value_or("")))) {
-            return Step::must_wait;
-        }
-        login_ = {};
-        answer(command, {});
-        return Step::taken;
+        return command.type == Type::connection_info
+                   ? log_in_with(command, fields)
+                   : evict(Eviction::malformed, "the first command must be ConnectionInfo");
     }
-    if (owes_too_much()) {
+    if (owes_too_much() || awaits_client_id_ || !consumers().may_settle()) {
         return Step::must_wait;
     }
     if (command.type == Type::shutdown_info) {
@@ -82,11 +77,50 @@ Step Client::on_command(const Command& command, Reader fields) {
     if (command.type == Type::consumer_info) {
         return add_consumer(command, fields);
     }
+    if (command.type == Type::remove_subscription_info) {
+        return remove_durable(command, fields);
+    }
     const std::string_view error = obey(command, fields);
     if (!fields.ok()) {
         return evict(Eviction::malformed, "malformed OpenWire command");
     }
     answer(command, error);
+    return Step::taken;
+}
+
+// An id that starts with `ID:` was made up by the client's library, and no other has it.
+Step Client::log_in_with(const Command& command, Reader fields) {
+    if (!may_ask_control()) {
+        return Step::must_wait;
+    }
+    const std::string_view connection = fields.id().connection.substr(0, Consumer::key_bytes_max);
+    client_id_ = to_utf8(fields.string().value_or("")).substr(0, wire::durable_name_bytes_max);
+    login_ = command;
+    if (!log_in(to_utf8(fields.string().value_or("")))) {
+        return Step::must_wait;
+    }
+    login_ = {};
+    awaits_client_id_ =
+        !client_id_.empty() && !client_id_.starts_with("ID:") &&
+        consumers().ask(Purpose::client_id, client_id_, connection, token_of(command)).empty();
+    if (!awaits_client_id_) {
+        answer(command, {});
+    }
+    return Step::taken;
+}
+
+Step Client::remove_durable(const Command& command, Reader fields) {
+    if (!consumers().are_all_confirmed() || !may_ask_control()) {
+        return Step::must_wait;
+    }
+    fields.id();
+    const jms::DurableName durable =
+        jms::durable_name(client_id_, to_utf8(fields.string().value_or("")));
+    if (const std::string_view error =
+            consumers().ask(Purpose::removal, durable.view(), {}, token_of(command));
+        !error.empty()) {
+        answer(command, error);
+    }
     return Step::taken;
 }
 
@@ -98,7 +132,7 @@ std::string_view Client::obey(const Command& command, Reader& fields) {
     case Type::producer_info:
         return add_producer(fields);
     case Type::remove_info:
-        remove(fields.id());
+        remove(fields);
         return {};
     case Type::message_ack:
         take_acknowledgement(fields);
@@ -114,8 +148,7 @@ std::string_view Client::obey(const Command& command, Reader& fields) {
         return destination_error(fields.destination());
     case Type::transaction_info:
         return jms::no_transactions;
-    case Type::remove_subscription_info:
-        return jms::no_durables;
+
     case Type::connection_info:
     case Type::broker_info:
         return "networks of brokers are not offered: set activemq_url to bridge topics";
@@ -136,7 +169,7 @@ Step Client::add_consumer(const Command& command, Reader fields) {
     fields.boolean();                                     // Which of a broker's threads dispatches.
     const std::string_view selector = to_utf8(fields.string().value_or(""));
     fields.string();
-    const bool is_durable = fields.string().has_value();
+    const std::optional<std::string_view> durable = fields.string();
     const bool is_no_local = fields.boolean();
     const bool is_exclusive = fields.boolean();
     const bool is_retroactive = fields.boolean();
@@ -144,7 +177,8 @@ Step Client::add_consumer(const Command& command, Reader fields) {
         return evict(Eviction::malformed, "malformed ConsumerInfo");
     }
 
-    std::string_view error = is_durable       ? jms::no_durables
+    std::string_view error = durable && is_no_local
+                                 ? "noLocal is not offered for durable subscriptions"
                              : is_exclusive   ? "exclusive consumers are not offered"
                              : is_retroactive ? "retroactive consumers are not offered"
                                               : destination_error(destination);
@@ -156,14 +190,19 @@ Step Client::add_consumer(const Command& command, Reader fields) {
     } else if (error.empty() && destination.name != temporaries_advisory) {
         const Selector narrowed =
             is_no_local ? without_own(selector, consumer.connection) : Selector();
-        error = consumers().add(
-            {.key = consumer.encoded,
-             .terms = {to_utf8(destination.name), is_no_local ? narrowed.view() : selector},
-             .when_behind = drops ? wire::WhenBehind::drop : wire::WhenBehind::wait,
-             .prefetch = static_cast<std::uint64_t>(std::max(prefetch, 0)),
-             .receipt = token_of(command),
-             .mode = prefetch > 0 ? pushed : pulled,
-             .wants_lone_gaps = wants_lone_gaps_});
+        const jms::DurableName durable_name =
+            durable ? jms::durable_name(client_id_, to_utf8(*durable)) : jms::DurableName();
+        error =
+            consumers().add({.key = consumer.encoded,
+                             .terms = {to_utf8(destination.name),
+                                       is_no_local ? narrowed.view() : selector,
+                                       {},
+                                       durable_name.view()},
+                             .when_behind = drops ? wire::WhenBehind::drop : wire::WhenBehind::wait,
+                             .prefetch = static_cast<std::uint64_t>(std::max(prefetch, 0)),
+                             .receipt = token_of(command),
+                             .mode = prefetch > 0 ? pushed : pulled,
+                             .wants_lone_gaps = wants_lone_gaps_});
         if (error.empty()) {
             return Step::taken;
         }
@@ -185,14 +224,21 @@ std::string_view Client::add_producer(Reader& fields) {
 }
 
 // A client that closes a session or a connection does not name the consumers in it.
-void Client::remove(const Id& id) {
+void Client::remove(Reader& fields) {
+    const Id id = fields.id();
     if (Consumer* consumer = consumers().find(id.encoded)) {
+        // The number of the last frame that the application had: -1 for none, and -2 for unknown.
+        if (const auto seen = fields.rest().empty() ? -2 : fields.number<std::int64_t>();
+            seen >= -1) {
+            subscriber().note_seen(consumer->number, std::max<std::int64_t>(seen, 0));
+        }
         consumers().remove(*consumer);
     } else if (id.type == Type::session_id || id.type == Type::connection_id) {
         for (auto next = consumers().all().begin(); next != consumers().all().end();) {
             Consumer& candidate = (next++)->second;
             if (id.type == Type::connection_id ||
-                Reader(bytes_of(candidate.key)).id().session == id.session) {
+                (!candidate.key.empty() &&
+                 Reader(bytes_of(candidate.key)).id().session == id.session)) {
                 consumers().remove(candidate);
             }
         }
@@ -205,15 +251,23 @@ void Client::take_acknowledgement(Reader& fields) {
     fields.transaction_id();
     Consumer* const consumer = consumers().find(fields.id().encoded);
     const auto kind = fields.number<std::uint8_t>();
-    fields.message_id();
+    const MessageId first = fields.message_id();
     const MessageId last = fields.message_id();
     const auto count = fields.number<std::int32_t>();
     if (kind == poison) {
         context().counters.frame_drops[dataplane::FrameDrop::rejected].add(std::max(count, 0));
     }
     // After a failover it can be of a frame from the connection before.
-    if (consumer != nullptr && consumer->mode == pushed && kind != redelivered &&
-        last.producer.connection == own_connection_.view()) {
+    if (consumer == nullptr || kind == redelivered ||
+        last.producer.connection != own_connection_.view()) {
+        return;
+    }
+    if (kind != delivered) {
+        const bool names_first = first.producer.connection == own_connection_.view();
+        consumers().settle(*consumer, kind == standard ? 1 : (names_first ? first : last).sequence,
+                           last.sequence);
+    }
+    if (consumer->mode == pushed) {
         consumer->acknowledged = std::clamp(static_cast<std::uint64_t>(last.sequence),
                                             consumer->acknowledged, consumer->sent);
         consumers().update_window(*consumer);
@@ -298,7 +352,7 @@ void Client::on_properties_end() {
 }
 
 void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
-    answer(command, builder().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
+    answer(command, builder().fault(), is_persistent_ ? Proof::stored : Proof::taken_here);
     if (!command.wants_response && !producer_.empty()) {
         const auto size = static_cast<std::int32_t>(counted_bytes);
         write(Type::producer_ack).encoded(producer_.view()).number(size).end();
@@ -317,7 +371,7 @@ void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                              {Type::producer_id, own_connection_.view(), 1, consumer.number},
                              consumer.sent,
                              {gaps.data(), gaps.size()}});
-    dispatch.zeros(4).end(); // No redeliveries.
+    dispatch.number<std::int32_t>(consumer.is_redelivery ? 1 : 0).end();
 }
 
 void Client::on_lone_gap(Consumer& consumer) {
@@ -325,13 +379,27 @@ void Client::on_lone_gap(Consumer& consumer) {
 }
 
 void Client::on_confirmed(Consumer& consumer, std::string_view /*unconfirmed_gateways*/) {
+    awaits_client_id_ = false;
     if (consumer.receipt) {
         write_receipt(*consumer.receipt, {});
     }
 }
 
 void Client::on_refused(Consumer& consumer, std::string_view reason) {
-    write_exception(consumer.receipt, selector_exception, reason);
+    if (consumer.purpose == Purpose::client_id) {
+        write_exception(consumer.is_confirmed ? std::nullopt : consumer.receipt,
+                        client_id_exception, reason);
+        part(reason);
+        return;
+    }
+    const bool is_of_selector = !consumer.is_durable() || reason.starts_with("selector");
+    write_exception(
+        consumer.is_confirmed ? std::nullopt : consumer.receipt,
+        consumer.purpose == Purpose::removal
+            ? (reason.starts_with("there is no") ? destination_exception : jms_exception)
+        : is_of_selector ? selector_exception
+                         : jms_exception,
+        reason);
 }
 
 void Client::answer(const Command& command, std::string_view error, Proof proof) {

@@ -14,9 +14,11 @@ private:
     Step on_command(const Command& command, Reader fields) override;
     /// Returns why the command is refused, or nothing.
     std::string_view obey(const Command& command, Reader& fields);
+    Step log_in_with(const Command& command, Reader fields);
+    Step remove_durable(const Command& command, Reader fields);
     Step add_consumer(const Command& command, Reader fields);
     std::string_view add_producer(Reader& fields);
-    void remove(const Id& id);
+    void remove(Reader& fields);
     void take_acknowledgement(Reader& fields);
     void set_prefetch(Reader& fields);
     void pull(Reader& fields);
@@ -47,7 +49,9 @@ private:
 
     dataplane::NodeName node_;
     FixedString<64> own_connection_;
-    Command login_;            // While it is being judged.
+    Command login_; // While it is being judged.
+    std::pmr::string client_id_{context().memory.nodes()};
+    bool awaits_client_id_ = false;
     bool has_windows_ = false; // Some producer waits to hear of its messages.
     bool wants_lone_gaps_ = false;
     Time pull_ends_at_ = never; // The first.

@@ -101,6 +101,7 @@ void begin_frame(FrameBuilder& builder, const MessageHead& head) {
     }
     if (head.is_persistent) {
         builder.add({jms::delivery_mode, jms::persistent});
+        fields.repeatable = true;
     }
     if (const auto* kind =
             std::ranges::find(destination_prefixes, head.reply_to.type, &Named::type);

@@ -39,6 +39,13 @@ std::optional<Number> take_last_number(std::string_view& text, char separator) {
     return parse_decimal<Number>(digits);
 }
 
+constexpr std::string_view needs_client_id = "a durable subscription needs a client-id on CONNECT";
+
+std::optional<std::string_view> durable_name_in(const Head& head) {
+    const auto name = head.find("activemq.subscriptionName");
+    return name ? name : head.find("durable-subscription-name");
+}
+
 /// Why a header of a SUBSCRIBE cannot be honoured, or nothing.
 std::string_view apply_option(const Header& header, Consumers::Request& request) {
     const auto [name, value] = header;
@@ -61,9 +68,7 @@ std::string_view apply_option(const Header& header, Consumers::Request& request)
         return value == "true" || value == "false" ? ""
                                                    : "trunkline_gap_errors must be true or false";
     }
-    if (name == "activemq.subscriptionName" || name == "durable-subscription-name") {
-        return jms::no_durables;
-    }
+
     constexpr auto absent =
         std::to_array<Header>({{"transformation", "transformations are not offered"},
                                {"browser", "queue browsers are not offered"},
@@ -125,6 +130,9 @@ Step Client::take_head(const Head& head) {
         return Step::must_wait;
     }
     if (head.command == "ACK" || head.command == "NACK") {
+        if (!consumers().may_settle()) {
+            return Step::must_wait;
+        }
         answer(take_acknowledgement(head));
         return Step::taken;
     }
@@ -148,9 +156,9 @@ Step Client::take_request(const Head& head) {
         is_persistent_ =
             begin_frame(builder(), head, parser_.content_length(), wall_clock_now_ms());
     } else if (command == "UNSUBSCRIBE") {
-        answer(unsubscribe(head));
+        return unsubscribe(head);
     } else if (command == "DISCONNECT") {
-        answer({}, Proof::reached_all);
+        answer({}, Proof::stored);
         is_leaving_ = true;
     } else if (command == "BEGIN" || command == "COMMIT" || command == "ABORT") {
         answer(jms::no_transactions);
@@ -173,7 +181,7 @@ Step Client::take_body(Parser::Event& piece) {
     }
     if (piece.is_last) {
         if (std::exchange(is_sending_, false)) {
-            answer(builder().fault(), is_persistent_ ? Proof::reached_all : Proof::taken_here);
+            answer(builder().fault(), is_persistent_ ? Proof::stored : Proof::taken_here);
         }
         receipt_.reset();
     }
@@ -206,6 +214,7 @@ Step Client::connect(const Head& head) {
     if (!log_in(head.find("passcode").value_or(""))) {
         return Step::must_wait;
     }
+    client_id_ = head.find("client-id").value_or("").substr(0, wire::durable_name_bytes_max);
     const auto agreed = [](std::uint32_t ms) {
         return ms > 0 ? std::max(ms, heart_beat_ms_min) : 0;
     };
@@ -237,11 +246,18 @@ std::string_view Client::subscribe(const Head& head) {
     if (!id && version_ != Version::v1_0) {
         return "the frame has no id header";
     }
-    Consumers::Request request{.key = id.value_or(*head.find("destination")),
-                               .terms = {destination.topic, head.find("selector").value_or("")},
-                               .prefetch = default_prefetch,
-                               .receipt = receipt_,
-                               .mode = id ? automatic : has_no_id};
+    const std::optional<std::string_view> durable = durable_name_in(head);
+    if (durable && client_id_.empty()) {
+        return needs_client_id;
+    }
+    const jms::DurableName name =
+        durable ? jms::durable_name(client_id_, *durable) : jms::DurableName();
+    Consumers::Request request{
+        .key = id.value_or(*head.find("destination")),
+        .terms = {destination.topic, head.find("selector").value_or(""), {}, name.view()},
+        .prefetch = default_prefetch,
+        .receipt = receipt_,
+        .mode = id ? automatic : has_no_id};
     for (const Header& header : head.headers) {
         if (const std::string_view error = apply_option(header, request); !error.empty()) {
             return error;
@@ -253,9 +269,11 @@ std::string_view Client::subscribe(const Head& head) {
     return consumers().add(request);
 }
 
-std::string_view Client::unsubscribe(const Head& head) {
-    if (head.find("activemq.subscriptionName")) {
-        return jms::no_durables;
+// With a durable name it ends that subscription for good, and otherwise only stops reading.
+Step Client::unsubscribe(const Head& head) {
+    const std::optional<std::string_view> durable = durable_name_in(head);
+    if (durable && !may_ask_control()) {
+        return Step::must_wait;
     }
     Consumer* consumer = nullptr;
     if (const auto id = head.find("id")) {
@@ -266,11 +284,21 @@ std::string_view Client::unsubscribe(const Head& head) {
             consumer = consumer == nullptr && candidate.topic == topic ? &candidate : consumer;
         }
     }
-    if (consumer == nullptr) {
-        return "no subscription matches";
+    if (consumer != nullptr) {
+        consumers().remove(*consumer);
     }
-    consumers().remove(*consumer);
-    return {};
+    if (!durable) {
+        answer(consumer != nullptr ? "" : "no subscription matches");
+    } else if (const std::string_view error =
+                   client_id_.empty()
+                       ? needs_client_id
+                       : consumers().ask(dataplane::notice::Purpose::removal,
+                                         jms::durable_name(client_id_, *durable).view(), {},
+                                         receipt_);
+               !error.empty()) {
+        answer(error);
+    }
+    return Step::taken;
 }
 
 // The id names the subscription and counts its frames, so nothing is kept for each frame.
@@ -300,6 +328,7 @@ std::string_view Client::take_acknowledgement(const Head& head) {
         context().counters.frame_drops[dataplane::FrameDrop::rejected].add(consumer->acknowledged -
                                                                            before);
     }
+    consumers().settle(*consumer, mode == cumulative ? 1 : *sequence, *sequence);
     consumers().update_window(*consumer);
     return {};
 }
@@ -316,6 +345,12 @@ void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
     }
     if (is_acknowledged && version_ == Version::v1_2) {
         message.plain("ack", own_id.view());
+    }
+    if (consumer.is_redelivery) {
+        message.plain("redelivered", "true");
+    }
+    if (!is_acknowledged) {
+        consumers().settle(consumer, consumer.sent, consumer.sent);
     }
     for (const auto& [gap_name, gap] : consumer.gaps.properties()) {
         message.header(gap_name, std::get<std::string_view>(gap));
@@ -341,7 +376,7 @@ void Client::on_confirmed(Consumer& consumer, std::string_view unconfirmed_gatew
 }
 
 void Client::on_refused(Consumer& consumer, std::string_view reason) {
-    write_error(reason, consumer.receipt);
+    write_error(reason, consumer.is_confirmed ? std::nullopt : consumer.receipt);
 }
 
 void Client::write_receipt(std::string_view token, std::string_view failure) {

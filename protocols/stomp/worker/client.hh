@@ -21,7 +21,7 @@ private:
     Step connect(const Head& head);
     Step take_request(const Head& head);
     std::string_view subscribe(const Head& head);
-    std::string_view unsubscribe(const Head& head);
+    Step unsubscribe(const Head& head);
     std::string_view take_acknowledgement(const Head& head);
     void answer(std::string_view error, Proof proof = Proof::taken_here);
 
@@ -40,6 +40,7 @@ private:
 
     Parser parser_;
     Version version_ = Version::v1_0;
+    std::pmr::string client_id_{context().memory.nodes()};
     std::optional<Parser::Event> event_; // Parsed, and waiting to be taken.
 
     // Of the frame that is being read.

@@ -104,6 +104,12 @@ bool begin_frame(FrameBuilder& builder, const Head& head, std::optional<std::siz
     }
     if (is_persistent) {
         builder.add({jms::delivery_mode, jms::persistent});
+        const std::optional<std::string_view> id = head.find("message-id");
+        const bool has_jms_id = head.find(jms::message_id).has_value();
+        if (id && !has_jms_id) {
+            builder.add({jms::message_id, *id});
+        }
+        builder.fields().repeatable = id || has_jms_id;
     }
     if (!head.find("timestamp")) {
         builder.add({jms::timestamp, static_cast<std::int64_t>(now_ms)});

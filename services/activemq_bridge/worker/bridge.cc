@@ -22,17 +22,22 @@ std::string unless_tagged(std::string_view property, const std::string& tag) {
 
 } // namespace
 
+Bridge::Route::Route(const std::string& node, const std::string& given,
+                     const dataplane::Access& access)
+    : topic(given),
+      // In the mesh all shards are one topic.
+      tag(node + " " +
+          (wire::shard_in_topic(access.resolve(given).topic) ? given.substr(0, given.rfind('.'))
+                                                             : given)),
+      broker_selector(unless_tagged(from_mesh_property, given)),
+      mesh_selector(unless_tagged(from_broker_property, tag)),
+      durable_name(std::string(durable_prefix) + given) {}
+
 Bridge::Bridge(Setup setup, const Settings& settings)
     : Session(std::move(setup), INT32_MAX), settings_(settings),
       connection_{"ID:trunkline-", name()} {
     for (const std::string& topic : settings.topics) {
-        // In the mesh all shards are one topic.
-        const std::string_view own_name = admission().access.resolve(topic).topic;
-        const std::string tag =
-            settings.node + " " +
-            (wire::shard_in_topic(own_name) ? topic.substr(0, topic.rfind('.')) : topic);
-        routes_.push_back({topic, tag, unless_tagged(from_mesh_property, topic),
-                           unless_tagged(from_broker_property, tag)});
+        routes_.emplace_back(settings.node, topic, admission().access);
     }
     write_format(broker_inactivity_max);
 }
@@ -58,9 +63,15 @@ void Bridge::open_route(std::size_t index) {
     request.number(window_messages).zeros(4).boolean(true).string(route.broker_selector);
     request.zeros(12).end(); // It is not durable, exclusive, retroactive or another broker's.
 
-    const std::string_view error = consumers().add({.key = route.topic,
-                                                    .terms = {route.topic, route.mesh_selector},
-                                                    .prefetch = window_messages});
+    subscribe(route, true);
+}
+
+void Bridge::subscribe(const Route& route, bool is_durable) {
+    const std::string_view name = is_durable ? std::string_view(route.durable_name) : "";
+    const std::string_view error =
+        consumers().add({.key = is_durable ? name : route.topic,
+                         .terms = {route.topic, route.mesh_selector, {}, name},
+                         .prefetch = window_messages});
     if (!error.empty()) {
         evict(Eviction::forbidden, Reason{route.topic, ": ", error}.view());
     }
@@ -89,6 +100,9 @@ Step Bridge::on_command(const Command& command, Reader fields) {
 }
 
 Step Bridge::on_response(std::int32_t command_id, std::string_view error) {
+    if (!consumers().may_settle()) {
+        return Step::must_wait;
+    }
     if (!error.empty() && command_id <= 0) {
         return part(error);
     }
@@ -98,7 +112,7 @@ Step Bridge::on_response(std::int32_t command_id, std::string_view error) {
     }
     if (command_id > 0) {
         if (Consumer* consumer = consumers().find(static_cast<std::uint32_t>(command_id))) {
-            ++consumer->acknowledged;
+            consumers().settle(*consumer, 1, ++consumer->acknowledged);
             consumers().update_window(*consumer);
         }
         return Step::taken;
@@ -108,8 +122,11 @@ Step Bridge::on_response(std::int32_t command_id, std::string_view error) {
     }
     if (command_id == login) {
         log_in({});
-    } else {
-        routes_opened_ = std::min(routes_opened_ + 1, routes_.size());
+    } else if (routes_opened_ < routes_.size()) {
+        if (settings_.has_been_down) {
+            builder().note_missed(routes_[routes_opened_].topic);
+        }
+        ++routes_opened_;
     }
     if (routes_opened_ < routes_.size()) {
         open_route(routes_opened_);
@@ -160,7 +177,12 @@ void Bridge::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
     writer.end();
 }
 
+// A gateway whose store has failed still bridges while the broker is there.
 void Bridge::on_refused(Consumer& consumer, std::string_view reason) {
+    if (consumer.is_durable() && reason.starts_with("the store has failed")) {
+        return subscribe(
+            *std::ranges::find(routes_, std::string_view(consumer.topic), &Route::topic), false);
+    }
     evict(Eviction::forbidden, Reason{consumer.topic, ": ", reason}.view());
 }
 

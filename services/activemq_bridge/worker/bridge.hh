@@ -10,6 +10,7 @@ using namespace openwire;
 ///
 /// Each direction tags what it carries, and the other's selector leaves that out. A tag names its
 /// topic, so a message that an application passes on to another topic is carried again.
+/// The mesh's frames come by durable subscriptions, and are settled when the broker has them.
 class Bridge final : public Session {
 public:
     struct Settings {
@@ -17,7 +18,20 @@ public:
         std::vector<std::string> topics;
         std::string user;
         std::string password;
+        bool has_been_down = false;
     };
+
+    /// Built off the worker. Its index is the value in its consumer's id.
+    struct Route {
+        Route(const std::string& node, const std::string& given, const dataplane::Access& access);
+
+        std::string topic;
+        std::string tag; // For what comes from the broker.
+        std::string broker_selector;
+        std::string mesh_selector;
+        std::string durable_name;
+    };
+    static constexpr std::string_view durable_prefix = "activemq_bridge/";
 
     Bridge(Setup setup, const Settings& settings);
 
@@ -25,14 +39,6 @@ public:
     bool is_up() const { return is_up_.load(std::memory_order_relaxed); }
 
 private:
-    /// Built off the worker. Its index is the value in its consumer's id.
-    struct Route {
-        std::string topic;
-        std::string tag; // For what comes from the broker.
-        std::string broker_selector;
-        std::string mesh_selector;
-    };
-
     void on_agreed() override;
     Step on_command(const Command& command, Reader fields) override;
     Step on_response(std::int32_t command_id, std::string_view error);
@@ -50,6 +56,11 @@ private:
         note_progress();
     }
     void on_refused(Consumer& consumer, std::string_view reason) override;
+    // What it tells the mesh of the broker's messages is no news to the broker.
+    bool is_concerned_by(const dataplane::Gap& gap) const override {
+        return gap.cause != wire::GapCause::origin_lost || gap.origin.view() != settings_.node;
+    }
+    void subscribe(const Route& route, bool is_durable);
 
     Id id_of(Type type, std::size_t value = 0) const {
         return {type, connection_.view(), 1, static_cast<std::int64_t>(value)};

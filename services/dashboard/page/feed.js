@@ -15,9 +15,11 @@
  *   rtt_ms: number?, loss: number?, bytes_sent: number, bytes_received: number}} Link
  * @typedef {{client: string, tenant: string, topic: string, behind_bytes: number,
  *   when_behind: string, slowing: boolean}} Subscription
+  * @typedef {{kind: string, name: string, topic: string, frames: number, bytes: number,
+ *   age_s: number, full: boolean}} Holding
  * @typedef {{format: number, version: string, uptime_ms: number, faults: string[],
  *   warnings: string[], workers: Worker[], links: Link[], slowest: Subscription[],
- *   network: Network}} Update
+ *   store: {held: Holding[]}, network: Network}} Update
  */
 
 const FORMAT = 1;

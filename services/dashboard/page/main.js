@@ -55,6 +55,7 @@ function onUpdate(update) {
   panels.showLinks(update, rates);
   panels.showDrops(update, rates);
   panels.showSlowest(update);
+  panels.showStore(update);
   redraw();
 }
 

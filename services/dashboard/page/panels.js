@@ -1,7 +1,7 @@
 // The tables around the graph.
 
 import { byId, html, show, svg } from "./dom.js";
-import { bytes, count, percent, printable, rtt } from "./format.js";
+import { bytes, count, duration, percent, printable, rtt } from "./format.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./feed.js").Update} Update */
@@ -219,6 +219,22 @@ export function showSlowest({ slowest }) {
           ? "may drop"
           : "none yet",
     ]),
+  );
+}
+
+/** @param {Update} update */
+export function showStore({ store }) {
+  showTable(
+    "store",
+    "Nothing is held.",
+    { For: "", Held: "number", Oldest: "number" },
+    store.held
+      .filter((each) => each.frames > 0)
+      .map((each) => [
+        named(each.kind === "stalled" ? each.topic : each.name),
+        styled(each.full ? "bad" : "", bytes(each.bytes), each.full ? ", full" : ""),
+        duration(1000 * each.age_s),
+      ]),
   );
 }
 

@@ -13,7 +13,7 @@ enum class Ending : std::uint8_t {
     completed,    // Both directions were closed, and every byte passed on.
     socket_reset, // This end's socket failed.
     peer_reset,   // The other end said so.
-    peer_lost,    // The other gateway stopped, restarted or was given up.
+    peer_lost,    // The other gateway stopped, restarted or was forgotten.
     outage,       // It had no route for too long.
     gap,          // Frames from it were lost.
     unanswered,   // The other end never spoke.

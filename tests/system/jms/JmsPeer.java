@@ -90,6 +90,9 @@ public final class JmsPeer {
         case "transact":
             transact(client, request);
             return null;
+        case "unsubscribe":
+            client.session.unsubscribe(request.get("name").asText());
+            return null;
         case "temporary_topic":
             return client.session.createTemporaryTopic().toString();
         case "temporary_queue":

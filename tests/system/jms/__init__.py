@@ -130,6 +130,9 @@ class Client:
     def send_in_transaction(self, destination, *messages):
         self.ask("transact", destination=destination, messages=as_messages(messages))
 
+    def unsubscribe(self, name):
+        self.ask("unsubscribe", name=name)
+
     def temporary_topic(self):
         return self.ask("temporary_topic")
 

@@ -11,12 +11,14 @@ from .run import Soak
 parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
 parser.add_argument("--minutes", type=float, default=20)
 parser.add_argument("--seed", type=int, default=random.randrange(1_000_000))
+parser.add_argument("--transport", choices=["uring", "dpdk"], default="uring")
 options = parser.parse_args()
 
 print(f"seed {options.seed}", flush=True)
 with World.open() as world:
     try:
-        for what, count in Soak(world, options.seed).run(options.minutes).items():
+        soak = Soak(world, options.seed, options.transport, has_long_outages=True)
+        for what, count in soak.run(options.minutes).items():
             print(f"{what}: {count}")
         world.stop_gateways()
     except Exception as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 UNREACHABLE_AFTER_S = 2
 SESSION_WAIT_S = 3
+LATE_NEWS_S = 2
 
 
 class MayLose(enum.IntEnum):
@@ -25,20 +26,18 @@ class Episode:
     drained: set = field(default_factory=set)
     apart: set = field(default_factory=set)  # Frozen pairs that may have had no path.
 
-    def may_lose(self, origin, destination):
-        stopped = self.crashed | self.drained
-        apart_s = self.ended - self.struck if frozenset({origin, destination}) in self.apart else 0
-        # A gateway that starts out of reach cannot know what the other wants.
-        if destination in stopped or (apart_s and origin in stopped):
+    def may_lose(self, origin, destination, is_durable=False):
+        """However long they are apart, only a gateway's end loses anything."""
+        if destination in self.crashed | self.drained and not is_durable:
             return MayLose.ANYTHING
-        if apart_s >= UNREACHABLE_AFTER_S + SESSION_WAIT_S:
-            return MayLose.ANYTHING
-        if origin in self.crashed or apart_s >= UNREACHABLE_AFTER_S:
-            return MayLose.UNFLUSHED
-        return MayLose.NOTHING
+        return MayLose.UNFLUSHED if origin in self.crashed else MayLose.NOTHING
 
-    def may_fail_flush(self, origin):
-        return bool(self.crashed) or any(
+    def may_fail_flush(self, origin, outcome):
+        is_apart = any(origin in pair for pair in self.apart)
+        if outcome == "held":
+            was_long = self.ended - self.struck >= UNREACHABLE_AFTER_S
+            return bool(self.crashed or self.drained) or (is_apart and was_long)
+        return bool(self.crashed) or (is_apart and bool(self.drained)) or any(
             origin in pair and self.may_lose(origin, *(pair - {origin})) for pair in self.apart
         )
 
@@ -47,7 +46,6 @@ class Checker:
     def __init__(self, episodes, publications, receptions):
         self.episodes, self.publications = episodes, publications
         self.broken = []  # The promises, one sentence each.
-        # A slow machine makes outages longer, and so the check weaker. These counts show it.
         self.tally = Counter(
             f"outages that may lose {episode.may_lose(*pair).name.lower()}"
             for episode in episodes
@@ -66,8 +64,9 @@ class Checker:
     def _during(self, first, last):
         return [e for e in self.episodes if e.began <= last and first <= e.ended]
 
-    def _may_lose(self, origin, destination, moment):
-        allowed = (e.may_lose(origin, destination) for e in self._during(moment, moment))
+    def _may_lose(self, origin, reception, moment):
+        episodes = self._during(moment, moment)
+        allowed = (e.may_lose(origin, reception.gateway, reception.durable) for e in episodes)
         return max(allowed, default=MayLose.NOTHING)
 
     def _check_flushes(self, publication):
@@ -79,7 +78,7 @@ class Checker:
             # A failure may answer a flush that timed out, and leave later frames to the next.
             since, answered_at = flush.at if flush.outcome == "ok" else answered_at, flush.at
             if flush.outcome != "ok" and not any(
-                episode.may_fail_flush(publication.gateway) for episode in episodes
+                episode.may_fail_flush(publication.gateway, flush.outcome) for episode in episodes
             ):
                 self.broken.append(
                     f"a flush of publisher {publication.number} on {publication.gateway} "
@@ -90,7 +89,11 @@ class Checker:
         self.tally[f"gaps {gap.cause}"] += 1
         if reception.may_drop and gap.cause in ("too_slow", "congested"):
             return
-        if not self._may_lose(gap.origin or reception.gateway, reception.gateway, gap.at):
+        # The news of a crash waits behind the frames that the crashed run had stored.
+        episodes = self._during(gap.at - LATE_NEWS_S, gap.at)
+        if gap.cause == "origin_lost" and any(gap.origin in each.crashed for each in episodes):
+            return
+        if not self._may_lose(gap.origin or reception.gateway, reception, gap.at):
             self.broken.append(f"{reception.name} got a gap without cause: {gap}")
 
     def _owed_from(self, reception, origin):
@@ -118,10 +121,10 @@ class Checker:
     def _judge_loss(self, reception, publication, number, gap_causes):
         if reception.may_drop and gap_causes & {"too_slow", "congested"}:
             return None
-        may_lose = self._may_lose(publication.gateway, reception.gateway, publication.times[number])
+        may_lose = self._may_lose(publication.gateway, reception, publication.times[number])
         outcome = publication.outcome(number)
         if may_lose == MayLose.NOTHING:
-            return "while both gateways ran and were in reach"
+            return "while both gateways ran"
         if may_lose == MayLose.UNFLUSHED and outcome == "ok":
             return "though its flush succeeded"
         # No gateway can tell of a frame that never reached one. Its publisher is told instead.

@@ -66,7 +66,7 @@ private:
     bool flush(client::Timeout timeout) {
         using enum client::ErrorCode;
         try {
-            gateway_.flush(timeout);
+            id_ % 2 == 0 ? gateway_.flush(timeout) : gateway_.flush_stored(timeout);
             std::cout << "flush " << published_ << ' ' << seconds_now() << " ok\n" << std::flush;
             return true;
         } catch (const client::Error& error) {
@@ -74,7 +74,9 @@ private:
                 return false;
             }
             std::cout << "flush " << published_ << ' ' << seconds_now()
-                      << (error.code() == connection_lost ? " disconnected " : " failed ")
+                      << (error.code() == connection_lost ? " disconnected "
+                          : error.code() == held          ? " held "
+                                                          : " failed ")
                       << error.what() << '\n'
                       << std::flush;
             return false;
@@ -93,14 +95,18 @@ void print(const client::Message& message, const perf::Plan& plan) {
     const bool is_intact = body.size() == plan.size_of(number) &&
                            message.key_hash() == plan.key_of(number) &&
                            perf::matches_body(number, 0, body);
-    std::cout << (is_intact ? "frame " : "corrupt ")
+    std::cout << (!is_intact                 ? "corrupt "
+                  : message.is_redelivered() ? "again "
+                                             : "frame ")
               << std::get<std::int32_t>(message.property("publisher").value()) << ' ' << number
               << '\n';
 }
 
-void subscribe(client::Client& gateway, const perf::Plan& plan,
+void subscribe(client::Client& gateway, const perf::Plan& plan, const std::string& durable_name,
                const client::SubscribeOptions& options) {
-    const client::Subscription subscription = gateway.subscribe(topic, options);
+    const client::Subscription subscription =
+        durable_name.empty() ? gateway.subscribe(topic, options)
+                             : gateway.subscribe_durable(durable_name, topic, options);
     std::cout << "subscribed " << seconds_now();
     for (const std::string& name : subscription.unconfirmed) {
         std::cout << ' ' << name;
@@ -117,6 +123,7 @@ void subscribe(client::Client& gateway, const perf::Plan& plan,
                       << gap->origin << '\n';
         } else {
             print(std::get<client::Message>(*event), plan);
+            gateway.settle(std::get<client::Message>(*event));
         }
     }
 }
@@ -150,7 +157,7 @@ int main(int argc, char** argv) try {
         Publisher(gateway, plan_in(arguments), std::stoi(arguments["publisher"])).run();
     } else {
         using enum client::WhenBehind;
-        subscribe(gateway, plan_in(arguments),
+        subscribe(gateway, plan_in(arguments), arguments["durable"],
                   {.when_behind = arguments["when_behind"] == "drop" ? drop : wait,
                    .selector = arguments["selector"]});
     }

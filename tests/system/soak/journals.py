@@ -38,7 +38,7 @@ class Publication:
         return self.flushes[count - 1].end if count else 0
 
     def outcome(self, number):
-        """`ok`, `failed` or `disconnected`. A publisher that was killed is disconnected too."""
+        """`ok`, `held`, `failed` or `disconnected`. A publisher that was killed is the last."""
         place = bisect.bisect(self.flushes, number, key=lambda flush: flush.end)
         return self.flushes[place].outcome if place < len(self.flushes) else "disconnected"
 
@@ -46,9 +46,9 @@ class Publication:
 class Reception:
     """One subscription's frames and gaps. `publications` are by number."""
 
-    def __init__(self, name, gateway, publications, keys=range(KEYS), may_drop=False):
+    def __init__(self, name, gateway, publications, keys=range(KEYS), may_drop=False, durable=""):
         self.name, self.gateway, self.publications = name, gateway, publications
-        self.keys, self.may_drop = keys, may_drop
+        self.keys, self.may_drop, self.durable = keys, may_drop, durable
         self.subscribed_at, self.unconfirmed = math.inf, []
         self.owed_until = 0  # What was settled by then has had its time to arrive.
         self.frames = 0
@@ -61,18 +61,18 @@ class Reception:
             self.subscribed_at, self.unconfirmed = float(first), rest
         elif kind == "gap":
             self.gaps.append(Gap(float(first), *rest))
-        elif wrong := self._take_frame(int(first), int(rest[0]), kind == "frame"):
+        elif wrong := self._take_frame(int(first), int(rest[0]), kind):
             self.wrongs.append(f"{self.name} got frame {rest[0]} of publisher {first} {wrong}")
 
-    def _take_frame(self, publisher, number, is_intact):
-        if not is_intact:
+    def _take_frame(self, publisher, number, kind):
+        if kind == "corrupt":
             return "corrupt"
         if number % KEYS not in self.keys:
             return "against its selector"
         hole = self._hole_before(publisher, number % KEYS, number)
         if number < hole.numbers.start:
             was_skipped = any(h.publisher == publisher and number in h.numbers for h in self.holes)
-            return "out of order" if was_skipped else "twice"
+            return "out of order" if was_skipped else None if kind == "again" else "twice"
         if hole.numbers:
             self.holes.append(hole)
         self._places[publisher, number % KEYS] = number + KEYS, len(self.gaps)

@@ -51,7 +51,8 @@ class Client:
 
 
 class Mesh:
-    def __init__(self, world):
+    def __init__(self, world, transport="uring"):
+        """A memif joins only two ends, so with `dpdk` that is the link from north to west."""
         self.world = world
         self.links = {}  # From pairs of gateways to the proxy between them.
         named = {}
@@ -59,6 +60,8 @@ class Mesh:
             proxies = {named[name]: world.proxy(named[name], rtt) for name, rtt in dials.items()}
             peers = ",".join(proxy.address for proxy in proxies.values())
             own = {"regional_peers": peers, "client_port": world.free_port(), **settings}
+            if transport == "dpdk" and region in ("west", "north"):
+                own |= world.memif("server" if region == "west" else "client")
             named[region] = from_file(world, region, **SETTINGS, **own)
             self.links |= {(named[region], peer): proxy for peer, proxy in proxies.items()}
         self.gateways = list(named.values())
@@ -78,6 +81,9 @@ class Mesh:
         ways = itertools.cycle(self.ways)
         self.subscribers = [self.add_subscriber(gateway, next(ways)) for gateway in self.gateways]
         self.subscribers.append(self.add_subscriber(named["east"], "rings", when_behind="drop"))
+        self.subscribers += [
+            self.add_subscriber(gateway, next(ways), durable="soak") for gateway in self.gateways
+        ]
         self.publishers = [self.add_publisher(gateway, next(ways)) for gateway in self.gateways]
 
     def _add_client(self, name, journal, gateway, way, **arguments):
@@ -92,7 +98,7 @@ class Mesh:
         journal = self.publications[number] = Publication(number, gateway.node)
         return self._add_client(f"publisher{number}", journal, gateway, way, publisher=number)
 
-    def add_subscriber(self, gateway, way, keys=KEYS, when_behind="wait"):
+    def add_subscriber(self, gateway, way, keys=KEYS, when_behind="wait", durable=""):
         """It wants the first `keys` keys."""
         name = f"subscriber{len(self.receptions)}"
         journal = Reception(
@@ -101,11 +107,12 @@ class Mesh:
             self.publications,
             range(keys),
             when_behind == "drop",
+            durable,
         )
         self.receptions.append(journal)
         selector = f"k < {keys}" if keys < KEYS else ""
         return self._add_client(
-            name, journal, gateway, way, selector=selector, when_behind=when_behind
+            name, journal, gateway, way, selector=selector, when_behind=when_behind, durable=durable
         )
 
     def end_client(self, client, how=signal.SIGKILL):

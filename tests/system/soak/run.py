@@ -14,6 +14,7 @@ from .mesh import Mesh
 
 # Within unreachable_after_ms, within dataplane_session_wait_sec after that, and past both.
 OUTAGES_S = [(0, 0.8), (0, 0.8), (2.5, 3.5), (2.5, 3.5), (5.5, 7)]
+LONG_OUTAGE_S = (30, 90)
 HEAP_GROWTH_MIB_MAX = 8  # Each lane and socket client has 1 MiB that it touches only in time.
 
 
@@ -24,10 +25,11 @@ def deal(cards, chance):
 
 
 class Soak:
-    def __init__(self, world, seed):
+    def __init__(self, world, seed, transport="uring", has_long_outages=False):
         self.random = random.Random(seed)
-        self.kinds, self.outages = deal(Faults.KINDS, self.random), deal(OUTAGES_S, self.random)
-        self.mesh = Mesh(world)
+        outages = OUTAGES_S * 2 + [LONG_OUTAGE_S] if has_long_outages else OUTAGES_S
+        self.kinds, self.outages = deal(Faults.KINDS, self.random), deal(outages, self.random)
+        self.mesh = Mesh(world, transport)
         self.episodes = []
         self.converged_at = self.mesh.converge()
         self.footprints = {gateway: [] for gateway in self.mesh.survivors}

@@ -5,6 +5,7 @@ test(
     'client_test.cc',
     'command_line_test.cc',
     'control_test.cc',
+    'durable_test.cc',
     'files_test.cc',
     'progress_test.cc',
     'reconnect_test.cc',

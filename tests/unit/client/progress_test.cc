@@ -17,7 +17,8 @@ protected:
     SlowReader() {
         kill();
         start({"-Dworkers=" + std::to_string(std::get<0>(GetParam())), "-Ddataplane_shards=1",
-               "-Dsubscriber_buffer_bytes=1MiB", "-Dsubscriber_stall_ms=1000"});
+               "-Dsubscriber_buffer_bytes=1MiB", "-Dsubscriber_stall_ms=1000",
+               "-Dstore_bytes=16MiB"});
         Options own = options();
         own.shared_memory = std::get<1>(GetParam());
         subscriber.emplace(own).subscribe("t");
@@ -53,7 +54,7 @@ TEST_P(SlowReader, OneThatTakes50MsForEachFrameGetsThemAll) {
     burst.get();
 }
 
-TEST_P(SlowReader, OneThatHasStoppedLearnsWhyAheadOfItsBacklog) {
+TEST_P(SlowReader, OneThatHasStoppedAndFilledItsShareLearnsWhyAheadOfItsBacklog) {
     ASSERT_TRUE(subscriber->receive(60s));
     burst.get();
     const std::optional<Event> event = subscriber->receive(60s);

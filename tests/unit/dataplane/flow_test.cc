@@ -40,7 +40,9 @@ struct Flow {
                 receiver.on_probe(departure->fields, now);
             } else {
                 receiver.on_data(departure->fields, departure->flags,
-                                 payload.empty() ? nullptr : pool.copy_of(payload), now);
+                                 payload.empty() ? nullptr : pool.copy_of(payload), now,
+                                 departure->losses.empty() ? nullptr
+                                                           : pool.copy_of(departure->losses));
             }
         }
         for (; is_reading && receiver.front() != nullptr; receiver.pop()) {
@@ -171,7 +173,7 @@ TEST(Flow, ShedAndAbandonedFramesBecomeGapsInTheirPlace) {
     Flow flow(credit);
     flow.publish(10);
     Losses five(std::pmr::get_default_resource());
-    five.frames = 5;
+    five.blame(1, five.frames = 5, wire::GapCause::shed);
     flow.sender.skip(five);
     flow.publish(10);
     flow.settle();

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "base/text/json.hh"
+#include "gateway/host.hh"
+#include "store/store.hh"
+
+namespace trunkline::proto {
+class Call;
+}
+
+namespace trunkline::gateway {
+
+class StoreThread;
+
+/// What an operator sees of the store, and can do to it. It runs on the control core.
+class StoreAdmin {
+public:
+    /// One for each durable subscription, and for each other holder that has frames.
+    struct Holding {
+        std::string_view kind;
+        std::string name;
+        std::string tenant;
+        std::string topic;
+        std::string selector;
+        std::uint64_t frames = 0;
+        std::uint64_t bytes = 0;
+        std::uint64_t age_s = 0;
+        bool is_full = false;
+        bool is_present = false; // Its gateway is in reach, or its subscriber connected.
+    };
+    struct View {
+        storage::Summary totals;       // Without `held`.
+        std::vector<Holding> holdings; // The largest first.
+    };
+
+    StoreAdmin(const Host& host, StoreThread& thread);
+
+    void on_summary(const storage::Summary& summary);
+
+    /// With a tenant, only what that may see.
+    View view(const std::optional<std::string>& only_tenant,
+              std::size_t count_max = SIZE_MAX) const;
+    Reporter report(const std::optional<std::string>& only_tenant) const;
+    void check_health(Health& health) const;
+
+private:
+    bool administers(const std::string& tenant) const;
+    std::string tenant_name_of(dataplane::TenantId id) const;
+    void list(const proto::Call& call, const Answered& done);
+    void remove(const proto::Call& call, const Answered& done);
+    void forget(const proto::Call& call, const Answered& done);
+    void log_losses();
+
+    const Host& host_;
+    StoreThread& thread_;
+    storage::Summary summary_;
+    std::map<dataplane::TenantId, std::string> tenant_names_;
+    std::map<std::string_view, std::uint64_t> logged_losses_;
+    Timer next_loss_log_{host_.control};
+};
+
+Json json_of(const StoreAdmin::View& view);
+
+} // namespace trunkline::gateway
