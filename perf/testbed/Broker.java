@@ -4,7 +4,7 @@ import org.apache.activemq.broker.region.policy.PolicyMap;
 import org.apache.activemq.command.ActiveMQTopic;
 import org.apache.activemq.network.NetworkConnector;
 
-/** An ActiveMQ broker in memory, for activemq.py. Its arguments are the URLs to listen on. */
+/** An ActiveMQ broker, for activemq.py. Its arguments are the URLs to listen on. */
 public final class Broker {
     private static final long MEMORY_BYTES = 512L << 20;
     private static final int PREFETCH_MAX = Short.MAX_VALUE - 1;
@@ -14,7 +14,7 @@ public final class Broker {
         broker.setBrokerName(System.getProperty("broker.name"));
         broker.setDataDirectory(System.getProperty("broker.directory"));
         broker.setAdvisorySupport(Boolean.getBoolean("broker.advisories"));
-        broker.setPersistent(false);
+        broker.setPersistent(Boolean.getBoolean("broker.persistent"));
         broker.setUseJmx(false);
         broker.getSystemUsage().getMemoryUsage().setLimit(MEMORY_BYTES);
         broker.setDestinationPolicy(losslessPolicy());

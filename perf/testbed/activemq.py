@@ -11,7 +11,7 @@ from .world import World
 
 
 class ActiveMQ:
-    """It asks for no login, and keeps nothing over a restart.
+    """It asks for no login, and unless it is `persistent` keeps nothing over a restart.
 
     With `tls`, it also has `ssl_port` (OpenWire) and `stomp_ssl_port`, which demand a certificate
     from the world's authority. With a `peer`, which must have `tls`, it dials a duplex network
@@ -28,6 +28,7 @@ class ActiveMQ:
         peer: ActiveMQ | None = None,
         advisories: bool = True,
         jvm_options: Sequence[str] = QUICK_START,
+        persistent: bool = False,
     ):
         self.world, self.name, self.peer = world, name, peer
         self.openwire_port, self.stomp_port = world.free_port(), world.free_port()
@@ -38,6 +39,7 @@ class ActiveMQ:
             "broker.name": name,
             "broker.directory": world.dir / name,
             "broker.advisories": advisories,
+            "broker.persistent": persistent,
         }
         listeners = [
             f"tcp://127.0.0.1:{self.openwire_port}",

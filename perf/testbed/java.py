@@ -15,7 +15,9 @@ JARS = [
     for name in (
         "activemq-broker",
         "activemq-client",
+        "activemq-kahadb-store",
         "activemq-openwire-legacy",
+        "activemq-protobuf",
         "activemq-stomp",
         "geronimo-j2ee-management-1.1-spec",
         "geronimo-jms_1.1_spec",
