@@ -116,3 +116,31 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused a reload in the last hour, and kept its settings"
+
+  - name: trunkline-store
+    rules:
+      - alert: TrunklineStoreFailing
+        expr: trunkline_store_failing == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "the store of {{ $labels.instance }} is full or its disk fails"
+
+      - alert: TrunklineStoreShareFull
+        expr: trunkline_store_share_full == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} has used its share of the store of {{ $labels.instance }}"
+
+      - alert: TrunklineFramesHeldLong
+        expr: trunkline_store_held_age_seconds > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has held frames for {{ $labels.name }} for over an hour"
+
+      - alert: TrunklineStoredFramesLost
+        expr: increase(trunkline_store_frames_lost_total{reason!="let_go"}[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has lost stored frames: {{ $labels.reason }}"

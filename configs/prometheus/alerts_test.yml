@@ -212,3 +212,51 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, result: failed, severity: warning}
             exp_annotations: {summary: "a refused a reload in the last hour, and kept its settings"}
+
+  - interval: 1m
+    input_series:
+      - series: trunkline_store_failing{instance="a"}
+        values: 0 1 1 1
+    alert_rule_test:
+      - {alertname: TrunklineStoreFailing, eval_time: 1m}
+      - alertname: TrunklineStoreFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "the store of a is full or its disk fails"}
+
+  - interval: 1m
+    input_series:
+      - series: trunkline_store_share_full{instance="a", name="b"}
+        values: 0 1 1 1
+    alert_rule_test:
+      - {alertname: TrunklineStoreShareFull, eval_time: 1m}
+      - alertname: TrunklineStoreShareFull
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, name: b, severity: critical}
+            exp_annotations: {summary: "b has used its share of the store of a"}
+
+  - interval: 1m
+    input_series:
+      - series: trunkline_store_held_age_seconds{instance="a", name="b"}
+        values: 3500 3560 3620
+    alert_rule_test:
+      - {alertname: TrunklineFramesHeldLong, eval_time: 1m}
+      - alertname: TrunklineFramesHeldLong
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: a, name: b, severity: warning}
+            exp_annotations: {summary: "a has held frames for b for over an hour"}
+
+  - interval: 1m
+    input_series:
+      - series: trunkline_store_frames_lost_total{instance="a", reason="damaged"}
+        values: 0 0 5
+    alert_rule_test:
+      - {alertname: TrunklineStoredFramesLost, eval_time: 1m}
+      - alertname: TrunklineStoredFramesLost
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: a, reason: damaged, severity: critical}
+            exp_annotations: {summary: "a has lost stored frames: damaged"}
