@@ -43,7 +43,7 @@ enum class RecordKind : std::uint8_t {
     leave = 12,
     farewell = 13, // id: the frames taken, modulo 2^32. Body: why their flush failed, or nothing.
 
-    // The program has taken frames that the library had read ahead. No answer. Rings count instead.
+    // The program has taken frames that the library had read ahead. Rings count instead.
     progress = 14,
     // id: a durable subscription. Body: Settlement. No answer.
     settle = 15,
@@ -86,6 +86,8 @@ enum class WhenBehind : std::uint8_t { wait = 0, drop = 1 };
 
 /// A subscription to `global.event` with this flag also gets the gateways' route advertisements.
 inline constexpr std::uint8_t with_adverts = 1U << 1U;
+/// A flag of `progress`, which is otherwise not answered.
+inline constexpr std::uint8_t wants_answer = 1U << 0U;
 
 struct RecordHeader {
     std::uint32_t body_bytes;

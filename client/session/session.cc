@@ -54,6 +54,7 @@ void Session::connect(Time deadline) {
     open_any(deadline);
     frames_before_connection_ = frames_published_;
     ++connections_;
+    received_at_ = coarse_clock();
     if (gateway_.node == connection_->gateway().node) {
         inbox_.note_same_gateway();
     }
@@ -306,6 +307,8 @@ void Session::take_record(wire::Record record) {
         leaving_ = std::max(leaving_, Leaving::asked);
     } else if (header.kind == RecordKind::farewell) {
         take_farewell(record);
+    } else if (header.kind == RecordKind::done && header.id == progress_id_) {
+        progress_id_ = 0;
     } else if (flush_ && header.id == flush_->id && (is_error || header.kind == RecordKind::done)) {
         take_flush_answer(record);
     } else if (!take_call_record(record) && !inbox_.accept(std::move(record))) {

@@ -109,6 +109,7 @@ private:
     Duration polled_at_{};
     Duration received_at_{};
     Duration progress_shown_at_{};
+    std::uint32_t progress_id_ = 0; // Of a `progress` whose answer is awaited.
 
     std::uint64_t frames_published_ = 0;
     std::uint64_t frames_before_connection_ = 0;

@@ -11,7 +11,8 @@ namespace {
 constexpr Duration progress_spacing_max = std::chrono::milliseconds(250);
 /// More than the buffers of a socket hold between the gateway and the library.
 constexpr std::size_t socket_bytes_max = 16 * mib;
-constexpr Timeout refill_time{50};
+/// A gateway does not read a publisher that it holds, so the answer may not come.
+constexpr Timeout answer_time_max{1000};
 
 } // namespace
 
@@ -29,8 +30,8 @@ void Session::show_progress() {
         return;
     }
     const Duration now = coarse_clock();
-    const Duration before = std::exchange(received_at_, now);
-    if (before != Duration::zero() && now - before >= stall) {
+    // The gateway counts from the last progress that it saw, which is before the last receive().
+    if (now - std::exchange(received_at_, now) >= stall / 2) {
         look_for_stall_reason();
     }
     if (connection_ && inbox_.has_events() &&
@@ -41,13 +42,24 @@ void Session::show_progress() {
     }
 }
 
-/// On a socket it lies behind the frames that had been sent.
+/// On a socket it lies behind the frames that had been sent, and ahead of any answer.
 void Session::look_for_stall_reason() {
     constexpr std::size_t filled_bytes_min = 32 * kib;
     const std::size_t before = inbox_.bytes();
-    while (connection_ && !inbox_.is_full() && inbox_.bytes() - before < socket_bytes_max &&
-           (take_input() || (inbox_.bytes() - before >= filled_bytes_min &&
-                             connection_->wait(POLLIN, deadline_in(refill_time))))) {
+    const auto may_read = [&] {
+        return connection_ && !inbox_.is_full() && inbox_.bytes() < before + socket_bytes_max;
+    };
+    while (may_read() && take_input()) {
+    }
+    if (!may_read() || inbox_.bytes() < before + filled_bytes_min) {
+        return;
+    }
+    progress_id_ = new_id();
+    connection_->request(wire::RecordKind::progress, progress_id_, wire::wants_answer);
+    connection_->send();
+    const Time deadline = deadline_in(answer_time_max);
+    while (may_read() && progress_id_ != 0 && Clock::now() < deadline) {
+        step(deadline);
     }
 }
 

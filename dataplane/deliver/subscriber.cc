@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t overdraft_frames = 256;
 /// Where its progress cannot be seen, a client is taken to need subscriber_stall_ms for this many.
 constexpr double hidden_frames_per_stall = 100;
-/// A longer time between two ticks was a pause of ours, or one in which it held nobody.
+/// A longer time between two ticks was a pause of ours.
 constexpr Duration review_spacing_max = std::chrono::milliseconds(250);
 
 std::string_view fault_in_durable(std::string_view name, wire::WhenBehind when_behind,
@@ -206,7 +206,10 @@ void Subscriber::note_news(Subscription& subscription) {
 
 void Subscriber::note_full(Subscription& subscription) {
     if (!subscription.full_for_client.is_linked()) {
-        held_depth_ = full_.empty() ? 0 : held_depth_;
+        if (full_.empty()) {
+            held_depth_ = 0;
+            reviewed_at_ = subscriptions_.context_.now; // It held nobody until now.
+        }
         full_.push_back(subscription);
         subscriptions_.full_.push_back(subscription);
         job_.wake(); // So that it asks for ticks.
@@ -217,7 +220,7 @@ void Subscriber::note_read(std::size_t bytes) {
     read_bytes_ += bytes;
     if (read_bytes_ >= subscriptions_.context_.settings.subscriber_stall_min_bytes) {
         read_bytes_ = 0;
-        stalled_for_ = {};
+        stalled_for_.reset();
     }
 }
 
@@ -231,10 +234,11 @@ bool Subscriber::has_stalled(bool holds_frames, std::uint64_t hidden_frames) {
     const Duration elapsed =
         std::min(context.now - std::exchange(reviewed_at_, context.now), review_spacing_max);
     if (!holds_publishers() && !(holds_frames && is_short_of_memory())) {
-        stalled_for_ = {};
+        stalled_for_.reset();
         return false;
     }
-    Duration longest = stalled_for_ += elapsed;
+    stalled_for_ = stalled_for_ ? *stalled_for_ + elapsed : Duration::zero();
+    Duration longest = *stalled_for_;
     // What the client reads of its other subscriptions does not excuse one that it neglects.
     for (Subscription& subscription : full_) {
         if (subscription.is_paused) {

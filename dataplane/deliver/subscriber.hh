@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/deliver/subscription.hh"
+#include <optional>
 
 namespace trunkline::dataplane {
 
@@ -88,8 +89,8 @@ private:
     std::size_t mean_frame_bytes_ = 1;
 
     Time reviewed_at_{};
-    Duration stalled_for_{};
-    std::size_t read_bytes_ = 0; // In that time.
+    std::optional<Duration> stalled_for_; // Since the first tick that found it stalled.
+    std::size_t read_bytes_ = 0;          // In that time.
     bool is_sealed_ = false;
 };
 

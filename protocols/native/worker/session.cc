@@ -261,6 +261,12 @@ Step Session::take_request(const RecordHeader& header, Bytes body) {
     }
     if (header.kind == RecordKind::progress) {
         subscriber().note_read(1);
+        if ((header.flags & wire::wants_answer) != 0) {
+            if (!outbox().has_room_for_reply()) {
+                return Step::must_wait;
+            }
+            write_record(RecordKind::done, header.id);
+        }
         return Step::taken;
     }
     if (header.kind == RecordKind::settle) {

@@ -22,6 +22,7 @@ protected:
         Options own = options();
         own.shared_memory = std::get<1>(GetParam());
         subscriber.emplace(own).subscribe("t");
+        burst_began = Clock::now();
         burst = std::async(std::launch::async, [this] {
             Client publisher(options());
             for (int number = 0; number < burst_frames; ++number) {
@@ -35,6 +36,14 @@ protected:
 
     static std::string body_of(int number) { return std::to_string(number).append(94, ' '); }
 
+    void expect_told_why() {
+        const std::optional<Event> event = subscriber->receive(60s);
+        ASSERT_TRUE(event && std::holds_alternative<Gap>(*event));
+        EXPECT_EQ(std::get<Gap>(*event).cause, GapCause::reconnected);
+        EXPECT_NE(std::get<Gap>(*event).reason.find("subscriber_stall_ms"), std::string::npos);
+    }
+
+    Time burst_began;
     std::future<void> burst;
     std::optional<Client> subscriber;
 };
@@ -57,10 +66,13 @@ TEST_P(SlowReader, OneThatTakes50MsForEachFrameGetsThemAll) {
 TEST_P(SlowReader, OneThatHasStoppedAndFilledItsShareLearnsWhyAheadOfItsBacklog) {
     ASSERT_TRUE(subscriber->receive(60s));
     burst.get();
-    const std::optional<Event> event = subscriber->receive(60s);
-    ASSERT_TRUE(event && std::holds_alternative<Gap>(*event));
-    EXPECT_EQ(std::get<Gap>(*event).cause, GapCause::reconnected);
-    EXPECT_NE(std::get<Gap>(*event).reason.find("subscriber_stall_ms"), std::string::npos);
+    expect_told_why();
+}
+
+TEST_P(SlowReader, OneThatNeverReadHasAllOfItsTimeAndLearnsWhyToo) {
+    burst.get();
+    EXPECT_GE(Clock::now() - burst_began, 1s);
+    expect_told_why();
 }
 
 } // namespace
