@@ -32,7 +32,7 @@ Path Connection::find_path() const {
         return Path::routed;
     }
     const dataplane::Destination* peer = context().table->find(peer_.run);
-    if (peer == nullptr || peer->reach == dataplane::Reach::abandoned ||
+    if (peer == nullptr ||
         (!circuit_.may_speak() && peer->interests->find(demux_.tenant_id(), topic_) == nullptr)) {
         return Path::absent;
     }
