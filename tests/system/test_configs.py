@@ -164,6 +164,10 @@ def test_prometheus_scrapes_two_gateways_and_answers_the_dashboard(world, bridge
     rules = [rule for group in ask("rules")["groups"] for rule in group["rules"]]
     assert rules and not [rule for rule in rules if rule["health"] == "err"]
     assert not answer('ALERTS{alertstate="firing"}')
+    # Some of the store's series exist only while it holds something.
+    east.subscribe("kept", "--durable", "audit").kill()
+    west.publish(b"held", "kept")
+    wait_for(lambda: answer("trunkline_store_held_frames"), "a held frame")
     # A rule on a misspelt name or label would pass its own test, and never fire.
     for rule in rules:
         for selector in re.findall(r"\b(?:trunkline_\w+|up)\b(?:{.*?})?", rule["query"]):
