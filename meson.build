@@ -43,6 +43,7 @@ json = dependency('nlohmann_json', include_type: 'system')
 subdir('base')
 subdir('wire')
 subdir('routing')
+subdir('cipher')
 subdir('tls')
 subdir('nic')
 subdir('store')
@@ -66,10 +67,17 @@ subdir('client')
 subdir('cli')
 subdir('perf')
 
+# The linker keeps the first copy of an inline function that it meets, so these go ahead of the
+# libraries that are hardly optimised.
+fast_path = [
+  module_workers_lib, session_lib, dataplane_lib, selector_lib, dpdk_port_lib, reliable_lib,
+  uring_lib, tls_lib, wire_lib,
+]
+
 # Declared here so that they land at the top of the build folder.
-trunklined = executable('trunklined', 'cli/trunklined.cc', dependencies: doctor, install: true)
+trunklined = executable('trunklined', 'cli/trunklined.cc', link_whole: fast_path, dependencies: doctor, install: true)
 trunkline = executable('trunkline', link_whole: cli_lib, dependencies: client_static, install: true)
-trunkline_perf = executable('trunkline-perf', link_whole: perf_cli_lib, dependencies: client_static, install: true)
+trunkline_perf = executable('trunkline-perf', link_whole: [fast_path, perf_lib, perf_cli_lib], dependencies: client_static, install: true)
 alias_target('programs', trunklined, trunkline, trunkline_perf)
 
 subdir('cli/manual')

@@ -13,6 +13,7 @@ module_sources += configure_file(
   output: 'modules.cc',
   configuration: {'declarations': declarations, 'addresses': addresses},
 )
+module_workers_lib = static_library('module_workers', worker_sources, dependencies: module_needs)
 modules = declare_dependency(
   link_with: [
     static_library(
@@ -22,7 +23,7 @@ modules = declare_dependency(
       dependencies: [module_needs, json],
       override_options: off_the_fast_path,
     ),
-    static_library('module_workers', worker_sources, dependencies: module_needs),
+    module_workers_lib,
   ],
   dependencies: module_needs,
 )

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/byte_stream.hh"
+#include "base/memory/buffer.hh"
 
 namespace trunkline::nic {
 
@@ -14,11 +15,22 @@ protected:
     ~Waker() = default;
 };
 
+/// Memory that a stream's next bytes belong in. It too is called from inside the driver's poll.
+class StreamSink {
+public:
+    /// Empty if it takes nothing now. The stream may write there and then not call fill().
+    virtual MutableBytes room() = 0;
+    virtual void fill(std::size_t size) = 0;
+
+protected:
+    ~StreamSink() = default;
+};
+
 /// A byte stream that one worker drives, on io_uring or on DPDK.
 ///
 /// Its memory is reserved and freed on another thread. In between, its worker calls start(), uses
 /// it, calls close(), and keeps it until is_released().
-class alignas(cache_line_bytes) Stream : public ByteStream {
+class alignas(cache_line_bytes) Stream : public virtual ByteStream {
 public:
     struct Packets {
         std::uint64_t sent = 0;
@@ -26,6 +38,13 @@ public:
     };
 
     virtual void start(Waker& waker) = 0;
+
+    /// From now on, the stream may put bytes in `sink` as they arrive, when read() has none.
+    virtual void deliver_to(StreamSink& /*sink*/) {}
+
+    /// As write(), but it may hold `owner` until the bytes have arrived or it is closed, and make
+    /// no copy.
+    virtual void lend(Bytes bytes, const BufferRef& /*owner*/) { write(bytes); }
 
     /// So far. It may cost a system call.
     virtual Packets packets() const = 0;

@@ -13,8 +13,8 @@ perf_lib = static_library(
   'bridge/bare_relay.cc', 'bridge/bridge.cc', 'bridge/ceiling.cc', 'bridge/client_pktgen.cc',
   'bridge/waves.cc', 'bridge/worker_pktgen.cc',
   'brokers/broker_load.cc', 'brokers/broker_protocols.cc',
-  'micro/feed_bench.cc', 'micro/route_bench.cc',
-  'rig/delay_line.cc',
+  'micro/core_delay.cc', 'micro/feed_bench.cc', 'micro/route_bench.cc',
+  'rig/bare_link.cc', 'rig/delay_line.cc',
   dependencies: [client_static, modules, rig, routing],
 )
 

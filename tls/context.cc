@@ -3,6 +3,7 @@
 #include "tls/certificate.hh"
 #include "tls/failure.hh"
 #include "tls/pem.hh"
+#include "tls/session.hh"
 
 #include <openssl/ssl.h>
 
@@ -16,10 +17,11 @@ void set_protocol(SSL_CTX* context) {
     require(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION), "cannot use TLS 1.3");
     require(SSL_CTX_set_ciphersuites(context, cipher_suites), "cannot use TLS 1.3");
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
-    // Without resumption, every connection shows a certificate that is valid now.
+    // Without resumption, every connection shows a certificate that is valid now. A ticket would
+    // also use up a record number, and the session counts its records from 0.
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    // Session::move_to() relies on later records staying in the stream.
+    // The session reads all that follows the handshake, so that must stay in the stream.
     SSL_CTX_set_read_ahead(context, 0);
 }
 
@@ -52,6 +54,7 @@ Context::Context(const Files& files, Peers peers, Trust trust)
         throw std::runtime_error("TLS needs three files: a CA, a certificate and its key");
     }
     set_protocol(context_.get());
+    SSL_CTX_set_keylog_callback(context_.get(), Session::note_secret);
     if (!files.ca.empty() || peers == Peers::foreign) {
         add_authorities(context_.get(), files.ca);
         const int insistence = peers == Peers::members ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;

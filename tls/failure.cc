@@ -37,13 +37,13 @@ std::string_view explain_protocol_error(unsigned long code) {
     case SSL_R_PACKET_LENGTH_TOO_LONG:
     case SSL_R_RECORD_LENGTH_MISMATCH:
     case SSL_R_BAD_RECORD_TYPE:
-        return "what the peer sent is not TLS";
+        return not_tls;
     case SSL_R_UNSUPPORTED_PROTOCOL:
     case SSL_R_VERSION_TOO_LOW:
     case SSL_R_TLSV1_ALERT_PROTOCOL_VERSION:
         return "the peer does not speak TLS 1.3";
     case SSL_R_DECRYPTION_FAILED_OR_BAD_RECORD_MAC:
-        return "a TLS record was damaged on its way here";
+        return record_damaged;
     case SSL_R_SSLV3_ALERT_BAD_RECORD_MAC:
         return "a TLS record was damaged on its way to the peer";
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
@@ -63,6 +63,10 @@ std::string_view explain_protocol_error(unsigned long code) {
         const char* reason = ERR_reason_error_string(code);
         return reason != nullptr ? reason : "TLS failed";
     }
+}
+
+std::string_view explain_alert(int code) {
+    return explain_protocol_error(ERR_PACK(ERR_LIB_SSL, 0, SSL_AD_REASON_OFFSET + code));
 }
 
 } // namespace trunkline::tls

@@ -14,7 +14,7 @@
 namespace trunkline::tls {
 namespace {
 
-/// Blocks come in powers of two. The largest holds the buffer that a key update is parsed in.
+/// Blocks come in powers of two.
 constexpr std::size_t block_bytes_min = 32;
 constexpr std::size_t block_bytes_max = 32 * kib;
 constexpr std::size_t shelf_count = std::bit_width(block_bytes_max / block_bytes_min);

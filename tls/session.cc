@@ -8,28 +8,27 @@
 #include <openssl/hmac.h>
 #include <openssl/ssl.h>
 
-#include <algorithm>
-
 namespace trunkline::tls {
 namespace {
 
-/// A record's header, content type and tag.
-constexpr std::size_t sealing_bytes = 5 + 1 + 16;
-constexpr std::size_t key_update_bytes = sealing_bytes + 5;
-/// The peer can ask for a KeyUpdate ahead of any record, so each leaves room for one.
-constexpr std::size_t overhead_bytes = sealing_bytes + key_update_bytes;
-
 constexpr std::string_view proof_label = "EXPORTER-trunkline-secret-proof";
 
-std::size_t minus_or_zero(std::size_t from, std::size_t amount) {
-    return from - std::min(from, amount);
+cipher::Suite suite_of(const SSL& ssl) {
+    switch (SSL_CIPHER_get_cipher_nid(SSL_get_current_cipher(&ssl))) {
+    case NID_aes_128_gcm:
+        return cipher::Suite::aes_128_gcm;
+    case NID_aes_256_gcm:
+        return cipher::Suite::aes_256_gcm;
+    default:
+        return cipher::Suite::chacha20_poly1305; // The context offers no fourth.
+    }
 }
 
 } // namespace
 
-Session::Session(const Context& context, Role role, ByteStream& below)
+Session::Session(const Context& context, Role role, BufferedStream& below)
     : ssl_(require(SSL_new(context.context_.get()), "cannot start a TLS session"), SSL_free),
-      below_(&below), peers_(context.peers_), trust_(context.trust_) {
+      below_(&below), role_(role), peers_(context.peers_), trust_(context.trust_) {
     BIO* bio = make_stream_bio(below).release();
     SSL_set_bio(ssl_.get(), bio, bio);
     SSL_set_app_data(ssl_.get(), this);
@@ -50,19 +49,46 @@ bool Session::handshake() {
         const int result = SSL_do_handshake(ssl_.get());
         const int wanted = SSL_get_error(ssl_.get(), result);
         if (result != 1 && wanted != SSL_ERROR_WANT_READ && wanted != SSL_ERROR_WANT_WRITE) {
-            fail();
+            fail_handshake();
         } else if (result == 1) {
-            // writable() counts on records of the full size.
-            const int limit = SSL_SESSION_get_max_fragment_length(SSL_get_session(ssl_.get()));
-            if (limit >= TLSEXT_max_fragment_length_512 &&
-                limit <= TLSEXT_max_fragment_length_4096) {
-                failure_ = "the peer asked for short TLS records, which are not supported";
-            }
-            is_established_ = failure_.empty();
+            take_over_records();
         }
     }
     below_->flush();
     return is_established_;
+}
+
+/// The key log is OpenSSL's only way to give out traffic secrets. A line is a name, the client's
+/// random and the secret, the last two in hex digits.
+void Session::note_secret(const SSL* ssl, const char* line) {
+    const std::string_view text(line);
+    const bool is_diallers = text.starts_with("CLIENT_TRAFFIC_SECRET_0 ");
+    if (!is_diallers && !text.starts_with("SERVER_TRAFFIC_SECRET_0 ")) {
+        return;
+    }
+    std::array<unsigned char, cipher::Secret::bytes_max> secret{};
+    std::size_t size = 0;
+    if (OPENSSL_hexstr2buf_ex(secret.data(), secret.size(), &size, line + text.rfind(' ') + 1,
+                              '\0') == 1) {
+        static_cast<Session*>(SSL_get_app_data(ssl))->secrets_[is_diallers ? 0 : 1] =
+            cipher::Secret(object_bytes(secret).first(size));
+    }
+    OPENSSL_cleanse(secret.data(), secret.size());
+}
+
+void Session::take_over_records() {
+    const int limit = SSL_SESSION_get_max_fragment_length(SSL_get_session(ssl_.get()));
+    if (limit >= TLSEXT_max_fragment_length_512 && limit <= TLSEXT_max_fragment_length_4096) {
+        failure_ = "the peer asked for short TLS records, which are not supported";
+        return;
+    }
+    const bool is_acceptor = role_ == Role::acceptor;
+    writer_.emplace(suite_of(*ssl_), secrets_[is_acceptor ? 1 : 0]);
+    reader_.emplace(suite_of(*ssl_), secrets_[is_acceptor ? 0 : 1], role_);
+    secrets_ = {};
+    // OpenSSL has the same keys, so a record of its own would repeat one of our nonces.
+    SSL_set_bio(ssl_.get(), nullptr, nullptr);
+    is_established_ = true;
 }
 
 /// OpenSSL calls this for each fault that it finds, and for each sound certificate, the leaf last.
@@ -93,7 +119,7 @@ bool Session::admit_peer(X509_STORE_CTX* chain) {
         failure_ = bad_names_;
         return false;
     }
-    if (SSL_is_server(ssl_.get()) == 0 && !peer_.is_gateway) {
+    if (role_ == Role::dialler && !peer_.is_gateway) {
         failure_ = not_a_gateway;
         return false;
     }
@@ -101,20 +127,29 @@ bool Session::admit_peer(X509_STORE_CTX* chain) {
     return failure_.empty();
 }
 
-void Session::move_to(ByteStream& below) {
+void Session::move_to(BufferedStream& below) {
+    assert(is_established_);
     below_ = &below;
-    BIO_set_data(SSL_get_rbio(ssl_.get()), below_);
+    ssl_.reset();
+}
+
+cipher::Secret Session::export_secret(std::string_view label, Role role) const {
+    constexpr std::string_view cannot = "cannot derive a secret from the TLS session";
+    require(is_established_ && ssl_, cannot);
+    const auto context = static_cast<unsigned char>(role);
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
+    require(SSL_export_keying_material(ssl_.get(), bytes.data(), bytes.size(), label.data(),
+                                       label.size(), &context, sizeof context, 1),
+            cannot);
+    const cipher::Secret secret(object_bytes(bytes));
+    OPENSSL_cleanse(bytes.data(), bytes.size());
+    return secret;
 }
 
 std::string Session::prove(std::string_view secret, Role prover) const {
-    require(is_established_, "cannot prove a secret before the handshake");
-    const auto role = static_cast<unsigned char>(prover);
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> key{};
-    require(SSL_export_keying_material(ssl_.get(), key.data(), key.size(), proof_label.data(),
-                                       proof_label.size(), &role, sizeof role, 1),
-            "cannot prove a secret");
+    const cipher::Secret key = export_secret(proof_label, prover);
     std::array<unsigned char, SHA256_DIGEST_LENGTH> proof{};
-    require(HMAC(EVP_sha256(), key.data(), key.size(),
+    require(HMAC(EVP_sha256(), key.bytes().data(), static_cast<int>(key.bytes().size()),
                  reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), proof.data(),
                  nullptr),
             "cannot prove a secret");
@@ -127,58 +162,36 @@ bool Session::verify(std::string_view secret, Role prover, std::string_view proo
     return is_same_secret(proof, prove(secret, prover));
 }
 
-void Session::rekey_every(std::uint64_t records) {
-    records_per_key_ = std::max<std::uint64_t>(records, 1);
-    records_left_ = std::min(records_left_, records_per_key_);
-}
-
 std::size_t Session::read(MutableBytes into) {
-    std::size_t total = 0;
-    while (total < into.size() && is_established_ && failure_.empty()) {
-        std::size_t count = 0;
-        if (SSL_read_ex(ssl_.get(), into.data() + total, into.size() - total, &count) != 1) {
-            // Unlike SSL_get_error(), this is not misled by what others left in the error queue.
-            if (!SSL_want_read(ssl_.get())) {
-                fail();
-            }
-            break;
-        }
-        total += count;
+    if (!is_established_ || !failure_.empty()) {
+        return 0;
     }
-    return total;
+    const std::size_t count = reader_->read(*below_, into);
+    if (reader_->take_rekey_request()) {
+        writer_->rekey_soon();
+    }
+    failure_ = reader_->failure();
+    if (const std::optional<Alert> alert = reader_->alert()) {
+        writer_->send_alert(*below_, *alert);
+        below_->flush();
+    }
+    return count;
 }
 
 std::size_t Session::writable() const {
-    if (!is_established_) {
-        return 0;
-    }
-    constexpr std::size_t sealed_bytes = record_bytes + overhead_bytes;
-    const std::size_t owed = staged_bytes_ > 0 ? staged_bytes_ + overhead_bytes : 0;
-    const std::size_t room = minus_or_zero(below_->writable(), owed);
-    return room / sealed_bytes * record_bytes + minus_or_zero(room % sealed_bytes, overhead_bytes);
+    return is_established_ ? writer_->writable(below_->writable()) : 0;
 }
 
 void Session::write(Bytes bytes) {
-    if (staged_bytes_ > 0) {
-        const std::size_t count = std::min(bytes.size(), record_bytes - staged_bytes_);
-        store(stage_.data() + staged_bytes_, bytes.first(count));
-        staged_bytes_ += count;
-        if (staged_bytes_ < record_bytes) {
-            return;
-        }
-        send_stage();
-        bytes = bytes.subspan(count);
+    if (can_write()) {
+        writer_->write(*below_, bytes);
     }
-    for (; bytes.size() >= record_bytes; bytes = bytes.subspan(record_bytes)) {
-        send_record(bytes.first(record_bytes));
-    }
-    store(stage_.data(), bytes);
-    staged_bytes_ = bytes.size();
 }
 
 void Session::flush() {
-    if (staged_bytes_ > 0) {
-        send_stage();
+    if (can_write()) {
+        writer_->send_gathered(*below_);
+        failure_ = writer_->has_overrun() ? "more was written than the stream had room for" : "";
     }
     below_->flush();
 }
@@ -187,34 +200,7 @@ std::string_view Session::end_reason() const {
     return failure_.empty() ? below_->end_reason() : failure_;
 }
 
-void Session::send_stage() {
-    send_record({stage_.data(), staged_bytes_});
-    staged_bytes_ = 0;
-}
-
-void Session::send_record(Bytes plaintext) {
-    // A stream that has ended may have lost its room, and may still hold bytes for read().
-    if (!failure_.empty() || !below_->end_reason().empty()) {
-        return;
-    }
-    if (records_left_ == 0) {
-        if (SSL_key_update(ssl_.get(), SSL_KEY_UPDATE_NOT_REQUESTED) != 1) {
-            fail();
-            return;
-        }
-        records_left_ = records_per_key_;
-        key_updates_.add();
-    }
-    --records_left_;
-    if (SSL_write(ssl_.get(), plaintext.data(), static_cast<int>(plaintext.size())) <= 0) {
-        if (SSL_want_write(ssl_.get())) {
-            failure_ = "more was written than the stream had room for";
-        }
-        fail();
-    }
-}
-
-void Session::fail() {
+void Session::fail_handshake() {
     if (failure_.empty()) {
         // A fatal alert marks the session as shut down too, but leaves an error.
         const unsigned long error = ERR_peek_last_error();

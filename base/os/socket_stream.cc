@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cassert>
 #include <cerrno>
 
 namespace trunkline {
@@ -29,12 +28,6 @@ std::size_t SocketStream::read(MutableBytes into) {
         end_reason_ = ::strerrordesc_np(errno);
     }
     return 0;
-}
-
-void SocketStream::write(Bytes bytes) {
-    assert(bytes.size() <= writable());
-    store(buffer_.get() + end_, bytes);
-    end_ += bytes.size();
 }
 
 void SocketStream::flush() {

@@ -9,13 +9,14 @@ namespace trunkline {
 
 /// A byte stream on a connected socket, with one plain system call for each read or flush. It is
 /// for threads that wait on the descriptor themselves: clients, handshakes, the control core.
-class SocketStream final : public ByteStream {
+class SocketStream final : public BufferedStream {
 public:
     SocketStream(Descriptor socket, std::size_t send_buffer_bytes);
 
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override { return capacity_ - end_; }
-    void write(Bytes bytes) override;
+    std::byte* claim() override { return buffer_.get() + end_; }
+    void commit(std::size_t size) override { end_ += size; }
     void flush() override;
     std::string_view end_reason() const override { return end_reason_; }
 

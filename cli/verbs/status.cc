@@ -38,7 +38,8 @@ std::string status_text(const Json& status) {
     std::ostringstream out;
     out << cell(status, "node") << (member(status, "is_global") == true ? " (global)" : "")
         << ": version " << cell(status, "version") << ", up " << cell(status, "uptime_s") << " s, "
-        << cell(status, "shards") << " shards\n";
+        << cell(status, "shards") << " shards\n"
+        << "Cipher: " << cell(status, "cipher") << '\n';
     write_reload(out, member(status, "reload"));
     write_port(out, "DPDK", member(status, "dpdk"));
     if (const Json& port = member(status, "feed_dpdk"); !port.is_null()) {

@@ -38,6 +38,16 @@ LaneSet lane_set_for(const Host& host, const proto::Hello& peer) {
             config.redial_max, random_u64()};
 }
 
+/// Each attempt at a lane has a TLS session of its own, so no two have the same keys.
+nic::reliable::Keying keying_from(const tls::Session& session, const Config& config) {
+    const bool is_dialler = session.role() == tls::Role::dialler;
+    constexpr std::string_view label = "EXPORTER-trunkline-lane-packets";
+    const cipher::Secret diallers = session.export_secret(label, tls::Role::dialler);
+    const cipher::Secret acceptors = session.export_secret(label, tls::Role::acceptor);
+    return {is_dialler ? diallers : acceptors, is_dialler ? acceptors : diallers,
+            config.tls_rekey_records};
+}
+
 } // namespace
 
 LinkLanes::LinkLanes(Link& link)
@@ -116,24 +126,31 @@ void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std:
     const unsigned worker = dataplane.settings().owner_of(set_.lanes().at(serial).index);
     const dataplane::Placement placement = dataplane.place(worker);
     std::unique_ptr<nic::Stream> stream;
+    const Counter* key_updates = nullptr;
     if (dpdk_id != 0) {
         const Endpoint peer{IpAddress::from_ipv4(link_.peer_hello_.dpdk_ip()),
                             static_cast<std::uint16_t>(link_.peer_hello_.dpdk_udp_port())};
-        stream = host_.dpdk->queue(worker).make_stream(dpdk_id, opened.hello.dpdk_lane_id(),
-                                                       link_.target() ? std::optional(peer)
-                                                                      : std::nullopt);
+
+        auto sealed = host_.dpdk->queue(worker).make_stream(
+            dpdk_id, opened.hello.dpdk_lane_id(),
+            link_.target() ? std::optional(peer) : std::nullopt,
+            keying_from(*parts->session, host_.config));
+        parts->session.reset();
+        key_updates = &sealed->key_updates();
+        stream = std::move(sealed);
     } else {
         limit_unsent_bytes(parts->socket.get(), socket_unsent_bytes_max);
-        stream = std::make_unique<nic::uring::Stream>(placement.uring, std::move(parts->socket),
-                                                      stream_sizes);
+        auto socket = std::make_unique<nic::uring::Stream>(placement.uring,
+                                                           std::move(parts->socket), stream_sizes);
+        parts->session->move_to(*socket);
+        key_updates = &parts->session->key_updates();
+        stream = std::move(socket);
     }
-    parts->session->move_to(*stream);
-    const tls::Session* session = parts->session.get();
 
     const auto lane = std::make_shared<dataplane::Lane>(
         placement.pipeline, placement.id, std::move(stream), std::move(parts->session));
     set_.on_started(serial, {lane->id(), worker}, Clock::now());
-    running_.emplace(serial, Running{lane.get(), session});
+    running_.emplace(serial, Running{lane.get(), key_updates});
     dataplane.adopt(lane, [weak = link_.weak_from_this(), serial](const dataplane::Task&) {
         if (const auto link = weak.lock(); link && link->state() != Link::State::closed) {
             link->lanes().on_retired(serial);
@@ -193,7 +210,7 @@ void LinkLanes::close_all() {
 }
 
 LinkLanes::Totals LinkLanes::Running::totals() const {
-    return {lane->totals(), session->key_updates()};
+    return {lane->totals(), key_updates->get()};
 }
 
 LinkLanes::Totals LinkLanes::totals() const {
@@ -225,6 +242,9 @@ std::vector<std::string> LinkLanes::faults(Time now) const {
 }
 
 std::string LinkLanes::transport_note() const {
+    if (host_.dpdk != nullptr && link_.peer_hello_.other_dpdk_ip() != 0) {
+        return link_.peer().node() + " runs an older release, whose DPDK lanes do not seal packets";
+    }
     const std::uint32_t peer_ip = link_.peer_hello_.dpdk_ip();
     if ((host_.dpdk != nullptr) != (peer_ip != 0)) {
         return (peer_ip == 0 ? link_.peer() : host_.identity).node() + " has no DPDK port";

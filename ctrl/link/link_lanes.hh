@@ -15,7 +15,7 @@ class Link;
 /// Carries out a LaneSet's plans: dials lanes, builds them, and hands them to their workers.
 ///
 /// Every lane shakes hands on a kernel socket, so that no worker ever does. Its TLS session then
-/// moves to io_uring on that socket, or to a DPDK stream whose ids it has just carried.
+/// moves to io_uring on that socket, or gives ids and keys to a DPDK stream and ends.
 class LinkLanes {
 public:
     struct Totals : routing::LaneTotals {
@@ -56,7 +56,7 @@ public:
 private:
     struct Running {
         const dataplane::Lane* lane;
-        const tls::Session* session;
+        const Counter* key_updates;
 
         Totals totals() const;
     };

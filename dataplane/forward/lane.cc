@@ -7,6 +7,7 @@ namespace trunkline::dataplane {
 namespace {
 
 constexpr std::size_t read_bytes_per_poll_max = 512 * kib;
+constexpr std::size_t piece_bytes_min = 4 * kib;
 constexpr std::size_t urgent_max = 4096;
 constexpr std::size_t control_records_max = 256;
 constexpr int heartbeats_per_timeout = 4;
@@ -21,7 +22,7 @@ constexpr wire::BundlePrefix heartbeat{.header_bytes = sizeof(wire::BundlePrefix
 Lane::Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
            std::unique_ptr<ByteStream> session)
     : Task(pipeline, id), stream_(std::move(stream)), session_(std::move(session)),
-      unfilled_(std::as_writable_bytes(std::span(&prefix_, 1))), urgent_(context().memory.nodes()),
+      top_(session_ ? *session_ : *stream_), urgent_(context().memory.nodes()),
       send_queue_(context().memory.nodes()) {
     counters_.overdue_at.set(never.time_since_epoch().count());
 }
@@ -31,8 +32,12 @@ void Lane::start() {
     last_heard_ = context().now;
     unwritten_[0] = object_bytes(heartbeat);
     stream_->narrow();
+    if (!session_) {
+        stream_->deliver_to(reader_);
+    }
     stream_->start(*this);
-    footprint_.set(sizeof *this + tls::Session::memory_bytes + stream_->narrow_bytes());
+    footprint_.set(sizeof *this + (session_ ? tls::Session::memory_bytes : 0) +
+                   stream_->narrow_bytes());
 }
 
 void Lane::serve() {
@@ -71,43 +76,36 @@ void Lane::stop() {
     send_queue_.clear();
     note_backlog();
     urgent_.clear();
-    leaving_ = arriving_ = {};
+    leaving_ = {};
+    reader_.stop();
     pipeline().remove_lane(*this);
     footprint_.release();
     stream_->close();
 }
 
 std::size_t Lane::receive() {
-    std::array<std::byte, 16 * kib> discarded;
     std::size_t total = 0;
     while (true) {
-        const MutableBytes into =
-            reading_ == Part::skipped
-                ? MutableBytes(discarded).first(std::min(skip_bytes_, discarded.size()))
-                : unfilled_;
-        const std::size_t count = session_->read(into);
-        total += count;
-        if (count == 0) {
-            if (!session_->end_reason().empty()) {
-                close(session_->end_reason());
-            }
+        total += reader_.take_byte_count();
+        for (wire::Bundle bundle; (bundle = reader_.take()).header;) {
+            on_bundle(std::move(bundle));
+        }
+        if (reader_.is_broken()) {
+            close("the peer sent a malformed bundle");
             break;
-        }
-        if (reading_ == Part::skipped) {
-            skip_bytes_ -= count;
-        } else {
-            unfilled_ = unfilled_.subspan(count);
-        }
-        if (reading_ == Part::prefix && unfilled_.empty() && !begin_bundle()) {
-            break;
-        }
-        while (unfilled_.empty() && skip_bytes_ == 0) {
-            end_part();
         }
         if (total >= read_bytes_per_poll_max) {
             yield();
             break;
         }
+        const std::size_t count = top_.read(reader_.room());
+        if (count == 0) {
+            if (!top_.end_reason().empty()) {
+                close(top_.end_reason());
+            }
+            break;
+        }
+        reader_.fill(count);
     }
     if (total > 0) {
         counters_.bytes_received.add(total);
@@ -121,65 +119,23 @@ std::size_t Lane::receive() {
     return total;
 }
 
-// A lane is always read. With no memory for a bundle it reads past it, and the flow recovers.
-bool Lane::begin_bundle() {
-    assert(!arriving_.header && skip_bytes_ == 0); // The last one is over.
-    Context& worker = context();
-    if (!prefix_.is_consistent()) {
-        worker.counters.bundle_drops[BundleDrop::malformed].add();
-        close("the peer sent a malformed bundle");
-        return false;
-    }
-    if (prefix_.kind != wire::BundleKind::heartbeat) {
-        arriving_.header = worker.memory.headers.allocate(prefix_.header_bytes);
-        if (prefix_.payload_bytes > 0) {
-            arriving_.payload.buffer = worker.memory.received.allocate(prefix_.payload_bytes);
-        }
-        if (arriving_.header && (prefix_.payload_bytes == 0 || arriving_.payload.buffer)) {
-            const MutableBytes header = arriving_.header->extend(prefix_.header_bytes);
-            store(header.data(), prefix_);
-            unfilled_ = header.subspan(sizeof prefix_);
-            reading_ = Part::header;
-            return true;
-        }
-        arriving_ = {};
-        worker.counters.bundle_drops[BundleDrop::no_memory].add();
-    }
-    skip_bytes_ = prefix_.header_bytes - sizeof prefix_ + prefix_.payload_bytes;
-    reading_ = Part::skipped;
-    return true;
-}
-
-void Lane::end_part() {
-    if (reading_ == Part::header && arriving_.payload.buffer) {
-        unfilled_ = arriving_.payload.buffer->extend(prefix_.payload_bytes);
-        arriving_.payload.bytes = unfilled_;
-        reading_ = Part::payload;
-        return;
-    }
-    if (reading_ != Part::skipped) {
-        on_bundle(std::exchange(arriving_, {}));
-    }
-    unfilled_ = std::as_writable_bytes(std::span(&prefix_, 1));
-    reading_ = Part::prefix;
-}
-
 void Lane::on_bundle(wire::Bundle bundle) {
     Context& worker = context();
+    const auto prefix = load<wire::BundlePrefix>(bundle.header->data);
     const auto stamp =
-        ByteReader(bundle.header->bytes().subspan(sizeof prefix_)).read<std::uint64_t>();
-    if (prefix_.kind == wire::BundleKind::echo) {
-        const bool holds = (prefix_.flags & wire::BundlePrefix::hold) != 0;
+        ByteReader(bundle.header->bytes().subspan(sizeof prefix)).read<std::uint64_t>();
+    if (prefix.kind == wire::BundleKind::echo) {
+        const bool holds = (prefix.flags & wire::BundlePrefix::hold) != 0;
         peer_hold_until_ = holds ? worker.now + hold_lease : std::min(peer_hold_until_, worker.now);
         send_echo(wire::BundleKind::echo_reply, 0, stamp);
-    } else if (prefix_.kind == wire::BundleKind::control_record) {
+    } else if (prefix.kind == wire::BundleKind::control_record) {
         if (bundle.payload.buffer && !worker.control.is_congested()) {
             worker.control.notify(notice::ControlRecord{id(), bundle.payload.buffer.detach()});
         } else {
             worker.counters.bundle_drops[BundleDrop::queue_full].add();
         }
-    } else if (prefix_.kind != wire::BundleKind::echo_reply) {
-        counters_.payload_received.add(prefix_.payload_bytes);
+    } else if (prefix.kind != wire::BundleKind::echo_reply) {
+        counters_.payload_received.add(prefix.payload_bytes);
         worker.last_frames_at = worker.now;
         pipeline().on_arrival(std::move(bundle));
     } else if (const Time sent_at{Duration(stamp)};
@@ -289,28 +245,34 @@ bool Lane::take_next() {
     return true;
 }
 
-// A turn ends on a whole record. One that took the last of the room would be short, and be copied
-// once more before it is encrypted.
-std::size_t Lane::room_after(std::size_t written) const {
-    constexpr std::size_t record = tls::Session::record_bytes;
-    const std::size_t end = written + session_->writable();
-    return (end < record ? end : std::max(end / record * record, written)) - written;
+// A stream keeps what it is lent for a round trip. That must not tie up a buffer that is mostly
+// empty, or memory that is short.
+bool Lane::is_worth_lending(const Slice& payload) const {
+    const Memory& memory = context().memory;
+    return 4 * payload.bytes.size() >= payload.buffer->capacity &&
+           !memory.published.is_fuller_than(50) && !memory.received.is_fuller_than(50);
 }
 
 std::size_t Lane::transmit() {
     std::size_t total = 0;
     while (!unwritten_[0].empty() || !unwritten_[1].empty() || take_next()) {
-        Bytes& part = unwritten_[unwritten_[0].empty() ? 1 : 0];
-        const std::size_t count = std::min(part.size(), room_after(total));
-        if (count == 0) {
+        const bool is_payload = unwritten_[0].empty();
+        Bytes& part = unwritten_[is_payload ? 1 : 0];
+        // A scrap of room would only make a short record, or a piece too small to lend.
+        const std::size_t count = std::min(part.size(), top_.writable());
+        if (count == 0 || (count < part.size() && count < piece_bytes_min && total > 0)) {
             break;
         }
-        session_->write(part.first(count));
+        if (is_payload && !session_ && is_worth_lending(leaving_.payload)) {
+            stream_->lend(part.first(count), leaving_.payload.buffer);
+        } else {
+            top_.write(part.first(count));
+        }
         part = part.subspan(count);
         total += count;
     }
     if (total > 0) {
-        session_->flush();
+        top_.flush();
         counters_.bytes_sent.add(total);
         last_written_ = context().now;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dataplane/forward/bundle_reader.hh"
 #include "dataplane/runtime/task.hh"
 #include "routing/link_metrics.hh"
 
@@ -7,10 +8,11 @@
 
 namespace trunkline::dataplane {
 
-/// Carries bundles to and from a neighbour, over TLS on either kind of stream.
+/// Carries bundles to and from a neighbour.
 class Lane final : public Task {
 public:
-    /// `session` is TLS on `stream`, and has shaken hands.
+    /// `session` is TLS on `stream`, and has shaken hands. It is null if the stream seals by
+    /// itself.
     Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
          std::unique_ptr<ByteStream> session);
 
@@ -54,26 +56,23 @@ private:
     bool is_released() const override { return stream_->is_released(); }
 
     std::size_t receive();
-    bool begin_bundle();
-    void end_part();
+
     void on_bundle(wire::Bundle bundle);
     void send_echo(wire::BundleKind kind, std::uint8_t flags, std::uint64_t stamp);
     void queue_urgently(wire::Bundle bundle);
     void note_backlog();
-    std::size_t room_after(std::size_t written) const;
+
     std::size_t transmit();
     bool take_next();
+    bool is_worth_lending(const Slice& payload) const;
 
     std::unique_ptr<nic::Stream> stream_;
     std::unique_ptr<ByteStream> session_;
+    ByteStream& top_;
     Footprint footprint_{context().memory, *stream_, Footprint::Rank::lane};
     Counters counters_;
 
-    enum class Part : std::uint8_t { prefix, header, payload, skipped } reading_ = Part::prefix;
-    wire::BundlePrefix prefix_{};
-    wire::Bundle arriving_;
-    MutableBytes unfilled_;
-    std::size_t skip_bytes_ = 0;
+    BundleReader reader_{context().memory, context().counters.bundle_drops};
     bool is_up_ = false;
     Time last_heard_{};
     Duration patience_{};

@@ -124,6 +124,7 @@ std::string status_json(const Host& host, const Status& status) {
                    {"region", host.identity.region},
                    {"agent", host.identity.agent},
                    {"version", TRUNKLINE_VERSION},
+                   {"cipher", cipher::engine_name()},
                    {"is_global", host.config.is_global},
                    {"uptime_s", status.uptime / std::chrono::seconds(1)},
                    {"draining", status.is_draining},

@@ -59,11 +59,11 @@ std::size_t build_echo_reply(const Interface& interface, const EchoRequest& requ
 }
 
 UdpTemplate::UdpTemplate(const Interface& interface, const Mac& next_hop, std::uint16_t from_port,
-                         const Endpoint& to)
+                         const Endpoint& to, Payload payload)
     : ip_{.protocol = ip_protocol_udp, .from = interface.ip, .to = to.ip.to_ipv4()},
       udp_{.from_port = from_port, .to_port = to.port}, link_bytes_(link_header_bytes(interface)),
       ip_sum_(sum_of(object_bytes(ip_))), pseudo_sum_(pseudo_header_sum(ip_.from, ip_.to)),
-      is_offloaded_(interface.offloads.checksums) {
+      is_offloaded_(interface.offloads.checksums), payload_(payload) {
     store_link_header(interface, next_hop, ether_type_ipv4, link_.data());
 }
 
@@ -85,6 +85,9 @@ void UdpTemplate::stamp(std::byte* frame, std::size_t payload_bytes) const {
         return;
     }
     store(ip + offsetof(Ipv4Header, checksum), checksum_of(ip_sum_ + ip_bytes.as_stored()));
+    if (payload_ == Payload::sealed) {
+        return;
+    }
     const std::uint16_t checksum =
         checksum_of(pseudo_sum + udp_.from_port.as_stored() + udp_.to_port.as_stored() +
                     udp_bytes.as_stored() + sum_of({udp + sizeof udp_, payload_bytes}));

@@ -14,12 +14,16 @@ std::size_t build_arp_reply(const Interface& interface, const Arp& request, std:
 std::size_t build_echo_reply(const Interface& interface, const EchoRequest& request,
                              std::byte* frame);
 
+/// A sealed payload needs no UDP checksum, and gets one only from an offload. IPsec's UDP packets
+/// go without for the same reason (RFC 3948).
+enum class Payload : std::uint8_t { plain, sealed };
+
 /// The headers of a series of datagrams to one address. All that does not depend on the payload is
 /// worked out once.
 class UdpTemplate {
 public:
     UdpTemplate(const Interface& interface, const Mac& next_hop, std::uint16_t from_port,
-                const Endpoint& to);
+                const Endpoint& to, Payload payload = Payload::plain);
 
     static std::size_t header_bytes(const Interface& interface) {
         return link_header_bytes(interface) + sizeof(Ipv4Header) + sizeof(UdpHeader);
@@ -36,6 +40,7 @@ private:
     std::uint64_t ip_sum_;
     std::uint64_t pseudo_sum_;
     bool is_offloaded_;
+    Payload payload_;
 };
 
 } // namespace trunkline::nic::dpdk

@@ -39,11 +39,15 @@ void check_mtu(const Settings& settings, const rte_eth_dev_info& info) {
 
 DevicePlan plan_device(const Settings& settings, const DeviceName& device, unsigned workers,
                        const rte_eth_dev_info& info) {
-    check_mtu(settings, info);
+    // memif claims Ethernet's usual size, and carries whatever fits its slots.
+    const bool is_memif = device.kind() == DeviceKind::memif;
+    if (!is_memif) {
+        check_mtu(settings, info);
+    }
     DevicePlan plan{.queues = queue_count(settings, device, workers, info)};
     rte_eth_rxmode& rx = plan.configuration.rxmode;
     rte_eth_txmode& tx = plan.configuration.txmode;
-    rx.mtu = settings.mtu;
+    rx.mtu = is_memif ? std::min<unsigned>(settings.mtu, RTE_ETHER_MTU) : settings.mtu;
 
     const std::uint64_t hashed =
         info.flow_type_rss_offloads & (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_UDP);

@@ -4,6 +4,7 @@
 
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_ether.h>
 #include <rte_log.h>
 
 #include <unistd.h>
@@ -140,6 +141,11 @@ DeviceName Eal::device_of(const Settings& port) const {
     // A NIC cannot take a buffer that straddles two small pages.
     if (device.kind() == DeviceKind::af_xdp && !has_huge_pages_) {
         device.add_unless_given("force_copy", "1");
+    }
+    // The driver's way of spreading a frame over several slots leaves stale flags in its ring.
+    if (device.kind() == DeviceKind::memif && port.mtu > RTE_ETHER_MTU) {
+        device.add_unless_given("bsize",
+                                std::to_string(RTE_ALIGN_CEIL(port.mtu + cache_line_bytes, kib)));
     }
     return device;
 }

@@ -46,6 +46,11 @@ void Lane::write(Bytes bytes) {
     line_up();
 }
 
+void Lane::lend(Bytes bytes, const BufferRef& owner) {
+    connection_.lend(bytes, owner);
+    line_up();
+}
+
 void Lane::flush() {
     connection_.flush();
     line_up();

@@ -16,6 +16,7 @@ public:
          reliable::Counters& counters);
 
     void start(Waker& waker) override;
+    void deliver_to(StreamSink& sink) override { connection_.deliver_to(sink); }
     Packets packets() const override {
         return {connection_.data_packets_settled(), connection_.data_packets_lost()};
     }
@@ -25,9 +26,11 @@ public:
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override { return connection_.writable(); }
     void write(Bytes bytes) override;
+    void lend(Bytes bytes, const BufferRef& owner) override;
     void flush() override;
     std::string_view end_reason() const override { return connection_.end_reason(); }
 
+    const Counter& key_updates() const override { return connection_.key_updates(); }
     bool is_established() const override { return connection_.is_established(); }
     std::size_t datagram_bytes() const override { return connection_.datagram_bytes(); }
     Duration min_rtt() const override { return connection_.min_rtt(); }

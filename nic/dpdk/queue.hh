@@ -4,15 +4,18 @@
 #include "nic/datagram.hh"
 #include "nic/dpdk/counters.hh"
 #include "nic/dpdk/interface.hh"
+#include "nic/reliable/sealing.hh"
 
 #include <memory>
 #include <optional>
 
 namespace trunkline::nic::dpdk {
 
-/// A lane's reliable stream. Only its worker may ask these.
+/// A lane's reliable stream of sealed packets.
 class LaneStream : public Stream {
 public:
+    /// How often the sending key has changed. Any thread may ask this, but not the others.
+    virtual const Counter& key_updates() const = 0;
     /// Packets have passed both ways.
     virtual bool is_established() const = 0;
     /// The path's MTU, as UDP payload.
@@ -56,7 +59,8 @@ public:
     /// Called off the worker; only reserves memory. `local_id` comes from Port::new_lane_id() for
     /// this worker, and only the dialling end knows `remote`. Stream::start() joins the queue.
     virtual std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
-                                                    std::optional<Endpoint> remote) = 0;
+                                                    std::optional<Endpoint> remote,
+                                                    const reliable::Keying& keying) = 0;
 
     /// Called before the workers start, at most Settings::udp_senders times in all.
     virtual std::unique_ptr<DatagramSender> make_sender(const UdpTarget& target) = 0;

@@ -23,8 +23,6 @@ struct RawPort::Parts {
     const EthernetHeader header;
     Burst unsent_storage{};
     Packets unsent; // Filled, but the device had no room.
-    Burst received_storage{};
-    Packets received; // Not yet read to the end.
 };
 
 RawPort::RawPort(const Settings& settings, const LogFunction& log)
@@ -37,23 +35,19 @@ bool RawPort::is_up() const {
     return parts_->device.link().is_up();
 }
 
-std::size_t RawPort::send(Bytes bytes) {
+void RawPort::send(std::size_t count, const std::function<std::size_t(MutableBytes)>& fill) {
     Parts& port = *parts_;
-    const std::size_t count = std::min((bytes.size() + port.mtu - 1) / port.mtu, burst_packets);
-    if (!flush() || count == 0 ||
-        rte_pktmbuf_alloc_bulk(port.device.pool().get(), port.unsent_storage.data(), count) != 0) {
-        return 0;
+    const Packets packets = Packets(port.unsent_storage).first(std::min(count, burst_packets));
+    if (!flush() || packets.empty() ||
+        rte_pktmbuf_alloc_bulk(port.device.pool().get(), packets.data(), packets.size()) != 0) {
+        return;
     }
-    port.unsent = Packets(port.unsent_storage).first(count);
-    std::size_t taken = 0;
-    for (rte_mbuf* packet : port.unsent) {
-        const Bytes payload = bytes.subspan(taken, std::min(port.mtu, bytes.size() - taken));
-        store(store(data_of(packet), port.header), payload);
-        set_size(packet, sizeof port.header + payload.size());
-        taken += payload.size();
+    for (rte_mbuf* packet : packets) {
+        set_size(packet,
+                 sizeof port.header + fill({store(data_of(packet), port.header), port.mtu}));
     }
+    port.unsent = packets;
     flush();
-    return taken;
 }
 
 bool RawPort::flush() {
@@ -64,32 +58,17 @@ bool RawPort::flush() {
     return port.unsent.empty();
 }
 
-std::size_t RawPort::receive(MutableBytes into) {
-    Parts& port = *parts_;
-    if (port.received.empty()) {
-        port.received = Packets(port.received_storage);
-        port.received = port.received.first(port.device.receive(0, port.received));
-        for (rte_mbuf* packet : port.received) {
-            const bool is_raw = packet->data_len >= sizeof port.header &&
-                                load<EthernetHeader>(data_of(packet)).type == ether_type_raw;
-            rte_pktmbuf_adj(packet, is_raw ? sizeof port.header : packet->data_len);
+void RawPort::receive(std::size_t count, const std::function<void(Bytes)>& take) {
+    Burst burst;
+    Packets packets = Packets(burst).first(std::min(count, burst_packets));
+    packets = packets.first(parts_->device.receive(0, packets));
+    for (rte_mbuf* packet : packets) {
+        if (packet->data_len >= sizeof(EthernetHeader) &&
+            load<EthernetHeader>(data_of(packet)).type == ether_type_raw) {
+            take(frame_of(packet).subspan(sizeof(EthernetHeader)));
         }
     }
-    std::size_t copied = 0;
-    std::size_t spent = 0;
-    for (rte_mbuf* packet : port.received) {
-        const std::size_t bytes = std::min<std::size_t>(packet->data_len, into.size() - copied);
-        store(into.data() + copied, frame_of(packet).first(bytes));
-        rte_pktmbuf_adj(packet, bytes);
-        copied += bytes;
-        if (packet->data_len != 0) {
-            break;
-        }
-        ++spent;
-    }
-    free_packets(port.received.first(spent));
-    port.received = port.received.subspan(spent);
-    return copied;
+    free_packets(packets);
 }
 
 } // namespace trunkline::nic::dpdk

@@ -3,12 +3,14 @@
 #include "nic/dpdk/log.hh"
 #include "nic/dpdk/settings.hh"
 
+#include <functional>
 #include <memory>
 
 namespace trunkline::nic::dpdk {
 
-/// The same device as a Port with no protocol on it: bytes are cut into Ethernet payloads of the
-/// MTU. It measures the ceiling that lanes are compared with. Only the thread that made it uses it.
+/// The same device as a Port with no protocol on it: it sends and receives Ethernet
+/// payloads. It measures the ceiling that lanes are compared with. Only the thread that made it
+/// uses it.
 class RawPort {
 public:
     /// Needs no address in `settings`. Throws std::runtime_error.
@@ -17,15 +19,16 @@ public:
 
     bool is_up() const;
 
-    /// Takes up to one burst from the front of `bytes`, and returns how many bytes. What the device
-    /// has no room for is kept, and until that has left, send() takes nothing.
-    std::size_t send(Bytes bytes);
+    /// Sends up to `count` payloads, and a burst at most. `fill` is given the MTU for each, and
+    /// says how much it used. What the device has no room for is kept, and until that has left, no
+    /// payload is asked for.
+    void send(std::size_t count, const std::function<std::size_t(MutableBytes)>& fill);
 
     /// Retries what was kept, and returns whether all has left. Needed after the last send().
     bool flush();
 
-    /// Copies out payloads in the order they came, and returns how many bytes: 0 if none waits.
-    std::size_t receive(MutableBytes into);
+    /// Gives `take` up to `count` payloads, and a burst at most, in the order they came.
+    void receive(std::size_t count, const std::function<void(Bytes)>& take);
 
 private:
     struct Parts;

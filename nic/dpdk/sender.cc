@@ -39,7 +39,7 @@ std::optional<std::size_t> Sender::take_burst(reliable::Connection& connection,
             break;
         }
         if (!route || route->to != datagram->to) {
-            route = route_to(datagram->to, from_port, now);
+            route = route_to(datagram->to, from_port, Payload::sealed, now);
         }
         send_datagram(packet, datagram->bytes, *route, now);
     }
@@ -61,7 +61,7 @@ std::optional<std::size_t> Sender::send_wrapped(Packets packets, std::uint16_t f
     const Route route =
         target.next_hop
             ? Route{target.to, {}, true, {interface_, *target.next_hop, from_port, target.to}}
-            : route_to(target.to, from_port, now);
+            : route_to(target.to, from_port, Payload::plain, now);
     if (!route.is_resolved) {
         return std::nullopt;
     }
@@ -108,10 +108,12 @@ void Sender::discard_waiting() {
     retry_at_ = never;
 }
 
-Sender::Route Sender::route_to(const Endpoint& to, std::uint16_t from_port, Time now) {
+Sender::Route Sender::route_to(const Endpoint& to, std::uint16_t from_port, Payload payload,
+                               Time now) {
     const auto next_hop = interface_.next_hop(to.ip.to_ipv4());
     const auto mac = next_hop ? resolve(*next_hop, now) : std::nullopt;
-    return {to, next_hop, mac.has_value(), {interface_, mac.value_or(Mac{}), from_port, to}};
+    return {
+        to, next_hop, mac.has_value(), {interface_, mac.value_or(Mac{}), from_port, to, payload}};
 }
 
 std::optional<Mac> Sender::resolve(std::uint32_t ip, Time now) {

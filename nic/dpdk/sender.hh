@@ -60,7 +60,7 @@ private:
         Time expiry;
     };
 
-    Route route_to(const Endpoint& to, std::uint16_t from_port, Time now);
+    Route route_to(const Endpoint& to, std::uint16_t from_port, Payload payload, Time now);
     std::optional<Mac> resolve(std::uint32_t ip, Time now);
     void send_datagram(rte_mbuf* packet, std::size_t payload_bytes, const Route& route, Time now);
     bool release(const Waiting& waiting, Time now);

@@ -100,7 +100,8 @@ Time WorkerQueue::next_deadline() const {
 
 std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
                                                      std::uint64_t remote_id,
-                                                     std::optional<Endpoint> remote) {
+                                                     std::optional<Endpoint> remote,
+                                                     const reliable::Keying& keying) {
     // A port for each dialled lane lets RSS and ECMP spread them. No two workers share one.
     std::uint16_t local_port = udp_port_;
     if (remote) {
@@ -113,7 +114,8 @@ std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
                                       .remote = remote,
                                       .datagram_bytes_max = sender_.datagram_bytes_max(),
                                       .window_bytes_max = window_bytes_max_,
-                                      .seed = random_u64()};
+                                      .seed = random_u64(),
+                                      .keying = keying};
     return std::make_unique<Lane>(*this, settings, local_port, counters_.reliable);
 }
 
@@ -233,29 +235,32 @@ bool WorkerQueue::handle_packet(rte_mbuf* packet, Source source) {
     return true;
 }
 
-void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
-    if (const auto fault = is_verified ? std::nullopt : checksum_fault(interface_, datagram)) {
-        counters_.drops[*fault].add();
-        return;
-    }
-    if (const Listener* listener = listener_on(datagram.to_port);
-        listener != nullptr && listener->sink != nullptr) {
-        listener->sink->on_datagram(datagram.from(), datagram.payload());
-        return;
-    }
+Lane* WorkerQueue::lane_of(const Datagram& datagram) {
     const auto id = reliable::lane_id_of(datagram.payload());
     Lane* lane = last_lane_;
     if (lane == nullptr || lane->id != id) {
         lane = id ? static_cast<Lane*>(schedule_.find(*id)) : nullptr;
     }
-    if (lane == nullptr || lane->local_port() != datagram.to_port) {
+    return lane != nullptr && lane->local_port() == datagram.to_port ? lane : nullptr;
+}
+
+void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
+    const Listener* const listener = listener_on(datagram.to_port);
+    DatagramSink* const sink = listener != nullptr ? listener->sink : nullptr;
+    // A lane checks a tag, which makes a pass for the checksum needless.
+    if (Lane* const lane = sink == nullptr ? lane_of(datagram) : nullptr) {
+        lane->connection().handle_datagram(now_, datagram.from(), datagram.payload());
+        if (lane != std::exchange(last_lane_, lane)) {
+            schedule_.line_up(*lane);
+            lane->wake();
+        }
+    } else if (const auto fault =
+                   is_verified ? std::nullopt : checksum_fault(interface_, datagram)) {
+        counters_.drops[*fault].add();
+    } else if (sink != nullptr) {
+        sink->on_datagram(datagram.from(), datagram.payload());
+    } else {
         counters_.drops[Drop::unknown_lane].add();
-        return;
-    }
-    lane->connection().handle_datagram(now_, datagram.from(), datagram.payload());
-    if (lane != std::exchange(last_lane_, lane)) {
-        schedule_.line_up(*lane);
-        lane->wake();
     }
 }
 

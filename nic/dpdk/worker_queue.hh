@@ -24,7 +24,8 @@ public:
     Time next_deadline() const override;
     bool needs_polling() const override { return hand_off_.has_queue(worker_) || is_held_back_; }
     std::unique_ptr<LaneStream> make_stream(std::uint64_t local_id, std::uint64_t remote_id,
-                                            std::optional<Endpoint> remote) override;
+                                            std::optional<Endpoint> remote,
+                                            const reliable::Keying& keying) override;
     std::unique_ptr<DatagramSender> make_sender(const UdpTarget& target) override;
     const Counters& counters() const override { return counters_; }
 
@@ -69,6 +70,7 @@ private:
     void handle_burst(Packets packets, Source source);
     bool handle_packet(rte_mbuf* packet, Source source);
     void handle_datagram(const Datagram& datagram, bool is_verified);
+    Lane* lane_of(const Datagram& datagram);
     void handle_arp(const Arp& arp, rte_mbuf* packet, Source source);
     void pass_on(unsigned worker, rte_mbuf* packet);
     void flush_outbox(unsigned worker);

@@ -1,6 +1,7 @@
 #include "nic/reliable/ack_tracker.hh"
 
 #include <algorithm>
+#include <cassert>
 #include <limits>
 
 namespace trunkline::nic::reliable {
@@ -16,14 +17,12 @@ std::uint32_t saturate(std::uint64_t value) {
 
 } // namespace
 
-bool AckTracker::add_out_of_order(Time now, std::uint64_t number) {
+void AckTracker::add_out_of_order(Time now, std::uint64_t number) {
     std::size_t above = count_;
     while (above > 0 && intervals_[above - 1].numbers.begin > number) {
         --above;
     }
-    if (above > 0 && number < intervals_[above - 1].numbers.end) {
-        return false;
-    }
+    assert(above == 0 || number >= intervals_[above - 1].numbers.end);
     if (above == count_) {
         highest_arrived_at_ = now;
     }
@@ -42,15 +41,13 @@ bool AckTracker::add_out_of_order(Time now, std::uint64_t number) {
     if (count_ > ack_ranges_max) {
         erase(0);
     }
-    return true;
 }
 
 void AckTracker::erase(std::size_t index) {
     std::shift_left(intervals_.begin() + index, intervals_.begin() + count_--, 1);
 }
 
-void AckTracker::write_ack(Time now, std::uint64_t offset_received, std::uint64_t offset_limit,
-                           PacketWriter& writer) {
+void AckTracker::write_ack(Time now, AckFields fields, FrameWriter& writer) {
     const std::uint64_t end = number_end();
     std::array<AckRange, ack_ranges_max> ranges;
     std::size_t range_count = 0;
@@ -65,8 +62,9 @@ void AckTracker::write_ack(Time now, std::uint64_t offset_received, std::uint64_
         }
     }
     const auto delay = std::max(now - highest_arrived_at_, Duration::zero());
-    const std::uint32_t delay_us = end == 0 ? 0 : saturate(delay / std::chrono::microseconds(1));
-    writer.add_ack({offset_received, offset_limit, end, delay_us, 0}, {ranges.data(), range_count});
+    fields.number_end = end;
+    fields.delay_us = end == 0 ? 0 : saturate(delay / std::chrono::microseconds(1));
+    writer.add_ack(fields, {ranges.data(), range_count});
     is_ack_due_ = false;
 }
 

@@ -16,20 +16,20 @@ public:
     }
     bool is_ack_due() const { return is_ack_due_; }
 
-    /// Returns false for a number known to have arrived before.
-    bool add(Time now, std::uint64_t number) {
+    /// The number must not have arrived before.
+    void add(Time now, std::uint64_t number) {
         is_ack_due_ = true;
         if (count_ == 0 || number != number_end()) [[unlikely]] {
-            return add_out_of_order(now, number);
+            add_out_of_order(now, number);
+            return;
         }
         ++intervals_[count_ - 1].numbers.end;
         intervals_[count_ - 1].reports = 0;
         highest_arrived_at_ = now;
-        return true;
     }
 
-    void write_ack(Time now, std::uint64_t offset_received, std::uint64_t offset_limit,
-                   PacketWriter& writer);
+    /// Fills in `number_end` and `delay_us`.
+    void write_ack(Time now, AckFields fields, FrameWriter& writer);
 
 private:
     struct Interval {
@@ -37,7 +37,7 @@ private:
         unsigned reports = 0; // Since it last changed.
     };
 
-    bool add_out_of_order(Time now, std::uint64_t number);
+    void add_out_of_order(Time now, std::uint64_t number);
     void erase(std::size_t index);
 
     std::size_t count_ = 0;

@@ -15,8 +15,9 @@ ChunkStore::ChunkStore(std::size_t capacity_bytes)
 
 void ChunkStore::release(std::uint64_t offset) {
     for (; first_chunk_offset_ + chunk_bytes <= offset; first_chunk_offset_ += chunk_bytes) {
-        assert(slots_[slot_of(first_chunk_offset_)] != nullptr);
-        free_[free_count_++] = std::exchange(slots_[slot_of(first_chunk_offset_)], nullptr);
+        if (std::byte* const chunk = std::exchange(slots_[slot_of(first_chunk_offset_)], nullptr)) {
+            free_[free_count_++] = chunk;
+        }
     }
 }
 

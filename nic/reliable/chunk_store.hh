@@ -32,18 +32,12 @@ public:
         }
     }
 
-    /// The bytes must have been written, and not released.
-    void read(std::uint64_t offset, MutableBytes into) const {
-        while (!into.empty()) {
-            const std::size_t start = offset % chunk_bytes;
-            const std::size_t count = std::min(into.size(), chunk_bytes - start);
-            std::memcpy(into.data(), slots_[slot_of(offset)] + start, count);
-            into = into.subspan(count);
-            offset += count;
-        }
+    /// What lies together from `offset` on, which must have been written and not released.
+    Bytes at(std::uint64_t offset) const {
+        return Bytes(slots_[slot_of(offset)], chunk_bytes).subspan(offset % chunk_bytes);
     }
 
-    /// Gives up the bytes below `offset`, all of which must have been written.
+    /// Gives up the bytes below `offset`.
     void release(std::uint64_t offset);
 
 private:

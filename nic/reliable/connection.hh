@@ -7,7 +7,9 @@
 #include "nic/reliable/path_validator.hh"
 #include "nic/reliable/receive_buffer.hh"
 #include "nic/reliable/receive_window.hh"
+#include "nic/reliable/sealing.hh"
 #include "nic/reliable/sender.hh"
+#include "nic/stream.hh"
 
 namespace trunkline::nic::reliable {
 
@@ -23,6 +25,7 @@ struct Settings {
     std::size_t window_bytes_max = 32 * mib;
     /// For challenges. Take it from a CSPRNG.
     std::uint64_t seed = 0;
+    Keying keying;
 };
 
 struct Transmit {
@@ -30,7 +33,7 @@ struct Transmit {
     Endpoint to;
 };
 
-/// A reliable byte stream over datagrams, as a state machine that is told the time.
+/// A reliable byte stream over sealed datagrams, as a state machine that is told the time.
 ///
 /// After start(), each turn of its driver calls handle_datagram() for a burst of packets and
 /// handle_timeout() if next_deadline() has come, lets the application read and write, and calls
@@ -40,7 +43,7 @@ struct Transmit {
 class Connection final : public ByteStream {
 public:
     /// Reserves all memory. Throws std::invalid_argument for a size out of range, and
-    /// std::system_error.
+    /// std::runtime_error.
     Connection(const Settings& settings, Counters& counters);
 
     void start(Time now);
@@ -54,8 +57,16 @@ public:
     /// `never` if no timer runs. It may be in the past.
     Time next_deadline() const;
 
-    /// Discards what is unsent. The next poll_transmit() yields one reset packet.
+    /// Discards what is unsent, and returns what was lent. The next poll_transmit() yields one
+    /// reset packet.
     void close();
+
+    // As in nic::Stream.
+    void deliver_to(StreamSink& sink) { sink_ = &sink; }
+    void lend(Bytes bytes, const BufferRef& owner);
+
+    /// How often the sending key has changed. Any thread may ask.
+    const Counter& key_updates() const { return sealer_.epoch(); }
 
     /// Whether packets have passed both ways. What is written before then waits.
     bool is_established() const { return sender_.is_established(); }
@@ -82,30 +93,37 @@ private:
     bool has_ended() const { return !end_reason_.empty(); }
     void end_with_reset(std::string_view reason);
 
-    std::optional<Drop> check(const Packet& packet) const;
-    void drop(Drop reason);
-    void accept(Time now, const Endpoint& from, const Packet& packet);
-    void follow_peer(Time now, const Endpoint& from, const Packet& packet);
+    bool takes(Bytes bytes);
 
-    std::optional<Transmit> write_reset(MutableBytes out);
-    std::optional<Transmit> write_token(FrameType type, PathValidator::Token token,
-                                        MutableBytes out);
-    std::optional<Transmit> write_to_peer(Time now, MutableBytes out);
-    void write_ack(Time now, PacketWriter& writer);
-    std::optional<Transmit> finish(const PacketWriter& writer, const Endpoint& to);
+    std::optional<Drop> receive(Time now, const Endpoint& from, Bytes datagram);
+    std::optional<Drop> receive_data(Time now, const Endpoint& from, const SealedPacket& packet);
+    std::optional<Drop> receive_frames(Time now, const Endpoint& from, const SealedPacket& packet);
+    void fill_sink();
+    void follow_peer(Time now, const Endpoint& from, const PacketHeader& header);
+    void handle_response(std::uint64_t token);
 
-    Settings settings_;
+    std::optional<Transmit> write_reset(std::byte* out);
+    std::optional<Transmit> write_token(FrameType type, PathValidator::Token token, std::byte* out);
+    std::optional<Transmit> write_to_peer(Time now, std::byte* out);
+    void write_ack(Time now, FrameWriter& writer);
+    std::optional<Transmit> finish(std::size_t bytes, const Endpoint& to);
+
+    const std::uint64_t local_id_;
+    StreamSink* sink_ = nullptr;
+    OwnLinesVector<std::byte> scratch_; // For one body. As long as the longest datagram.
     Counters& counters_;
     std::string_view end_reason_;
     bool is_reset_due_ = false;
     bool has_new_data_ = false;
-    unsigned implausible_acks_ = 0; // In a row.
+
     std::optional<PathValidator::Token> response_due_;
     Sender sender_;
     ReceiveBuffer received_;
     ReceiveWindow window_;
     AckTracker arrivals_;
     PathValidator path_;
+    Sealer sealer_;
+    Opener opener_;
 };
 
 } // namespace trunkline::nic::reliable

@@ -12,8 +12,9 @@ enum class Drop : std::uint8_t {
     wrong_lane,
     unknown_packet_type,
     unknown_frame_type,
-    duplicate,
-    implausible_number, // Further ahead than the peer could have sent.
+    too_large, // For this end's MTU.
+    duplicate, // Its number has arrived before, or is too old to tell.
+    bad_tag,   // Forged, or changed on the way.
     unsent_acknowledged,
     beyond_window,
     after_end,
@@ -22,8 +23,8 @@ enum class Drop : std::uint8_t {
 
 inline std::string_view name_of(Drop drop) {
     static constexpr auto names = std::to_array<std::string_view>(
-        {"malformed", "wrong_lane", "unknown_packet_type", "unknown_frame_type", "duplicate",
-         "implausible_number", "unsent_acknowledged", "beyond_window", "after_end"});
+        {"malformed", "wrong_lane", "unknown_packet_type", "unknown_frame_type", "too_large",
+         "duplicate", "bad_tag", "unsent_acknowledged", "beyond_window", "after_end"});
     static_assert(names.size() == CounterSet<Drop>::size);
     return names[static_cast<std::size_t>(drop)];
 }

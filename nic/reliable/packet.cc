@@ -6,16 +6,6 @@ namespace {
 /// Far more than a lane ever carries, and low enough that adding a length cannot wrap.
 constexpr std::uint64_t offset_max = std::uint64_t{1} << 62U;
 
-bool parse_data(Bytes body, Packet& packet) {
-    if (body.size() <= sizeof packet.offset || !packet.data.empty() ||
-        packet.type != PacketType::numbered) {
-        return false;
-    }
-    packet.offset = load<std::uint64_t>(body.data());
-    packet.data = body.subspan(sizeof packet.offset);
-    return packet.offset <= offset_max;
-}
-
 bool parse_ack(Bytes body, std::optional<Ack>& ack) {
     if (body.size() < sizeof(AckFields) || ack) {
         return false;
@@ -44,27 +34,43 @@ bool parse_token(Bytes body, std::optional<std::uint64_t>& token) {
     return true;
 }
 
-std::optional<Drop> parse_frames(Bytes frames, Packet& packet) {
-    ByteReader reader(frames);
-    do {
+} // namespace
+
+std::optional<Drop> SealedPacket::parse(Bytes datagram) {
+    if (datagram.size() < overhead_of(PacketType::reset)) {
+        return Drop::malformed;
+    }
+    header = load<PacketHeader>(datagram.data());
+    const PacketType type = header.type();
+    if (type < PacketType::data || type > PacketType::reset) {
+        return Drop::unknown_packet_type;
+    }
+    if (type == PacketType::reset ? datagram.size() != overhead_of(type)
+                                  : datagram.size() <= overhead_of(type)) {
+        return Drop::malformed;
+    }
+    header.offset = type == PacketType::data ? header.offset : 0;
+    body = datagram.subspan(PacketHeader::bytes_of(type), datagram.size() - overhead_of(type));
+    return header.offset > offset_max ? std::optional(Drop::malformed) : std::nullopt;
+}
+
+std::optional<Drop> Frames::parse(Bytes body) {
+    for (ByteReader reader(body); !reader.rest().empty();) {
         const auto header = reader.read<FrameHeader>();
-        const Bytes body = reader.take(header.body_bytes);
+        const Bytes content = reader.take(header.body_bytes);
         if (!reader.ok()) {
             return Drop::malformed;
         }
         bool is_sound = true;
         switch (header.type) {
-        case FrameType::data:
-            is_sound = parse_data(body, packet);
-            break;
         case FrameType::ack:
-            is_sound = parse_ack(body, packet.ack);
+            is_sound = parse_ack(content, ack);
             break;
         case FrameType::challenge:
-            is_sound = parse_token(body, packet.challenge);
+            is_sound = parse_token(content, challenge);
             break;
         case FrameType::response:
-            is_sound = parse_token(body, packet.response);
+            is_sound = parse_token(content, response);
             break;
         case FrameType::padding:
             break;
@@ -74,33 +80,8 @@ std::optional<Drop> parse_frames(Bytes frames, Packet& packet) {
         if (!is_sound) {
             return Drop::malformed;
         }
-    } while (!reader.rest().empty());
+    }
     return std::nullopt;
-}
-
-} // namespace
-
-std::optional<Drop> Packet::parse(Bytes datagram) {
-    if (datagram.size() < sizeof(PacketHeader)) {
-        return Drop::malformed;
-    }
-    const auto header = load<PacketHeader>(datagram.data());
-    const Bytes rest = datagram.subspan(sizeof header);
-    lane_id = header.lane_id;
-    number = header.number_and_type >> 8U;
-    type = static_cast<PacketType>(header.number_and_type & 0xffU);
-    switch (type) {
-    case PacketType::numbered:
-    case PacketType::unnumbered:
-        return parse_frames(rest, *this);
-    case PacketType::reset:
-        if (rest.size() != sizeof reset_by) {
-            return Drop::malformed;
-        }
-        reset_by = load<std::uint64_t>(rest.data());
-        return std::nullopt;
-    }
-    return Drop::unknown_packet_type;
 }
 
 } // namespace trunkline::nic::reliable

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/bytes.hh"
+#include "cipher/aead.hh"
 #include "nic/reliable/counters.hh"
 
 #include <optional>
@@ -26,20 +27,50 @@ struct Range {
     bool operator==(const Range&) const = default;
 };
 
+/// The first two take their numbers from one series, and are acknowledged. The others have a series
+/// of their own, so losing one leaves no hole to report.
 enum class PacketType : std::uint8_t {
-    numbered = 1,   // Uses up its number, and is acknowledged.
-    unnumbered = 2, // Shows the next number. Losing one leaves no hole to report.
-    reset = 3,      // Holds the sender's own lane id in place of frames.
+    data = 4,   // The body is bytes of the stream.
+    ping = 5,   // The body is frames.
+    signal = 6, // The body is frames.
+    reset = 7,  // It has no body.
 };
 
-/// Every version keeps the lane id and the type where they are; a new layout takes a new type.
+inline bool is_acknowledged(PacketType type) {
+    return type <= PacketType::ping;
+}
+
+/// A packet is this header in the clear, a sealed body, and a tag that covers both. Every version
+/// keeps the lane id and the type where they are; a new layout takes a new type.
 struct PacketHeader {
-    std::uint64_t lane_id;
-    std::uint64_t number_and_type; // The type is the low byte.
-};
-static_assert(sizeof(PacketHeader) == 16);
+    static constexpr std::size_t bytes_min = 16;
 
-enum class FrameType : std::uint8_t { data = 1, ack, challenge, response, padding };
+    std::uint64_t lane_id;
+    /// From the low end: six bits of type, two of key phase, and the number. It makes the nonce.
+    std::uint64_t serial;
+    /// Only in a data packet. It is in the clear so that the body can be opened where it belongs.
+    std::uint64_t offset;
+
+    static std::uint64_t serial_of(PacketType type, std::uint64_t epoch, std::uint64_t number) {
+        return number << 8U | (epoch & 3U) << 6U | static_cast<std::uint8_t>(type);
+    }
+    static constexpr std::size_t bytes_of(PacketType type) {
+        return type == PacketType::data ? sizeof(PacketHeader) : bytes_min;
+    }
+
+    PacketType type() const { return static_cast<PacketType>(serial & 0x3fU); }
+    unsigned phase() const { return serial >> 6U & 3U; }
+    std::uint64_t number() const { return serial >> 8U; }
+    Bytes bytes() const { return object_bytes(*this).first(bytes_of(type())); }
+};
+static_assert(sizeof(PacketHeader) == 24);
+
+/// What a packet takes beside its body.
+constexpr std::size_t overhead_of(PacketType type) {
+    return PacketHeader::bytes_of(type) + cipher::tag_bytes;
+}
+
+enum class FrameType : std::uint8_t { ack = 2, challenge, response, padding };
 
 struct FrameHeader {
     FrameType type;
@@ -54,7 +85,7 @@ struct AckFields {
     std::uint64_t offset_limit;    // Stream bytes below this may be sent.
     std::uint64_t number_end;      // One more than the highest packet number that arrived.
     std::uint32_t delay_us;        // Since that packet arrived.
-    std::uint32_t reserved;
+    std::uint32_t key_epoch;       // The newest under which a packet arrived.
 };
 static_assert(sizeof(AckFields) == 32);
 
@@ -78,48 +109,40 @@ struct Ack {
 
 /// The receiver's lane id of a UDP payload, or nothing if it is too short.
 inline std::optional<std::uint64_t> lane_id_of(Bytes datagram) {
-    if (datagram.size() < sizeof(PacketHeader)) {
+    if (datagram.size() < PacketHeader::bytes_min) {
         return std::nullopt;
     }
     return load<std::uint64_t>(datagram.data());
 }
 
-/// A packet in someone else's memory. It holds at most one frame of each type.
-struct Packet {
-    std::uint64_t lane_id = 0;
-    std::uint64_t number = 0;
-    PacketType type{};
-    std::uint64_t offset = 0;
-    Bytes data;
-    std::optional<Ack> ack;
-    std::optional<std::uint64_t> challenge;
-    std::optional<std::uint64_t> response;
-    std::uint64_t reset_by = 0;
+/// A packet in someone else's memory. Nothing in it can be trusted until it has been opened.
+struct SealedPacket {
+    PacketHeader header{};
+    Bytes body; // The tag follows it.
 
-    /// Spelt out because GCC clears a defaulted one whole, with a slow `rep stos`.
-    Packet() : ack(std::nullopt) {}
-
-    /// Fills in a fresh Packet, or says what is wrong with the datagram.
+    /// Fills in a fresh one, or says what is wrong with the datagram.
     std::optional<Drop> parse(Bytes datagram);
 };
 
-/// Builds a packet in place. The caller keeps within the buffer: one of the base size takes the
-/// largest ack frame and still has room for data.
-class PacketWriter {
+/// The opened body of a ping or a signal. It holds at most one frame of each type.
+struct Frames {
+    std::optional<Ack> ack;
+    std::optional<std::uint64_t> challenge;
+    std::optional<std::uint64_t> response;
+
+    /// Spelt out because GCC clears a defaulted one whole, with a slow `rep stos`.
+    Frames() : ack(std::nullopt) {}
+
+    /// Fills in a fresh one, or says what is wrong with the body.
+    std::optional<Drop> parse(Bytes body);
+};
+
+/// The caller keeps within the buffer. A packet of the base size takes the largest ack frame.
+class FrameWriter {
 public:
-    PacketWriter(MutableBytes out, std::uint64_t lane_id, PacketType type, std::uint64_t number)
-        : start_(out.data()), end_(start_ + out.size()),
-          next_(store(start_,
-                      PacketHeader{lane_id, number << 8U | static_cast<std::uint8_t>(type)})) {}
+    explicit FrameWriter(MutableBytes out) : start_(out.data()), next_(start_) {}
 
-    std::size_t size() const { return next_ - start_; }
-    std::size_t data_room() const { return frame_room() - sizeof(std::uint64_t); }
-
-    /// Returns where the caller is to put the stream's bytes.
-    MutableBytes add_data(Range offsets) {
-        std::byte* body = add_frame(FrameType::data, sizeof offsets.begin + offsets.size());
-        return {store(body, offsets.begin), offsets.size()};
-    }
+    Bytes bytes() const { return {start_, next_}; }
 
     void add_ack(const AckFields& fields, std::span<const AckRange> ranges) {
         std::byte* body = add_frame(FrameType::ack, sizeof fields + ranges.size_bytes());
@@ -130,17 +153,13 @@ public:
         store(add_frame(type, sizeof token), token);
     }
 
-    void add_reset(std::uint64_t own_lane_id) { next_ = store(next_, own_lane_id); }
-
-    /// Fills the buffer, with zeros so that nothing of its last use leaks.
-    void add_padding() {
-        const std::size_t bytes = frame_room();
-        std::memset(add_frame(FrameType::padding, bytes), 0, bytes);
+    /// Makes the body this long, with zeros so that nothing of the buffer's last use leaks.
+    void pad_to(std::size_t size) {
+        const std::size_t zeros = size - bytes().size() - sizeof(FrameHeader);
+        std::memset(add_frame(FrameType::padding, zeros), 0, zeros);
     }
 
 private:
-    std::size_t frame_room() const { return end_ - next_ - sizeof(FrameHeader); }
-
     std::byte* add_frame(FrameType type, std::size_t body_bytes) {
         std::byte* body =
             store(next_, FrameHeader{type, 0, static_cast<std::uint16_t>(body_bytes)});
@@ -149,7 +168,7 @@ private:
     }
 
     std::byte* start_;
-    std::byte* end_;
+
     std::byte* next_;
 };
 

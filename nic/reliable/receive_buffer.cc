@@ -17,8 +17,12 @@ ReceiveBuffer::ReceiveBuffer(std::size_t capacity_bytes)
 
 std::size_t ReceiveBuffer::read(MutableBytes into) {
     const std::size_t count = std::min(into.size(), received_ - read_);
-    store_.read(read_, into.first(count));
-    read_ += count;
+    for (MutableBytes rest = into.first(count); !rest.empty();) {
+        Bytes held = store_.at(read_);
+        const std::size_t moved = move_bytes(held, rest);
+        rest = rest.subspan(moved);
+        read_ += moved;
+    }
     store_.release(read_);
     return count;
 }

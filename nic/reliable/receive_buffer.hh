@@ -26,6 +26,15 @@ public:
 
     std::size_t read(MutableBytes into);
 
+    /// Whether it holds nothing, and `offset` is the next to be read.
+    bool is_waiting_at(std::uint64_t offset) const { return offset == read_ && highest_ == read_; }
+
+    /// The bytes that it is waiting for went straight to the reader.
+    void pass(std::size_t size) {
+        received_ = highest_ = read_ += size;
+        store_.release(read_);
+    }
+
     bool has_readable() const { return read_ < received_; }
     std::uint64_t offset_read() const { return read_; }
     std::uint64_t offset_received() const { return received_; }

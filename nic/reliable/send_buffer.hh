@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/memory/buffer.hh"
 #include "nic/reliable/chunk_store.hh"
 #include "nic/reliable/circular_buffer.hh"
 #include "nic/reliable/packet.hh"
@@ -7,12 +8,15 @@
 namespace trunkline::nic::reliable {
 
 /// The bytes that were written and have not yet arrived in order, and which of them go out next.
+///
+/// Bytes that are lent stay in their owner's buffer. Only small writes are copied here.
 class SendBuffer {
 public:
     /// As TCP_NOTSENT_LOWAT: what waits here can no longer be overtaken by something more urgent.
     static constexpr std::size_t unsent_bytes_max = 128 * kib;
 
     explicit SendBuffer(std::size_t capacity_bytes);
+    ~SendBuffer() { return_loans(); }
 
     std::size_t writable() const {
         return std::min(capacity_bytes_ - (written_ - received_),
@@ -23,6 +27,13 @@ public:
         store_.write(written_, bytes);
         written_ += bytes.size();
     }
+
+    /// As write(), but it may hold `owner` until the bytes have arrived.
+    void lend(Bytes bytes, const BufferRef& owner);
+    /// Returns all that was lent, and keeps copies.
+    void copy_loans();
+    /// Nothing can be sent after this.
+    void return_loans() { return_loans_below(UINT64_MAX); }
 
     bool has_lost() const { return !lost_.empty(); }
     bool has_sendable() const { return has_lost() || sent_ < std::min(written_, limit_); }
@@ -39,13 +50,22 @@ public:
     /// Only if has_lost().
     Range take_lost(std::size_t bytes_max);
 
-    void copy(std::uint64_t offset, MutableBytes into) const { store_.read(offset, into); }
+    /// Where they lie, or if they do not lie together, copied to `spare`.
+    Bytes bytes_at(Range offsets, MutableBytes spare) const;
     void note_lost(Range offsets);
 
     /// `received` must not exceed what was sent. Stale values do no harm.
     void handle_progress(std::uint64_t received, std::uint64_t limit);
 
 private:
+    struct Loan {
+        Range offsets;
+        const std::byte* data;
+        Buffer* owner; // Counted.
+    };
+
+    Bytes piece_at(Range offsets) const;
+    void return_loans_below(std::uint64_t offset);
     void skip_received();
 
     std::uint64_t received_ = 0;
@@ -54,6 +74,7 @@ private:
     std::uint64_t limit_ = window_bytes_min;
     std::size_t capacity_bytes_;
     ChunkStore store_;
+    CircularBuffer<Loan> loans_;
     CircularBuffer<Range> lost_; // The front one is never empty, nor below `received_`.
 };
 

@@ -17,27 +17,22 @@ Sender::Sender(std::size_t datagram_bytes_max, std::size_t window_bytes_max, Cou
     : counters_(counters), buffer_(window_bytes_max),
       ledger_(std::max(window_bytes_max / kib, ledger_packets_min)), mtu_(datagram_bytes_max) {}
 
-void Sender::send(Time now, Due due, PacketWriter& writer) {
+void Sender::handle_sent(Time now, Due due, Range offsets, std::size_t packet_bytes) {
     if (ledger_.is_full()) [[unlikely]] {
         lose_oldest(now); // Only a timeout probe gets here, and it must go out.
     }
     const std::uint64_t number = next_number();
-    const Range offsets = take_data(due, writer.data_room());
-    if (!offsets.empty()) {
-        buffer_.copy(offsets.begin, writer.add_data(offsets));
-    }
     if (due == Due::mtu_probe) {
-        writer.add_padding();
         mtu_.handle_probe_sent(number);
     }
     ledger_.add({.sent_at = now,
                  .offset = offsets.begin,
                  .data_bytes = static_cast<std::uint16_t>(offsets.size()),
-                 .bytes = static_cast<std::uint16_t>(writer.size()),
+                 .bytes = static_cast<std::uint16_t>(packet_bytes),
                  .is_mtu_probe = due == Due::mtu_probe});
     if (due == Due::data) {
         cubic_.handle_sent(number, ledger_.bytes_in_flight());
-        pacer_.handle_sent(now, writer.size());
+        pacer_.handle_sent(now, packet_bytes);
         may_exceed_window_ = false;
     }
     timeout_probes_due_ -= due == Due::timeout_probe ? 1 : 0;
@@ -46,7 +41,11 @@ void Sender::send(Time now, Due due, PacketWriter& writer) {
     probe_timer_start_ = now;
 }
 
-Range Sender::take_data(Due due, std::size_t bytes_max) {
+Range Sender::take_data(Due due) {
+    // The last probe of each timeout is small, to get an answer out of an MTU black hole.
+    const std::size_t bytes_max =
+        (timeout_probes_due_ == 1 ? datagram_bytes_base : mtu_.datagram_bytes()) -
+        overhead_of(PacketType::data);
     Range resent;
     if (due == Due::data) {
         if (!buffer_.has_lost()) [[likely]] {
@@ -77,8 +76,8 @@ void Sender::handle_ack(Time now, const Ack& ack) {
     ledger_.forget(now - loss_memory_timeouts * rtt_.probe_timeout());
     assert(ledger_.has_in_flight() == (ledger_.bytes_in_flight() > 0));
 
-    // Only the offset frees bytes. If a damaged packet was acknowledged in place of the real one,
-    // the hole shows here, and is filled rather than left to stall the stream.
+    // Only the offset frees bytes. If a packet is acknowledged and its bytes are not, the hole
+    // shows here, and is filled rather than left to stall the stream.
     if (!ledger_.has_in_flight() && !buffer_.has_lost()) {
         buffer_.note_lost(buffer_.outstanding());
     }
@@ -180,6 +179,10 @@ void Sender::handle_timeout(Time now) {
     } else {
         ++window_probes_;
         ping();
+    }
+    // The frames may go another way, and then their memory must not wait for this one.
+    if (probe_timeouts_ + window_probes_ > 1) {
+        buffer_.copy_loans();
     }
 }
 

@@ -38,17 +38,12 @@ public:
         return is_ping_due_ && !ledger_.is_full() ? Due::ping : Due::nothing;
     }
 
-    /// How large the packet that is due may be.
-    std::size_t packet_bytes_max(Due due) const {
-        if (due == Due::mtu_probe) {
-            return mtu_.probe_bytes_due();
-        }
-        // The last probe of each timeout is small, to get an answer out of an MTU black hole.
-        return timeout_probes_due_ == 1 ? datagram_bytes_base : mtu_.datagram_bytes();
-    }
+    /// The bytes for the packet that is due. Without any, it is a ping.
+    Range take_data(Due due);
+    std::size_t mtu_probe_bytes() const { return mtu_.probe_bytes_due(); }
 
-    /// Completes the packet that is due, and records it as sent.
-    void send(Time now, Due due, PacketWriter& writer);
+    /// Records that the packet which was due has gone out, with next_number().
+    void handle_sent(Time now, Due due, Range offsets, std::size_t packet_bytes);
 
     /// Asks for a numbered packet, with or without data.
     void ping() { is_ping_due_ = true; }
@@ -79,7 +74,6 @@ private:
                (ledger_.bytes_in_flight() < cubic_.window_bytes() || may_exceed_window_);
     }
 
-    Range take_data(Due due, std::size_t bytes_max);
     void acknowledge_packets(Time now, const Ack& ack);
     void detect_losses(Time now);
     void lose_oldest(Time now);

@@ -126,11 +126,26 @@ void Stream::on_received(int result, std::uint32_t flags) {
     waker_->wake();
 }
 
-std::size_t Stream::read(MutableBytes into) {
-    std::size_t copied = 0;
-    while (received_count_ > 0 && copied < into.size()) {
+// Buffers are used in the order of their addresses, so a full one runs on into the next.
+Bytes Stream::peek() const {
+    Bytes joined;
+    for (unsigned i = 0; i < received_count_; ++i) {
+        const Bytes next = received_[(first_received_ + i) % receive_buffers].unread;
+        if (i > 0 && next.data() != joined.data() + joined.size()) {
+            break;
+        }
+        joined = {next.data() - joined.size(), joined.size() + next.size()};
+    }
+    return joined;
+}
+
+void Stream::skip(std::size_t size) {
+    unread_bytes_ -= size;
+    while (size > 0) {
         Received& first = received_[first_received_];
-        copied += move_bytes(first.unread, into.subspan(copied));
+        const std::size_t count = std::min(size, first.unread.size());
+        first.unread = first.unread.subspan(count);
+        size -= count;
         if (first.unread.empty()) {
             provide(first.buffer_id);
             first_received_ = (first_received_ + 1) % receive_buffers;
@@ -138,16 +153,17 @@ std::size_t Stream::read(MutableBytes into) {
             resume_receiving();
         }
     }
-    unread_bytes_ -= copied;
-    return copied;
 }
 
-void Stream::write(Bytes bytes) {
-    assert(bytes.size() <= writable());
-    if (!send_failed_ && !closed_) {
-        store(filling_ + filled_, bytes);
-        filled_ += bytes.size();
+std::size_t Stream::read(MutableBytes into) {
+    std::size_t copied = 0;
+    while (received_count_ > 0 && copied < into.size()) {
+        Bytes unread = received_[first_received_].unread;
+        const std::size_t count = move_bytes(unread, into.subspan(copied));
+        skip(count);
+        copied += count;
     }
+    return copied;
 }
 
 void Stream::flush() {

@@ -14,7 +14,7 @@ namespace trunkline::nic::uring {
 /// It receives by multishot into provided buffers of its own. When they are all full the kernel
 /// ends the request and TCP pushes back, so a stream that is not being read starves no other. It
 /// sends from two buffers, one filling while the kernel has the other, one request at a time.
-class Stream final : public nic::Stream {
+class Stream final : public nic::Stream, public BufferedStream {
 public:
     struct Sizes {
         std::size_t receive_bytes; // In all.
@@ -27,7 +27,10 @@ public:
     std::size_t writable() const override {
         return std::max(is_wide_ ? sizes_.send_bytes : narrow_send_bytes, filled_) - filled_;
     }
-    void write(Bytes bytes) override;
+    std::byte* claim() override { return filling_ + filled_; }
+    void commit(std::size_t size) override { filled_ += send_failed_ || closed_ ? 0 : size; }
+    Bytes peek() const override;
+    void skip(std::size_t size) override;
     void flush() override;
     std::string_view end_reason() const override { return end_reason_; }
 

@@ -1,6 +1,6 @@
 #include "perf/bridge/bridge.hh"
 
-#include "perf/rig/plain_streams.hh"
+#include "perf/rig/bare_link.hh"
 
 #include <cstdio>
 #include <fstream>
@@ -8,40 +8,27 @@
 namespace trunkline::perf {
 namespace {
 
-/// One end of one of the two links, with its TLS session.
+/// One end of one of the two links.
 class BareEnd {
 public:
     BareEnd(const Rig& rig, End end, const std::string& transport, Descriptor socket)
-        : stream_(open_plain_stream(rig, end, transport, std::move(socket), [this] { spin(); })),
-          is_polled_(transport == "dpdk"), session_(session_over(*stream_, rig, end)) {
-        while (!session_.handshake()) {
-            wait_for_input();
-        }
-    }
+        : is_polled_(transport == "dpdk"),
+          link_(is_polled_ ? open_sealed_memif(rig, end, 1500, [this] { spin(); })
+                           : open_tls(rig, end, std::move(socket))) {}
 
     Bytes read(MutableBytes into) {
         std::size_t count = 0;
-        while ((count = session_.read(into)) == 0) {
-            wait_for_input();
+        while ((count = link_->read(into)) == 0) {
+            is_polled_ ? spin() : link_->wait_for_input();
         }
         return into.first(count);
     }
 
-    void write(Bytes bytes) {
-        session_.write(bytes);
-        session_.flush();
-    }
+    void write(Bytes bytes) { link_->write(bytes); }
 
     Duration spun() const { return spun_; }
 
 private:
-    void wait_for_input() {
-        if (!session_.end_reason().empty()) {
-            throw std::runtime_error(std::string(session_.end_reason()));
-        }
-        is_polled_ ? spin() : stream_->wait_for_input();
-    }
-
     /// Long enough that the empty polls in between, which count as work, come to little.
     void spin() {
         const Time start = Clock::now();
@@ -52,9 +39,8 @@ private:
     }
 
     Duration spun_{};
-    std::unique_ptr<PlainStream> stream_;
     bool is_polled_;
-    tls::Session session_;
+    std::unique_ptr<BareLink> link_;
 };
 
 /// Seconds on a core, and seconds waiting for one.

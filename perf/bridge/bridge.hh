@@ -24,9 +24,10 @@ void run_source_gateway(const Rig& rig, const BridgeOptions& options);
 /// Runs two gateway processes joined by mutual TLS, with pktgen at one and its sink at the other.
 BridgeResult run_bridge(const BridgeOptions& options);
 
-/// The same two cores moving bytes through TLS in a plain loop, with no framing or routing.
+/// The same two cores moving encrypted bytes in a plain loop, with no framing or routing.
 /// With socket clients, two more processes write and read those bytes over local sockets.
-Rate run_ceiling(const std::string& transport, Duration duration, bool has_socket_clients);
+Rate run_ceiling(const std::string& transport, std::uint16_t mtu, Duration duration,
+                 bool has_socket_clients);
 
 /// A plain loop that decrypts from one bare transport and encrypts into another, on a core of its
 /// own. Prints its bytes and times as JSON. At most one side can be "dpdk".

@@ -1,6 +1,8 @@
 #include "perf/bridge/bridge.hh"
 
-#include "perf/rig/plain_streams.hh"
+#include "perf/rig/bare_link.hh"
+
+#include <sys/socket.h>
 
 namespace trunkline::perf {
 namespace {
@@ -36,33 +38,32 @@ void run_client(const Rig& rig, End end, const Descriptor& socket) {
 }
 
 /// Without a client, the bytes start or end here.
-void run_end(const Rig& rig, End end, PlainStream& stream, const Descriptor& client) {
+[[noreturn]] void run_end(const Rig& rig, End end, BareLink& link, const Descriptor& client,
+                          std::size_t memory_bytes) {
     Rig::pin_to_core_of(end);
-    tls::Session session = session_over(stream, rig, end);
-    while (!session.handshake() && session.end_reason().empty()) {
-    }
-    std::vector<std::byte> block(block_bytes);
-    while (session.end_reason().empty()) {
+    std::vector<std::byte> memory(memory_bytes);
+    for (std::size_t offset = 0;;) {
+        offset = offset + block_bytes <= memory.size() ? offset : 0;
+        const MutableBytes block = MutableBytes(memory).subspan(offset, block_bytes);
+        std::size_t count = block.size();
         if (end == End::source) {
-            const std::size_t count =
-                client ? transferred(::recv(client.get(), block.data(), block.size(), 0))
-                       : block.size();
-            session.write(Bytes(block).first(count));
-            session.flush();
-        } else if (const std::size_t count = session.read(block); !client) {
+            count = client ? transferred(::recv(client.get(), block.data(), count, 0)) : count;
+            link.write(block.first(count));
+        } else if (count = link.read(block); !client) {
             rig.board().bytes.add(count);
         } else if (count > 0) {
             transferred(::send(client.get(), block.data(), count, 0));
         } else {
-            stream.wait_for_input();
+            link.wait_for_input();
         }
+        offset += count;
     }
-    throw std::runtime_error(std::string(session.end_reason()));
 }
 
 } // namespace
 
-Rate run_ceiling(const std::string& transport, Duration duration, bool has_socket_clients) {
+Rate run_ceiling(const std::string& transport, std::uint16_t mtu, Duration duration,
+                 bool has_socket_clients) {
     Rig rig;
     std::array<Descriptor, 2> sockets = loopback_pair(rig.port());
     for (const End end : {End::sink, End::source}) {
@@ -72,9 +73,11 @@ Rate run_ceiling(const std::string& transport, Duration duration, bool has_socke
             rig.spawn([&] { run_client(rig, end, local[0]); });
         }
         rig.spawn([&] {
-            const auto stream = open_plain_stream(rig, end, transport,
-                                                  std::move(sockets[static_cast<int>(end)]), [] {});
-            run_end(rig, end, *stream, local[1]);
+            if (transport == "dpdk") {
+                run_end(rig, end, *open_sealed_memif(rig, end, mtu, [] {}), local[1], 8 * mib);
+            }
+            run_end(rig, end, *open_tls(rig, end, std::move(sockets[static_cast<int>(end)])),
+                    local[1], block_bytes);
         });
     }
     return rig.measure(duration, {});

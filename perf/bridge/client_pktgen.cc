@@ -20,8 +20,10 @@ void run_client_source(const Attachment& attachment, const Plan& plan, std::uint
             pacer.wait_until(plan.due(number));
         }
         const std::string key(1, static_cast<char>(plan.key_of(number))); // ASCII is its own hash.
-        gateway.publish_in_place(attachment.topic, plan.size_of(number), write,
-                                 {.key = key, .more = plan.frames_per_s == 0});
+        gateway.publish_in_place(
+            attachment.topic, plan.size_of(number), write,
+            {.key = plan.is_keyless ? std::nullopt : std::optional<std::string_view>(key),
+             .more = plan.frames_per_s == 0});
     }
     board.frames_sent.set(number);
     gateway.flush();

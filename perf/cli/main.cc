@@ -8,12 +8,19 @@ namespace trunkline::perf {
 namespace {
 
 const std::map<std::string, int (*)(const Flags&)> verbs{
-    {"bridge", bridge_verb},         {"ceiling", ceiling_verb},
-    {"selectors", selectors_verb},   {"feed", feed_verb},
-    {"waves", waves_verb},           {"bare-relay", bare_relay_verb},
-    {"delay-line", delay_line_verb}, {"routes", routes_verb},
-    {"pktgen", pktgen_verb},         {"sink", sink_verb},
-    {"calls", calls_verb},           {"broker-load", broker_load_verb},
+    {"bridge", bridge_verb},
+    {"ceiling", ceiling_verb},
+    {"selectors", selectors_verb},
+    {"feed", feed_verb},
+    {"waves", waves_verb},
+    {"bare-relay", bare_relay_verb},
+    {"delay-line", delay_line_verb},
+    {"routes", routes_verb},
+    {"pktgen", pktgen_verb},
+    {"sink", sink_verb},
+    {"calls", calls_verb},
+    {"machine", machine_verb},
+    {"broker-load", broker_load_verb},
 };
 
 void add_plan(CLI::App& verb, Plan& plan) {
@@ -25,6 +32,14 @@ void add_plan(CLI::App& verb, Plan& plan) {
         ->excludes(size);
     verb.add_option("--keys", plan.keys, "Shard keys, used in turn")
         ->check(CLI::Range(1U, keys_max));
+    verb.add_flag_callback(
+            "--keyless",
+            [&plan] {
+                plan.keys = 1;
+                plan.is_keyless = true;
+            },
+            "Give frames no key, as a client does by default")
+        ->excludes("--keys");
 }
 
 void add_rate(CLI::App& verb, double& frames_per_s) {
@@ -66,12 +81,15 @@ void add_bridges(CLI::App& app, Flags& flags) {
         ->check(CLI::IsMember({"shm", "socket"}));
     bridge.add_option("-D", flags.defines, "key=value, for both gateways");
 
-    CLI::App& ceiling =
-        *app.add_subcommand("ceiling", "Bare TLS on memif (dpdk) or loopback TCP (uring)");
+    CLI::App& ceiling = *app.add_subcommand(
+        "ceiling", "Sealed packets on memif (dpdk), or TLS on loopback (uring)");
     add_measuring(ceiling, flags);
     add_transport(ceiling, "--transport", flags.transport);
+    ceiling.add_option("--mtu", flags.mtu, "On memif")->check(CLI::Range(1280, 9000));
     ceiling.add_option("--clients", flags.clients, "Add a process and a local socket at each end")
         ->check(CLI::IsMember({"socket"}));
+
+    app.add_subcommand("machine", "The cipher in use, and the delay between the two cores");
 
     CLI::App& selectors =
         *app.add_subcommand("selectors", "64-byte frames to one subscription and to many, in turn");

@@ -1,6 +1,8 @@
 #include "perf/cli/verbs.hh"
 
+#include "cipher/aead.hh"
 #include "perf/cli/result_json.hh"
+#include "perf/micro/core_delay.hh"
 
 #include <csignal>
 #include <cstdio>
@@ -46,7 +48,8 @@ int bridge_verb(const Flags& flags) {
 }
 
 int ceiling_verb(const Flags& flags) {
-    const Rate rate = run_ceiling(flags.transport, flags.duration(), flags.clients == "socket");
+    const Rate rate =
+        run_ceiling(flags.transport, flags.mtu, flags.duration(), flags.clients == "socket");
     if (flags.json) {
         print({{"transport", flags.transport},
                {"mb_per_s", rate.mb_per_s},
@@ -54,6 +57,11 @@ int ceiling_verb(const Flags& flags) {
     } else {
         std::printf("%s ceiling: %.0f MB/s\n", flags.transport.c_str(), rate.mb_per_s);
     }
+    return 0;
+}
+
+int machine_verb(const Flags& /*flags*/) {
+    print({{"cipher", cipher::engine_name()}, {"core_delay_ns", core_delay_ns()}});
     return 0;
 }
 

@@ -13,6 +13,7 @@ namespace trunkline::perf {
 struct Flags {
     std::string transport = "dpdk";
     Plan plan{.sizes = {16 * kib}};
+    std::uint16_t mtu = 1500;
     double seconds = 3;
     unsigned rounds = 5;
     std::string clients;
@@ -36,6 +37,7 @@ struct Flags {
 // Each runs one verb, prints its result, and returns the exit status.
 int bridge_verb(const Flags& flags);
 int ceiling_verb(const Flags& flags);
+int machine_verb(const Flags& flags);
 int selectors_verb(const Flags& flags);
 int feed_verb(const Flags& flags);
 int waves_verb(const Flags& flags);

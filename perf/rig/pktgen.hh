@@ -23,6 +23,7 @@ struct Plan {
     double frames_per_s = 0;              // 0 is as fast as they are taken.
     std::string subject;                  // If set, every frame on a worker has it as property `s`.
     std::optional<double> price;          // The same, as `price`.
+    bool is_keyless = false; // A client sends no key. That has the hash 0, so `keys` must be 1.
 
     // The usual plans need no division, which would count against the system under test.
     std::size_t size_of(std::uint64_t number) const {

@@ -17,6 +17,8 @@ fuzz_targets = {
     'needs': [modules, json],
     'parts': ['client/file/protocol.cc'],
   },
+  'records': {'needs': tls},
+  'sealing': {'needs': reliable},
   'selector': {'needs': selector},
   'stomp': {'needs': fuzz_worker},
   'segment': {'needs': [store, sqlite], 'parts': ['tests/sim/disk.cc']},

@@ -4,24 +4,6 @@
 #include "tests/sim/gateway.hh"
 
 namespace trunkline::sim {
-namespace {
-
-/// In the place of TLS.
-class Cleartext final : public ByteStream {
-public:
-    explicit Cleartext(ByteStream& below) : below_(below) {}
-
-    std::size_t read(MutableBytes into) override { return below_.read(into); }
-    std::size_t writable() const override { return below_.writable(); }
-    void write(Bytes bytes) override { below_.write(bytes); }
-    void flush() override { below_.flush(); }
-    std::string_view end_reason() const override { return below_.end_reason(); }
-
-private:
-    ByteStream& below_;
-};
-
-} // namespace
 
 Link::Link(Gateway& own, const ctrl::Neighbour& neighbour, Cable& cable,
            std::unique_ptr<Stream> control)
@@ -128,9 +110,8 @@ void Link::start_lane(std::uint64_t serial, std::unique_ptr<Stream> stream) {
     stream->on_packet = [this] { own_.wake(); };
     const unsigned worker = lanes_.lanes().at(serial).index % own_.config().workers;
     Stream* const driven = stream.get();
-    auto lane =
-        std::make_unique<dataplane::Lane>(own_.pipeline(worker), own_.new_task_id(),
-                                          std::move(stream), std::make_unique<Cleartext>(*driven));
+    auto lane = std::make_unique<dataplane::Lane>(own_.pipeline(worker), own_.new_task_id(),
+                                                  std::move(stream), nullptr);
     lanes_.on_started(serial, {lane->id(), worker}, own_.network().now());
     own_.pipeline(worker).context().now = own_.network().now();
     own_.pipeline(worker).adopt(*lane);

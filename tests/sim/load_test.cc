@@ -148,12 +148,13 @@ TEST(Load, AHubPutsOneCopyOnEachLink) {
     world.run_for(4s);
     expect_all_delivered(world);
     const auto published = static_cast<double>(10'000 * source.ledger().published_at.size());
+    constexpr double stream_share = 1432.0 / 1500; // The rest of a packet is headers and its tag.
     const auto copies = [&](const Cable& cable) {
-        return static_cast<double>(cable.directions[0].lane_bytes) / published;
+        return stream_share * static_cast<double>(cable.directions[0].lane_bytes) / published;
     };
     EXPECT_LT(copies(*spokes[0]), 0.01);
     for (const Cable* cable : {&uplink, spokes[1], spokes[2]}) {
-        EXPECT_NEAR(copies(*cable), 1.05, 0.05);
+        EXPECT_NEAR(copies(*cable), 1.03, 0.03);
     }
 }
 

@@ -10,11 +10,14 @@ Endpoint address_of(unsigned side) {
 }
 
 nic::reliable::Settings settings_for(std::uint64_t first_id, unsigned side, std::uint64_t seed) {
+    nic::reliable::Keying keying = nic::reliable::test_keying(first_id, side == 0);
+    keying.packets_per_key = 4096;
     return {.local_id = first_id + side,
             .remote_id = first_id + 1 - side,
             .remote = side == 0 ? std::optional(address_of(1)) : std::nullopt,
             .window_bytes_max = 4 * mib,
-            .seed = seed};
+            .seed = seed,
+            .keying = keying};
 }
 
 } // namespace
@@ -108,6 +111,9 @@ Time Stream::drive() {
     }
     std::array<std::byte, 1500> packet;
     while (const auto transmit = connection_.poll_transmit(now, packet)) {
+        if (!nonces_.is_new(packet)) {
+            throw std::logic_error("a packet's nonce was used before");
+        }
         network_.carry(cable_, side_, is_lane_, first_id_ + 1 - side_,
                        Bytes(packet).first(transmit->bytes));
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "nic/reliable/connection.hh"
-#include "nic/stream.hh"
+#include "tests/unit/reliable/keys.hh"
 
 #include <functional>
 #include <map>
@@ -75,6 +75,7 @@ public:
     std::function<void()> on_packet;
 
     void start(nic::Waker& waker) override { waker_ = &waker; }
+    void deliver_to(nic::StreamSink& sink) override { connection_.deliver_to(sink); }
     Packets packets() const override;
     void close() override;
     bool is_released() const override { return true; }
@@ -82,6 +83,7 @@ public:
     std::size_t read(MutableBytes into) override { return connection_.read(into); }
     std::size_t writable() const override { return connection_.writable(); }
     void write(Bytes bytes) override { connection_.write(bytes); }
+    void lend(Bytes bytes, const BufferRef& owner) override { connection_.lend(bytes, owner); }
     void flush() override {}
     std::string_view end_reason() const override { return connection_.end_reason(); }
 
@@ -97,6 +99,7 @@ private:
     std::uint64_t first_id_;
     unsigned side_;
     nic::Waker* waker_ = nullptr;
+    nic::reliable::NonceWatch nonces_;
     nic::reliable::Counters counters_;
     nic::reliable::Connection connection_;
 };

@@ -121,6 +121,21 @@ def test_a_link_is_on_uring_if_one_end_lacks_dpdk(world, bridge):
     assert b"uring" in west.cli("status").stdout
 
 
+@pytest.mark.parametrize("mtu", [1500, 9000])
+def test_sealed_packets_of_either_size_change_keys_and_status_names_the_cipher(bridge, mtu):
+    west, east, _ = bridge("dpdk", dpdk_mtu=mtu, tls_rekey_records=16)
+    Load(west, east).finish(frames=500)
+    for gateway in west, east:
+        gateway.wait_for_metric("link_key_updates_total", 4)
+        assert gateway.metric("dpdk_packets_dropped_total", reason="bad_tag") == 0
+    sent = west.metric("dpdk_bytes_total", direction="sent")
+    assert (sent / west.metric("dpdk_packets_total", direction="sent") > 1514) == (mtu > 1500)
+
+    cipher = west.status()["cipher"]
+    assert cipher == "OpenSSL" or cipher.startswith("intel-ipsec-mb, ")
+    assert f"Cipher: {cipher}\n".encode() in west.cli("status").stdout
+
+
 def test_clients_connect_over_mutual_tls(world, bridge):
     west, east, _ = bridge(east={"client_port": world.free_port()})
     files = world.credentials("east", "app")

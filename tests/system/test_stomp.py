@@ -4,12 +4,13 @@ import contextlib
 import json
 import queue
 import random
+import subprocess
 import time
 
 import pytest
 
 from stomp_client import StompClient, StompError
-from testbed import BUILD, MIB, must_run, wait_for
+from testbed import BUILD, MIB, World, must_run, wait_for
 
 VERSIONS = ["1.0", "1.1", "1.2"]
 
@@ -89,6 +90,27 @@ def test_tls_carries_messages(broker, connect, topic):
     subscriber.subscribe(topic)
     connect(broker.near.stomp_tls, credentials=broker.credentials).send(topic, "sealed" * 10_000)
     assert subscriber.texts(1) == ["sealed" * 10_000]
+
+
+def test_openssls_own_client_is_answered(broker, topic):
+    body = "sealed" * 10_000
+    frames = (
+        "CONNECT\naccept-version:1.2\n\n\0"
+        f"SUBSCRIBE\nid:1\ndestination:{topic}\n\n\0"
+        f"SEND\ndestination:{topic}\n\n{body}\0"
+    )
+    files = broker.credentials
+    with World.open() as world:
+        client = world.spawn(
+            "s_client",
+            *("openssl", "s_client", "-quiet"),
+            *("-connect", f"127.0.0.1:{broker.near.stomp_tls}", "-CAfile", files["tls_ca"]),
+            *("-cert", files["tls_cert"], "-key", files["tls_key"]),
+            stdin=subprocess.PIPE,
+        )
+        with client.child.stdin as stdin:
+            stdin.write(frames.encode())
+        wait_for(lambda: f"\n\n{body}\0" in client.out_path.read_text(), "its own message")
 
 
 def test_crescos_global_topic_keeps_its_name(publisher, subscriber):

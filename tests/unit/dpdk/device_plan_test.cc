@@ -52,6 +52,13 @@ TEST_F(DevicePlanTest, GivesEachWorkerAQueueWhileTheyLast) {
     EXPECT_THROW(plan(1), std::runtime_error);
 }
 
+TEST_F(DevicePlanTest, BelievesTheLargestFrameOfAnyDeviceButMemif) {
+    info.max_rx_pktlen = 1518;
+    settings.mtu = 9000;
+    EXPECT_THROW(plan(1), std::runtime_error);
+    EXPECT_EQ(plan(1, "net_memif0").configuration.rxmode.mtu, 1500U);
+}
+
 TEST_F(DevicePlanTest, RefusesToLeaveAKernelQueueUnread) {
     EXPECT_THROW(plan(3, "net_af_xdp0,iface=a,queue_count=4"), std::runtime_error);
 }

@@ -256,7 +256,7 @@ TEST_F(Memif, AFileThatIsNotASocketIsKept) {
 }
 
 TEST_F(Memif, ErrorsNameTheKey) {
-    EXPECT_THAT(error_of("client", {{"mtu", 9000}}), HasSubstr("dpdk_mtu"));
+    EXPECT_THAT(error_of("client", {{"queues", 2}}), HasSubstr("dpdk_queues"));
     EXPECT_THAT(error_of("client", {{"eal", {"stray"}}}), HasSubstr("dpdk_eal_args: 'stray'"));
 }
 

@@ -33,11 +33,11 @@ Frame from_hex(std::string_view hex) {
     return frame;
 }
 
-Frame datagram_to_bob(Bytes payload, const Interface& from = alice) {
+Frame datagram_to_bob(Bytes payload, const Interface& from = alice, Payload kind = Payload::plain) {
     const std::size_t header_bytes = UdpTemplate::header_bytes(from);
     Frame frame(header_bytes + payload.size());
     store(frame.data() + header_bytes, payload);
-    UdpTemplate(from, bob.mac, 50000, {IpAddress::from_ipv4(bob.ip), 32010})
+    UdpTemplate(from, bob.mac, 50000, {IpAddress::from_ipv4(bob.ip), 32010}, kind)
         .stamp(frame.data(), payload.size());
     return frame;
 }
@@ -68,6 +68,15 @@ std::optional<Drop> fault_in(const Frame& frame, const Interface& at = bob, std:
 }
 
 const Frame hello = datagram_to_bob(bytes_of("hello"));
+
+TEST(Udp, LeavesOutTheChecksumOfASealedPayloadOnly) {
+    for (const Payload kind : {Payload::plain, Payload::sealed}) {
+        const Frame frame = datagram_to_bob(bytes_of("payload"), alice, kind);
+        EXPECT_EQ(load<UdpHeader>(frame.data() + ip_at + sizeof(Ipv4Header)).checksum == 0,
+                  kind == Payload::sealed);
+        EXPECT_EQ(fault_in(frame), std::nullopt);
+    }
+}
 
 TEST(Checksum, MatchesTheExampleOfRfc1071) {
     EXPECT_EQ(fold(sum_of(from_hex("0001f203f4f5f6f7"))), Be16(0xddf2).as_stored());

@@ -5,6 +5,7 @@
 
 #include "nic/dpdk/port.hh"
 #include "nic/dpdk/raw_port.hh"
+#include "tests/unit/reliable/keys.hh"
 
 #include <nlohmann/json.hpp>
 
@@ -232,8 +233,10 @@ void serve_lanes(const Json& json) {
             if (command.contains("dial")) {
                 remote = {IpAddress::from_ipv4(ip_of(command["dial"])), port.address().port};
             }
-            workers[id % count].open(port.queue(id % count).make_stream(id, id, remote),
-                                     command["write"]);
+            workers[id % count].open(
+                port.queue(id % count)
+                    .make_stream(id, id, remote, reliable::test_keying(id, remote.has_value())),
+                command["write"]);
         } else if (command.contains("close")) {
             std::ranges::for_each(workers, &Worker::close_all);
         }
@@ -246,11 +249,16 @@ void serve_lanes(const Json& json) {
 void serve_raw(const Json& json) {
     RawPort port(settings_of(json), log_line);
     const std::uint64_t total = json["raw"];
-    std::array<std::byte, 10'000> buffer; // Ends in the middle of a packet.
+    constexpr std::size_t payload_bytes = 1000;
     std::uint64_t written = 0;
     while (!port.flush() || written < total || tally.bytes_read < total) {
-        written += port.send(pattern_at(written, total - written));
-        tally.check(Bytes(buffer).first(port.receive(buffer)), tally.bytes_read);
+        port.send((total - written + payload_bytes - 1) / payload_bytes, [&](MutableBytes room) {
+            Bytes rest = pattern_at(written, total - written);
+            const std::size_t count = move_bytes(rest, room.first(payload_bytes));
+            written += count;
+            return count;
+        });
+        port.receive(SIZE_MAX, [](Bytes payload) { tally.check(payload, tally.bytes_read); });
     }
     for (std::string line; std::getline(std::cin, line);) {
         std::cout << Json{{"bytes_read", tally.bytes_read.load()},

@@ -7,6 +7,7 @@ test(
     'network.cc',
     'parts_test.cc',
     'path_test.cc',
+    'sealing_test.cc',
     'stream_test.cc',
     link_whole: allocations_lib,
     dependencies: [reliable, gtest],

@@ -61,8 +61,32 @@ std::uint64_t chosen_seed() {
 } // namespace
 
 Host::Host(const Settings& settings, Endpoint own_address, Link& uplink)
-    : connection(settings, counters), address(own_address), link(uplink),
+    : connection(settings, counters), keying(settings.keying), address(own_address), link(uplink),
       local_id(settings.local_id), remote_id(settings.remote_id) {}
+
+std::vector<std::byte> Host::seal(PacketType type, std::uint64_t number, Bytes body,
+                                  std::uint64_t offset) const {
+    const std::uint64_t epoch = connection.key_updates().get();
+    return sealed_under(key_in_epoch(keying.sending, epoch),
+                        {remote_id, PacketHeader::serial_of(type, epoch, number), offset}, body);
+}
+
+std::vector<std::byte> Host::open(Bytes datagram) const {
+    SealedPacket packet;
+    EXPECT_EQ(packet.parse(datagram), std::nullopt);
+    std::vector<std::byte> body(packet.body.size());
+    const cipher::Piece piece{packet.body, body.data()};
+    EXPECT_TRUE(key_in_epoch(keying.sending, connection.key_updates().get())
+                    .open(packet.header.serial, packet.header.bytes(), {&piece, 1},
+                          packet.body.data() + body.size()));
+    return body;
+}
+
+std::uint64_t drops_of(const Host& host) {
+    std::uint64_t total = 0;
+    host.counters.drops.for_each([&](Drop, std::uint64_t count) { total += count; });
+    return total;
+}
 
 Network::Network() : seed_(chosen_seed()), random_(seed_) {
     stream_at(0, 0, 0); // Builds the pattern before allocations are counted.
@@ -72,6 +96,7 @@ Network::Network() : seed_(chosen_seed()), random_(seed_) {
 Network::~Network() {
     for (const Host& host : hosts_) {
         EXPECT_FALSE(host.has_read_wrong_bytes);
+        EXPECT_FALSE(host.has_repeated_a_nonce);
         EXPECT_EQ(host.allocations, 0);
     }
     if (testing::Test::HasFailure()) {
@@ -85,11 +110,14 @@ Lane Network::add_lane(Settings settings) {
     settings.local_id = random_();
     settings.remote_id = random_();
     settings.remote = listening;
+    const Keying keying = test_keying(settings.local_id, true);
+    settings.keying = {keying.sending, keying.receiving, settings.keying.packets_per_key};
     settings.seed = random_();
     Host& dialler =
         hosts_.emplace_back(settings, Endpoint{IpAddress::from_ipv4(0xc0000201), port}, forth);
 
     std::swap(settings.local_id, settings.remote_id);
+    std::swap(settings.keying.sending, settings.keying.receiving);
     settings.remote.reset();
     settings.seed = random_();
     Host& listener = hosts_.emplace_back(settings, listening, back);
@@ -165,6 +193,11 @@ void Network::take_turn(Host& host) {
     std::uint64_t allocations_before = allocation_count();
     for (std::size_t i = 0; i < burst_packets && !host.ring.empty(); ++i) {
         host.connection.handle_datagram(now_, host.ring.front().from, host.ring.front().bytes);
+        if (host.on_handled) {
+            const std::uint64_t before = allocation_count();
+            host.on_handled(host.ring.front());
+            allocations_before += allocation_count() - before;
+        }
         host.ring.pop_front();
     }
     if (host.connection.next_deadline() <= now_) {
@@ -175,6 +208,7 @@ void Network::take_turn(Host& host) {
     std::array<std::byte, 9000> out;
     while (const auto sent = host.connection.poll_transmit(now_, out)) {
         host.allocations += allocation_count() - allocations_before;
+        host.has_repeated_a_nonce |= !host.nonces.is_new(out);
         transmit(host.link, {host.address, sent->to, {out.begin(), out.begin() + sent->bytes}});
         allocations_before = allocation_count();
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "nic/reliable/connection.hh"
+#include "tests/unit/reliable/keys.hh"
 
 #include <deque>
 #include <functional>
@@ -41,8 +42,15 @@ struct Link {
 struct Host {
     Host(const Settings& settings, Endpoint own_address, Link& uplink);
 
+    /// A packet under the key that it is using.
+    std::vector<std::byte> seal(PacketType type, std::uint64_t number, Bytes body,
+                                std::uint64_t offset = 0) const;
+    /// The body of a packet that it has just sent.
+    std::vector<std::byte> open(Bytes datagram) const;
+
     Counters counters;
     Connection connection;
+    Keying keying;
     Endpoint address;
     Link& link;
     std::uint64_t local_id;
@@ -53,7 +61,11 @@ struct Host {
     std::uint64_t bytes_read = 0;
     bool is_reading = true;
     bool has_read_wrong_bytes = false;
+    bool has_repeated_a_nonce = false;
+    NonceWatch nonces;
     std::uint64_t allocations = 0; // Made inside the connection.
+
+    std::function<void(const Datagram&)> on_handled;
 
     Time paused_until;
     Duration turn = 20us; // Between polls at least, so that packets come in bursts.
@@ -89,7 +101,7 @@ public:
     /// Sets both links.
     void shape(const Link& link) { forth = back = link; }
 
-    /// Takes the sizes from `settings`, and fills in the rest.
+    /// Takes the sizes and the life of a key from `settings`, and fills in the rest.
     Lane add_lane(Settings settings = {});
 
     /// Returns whether the condition came true in time.
@@ -114,6 +126,8 @@ private:
     std::deque<Host> hosts_;
     std::multimap<Time, Datagram> on_wire_;
 };
+
+std::uint64_t drops_of(const Host& host);
 
 /// Prints a figure that docs/reliable-stream.md quotes.
 void report(std::string_view what, double value);

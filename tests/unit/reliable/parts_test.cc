@@ -1,8 +1,10 @@
+#include "base/memory/buffer_pool.hh"
 #include "tests/unit/allocations.hh"
 #include "tests/unit/reliable/network.hh"
 
 #include <gtest/gtest.h>
 
+#include <set>
 #include <sys/resource.h>
 
 namespace trunkline::nic::reliable {
@@ -19,7 +21,7 @@ long page_faults() {
 TEST(Allocations, AreCounted) {
     Counters counters;
     const std::uint64_t before = allocation_count();
-    const Connection connection({}, counters);
+    const Connection connection({.keying = test_keying(1, true)}, counters);
     EXPECT_GT(allocation_count(), before);
 }
 
@@ -83,12 +85,58 @@ TEST(SendBuffer, ForgetsNoLossWhenThereAreTooManyToList) {
     }
 }
 
+TEST(SendBuffer, SendsLentBytesFromWhereTheyLieAndReturnsThemOnArrival) {
+    BufferPool pool(mib);
+    const BufferRef first = pool.copy_of(bytes_of(std::string(10'000, 'a')));
+    const BufferRef second = pool.copy_of(bytes_of(std::string(10'000, 'b')));
+    SendBuffer buffer(window_bytes_min);
+    buffer.write(bytes_of("<"));
+    buffer.lend(first->bytes().first(9'999), first);
+    buffer.lend(first->bytes().last(1), first);
+    buffer.write(bytes_of("|"));
+    buffer.lend(second->bytes(), second);
+    buffer.lend(first->bytes().first(2), first);
+    EXPECT_EQ(buffer.take_unsent(mib), (Range{0, 20'004}));
+    EXPECT_EQ(first->references, 2);
+
+    std::array<std::byte, 8> spare{};
+    EXPECT_EQ(buffer.bytes_at({9'001, 10'001}, {}).data(), first->data + 9'000);
+    EXPECT_EQ(text_of(buffer.bytes_at({0, 3}, spare)), "<aa");
+    EXPECT_EQ(text_of(buffer.bytes_at({9'999, 10'004}, spare)), "aa|bb");
+    buffer.handle_progress(10'000, window_bytes_min);
+    EXPECT_EQ(first->references, 2);
+    buffer.handle_progress(10'001, window_bytes_min);
+    EXPECT_EQ(first->references, 1);
+    EXPECT_EQ(text_of(buffer.bytes_at({20'001, 20'004}, spare)), "baa");
+    EXPECT_EQ(second->references, 2);
+    buffer.return_loans();
+    EXPECT_EQ(second->references, 1);
+}
+
+TEST(ReplayWindow, AgreesWithASetOfAllThatArrived) {
+    std::mt19937_64 random;
+    ReplayWindow window;
+    std::set<std::uint64_t> arrived;
+    for (int i = 0; i < 200'000; ++i) {
+        const std::uint64_t end = arrived.empty() ? 0 : *arrived.rbegin() + 1;
+        const std::uint64_t distance = random() % (std::uint64_t{2} << random() % 14);
+        const std::uint64_t number =
+            random() % 64 == 0 ? end + distance : end - std::min(end, distance);
+        const bool is_fresh = !arrived.contains(number) && number + ReplayWindow::numbers >= end;
+        ASSERT_EQ(window.is_fresh(number), is_fresh) << number << " before " << end;
+        if (is_fresh) {
+            window.add(number);
+            arrived.insert(number);
+        }
+    }
+}
+
 std::vector<Range> reported_by(AckTracker& tracker) {
     std::array<std::byte, datagram_bytes_base> out;
-    PacketWriter writer(out, 0, PacketType::unnumbered, 0);
-    tracker.write_ack({}, 0, 0, writer);
-    Packet packet;
-    EXPECT_EQ(packet.parse(Bytes(out).first(writer.size())), std::nullopt);
+    FrameWriter writer(out);
+    tracker.write_ack({}, {}, writer);
+    Frames packet;
+    EXPECT_EQ(packet.parse(writer.bytes()), std::nullopt);
     std::vector<Range> ranges(packet.ack->range_count());
     for (std::size_t i = 0; i < ranges.size(); ++i) {
         ranges[i] = packet.ack->range(i);
@@ -99,9 +147,8 @@ std::vector<Range> reported_by(AckTracker& tracker) {
 TEST(AckTracker, JoinsRangesAndStopsRepeatingOldOnes) {
     AckTracker tracker;
     for (const std::uint64_t number : {1, 5, 3, 9, 4, 0}) {
-        EXPECT_TRUE(tracker.add({}, number));
+        tracker.add({}, number);
     }
-    EXPECT_FALSE(tracker.add({}, 4));
     for (int i = 0; i < 16; ++i) {
         EXPECT_EQ(reported_by(tracker), (std::vector<Range>{{9, 10}, {3, 6}, {0, 2}}));
     }

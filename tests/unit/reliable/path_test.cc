@@ -107,6 +107,13 @@ TEST(Path, RepeatsAChallengeThatIsLost) {
     EXPECT_TRUE(network.run_until([&] { return lane.is_done(); }, 3s));
 }
 
+bool is_only_a_challenge(const Host& from, const Datagram& datagram) {
+    const std::vector<std::byte> body = from.open(datagram.bytes);
+    Frames frames;
+    return load<PacketHeader>(datagram.bytes.data()).type() == PacketType::signal &&
+           !frames.parse(body) && frames.challenge && !frames.ack;
+}
+
 TEST(Path, SendsOnlyAFewChallengesToAnAddressThatDoesNotAnswer) {
     const Endpoint silent{IpAddress::from_ipv4(0xc6336401), 7};
     Network network;
@@ -122,9 +129,7 @@ TEST(Path, SendsOnlyAFewChallengesToAnAddressThatDoesNotAnswer) {
     int challenges = 0;
     network.back.filter = [&](Datagram& datagram) {
         if (datagram.to == silent) {
-            Packet packet;
-            EXPECT_EQ(packet.parse(datagram.bytes), std::nullopt);
-            EXPECT_TRUE(packet.challenge && packet.data.empty() && !packet.ack);
+            EXPECT_TRUE(is_only_a_challenge(lane.listener, datagram));
             ++challenges;
         }
         return true;
@@ -139,13 +144,15 @@ TEST(Path, SendsOnlyAFewChallengesToAnAddressThatDoesNotAnswer) {
 
 TEST(Path, SendsNoDataToAFirstAddressThatAnswersWrongly) {
     Network network;
-    network.back.filter = [](Datagram& datagram) {
-        Packet packet;
-        EXPECT_TRUE(!packet.parse(datagram.bytes) && packet.challenge && packet.data.empty());
-        datagram.bytes.back() ^= std::byte{1};
+    const Lane lane = network.add_lane();
+    network.back.filter = [&](Datagram& datagram) {
+        EXPECT_TRUE(is_only_a_challenge(lane.listener, datagram));
+        std::vector<std::byte> body = lane.listener.open(datagram.bytes);
+        body.back() ^= std::byte{1};
+        datagram.bytes = lane.listener.seal(
+            PacketType::signal, load<PacketHeader>(datagram.bytes.data()).number(), body);
         return true;
     };
-    const Lane lane = network.add_lane();
     lane.listener.bytes_to_write = mib;
     network.run_for(5s);
 

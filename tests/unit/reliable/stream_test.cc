@@ -1,6 +1,9 @@
+#include "base/memory/buffer_pool.hh"
 #include "tests/unit/reliable/network.hh"
 
 #include <gtest/gtest.h>
+
+#include <numeric>
 
 namespace trunkline::nic::reliable {
 namespace {
@@ -75,6 +78,28 @@ TEST(Stream, RunsNoTimerWhenIdle) {
         EXPECT_EQ(host->connection.next_deadline(), never);
         EXPECT_NEAR(host->connection.min_rtt() / 1.0ms, 10, 0.3);
     }
+}
+
+TEST(Stream, ReturnsWhatWasLentWhenThePathGoesDarkAndStillDeliversIt) {
+    BufferPool pool(mib);
+    std::string text(100'000, 'a');
+    std::iota(text.begin(), text.end(), 0);
+    const BufferRef lent = pool.copy_of(bytes_of(text));
+    Network network;
+    const Lane lane = network.add_lane();
+    lane.listener.is_reading = false;
+    network.run_for(1s);
+    lane.dialler.connection.lend(lent->bytes(), lent);
+    network.run_for(12ms);
+    EXPECT_EQ(lent->references, 2);
+
+    network.forth.loss = 1;
+    EXPECT_TRUE(network.run_until([&] { return lent->references == 1; }, 200ms));
+    std::memset(lent->data, 0, lent->size);
+    network.forth.loss = 0;
+    network.run_for(2s);
+    std::vector<std::byte> read(mib);
+    EXPECT_TRUE(text_of(Bytes(read).first(lane.listener.connection.read(read))) == text);
 }
 
 TEST(Stream, RepairsALostLastPacket) {

@@ -1,12 +1,11 @@
 #pragma once
 
+#include "tests/unit/tls/pipe.hh"
 #include "tls/authority.hh"
 #include "tls/session.hh"
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <limits>
 
 namespace trunkline::tls {
 
@@ -39,54 +38,6 @@ private:
     }
 
     std::string dir_;
-};
-
-/// One direction of a connection. Bytes show at the far end only once they are flushed.
-struct Pipe {
-    explicit Pipe(std::size_t limit) : capacity(limit) { bytes.reserve(limit); }
-
-    std::size_t capacity;
-    std::vector<std::byte> bytes;
-    std::size_t flushed = 0;
-    std::size_t read_bytes_max = std::numeric_limits<std::size_t>::max();
-    std::size_t written = 0;
-    std::string_view end_reason;
-};
-
-class MemoryStream final : public ByteStream {
-public:
-    MemoryStream(Pipe& in, Pipe& out) : in_(in), out_(out) {}
-
-    std::size_t read(MutableBytes into) override {
-        const std::size_t count = std::min({into.size(), in_.flushed, in_.read_bytes_max});
-        store(into.data(), Bytes(in_.bytes).first(count));
-        in_.bytes.erase(in_.bytes.begin(), in_.bytes.begin() + static_cast<long>(count));
-        in_.flushed -= count;
-        return count;
-    }
-    std::size_t writable() const override { return out_.capacity - out_.bytes.size(); }
-    void write(Bytes bytes) override {
-        if (bytes.size() > writable()) {
-            std::abort();
-        }
-        out_.bytes.insert(out_.bytes.end(), bytes.begin(), bytes.end());
-        out_.written += bytes.size();
-    }
-    void flush() override { out_.flushed = out_.bytes.size(); }
-    std::string_view end_reason() const override { return in_.end_reason; }
-
-private:
-    Pipe& in_;
-    Pipe& out_;
-};
-
-struct Wire {
-    explicit Wire(std::size_t capacity = 40 * kib) : up(capacity), down(capacity) {}
-
-    Pipe up;
-    Pipe down;
-    MemoryStream dialler_end{down, up};
-    MemoryStream acceptor_end{up, down};
 };
 
 struct SessionPair {

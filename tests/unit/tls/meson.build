@@ -2,7 +2,9 @@ test(
   'tls',
   executable(
     'tls_test',
+    'cipher_test.cc',
     'credentials_test.cc',
+    'records_test.cc',
     'session_test.cc',
     dependencies: [tls, openssl, threads, gtest, gmock],
     override_options: ['optimization=0'],

@@ -71,8 +71,8 @@ TEST(Pools, KeepAWorkerFromMallocFromItsFirstRecordOn) {
         EXPECT_EQ(allocations - before, 0U);
         EXPECT_EQ(missing, 0U);
     }).join();
-    EXPECT_GT(pair.dialler.key_updates(), 40U);
-    EXPECT_EQ(pair.acceptor.key_updates(), 1U);
+    EXPECT_GT(pair.dialler.key_updates().get(), 40U);
+    EXPECT_EQ(pair.acceptor.key_updates().get(), 1U);
 }
 
 TEST(Pools, KeepLittleOfWhatOtherThreadsAllocated) {

@@ -79,14 +79,14 @@ TEST_F(Sessions, CarryEveryByteWhateverTheSplits) {
         expect_transfer(pair.dialler, pair.acceptor, 500 * kib, split);
         expect_transfer(pair.acceptor, pair.dialler, 500 * kib, split + 1);
     }
-    EXPECT_EQ(pair.dialler.key_updates(), 1U);
-    EXPECT_EQ(pair.acceptor.key_updates(), 1U);
+    EXPECT_EQ(pair.dialler.key_updates().get(), 1U);
+    EXPECT_EQ(pair.acceptor.key_updates().get(), 1U);
 }
 
 TEST_F(Sessions, HaveRoomForAKeyUpdateAheadOfEveryRecord) {
     pair.dialler.rekey_every(1);
     expect_transfer(pair.dialler, pair.acceptor, 2 * mib, 5);
-    EXPECT_GE(pair.dialler.key_updates(), 2 * mib / Session::record_bytes - 1);
+    EXPECT_GE(pair.dialler.key_updates().get(), 2 * mib / record_bytes - 1);
     expect_transfer(pair.acceptor, pair.dialler, 100 * kib, 6);
 }
 
@@ -136,6 +136,19 @@ TEST_F(Sessions, EndAtADamagedRecord) {
     EXPECT_EQ(pair.acceptor.end_reason(), "a TLS record was damaged on its way here");
     EXPECT_EQ(read_text(pair.dialler), "");
     EXPECT_EQ(pair.dialler.end_reason(), "a TLS record was damaged on its way to the peer");
+}
+
+TEST_F(Sessions, ExportSecretsThatDifferByLabelRoleAndSession) {
+    const auto text = [](const Session& session, std::string_view label, Role role) {
+        return std::string(text_of(session.export_secret(label, role).bytes()));
+    };
+    const std::string secret = text(pair.dialler, "EXPORTER-a", Role::dialler);
+    EXPECT_EQ(secret, text(pair.acceptor, "EXPORTER-a", Role::dialler));
+    EXPECT_NE(secret, text(pair.acceptor, "EXPORTER-a", Role::acceptor));
+    EXPECT_NE(secret, text(pair.acceptor, "EXPORTER-b", Role::dialler));
+    SessionPair other(client, gateway);
+    ASSERT_TRUE(other.shake_hands());
+    EXPECT_NE(secret, text(other.dialler, "EXPORTER-a", Role::dialler));
 }
 
 TEST_F(Sessions, BindAProofToSecretRoleAndSession) {
