@@ -12,15 +12,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from peers.charts import chart
-from peers.groups import GROUPS, KIB, PEERS, SIZES, choose_cases
+from peers.groups import GROUPS, KIB, OTHER, PEERS, SIZES, choose_cases
 from peers.results import Results
-from peers.runner import ZENOH_LOAD, Runner
+from peers.runner import PERF, ZENOH_LOAD, Runner, ask_machine
 from peers.tables import markdown
 from peers.targets import verdicts
 from testbed import BUILD, MIB
 
-DEFAULT_GROUPS = ["bridge", "apps", "latency"]
-SYSTEMS = list(GROUPS["apps"].labels)
+DEFAULT_GROUPS = ["bridge", "jumbo", "apps", "keyless", "latency"]
+SYSTEMS = [*GROUPS["apps"].labels, *OTHER]
 
 
 def why_skipped(system: str) -> str | None:
@@ -31,7 +31,8 @@ def why_skipped(system: str) -> str | None:
 
 
 def measure(flags: argparse.Namespace) -> Results:
-    cases = choose_cases(flags.groups, flags.sizes, flags.systems)
+    systems = [name for name in flags.systems if flags.against or name not in OTHER]
+    cases = choose_cases(flags.groups, flags.sizes, systems)
     skipped = {case.system: why for case in cases if (why := why_skipped(case.system))}
     for system, why in skipped.items():
         print(f"{PEERS[system]} is skipped: {why}", file=sys.stderr)
@@ -39,6 +40,7 @@ def measure(flags: argparse.Namespace) -> Results:
         sys.exit("none of these systems can run in these groups")
     setup = {name: getattr(flags, name) for name in ("rounds", "seconds", "window", "defines")}
     setup |= {"cores": len(os.sched_getaffinity(0)), "skipped": skipped}
+    setup["cipher"] = ask_machine()["cipher"]
     results = Results(setup, {case: [] for case in cases})
     with contextlib.ExitStack() as cleanup:
         runner = Runner(flags, cleanup)
@@ -93,6 +95,7 @@ def parse_flags() -> argparse.Namespace:
     )
     add("--systems", type=names_from(SYSTEMS), default=",".join(SYSTEMS), help="only these")
     add("--sizes", "--size", type=sizes, default=",".join(map(str, SIZES)), help="body bytes")
+    add("--against", type=Path, metavar="FOLDER", help="another build, to run in turn with this")
     add("--rounds", type=int, default=5, help="in each, every case runs once")
     add("--seconds", type=float, default=1, help="of each run, after 0.5 s of warm-up")
     add("--window", type=int, default=16 * MIB, help="bytes in flight through a broker or HAProxy")
@@ -108,6 +111,9 @@ def parse_flags() -> argparse.Namespace:
         parser.error("a size must be from 8 to 1048576, which is NATS's limit")
     if not all("=" in define for define in flags.defines):
         parser.error("-D takes KEY=VALUE")
+    if flags.against and not os.access(flags.against / PERF.name, os.X_OK):
+        parser.error(f"{flags.against.resolve()} holds no {PERF.name}")
+    flags.against = flags.against and flags.against.resolve()
     try:
         flags.saved = flags.render and Results.from_json(json.loads(flags.render.read_bytes()))
     except (OSError, ValueError) as error:

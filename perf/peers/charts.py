@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from .groups import GROUPS, OURS, PEERS, size_name
+from .groups import GROUPS, OTHER, OURS, PEERS, size_name
 from .results import Results
 from .tables import figure
 
@@ -33,7 +33,7 @@ def _panels(results: Results, name: str) -> dict[str, Bars]:
 
 
 def _kind(system: str) -> str:
-    return "ours" if system in OURS else "peer" if system in PEERS else "ceiling"
+    return "ours" if system in OURS else "peer" if system in PEERS | OTHER else "ceiling"
 
 
 def _draw(heading: str, bars: Bars) -> list[str]:

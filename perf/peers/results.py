@@ -9,7 +9,10 @@ from typing import Any
 
 from .groups import Case
 
-FORMAT = 1
+FORMAT = 2
+# A cache line crosses in 30 to 70 ns between cores that share a cache, and 170 or more otherwise.
+NEAR_NS_MAX = 110
+DISTANCES = "near", "far"
 
 
 @dataclass
@@ -44,6 +47,22 @@ class Results:
         for key in path or (("latency_us", "p99") if case.frames_per_s else ("mb_per_s",)):
             values = [value[key] for value in values if key in value]
         return values
+
+    def distance_of(self, case: Case, number: int) -> str | None:
+        """Nothing if the host moved the two cores during that round's run."""
+        is_near = {delay <= NEAR_NS_MAX for delay in self.runs[case][number]["core_delay_ns"]}
+        return None if len(is_near) > 1 else "near" if is_near.pop() else "far"
+
+    def only(self, distance: str | None, *cases: Case) -> Results:
+        """These cases in the rounds that ran them all at that distance, or in every round."""
+        cases = tuple(case for case in cases if case in self.runs)
+        numbers = [
+            number
+            for number in range(len(self.runs[cases[0]]))
+            if distance is None or all(self.distance_of(c, number) == distance for c in cases)
+        ]
+        runs = {case: [self.runs[case][number] for number in numbers] for case in cases}
+        return Results(self.setup, runs | {c: self.runs[c] for c in cases if self.has_failed(c)})
 
     def beside(self, case: Case, system: str) -> list[float]:
         return self.rounds(dataclasses.replace(case, system=system))

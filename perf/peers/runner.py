@@ -16,12 +16,13 @@ from testbed import (
     NatsServer,
     World,
     haproxy_pair,
+    must_run,
     pinned_pair,
     wait_until_linked,
     zenoh_configs,
 )
 
-from .groups import KIB, OURS, Case
+from .groups import GROUPS, KIB, OTHER, OURS, Case
 
 PERF = BUILD / "trunkline-perf"
 ZENOH_LOAD = BUILD / "perf/zenoh-load"
@@ -40,10 +41,19 @@ def load_arguments(case: Case, seconds: float) -> list[object]:
 
 def bridge_arguments(case: Case, seconds: float) -> list[object]:
     """What makes trunkline-perf run one of Trunkline's own cases."""
-    load = load_arguments(case, seconds)
-    if case.group != "bridge":
-        load += ["--clients", "shm" if case.system == "dpdk" else "socket"]
-    return ["bridge", "--transport", case.system, *load, "--json"]
+    group, transport = GROUPS[case.group], case.system.removeprefix("other-")
+    load = [*load_arguments(case, seconds), f"-Ddpdk_mtu={group.mtu}"]
+    if group.has_clients:
+        load += ["--clients", "shm" if transport == "dpdk" else "socket"]
+    if group.is_keyless:
+        load += ["--keyless"]
+    return ["bridge", "--transport", transport, *load, "--json"]
+
+
+def ask_machine() -> dict[str, Any]:
+    """The cipher, and the delay between the two cores just now."""
+    answer: dict[str, Any] = json.loads(must_run(PERF, "machine"))
+    return answer
 
 
 @dataclass
@@ -70,6 +80,11 @@ class Runner:
 
     def run(self, case: Case, seconds: float) -> dict[str, Any]:
         """The load program's figures, with "failure" unless all frames came intact and in order."""
+        before = ask_machine()["core_delay_ns"]
+        figures = self._run(case, seconds)
+        return figures | {"core_delay_ns": [before, ask_machine()["core_delay_ns"]]}
+
+    def _run(self, case: Case, seconds: float) -> dict[str, Any]:
         with World.open() as world:
             try:
                 load = world.spawn("load", *self._command(world, case, seconds))
@@ -84,19 +99,20 @@ class Runner:
         return figures
 
     def _command(self, world: World, case: Case, seconds: float) -> list[object]:
-        has_clients = case.group != "bridge"
+        has_clients = GROUPS[case.group].has_clients
         if case.system == "zenoh":
             configs = zenoh_configs(world, has_clients, is_paced=case.frames_per_s > 0)
             return [ZENOH_LOAD, case.size, case.frames_per_s, seconds, *configs]
         if case.system.startswith("ceiling-"):
             transport = case.system.removeprefix("ceiling-")
             clients = ["--clients=socket"] if has_clients and transport == "uring" else []
-            timing = ["--seconds", seconds, "--json"]
-            return [PERF, "ceiling", "--transport", transport, *clients, *timing]
+            rest = ["--mtu", GROUPS[case.group].mtu, "--seconds", seconds, "--json"]
+            return [PERF, "ceiling", "--transport", transport, *clients, *rest]
 
-        if case.system in OURS and case.group != "stomp":
+        if case.system in (*OURS, *OTHER) and case.group != "stomp":
             defines = [f"-D{define}" for define in self.flags.defines]
-            return [PERF, *bridge_arguments(case, seconds), *defines]
+            program = self.flags.against / PERF.name if case.system in OTHER else PERF
+            return [program, *bridge_arguments(case, seconds), *defines]
 
         servers = self._start(world, case.system)
         return [

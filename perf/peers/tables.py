@@ -3,7 +3,7 @@
 from statistics import median
 
 from .groups import GROUPS, OURS, PEERS, Case, size_name
-from .results import Results, median_ratio
+from .results import DISTANCES, Results, median_ratio
 from .targets import verdicts
 
 Row = dict[str, str]
@@ -30,11 +30,17 @@ def _spread(values: list[float]) -> str:
     return f"{figure(min(values))} to {figure(max(values))}"
 
 
+def _at_distance(results: Results, case: Case, distance: str) -> str:
+    values = results.only(distance, case).rounds(case)
+    return f"{figure(median(values))} ({len(values)})" if values else ""
+
+
 def _throughput(results: Results, case: Case) -> Row:
     frames_per_s = results.rounds(case, "frames_per_s")
     return {
         "MB/s": figure(median(results.rounds(case))),
         "Lowest to highest": _spread(results.rounds(case)),
+        **{name.title(): _at_distance(results, case, name) for name in DISTANCES},
         "Frames/s": figure(median(frames_per_s)) if frames_per_s else "",
         "CPU s/GB": figure(median(results.rounds(case, "cpu_s_per_gb"))),
     }
@@ -60,12 +66,19 @@ def _row(results: Results, case: Case) -> Row:
     for rival in GROUPS[case.group].rivals:
         ratio = median_ratio(results.rounds(case), results.beside(case, rival))
         row[f"To {PEERS[rival]}"] = _ratio(ratio) if case.system in OURS else ""
+    for prefix, title in ("ceiling", "Of the ceiling"), ("other", "To the other build"):
+        theirs = results.beside(case, f"{prefix}-{case.system}")
+        row[title] = _ratio(median_ratio(results.rounds(case), theirs))
     return row
 
 
 def markdown(results: Results) -> str:
     setup = results.setup
     parts = [f"Medians with `--rounds {setup['rounds']} --seconds {setup['seconds']:g}`."]
+    parts += [
+        "*Near* and *Far* are the medians of the rounds at that distance between the cores, with"
+        f" their number in brackets. Trunkline's cipher was {setup['cipher']}."
+    ]
     parts += [f"Trunkline ran with `{define}`." for define in setup["defines"]]
     parts += [f"{PEERS[name]} was skipped: {why}." for name, why in setup["skipped"].items()]
     for name, group in GROUPS.items():
@@ -75,7 +88,8 @@ def markdown(results: Results) -> str:
         {
             "Work": str(verdict.case).replace("Trunkline: ", ""),
             "Against": verdict.against,
-            "Wanted": f"{'≤' if verdict.case.frames_per_s else '≥'} {verdict.wanted:g}",
+            "Rounds": f"{verdict.rounds} {verdict.distance or 'in all'}",
+            "Wanted": f"{'≤' if verdict.is_upper_limit else '≥'} {verdict.wanted:.2g}",
             "Capped to": _ratio(verdict.capped_to),
             "Ratio": _ratio(verdict.ratio),
             "Of the ceiling": _ratio(verdict.of_ceiling),

@@ -14,6 +14,7 @@ from testbed import BUILD, ROOT, must_run, run
 
 PYTHON = "env", f"PYTHONPATH={ROOT}/perf", sys.executable, "-B", "-m"
 HARNESS = *PYTHON, "peers"
+NEAR, FAR, MOVED = ({"core_delay_ns": delays} for delays in ([30, 35], [170, 160], [30, 170]))
 
 
 def test_a_small_run_is_saved_and_renders_again(tmp_path):
@@ -46,30 +47,58 @@ def test_the_load_for_tunnels_checks_its_frames(world):
 @pytest.mark.parametrize(
     "rates, ratio, capped_to, outcome",
     [
-        ({}, 1.5, None, "met"),
-        ({"zenoh": [10, 500, 250]}, 1.2, None, "MISSED"),
-        ({"nats": [140, 560, 280], "ceiling-uring": [160, 640, 320]}, 1.07, 1.03, "met at the cap"),
-        ({"nats": [140, 560, 280], "ceiling-uring": [200, 800, 400]}, 1.07, 1.29, "MISSED"),
-        ({"zenoh": []}, 1.5, None, "met, without Zenoh"),
-        ({"uring": [150, None, 300]}, None, None, "FAILED"),
+        ({}, 2, None, "met"),
+        ({"nats": [100, 500, 250]}, 1.6, None, "MISSED"),
+        ({"nats": [160, 640, 320], "ceiling-uring": [210, 840, 420]}, 1.25, 1.18, "met at the cap"),
+        ({"nats": [160, 640, 320], "ceiling-uring": [250, 1000, 500]}, 1.25, 1.41, "MISSED"),
+        ({"uring": [200, None, 400]}, None, None, "FAILED"),
     ],
 )
 def test_a_target_is_judged_round_by_round(rates, ratio, capped_to, outcome):
-    usual = {"uring": [150, 600, 300], "nats": [100, 400, 200], "zenoh": [1, 1, 1]}
+    usual = {"uring": [200, 800, 400], "nats": [100, 400, 200]}
     runs = {
-        Case("apps", 64, system): [{"mb_per_s": r} if r else {"failure": "lost"} for r in rounds]
-        for system, rounds in (usual | rates).items()
+        Case("apps", 64, system): [NEAR | ({"mb_per_s": r} if r else {"failure": ""}) for r in own]
+        for system, own in (usual | rates).items()
     }
     (verdict,) = verdicts(Results({}, runs))
     assert (verdict.ratio, verdict.capped_to) == pytest.approx((ratio, capped_to), abs=0.01)
     assert verdict.outcome == outcome
 
 
-def test_the_better_latency_is_the_lower():
-    p99 = {"uring": 60, "dpdk": 50, "nats": 400, "zenoh": 100}
-    runs = {Case("latency", 1024, name): [{"latency_us": {"p99": us}}] for name, us in p99.items()}
-    judged = [(verdict.ratio, verdict.outcome) for verdict in verdicts(Results({}, runs))]
-    assert judged == [(0.5, "met"), (0.6, "MISSED")]
+def test_near_and_far_rounds_are_judged_apart():
+    rates = {"uring": [300, 150, 900, 900], "nats": [100] * 4}
+    delays = {"uring": [NEAR, FAR, MOVED, NEAR], "nats": [NEAR, FAR, NEAR, FAR]}
+    runs = {
+        Case("apps", 64, name): [d | {"mb_per_s": r} for r, d in zip(rates[name], delays[name])]
+        for name in rates
+    }
+    judged = [(v.distance, v.rounds, v.ratio, v.outcome) for v in verdicts(Results({}, runs))]
+    assert judged == [("near", 1, 3, "met"), ("far", 1, 1.5, "MISSED")]
+
+
+@pytest.mark.parametrize(
+    "zenoh, judged",
+    [
+        ({"zenoh": 100}, [(0.5, "met"), (0.6, "MISSED")]),
+        ({}, [(0.125, "met, without Zenoh"), (0.15, "met, without Zenoh")]),
+    ],
+)
+def test_the_better_latency_is_the_lower(zenoh, judged):
+    runs = {
+        Case("latency", 1024, name): [NEAR | {"latency_us": {"p99": us}}]
+        for name, us in ({"uring": 60, "dpdk": 50, "nats": 400} | zenoh).items()
+    }
+    assert [(verdict.ratio, verdict.outcome) for verdict in verdicts(Results({}, runs))] == judged
+
+
+def test_the_sealed_ceiling_and_another_build_take_turns_with_this_one(tmp_path):
+    flags = "--systems=dpdk,ceiling-dpdk,other-dpdk", "--rounds=1", "--seconds=0.1", "--json"
+    against = "--sizes=1024", "--against", BUILD, "--out", tmp_path
+    cases = json.loads(must_run(*HARNESS, "bridge,jumbo,keyless", *flags, *against))["cases"]
+    assert [case["system"] for case in cases[:3]] == ["other-dpdk", "ceiling-dpdk", "dpdk"]
+    assert [case["group"] for case in cases[3:]] == ["jumbo", "jumbo", "keyless"]
+    for case in cases:
+        assert len(case["runs"][0]["core_delay_ns"]) == 2 and "failure" not in case["runs"][0]
 
 
 def test_a_build_is_compared_with_another():
