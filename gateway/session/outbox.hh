@@ -35,10 +35,10 @@ public:
     }
     void add(Bytes bytes) { store(extend(bytes.size()).data(), bytes); }
     void add(std::string_view text) { add(bytes_of(text)); }
-    void add(std::initializer_list<std::string_view> texts) {
-        for (const std::string_view text : texts) {
-            add(text);
-        }
+    /// Inline, since most of the texts are short constants, which then take no call to copy.
+    [[gnu::always_inline]] void add_all(const auto&... texts) {
+        std::byte* to = extend((std::string_view(texts).size() + ...)).data();
+        ((to = store(to, bytes_of(texts))), ...);
     }
     void add(Recoder text);
 

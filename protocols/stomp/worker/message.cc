@@ -66,10 +66,13 @@ void add_header(FrameBuilder& builder, const Header& header) {
 void write_property(Writer& writer, const wire::Property& property) {
     if (property.name == jms::delivery_mode && jms::string_in(property.value) == jms::persistent) {
         writer.plain("persistent", "true");
+    } else if (const auto* ms = std::get_if<std::int64_t>(&property.value);
+               ms != nullptr && property.name == jms::timestamp) {
+        writer.plain("timestamp", Decimal(*ms).view()); // Nearly every frame has one.
     } else if (std::ranges::find(hop_headers, property.name) == hop_headers.end()) {
         const auto* found = std::ranges::find(renamed, property.name, &Renamed::property);
         jms::with_text(property.value, [&](std::string_view text) {
-            writer.header(found != renamed.end() ? found->header : property.name, text);
+            writer.property(found != renamed.end() ? found->header : property.name, text);
         });
     }
 }
@@ -137,7 +140,11 @@ void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::str
             write_property(writer, *property);
         }
     }
-    writer.header("message-id", jms_id.value_or(own_id));
+    if (jms_id) {
+        writer.header("message-id", *jms_id);
+    } else {
+        writer.plain("message-id", own_id);
+    }
 }
 
 } // namespace trunkline::gateway::stomp

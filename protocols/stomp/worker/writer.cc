@@ -32,33 +32,42 @@ constexpr auto may_need_escape = [] {
     return table;
 }();
 
+bool may_need_escapes(std::string_view text) {
+    bool found = false;
+#pragma GCC unroll 8
+    for (const char character : text) {
+        found |= may_need_escape[static_cast<unsigned char>(character)];
+    }
+    return found;
+}
+
 } // namespace
 
 Writer::Writer(Outbox& outbox, Version version, bool is_websocket, std::string_view command)
     : outbox_(outbox), version_(version), is_websocket_(is_websocket) {
     outbox_.begin();
-    outbox_.add({command, "\n"});
+    outbox_.add_all(command, "\n");
 }
 
 void Writer::add_escaped(std::string_view text, bool is_name) {
     std::size_t added = 0;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-        if (!may_need_escape[static_cast<unsigned char>(text[at])]) [[likely]] {
-            continue;
-        }
+    for (std::size_t at = may_need_escapes(text) ? 0 : text.size(); at < text.size(); ++at) {
         if (const std::string_view escape = escape_of(text[at], version_, is_name);
             !escape.empty()) {
-            outbox_.add({text.substr(added, at - added), escape});
+            outbox_.add_all(text.substr(added, at - added), escape);
             added = at + 1;
         }
     }
     outbox_.add(text.substr(added));
 }
 
-Writer& Writer::header(std::string_view name, std::string_view plain_prefix,
-                       std::string_view value) {
+Writer& Writer::property(std::string_view name, std::string_view value) {
     add_escaped(name, true);
-    outbox_.add({":", plain_prefix});
+    outbox_.add(":");
+    return end_header(value);
+}
+
+Writer& Writer::end_header(std::string_view value) {
     add_escaped(value, false);
     outbox_.add("\n");
     return *this;

@@ -36,8 +36,8 @@ void add_transfer_prefix(Outbox& outbox, const wire::Frame& frame) {
     }
     if (sequence) {
         jms::with_text(*sequence, [&](std::string_view text) {
-            outbox.add(
-                {sequence_padding.substr(std::min(text.size(), sequence_padding.size())), text});
+            outbox.add_all(sequence_padding.substr(std::min(text.size(), sequence_padding.size())),
+                           text);
         });
     }
 }
@@ -45,9 +45,9 @@ void add_transfer_prefix(Outbox& outbox, const wire::Frame& frame) {
 /// All but the text and the closing brace. Frames do not say who published them.
 void add_envelope(Outbox& outbox, std::string_view kind, const Consumer& consumer,
                   std::string_view tenant, const wire::Frame& frame) {
-    outbox.add({R"({"kind":")", kind, R"(","writer":null,"writer_roles":null)"});
+    outbox.add_all(R"({"kind":")", kind, R"(","writer":null,"writer_roles":null)");
     add_member(outbox, "writer_tenant", tenant);
-    outbox.add({R"(,"properties":{"cresco_seq":")", Decimal(consumer.sent).view(), "\""});
+    outbox.add_all(R"(,"properties":{"cresco_seq":")", Decimal(consumer.sent).view(), "\"");
     if (!consumer.gaps.empty()) {
         add_member(outbox, "cresco_gap", Decimal(consumer.gaps.frames()).view());
     }
@@ -69,7 +69,7 @@ void add_envelope(Outbox& outbox, std::string_view kind, const Consumer& consume
 void write_status(Outbox& outbox, std::string_view code, std::string_view description,
                   std::string_view unconfirmed_gateways) {
     outbox.begin();
-    outbox.add({R"({"status_code":")", code, "\""});
+    outbox.add_all(R"({"status_code":")", code, "\"");
     add_member(outbox, "status_desc", description);
     if (!unconfirmed_gateways.empty()) {
         add_member(outbox, "unconfirmed", unconfirmed_gateways);
