@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # The static analyser looks inside included sources only if the main file has this in its name.
 UNIT_NAME = "UnifiedSource.cc"
+FAST_PATH = "base/", "cipher/", "client/", "dataplane/", "nic/", "tls/", "wire/"
 
 
 def sources_in(file: Path, build: Path) -> list[Path]:
@@ -41,14 +42,22 @@ def read_targets(build: Path) -> dict[str, tuple[list[str], list[Path]]]:
     return targets
 
 
+def checks_to_skip(target: str) -> list[str]:
+    skipped = []
+    if target.startswith("tests/"):  # It spends minutes inside GoogleTest's macros.
+        skipped.append("clang-analyzer-*")
+    if not target.startswith(FAST_PATH):  # It takes as long as all the other matchers together.
+        skipped.append("performance-unnecessary-value-param")
+    return skipped
+
+
 def check(build: Path, target: str, flags: list[str], sources: list[Path]) -> bool:
     unit = build / "tidy" / target / UNIT_NAME
     unit.parent.mkdir(parents=True, exist_ok=True)
     unit.write_text("".join(f'#include "{source}" // NOLINT\n' for source in sources))
-    # The path-sensitive analyser spends minutes inside GoogleTest's macros.
-    checks = ["--checks=-clang-analyzer-*"] if target.startswith("tests/") else []
+    checks = "--checks=" + ",".join(f"-{name}" for name in checks_to_skip(target))
     result = subprocess.run(
-        ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", *checks, str(unit), "--"]
+        ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", checks, str(unit), "--"]
         + [*flags, "-w", "-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"],
         cwd=build,
         stdout=subprocess.PIPE,

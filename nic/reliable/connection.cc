@@ -17,17 +17,18 @@ void require_within(const std::string& what, std::size_t bytes, std::size_t min,
     }
 }
 
-const Settings& checked(const Settings& settings) {
+/// For the first member, so that the others are built from sound settings.
+std::uint64_t id_if_valid(const Settings& settings) {
     require_within("largest UDP payload", settings.datagram_bytes_max, datagram_bytes_base,
                    udp_payload_bytes_max);
     require_within("window", settings.window_bytes_max, window_bytes_min, window_bytes_limit);
-    return settings;
+    return settings.local_id;
 }
 
 } // namespace
 
 Connection::Connection(const Settings& settings, Counters& counters)
-    : local_id_(checked(settings).local_id), scratch_(settings.datagram_bytes_max),
+    : local_id_(id_if_valid(settings)), scratch_(settings.datagram_bytes_max),
       counters_(counters),
       sender_(settings.datagram_bytes_max, settings.window_bytes_max, counters),
       received_(settings.window_bytes_max), window_(settings.window_bytes_max),
