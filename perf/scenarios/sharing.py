@@ -25,6 +25,7 @@ REGIONS = {
     "clients' buffers": r"Mapping::Mapping|RingFile",
     "packet buffers": r"Eal::Eal",
     "stacks": r"pthread_create",
+    "libraries' variables": r"_dl_map_object",
     "heap and other": r"",
 }
 
@@ -33,7 +34,8 @@ REGIONS = {
 HAND_OFFS = {
     "queues between workers": (
         "heap and other",
-        r"^([^;]*;)?[^;]*moodycamel|^[^;]*(Mailbox::(receive|post|flush)|WorkerQueues::depth)",
+        r"^([^;]*;)?[^;]*moodycamel"
+        r"|^([^;]*__variant[^;]*;)?[^;]*(Mailbox::(receive|post|flush)|WorkerQueues::depth)",
     ),
     "buffers on loan": ("frame pools", r""),
     "stand-ins for buffers that are lent on": ("node pools", r"Mailbox::borrow"),
@@ -43,6 +45,8 @@ HAND_OFFS = {
         r"(WorkerQueue::(flush_outbox|receive_from_workers)|Egress::(collect|send_to_worker))",
     ),
     "packets, and the pool that takes them back": ("packet buffers", r""),
+    # Not by design: each of its calls clears one error number for the whole process.
+    "intel-ipsec-mb's error number": ("libraries' variables", r"^[^;]*libIPSec_MB"),
 }
 
 

@@ -127,8 +127,11 @@ static void touch(Addr address, UWord size, UWord is_write) {
 }
 
 static void print_function(UInt depth, DiEpoch epoch, Addr code, void* unused) {
-    const HChar* name = "?";
-    VG_(printf)("%s%s", depth == 0 ? "\t" : ";", VG_(get_fnname)(epoch, code, &name) ? name : "?");
+    const HChar* name = NULL;
+    // A stripped library's own name stands for its functions.
+    const Bool is_known =
+        VG_(get_fnname)(epoch, code, &name) || VG_(get_objname)(epoch, code, &name);
+    VG_(printf)("%s%s", depth == 0 ? "\t" : ";", is_known ? name : "?");
 }
 
 static void report(void) {
