@@ -28,8 +28,7 @@ std::uint64_t id_if_valid(const Settings& settings) {
 } // namespace
 
 Connection::Connection(const Settings& settings, Counters& counters)
-    : local_id_(id_if_valid(settings)), scratch_(settings.datagram_bytes_max),
-      counters_(counters),
+    : local_id_(id_if_valid(settings)), scratch_(settings.datagram_bytes_max), counters_(counters),
       sender_(settings.datagram_bytes_max, settings.window_bytes_max, counters),
       received_(settings.window_bytes_max), window_(settings.window_bytes_max),
       path_(settings.remote, settings.seed),
