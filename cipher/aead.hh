@@ -17,6 +17,15 @@ inline std::size_t key_bytes_of(Suite suite) {
     return suite == Suite::aes_128_gcm ? 16 : 32;
 }
 
+/// Bytes as C libraries take them.
+inline const std::uint8_t* octets(Bytes bytes) {
+    return reinterpret_cast<const std::uint8_t*>(bytes.data());
+}
+
+inline std::uint8_t* octets(std::byte* bytes) {
+    return reinterpret_cast<std::uint8_t*>(bytes);
+}
+
 /// Part of a message, and where its result goes. The two are the same memory, or do not overlap.
 struct Piece {
     Bytes from;

@@ -71,14 +71,6 @@ const Library& library() {
     return loaded;
 }
 
-const std::uint8_t* octets(Bytes bytes) {
-    return reinterpret_cast<const std::uint8_t*>(bytes.data());
-}
-
-std::uint8_t* octets(std::byte* bytes) {
-    return reinterpret_cast<std::uint8_t*>(bytes);
-}
-
 class IpsecMbAead final : public Aead {
 public:
     explicit IpsecMbAead(const GcmFunctions& functions) : functions_(functions) {}

@@ -7,10 +7,6 @@
 namespace trunkline::cipher {
 namespace {
 
-const unsigned char* chars_of(Bytes bytes) {
-    return reinterpret_cast<const unsigned char*>(bytes.data());
-}
-
 /// Going on would send plaintext, or bytes that were never written.
 void require_done(bool is_done) {
     if (!is_done) {
@@ -26,8 +22,8 @@ public:
     }
 
     void set_key(Bytes key) override {
-        require_done(
-            EVP_EncryptInit_ex2(context_.get(), nullptr, chars_of(key), nullptr, nullptr) == 1);
+        require_done(EVP_EncryptInit_ex2(context_.get(), nullptr, octets(key), nullptr, nullptr) ==
+                     1);
     }
 
     void seal(const Nonce& nonce, Bytes header, std::span<const Piece> pieces,
@@ -49,7 +45,7 @@ public:
 private:
     void transform(bool is_sealing, const Nonce& nonce, Bytes header,
                    std::span<const Piece> pieces) {
-        require_done(EVP_CipherInit_ex2(context_.get(), nullptr, nullptr, chars_of(nonce),
+        require_done(EVP_CipherInit_ex2(context_.get(), nullptr, nullptr, octets(nonce),
                                         is_sealing ? 1 : 0, nullptr) == 1);
         update({header, nullptr});
         for (const Piece& piece : pieces) {
@@ -60,8 +56,7 @@ private:
     void update(const Piece& piece) {
         int count = 0;
         require_done(piece.from.empty() ||
-                     EVP_CipherUpdate(context_.get(), reinterpret_cast<unsigned char*>(piece.to),
-                                      &count, chars_of(piece.from),
+                     EVP_CipherUpdate(context_.get(), octets(piece.to), &count, octets(piece.from),
                                       static_cast<int>(piece.from.size())) == 1);
     }
 

@@ -44,9 +44,8 @@ Secret TrafficKey::expand(std::string_view label, std::size_t size) const {
 
     std::array<unsigned char, Secret::bytes_max> block{};
     if (HMAC(suite_ == Suite::aes_256_gcm ? EVP_sha384() : EVP_sha256(), secret_.bytes().data(),
-             static_cast<int>(secret_.bytes().size()),
-             reinterpret_cast<const unsigned char*>(info.data()), end - info.data(), block.data(),
-             nullptr) == nullptr) {
+             static_cast<int>(secret_.bytes().size()), octets(info), end - info.data(),
+             block.data(), nullptr) == nullptr) {
         throw std::runtime_error("OpenSSL cannot derive a key");
     }
     const Secret result(object_bytes(block).first(size));

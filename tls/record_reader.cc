@@ -2,6 +2,8 @@
 
 #include "tls/failure.hh"
 
+#include <boost/endian/conversion.hpp>
+
 #include <algorithm>
 
 namespace trunkline::tls {
@@ -11,14 +13,6 @@ namespace {
 constexpr unsigned records_without_data_max = 32;
 
 constexpr std::string_view breaks_the_rules = "the peer sent a TLS record that is not allowed";
-
-std::size_t big_endian(Bytes bytes) {
-    std::size_t value = 0;
-    for (const std::byte byte : bytes) {
-        value = value << 8U | std::to_integer<std::size_t>(byte);
-    }
-    return value;
-}
 
 Bytes without_padding(Bytes plaintext) {
     while (!plaintext.empty() && plaintext.back() == std::byte{0}) {
@@ -57,7 +51,8 @@ std::optional<std::size_t> RecordReader::size_of_record(Bytes start) {
     if (start.size() < record_header_bytes) {
         return std::nullopt;
     }
-    const std::size_t size = record_header_bytes + big_endian(start.subspan(3, 2));
+    const std::size_t size =
+        record_header_bytes + boost::endian::load_big_u16(cipher::octets(start) + 3);
     if (load<Content>(start.data()) != Content::data) {
         fail(Alert::unexpected_message, not_tls);
     } else if (size > sealed_bytes_max) {
@@ -138,7 +133,7 @@ void RecordReader::on_handshake(Bytes messages) {
         if (message_header_bytes_ < message_header_.size()) {
             message_header_bytes_ +=
                 move_bytes(messages, MutableBytes(message_header_).subspan(message_header_bytes_));
-            message_bytes_left_ = big_endian(Bytes(message_header_).subspan(1));
+            message_bytes_left_ = boost::endian::load_big_u24(cipher::octets(message_header_) + 1);
             continue;
         }
         const auto type = load<HandshakeType>(message_header_.data());

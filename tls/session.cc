@@ -45,7 +45,7 @@ void Session::expect_host(const std::string& host) {
 }
 
 bool Session::handshake() {
-    if (!is_established_ && failure_.empty()) {
+    if (!is_established() && failure_.empty()) {
         const int result = SSL_do_handshake(ssl_.get());
         const int wanted = SSL_get_error(ssl_.get(), result);
         if (result != 1 && wanted != SSL_ERROR_WANT_READ && wanted != SSL_ERROR_WANT_WRITE) {
@@ -55,7 +55,7 @@ bool Session::handshake() {
         }
     }
     below_->flush();
-    return is_established_;
+    return is_established();
 }
 
 /// The key log is OpenSSL's only way to give out traffic secrets. A line is a name, the client's
@@ -88,7 +88,6 @@ void Session::take_over_records() {
     secrets_ = {};
     // OpenSSL has the same keys, so a record of its own would repeat one of our nonces.
     SSL_set_bio(ssl_.get(), nullptr, nullptr);
-    is_established_ = true;
 }
 
 /// OpenSSL calls this for each fault that it finds, and for each sound certificate, the leaf last.
@@ -128,14 +127,14 @@ bool Session::admit_peer(X509_STORE_CTX* chain) {
 }
 
 void Session::move_to(BufferedStream& below) {
-    assert(is_established_);
+    assert(is_established());
     below_ = &below;
     ssl_.reset();
 }
 
 cipher::Secret Session::export_secret(std::string_view label, Role role) const {
     constexpr std::string_view cannot = "cannot derive a secret from the TLS session";
-    require(is_established_ && ssl_, cannot);
+    require(is_established() && ssl_, cannot);
     const auto context = static_cast<unsigned char>(role);
     std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
     require(SSL_export_keying_material(ssl_.get(), bytes.data(), bytes.size(), label.data(),
@@ -163,7 +162,7 @@ bool Session::verify(std::string_view secret, Role prover, std::string_view proo
 }
 
 std::size_t Session::read(MutableBytes into) {
-    if (!is_established_ || !failure_.empty()) {
+    if (!is_open()) {
         return 0;
     }
     const std::size_t count = reader_->read(*below_, into);
@@ -179,17 +178,17 @@ std::size_t Session::read(MutableBytes into) {
 }
 
 std::size_t Session::writable() const {
-    return is_established_ ? writer_->writable(below_->writable()) : 0;
+    return is_established() ? writer_->writable(below_->writable()) : 0;
 }
 
 void Session::write(Bytes bytes) {
-    if (can_write()) {
+    if (is_open()) {
         writer_->write(*below_, bytes);
     }
 }
 
 void Session::flush() {
-    if (can_write()) {
+    if (is_open()) {
         writer_->send_gathered(*below_);
         failure_ = writer_->has_overrun() ? "more was written than the stream had room for" : "";
     }

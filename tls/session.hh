@@ -73,13 +73,13 @@ private:
     bool admit_peer(x509_store_ctx_st* chain);
     void take_over_records();
     void fail_handshake();
-    bool can_write() const { return is_established_ && failure_.empty(); }
+    bool is_established() const { return reader_.has_value(); }
+    bool is_open() const { return is_established() && failure_.empty(); }
 
     std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
     BufferedStream* below_;
     Role role_;
     Peers peers_;
-    bool is_established_ = false;
     std::string_view failure_;
     Identity peer_;
     CertChain cert_chain_;

@@ -130,7 +130,6 @@ void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std:
     if (dpdk_id != 0) {
         const Endpoint peer{IpAddress::from_ipv4(link_.peer_hello_.dpdk_ip()),
                             static_cast<std::uint16_t>(link_.peer_hello_.dpdk_udp_port())};
-
         auto sealed = host_.dpdk->queue(worker).make_stream(
             dpdk_id, opened.hello.dpdk_lane_id(),
             link_.target() ? std::optional(peer) : std::nullopt,

@@ -168,7 +168,6 @@ private:
     }
 
     std::byte* start_;
-
     std::byte* next_;
 };
 
