@@ -13,8 +13,7 @@ class BareEnd {
 public:
     BareEnd(const Rig& rig, End end, const std::string& transport, Descriptor socket)
         : is_polled_(transport == "dpdk"),
-          link_(is_polled_ ? open_sealed_memif(rig, end, 1500, [this] { spin(); })
-                           : open_tls(rig, end, std::move(socket))) {}
+          link_(open_bare_link(rig, end, transport, std::move(socket), 1500, [this] { spin(); })) {}
 
     Bytes read(MutableBytes into) {
         std::size_t count = 0;

@@ -73,11 +73,9 @@ Rate run_ceiling(const std::string& transport, std::uint16_t mtu, Duration durat
             rig.spawn([&] { run_client(rig, end, local[0]); });
         }
         rig.spawn([&] {
-            if (transport == "dpdk") {
-                run_end(rig, end, *open_sealed_memif(rig, end, mtu, [] {}), local[1], 8 * mib);
-            }
-            run_end(rig, end, *open_tls(rig, end, std::move(sockets[static_cast<int>(end)])),
-                    local[1], block_bytes);
+            const auto link = open_bare_link(rig, end, transport,
+                                             std::move(sockets[static_cast<int>(end)]), mtu, [] {});
+            run_end(rig, end, *link, local[1], transport == "dpdk" ? 8 * mib : block_bytes);
         });
     }
     return rig.measure(duration, {});

@@ -64,8 +64,8 @@ class Results:
         runs = {case: [self.runs[case][number] for number in numbers] for case in cases}
         return Results(self.setup, runs | {c: self.runs[c] for c in cases if self.has_failed(c)})
 
-    def beside(self, case: Case, system: str) -> list[float]:
-        return self.rounds(dataclasses.replace(case, system=system))
+    def beside(self, case: Case, system: str, *path: str) -> list[float]:
+        return self.rounds(dataclasses.replace(case, system=system), *path)
 
 
 def median_ratio(ours: list[float], theirs: list[float]) -> float | None:

@@ -57,8 +57,7 @@ def judge(everything: Results, target: Target, case: Case, distance: str | None)
     results = everything.only(distance, case, *(replace(case, system=r) for r in target.rivals))
     path = ("cpu_s_per_gb",) if target.is_of_cpu else ()
     ours = results.rounds(case, *path)
-    rivals = {name: results.rounds(replace(case, system=name), *path) for name in target.rivals}
-    rivals = {name: figures for name, figures in rivals.items() if figures}
+    rivals = {name: own for name in target.rivals if (own := results.beside(case, name, *path))}
     is_upper_limit = target.is_of_cpu or case.frames_per_s > 0
     theirs = [(min if is_upper_limit else max)(figures) for figures in zip(*rivals.values())]
     if target.mb_per_s:

@@ -133,12 +133,12 @@ private:
 
 } // namespace
 
-std::unique_ptr<BareLink> open_sealed_memif(const Rig& rig, End end, std::uint16_t mtu,
-                                            std::function<void()> when_full) {
-    return std::make_unique<SealedMemif>(rig.memif(end), mtu, std::move(when_full));
-}
-
-std::unique_ptr<BareLink> open_tls(const Rig& rig, End end, Descriptor socket) {
+std::unique_ptr<BareLink> open_bare_link(const Rig& rig, End end, const std::string& transport,
+                                         Descriptor socket, std::uint16_t mtu,
+                                         std::function<void()> when_full) {
+    if (transport == "dpdk") {
+        return std::make_unique<SealedMemif>(rig.memif(end), mtu, std::move(when_full));
+    }
     return std::make_unique<TlsOnTcp>(rig, end, std::move(socket));
 }
 

@@ -23,13 +23,12 @@ public:
     virtual void wait_for_input() = 0;
 };
 
-/// Each packet is sealed straight into its mbuf, and opened straight out of one. There is no
-/// header, checksum or recovery.
-std::unique_ptr<BareLink> open_sealed_memif(const Rig& rig, End end, std::uint16_t mtu,
-                                            std::function<void()> when_full);
-
-/// TLS with a system call for each block. It waits for the other end.
-std::unique_ptr<BareLink> open_tls(const Rig& rig, End end, Descriptor socket);
+/// For "dpdk", the rig's memif: each packet is sealed straight into its mbuf and opened straight
+/// out of one, with no header, checksum or recovery. Otherwise TLS on `socket`, with a system call
+/// for each block; that waits for the other end.
+std::unique_ptr<BareLink> open_bare_link(const Rig& rig, End end, const std::string& transport,
+                                         Descriptor socket, std::uint16_t mtu,
+                                         std::function<void()> when_full);
 
 std::array<Descriptor, 2> loopback_pair(std::uint16_t port);
 
