@@ -9,12 +9,12 @@ namespace trunkline::fuzz {
 /// One end of a reliable connection. The end with the lower id dials.
 struct LaneEnd {
     LaneEnd(std::uint32_t own, std::uint32_t other, Time now)
-        : id(own), keying(nic::reliable::test_keying(1, own < other)),
+        : id(own), keying(nic::reliable::test_keying(1, own < other, 16)),
           connection({.local_id = own,
                       .remote_id = other,
                       .remote = own < other ? std::optional(address_of(other)) : std::nullopt,
                       .window_bytes_max = 128 * kib,
-                      .keying = {keying.sending, keying.receiving, 16}},
+                      .keying = keying},
                      counters) {
         connection.start(now);
     }

@@ -10,14 +10,12 @@ Endpoint address_of(unsigned side) {
 }
 
 nic::reliable::Settings settings_for(std::uint64_t first_id, unsigned side, std::uint64_t seed) {
-    nic::reliable::Keying keying = nic::reliable::test_keying(first_id, side == 0);
-    keying.packets_per_key = 4096;
     return {.local_id = first_id + side,
             .remote_id = first_id + 1 - side,
             .remote = side == 0 ? std::optional(address_of(1)) : std::nullopt,
             .window_bytes_max = 4 * mib,
             .seed = seed,
-            .keying = keying};
+            .keying = nic::reliable::test_keying(first_id, side == 0, 4096)};
 }
 
 } // namespace

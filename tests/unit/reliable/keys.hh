@@ -8,11 +8,12 @@
 namespace trunkline::nic::reliable {
 
 /// Both ends of a lane give the same number.
-inline Keying test_keying(std::uint64_t lane, bool is_dialler) {
+inline Keying test_keying(std::uint64_t lane, bool is_dialler,
+                          std::uint64_t packets_per_key = Keying().packets_per_key) {
     const auto secret = [&](bool is_diallers) {
         return cipher::Secret(object_bytes(std::array<std::uint64_t, 4>{lane, is_diallers}));
     };
-    return {secret(is_dialler), secret(!is_dialler)};
+    return {secret(is_dialler), secret(!is_dialler), packets_per_key};
 }
 
 inline cipher::TrafficKey key_in_epoch(const cipher::Secret& secret, std::uint64_t epoch) {

@@ -110,8 +110,7 @@ Lane Network::add_lane(Settings settings) {
     settings.local_id = random_();
     settings.remote_id = random_();
     settings.remote = listening;
-    const Keying keying = test_keying(settings.local_id, true);
-    settings.keying = {keying.sending, keying.receiving, settings.keying.packets_per_key};
+    settings.keying = test_keying(settings.local_id, true, settings.keying.packets_per_key);
     settings.seed = random_();
     Host& dialler =
         hosts_.emplace_back(settings, Endpoint{IpAddress::from_ipv4(0xc0000201), port}, forth);
