@@ -6,6 +6,7 @@
 #include "gateway/module.hh"
 #include "tls/pools.hh"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -39,6 +40,10 @@ void check(const Config& config) {
 
 void prepare_process() {
     tls::use_thread_local_pools();
+    // Left to itself, glibc raises both to suit the largest block ever freed. Each thread would
+    // then keep the memory of its largest burst, such as the store's backlog, for good.
+    ::mallopt(M_MMAP_THRESHOLD, 512 * kib);
+    ::mallopt(M_TRIM_THRESHOLD, 1 * mib);
     std::signal(SIGPIPE, SIG_IGN);
     rlimit descriptors{};
     ::getrlimit(RLIMIT_NOFILE, &descriptors);

@@ -76,6 +76,9 @@ void Store::keep_up(std::uint64_t now_ms) {
         return;
     }
     kept_up_ms_ = now_ms;
+    if (std::exchange(group_bytes_peak_, 0) < records_.capacity() / 4) {
+        std::vector<std::byte>().swap(records_);
+    }
     if (!fault_.empty()) {
         for (const auto& [id, request] : reads_) {
             readable_.insert(id);

@@ -204,6 +204,7 @@ bool Store::write(std::uint64_t now_ms) {
     const auto salt = static_cast<std::uint32_t>(basics_.salt);
     records_.clear();
     group.encode(records_, salt, now_ms);
+    group_bytes_peak_ = std::max(group_bytes_peak_, records_.size());
 
     std::uint64_t offset = 0;
     try {

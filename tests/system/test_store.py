@@ -8,6 +8,8 @@ import time
 import pytest
 
 import native
+from sanitizers import IS_SANITIZED
+from soak.footprint import footprint_of
 from storing import (
     QUICK,
     events_in,
@@ -215,6 +217,18 @@ def test_a_subscriber_that_stops_reading_goes_to_the_store_and_misses_nothing(wo
         gateway.publish(b"live", "t")
         assert subscriber.receive(1) == [b"live"]
     assert gateway.metric("clients_evicted_total") == 0
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer has an allocator of its own")
+def test_the_memory_of_a_backlog_is_given_back(world):
+    gateway = world.gateway("east")
+    make_durable(gateway, "t", "d")
+    before_mib = footprint_of(gateway).heap_mib
+    backlog = (b"x" * 100_000 + b"\n") * 400
+    for _ in range(3):
+        gateway.publish(backlog, "t")
+        assert read_durable(gateway, "t", "d", 400) == backlog
+    wait_for(lambda: footprint_of(gateway).heap_mib < before_mib + 3, "the heap to shrink")
 
 
 def test_a_torn_tail_is_cut_and_damage_is_a_gap_for_just_those_frames(world):
