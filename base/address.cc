@@ -59,6 +59,11 @@ std::optional<IpNetwork> IpNetwork::parse(std::string_view text) {
     return IpNetwork{*base, length};
 }
 
+IpNetwork IpNetwork::of(const IpAddress& ip, unsigned written_length) {
+    const unsigned length = written_length + (ip.is_ipv4() ? mapped_bits : 0);
+    return {masked(ip, length), length};
+}
+
 bool IpNetwork::contains(const IpAddress& address) const {
     return address.is_ipv4() == base.is_ipv4() && masked(address, prefix_length) == base;
 }

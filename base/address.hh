@@ -22,6 +22,9 @@ struct IpAddress {
         return std::bit_cast<IpAddress>(
             std::array<std::uint64_t, 2>{0, __builtin_bswap64(0xffff'0000'0000U | number)});
     }
+    static constexpr IpAddress ipv6_loopback() {
+        return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+    }
     /// In host order. It means nothing unless is_ipv4().
     std::uint32_t to_ipv4() const {
         return __builtin_bswap32(std::bit_cast<std::array<std::uint32_t, 4>>(bytes)[3]);
@@ -29,7 +32,7 @@ struct IpAddress {
 
     bool is_ipv4() const { return *this == from_ipv4(to_ipv4()); }
     bool is_unspecified() const { return *this == IpAddress{} || *this == from_ipv4(0); }
-    bool is_loopback() const { return is_ipv4() ? bytes[12] == 127 : *this == parse("::1"); }
+    bool is_loopback() const { return is_ipv4() ? bytes[12] == 127 : *this == ipv6_loopback(); }
     bool is_link_local() const {
         return is_ipv4() ? to_ipv4() >> 16U == 0xa9fe : bytes[0] == 0xfe && bytes[1] >> 6U == 2;
     }
@@ -49,6 +52,8 @@ struct IpNetwork {
 
     /// Takes `address/length`, with no bit set beyond the length.
     static std::optional<IpNetwork> parse(std::string_view text);
+    /// The one that `ip` is in. The length is as written: of 32 bits for IPv4.
+    static IpNetwork of(const IpAddress& ip, unsigned written_length);
     /// No IPv6 network contains an IPv4 address, not even ::/0.
     bool contains(const IpAddress& address) const;
 

@@ -34,6 +34,7 @@ struct Status {
         std::string address;
         bool was_dialled = false;
         bool is_inferred = false;
+        bool has_fallen_back = false;
         std::string transport_note;
         std::optional<Measures> measures;
         std::vector<Lane> lanes;

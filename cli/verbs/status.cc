@@ -32,6 +32,9 @@ void write_port(std::ostream& out, std::string_view label, const Json& port) {
     out << label << ": " << cell(port, "driver") << " at " << cell(port, "address")
         << (member(port, "up") == true ? ", up" : ", down");
     out << (port.contains("mac") ? ", MAC " + cell(port, "mac") : "") << '\n';
+    if (const std::string fault = cell(port, "fault"); fault != "-") {
+        out << "  " << fault << '\n';
+    }
 }
 
 std::string status_text(const Json& status) {

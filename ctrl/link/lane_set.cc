@@ -27,7 +27,7 @@ const LaneSet::Lane* LaneSet::serving(unsigned index) const {
     return nullptr;
 }
 
-std::vector<std::uint64_t> LaneSet::plan_dials(Time now) {
+std::vector<std::uint64_t> LaneSet::plan_dials(Time now, bool is_port_up) {
     std::vector<bool> is_coming(limit_);
     bool is_trying_dpdk = false;
     for (const auto& [serial, lane] : lanes_) {
@@ -43,7 +43,7 @@ std::vector<std::uint64_t> LaneSet::plan_dials(Time now) {
     for (unsigned index = 0; index < dial_up_to_.value_or(base_) && redial_.is_due(now); ++index) {
         const Lane* current = serving(index);
         const bool may_upgrade =
-            current != nullptr && current->transport == Transport::uring &&
+            is_port_up && current != nullptr && current->transport == Transport::uring &&
             (dpdk_works || (can_use_dpdk_ && !is_trying_dpdk && dpdk_retry_.is_due(now)));
         if (!is_coming[index] && (current == nullptr || may_upgrade)) {
             const bool use_dpdk = dpdk_works || may_upgrade;

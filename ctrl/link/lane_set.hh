@@ -37,8 +37,9 @@ public:
     /// On the dialling side. Lanes beyond `count` are closed.
     void want(unsigned count) { dial_up_to_ = std::clamp(count, base_, limit_); }
 
-    /// Adds the lanes that should be dialled now, and returns their serial numbers.
-    std::vector<std::uint64_t> plan_dials(Time now);
+    /// Adds the lanes that should be dialled now, and returns their serial numbers. No lane leaves
+    /// io_uring while this end's DPDK port is down.
+    std::vector<std::uint64_t> plan_dials(Time now, bool is_port_up = true);
 
     /// On the accepting side. False if the dialler asks for more lanes than it may have.
     bool accept(std::uint64_t serial, unsigned index, Transport transport);

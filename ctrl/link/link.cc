@@ -43,7 +43,7 @@ proto::Hello Link::opening_hello(const Host& host, std::uint64_t id) {
         hello.set_lanes_max(host.config.net_connections_max);
     }
     if (host.dpdk != nullptr) {
-        hello.set_dpdk_ip(host.dpdk->address().ip.to_ipv4());
+        hello.set_dpdk_ip(std::string(text_of(object_bytes(host.dpdk->address().ip))));
         hello.set_dpdk_udp_port(host.dpdk->address().port);
     }
     return hello;

@@ -7,6 +7,8 @@
 #include "nic/dpdk/port.hh"
 #include "nic/uring/stream.hh"
 
+#include <ranges>
+
 namespace trunkline::ctrl {
 namespace {
 
@@ -28,14 +30,24 @@ unsigned base_lanes(const Config& config, const proto::Hello& peer) {
     return std::clamp<unsigned>(peer.lanes_wanted(), config.dataplane_shards, wire::shards_max);
 }
 
+std::optional<IpAddress> dpdk_ip_of(const proto::Hello& peer) {
+    const Bytes bytes = bytes_of(peer.dpdk_ip());
+    return bytes.size() == sizeof(IpAddress) ? std::optional(load<IpAddress>(bytes.data()))
+                                             : std::nullopt;
+}
+
+bool can_use_dpdk(const Host& host, const proto::Hello& peer) {
+    const std::optional<IpAddress> ip = dpdk_ip_of(peer);
+    return host.dpdk != nullptr && ip && ip->is_ipv4() == host.dpdk->address().ip.is_ipv4();
+}
+
 LaneSet lane_set_for(const Host& host, const proto::Hello& peer) {
     const Config& config = host.config;
     const unsigned base = base_lanes(config, peer);
     const unsigned most = config.dataplane_parallel_connections
                               ? std::min(config.net_connections_max, peer.lanes_max())
                               : 1;
-    return {base, std::max(base, most), host.dpdk != nullptr && peer.dpdk_ip() != 0,
-            config.redial_max, random_u64()};
+    return {base, std::max(base, most), can_use_dpdk(host, peer), config.redial_max, random_u64()};
 }
 
 /// Each attempt at a lane has a TLS session of its own, so no two have the same keys.
@@ -73,7 +85,8 @@ void LinkLanes::poll(Time now) {
     }
     if (link_.target()) {
         set_.want(wanted());
-        for (const std::uint64_t serial : set_.plan_dials(now)) {
+        for (const std::uint64_t serial :
+             set_.plan_dials(now, host_.dpdk != nullptr && host_.dpdk->is_up())) {
             dial(serial);
         }
     }
@@ -128,7 +141,7 @@ void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std:
     std::unique_ptr<nic::Stream> stream;
     const Counter* key_updates = nullptr;
     if (dpdk_id != 0) {
-        const Endpoint peer{IpAddress::from_ipv4(link_.peer_hello_.dpdk_ip()),
+        const Endpoint peer{dpdk_ip_of(link_.peer_hello_).value(),
                             static_cast<std::uint16_t>(link_.peer_hello_.dpdk_udp_port())};
         auto sealed = host_.dpdk->queue(worker).make_stream(
             dpdk_id, opened.hello.dpdk_lane_id(),
@@ -240,21 +253,33 @@ std::vector<std::string> LinkLanes::faults(Time now) const {
     return faults;
 }
 
+bool LinkLanes::has_fallen_back() const {
+    const proto::Hello& peer = link_.peer_hello_;
+    const auto is_on_uring = [](const LaneSet::Lane& lane) {
+        return lane.is_up && !lane.is_closing && lane.transport == Transport::uring;
+    };
+    return host_.dpdk != nullptr && (dpdk_ip_of(peer) || peer.other_dpdk_ip() != 0) &&
+           std::ranges::any_of(set_.lanes() | std::views::values, is_on_uring);
+}
+
 std::string LinkLanes::transport_note() const {
     if (host_.dpdk != nullptr && link_.peer_hello_.other_dpdk_ip() != 0) {
         return link_.peer().node() + " runs an older release, whose DPDK lanes do not seal packets";
     }
-    const std::uint32_t peer_ip = link_.peer_hello_.dpdk_ip();
-    if ((host_.dpdk != nullptr) != (peer_ip != 0)) {
-        return (peer_ip == 0 ? link_.peer() : host_.identity).node() + " has no DPDK port";
+    const std::optional<IpAddress> peer_ip = dpdk_ip_of(link_.peer_hello_);
+    if ((host_.dpdk != nullptr) != peer_ip.has_value()) {
+        return (peer_ip ? host_.identity : link_.peer()).node() + " has no DPDK port";
     }
-    if (host_.dpdk == nullptr || !set_.has_dpdk_failed()) {
+    if (peer_ip && !can_use_dpdk(host_, link_.peer_hello_)) {
+        return "one DPDK port has an IPv4 address, and the other an IPv6 address";
+    }
+    if (!peer_ip || !set_.has_dpdk_failed()) {
         return {};
     }
     if (!host_.dpdk->is_up()) {
         return "the DPDK port's link is down";
     }
-    if (link_.target() && !host_.dpdk->has_route_to(peer_ip)) {
+    if (link_.target() && !host_.dpdk->has_route_to(*peer_ip)) {
         return "the peer's DPDK address is on another network, and dpdk_router is not set";
     }
     return "UDP does not get through between the DPDK ports";

@@ -50,6 +50,9 @@ public:
     /// Names the lanes that are wedged, or are being rebuilt.
     std::vector<std::string> faults(Time now) const;
 
+    /// Whether both ends have a DPDK port, and yet a lane is on io_uring.
+    bool has_fallen_back() const;
+
     /// Why the link is not on DPDK, where one end or both have it.
     std::string transport_note() const;
 

@@ -27,6 +27,7 @@ Status::Link Links::describe(const std::string& name, const Peer& peer) const {
     status.address = link.address();
     status.was_dialled = link.target().has_value();
     status.is_inferred = link.is_inferred();
+    status.has_fallen_back = lanes.has_fallen_back();
     status.transport_note = lanes.transport_note();
     status.lanes_wanted = lanes.wanted();
     if (is_measured) {
@@ -66,6 +67,11 @@ void Links::check_health(Health& health, Time now) const {
             health.faults.push_back("all lanes to " + name + " are silent");
         } else {
             std::ranges::copy(peer.link->lanes().faults(now), std::back_inserter(health.faults));
+            if (link.has_fallen_back) {
+                health.warnings.push_back(
+                    "the link to " + name + " is not on dpdk: " +
+                    (link.transport_note.empty() ? "its lanes are moving" : link.transport_note));
+            }
         }
     }
 }

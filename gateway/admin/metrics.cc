@@ -116,6 +116,8 @@ void add_link(Metrics& metrics, const Status::Link& link) {
         metrics.add("link_lanes", "Lanes that are up.", labels + Labels{{"transport", transport}},
                     std::ranges::count(link.lanes, transport, &Status::Lane::transport));
     }
+    metrics.add("link_dpdk_fallback", "Whether both ends have a DPDK port, and a lane is on uring.",
+                labels, link.has_fallen_back);
     for (const auto& [direction, bytes] :
          {std::pair{"sent", link.totals.bytes_sent}, {"received", link.totals.bytes_received}}) {
         metrics.add("link_bytes_total", "Bytes on the link's lanes, before encryption.",

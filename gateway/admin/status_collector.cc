@@ -3,8 +3,10 @@
 #include "ctrl/control_core.hh"
 #include "gateway/admin/report.hh"
 #include "gateway/clients/clients.hh"
+#include "gateway/dpdk_ports.hh"
 #include "gateway/lifecycle/reloader.hh"
 #include "gateway/store/store_admin.hh"
+#include "nic/dpdk/port.hh"
 
 namespace trunkline::gateway {
 namespace {
@@ -23,6 +25,11 @@ Health StatusCollector::health() const {
     Health health{workers_.workers_stuck_for(host_.config.link_timeout, Clock::now())};
     host_.core.check_health(health);
     host_.store.check_health(health);
+    for (const nic::dpdk::Port* port : host_.dpdk.all()) {
+        if (std::string fault = port->fault(); !fault.empty()) {
+            health.warnings.push_back(std::move(fault));
+        }
+    }
     for (const auto& module : host_.modules) {
         module->check_health(health);
     }

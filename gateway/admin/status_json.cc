@@ -96,7 +96,9 @@ Json json_of(const nic::dpdk::Port& port, bool has_lanes) {
     return {{"driver", port.driver()},
             {"address", has_lanes ? port.address().to_string() : port.address().ip.to_string()},
             {"mac", port.mac()},
-            {"up", port.is_up()}};
+            {"up", port.is_up()},
+            {"queues", port.queues()},
+            {"fault", port.fault()}};
 }
 
 Json workers_json(const Host& host, const Status& status) {

@@ -3,6 +3,7 @@
 #include "gateway/config/cores.hh"
 #include "gateway/config/given_values.hh"
 #include "gateway/module.hh"
+#include "nic/dpdk/interface.hh"
 
 #include <array>
 
@@ -109,8 +110,8 @@ void resolve_bind_addresses(Config& config) {
 
 } // namespace
 
-void check_dpdk(const GivenValues& given, const std::string& prefix, std::uint32_t ip,
-                unsigned prefix_length, std::uint32_t router) {
+void check_dpdk(const GivenValues& given, const std::string& prefix, const IpAddress& ip,
+                std::uint8_t prefix_length, const IpAddress& router) {
     const std::string address = prefix + "address";
     if (!given.has(address)) {
         if (given.has(prefix + "device")) {
@@ -118,9 +119,8 @@ void check_dpdk(const GivenValues& given, const std::string& prefix, std::uint32
         }
         return;
     }
-    const std::uint32_t netmask = ~std::uint32_t{0} << (32 - prefix_length);
-    const std::uint32_t difference = router ^ ip;
-    if (router != 0 && (difference == 0 || (difference & netmask) != 0)) {
+    const nic::dpdk::Interface port{.ip = ip, .prefix_length = prefix_length};
+    if (!router.is_unspecified() && !port.can_route_through(router)) {
         throw given.error(prefix + "router",
                           "must be another address in " + address + "'s network");
     }

@@ -81,9 +81,9 @@ struct Config : ctrl::Config {
     std::string log_level;
 
     std::string dpdk_device; ///< Empty: DPDK is off.
-    std::uint32_t dpdk_ip{}; ///< From `dpdk_address`, in host order.
+    IpAddress dpdk_ip;       ///< From `dpdk_address`.
     std::uint8_t dpdk_prefix_length{};
-    std::uint32_t dpdk_router{}; ///< In host order; 0 for none.
+    IpAddress dpdk_router; ///< Unspecified for none.
     std::uint16_t dpdk_udp_port{};
     std::uint16_t dpdk_vlan{};
     std::uint16_t dpdk_mtu{};

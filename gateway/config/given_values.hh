@@ -56,7 +56,7 @@ private:
 Config resolve(const GivenValues& given, std::span<const unsigned> cores);
 
 /// For a DPDK port whose keys start with `prefix`.
-void check_dpdk(const GivenValues& given, const std::string& prefix, std::uint32_t ip,
-                unsigned prefix_length, std::uint32_t router);
+void check_dpdk(const GivenValues& given, const std::string& prefix, const IpAddress& ip,
+                std::uint8_t prefix_length, const IpAddress& router);
 
 } // namespace trunkline::gateway

@@ -129,7 +129,7 @@ std::vector<Key> own_keys() {
 
         key("dpdk_device", &C::dpdk_device, "", dpdk_device()),
         interface_key("dpdk_address", &C::dpdk_ip, &C::dpdk_prefix_length),
-        key("dpdk_router", &C::dpdk_router, "", ipv4_address()),
+        key("dpdk_router", &C::dpdk_router, "", router_address()),
         key("dpdk_udp_port", &C::dpdk_udp_port, "32010", number(1, 65535)),
         key("dpdk_vlan", &C::dpdk_vlan, "0", number(0, 4094)),
         key("dpdk_mtu", &C::dpdk_mtu, "1500", number(1280, 9000)),

@@ -75,9 +75,8 @@ Key live(std::string_view name, Member Part::* member, std::string_view default_
 }
 
 template <typename Part>
-Key interface_key(std::string_view name, std::uint32_t Part::* ip,
-                  std::uint8_t Part::* prefix_length) {
-    return stored_key<Part>(name, "", syntax::ipv4_interface(), [=](Part& part, auto address) {
+Key interface_key(std::string_view name, IpAddress Part::* ip, std::uint8_t Part::* prefix_length) {
+    return stored_key<Part>(name, "", syntax::interface_address(), [=](Part& part, auto address) {
         part.*ip = address.ip;
         part.*prefix_length = address.prefix_length;
     });

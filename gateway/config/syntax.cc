@@ -78,14 +78,6 @@ optional<string> parse_bracketed_ipv6(string_view value) {
     return parse_ip(AF_INET6, value.substr(1, value.size() - 2));
 }
 
-optional<std::uint32_t> parse_ipv4(string_view value) {
-    in_addr address{};
-    if (inet_pton(AF_INET, string(value).c_str(), &address) != 1) {
-        return nullopt;
-    }
-    return ntohl(address.s_addr);
-}
-
 optional<string> parse_host(string_view value) {
     // A resolver would take "32010" or "10.1" for an address that nobody meant.
     if (value.find_first_not_of("0123456789.") == string_view::npos) {
@@ -268,20 +260,21 @@ Syntax<string> ip_address() {
             }};
 }
 
-Syntax<std::uint32_t> ipv4_address() {
-    return {"an IPv4 address", parse_ipv4};
+Syntax<IpAddress> router_address() {
+    return {"an IP address", IpAddress::parse};
 }
 
-Syntax<Ipv4Interface> ipv4_interface() {
-    return {"an IPv4 address and a prefix length of 1 to 31, such as 192.0.2.10/24",
-            [](string_view value) -> optional<Ipv4Interface> {
+Syntax<InterfaceAddress> interface_address() {
+    return {"an IP address and a prefix length, such as 192.0.2.10/24 or 2001:db8::10/64",
+            [](string_view value) -> optional<InterfaceAddress> {
                 const auto parts = text::split(value, "/");
-                const auto ip = parse_ipv4(parts.front());
-                const auto prefix_length = parse_number(parts.back(), 1, 31);
-                if (parts.size() != 2 || ip.value_or(0) == 0 || !prefix_length) {
+                const IpAddress ip = IpAddress::parse(parts.front()).value_or(IpAddress{});
+                const auto prefix_length = parse_number(parts.back(), 1, ip.is_ipv4() ? 32 : 128);
+                if (parts.size() != 2 || ip.is_unspecified() || ip.is_loopback() ||
+                    !prefix_length) {
                     return nullopt;
                 }
-                return Ipv4Interface{*ip, static_cast<std::uint8_t>(*prefix_length)};
+                return InterfaceAddress{ip, static_cast<std::uint8_t>(*prefix_length)};
             }};
 }
 
@@ -315,11 +308,11 @@ Syntax<std::vector<IpNetwork>> ip_networks() {
 }
 
 Syntax<string> dpdk_device() {
-    return {"a PCI address such as 0000:3b:00.0, or a virtual device such as "
+    return {"a PCI address such as 0000:3b:00.0, a VMBus UUID, or a virtual device such as "
             "net_af_xdp0,iface=eth1",
             [](string_view value) {
                 const string_view device = value.substr(0, value.find(','));
-                const bool valid = device.starts_with("net_") || nic::dpdk::is_pci_address(device);
+                const bool valid = nic::dpdk::is_device_name(device);
                 return valid && !has_control_characters(value) ? optional<string>(value) : nullopt;
             }};
 }

@@ -19,8 +19,8 @@ struct Syntax {
     std::function<std::optional<T>(std::string_view)> parse;
 };
 
-struct Ipv4Interface {
-    std::uint32_t ip = 0;
+struct InterfaceAddress {
+    IpAddress ip;
     std::uint8_t prefix_length = 0;
 };
 
@@ -51,8 +51,8 @@ inline Syntax<std::string> text_line() {
 Syntax<std::vector<std::string>> arguments();
 
 Syntax<std::string> ip_address();
-Syntax<std::uint32_t> ipv4_address();
-Syntax<Ipv4Interface> ipv4_interface();
+Syntax<IpAddress> router_address();
+Syntax<InterfaceAddress> interface_address();
 Syntax<HostPort> host_port(std::uint16_t default_port);
 Syntax<std::vector<HostPort>> host_ports(std::uint16_t default_port);
 /// A port that is left out is 0.

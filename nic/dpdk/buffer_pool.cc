@@ -1,24 +1,20 @@
 #include "nic/dpdk/buffer_pool.hh"
 
 #include "base/memory/sanitizers.hh"
+#include "nic/dpdk/drivers.hh"
 
 #include <rte_errno.h>
 #include <rte_mbuf_pool_ops.h>
 
 #include <cassert>
 #include <stdexcept>
-#include <vector>
 
 namespace trunkline::nic::dpdk {
 namespace {
 
-std::vector<void*> take_all(const BufferPool& pool) {
-    pool.flush_cache();
-    std::vector<void*> buffers(pool.free_count());
-    if (rte_mempool_generic_get(pool.get(), buffers.data(), buffers.size(), nullptr) != 0) {
-        buffers.clear();
-    }
-    return buffers;
+void put_back(rte_mempool* pool, void* /*unused*/, void* buffer, unsigned index) {
+    rte_pktmbuf_init(pool, nullptr, buffer, index);
+    rte_mempool_generic_put(pool, &buffer, 1, nullptr);
 }
 
 /// Buffers pass between threads inside DPDK's drivers, where ThreadSanitizer does not see.
@@ -39,7 +35,8 @@ BufferPool::BufferPool(const Shape& shape)
                                      shape.is_for_dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG),
             rte_mempool_free) {
     if (pool_ && rte_mempool_set_ops_byname(get(), rte_mbuf_best_mempool_ops(), nullptr) != 0) {
-        throw std::runtime_error("DPDK has no mempool driver: install librte-mempool-ring23");
+        throw std::runtime_error("DPDK has no mempool driver: install " +
+                                 package_of("mempool-ring"));
     }
     if (pool_) {
         rte_pktmbuf_pool_init(get(), nullptr);
@@ -55,15 +52,13 @@ BufferPool::BufferPool(const Shape& shape)
     assert(free_count() == shape.buffers); // The workers count on all of them.
 }
 
-bool BufferPool::reclaim_on_failure(const std::function<bool()>& attempt) const {
-    const std::vector<void*> free_before = take_all(*this);
-    rte_mempool_generic_put(get(), free_before.data(), free_before.size(), nullptr);
-    if (attempt()) {
-        return true;
+void BufferPool::refill() const {
+    for (unsigned lcore = 0; lcore < RTE_MAX_LCORE; ++lcore) {
+        rte_mempool_cache_flush(rte_mempool_default_cache(get(), lcore), get());
     }
-    take_all(*this);
-    rte_mempool_generic_put(get(), free_before.data(), free_before.size(), nullptr);
-    return false;
+    for (void* buffer = nullptr; rte_mempool_generic_get(get(), &buffer, 1, nullptr) == 0;) {
+    }
+    rte_mempool_obj_iter(get(), put_back, nullptr);
 }
 
 } // namespace trunkline::nic::dpdk

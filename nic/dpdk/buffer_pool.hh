@@ -20,7 +20,6 @@ inline std::byte* data_of(rte_mbuf* packet) {
     return static_cast<std::byte*>(packet->buf_addr) + packet->data_off;
 }
 
-/// A packet always fits one buffer, so a longer chain shows as a truncated frame.
 inline Bytes frame_of(rte_mbuf* packet) {
     return {data_of(packet), packet->data_len};
 }
@@ -63,9 +62,9 @@ public:
     std::size_t free_count() const { return rte_mempool_avail_count(get()); }
     std::size_t total_count() const { return pool_->size; }
 
-    /// Runs `attempt`, and if it fails takes back the buffers that it did not return. No other
-    /// thread may be using the pool.
-    bool reclaim_on_failure(const std::function<bool()>& attempt) const;
+    /// Makes every buffer free, even one that a driver has lost. No thread may be using the pool,
+    /// or hold a buffer of it.
+    void refill() const;
 
     /// Empties the calling thread's cache into the pool.
     void flush_cache() const { rte_mempool_cache_flush(nullptr, get()); }

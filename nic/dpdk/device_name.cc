@@ -1,6 +1,7 @@
 #include "nic/dpdk/device_name.hh"
 
 #include "base/text/ascii.hh"
+#include "base/text/words.hh"
 
 #include <algorithm>
 #include <array>
@@ -17,7 +18,26 @@ std::string_view take_until(std::string_view& text, char separator) {
     return trim(field);
 }
 
+std::string shape_of(std::string_view name) {
+    std::string shape(name);
+    std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, '0');
+    return shape;
+}
+
+bool is_pci_address(std::string_view name) {
+    const std::string shape = shape_of(name);
+    // Domains behind a Volume Management Device have five digits.
+    return shape == "00:00.0" || shape == "0000:00:00.0" || shape == "00000:00:00.0";
+}
+
+bool is_uuid(std::string_view name) {
+    return shape_of(name) == "00000000-0000-0000-0000-000000000000";
+}
+
 DeviceKind kind_of(const std::string& name) {
+    if (is_uuid(name)) {
+        return DeviceKind::vmbus;
+    }
     if (is_pci_address(name)) {
         return DeviceKind::pci;
     }
@@ -41,11 +61,8 @@ DeviceKind kind_of(const std::string& name) {
 
 } // namespace
 
-bool is_pci_address(std::string_view name) {
-    std::string shape(name);
-    std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, '0');
-    // Domains behind a Volume Management Device have five digits.
-    return shape == "00:00.0" || shape == "0000:00:00.0" || shape == "00000:00:00.0";
+bool is_device_name(std::string_view name) {
+    return name.starts_with("net_") || is_pci_address(name) || is_uuid(name);
 }
 
 void reject_device(const std::string& why) {
@@ -73,6 +90,16 @@ std::optional<std::string> DeviceName::option(std::string_view key) const {
     return found == options_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::string DeviceName::bus_name() const {
+    const bool lacks_domain = kind_ == DeviceKind::pci && std::ranges::count(name_, ':') == 1;
+    return is_nic() ? (lacks_domain ? "0000:" : "") + text::lower(name_) : name_;
+}
+
+std::string DeviceName::sysfs_folder() const {
+    return (kind_ == DeviceKind::pci ? "sys/bus/pci/devices/" : "sys/bus/vmbus/devices/") +
+           bus_name();
+}
+
 void DeviceName::add_unless_given(std::string_view key, std::string_view value) {
     if (!option(key)) {
         options_.emplace_back(key, value);
@@ -80,7 +107,7 @@ void DeviceName::add_unless_given(std::string_view key, std::string_view value) 
 }
 
 std::string DeviceName::text(std::string_view suffix) const {
-    std::string text = name_ + std::string(suffix);
+    std::string text = bus_name() + std::string(suffix);
     for (const auto& [key, value] : options_) {
         text.append(",").append(key).append(value.empty() ? "" : "=").append(value);
     }

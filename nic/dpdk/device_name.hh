@@ -9,9 +9,10 @@
 
 namespace trunkline::nic::dpdk {
 
-enum class DeviceKind : std::uint8_t { pci, memif, af_xdp, af_packet, other_virtual };
+enum class DeviceKind : std::uint8_t { pci, vmbus, memif, af_xdp, af_packet, other_virtual };
 
-bool is_pci_address(std::string_view name);
+/// A PCI address, the UUID of a VMBus device, or the name of a virtual device.
+bool is_device_name(std::string_view name);
 
 /// Throws std::runtime_error, naming the key.
 [[noreturn]] void reject_device(const std::string& why);
@@ -25,6 +26,14 @@ public:
     DeviceKind kind() const { return kind_; }
     const std::string& name() const { return name_; }
     std::optional<std::string> option(std::string_view key) const;
+
+    /// Whether it is hardware, or a hypervisor's, and not one of DPDK's virtual devices.
+    bool is_nic() const { return kind_ == DeviceKind::pci || kind_ == DeviceKind::vmbus; }
+
+    /// The name as its bus spells it: in lower case, and with the PCI domain.
+    std::string bus_name() const;
+    /// A NIC's, without the first slash.
+    std::string sysfs_folder() const;
 
     /// Whether the device is a kernel interface that stays under its own driver.
     bool is_kernel_interface() const {

@@ -27,12 +27,18 @@ std::uint16_t queue_count(const Settings& settings, const DeviceName& device, un
     return static_cast<std::uint16_t>(queues);
 }
 
-void check_mtu(const Settings& settings, const rte_eth_dev_info& info) {
-    const unsigned mtu_max = std::min<unsigned>(
-        info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
-    if (settings.mtu > mtu_max) {
+/// A device that takes a little less than the usual, as Google's does, is used as it is.
+std::uint16_t mtu_for(const Settings& settings, const rte_eth_dev_info& info) {
+    // A driver that states its largest MTU has allowed for its own headers.
+    const bool is_stated = info.max_mtu != UINT16_MAX && info.max_mtu < info.max_rx_pktlen;
+    const unsigned mtu_max =
+        is_stated ? info.max_mtu
+                  : std::min<unsigned>(info.max_mtu,
+                                       info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+    if (settings.mtu > mtu_max && (settings.mtu > RTE_ETHER_MTU || mtu_max < mtu_min)) {
         throw std::runtime_error("dpdk_mtu: this device takes at most " + std::to_string(mtu_max));
     }
+    return static_cast<std::uint16_t>(std::min<unsigned>(settings.mtu, mtu_max));
 }
 
 } // namespace
@@ -41,16 +47,19 @@ DevicePlan plan_device(const Settings& settings, const DeviceName& device, unsig
                        const rte_eth_dev_info& info) {
     // memif claims Ethernet's usual size, and carries whatever fits its slots.
     const bool is_memif = device.kind() == DeviceKind::memif;
-    if (!is_memif) {
-        check_mtu(settings, info);
-    }
-    DevicePlan plan{.queues = queue_count(settings, device, workers, info)};
+    DevicePlan plan{.queues = queue_count(settings, device, workers, info),
+                    .mtu = is_memif ? settings.mtu : mtu_for(settings, info)};
+    const bool can_tell_removal =
+        info.dev_flags != nullptr && (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
+    plan.configuration.intr_conf.rmv = can_tell_removal;
     rte_eth_rxmode& rx = plan.configuration.rxmode;
     rte_eth_txmode& tx = plan.configuration.txmode;
-    rx.mtu = is_memif ? std::min<unsigned>(settings.mtu, RTE_ETHER_MTU) : settings.mtu;
+    rx.mtu = is_memif ? std::min<unsigned>(settings.mtu, RTE_ETHER_MTU) : plan.mtu;
 
     const std::uint64_t hashed =
-        info.flow_type_rss_offloads & (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_UDP);
+        info.flow_type_rss_offloads &
+        (settings.ip.is_ipv4() ? RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_UDP
+                               : RTE_ETH_RSS_IPV6 | RTE_ETH_RSS_NONFRAG_IPV6_UDP);
     if (plan.queues > 1 && hashed != 0) {
         rx.mq_mode = RTE_ETH_MQ_RX_RSS;
         plan.configuration.rx_adv_conf.rss_conf.rss_hf = hashed;
@@ -62,11 +71,11 @@ DevicePlan plan_device(const Settings& settings, const DeviceName& device, unsig
         return is_offered;
     };
     enable_tx(RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE); // One pool, and no buffer is ever shared.
-    plan.offloads.checksums =
-        enable_tx(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM);
+    // A driver does not say whether its offload covers IPv6, and ENA's may not.
+    plan.offloads_checksums = settings.ip.is_ipv4() && enable_tx(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM |
+                                                                 RTE_ETH_TX_OFFLOAD_UDP_CKSUM);
     rx.offloads = RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_UDP_CKSUM;
     if (settings.vlan != 0) {
-        plan.offloads.vlan_tag = enable_tx(RTE_ETH_TX_OFFLOAD_VLAN_INSERT);
         rx.offloads |= RTE_ETH_RX_OFFLOAD_VLAN_STRIP | RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
     }
     rx.offloads &= info.rx_offload_capa;

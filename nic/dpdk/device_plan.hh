@@ -12,7 +12,8 @@ namespace trunkline::nic::dpdk {
 struct DevicePlan {
     std::uint16_t queues;
     rte_eth_conf configuration;
-    Offloads offloads;
+    std::uint16_t mtu;
+    bool offloads_checksums;
 };
 
 /// Touches no device. Throws std::runtime_error if the settings ask for more than it has.

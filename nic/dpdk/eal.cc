@@ -1,11 +1,13 @@
 #include "nic/dpdk/eal.hh"
 
 #include "base/os/thread.hh"
+#include "nic/dpdk/events.hh"
 
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_ether.h>
 #include <rte_log.h>
+#include <rte_timer.h>
 
 #include <unistd.h>
 
@@ -13,6 +15,7 @@
 #include <filesystem>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 namespace trunkline::nic::dpdk {
 namespace {
@@ -64,6 +67,10 @@ bool has_device_of(std::span<const Settings> ports, DeviceKind kind) {
         ports, [&](const Settings& port) { return DeviceName(port.device).kind() == kind; });
 }
 
+bool has_nic(std::span<const Settings> ports) {
+    return has_device_of(ports, DeviceKind::pci) || has_device_of(ports, DeviceKind::vmbus);
+}
+
 std::vector<std::string> arguments_for(const Eal& eal, std::span<const Settings> ports,
                                        std::size_t memory_bytes) {
     std::vector<std::string> arguments{"trunkline", main_lcore_argument(), "--no-telemetry",
@@ -74,13 +81,12 @@ std::vector<std::string> arguments_for(const Eal& eal, std::span<const Settings>
         arguments.insert(arguments.end(),
                          {"--no-huge", "--no-shconf", "-m", std::to_string(memory_bytes / mib)});
     }
-    if (!has_device_of(ports, DeviceKind::pci)) {
+    if (!has_nic(ports)) {
         arguments.emplace_back("--no-pci");
     }
     for (const Settings& port : ports) {
         const DeviceName device = eal.device_of(port);
-        arguments.insert(arguments.end(),
-                         {device.kind() == DeviceKind::pci ? "-a" : "--vdev", device.text()});
+        arguments.insert(arguments.end(), {device.is_nic() ? "-a" : "--vdev", device.text()});
     }
     const std::vector<std::string>& more = ports.front().eal_arguments;
     arguments.insert(arguments.end(), more.begin(), more.end());
@@ -102,15 +108,14 @@ std::string remedy_for(int error, const Settings& settings, bool has_huge_pages)
     if ((error == EACCES || error == ENOMEM) && has_huge_pages) {
         return "reserve huge pages (sysctl vm.nr_hugepages=512), or set dpdk_huge_pages=false";
     }
-    return settings.eal_arguments.empty() ? "check dpdk_device"
-                                          : "check dpdk_eal_args and dpdk_device";
+    return std::string(settings.eal_arguments.empty() ? "check " : "check dpdk_eal_args and ") +
+           "dpdk_device; `sudo trunkline doctor --service` names what the service lacks";
 }
 
 } // namespace
 
 Eal::Eal(std::span<const Settings> ports, std::size_t memory_bytes, const LogFunction& log)
-    : log_route_(log),
-      has_huge_pages_(ports.front().huge_pages.value_or(has_device_of(ports, DeviceKind::pci))) {
+    : log_route_(log), has_huge_pages_(ports.front().huge_pages.value_or(has_nic(ports))) {
     std::vector<std::string> arguments = arguments_for(*this, ports, memory_bytes);
     std::vector<char*> argv;
     argv.reserve(arguments.size() + 1);
@@ -131,8 +136,12 @@ Eal::Eal(std::span<const Settings> ports, std::size_t memory_bytes, const LogFun
         throw std::runtime_error(std::string("dpdk_eal_args: '") + argv[taken + 1] +
                                  "' is not an option of DPDK");
     }
+    if (has_nic(ports)) {
+        rte_timer_subsystem_init();
+        watch_events();
+    }
     if (has_device_of(ports, DeviceKind::memif)) {
-        memif_keeper_ = std::make_unique<MemifKeeper>(has_device_of(ports, DeviceKind::pci));
+        memif_keeper_ = std::make_unique<MemifKeeper>(has_nic(ports));
     }
 }
 
@@ -165,12 +174,10 @@ Eal::LogRoute::~LogRoute() {
     log_function = nullptr;
 }
 
-QuietAttempt::QuietAttempt() {
-    is_quiet = true;
-}
+QuietAttempt::QuietAttempt() : was_quiet_(std::exchange(is_quiet, true)) {}
 
 QuietAttempt::~QuietAttempt() {
-    is_quiet = false;
+    is_quiet = was_quiet_;
 }
 
 } // namespace trunkline::nic::dpdk

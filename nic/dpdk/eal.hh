@@ -48,6 +48,9 @@ public:
     QuietAttempt(const QuietAttempt&) = delete;
     QuietAttempt& operator=(const QuietAttempt&) = delete;
     ~QuietAttempt();
+
+private:
+    bool was_quiet_;
 };
 
 } // namespace trunkline::nic::dpdk

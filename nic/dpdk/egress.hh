@@ -32,6 +32,7 @@ public:
 
 private:
     std::size_t send_to_device();
+    void prepare(std::uint16_t port_id);
     std::size_t send_to_worker();
 
     Device& device_;
@@ -40,6 +41,7 @@ private:
     Counters& counters_;
     std::vector<const PacketQueue*> sources_;
     OwnLinesVector<rte_mbuf*> staged_; // Never grows past what is reserved.
+    std::size_t prepared_ = 0;         // Of those, from the first.
 };
 
 } // namespace trunkline::nic::dpdk

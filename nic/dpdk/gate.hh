@@ -17,21 +17,21 @@ class Gate {
 public:
     explicit Gate(unsigned queues) : flags_(queues) {}
 
-    /// Returns what `burst` does, or 0 without calling it if the gate is closed.
+    /// Returns what `burst` does, or 0 without calling it if the gate is closed to that queue.
     template <typename Burst>
     std::size_t pass(unsigned queue, Burst burst) {
         std::atomic<bool>& is_inside = flags_[queue].is_inside;
         is_inside.store(true);
-        const std::size_t packets = is_open_.load() ? burst() : 0;
+        const std::size_t packets = queue < open_queues_.load() ? burst() : 0;
         is_inside.store(false, std::memory_order_release);
         return packets;
     }
 
-    void open() { is_open_.store(true); }
+    void open(unsigned queues) { open_queues_.store(queues); }
 
     /// Returns once no worker is inside.
     void close() {
-        is_open_.store(false);
+        open_queues_.store(0);
         for (const Flag& flag : flags_) {
             while (flag.is_inside.load()) {
                 std::this_thread::yield();
@@ -45,7 +45,7 @@ private:
     };
 
     std::vector<Flag> flags_;
-    std::atomic<bool> is_open_{false};
+    std::atomic<unsigned> open_queues_{0};
 };
 
 } // namespace trunkline::nic::dpdk

@@ -14,6 +14,12 @@ PacketQueue::PacketQueue(unsigned slots)
     }
 }
 
+std::size_t PacketQueue::clear() const {
+    const std::size_t packets = rte_ring_count(queue_.get());
+    rte_ring_reset(queue_.get());
+    return packets;
+}
+
 HandOff::HandOff(unsigned workers, unsigned queues, std::function<void(unsigned)> wake_worker)
     : workers_(workers), queues_(queues), wake_worker_(std::move(wake_worker)) {
     const unsigned inbound_slots =
@@ -21,9 +27,31 @@ HandOff::HandOff(unsigned workers, unsigned queues, std::function<void(unsigned)
     for (unsigned i = 0; i < workers * queues; ++i) {
         inbound_.emplace_back(inbound_slots);
     }
-    for (unsigned worker = queues; worker < workers; ++worker) {
+    for (unsigned worker = 1; worker < workers; ++worker) {
         outbound_.emplace_back(outbound_packets);
     }
+}
+
+void HandOff::wake_all_but_first() const {
+    for (unsigned worker = 1; worker < workers_; ++worker) {
+        wake(worker);
+    }
+}
+
+void HandOff::set_recall(bool is_on) {
+    if (is_on != is_recall()) {
+        recall_number_.fetch_add(1);
+    }
+}
+
+std::size_t HandOff::clear() const {
+    std::size_t packets = from_kernel_.clear();
+    for (const auto* queues : {&inbound_, &outbound_}) {
+        for (const PacketQueue& queue : *queues) {
+            packets += queue.clear();
+        }
+    }
+    return packets;
 }
 
 } // namespace trunkline::nic::dpdk

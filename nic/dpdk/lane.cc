@@ -11,7 +11,9 @@ Lane::Lane(WorkerQueue& queue, const reliable::Settings& settings, std::uint16_t
 
 void Lane::start(Waker& waker) {
     waker_ = &waker;
-    if (queue_.join(*this)) {
+    if (queue_.is_parked()) {
+        abort("the DPDK device is out of service");
+    } else if (queue_.join(*this)) {
         state_ = State::open;
     } else {
         close();
@@ -31,6 +33,11 @@ void Lane::close() {
     if (waker_ != nullptr) {
         wake();
     }
+}
+
+void Lane::abort(std::string_view reason) {
+    connection_.end_with_reset(reason);
+    close();
 }
 
 std::size_t Lane::read(MutableBytes into) {

@@ -38,6 +38,8 @@ public:
     // For the queue.
     reliable::Connection& connection() { return connection_; }
     std::uint16_t local_port() const { return local_port_; }
+    /// `reason` is a literal.
+    void abort(std::string_view reason);
     void wake() { waker_->wake(); }
 
 private:

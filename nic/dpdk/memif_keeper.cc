@@ -1,6 +1,7 @@
 #include "nic/dpdk/memif_keeper.hh"
 
 #include "nic/dpdk/eal.hh"
+#include "nic/dpdk/memif_regions.hh"
 
 #include <rte_alarm.h>
 #include <rte_ethdev.h>
@@ -65,10 +66,10 @@ void MemifKeeper::take_turn() {
         std::ranges::move(std::exchange(added_, {}), std::back_inserter(memifs_));
     }
     bool is_any_up = false;
-    for (const Memif& memif : memifs_) {
-        memif.link.set(is_connected(memif.port_id));
+    for (Memif& memif : memifs_) {
+        memif.link.set(admits(memif));
         if (memif.link.is_up()) {
-            memif.gate.open();
+            memif.gate.open(memif.queues);
             is_any_up = true;
         }
     }
@@ -84,6 +85,36 @@ void MemifKeeper::take_turn() {
         memif.gate.close();
     }
     rte_eal_alarm_set(is_any_up ? driver_turn_us : link_down_turn_us, on_alarm, this);
+}
+
+/// The driver refuses a client that has more queues than the server. With one that has fewer, it
+/// would lay the server's other queues over the first ring. It does not tell how many rings it was
+/// given, nor which shared memory is whose, so each connected port needs a region of its size.
+bool MemifKeeper::admits(Memif& memif) const {
+    const bool was_refused = std::exchange(memif.is_refused, false);
+    if (!is_connected(memif.port_id)) {
+        return false;
+    }
+    if (!memif.socket.is_server() || memif.queues == 1) {
+        return true;
+    }
+    const auto is_alike = [&](const Memif& other) {
+        return other.queues == memif.queues && !other.is_refused &&
+               (&other == &memif || other.link.is_up());
+    };
+    const std::optional<std::vector<unsigned>> rings = rings_in_memif_regions();
+    if (!rings) {
+        return memif.link.is_up();
+    }
+    memif.is_refused =
+        std::ranges::count(*rings, 2 * memif.queues) < std::ranges::count_if(memifs_, is_alike);
+    if (memif.is_refused && !was_refused) {
+        rte_log(RTE_LOG_ERR, RTE_LOGTYPE_USER1,
+                "refused a memif client that has fewer than this port's %u queues; give both ends "
+                "the same number\n",
+                memif.queues);
+    }
+    return !memif.is_refused;
 }
 
 // A dial that is still open is left to finish, however long that takes: hanging up on a server that

@@ -3,6 +3,7 @@
 #include "base/os/descriptor.hh"
 #include "base/time.hh"
 #include "nic/dpdk/gate.hh"
+#include "nic/dpdk/link_state.hh"
 #include "nic/dpdk/memif_socket.hh"
 
 #include <atomic>
@@ -10,24 +11,6 @@
 #include <semaphore>
 
 namespace trunkline::nic::dpdk {
-
-/// Whether the link is up. One thread sets it and any reads it.
-class LinkState {
-public:
-    void set(bool is_now_up) {
-        if (is_now_up != is_up()) {
-            changes_.fetch_add(1, std::memory_order_relaxed);
-        }
-    }
-
-    bool is_up() const { return changes() % 2 == 1; }
-
-    /// Shows a reader that the link went down and came back between two looks.
-    std::uint32_t changes() const { return changes_.load(std::memory_order_relaxed); }
-
-private:
-    std::atomic<std::uint32_t> changes_{0};
-};
 
 /// Starts the process's memif ports, and brings each back whenever its other end has gone and
 /// returned.
@@ -40,10 +23,12 @@ class MemifKeeper {
 public:
     struct Memif {
         std::uint16_t port_id;
+        unsigned queues;
         MemifSocket socket;
         Gate& gate;
         LinkState& link;
         bool is_started = false;
+        bool is_refused = false;
     };
 
     /// `shares_thread` says that a NIC's driver needs the interrupt thread now and then too.
@@ -63,6 +48,7 @@ public:
 private:
     static void on_alarm(void* self);
     void take_turn();
+    bool admits(Memif& memif) const;
     void redial_those_down();
     bool wait_for_news() const;
 

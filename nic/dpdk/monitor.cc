@@ -1,10 +1,14 @@
 #include "nic/dpdk/monitor.hh"
 
 #include "base/os/thread.hh"
-#include "nic/dpdk/device.hh"
+
+#include <rte_lcore.h>
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
 
 #include <algorithm>
-#include <condition_variable>
 
 namespace trunkline::nic::dpdk {
 namespace {
@@ -23,33 +27,70 @@ constexpr auto advice = std::to_array<Advice>({
      "veth; run `ethtool -K INTERFACE tx off` on the sender's interface"},
     {Drop::no_route, "dropping packets for a peer outside the subnet of dpdk_address; set "
                      "dpdk_router"},
-    {Drop::no_neighbour, "a peer or the router does not answer ARP; check that it is up, and "
-                         "check dpdk_address, dpdk_router and dpdk_vlan"},
+    {Drop::no_neighbour,
+     "a peer or the router does not say its MAC address; check that it is up, and "
+     "check dpdk_address, dpdk_router and dpdk_vlan"},
+    {Drop::refused, "the driver refuses to send some packets; check dpdk_mtu"},
 });
 
 } // namespace
 
-Monitor::Monitor(Device& device, std::vector<const Counters*> counters, LogFunction log)
-    : device_(device), counters_(std::move(counters)), log_(std::move(log)),
-      link_due_at_(Clock::now() + link_patience),
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+Monitor::Monitor(Device& device, HandOff& hand_off, const std::deque<WorkerQueue>& queues,
+                 std::uint16_t vlan, LogFunction log)
+    : device_(device), hand_off_(hand_off), queues_(queues), vlan_(vlan), log_(std::move(log)),
+      link_due_at_(Clock::now() + link_patience), stop_event_(::eventfd(0, EFD_CLOEXEC)) {
+    if (device.name().kind() != DeviceKind::memif) {
+        keeper_.emplace(device, hand_off, queues, log_);
+    }
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
 
 void Monitor::run(const std::stop_token& stop) {
     name_this_thread("dpdk-monitor");
-    std::mutex mutex;
-    std::condition_variable_any sleeper;
-    std::unique_lock lock(mutex);
-    while (!stop.stop_requested()) {
-        device_.refresh();
-        report_link();
-        report_drops();
-        sleeper.wait_for(lock, stop, interval, [] { return false; });
+    if (keeper_) {
+        rte_thread_register(); // Drivers' timers need an lcore.
+    }
+    const std::stop_callback on_stop(stop, [this] { ::eventfd_write(stop_event_.get(), 1); });
+    for (Time due{}; !stop.stop_requested();) {
+        if (const Time now = Clock::now(); now >= due) {
+            due = now + interval;
+            if (keeper_) {
+                keeper_->tend(now);
+            }
+            report_link();
+            report_drops();
+        }
+        std::array<pollfd, 2> watched{
+            {{stop_event_.get(), POLLIN}, {device_.arp_socket(), POLLIN}}};
+        ::poll(watched.data(), watched.size(), interval.count());
+        if (watched.back().revents != 0) {
+            pass_on_arp();
+        }
+    }
+}
+
+void Monitor::pass_on_arp() {
+    std::array<std::byte, RTE_ETHER_MIN_LEN> frame{};
+    const ssize_t size = ::recv(device_.arp_socket(), frame.data(), frame.size(), 0);
+    if (size <= 0) {
+        return;
+    }
+    rte_mbuf* packet = rte_pktmbuf_alloc(device_.pool().get());
+    if (packet != nullptr) {
+        store(data_of(packet), frame);
+        set_size(packet, static_cast<std::size_t>(size));
+        packet->ol_flags = RTE_MBUF_F_RX_VLAN_STRIPPED; // The kernel has taken any tag off.
+        packet->vlan_tci = vlan_;
+    }
+    if (packet == nullptr || hand_off_.from_kernel().push({&packet, 1}) == 0) {
+        rte_pktmbuf_free(packet);
+        device_.note_missed(1);
     }
 }
 
 void Monitor::report_link() {
     const std::uint32_t changes = device_.link().changes();
-    if (changes == 0 && Clock::now() >= link_due_at_) {
+    if (changes == 0 && Clock::now() >= link_due_at_ && fault().empty()) {
         link_due_at_ = never;
         log_(LogLevel::warning,
              device_.name().name() + ": the link has not come up; " +
@@ -72,8 +113,10 @@ void Monitor::report_link() {
 void Monitor::report_drops() {
     for (const Advice& each : advice) {
         bool& is_reported = is_reported_[static_cast<std::size_t>(each.drop)];
-        const auto has_dropped = [&](const Counters* of) { return of->drops[each.drop].get() > 0; };
-        if (!is_reported && std::ranges::any_of(counters_, has_dropped)) {
+        const auto has_dropped = [&](const WorkerQueue& queue) {
+            return queue.counters().drops[each.drop].get() > 0;
+        };
+        if (!is_reported && std::ranges::any_of(queues_, has_dropped)) {
             is_reported = true;
             log_(LogLevel::warning, device_.name().name() + ": " + std::string(each.text));
         }

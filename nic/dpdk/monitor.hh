@@ -1,33 +1,37 @@
 #pragma once
 
-#include "base/time.hh"
-#include "nic/dpdk/counters.hh"
-#include "nic/dpdk/log.hh"
+#include "nic/dpdk/device_keeper.hh"
 
 #include <thread>
-#include <vector>
 
 namespace trunkline::nic::dpdk {
 
-class Device;
-
-/// A thread for what workers may not do: it asks the driver for the link's state, and logs changes
-/// of it and the drops that an operator can cure.
+/// A thread for what workers may not do: it tends the device, and logs changes of the link and the
+/// drops that an operator can cure.
 class Monitor {
 public:
-    Monitor(Device& device, std::vector<const Counters*> counters, LogFunction log);
+    Monitor(Device& device, HandOff& hand_off, const std::deque<WorkerQueue>& queues,
+            std::uint16_t vlan, LogFunction log);
+
+    /// As in DeviceKeeper.
+    std::string fault() const { return keeper_ ? keeper_->fault() : ""; }
 
 private:
     void run(const std::stop_token& stop);
+    void pass_on_arp();
     void report_link();
     void report_drops();
 
     Device& device_;
-    const std::vector<const Counters*> counters_;
+    HandOff& hand_off_;
+    const std::deque<WorkerQueue>& queues_;
+    const std::uint16_t vlan_;
     const LogFunction log_;
+    std::optional<DeviceKeeper> keeper_;
     Time link_due_at_;
     std::uint32_t link_changes_ = 0;
     std::array<bool, CounterSet<Drop>::size> is_reported_{};
+    Descriptor stop_event_;
     std::jthread thread_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace trunkline::nic::dpdk {
 
-Neighbours::Answer Neighbours::resolve(std::uint32_t ip, Time now) {
+Neighbours::Answer Neighbours::resolve(const IpAddress& ip, Time now) {
     Entry& entry = find_or_add(ip);
     entry.used_at = now;
     if (now < entry.ask_at) {
@@ -19,29 +19,31 @@ Neighbours::Answer Neighbours::resolve(std::uint32_t ip, Time now) {
     return {entry.mac, true};
 }
 
-void Neighbours::learn(const Arp& arp, Time now) {
-    if (arp.sender_ip == 0) {
+void Neighbours::learn(const Discovery& heard, Time now) {
+    if (heard.sender_ip.is_unspecified()) {
         return;
     }
-    if (Entry* entry = arp.is_for_us ? &find_or_add(arp.sender_ip) : find(arp.sender_ip)) {
-        entry->mac = arp.sender_mac;
+    if (Entry* entry = heard.is_for_us ? &find_or_add(heard.sender_ip) : find(heard.sender_ip)) {
+        entry->mac = heard.sender_mac;
         entry->asks = 0;
         entry->ask_at = now + fresh_for;
     }
 }
 
-std::span<Neighbours::Entry, Neighbours::ways> Neighbours::set_of(std::uint32_t ip) {
-    const std::size_t set = ((ip * 0x9e37'79b1U) >> 16) % (capacity / ways);
+std::span<Neighbours::Entry, Neighbours::ways> Neighbours::set_of(const IpAddress& ip) {
+    const auto words = std::bit_cast<std::array<std::uint32_t, 4>>(ip);
+    const std::uint32_t mixed = __builtin_bswap32(words[0] ^ words[1] ^ words[2] ^ words[3]);
+    const std::size_t set = ((mixed * 0x9e37'79b1U) >> 16) % (capacity / ways);
     return std::span(entries_).subspan(set * ways).first<ways>();
 }
 
-Neighbours::Entry* Neighbours::find(std::uint32_t ip) {
+Neighbours::Entry* Neighbours::find(const IpAddress& ip) {
     const auto set = set_of(ip);
     const auto found = std::ranges::find(set, ip, &Entry::ip);
     return found == set.end() ? nullptr : &*found;
 }
 
-Neighbours::Entry& Neighbours::find_or_add(std::uint32_t ip) {
+Neighbours::Entry& Neighbours::find_or_add(const IpAddress& ip) {
     if (Entry* entry = find(ip)) {
         return *entry;
     }

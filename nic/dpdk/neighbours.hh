@@ -5,7 +5,7 @@
 
 namespace trunkline::nic::dpdk {
 
-/// One worker's ARP cache. Entries age only when they are used, so it needs no timer.
+/// One worker's neighbour cache. Entries age only when they are used, so it needs no timer.
 class Neighbours {
 public:
     static constexpr std::size_t capacity = 1024;
@@ -16,28 +16,28 @@ public:
 
     struct Answer {
         std::optional<Mac> mac;
-        bool should_ask = false; // The caller sends one ARP request.
+        bool should_ask = false; // The caller sends one request.
     };
 
-    Answer resolve(std::uint32_t ip, Time now);
+    Answer resolve(const IpAddress& ip, Time now);
 
     /// Any packet updates an entry, but only one that is meant for us adds one (RFC 826).
-    void learn(const Arp& arp, Time now);
+    void learn(const Discovery& heard, Time now);
 
 private:
     static constexpr std::size_t ways = 8;
 
     struct Entry {
-        std::uint32_t ip = 0;
+        IpAddress ip;
         std::optional<Mac> mac;
         unsigned asks = 0;
         Time ask_at = Time::min();
         Time used_at = Time::min(); // Entries that were only overheard are replaced first.
     };
 
-    std::span<Entry, ways> set_of(std::uint32_t ip);
-    Entry* find(std::uint32_t ip);
-    Entry& find_or_add(std::uint32_t ip);
+    std::span<Entry, ways> set_of(const IpAddress& ip);
+    Entry* find(const IpAddress& ip);
+    Entry& find_or_add(const IpAddress& ip);
 
     std::array<Entry, capacity> entries_;
 };

@@ -42,26 +42,24 @@ struct Port::Parts {
           LogFunction log, std::function<void(unsigned)> wake_worker)
         : eal(std::move(environment)),
           device(*eal, settings, workers, buffers_per_worker(settings, workers)),
-          interface{.mac = device.mac(),
+          interface{.mac = device.traits().mac,
                     .ip = settings.ip,
                     .prefix_length = settings.prefix_length,
                     .router_ip = settings.router_ip,
-                    .vlan = settings.vlan,
-                    .offloads = device.offloads()},
-          udp_port(settings.udp_port), hand_off(workers, device.queues(), std::move(wake_worker)) {
-        std::vector<const Counters*> counters;
+                    .vlan = settings.vlan},
+          udp_port(settings.udp_port),
+          hand_off(workers, device.queues_max(), std::move(wake_worker)) {
         for (unsigned worker = 0; worker < workers; ++worker) {
             queues.emplace_back(settings, interface, device, hand_off, worker);
-            counters.push_back(&queues.back().counters());
         }
-        monitor.emplace(device, std::move(counters), std::move(log));
+        monitor.emplace(device, hand_off, queues, settings.vlan, std::move(log));
     }
 
     const std::shared_ptr<const Eal> eal;
     Device device;
     const Interface interface;
     const std::uint16_t udp_port;
-    const HandOff hand_off;
+    HandOff hand_off;
     std::deque<WorkerQueue> queues;
     std::optional<Monitor> monitor;
 };
@@ -105,24 +103,32 @@ std::unique_ptr<DatagramReceiver> Port::listen(std::uint16_t udp_port, unsigned 
 
 std::string Port::mac() const {
     std::array<char, RTE_ETHER_ADDR_FMT_SIZE> text{};
-    const auto address = std::bit_cast<rte_ether_addr>(parts_->interface.mac);
+    const auto address = std::bit_cast<rte_ether_addr>(parts_->device.traits().mac);
     rte_ether_format_addr(text.data(), text.size(), &address);
     return text.data();
 }
 
 Endpoint Port::address() const {
-    return {IpAddress::from_ipv4(parts_->interface.ip), parts_->udp_port};
+    return {parts_->interface.ip, parts_->udp_port};
 }
 
 bool Port::is_up() const {
     return parts_->device.link().is_up();
 }
 
+std::string Port::fault() const {
+    return parts_->monitor->fault();
+}
+
+unsigned Port::queues() const {
+    return parts_->device.queues();
+}
+
 std::string Port::driver() const {
     return std::string(parts_->device.driver());
 }
 
-bool Port::has_route_to(std::uint32_t ip) const {
+bool Port::has_route_to(const IpAddress& ip) const {
     return parts_->interface.next_hop(ip).has_value();
 }
 

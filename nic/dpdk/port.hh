@@ -11,7 +11,7 @@ class Eal;
 /// The most that DPDK takes for one or more valid ports, in huge pages or not.
 std::size_t memory_bytes(std::span<const Settings> ports, unsigned workers);
 
-/// A DPDK Ethernet port that carries lanes and plain datagrams over UDP/IPv4.
+/// A DPDK Ethernet port that carries lanes and plain datagrams over UDP.
 ///
 /// Make it on the main thread before the workers start, and destroy it after they have left their
 /// queues. It starts threads of its own, which inherit the caller's CPU affinity and signal mask.
@@ -39,9 +39,13 @@ public:
     std::string mac() const;
     bool is_up() const;
     std::string driver() const;
+    /// The hardware queues that are in use.
+    unsigned queues() const;
+    /// Why the device is out of service, or nothing. The port takes it back when it can.
+    std::string fault() const;
 
     /// Whether `ip` is on the port's subnet or behind its router.
-    bool has_route_to(std::uint32_t ip) const;
+    bool has_route_to(const IpAddress& ip) const;
 
     /// Packet buffers in the pool. An idle port that has fewer free than it had before leaks.
     std::size_t buffers_free() const;

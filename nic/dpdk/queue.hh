@@ -27,7 +27,7 @@ public:
 inline constexpr unsigned dial_port_first = 49152;
 
 struct UdpTarget {
-    Endpoint to; // IPv4, as is every address on a port.
+    Endpoint to; // Of the port's family.
     std::uint16_t from_port = 0;
     std::optional<Mac> next_hop; // For a receiver that does not answer ARP.
 };

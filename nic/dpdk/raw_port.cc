@@ -4,18 +4,12 @@
 #include "nic/dpdk/headers.hh"
 
 namespace trunkline::nic::dpdk {
-namespace {
-
-/// Set aside by the IEEE for local experiments.
-constexpr std::uint16_t ether_type_raw = 0x88b5;
-
-} // namespace
 
 struct RawPort::Parts {
     Parts(const Settings& settings, const LogFunction& log)
         : eal(Device::start_dpdk({&settings, 1}, 1, 2 * burst_packets, log)),
           device(*eal, settings, 1, 2 * burst_packets), mtu(settings.mtu),
-          header{broadcast_mac, device.mac(), ether_type_raw} {}
+          header{broadcast_mac, device.traits().mac, ether_type_experimental} {}
 
     const std::unique_ptr<Eal> eal;
     Device device;
@@ -53,7 +47,9 @@ void RawPort::send(std::size_t count, const std::function<std::size_t(MutableByt
 bool RawPort::flush() {
     Parts& port = *parts_;
     if (!port.unsent.empty()) {
-        port.unsent = port.unsent.subspan(port.device.transmit(0, port.unsent));
+        port.unsent = port.unsent.subspan(port.device.use(0, [&](std::uint16_t port_id) {
+            return rte_eth_tx_burst(port_id, 0, port.unsent.data(), port.unsent.size());
+        }));
     }
     return port.unsent.empty();
 }
@@ -64,7 +60,7 @@ void RawPort::receive(std::size_t count, const std::function<void(Bytes)>& take)
     packets = packets.first(parts_->device.receive(0, packets));
     for (rte_mbuf* packet : packets) {
         if (packet->data_len >= sizeof(EthernetHeader) &&
-            load<EthernetHeader>(data_of(packet)).type == ether_type_raw) {
+            load<EthernetHeader>(data_of(packet)).type == ether_type_experimental) {
             take(frame_of(packet).subspan(sizeof(EthernetHeader)));
         }
     }

@@ -8,20 +8,19 @@ constexpr std::uint64_t checksum_flags =
 
 } // namespace
 
-Sender::Sender(const Interface& interface, std::size_t mtu, const BufferPool& pool, Egress& egress,
-               Counters& counters)
-    : interface_(interface), mtu_(mtu), link_bytes_(link_header_bytes(interface)),
-      header_bytes_(UdpTemplate::header_bytes(interface)),
-      frame_flags_(interface.offloads.vlan_tag ? RTE_MBUF_F_TX_VLAN : 0),
-      datagram_flags_(frame_flags_ | (interface.offloads.checksums ? checksum_flags : 0)),
-      pool_(pool.get()), egress_(egress), counters_(counters) {
+Sender::Sender(const Interface& interface, const Device& device, Egress& egress, Counters& counters)
+    : interface_(interface), device_(device), link_bytes_(link_header_bytes(interface)),
+      ip_bytes_(ip_header_bytes(interface)), header_bytes_(UdpTemplate::header_bytes(interface)),
+      payload_room_(rte_pktmbuf_data_room_size(device.pool().get()) - RTE_PKTMBUF_HEADROOM -
+                    header_bytes_),
+      pool_(device.pool().get()), egress_(egress), counters_(counters) {
     waiting_.reserve(waiting_packets_max);
 }
 
 std::optional<std::size_t> Sender::take_burst(reliable::Connection& connection,
                                               std::uint16_t from_port, Time now) {
     // Buffers are taken raw and set up only when used: most turns of a receiver send one packet.
-    // Each datagram may bring an ARP request with it, hence twice the room.
+    // Each datagram may bring a request for its next hop, hence twice the room.
     Burst burst;
     void** const buffers = reinterpret_cast<void**>(burst.data());
     if (egress_.room() < 2 * burst.size() ||
@@ -34,7 +33,7 @@ std::optional<std::size_t> Sender::take_burst(reliable::Connection& connection,
         rte_mbuf* const packet = burst[used];
         rte_pktmbuf_reset_headroom(packet);
         const auto datagram =
-            connection.poll_transmit(now, {data_of(packet) + header_bytes_, datagram_bytes_max()});
+            connection.poll_transmit(now, {data_of(packet) + header_bytes_, payload_room_});
         if (!datagram) {
             break;
         }
@@ -75,23 +74,30 @@ std::optional<std::size_t> Sender::send_wrapped(Packets packets, std::uint16_t f
 }
 
 void Sender::announce() {
-    send_frame([&](std::byte* to) { return build_arp_request(interface_, interface_.ip, to); });
+    if (!interface_.ip.is_ipv4()) {
+        answer(GroupQuery{});
+    }
+    send_frame([&](std::byte* to) { return build_announcement(interface_, to); });
 }
 
-void Sender::answer(const Arp& request) {
-    send_frame([&](std::byte* to) { return build_arp_reply(interface_, request, to); });
+void Sender::answer(const Discovery& request) {
+    send_frame([&](std::byte* to) { return build_reply(interface_, request, to); });
+}
+
+void Sender::answer(GroupQuery /*query*/) {
+    send_frame([&](std::byte* to) { return build_group_report(interface_, to); });
 }
 
 void Sender::answer(const EchoRequest& request) {
-    if (sizeof(Ipv4Header) + sizeof(IcmpHeader) + request.body.size() > mtu_) {
+    if (ip_bytes_ + sizeof(IcmpHeader) + request.body.size() > device_.traits().mtu) {
         counters_.drops[Drop::fragment].add();
         return;
     }
     send_frame([&](std::byte* to) { return build_echo_reply(interface_, request, to); });
 }
 
-void Sender::learn(const Arp& arp, Time now) {
-    neighbours_.learn(arp, now);
+void Sender::learn(const Discovery& heard, Time now) {
+    neighbours_.learn(heard, now);
     handle_timeout(now);
 }
 
@@ -110,16 +116,16 @@ void Sender::discard_waiting() {
 
 Sender::Route Sender::route_to(const Endpoint& to, std::uint16_t from_port, Payload payload,
                                Time now) {
-    const auto next_hop = interface_.next_hop(to.ip.to_ipv4());
+    const auto next_hop = interface_.next_hop(to.ip);
     const auto mac = next_hop ? resolve(*next_hop, now) : std::nullopt;
     return {
         to, next_hop, mac.has_value(), {interface_, mac.value_or(Mac{}), from_port, to, payload}};
 }
 
-std::optional<Mac> Sender::resolve(std::uint32_t ip, Time now) {
+std::optional<Mac> Sender::resolve(const IpAddress& ip, Time now) {
     const Neighbours::Answer answer = neighbours_.resolve(ip, now);
     if (answer.should_ask) {
-        send_frame([&](std::byte* to) { return build_arp_request(interface_, ip, to); });
+        send_frame([&](std::byte* to) { return build_request(interface_, ip, to); });
     }
     return answer.mac;
 }
@@ -128,10 +134,9 @@ void Sender::send_datagram(rte_mbuf* packet, std::size_t payload_bytes, const Ro
                            Time now) {
     route.headers.stamp(data_of(packet), payload_bytes);
     set_size(packet, header_bytes_ + payload_bytes);
-    packet->ol_flags = datagram_flags_;
+    packet->ol_flags = interface_.offloads_checksums ? checksum_flags : 0;
     packet->packet_type = 0;
-    packet->vlan_tci = interface_.vlan;
-    packet->tx_offload = rte_mbuf_tx_offload(link_bytes_, sizeof(Ipv4Header), 0, 0, 0, 0, 0);
+    packet->tx_offload = rte_mbuf_tx_offload(link_bytes_, ip_bytes_, 0, 0, 0, 0, 0);
 
     if (route.is_resolved) [[likely]] {
         egress_.add(packet);
@@ -172,8 +177,6 @@ void Sender::send_frame(Build build) {
         return;
     }
     set_size(packet, build(data_of(packet)));
-    packet->ol_flags = frame_flags_;
-    packet->vlan_tci = interface_.vlan;
     egress_.add(packet);
 }
 

@@ -12,14 +12,17 @@ namespace trunkline::nic::dpdk {
 /// Turns one worker's datagrams and replies into frames for its Egress, and finds their next hops.
 class Sender {
 public:
-    /// Datagrams that may wait for ARP, so that a new lane does not begin with a loss.
+    /// Datagrams that may wait for their next hop, so that a new lane does not begin with a loss.
     static constexpr std::size_t waiting_packets_max = 128;
     static constexpr Duration arp_wait_max = std::chrono::seconds(1);
 
-    Sender(const Interface& interface, std::size_t mtu, const BufferPool& pool, Egress& egress,
-           Counters& counters);
+    /// `interface` is the worker's own, and its MAC address and offloads may change.
+    Sender(const Interface& interface, const Device& device, Egress& egress, Counters& counters);
 
-    std::size_t datagram_bytes_max() const { return mtu_ - sizeof(Ipv4Header) - sizeof(UdpHeader); }
+    /// Any thread may ask.
+    std::size_t datagram_bytes_max() const {
+        return device_.traits().mtu - ip_bytes_ - sizeof(UdpHeader);
+    }
 
     /// Takes up to a burst of datagrams from `connection`, and returns how many. Nothing means
     /// that it could not be asked, for lack of room or of buffers.
@@ -35,11 +38,12 @@ public:
                                             const UdpTarget& target, Time now);
 
     void announce();
-    void answer(const Arp& request);
+    void answer(const Discovery& request);
+    void answer(GroupQuery query);
     void answer(const EchoRequest& request);
-    void learn(const Arp& arp, Time now);
+    void learn(const Discovery& heard, Time now);
 
-    /// Sends, asks again for, or gives up on the datagrams that wait for ARP.
+    /// Sends, asks again for, or gives up on the datagrams that wait for their next hop.
     void handle_timeout(Time now);
     Time next_deadline() const { return retry_at_; }
 
@@ -49,19 +53,19 @@ private:
     /// Where a series of datagrams goes. With no MAC yet, the template holds a blank.
     struct Route {
         Endpoint to;
-        std::optional<std::uint32_t> next_hop;
+        std::optional<IpAddress> next_hop;
         bool is_resolved;
         UdpTemplate headers;
     };
 
     struct Waiting {
         rte_mbuf* packet;
-        std::uint32_t next_hop;
+        IpAddress next_hop;
         Time expiry;
     };
 
     Route route_to(const Endpoint& to, std::uint16_t from_port, Payload payload, Time now);
-    std::optional<Mac> resolve(std::uint32_t ip, Time now);
+    std::optional<Mac> resolve(const IpAddress& ip, Time now);
     void send_datagram(rte_mbuf* packet, std::size_t payload_bytes, const Route& route, Time now);
     bool release(const Waiting& waiting, Time now);
     void drop(rte_mbuf* packet, Drop reason);
@@ -69,12 +73,12 @@ private:
     template <typename Build>
     void send_frame(Build build);
 
-    const Interface interface_;
-    const std::size_t mtu_;
+    const Interface& interface_;
+    const Device& device_;
     const std::size_t link_bytes_;
+    const std::size_t ip_bytes_;
     const std::size_t header_bytes_;
-    const std::uint64_t frame_flags_;
-    const std::uint64_t datagram_flags_;
+    const std::size_t payload_room_; // What a buffer has behind the headers.
     rte_mempool* const pool_;
     Egress& egress_;
     Counters& counters_;

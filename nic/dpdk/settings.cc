@@ -15,20 +15,17 @@ void require(bool holds, const char* message) {
 
 void check_values(const Settings& settings) {
     const DeviceName checked(settings.device);
-    require(settings.prefix_length >= 1 && settings.prefix_length <= 32,
-            "dpdk_address: the prefix length must be from 1 to 32");
+    const unsigned address_bits = settings.ip.is_ipv4() ? 32 : 128;
+    require(settings.prefix_length >= 1 && settings.prefix_length <= address_bits,
+            "dpdk_address: the prefix length must be from 1 to 32, or to 128 for IPv6");
     const Interface interface{.ip = settings.ip, .prefix_length = settings.prefix_length};
     require(interface.is_host(settings.ip),
             "dpdk_address: give the port a host address of its own, such as 10.0.0.1/24");
-    if (settings.router_ip != 0) {
-        require(settings.router_ip != settings.ip && interface.is_host(settings.router_ip),
-                "dpdk_router: must be the address of another host");
-        require(settings.prefix_length == 32 || interface.is_on_link(settings.router_ip),
-                "dpdk_router: must be on the subnet of dpdk_address");
-    }
+    require(settings.router_ip.is_unspecified() || interface.can_route_through(settings.router_ip),
+            "dpdk_router: must be another host on the subnet of dpdk_address");
     require(settings.udp_port != 0, "dpdk_udp_port: must be from 1 to 65535");
     require(settings.vlan <= 4094, "dpdk_vlan: must be from 1 to 4094, or 0 for untagged");
-    require(settings.mtu >= 1280 && settings.mtu <= 9000, "dpdk_mtu: must be from 1280 to 9000");
+    require(settings.mtu >= mtu_min && settings.mtu <= 9000, "dpdk_mtu: must be from 1280 to 9000");
     require(settings.window_bytes_max >= reliable::window_bytes_min &&
                 settings.window_bytes_max <= reliable::window_bytes_limit,
             "dpdk_window_bytes: must be from 64 KiB to 1 GiB");
@@ -57,7 +54,7 @@ void validate(std::span<const Settings> ports) {
             const bool are_memifs =
                 device.kind() == DeviceKind::memif && other.kind() == DeviceKind::memif;
             port.rewording([&] {
-                require(device.name() != other.name(),
+                require(device.bus_name() != other.bus_name(),
                         "dpdk_device: the other port has this name; a virtual device can take "
                         "another number, as in net_memif1");
                 require(!are_memifs || device.option("socket") != other.option("socket"),

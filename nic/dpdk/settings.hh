@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/address.hh"
 #include "base/bytes.hh"
 
 #include <optional>
@@ -9,14 +10,16 @@
 
 namespace trunkline::nic::dpdk {
 
-/// Each field's comment starts with its config key. Addresses are in host order.
+inline constexpr std::uint16_t mtu_min = 1280; // IPv6's.
+
+/// Each field's comment starts with its config key.
 struct Settings {
     /// dpdk_device: a PCI address, or a virtual device such as
     /// `net_memif0,role=server,socket=/run/link.sock` or `net_af_xdp0,iface=eth1`.
     std::string device;
-    std::uint32_t ip = 0;            // dpdk_address
+    IpAddress ip;                    // dpdk_address
     std::uint8_t prefix_length = 24; // dpdk_address
-    std::uint32_t router_ip = 0;     // dpdk_router; 0 is none.
+    IpAddress router_ip;             // dpdk_router; unspecified is none.
     std::uint16_t udp_port = 32010;  // dpdk_udp_port
     std::uint16_t vlan = 0;          // dpdk_vlan; 0 is untagged.
     std::uint16_t mtu = 1500;        // dpdk_mtu

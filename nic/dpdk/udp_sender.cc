@@ -20,6 +20,10 @@ bool UdpSender::send(Bytes payload) {
         counters.drops[SendDrop::too_large].add();
         return true;
     }
+    if (queue_.is_parked()) {
+        counters.drops[SendDrop::link_down].add();
+        return true;
+    }
     rte_mbuf* const packet = staged_.size() < staged_packets_max ? sender_.wrap(payload) : nullptr;
     if (packet == nullptr) {
         has_refused_ = true;
@@ -42,8 +46,8 @@ std::size_t UdpSender::take_turn(Time now, bool is_link_up) {
         note_taken(burst.size());
         return burst.size();
     }
-    // Datagrams wait for ARP for a while, counted afresh after a pause in the traffic. Beyond that
-    // they are dropped, or stale ones would pile up.
+    // Datagrams wait for their next hop for a while, counted afresh after a pause in the traffic.
+    // Beyond that they are dropped, or stale ones would pile up.
     const bool was_quiet = now - std::exchange(tried_at_, now) > Sender::arp_wait_max;
     unresolved_since_ = was_quiet ? now : std::min(unresolved_since_, now);
     if (now - unresolved_since_ >= Sender::arp_wait_max) {

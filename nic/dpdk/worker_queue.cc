@@ -1,6 +1,7 @@
 #include "nic/dpdk/worker_queue.hh"
 
 #include "base/os/random.hh"
+#include "nic/dpdk/reception.hh"
 
 #include <rte_lcore.h>
 #include <rte_prefetch.h>
@@ -16,14 +17,6 @@ constexpr unsigned dial_port_count = 16384;
 /// A switch may still be discarding frames when the link has just come up (RFC 5227 repeats too).
 constexpr Duration second_announcement_after = std::chrono::seconds(2);
 
-std::uint16_t stripped_tag_of(const rte_mbuf& packet) {
-    return (packet.ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0 ? packet.vlan_tci : 0;
-}
-
-bool has_verified_checksum(const rte_mbuf& packet) {
-    return (packet.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD;
-}
-
 } // namespace
 
 WorkerQueue::WorkerQueue(const Settings& settings, const Interface& interface, Device& device,
@@ -31,8 +24,8 @@ WorkerQueue::WorkerQueue(const Settings& settings, const Interface& interface, D
     : interface_(interface), udp_port_(settings.udp_port),
       window_bytes_max_(settings.window_bytes_max), device_(device), hand_off_(hand_off),
       worker_(worker), egress_(device, hand_off, worker, counters_),
-      sender_(interface, settings.mtu, device.pool(), egress_, counters_),
-      outboxes_(hand_off.workers()), dials_(random_u64()) {
+      sender_(interface_, device, egress_, counters_), outboxes_(hand_off.workers()),
+      dials_(random_u64()) {
     udp_senders_.reserve(settings.udp_senders);
 }
 
@@ -45,26 +38,80 @@ void WorkerQueue::enter_thread() {
 }
 
 void WorkerQueue::leave_thread() {
-    while (Scheduled* lane = schedule_.any()) {
-        static_cast<Lane*>(lane)->close();
+    if (!is_parked()) {
+        end_lanes("closed");
+        egress_.collect();
+        egress_.flush();
+        drop_packets();
     }
-    for (UdpSender* sender : udp_senders_) {
-        sender->discard(SendDrop::link_down);
-    }
-    egress_.collect();
-    egress_.flush();
-    egress_.discard();
-    sender_.discard_waiting();
     if (rte_lcore_id() != LCORE_ID_ANY && rte_lcore_id() != rte_get_main_lcore()) {
-        device_.pool().flush_cache();
+        if (!is_parked()) {
+            device_.pool().flush_cache();
+        }
         rte_thread_unregister();
     }
 }
 
+void WorkerQueue::end_lanes(std::string_view reason) {
+    while (Scheduled* lane = schedule_.any()) {
+        static_cast<Lane*>(lane)->abort(reason);
+    }
+}
+
+void WorkerQueue::drop_packets() {
+    for (UdpSender* sender : udp_senders_) {
+        sender->discard(SendDrop::link_down);
+    }
+    egress_.discard();
+    sender_.discard_waiting();
+}
+
+/// Lanes end with the link, so that their frames take `uring` without waiting for a timeout.
+void WorkerQueue::follow_link() {
+    const std::uint32_t changes = device_.link().changes();
+    const std::uint32_t before = std::exchange(link_changes_, changes);
+    if (changes == before) [[likely]] {
+        return;
+    }
+    if (worker_ == 0) {
+        hand_off_.wake_all_but_first();
+    }
+    if (LinkState::is_up_after(before) || changes - before > 1) {
+        end_lanes("the DPDK port's link went down");
+    }
+    const Device::Traits traits = device_.traits();
+    interface_.mac = traits.mac;
+    interface_.offloads_checksums = traits.offloads_checksums != 0;
+    // Neighbours may hold the MAC address that went with our IP address before.
+    announcements_due_ = worker_ == 0 && LinkState::is_up_after(changes) ? 2 : 0;
+    announce_at_ = announcements_due_ > 0 ? now_ : never;
+}
+
+void WorkerQueue::follow_recall() {
+    const std::uint32_t number = hand_off_.recall_number();
+    if (number == recall_number_.load(std::memory_order_relaxed)) [[likely]] {
+        return;
+    }
+    if (worker_ == 0) {
+        hand_off_.wake_all_but_first();
+    }
+    if (!is_parked()) {
+        end_lanes("the DPDK device is out of service");
+        drop_packets();
+        announce_at_ = never;
+    }
+    recall_number_.store(number, std::memory_order_release);
+}
+
 std::size_t WorkerQueue::receive(Time now) {
     now_ = now;
+    follow_recall();
+    if (is_parked()) [[unlikely]] {
+        return 0;
+    }
+    follow_link();
     std::size_t work = receive_from_device();
-    work += receive_from_workers();
+    work += receive_from_workers() + receive_from_kernel();
     // Timers come last: an acknowledgement that was waiting may have cancelled one.
     return work + run_timers();
 }
@@ -72,6 +119,9 @@ std::size_t WorkerQueue::receive(Time now) {
 std::size_t WorkerQueue::transmit(Time now) {
     now_ = now;
     is_held_back_ = false;
+    if (is_parked()) [[unlikely]] {
+        return 0;
+    }
     announce_if_due();
     std::size_t work = egress_.flush();
     for (std::size_t round = 0; round < bursts_per_call && egress_.is_empty(); ++round) {
@@ -120,8 +170,8 @@ std::unique_ptr<LaneStream> WorkerQueue::make_stream(std::uint64_t local_id,
 }
 
 std::unique_ptr<DatagramSender> WorkerQueue::make_sender(const UdpTarget& target) {
-    return std::make_unique<UdpSender>(
-        *this, sender_, target, Endpoint{IpAddress::from_ipv4(interface_.ip), target.from_port});
+    return std::make_unique<UdpSender>(*this, sender_, target,
+                                       Endpoint{interface_.ip, target.from_port});
 }
 
 bool WorkerQueue::join(Lane& lane) {
@@ -168,6 +218,7 @@ std::size_t WorkerQueue::receive_from_device() {
         if (packets.empty()) {
             break;
         }
+        join_chains(packets);
         counters_.packets_in.add(packets.size());
         counters_.bytes_in.add(bytes_in(packets));
         handle_burst(packets, Source::device);
@@ -196,6 +247,15 @@ std::size_t WorkerQueue::receive_from_workers() {
     return total;
 }
 
+std::size_t WorkerQueue::receive_from_kernel() {
+    Burst burst;
+    const std::size_t count = worker_ == 0 ? hand_off_.from_kernel().pop(burst) : 0;
+    if (count != 0) [[unlikely]] {
+        handle_burst(Packets(burst).first(count), Source::device);
+    }
+    return count;
+}
+
 void WorkerQueue::handle_burst(Packets packets, Source source) {
     std::size_t spent = 0;
     for (std::size_t i = 0; i < packets.size(); ++i) {
@@ -217,16 +277,19 @@ void WorkerQueue::handle_burst(Packets packets, Source source) {
 
 /// Returns false if the packet now belongs to another worker.
 bool WorkerQueue::handle_packet(rte_mbuf* packet, Source source) {
-    const Packet parsed = parse(interface_, frame_of(packet), stripped_tag_of(*packet));
+    const Reception reception = reception_of(*packet);
+    const Packet parsed = parse(interface_, frame_of(packet), reception);
     if (const auto* datagram = std::get_if<Datagram>(&parsed)) [[likely]] {
         const bool is_shared = source == Source::device && hand_off_.workers() > 1;
         if (const unsigned owner = is_shared ? owner_of(*datagram) : worker_; owner != worker_) {
             pass_on(owner, packet);
             return false;
         }
-        handle_datagram(*datagram, has_verified_checksum(*packet));
-    } else if (const auto* arp = std::get_if<Arp>(&parsed)) {
-        handle_arp(*arp, packet, source);
+        handle_datagram(*datagram, reception.is_datagram_sound);
+    } else if (const auto* heard = std::get_if<Discovery>(&parsed)) {
+        handle_discovery(*heard, packet, source);
+    } else if (const auto* query = std::get_if<GroupQuery>(&parsed)) {
+        sender_.answer(*query);
     } else if (const auto* echo = std::get_if<EchoRequest>(&parsed)) {
         sender_.answer(*echo);
     } else {
@@ -254,8 +317,7 @@ void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
             schedule_.line_up(*lane);
             lane->wake();
         }
-    } else if (const auto fault =
-                   is_verified ? std::nullopt : checksum_fault(interface_, datagram)) {
+    } else if (const auto fault = is_verified ? std::nullopt : checksum_fault(datagram)) {
         counters_.drops[*fault].add();
     } else if (sink != nullptr) {
         sink->on_datagram(datagram.from(), datagram.payload());
@@ -264,10 +326,10 @@ void WorkerQueue::handle_datagram(const Datagram& datagram, bool is_verified) {
     }
 }
 
-void WorkerQueue::handle_arp(const Arp& arp, rte_mbuf* packet, Source source) {
+void WorkerQueue::handle_discovery(const Discovery& heard, rte_mbuf* packet, Source source) {
     if (source == Source::device) {
-        if (arp.is_request && arp.is_for_us) {
-            sender_.answer(arp);
+        if (heard.is_request && heard.is_for_us) {
+            sender_.answer(heard);
         }
         // Whichever worker asked, the reply lands on any queue, and each has its own cache.
         for (unsigned worker = 0; worker < hand_off_.workers(); ++worker) {
@@ -281,7 +343,7 @@ void WorkerQueue::handle_arp(const Arp& arp, rte_mbuf* packet, Source source) {
             }
         }
     }
-    sender_.learn(arp, now_);
+    sender_.learn(heard, now_);
 }
 
 void WorkerQueue::pass_on(unsigned worker, rte_mbuf* packet) {
@@ -325,21 +387,10 @@ std::size_t WorkerQueue::run_timers() {
     return fired;
 }
 
-/// Neighbours may hold the MAC address of the process that had our IP address before.
 void WorkerQueue::announce_if_due() {
-    if (worker_ != 0) {
-        return;
-    }
-    if (const std::uint32_t changes = device_.link().changes(); changes != link_changes_) {
-        link_changes_ = changes;
-        announce_at_ = never;
-        if (device_.link().is_up()) {
-            sender_.announce();
-            announce_at_ = now_ + second_announcement_after;
-        }
-    } else if (now_ >= announce_at_) {
+    if (now_ >= announce_at_) [[unlikely]] {
         sender_.announce();
-        announce_at_ = never;
+        announce_at_ = --announcements_due_ > 0 ? now_ + second_announcement_after : never;
     }
 }
 

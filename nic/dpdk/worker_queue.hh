@@ -29,7 +29,17 @@ public:
     std::unique_ptr<DatagramSender> make_sender(const UdpTarget& target) override;
     const Counters& counters() const override { return counters_; }
 
-    // For lanes.
+    /// For the thread that has recalled the buffers.
+    bool is_parked_for(const HandOff& hand_off) const {
+        return recall_number_.load(std::memory_order_acquire) == hand_off.recall_number();
+    }
+
+    // For lanes and senders.
+
+    /// While it is, nothing may take a buffer.
+    bool is_parked() const {
+        return HandOff::is_recall(recall_number_.load(std::memory_order_relaxed));
+    }
 
     /// False if another lane has its id.
     bool join(Lane& lane);
@@ -63,15 +73,20 @@ private:
         DatagramSink* sink = nullptr; // On that worker's queue.
     };
 
+    void follow_link();
+    void follow_recall();
+    void end_lanes(std::string_view reason);
+    void drop_packets();
     Listener* listener_on(std::uint16_t udp_port);
     unsigned owner_of(const Datagram& datagram);
     std::size_t receive_from_device();
     std::size_t receive_from_workers();
+    std::size_t receive_from_kernel();
     void handle_burst(Packets packets, Source source);
     bool handle_packet(rte_mbuf* packet, Source source);
     void handle_datagram(const Datagram& datagram, bool is_verified);
     Lane* lane_of(const Datagram& datagram);
-    void handle_arp(const Arp& arp, rte_mbuf* packet, Source source);
+    void handle_discovery(const Discovery& heard, rte_mbuf* packet, Source source);
     void pass_on(unsigned worker, rte_mbuf* packet);
     void flush_outbox(unsigned worker);
     std::size_t run_timers();
@@ -79,7 +94,7 @@ private:
     std::size_t serve_lanes();
     std::size_t serve_udp_senders();
 
-    const Interface interface_;
+    Interface interface_;
     const std::uint16_t udp_port_;
     const std::size_t window_bytes_max_;
     Device& device_;
@@ -99,7 +114,9 @@ private:
     bool is_held_back_ = false; // A queue is full or the pool is empty.
     Time now_;
     std::uint32_t link_changes_ = 0;
+    std::atomic<std::uint32_t> recall_number_{0};
     Time announce_at_ = never;
+    unsigned announcements_due_ = 0;
     std::atomic<std::uint64_t> dials_;
 };
 

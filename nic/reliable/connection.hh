@@ -60,6 +60,8 @@ public:
     /// Discards what is unsent, and returns what was lent. The next poll_transmit() yields one
     /// reset packet.
     void close();
+    /// Ends it likewise, but keeps what was lent. Only the first reason counts, and it must last.
+    void end_with_reset(std::string_view reason);
 
     // As in nic::Stream.
     void deliver_to(StreamSink& sink) { sink_ = &sink; }
@@ -91,7 +93,6 @@ public:
 
 private:
     bool has_ended() const { return !end_reason_.empty(); }
-    void end_with_reset(std::string_view reason);
 
     bool takes(Bytes bytes);
 

@@ -20,10 +20,13 @@ std::string remedy_for(int error) {
     case EPERM:
         return "set the sysctl kernel.io_uring_disabled to 0, or allow io_uring in the "
                "container's seccomp profile";
+    case ENOSYS:
+        return "allow io_uring in the container's seccomp profile, or use a kernel that is built "
+               "with it";
     case ENOMEM:
         return "raise the locked-memory limit (ulimit -l)";
     default:
-        return "Trunkline needs Linux 6.1 or later, built with io_uring";
+        return "Trunkline needs Linux 6.1 or later";
     }
 }
 

@@ -44,10 +44,10 @@ BridgeOptions gateway_options(const Rig& rig, End end, std::vector<std::string> 
 /// The largest rings that memif has, since the tester may share a core with a gateway's worker.
 std::array<nic::dpdk::Settings, 2> tester_ports(const Rig& rig) {
     return {{{.device = "net_memif0,role=client,rsize=14" + feed_socket(rig, End::source),
-              .ip = source_network + 1,
+              .ip = IpAddress::from_ipv4(source_network + 1),
               .udp_senders = 1},
              {.device = "net_memif1,role=client,rsize=14" + feed_socket(rig, End::sink),
-              .ip = sink_network + 1}}};
+              .ip = IpAddress::from_ipv4(sink_network + 1)}}};
 }
 
 void ignore_log(nic::dpdk::LogLevel /*level*/, std::string_view /*text*/) {}

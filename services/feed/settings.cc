@@ -169,8 +169,8 @@ void require(bool holds, const FeedConfig& feed, const std::string& problem) {
 /// As with sockets, the local address chooses the way.
 Path path_of(const FeedConfig& feed, const Config& config) {
     const std::optional<Endpoint> local = feed.is_inbound ? feed.address : feed.from;
-    const auto is_local = [&](const std::string& device, std::uint32_t ip) {
-        return local && !device.empty() && local->ip == IpAddress::from_ipv4(ip);
+    const auto is_local = [&](const std::string& device, const IpAddress& ip) {
+        return local && !device.empty() && local->ip == ip;
     };
     const Settings& own = config.of<Settings>();
     if (is_local(own.dpdk_device, own.dpdk_ip)) {
@@ -192,7 +192,8 @@ void check_addresses(const FeedConfig& feed) {
     require(feed.path != Path::kernel || !feed.mac, feed,
             "mac is for a DPDK port; give that port's address as from");
     require(feed.hops == 0 || ip.is_multicast(), feed, "hops is for a multicast group");
-    const bool is_scoped = ip.is_multicast() || (ip.is_link_local() && !ip.is_ipv4());
+    const bool is_scoped =
+        feed.path == Path::kernel && (ip.is_multicast() || (ip.is_link_local() && !ip.is_ipv4()));
     require(is_scoped != feed.interface.empty(), feed,
             is_scoped ? "a multicast or link-local address needs interface=NAME"
                       : "interface is for a multicast or link-local address");
@@ -211,7 +212,7 @@ void check_on_port(const FeedConfig& feed, const Config& config) {
     const Interface port =
         is_shared ? Interface{{}, config.dpdk_ip, config.dpdk_prefix_length, config.dpdk_router}
                   : Interface{{}, own.dpdk_ip, own.dpdk_prefix_length, own.dpdk_router};
-    const std::uint32_t to = feed.address.ip.to_ipv4();
+    const IpAddress& to = feed.address.ip;
     require(to != port.ip && port.is_host(to), feed, "a DPDK port can send only to another host");
     require(feed.mac || port.next_hop(to), feed,
             std::string("to is outside the DPDK port's network; set ") +
@@ -246,7 +247,7 @@ std::vector<Key> keys() {
         key("feeds_out", &Settings::feeds_out, "", feed_list()),
         key("feed_dpdk_device", &Settings::dpdk_device, "", dpdk_device()),
         interface_key("feed_dpdk_address", &Settings::dpdk_ip, &Settings::dpdk_prefix_length),
-        key("feed_dpdk_router", &Settings::dpdk_router, "", ipv4_address()),
+        key("feed_dpdk_router", &Settings::dpdk_router, "", router_address()),
         key("feed_dpdk_vlan", &Settings::dpdk_vlan, "0", number(0, 4094)),
         key("feed_dpdk_mtu", &Settings::dpdk_mtu, "1500", number(1280, 9000)),
         key("feed_dpdk_queues", &Settings::dpdk_queues, "0", number(0, workers_max)),

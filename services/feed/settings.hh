@@ -10,9 +10,9 @@ struct Settings {
     std::string feeds_in; ///< Both as they were written: see feeds_of().
     std::string feeds_out;
     std::string dpdk_device; ///< These are a second port's, and are like the first's.
-    std::uint32_t dpdk_ip{};
+    IpAddress dpdk_ip;
     std::uint8_t dpdk_prefix_length{};
-    std::uint32_t dpdk_router{};
+    IpAddress dpdk_router;
     std::uint16_t dpdk_vlan{};
     std::uint16_t dpdk_mtu{};
     std::uint16_t dpdk_queues{};

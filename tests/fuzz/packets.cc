@@ -16,17 +16,36 @@ namespace trunkline::fuzz {
 namespace {
 
 /// No mutation would get a checksum right.
-void mend_checksum(MutableBytes covered, std::size_t field_at) {
+void mend_checksum(MutableBytes covered, std::size_t field_at, std::uint64_t pseudo_sum = 0) {
     if (covered.size() >= field_at + sizeof(std::uint16_t)) {
         store(&covered[field_at], std::uint16_t{0});
-        store(&covered[field_at], nic::dpdk::checksum_of(nic::dpdk::sum_of(covered)));
+        store(&covered[field_at], nic::dpdk::checksum_of(pseudo_sum + nic::dpdk::sum_of(covered)));
+    }
+}
+
+void mend_icmpv6(MutableBytes packet) {
+    namespace dpdk = nic::dpdk;
+    const auto ip = load<dpdk::Ipv6Header>(packet.data());
+    const std::size_t options_bytes = ip.next_header == dpdk::ip_protocol_hop_by_hop ? 8 : 0;
+    if (ip.next_header != dpdk::ip_protocol_udp && options_bytes <= ip.payload_bytes &&
+        sizeof ip + ip.payload_bytes <= packet.size()) {
+        const MutableBytes body =
+            packet.subspan(sizeof ip, ip.payload_bytes).subspan(options_bytes);
+        mend_checksum(body, offsetof(dpdk::IcmpHeader, checksum),
+                      dpdk::pseudo_header_sum(dpdk::addresses_in(packet, ip),
+                                              dpdk::ip_protocol_icmpv6, body.size()));
     }
 }
 
 bool read_ethernet_frame(MutableBytes frame) {
     namespace dpdk = nic::dpdk;
-    constexpr dpdk::Interface own{.mac = {2, 0, 0, 0, 0, 2}, .ip = 0x0a00'0002};
+    dpdk::Interface own{.mac = {2, 0, 0, 0, 0, 2}, .ip = IpAddress::from_ipv4(0x0a00'0002)};
     constexpr std::size_t ip_at = sizeof(dpdk::EthernetHeader);
+    if (frame.size() > ip_at + sizeof(dpdk::Ipv6Header) &&
+        load<dpdk::EthernetHeader>(frame.data()).type == dpdk::ether_type_ipv6) {
+        own.ip = *IpAddress::parse("2001:db8::2");
+        mend_icmpv6(frame.subspan(ip_at));
+    }
     if (frame.size() > ip_at + sizeof(dpdk::Ipv4Header) && frame.size() <= UINT16_MAX &&
         load<dpdk::EthernetHeader>(frame.data()).type == dpdk::ether_type_ipv4) {
         const auto ip = load<dpdk::Ipv4Header>(&frame[ip_at]);
@@ -37,20 +56,19 @@ bool read_ethernet_frame(MutableBytes frame) {
         }
     }
     const dpdk::Packet packet = dpdk::parse(own, frame);
-    std::vector<std::byte> reply(std::max<std::size_t>(frame.size(), 64));
-    if (const auto* arp = std::get_if<dpdk::Arp>(&packet)) {
-        require(dpdk::build_arp_reply(own, *arp, reply.data()) <= reply.size());
+    std::vector<std::byte> reply(std::max<std::size_t>(frame.size(), 128));
+    if (const auto* heard = std::get_if<dpdk::Discovery>(&packet)) {
+        require(dpdk::build_reply(own, *heard, reply.data()) <= reply.size());
     } else if (const auto* echo = std::get_if<dpdk::EchoRequest>(&packet)) {
         require(dpdk::build_echo_reply(own, *echo, reply.data()) <= frame.size());
     } else if (const auto* datagram = std::get_if<dpdk::Datagram>(&packet)) {
         const Bytes payload = datagram->payload();
         const std::size_t payload_at = dpdk::UdpTemplate::header_bytes(own);
         store(reply.data() + payload_at, payload);
-        dpdk::UdpTemplate(own, own.mac, 1, {IpAddress::from_ipv4(own.ip), 1})
-            .stamp(reply.data(), payload.size());
+        dpdk::UdpTemplate(own, own.mac, 1, {own.ip, 1}).stamp(reply.data(), payload.size());
         const auto echoed = std::get<dpdk::Datagram>(dpdk::parse(own, reply));
-        require(!checksum_fault(own, echoed) && text_of(echoed.payload()) == text_of(payload));
-        return !checksum_fault(own, *datagram);
+        require(!checksum_fault(echoed) && text_of(echoed.payload()) == text_of(payload));
+        return !checksum_fault(*datagram);
     }
     return !std::holds_alternative<dpdk::Drop>(packet);
 }

@@ -155,11 +155,22 @@ TEST(Config, ReadsDpdkPort) {
         {"dpdk_device=net_memif0,role=server", "dpdk_address=10.1.2.3/23", "dpdk_router=10.1.3.254",
          "dpdk_huge_pages=false", "dpdk_eal_args=-n  4\t--iova-mode=va"});
     EXPECT_EQ(config.dpdk_device, "net_memif0,role=server");
-    EXPECT_EQ(config.dpdk_ip, 0x0a010203U);
+    EXPECT_EQ(config.dpdk_ip.to_string(), "10.1.2.3");
     EXPECT_EQ(config.dpdk_prefix_length, 23);
-    EXPECT_EQ(config.dpdk_router, 0x0a0103feU);
+    EXPECT_EQ(config.dpdk_router.to_string(), "10.1.3.254");
     EXPECT_EQ(config.dpdk_huge_pages, std::optional(false));
     EXPECT_THAT(config.dpdk_eal_args, ElementsAre("-n", "4", "--iova-mode=va"));
+}
+
+TEST(Config, TakesARouterOutsideTheNetworkOnlyWhereThatIsUsual) {
+    EXPECT_EQ(with_tls({"dpdk_address=10.1.2.3/32", "dpdk_router=10.1.0.1"}).dpdk_prefix_length,
+              32);
+    EXPECT_EQ(with_tls({"dpdk_address=2001:DB8::3/64", "dpdk_router=fe80::1"}).dpdk_ip.to_string(),
+              "2001:db8::3");
+    for (const char* router : {"dpdk_router=10.1.2.1", "dpdk_router=2001:db8:1::1"}) {
+        EXPECT_THAT(refusal({.defines = {"dpdk_address=2001:db8::3/64", router}}),
+                    HasSubstr("dpdk_router must be"));
+    }
 }
 
 TEST(Config, RefusesKeysThatDoNotFitTogether) {

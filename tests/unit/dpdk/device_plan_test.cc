@@ -1,4 +1,5 @@
 #include "nic/dpdk/device_plan.hh"
+#include "tests/unit/dpdk/addresses.hh"
 
 #include <gtest/gtest.h>
 
@@ -16,7 +17,7 @@ struct DevicePlanTest : testing::Test {
         return plan_device(settings, DeviceName(device), workers, info);
     }
 
-    Settings settings;
+    Settings settings{.ip = ip_of("10.0.0.1")};
     rte_eth_dev_info info{};
 };
 
@@ -26,7 +27,7 @@ TEST_F(DevicePlanTest, UsesWhatACapableNicOffers) {
     settings.mtu = 9000;
     const DevicePlan planned = plan(3);
     const rte_eth_conf& configuration = planned.configuration;
-    EXPECT_TRUE(planned.offloads.checksums && planned.offloads.vlan_tag);
+    EXPECT_TRUE(planned.offloads_checksums);
     EXPECT_EQ(configuration.rxmode.mtu, 9000U);
     EXPECT_EQ(configuration.rxmode.mq_mode, RTE_ETH_MQ_RX_RSS);
     EXPECT_TRUE(configuration.rx_adv_conf.rss_conf.rss_hf & RTE_ETH_RSS_NONFRAG_IPV4_UDP);
@@ -38,7 +39,7 @@ TEST_F(DevicePlanTest, AsksAPlainDeviceForNothing) {
     info.tx_offload_capa = RTE_ETH_TX_OFFLOAD_UDP_CKSUM; // Without IPv4's.
     settings.vlan = 7;
     const DevicePlan planned = plan(3);
-    EXPECT_FALSE(planned.offloads.checksums || planned.offloads.vlan_tag);
+    EXPECT_FALSE(planned.offloads_checksums);
     EXPECT_EQ(planned.configuration.rxmode.offloads | planned.configuration.txmode.offloads, 0U);
     EXPECT_EQ(planned.configuration.rxmode.mq_mode, RTE_ETH_MQ_RX_NONE);
 }
@@ -57,6 +58,22 @@ TEST_F(DevicePlanTest, BelievesTheLargestFrameOfAnyDeviceButMemif) {
     settings.mtu = 9000;
     EXPECT_THROW(plan(1), std::runtime_error);
     EXPECT_EQ(plan(1, "net_memif0").configuration.rxmode.mtu, 1500U);
+}
+
+TEST_F(DevicePlanTest, TakesTheSmallerMtuOfGve) {
+    info.max_mtu = 1460;
+    info.max_rx_pktlen = 1474;
+    EXPECT_EQ(plan(1).mtu, 1460);
+    EXPECT_EQ(plan(1).configuration.rxmode.mtu, 1460U);
+    settings.mtu = 1501;
+    EXPECT_THROW(plan(1), std::runtime_error);
+}
+
+TEST_F(DevicePlanTest, SpreadsIpv6AndSumsItInSoftware) {
+    info.tx_offload_capa = info.flow_type_rss_offloads = UINT64_MAX;
+    settings.ip = ip_of("2001:db8::1");
+    EXPECT_TRUE(plan(2).configuration.rx_adv_conf.rss_conf.rss_hf & RTE_ETH_RSS_NONFRAG_IPV6_UDP);
+    EXPECT_FALSE(plan(2).offloads_checksums);
 }
 
 TEST_F(DevicePlanTest, RefusesToLeaveAKernelQueueUnread) {

@@ -194,6 +194,20 @@ TEST_F(Memif, EndsWithDifferentWorkerCountsShareTwoQueues) {
     EXPECT_EQ(client->finish(), 0); // With its lanes still open.
 }
 
+TEST_F(Memif, AClientWithFewerQueuesIsRefusedUntilItHasAsMany) {
+    const auto server = start("server", {{"workers", 2}, {"queues", 2}});
+    auto client = start("client");
+    client->wait_for("is_up", 1);
+    client->ask({{"open", 1}, {"write", 1}, {"dial", "10.0.0.1"}});
+    client->wait_for("no_neighbour", testing::Gt(0));
+    EXPECT_EQ(server->get("is_up") + server->get("packets_in") + server->get("packets_out"), 0U);
+    EXPECT_EQ(client->get("packets_in"), 0U);
+
+    EXPECT_EQ(client->finish(), 0);
+    client = start("client", {{"workers", 2}, {"queues", 2}});
+    transfer(*server, *client, 2, mib);
+}
+
 TEST_F(Memif, AFullRingHoldsBackAndDropsNothing) {
     options_ += ",rsize=3";
     const auto server = start("server");

@@ -7,6 +7,7 @@ test(
     'packet_test.cc',
     'schedule_test.cc',
     'settings_test.cc',
+    'stall_detector_test.cc',
     dependencies: [dpdk_port, libdpdk, gtest, gmock],
     override_options: ['optimization=0'],
   ),

@@ -5,12 +5,12 @@
 namespace trunkline::nic::dpdk {
 namespace {
 
-constexpr std::uint32_t router = 0x0a00'0002;
+constexpr IpAddress router = IpAddress::from_ipv4(0x0a00'0002);
 constexpr Mac mac{2, 0, 0, 0, 0, 2};
 constexpr Mac new_mac{2, 0, 0, 0, 0, 3};
 
 struct NeighboursTest : testing::Test {
-    void hear_reply(std::uint32_t from) { table.learn({mac, from, true, false}, now); }
+    void hear_reply(const IpAddress& from) { table.learn({mac, from, true, false}, now); }
     void hear_announcement() { table.learn({new_mac, router, false, true}, now); }
 
     Neighbours table;
@@ -55,10 +55,10 @@ TEST_F(NeighboursTest, AFloodOfStrangersDoesNotEvictANeighbourInUse) {
     table.resolve(router, now);
     for (std::uint32_t stranger = 1; stranger < 20 * Neighbours::capacity; ++stranger) {
         now += std::chrono::microseconds(1);
-        hear_reply(router + stranger);
+        hear_reply(IpAddress::from_ipv4(router.to_ipv4() + stranger));
     }
     EXPECT_EQ(table.resolve(router, now).mac, mac);
-    EXPECT_EQ(table.resolve(router + 1, now).mac, std::nullopt);
+    EXPECT_EQ(table.resolve(IpAddress::from_ipv4(router.to_ipv4() + 1), now).mac, std::nullopt);
 }
 
 } // namespace

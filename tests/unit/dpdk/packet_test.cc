@@ -1,4 +1,6 @@
 #include "nic/dpdk/build.hh"
+#include "nic/dpdk/reception.hh"
+#include "tests/unit/dpdk/addresses.hh"
 
 #include <gtest/gtest.h>
 
@@ -10,8 +12,8 @@ namespace {
 
 using Frame = std::vector<std::byte>;
 
-constexpr Interface alice{.mac = {2, 0, 0, 0, 0, 1}, .ip = 0x0a00'0001};
-constexpr Interface bob{.mac = {2, 0, 0, 0, 0, 2}, .ip = 0x0a00'0002};
+const Interface alice{.mac = {2, 0, 0, 0, 0, 1}, .ip = ip_of("10.0.0.1")};
+const Interface bob{.mac = {2, 0, 0, 0, 0, 2}, .ip = ip_of("10.0.0.2")};
 constexpr std::size_t ip_at = sizeof(EthernetHeader);
 constexpr std::size_t udp_at = ip_at + sizeof(Ipv4Header);
 
@@ -37,8 +39,7 @@ Frame datagram_to_bob(Bytes payload, const Interface& from = alice, Payload kind
     const std::size_t header_bytes = UdpTemplate::header_bytes(from);
     Frame frame(header_bytes + payload.size());
     store(frame.data() + header_bytes, payload);
-    UdpTemplate(from, bob.mac, 50000, {IpAddress::from_ipv4(bob.ip), 32010}, kind)
-        .stamp(frame.data(), payload.size());
+    UdpTemplate(from, bob.mac, 50000, {bob.ip, 32010}, kind).stamp(frame.data(), payload.size());
     return frame;
 }
 
@@ -52,16 +53,16 @@ Frame with_ip_header(Frame frame, Edit edit) {
     return frame;
 }
 
-Frame arp_request_for(std::uint32_t ip, const Interface& from = alice) {
+Frame arp_request_for(const IpAddress& ip, const Interface& from = alice) {
     Frame frame(64);
-    frame.resize(build_arp_request(from, ip, frame.data()));
+    frame.resize(build_request(from, ip, frame.data()));
     return frame;
 }
 
 std::optional<Drop> fault_in(const Frame& frame, const Interface& at = bob, std::uint16_t tag = 0) {
-    const Packet packet = parse(at, frame, tag);
+    const Packet packet = parse(at, frame, {tag});
     if (const auto* datagram = std::get_if<Datagram>(&packet)) {
-        return checksum_fault(at, *datagram);
+        return checksum_fault(*datagram);
     }
     const auto* drop = std::get_if<Drop>(&packet);
     return drop != nullptr ? std::optional(*drop) : std::nullopt;
@@ -105,7 +106,7 @@ TEST(Udp, IsParsedWithoutEthernetPadding) {
     Frame padded = hello;
     padded.resize(60, std::byte{0x55});
     const auto datagram = std::get<Datagram>(parse(bob, padded));
-    EXPECT_EQ(datagram.from(), (Endpoint{IpAddress::from_ipv4(alice.ip), 50000}));
+    EXPECT_EQ(datagram.from(), (Endpoint{alice.ip, 50000}));
     EXPECT_EQ(datagram.to_port, 32010);
     EXPECT_EQ(text_of(datagram.payload()), "hello");
     EXPECT_EQ(fault_in(padded), std::nullopt);
@@ -127,7 +128,7 @@ TEST(Udp, AcceptsNoChecksum) {
 
 TEST(Udp, TellsAMissingOffloadFromDamage) {
     Interface offloading = alice;
-    offloading.offloads.checksums = true;
+    offloading.offloads_checksums = true;
     Frame frame = with_ip_header(datagram_to_bob(bytes_of("hello"), offloading), [](auto&) {});
     EXPECT_EQ(fault_in(frame), Drop::partial_checksum);
 
@@ -154,8 +155,9 @@ TEST(Ipv4, NamesWhatIsWrong) {
     const auto fault_after = [](auto edit) { return fault_in(with_ip_header(hello, edit)); };
     EXPECT_EQ(fault_after([](auto& ip) { ip.fragment = 0x2000; }), Drop::fragment);
     EXPECT_EQ(fault_after([](auto& ip) { ip.fragment = 1; }), Drop::fragment);
-    EXPECT_EQ(fault_after([](auto& ip) { ip.to = 0x0a00'0003; }), Drop::other_host);
-    EXPECT_EQ(fault_after([](auto& ip) { ip.from = 0x0a00'00ff; }), Drop::malformed);
+    EXPECT_EQ(fault_after([](auto& ip) { ip.to = ip_of("10.0.0.3").to_ipv4(); }), Drop::other_host);
+    EXPECT_EQ(fault_after([](auto& ip) { ip.from = ip_of("10.0.0.255").to_ipv4(); }),
+              Drop::malformed);
     EXPECT_EQ(fault_after([](auto& ip) { ip.protocol = 6; }), Drop::other_protocol);
     EXPECT_EQ(fault_after([](auto& ip) { ip.version_and_words = 0x44; }), Drop::malformed);
     EXPECT_EQ(fault_after([](auto& ip) { ip.version_and_words = 0x4f; }), Drop::malformed);
@@ -165,6 +167,27 @@ TEST(Ipv4, NamesWhatIsWrong) {
     Frame damaged = hello;
     damaged[ip_at + offsetof(Ipv4Header, time_to_live)] ^= std::byte{1};
     EXPECT_EQ(fault_in(damaged), Drop::bad_checksum);
+}
+
+TEST(Reception, HonoursEachVerdict) {
+    const auto verdict_on = [](std::uint64_t flags) {
+        rte_mbuf packet{};
+        packet.ol_flags = flags;
+        const Reception reception = reception_of(packet);
+        return std::pair(reception.is_ip_header_sound, reception.is_datagram_sound);
+    };
+    EXPECT_EQ(verdict_on(0), std::pair(false, false));
+    EXPECT_EQ(verdict_on(RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_BAD),
+              std::pair(true, false));
+    EXPECT_EQ(verdict_on(RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_GOOD),
+              std::pair(false, true));
+    EXPECT_EQ(verdict_on(RTE_MBUF_F_RX_IP_CKSUM_NONE | RTE_MBUF_F_RX_L4_CKSUM_NONE),
+              std::pair(true, true));
+
+    Frame frame = hello;
+    store(frame.data() + ip_at + offsetof(Ipv4Header, checksum), std::uint16_t{0});
+    EXPECT_EQ(fault_in(frame), Drop::bad_checksum);
+    EXPECT_TRUE(std::holds_alternative<Datagram>(parse(bob, frame, {.is_ip_header_sound = true})));
 }
 
 TEST(Vlan, MustMatchWhetherOrNotTheDeviceStripsIt) {
@@ -178,9 +201,6 @@ TEST(Vlan, MustMatchWhetherOrNotTheDeviceStripsIt) {
     EXPECT_EQ(fault_in(hello, receiver), Drop::other_vlan);
     EXPECT_EQ(fault_in(tagged, bob), Drop::other_vlan);
     EXPECT_EQ(fault_in(hello, bob, 7), Drop::other_vlan);
-
-    sender.offloads.vlan_tag = true;
-    EXPECT_EQ(datagram_to_bob(bytes_of("hello"), sender), hello);
 }
 
 TEST(ArpPacket, ARequestGetsItsReply) {
@@ -188,20 +208,20 @@ TEST(ArpPacket, ARequestGetsItsReply) {
     EXPECT_EQ(Frame(request.begin(), request.begin() + 42),
               from_hex("ffffffffffff02000000000108060001080006040001"
                        "0200000000010a0000010000000000000a000002"));
-    const auto asked = std::get<Arp>(parse(bob, request));
+    const auto asked = std::get<Discovery>(parse(bob, request));
     EXPECT_TRUE(asked.is_request && asked.is_for_us);
 
     Frame reply(64);
-    reply.resize(build_arp_reply(bob, asked, reply.data()));
-    const auto answered = std::get<Arp>(parse(alice, reply));
+    reply.resize(build_reply(bob, asked, reply.data()));
+    const auto answered = std::get<Discovery>(parse(alice, reply));
     EXPECT_TRUE(!answered.is_request && answered.is_for_us);
     EXPECT_EQ(answered.sender_mac, bob.mac);
     EXPECT_EQ(answered.sender_ip, bob.ip);
 }
 
 TEST(ArpPacket, OfOthersOnlyAnnouncementsMatter) {
-    EXPECT_FALSE(std::get<Arp>(parse(bob, arp_request_for(alice.ip))).is_for_us);
-    EXPECT_EQ(fault_in(arp_request_for(0x0a00'0009)), Drop::other_host);
+    EXPECT_FALSE(std::get<Discovery>(parse(bob, arp_request_for(alice.ip))).is_for_us);
+    EXPECT_EQ(fault_in(arp_request_for(ip_of("10.0.0.9"))), Drop::other_host);
     EXPECT_EQ(fault_in(arp_request_for(bob.ip, bob)), Drop::other_host);
 }
 
@@ -252,13 +272,97 @@ TEST(Parse, GarbageNeverPointsOutsideTheFrame) {
 TEST(NextHop, IsThePeerOnTheSubnetAndTheRouterBeyond) {
     Interface routed = alice;
     EXPECT_EQ(routed.next_hop(bob.ip), bob.ip);
-    EXPECT_EQ(routed.next_hop(0x0a00'0102), std::nullopt);
-    routed.router_ip = 0x0a00'00fe;
-    EXPECT_EQ(routed.next_hop(0x0a00'0102), routed.router_ip);
-    EXPECT_EQ(routed.next_hop(0x0a00'00ff), std::nullopt);
-    EXPECT_EQ(routed.next_hop(0xe000'0001), std::nullopt);
+    EXPECT_EQ(routed.next_hop(ip_of("10.0.1.2")), std::nullopt);
+    routed.router_ip = ip_of("10.0.0.254");
+    EXPECT_EQ(routed.next_hop(ip_of("10.0.1.2")), routed.router_ip);
+    EXPECT_EQ(routed.next_hop(ip_of("10.0.0.255")), std::nullopt);
+    EXPECT_EQ(routed.next_hop(ip_of("224.0.0.1")), std::nullopt);
     routed.prefix_length = 32;
     EXPECT_EQ(routed.next_hop(bob.ip), routed.router_ip);
+}
+
+const Interface alice6{.mac = alice.mac, .ip = ip_of("2001:db8::1"), .prefix_length = 64};
+const Interface bob6{.mac = bob.mac, .ip = ip_of("2001:db8::2"), .prefix_length = 64};
+
+template <typename Build>
+Frame built(Build build) {
+    Frame frame(128);
+    frame.resize(build(frame.data()));
+    return frame;
+}
+
+Frame datagram_to_bob6(Payload kind) {
+    Frame frame(UdpTemplate::header_bytes(alice6) + 5);
+    store(&frame[frame.size() - 5], bytes_of("hello"));
+    UdpTemplate(alice6, bob.mac, 50000, {bob6.ip, 32010}, kind).stamp(frame.data(), 5);
+    return frame;
+}
+
+Frame solicitation(const Interface& from, const IpAddress& target) {
+    return built([&](std::byte* to) { return build_request(from, target, to); });
+}
+
+TEST(Ipv6, ADatagramHasTheStandardLayoutAndAlwaysAChecksum) {
+    Frame frame = datagram_to_bob6(Payload::sealed);
+    EXPECT_EQ(frame, from_hex("02000000000202000000000186dd60000000000d1140"
+                              "20010db8000000000000000000000001"
+                              "20010db8000000000000000000000002"
+                              "c3507d0a000d2032"
+                              "68656c6c6f"));
+    EXPECT_EQ(std::get<Datagram>(parse(bob6, frame)).from(), (Endpoint{alice6.ip, 50000}));
+    EXPECT_EQ(fault_in(frame, bob6), std::nullopt);
+    EXPECT_EQ(fault_in(frame, bob), Drop::other_protocol);
+    EXPECT_EQ(fault_in(hello, bob6), Drop::other_protocol);
+    store(&frame[frame.size() - 7], std::uint16_t{0});
+    EXPECT_EQ(fault_in(frame, bob6), Drop::bad_checksum);
+    frame[ip_at + offsetof(Ipv6Header, next_header)] = std::byte{ip_protocol_fragment};
+    EXPECT_EQ(fault_in(frame, bob6), Drop::fragment);
+}
+
+TEST(Ipv6, ASolicitationGetsItsAdvertisement) {
+    const Frame request = solicitation(alice6, bob6.ip);
+    EXPECT_EQ(load<Mac>(request.data()), (Mac{0x33, 0x33, 0xff, 0, 0, 2}));
+    const auto asked = std::get<Discovery>(parse(bob6, request));
+    EXPECT_TRUE(asked.is_request && asked.is_for_us && asked.sender_ip == alice6.ip);
+
+    const Frame reply = built([&](std::byte* to) { return build_reply(bob6, asked, to); });
+    const auto answered = std::get<Discovery>(parse(alice6, reply));
+    EXPECT_TRUE(!answered.is_request && answered.is_for_us);
+    EXPECT_EQ(std::pair(answered.sender_mac, answered.sender_ip), std::pair(bob.mac, bob6.ip));
+}
+
+TEST(Ipv6, TheAddressIsDefendedToAll) {
+    const Frame probe = solicitation({.mac = alice.mac}, bob6.ip);
+    const auto asked = std::get<Discovery>(parse(bob6, probe));
+    const Frame reply = built([&](std::byte* to) { return build_reply(bob6, asked, to); });
+    EXPECT_EQ(reply, built([](std::byte* to) { return build_announcement(bob6, to); }));
+    EXPECT_FALSE(std::get<Discovery>(parse(alice6, reply)).is_for_us);
+    EXPECT_EQ(fault_in(reply, bob6), Drop::other_host);
+}
+
+TEST(Ipv6, DiscoveryThatIsForOthersOrFromAfarIsDropped) {
+    EXPECT_EQ(fault_in(solicitation(alice6, ip_of("2001:db8::1:0:2")), bob6), Drop::other_host);
+    Frame request = solicitation(alice6, bob6.ip);
+    request[ip_at + offsetof(Ipv6Header, hop_limit)] = std::byte{254};
+    EXPECT_EQ(fault_in(request, bob6), Drop::malformed);
+    request.back() ^= std::byte{1};
+    EXPECT_EQ(fault_in(request, bob6), Drop::bad_checksum);
+    for (const Frame& whole : {solicitation(alice6, bob6.ip), datagram_to_bob6(Payload::plain)}) {
+        for (auto end = whole.begin(); end != whole.end(); ++end) {
+            EXPECT_EQ(fault_in(Frame(whole.begin(), end), bob6), Drop::malformed);
+        }
+    }
+}
+
+TEST(Ipv6, ARouterMayBeLinkLocal) {
+    Interface routed = alice6;
+    routed.router_ip = ip_of("fe80::1");
+    EXPECT_TRUE(routed.can_route_through(routed.router_ip));
+    EXPECT_EQ(routed.next_hop(bob6.ip), bob6.ip);
+    EXPECT_EQ(routed.next_hop(ip_of("2001:db8:0:1::2")), routed.router_ip);
+    for (const char* none : {"ff02::1", "::1", "::", "10.0.0.2"}) {
+        EXPECT_EQ(routed.next_hop(ip_of(none)), std::nullopt) << none;
+    }
 }
 
 } // namespace

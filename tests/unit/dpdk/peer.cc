@@ -5,6 +5,7 @@
 
 #include "nic/dpdk/port.hh"
 #include "nic/dpdk/raw_port.hh"
+#include "tests/unit/dpdk/addresses.hh"
 #include "tests/unit/reliable/keys.hh"
 
 #include <nlohmann/json.hpp>
@@ -164,10 +165,6 @@ private:
     std::jthread thread_;
 };
 
-std::uint32_t ip_of(const std::string& text) {
-    return IpAddress::parse(text).value().to_ipv4();
-}
-
 Settings settings_of(const Json& json) {
     Settings settings{.device = json.at("device"),
                       .ip = ip_of(json.value("ip", "0.0.0.0")),
@@ -231,7 +228,7 @@ void serve_lanes(const Json& json) {
             const std::uint64_t id = command["open"];
             std::optional<Endpoint> remote;
             if (command.contains("dial")) {
-                remote = {IpAddress::from_ipv4(ip_of(command["dial"])), port.address().port};
+                remote = {ip_of(command["dial"].get<std::string>()), port.address().port};
             }
             workers[id % count].open(
                 port.queue(id % count)

@@ -1,5 +1,6 @@
 #include "nic/dpdk/device_name.hh"
 #include "nic/dpdk/settings.hh"
+#include "tests/unit/dpdk/addresses.hh"
 
 #include <gmock/gmock.h>
 
@@ -11,7 +12,7 @@ using testing::StartsWith;
 
 template <typename Edit>
 std::string error_after(Edit edit) {
-    Settings settings{.device = "net_memif0", .ip = 0x0a00'0001};
+    Settings settings{.device = "net_memif0", .ip = ip_of("10.0.0.1")};
     edit(settings);
     try {
         validate({&settings, 1});
@@ -28,6 +29,8 @@ std::string error_for_device(const char* device) {
 TEST(DeviceNameTest, TellsKindsApart) {
     EXPECT_EQ(DeviceName("0000:3B:00.1").kind(), DeviceKind::pci);
     EXPECT_EQ(DeviceName("3b:00.1,rx_vec_en=1").kind(), DeviceKind::pci);
+    EXPECT_EQ(DeviceName("3B:00.1,a=b").text(), "0000:3b:00.1,a=b");
+    EXPECT_EQ(DeviceName("000D3A6E-4548-000d-3a6e-4548000d3a6e").kind(), DeviceKind::vmbus);
     EXPECT_EQ(DeviceName("net_memif0").kind(), DeviceKind::memif);
     EXPECT_EQ(DeviceName("net_af_xdp0,iface=a").kind(), DeviceKind::af_xdp);
     EXPECT_EQ(DeviceName("net_af_packet0,iface=a").kind(), DeviceKind::af_packet);
@@ -52,12 +55,14 @@ TEST(SettingsTest, ABadDeviceIsExplained) {
 }
 
 TEST(SettingsTest, ABadValueNamesItsKey) {
-    EXPECT_EQ(error_after([](auto& s) { s.router_ip = 0x0a00'00fe; }), "none");
-    EXPECT_THAT(error_after([](auto& s) { s.ip = 0; }), StartsWith("dpdk_address"));
-    EXPECT_THAT(error_after([](auto& s) { s.ip = 0x0a00'00ff; }), StartsWith("dpdk_address"));
+    EXPECT_EQ(error_after([](auto& s) { s.router_ip = ip_of("10.0.0.254"); }), "none");
+    EXPECT_THAT(error_after([](auto& s) { s.ip = {}; }), StartsWith("dpdk_address"));
+    EXPECT_THAT(error_after([](auto& s) { s.ip = ip_of("10.0.0.255"); }),
+                StartsWith("dpdk_address"));
     EXPECT_THAT(error_after([](auto& s) { s.prefix_length = 99; }), StartsWith("dpdk_address"));
     EXPECT_THAT(error_after([](auto& s) { s.router_ip = s.ip; }), StartsWith("dpdk_router"));
-    EXPECT_THAT(error_after([](auto& s) { s.router_ip = 0x0b00'0001; }), StartsWith("dpdk_router"));
+    EXPECT_THAT(error_after([](auto& s) { s.router_ip = ip_of("11.0.0.1"); }),
+                StartsWith("dpdk_router"));
     EXPECT_THAT(error_after([](auto& s) { s.udp_port = 0; }), StartsWith("dpdk_udp_port"));
     EXPECT_THAT(error_after([](auto& s) { s.vlan = 4095; }), StartsWith("dpdk_vlan"));
     EXPECT_THAT(error_after([](auto& s) { s.mtu = 9001; }), StartsWith("dpdk_mtu"));

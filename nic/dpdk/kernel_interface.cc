@@ -1,0 +1,90 @@
+#include "nic/dpdk/kernel_interface.hh"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/if_ether.h>
+#include <linux/if_link.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <netpacket/packet.h>
+#include <sys/ioctl.h>
+
+namespace trunkline::nic::dpdk {
+
+std::optional<KernelInterface> KernelInterface::named(const std::string& name) {
+    const unsigned index = ::if_nametoindex(name.c_str());
+    return index != 0 ? std::optional(KernelInterface(index)) : std::nullopt;
+}
+
+std::optional<unsigned> KernelInterface::flags() const {
+    // It is kept, so that a process that is out of descriptors does not think the interface gone.
+    static const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    ifreq request{};
+    request.ifr_ifindex = static_cast<int>(index_);
+    if (::ioctl(socket.get(), SIOCGIFNAME, &request) != 0 ||
+        ::ioctl(socket.get(), SIOCGIFFLAGS, &request) != 0) {
+        return std::nullopt;
+    }
+    return static_cast<unsigned short>(request.ifr_flags);
+}
+
+bool KernelInterface::is_up() const {
+    return (flags().value_or(0) & IFF_UP) != 0;
+}
+
+bool KernelInterface::has_carrier() const {
+    return (flags().value_or(0) & IFF_RUNNING) != 0;
+}
+
+Descriptor KernelInterface::join(const IpAddress& group) const {
+    Descriptor socket(::socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    const ipv6_mreq membership{std::bit_cast<in6_addr>(group), index_};
+    const bool has_joined = ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_JOIN_GROUP, &membership,
+                                         sizeof membership) == 0;
+    return has_joined ? std::move(socket) : Descriptor();
+}
+
+Descriptor KernelInterface::listen_to_arp() const {
+    Descriptor socket(::socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    const sockaddr_ll address{.sll_family = AF_PACKET,
+                              .sll_protocol = htons(ETH_P_ARP),
+                              .sll_ifindex = static_cast<int>(index_)};
+    const bool is_bound =
+        ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+    return is_bound ? std::move(socket) : Descriptor();
+}
+
+bool KernelInterface::has_xdp_program() const {
+    std::uint32_t id = 0;
+    return ::bpf_xdp_query_id(static_cast<int>(index_), XDP_FLAGS_DRV_MODE, &id) == 0 && id != 0;
+}
+
+void KernelInterface::remove_xdp_program() const {
+    ::bpf_xdp_detach(static_cast<int>(index_), XDP_FLAGS_DRV_MODE, nullptr);
+}
+
+int KernelInterface::native_xdp_error() const {
+    constexpr std::array<bpf_insn, 2> pass_all{
+        {{.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = XDP_PASS}, {.code = BPF_JMP | BPF_EXIT}}};
+    const int loaded = ::bpf_prog_load(BPF_PROG_TYPE_XDP, "trunkline_probe", "Apache-2.0",
+                                       pass_all.data(), pass_all.size(), nullptr);
+    if (loaded < 0) {
+        return -loaded;
+    }
+    const Descriptor program(loaded);
+    if (has_xdp_program()) {
+        return 0;
+    }
+    bpf_link_create_opts options{};
+    options.sz = sizeof options;
+    options.flags = XDP_FLAGS_DRV_MODE;
+    const int linked =
+        ::bpf_link_create(program.get(), static_cast<int>(index_), BPF_XDP, &options);
+    if (linked < 0) {
+        return -linked;
+    }
+    const Descriptor link(linked); // Closing it detaches the program.
+    return 0;
+}
+
+} // namespace trunkline::nic::dpdk
