@@ -35,7 +35,7 @@ cli_lib = static_library(
   'output/file_display.cc', 'output/output.cc', 'output/report.cc',
   'stop_signals.cc', 'trunkline.cc',
   'top/figures.cc', 'top/layout.cc', 'top/screen.cc', 'top/top.cc',
-  'verbs/cert.cc', 'verbs/doctor.cc', 'verbs/file.cc', 'verbs/ping.cc', 'verbs/property_flag.cc',
+  'verbs/cert.cc', 'verbs/file.cc', 'verbs/host.cc', 'verbs/ping.cc', 'verbs/property_flag.cc',
   'verbs/pub.cc', 'verbs/query.cc', 'verbs/reload.cc', 'verbs/routes.cc', 'verbs/rpc.cc',
   'verbs/selector.cc', 'verbs/status.cc', 'verbs/store.cc',  'verbs/sub.cc', 'verbs/tunnel.cc',
   cpp_args: hardening,

@@ -74,7 +74,7 @@ public:
         add_rpc();
         add_serve();
         add_tunnel();
-        add_doctor();
+        add_host_verbs();
     }
 
     int run(int argc, char** argv) {
@@ -311,16 +311,27 @@ private:
         gone.callback([this] { forget(gateway_, store_.name); });
     }
 
-    void add_doctor() {
-        CLI::App& verb = *app_.add_subcommand("doctor", "Check this host for a gateway's settings");
-        verb.add_option("-c,--config", doctor_.file, "The gateway's INI file")
+    CLI::App& add_host_verb(const char* name, const char* summary,
+                            void (*act)(const HostArguments&)) {
+        CLI::App& verb = *app_.add_subcommand(name, summary);
+        verb.add_option("-c,--config", host_.file, "The gateway's INI file")
             ->type_name("FILE")
             ->check(not_empty);
-        verb.add_option("-D", doctor_.defines, "Sets a key, as for trunklined; repeatable")
+        verb.add_option("-D", host_.defines, "Sets a key, as for trunklined; repeatable")
             ->type_name("KEY=VALUE")
             ->allow_extra_args(false);
-        verb.add_flag("--json", doctor_.as_json, "Print one object");
-        verb.callback([this] { exit_status_ = doctor(doctor_); });
+        verb.callback([this, act] { act(host_); });
+        return verb;
+    }
+
+    void add_host_verbs() {
+        CLI::App& verb =
+            add_host_verb("doctor", "Check this host for a gateway's settings", doctor);
+        verb.add_flag("--service", host_.as_service, "Check as the installed service; needs root")
+            ->excludes("-c", "-D");
+        verb.add_flag("--json", host_.as_json, "Print one object");
+        add_host_verb("setup", "Print the commands that set this host up for DPDK", setup)
+            .add_flag("--apply", host_.should_apply, "Run them");
     }
 
     void add_report(CLI::App& verb, void (*report)(const client::Options&, bool as_json)) {
@@ -402,7 +413,7 @@ private:
     int authority_days_ = tls::authority_days_default;
     tls::CertificateRequest request_;
     RevokeArguments revoke_;
-    DoctorArguments doctor_;
+    HostArguments host_;
     PubArguments pub_;
     SubArguments sub_;
     TopArguments top_;

@@ -26,6 +26,8 @@ second one stops it at once. SIGHUP reloads the file and the certificates.
       --check        Checks the settings and certificates, and exits; a warning fails it
       --doctor       Checks the host and the peers too, and exits; `trunkline doctor` runs this
       --json         With --doctor, prints one object
+      --setup        Prints the commands that set up the DPDK ports; `trunkline setup` runs this
+      --apply        With --setup, runs them
       --version      Prints the version
   -h, --help         Prints this
 )";
@@ -36,11 +38,17 @@ struct Flags {
     bool only_check = false;
     bool only_examine = false;
     bool as_json = false;
+    bool only_set_up = false;
+    bool should_apply = false;
 };
 
 int run(const Flags& flags) {
     if (flags.only_examine) {
         return checkup::run(flags.file, flags.defines, flags.as_json) ? 0 : exit_failure;
+    }
+    if (flags.only_set_up) {
+        checkup::set_up(flags.file, flags.defines, flags.should_apply);
+        return 0;
     }
     const gateway::ConfigSource source(flags.file, flags.defines, environ);
     gateway::LoadedConfig loaded = source.at_start();
@@ -63,10 +71,12 @@ int run(const Flags& flags) {
 
 int main(int argc, char** argv) try {
     gateway::prepare_process();
-    constexpr std::array<option, 7> options{{{"config", required_argument, nullptr, 'c'},
+    constexpr std::array<option, 9> options{{{"config", required_argument, nullptr, 'c'},
                                              {"check", no_argument, nullptr, 'k'},
                                              {"doctor", no_argument, nullptr, 'd'},
                                              {"json", no_argument, nullptr, 'j'},
+                                             {"setup", no_argument, nullptr, 's'},
+                                             {"apply", no_argument, nullptr, 'a'},
                                              {"version", no_argument, nullptr, 'v'},
                                              {"help", no_argument, nullptr, 'h'}}};
     Flags flags;
@@ -88,6 +98,12 @@ int main(int argc, char** argv) try {
         case 'j':
             flags.as_json = true;
             break;
+        case 's':
+            flags.only_set_up = true;
+            break;
+        case 'a':
+            flags.should_apply = true;
+            break;
         case 'v':
             std::cout << "trunklined " TRUNKLINE_VERSION "\n";
             return 0;
@@ -105,6 +121,10 @@ int main(int argc, char** argv) try {
     }
     if (flags.as_json && !flags.only_examine) {
         std::cerr << "trunklined: --json needs --doctor\n";
+        return exit_usage;
+    }
+    if (flags.should_apply && !flags.only_set_up) {
+        std::cerr << "trunklined: --apply needs --setup\n";
         return exit_usage;
     }
     return run(flags);

@@ -68,6 +68,9 @@ struct ModuleType {
     void (*plan_dpdk_ports)(const Config& config,
                             std::vector<nic::dpdk::Settings>& ports) = nullptr;
 
+    /// For `doctor`: the TCP address that it will listen on, by its key. Port 0 is none.
+    std::pair<std::string, HostPort> (*listener)(const Config& config) = nullptr;
+
     /// For `--check`: all else that can be checked without opening a port.
     void (*check)(const Config& config, const tls::Identity& identity) = nullptr;
 

@@ -38,6 +38,22 @@ void check(const Config& config) {
     nic::dpdk::validate(port_settings(config));
 }
 
+std::map<std::string, HostPort> listeners_of(const Config& config) {
+    std::map<std::string, HostPort> listeners{
+        {"admin_port", {config.admin_bind_address, config.admin_port}},
+        {"client_port", {config.client_bind_address, config.client_port}}};
+    if (!config.tls_cert.empty()) {
+        listeners["broker_port"] = {config.broker_bind_address, config.broker_port};
+    }
+    for (const ModuleType* type : module_types()) {
+        if (type->listener != nullptr) {
+            listeners.insert(type->listener(config));
+        }
+    }
+    std::erase_if(listeners, [](const auto& listener) { return listener.second.port == 0; });
+    return listeners;
+}
+
 void prepare_process() {
     tls::use_thread_local_pools();
     // Left to itself, glibc raises both to suit the largest block ever freed. Each thread would

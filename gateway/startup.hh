@@ -12,6 +12,9 @@ dataplane::Settings dataplane_settings(const Config& config);
 /// Checks all that can be checked without opening a port or a device.
 void check(const Config& config);
 
+/// The TCP addresses that a gateway would listen on, by their keys.
+std::map<std::string, HostPort> listeners_of(const Config& config);
+
 /// Call it first in main: it sets up OpenSSL's allocator, signals and the limit on descriptors.
 void prepare_process();
 

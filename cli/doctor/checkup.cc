@@ -5,6 +5,7 @@
 #include "base/text/words.hh"
 #include "cli/doctor/commands.hh"
 #include "cli/doctor/judges.hh"
+#include "cli/doctor/setup.hh"
 #include "cli/doctor/survey.hh"
 #include "cli/output/json.hh"
 #include "gateway/config/credentials.hh"
@@ -12,6 +13,7 @@
 #include "gateway/startup.hh"
 #include "nic/dpdk/port.hh"
 #include "tls/trust.hh"
+#include "wire/local_socket.hh"
 
 #include <unistd.h>
 
@@ -51,6 +53,29 @@ void gather_ports(Facts& facts) {
     }
 }
 
+void gather_places(Facts& facts) {
+    namespace fs = std::filesystem;
+    const gateway::Config& config = facts.config;
+    const bool is_usual = config.state_dir.empty();
+    const std::string folder = is_usual ? wire::default_runtime_dir() : config.state_dir;
+    facts.folders.push_back(survey_folder("state_dir", folder, true));
+    facts.is_running = is_listened_on(fs::path(folder) / wire::local_socket_name) ||
+                       (is_usual && is_listened_on(wire::default_socket_path()));
+    for (Port& port : facts.ports) {
+        probe_sockets(port);
+        const nic::dpdk::DeviceName& device = port.device;
+        if (device.option("role") == "server" && device.option("socket-abstract") == "no") {
+            const fs::path socket =
+                fs::absolute(device.option("socket").value_or("/run/memif.sock"));
+            facts.folders.push_back(survey_folder(port.key, socket.parent_path(),
+                                                  socket.parent_path() == fs::absolute(folder)));
+        }
+    }
+    for (const auto& [key, address] : gateway::listeners_of(config)) {
+        facts.listeners.push_back({key, address, probe_listener(address)});
+    }
+}
+
 void gather_links(Facts& facts) {
     const gateway::Config& config = facts.config;
     if (config.tls_cert.empty()) {
@@ -85,6 +110,7 @@ Findings examine(const std::optional<std::string>& file, const std::vector<std::
         }
         nic::dpdk::validate(gateway::port_settings(facts.config));
         gather_ports(facts);
+        gather_places(facts);
         gather_links(facts);
         // It would stop at the certificates, which have a finding of their own.
         if (!facts.certificates || facts.certificates->load_error.empty()) {
@@ -134,6 +160,27 @@ bool run(const std::optional<std::string>& file, const std::vector<std::string>&
     const Findings findings = examine(file, defines);
     as_json ? print_json(findings) : print_text(findings);
     return std::ranges::count(findings, Level::failure, &Finding::level) == 0;
+}
+
+void set_up(const std::optional<std::string>& file, const std::vector<std::string>& defines,
+            bool should_apply) {
+    Facts facts{.file = file, .process = survey_process(), .machine = survey_machine("/")};
+    facts.config = load_on_any_cores(facts, defines).config;
+    nic::dpdk::validate(gateway::port_settings(facts.config));
+    gather_ports(facts);
+    std::string script;
+    for (const std::string& line : plan_setup(facts)) {
+        script.append(line).append("\n");
+    }
+    if (!should_apply) {
+        std::cout << script;
+        return;
+    }
+    // Bash shows each line as it comes to it, and stops at the first that fails.
+    const std::string as_root = facts.process.uid == 0 ? "sudo() { \"$@\"; }\n" : "";
+    script = as_root + "set -evo pipefail\n" + script;
+    ::execl("/bin/bash", "bash", "-c", script.c_str(), nullptr);
+    throw std::system_error(errno, std::generic_category(), "cannot run /bin/bash");
 }
 
 } // namespace trunkline::checkup

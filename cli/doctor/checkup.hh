@@ -11,4 +11,9 @@ namespace trunkline::checkup {
 bool run(const std::optional<std::string>& file, const std::vector<std::string>& defines,
          bool as_json);
 
+/// Prints the commands that set this host up for the settings' DPDK ports, or becomes a shell that
+/// runs them. Throws std::runtime_error.
+void set_up(const std::optional<std::string>& file, const std::vector<std::string>& defines,
+            bool should_apply);
+
 } // namespace trunkline::checkup

@@ -12,14 +12,6 @@ bool is_printable_ascii(unsigned char c) {
     return c >= ' ' && c <= '~';
 }
 
-std::string write_file(const std::string& path, const std::vector<std::string>& lines) {
-    std::string command = R"(printf '%s\n')";
-    for (const std::string& line : lines) {
-        command.append(" ").append(shell_word(line));
-    }
-    return command + " | sudo install -Dm644 /dev/stdin " + path;
-}
-
 } // namespace
 
 std::string shell_word(std::string_view text) {
@@ -42,6 +34,21 @@ std::string shell_word(std::string_view text) {
 
 std::string shell_path(const std::string& path) {
     return shell_word(path.starts_with('-') ? "./" + path : path);
+}
+
+std::string write_file(const std::string& path, const std::vector<std::string>& lines) {
+    std::string command = R"(printf '%s\n')";
+    for (const std::string& line : lines) {
+        command.append(" ").append(shell_word(line));
+    }
+    return command + " | sudo install -Dm644 /dev/stdin " + path;
+}
+
+// Some drivers, such as veth, count the two directions apart.
+std::string set_queues(const std::string& sudo, const Port& port) {
+    const std::string command = sudo + "ethtool -L " + shell_word(*port.device.option("iface"));
+    const std::string count = shell_word(port.device.option("queue_count").value_or("1"));
+    return command + " combined " + count + " || " + command + " rx " + count + " tx " + count;
 }
 
 Commands set_in_service(std::string_view name, const std::vector<std::string>& settings) {

@@ -43,18 +43,21 @@ struct Machine {
     std::vector<HugePages> huge_pages;
 };
 
-struct PciDevice {
+/// A device on the PCI bus or on VMBus.
+struct Nic {
     std::string address;
     unsigned vendor = 0;
-    unsigned class_code = 0;
-    std::string driver; // Empty if it has none.
+    unsigned model = 0;
+    bool is_network = false;
+    bool has_line_irq = false;    // Virtual functions have none, and uio_pci_generic needs one.
+    std::string driver;           // Empty if it has none.
+    std::string interface_in_use; // The kernel's for it, if that is up and has an address, or a
+                                  // bond or VLAN.
 };
 
 struct IommuGroup {
-    std::string device_file;
     bool is_real = true; // VFIO makes one up in its no-IOMMU mode.
-    bool may_open = false;
-    std::vector<PciDevice> members;
+    std::vector<Nic> members;
 };
 
 struct KernelInterface {
@@ -68,10 +71,26 @@ struct Port {
     std::string key;
     nic::dpdk::DeviceName device;
     unsigned mtu = 0;
-    std::optional<PciDevice> pci;
+    std::optional<Nic> nic;
     std::optional<IommuGroup> iommu_group;
     std::optional<KernelInterface> interface;
     std::optional<unsigned> node;
+    bool has_dpdk_driver = false;
+    std::vector<std::string> closed_files; // Those that DPDK writes, and this process may not.
+    int socket_error = 0;                  // Of the kind of socket that it needs.
+    int xdp_error = 0;
+};
+
+struct Folder {
+    std::string key;
+    std::string path;
+    int error = 0; // Why it can be neither written nor made.
+};
+
+struct Listener {
+    std::string key;
+    HostPort address;
+    int error = 0;
 };
 
 struct PemFile {
@@ -107,6 +126,9 @@ struct Facts {
     Process process;
     Machine machine;
     std::string io_uring_error;
+    bool is_running = false; // A gateway with these settings is.
+    std::vector<Folder> folders;
+    std::vector<Listener> listeners;
     std::vector<Port> ports;
     std::size_t dpdk_memory_bytes = 0;
     std::optional<Certificates> certificates;

@@ -93,7 +93,7 @@ void judge_cores(const Facts& facts, Findings& findings) {
                              std::to_string(config.control_core);
     const Cores barred = without(united(workers, {config.control_core}), facts.process.cores);
     if (!barred.empty()) {
-        check.warn("this process may not use " + format_cores(barred) +
+        check.fail("this process may not use " + format_cores(barred) +
                        ", and the gateway starts only if it may",
                    set_in_service("cores", {"CPUAffinity=" +
                                             format_cores(united(facts.process.cores, barred))}));

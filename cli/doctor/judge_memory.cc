@@ -2,16 +2,14 @@
 
 #include "base/bytes.hh"
 #include "cli/doctor/commands.hh"
+#include "cli/doctor/huge_pages.hh"
 #include "cli/doctor/judges.hh"
+#include "cli/doctor/port_needs.hh"
 
 #include <linux/capability.h>
 
-#include <set>
-
 namespace trunkline::checkup {
 namespace {
-
-using nic::dpdk::DeviceKind;
 
 std::size_t units_for(std::size_t bytes, std::size_t unit_bytes) {
     return (bytes + unit_bytes - 1) / unit_bytes;
@@ -19,16 +17,6 @@ std::size_t units_for(std::size_t bytes, std::size_t unit_bytes) {
 
 std::string in_mib(std::size_t bytes) {
     return std::to_string(units_for(bytes, mib)) + " MiB";
-}
-
-bool has_port_of(const Facts& facts, DeviceKind kind) {
-    return std::ranges::any_of(facts.ports,
-                               [&](const Port& port) { return port.device.kind() == kind; });
-}
-
-bool uses_huge_pages(const Facts& facts) {
-    return !facts.ports.empty() &&
-           facts.config.dpdk_huge_pages.value_or(has_port_of(facts, DeviceKind::pci));
 }
 
 /// What DPDK takes, in the whole pages that it may be given.
@@ -42,47 +30,21 @@ std::size_t pinned_bytes(const Facts& facts) {
     return units_for(facts.dpdk_memory_bytes, page_bytes) * page_bytes;
 }
 
-std::string reserve_pages(const HugePages& pool, std::size_t more_bytes) {
-    const std::string folder =
-        pool.node ? "/sys/devices/system/node/node" + std::to_string(*pool.node) : "/sys/kernel/mm";
-    return "echo " + std::to_string(pool.total + units_for(more_bytes, pool.page_bytes)) +
-           " | sudo tee " + folder + "/hugepages/hugepages-" +
-           std::to_string(pool.page_bytes / kib) + "kB/nr_hugepages";
-}
-
-/// `node` is empty if any will do.
-void judge_pages_on(const Facts& facts, std::optional<unsigned> node, const Check& check) {
-    const HugePages* smallest = nullptr;
-    std::size_t total_bytes = 0;
-    std::size_t free_bytes = 0;
-    for (const HugePages& pool : facts.machine.huge_pages) {
-        if (!node || !pool.node || pool.node == node) {
-            total_bytes += pool.total * pool.page_bytes;
-            free_bytes += pool.free * pool.page_bytes;
-            // Arm's smallest, of 64 KiB, is of no use to DPDK.
-            if (pool.page_bytes >= 2 * mib &&
-                (smallest == nullptr || pool.page_bytes < smallest->page_bytes)) {
-                smallest = &pool;
-            }
-        }
-    }
-    if (smallest == nullptr) {
+void judge_demand(const Facts& facts, const PageDemand& demand, const Check& check) {
+    if (demand.pool == nullptr) {
         check.fail("this kernel offers none", set_key(facts.file, "dpdk_huge_pages", "false"));
         return;
     }
-    const std::size_t needed = facts.dpdk_memory_bytes;
-    const std::string message = "DPDK takes up to " + in_mib(needed) +
-                                (node ? " on node " + std::to_string(*node) : "") + "; " +
-                                in_mib(free_bytes) + " of " + in_mib(total_bytes) + " are free";
-    if (free_bytes >= needed) {
+    const std::string message = "DPDK takes up to " + in_mib(demand.needed_bytes) +
+                                (demand.node ? " on node " + std::to_string(*demand.node) : "") +
+                                "; " + in_mib(demand.free_bytes) + " of " +
+                                in_mib(demand.total_bytes) + " are free";
+    // A gateway that runs gives its own back before it starts again.
+    const std::size_t counted_bytes = facts.is_running ? demand.total_bytes : demand.free_bytes;
+    if (counted_bytes >= demand.needed_bytes) {
         check.pass(message);
-        return;
-    }
-    const Commands remedy{reserve_pages(*smallest, needed - free_bytes)};
-    if (total_bytes < needed) {
-        check.fail(message, remedy);
     } else {
-        check.warn(message + ", which is enough only if this gateway holds the rest", remedy);
+        check.fail(message, demand.reserve(counted_bytes));
     }
 }
 
@@ -109,7 +71,10 @@ void judge_memlock(const Facts& facts, Findings& findings) {
     // Each worker has a ring, and each connection a page that lists its buffers.
     const std::size_t rings_bytes =
         facts.config.workers * 128 * kib + facts.config.clients_max * 4 * kib;
-    const bool pins = has_port_of(facts, DeviceKind::pci) || has_port_of(facts, DeviceKind::af_xdp);
+    const bool pins = std::ranges::any_of(facts.ports, [&](const Port& port) {
+        const Way way = way_of(facts, port);
+        return way == Way::vfio || way == Way::shared || way == Way::af_xdp;
+    });
     const std::size_t needed = rings_bytes + (pins ? pinned_bytes(facts) : 0);
     const std::string need = "the gateway may lock " + in_mib(needed);
     if (facts.process.has(CAP_IPC_LOCK) || facts.process.memlock_bytes >= needed) {
@@ -125,15 +90,8 @@ void judge_memlock(const Facts& facts, Findings& findings) {
 }
 
 void judge_huge_pages(const Facts& facts, Findings& findings) {
-    if (!uses_huge_pages(facts)) {
-        return;
-    }
-    std::set<std::optional<unsigned>> nodes;
-    for (const Port& port : facts.ports) {
-        nodes.insert(port.pci ? port.node : std::nullopt);
-    }
-    for (const std::optional<unsigned> node : nodes) {
-        judge_pages_on(facts, node, {"huge_pages", findings});
+    for (const PageDemand& demand : page_demands(facts)) {
+        judge_demand(facts, demand, {"huge_pages", findings});
     }
 }
 

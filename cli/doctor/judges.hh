@@ -8,6 +8,8 @@
 namespace trunkline::checkup {
 
 void judge_io_uring(const Facts& facts, Findings& findings);
+void judge_folders(const Facts& facts, Findings& findings);
+void judge_listeners(const Facts& facts, Findings& findings);
 void judge_memlock(const Facts& facts, Findings& findings);
 void judge_huge_pages(const Facts& facts, Findings& findings);
 void judge_devices(const Facts& facts, Findings& findings);
@@ -17,8 +19,9 @@ void judge_certificates(const Facts& facts, Findings& findings);
 void judge_peers(const Facts& facts, Findings& findings);
 
 inline void judge_all(const Facts& facts, Findings& findings) {
-    for (const auto judge : {judge_io_uring, judge_memlock, judge_huge_pages, judge_devices,
-                             judge_cores, judge_numa, judge_certificates, judge_peers}) {
+    for (const auto judge :
+         {judge_io_uring, judge_folders, judge_listeners, judge_memlock, judge_huge_pages,
+          judge_devices, judge_cores, judge_numa, judge_certificates, judge_peers}) {
         judge(facts, findings);
     }
 }

@@ -3,7 +3,10 @@
 #include "ctrl/link/addresses.hh"
 #include "ctrl/link/messages.hh"
 #include "ctrl/net/handshake_queue.hh"
+#include "nic/dpdk/kernel_interface.hh"
 #include "nic/uring/io_uring.hh"
+
+#include <netdb.h>
 
 namespace trunkline::checkup {
 namespace {
@@ -50,6 +53,33 @@ std::string probe_io_uring() {
         return error.what();
     }
     return {};
+}
+
+int probe_listener(const HostPort& address) {
+    const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    addrinfo* first = nullptr;
+    if (::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &first) !=
+        0) {
+        return EADDRNOTAVAIL;
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> found(first, ::freeaddrinfo);
+    const Descriptor socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const bool is_bound = socket && set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1) &&
+                          ::bind(socket.get(), found->ai_addr, found->ai_addrlen) == 0;
+    return is_bound ? 0 : errno;
+}
+
+void probe_sockets(Port& port) {
+    const bool is_xdp = port.device.kind() == nic::dpdk::DeviceKind::af_xdp;
+    const bool is_shared = port.nic && port.nic->driver.starts_with("mlx");
+    if (port.interface || is_shared) {
+        const Descriptor socket(::socket(is_xdp ? AF_XDP : AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
+        port.socket_error = socket ? 0 : errno;
+    }
+    if (is_xdp && port.interface) {
+        const auto interface = nic::dpdk::KernelInterface::named(*port.device.option("iface"));
+        port.xdp_error = interface ? interface->native_xdp_error() : ENODEV;
+    }
 }
 
 std::vector<Peer> probe_peers(const gateway::Config& config, const tls::Context& context) {

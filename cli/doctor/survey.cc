@@ -1,10 +1,13 @@
 #include "cli/doctor/survey.hh"
 
 #include "base/os/thread.hh"
-#include "base/text/words.hh"
 #include "gateway/config/syntax.hh"
 
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <linux/pci_regs.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,23 +82,96 @@ std::optional<unsigned> node_of(const fs::path& device) {
     return index_in(line_in(device / "numa_node"));
 }
 
-PciDevice pci_device_at(const fs::path& folder) {
-    return {folder.filename(), static_cast<unsigned>(number_in(folder / "vendor")),
-            static_cast<unsigned>(number_in(folder / "class")), name_linked_by(folder / "driver")};
+/// Any but one that IPv6 gives to every interface.
+bool has_address(const std::string& interface) {
+    ifaddrs* first = nullptr;
+    ::getifaddrs(&first);
+    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, ::freeifaddrs);
+    for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+        const int family = each->ifa_addr != nullptr ? each->ifa_addr->sa_family : AF_UNSPEC;
+        const auto* ipv6 = reinterpret_cast<const sockaddr_in6*>(each->ifa_addr);
+        if (each->ifa_name == interface &&
+            (family == AF_INET || (family == AF_INET6 && ipv6->sin6_scope_id == 0))) {
+            return true;
+        }
+    }
+    return false;
 }
 
-std::optional<IommuGroup> iommu_group_of(const fs::path& root, const fs::path& device) {
-    const std::string number = name_linked_by(device / "iommu_group");
-    if (number.empty()) {
+bool has_interrupt_pin(const fs::path& device) {
+    std::ifstream config(device / "config");
+    return config.seekg(PCI_INTERRUPT_PIN).get() > 0;
+}
+
+/// A virtio NIC's interface is one folder further down.
+std::string interface_in_use(const fs::path& device) {
+    std::vector<fs::path> folders{device / "net"};
+    for (const auto& [number, folder] : numbered(device, "virtio")) {
+        folders.push_back(folder / "net");
+    }
+    for (const fs::path& folder : folders) {
+        for (const fs::directory_entry& interface : entries_of(folder)) {
+            const bool is_member = !name_linked_by(interface.path() / "master").empty();
+            const bool has_upper =
+                std::ranges::any_of(entries_of(interface), [](const auto& entry) {
+                    return entry.path().filename().string().starts_with("upper_");
+                });
+            const bool is_up = (number_in(interface.path() / "flags") & IFF_UP) != 0;
+            if (is_up && (is_member || has_upper || has_address(interface.path().filename()))) {
+                return interface.path().filename();
+            }
+        }
+    }
+    return {};
+}
+
+Nic nic_at(const fs::path& folder) {
+    constexpr unsigned network_class = 0x02;
+    constexpr std::string_view netvsc_class = "{f8615163-df3e-46c5-913f-f2d2f965ed0e}";
+    return {.address = folder.filename(),
+            .vendor = static_cast<unsigned>(number_in(folder / "vendor")),
+            .model = static_cast<unsigned>(number_in(folder / "device")),
+            .is_network = number_in(folder / "class") >> 16U == network_class ||
+                          line_in(folder / "class_id") == netvsc_class,
+            .has_line_irq = has_interrupt_pin(folder),
+            .driver = name_linked_by(folder / "driver"),
+            .interface_in_use = interface_in_use(folder)};
+}
+
+std::optional<IommuGroup> iommu_group_of(const fs::path& device) {
+    if (name_linked_by(device / "iommu_group").empty()) {
         return std::nullopt;
     }
     IommuGroup group{.is_real = line_in(device / "iommu_group/name") != "vfio-noiommu"};
-    group.device_file = (group.is_real ? "/dev/vfio/" : "/dev/vfio/noiommu-") + number;
-    group.may_open = ::access((root / group.device_file.substr(1)).c_str(), R_OK | W_OK) == 0;
     for (const fs::directory_entry& member : entries_of(device / "iommu_group/devices")) {
-        group.members.push_back(pci_device_at(member.path()));
+        group.members.push_back(nic_at(member.path()));
     }
     return group;
+}
+
+/// Those that DPDK opens for a NIC, as it is bound now.
+std::vector<std::string> files_of(const fs::path& root, const Port& port) {
+    const std::string own = '/' + port.device.sysfs_folder();
+    const fs::path folder = root / port.device.sysfs_folder();
+    std::vector<std::string> files;
+    if (port.nic->driver == "vfio-pci" && port.iommu_group) {
+        files = {"/dev/vfio/vfio",
+                 (port.iommu_group->is_real ? "/dev/vfio/" : "/dev/vfio/noiommu-") +
+                     name_linked_by(folder / "iommu_group")};
+    }
+    for (const auto& [number, path] : numbered(folder / "infiniband_verbs", "uverbs")) {
+        files.push_back("/dev/infiniband/" + path.filename().string());
+    }
+    for (const auto& [number, path] : numbered(folder / "uio", "uio")) {
+        files.push_back("/dev/" + path.filename().string());
+        if (port.device.kind() == nic::dpdk::DeviceKind::pci) {
+            files.push_back(own + "/config");
+            for (const auto& [bar, resource] : numbered(folder, "resource")) {
+                files.push_back(own + "/resource" + std::to_string(bar));
+            }
+        }
+    }
+    return files;
 }
 
 } // namespace
@@ -139,15 +215,19 @@ Port survey_port(const fs::path& root, const nic::dpdk::Settings& settings) {
     Port port{settings.key_prefix + "dpdk_device", nic::dpdk::DeviceName(settings.device),
               settings.mtu};
     std::error_code ignored;
-    if (port.device.kind() == nic::dpdk::DeviceKind::pci) {
-        // DPDK takes an address in capitals, or without its domain.
-        const std::string address = text::lower(port.device.name());
-        const std::string domain = std::ranges::count(address, ':') == 1 ? "0000:" : "";
-        const fs::path folder = root / "sys/bus/pci/devices" / (domain + address);
-        if (fs::exists(folder, ignored)) {
-            port.pci = pci_device_at(folder);
-            port.iommu_group = iommu_group_of(root, folder);
-            port.node = node_of(folder);
+    if (port.device.is_nic()) {
+        const fs::path folder = root / port.device.sysfs_folder();
+        if (!fs::exists(folder, ignored)) {
+            return port;
+        }
+        port.nic = nic_at(folder);
+        port.iommu_group = iommu_group_of(folder);
+        port.node = node_of(folder);
+        for (const std::string& file : files_of(root, port)) {
+            if (::faccessat(AT_FDCWD, (root / file.substr(1)).c_str(), R_OK | W_OK, AT_EACCESS) !=
+                0) {
+                port.closed_files.push_back(file);
+            }
         }
     } else if (port.device.is_kernel_interface()) {
         const fs::path folder = root / ("sys/class/net/" + *port.device.option("iface"));
@@ -158,7 +238,29 @@ Port survey_port(const fs::path& root, const nic::dpdk::Settings& settings) {
             port.node = node_of(folder / "device");
         }
     }
+    port.has_dpdk_driver = has_dpdk_driver(root, port);
     return port;
+}
+
+Folder survey_folder(const std::string& key, const std::string& path, bool may_be_made) {
+    fs::path nearest = fs::absolute(path);
+    while (::faccessat(AT_FDCWD, (nearest / "").c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
+        if (errno != ENOENT || !may_be_made) {
+            return {key, path, errno};
+        }
+        nearest = nearest.parent_path();
+    }
+    return {key, path};
+}
+
+bool is_listened_on(const fs::path& socket) {
+    std::ifstream sockets("/proc/net/unix");
+    for (std::string line; std::getline(sockets, line);) {
+        if (line.ends_with(' ' + socket.string())) {
+            return true;
+        }
+    }
+    return false;
 }
 
 PemFile survey_pem(const std::string& path) {

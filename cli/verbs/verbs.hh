@@ -34,12 +34,16 @@ struct RevokeArguments {
 };
 void cert_revoke(const std::string& dir, RevokeArguments arguments);
 
-struct DoctorArguments {
+struct HostArguments {
     std::string file;
     std::vector<std::string> defines;
     bool as_json = false;
+    bool as_service = false;
+    bool should_apply = false;
 };
-int doctor(const DoctorArguments& arguments);
+// Both become another program, or throw.
+void doctor(const HostArguments& arguments);
+void setup(const HostArguments& arguments);
 
 struct PubArguments {
     std::string topic;

@@ -20,6 +20,10 @@ struct PortSettings {
     void load_credentials(std::string_view name, const Config& config,
                           Credentials& credentials) const;
 
+    std::pair<std::string, HostPort> listener(const std::string& name) const {
+        return {name + "_port", {bind_address, port}};
+    }
+
     bool operator==(const PortSettings&) const = default;
 };
 

@@ -16,6 +16,10 @@ void resolve_port(Config& config, const GivenValues& given) {
     config.of<Settings>().resolve("openwire", false, config, given);
 }
 
+std::pair<std::string, HostPort> listener_of(const Config& config) {
+    return config.of<Settings>().listener("openwire");
+}
+
 void load_context(const Config& config, const std::string& /*lasting_dir*/, Credentials& loaded) {
     config.of<Settings>().load_credentials("openwire", config, loaded);
 }
@@ -29,7 +33,10 @@ std::unique_ptr<Module> open_port(const Host& host) {
 
 } // namespace
 
-extern const ModuleType module_type{
-    .keys = keys, .resolve = resolve_port, .load_credentials = load_context, .create = open_port};
+extern const ModuleType module_type{.keys = keys,
+                                    .resolve = resolve_port,
+                                    .load_credentials = load_context,
+                                    .listener = listener_of,
+                                    .create = open_port};
 
 } // namespace trunkline::gateway::openwire

@@ -15,6 +15,10 @@ void resolve_port(Config& config, const GivenValues& given) {
     config.of<Settings>().resolve("stomp", false, config, given);
 }
 
+std::pair<std::string, HostPort> listener_of(const Config& config) {
+    return config.of<Settings>().listener("stomp");
+}
+
 void load_context(const Config& config, const std::string& /*lasting_dir*/, Credentials& loaded) {
     config.of<Settings>().load_credentials("stomp", config, loaded);
 }
@@ -30,7 +34,10 @@ std::unique_ptr<Module> open_port(const Host& host) {
 
 } // namespace
 
-extern const ModuleType module_type{
-    .keys = keys, .resolve = resolve_port, .load_credentials = load_context, .create = open_port};
+extern const ModuleType module_type{.keys = keys,
+                                    .resolve = resolve_port,
+                                    .load_credentials = load_context,
+                                    .listener = listener_of,
+                                    .create = open_port};
 
 } // namespace trunkline::gateway::stomp

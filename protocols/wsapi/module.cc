@@ -34,6 +34,10 @@ void resolve_port(Config& config, const GivenValues& given) {
     }
 }
 
+std::pair<std::string, HostPort> listener_of(const Config& config) {
+    return config.of<Settings>().listener("wsapi");
+}
+
 void load_context(const Config& config, const std::string& lasting_dir, Credentials& loaded) {
     const Settings& settings = config.of<Settings>();
     const tls::Identity& identity = loaded.identity;
@@ -70,6 +74,7 @@ private:
 extern const ModuleType module_type{.keys = keys,
                                     .resolve = resolve_port,
                                     .load_credentials = load_context,
+                                    .listener = listener_of,
                                     .create = create<WsapiModule>};
 
 } // namespace trunkline::gateway::wsapi

@@ -1,6 +1,8 @@
 #include "cli/doctor/commands.hh"
 #include "cli/doctor/judges.hh"
+#include "cli/doctor/setup.hh"
 #include "cli/doctor/survey.hh"
+#include "nic/dpdk/drivers.hh"
 
 #include <gmock/gmock.h>
 #include <linux/capability.h>
@@ -37,6 +39,10 @@ protected:
         add_to_group("0000:3a:00.0", "0x060400", "pcieport");
         write(nic + "numa_node", "1");
         write("dev/vfio/12", "");
+        write("dev/vfio/vfio", "");
+        install_driver("i40e", R"("pci_ids": [[32902, 5490, 65535, 65535], [5555, 5490]])");
+        install_driver("memif", R"("params": "")");
+        install_driver("af_xdp", R"("params": "")");
 
         facts.file = "/etc/my gateway.ini";
         facts.config.workers = 2;
@@ -56,6 +62,25 @@ protected:
         fs::remove(root / path);
         fs::create_symlink(root / target, root / path);
     }
+    void install_driver(const std::string& name, const std::string& more) const {
+        write(std::string(nic::dpdk::driver_folder().substr(1)) + "/librte_net_" + name + ".so.1.0",
+              R"(PMD_INFO_STRING= {"name": "net_)" + name + "\", " + more + '}');
+    }
+    void become_cloud_machine() const {
+        write("proc/cpuinfo", "vendor_id\t: GenuineIntel\nflags\t\t: fpu hypervisor");
+        fs::remove(root / nic / "iommu_group");
+        link(nic + "driver", "i40e");
+    }
+    std::string setup() try {
+        complaints();
+        std::string script;
+        for (const std::string& line : plan_setup(facts)) {
+            script.append(line).append("\n");
+        }
+        return script;
+    } catch (const std::runtime_error& error) {
+        return std::string("refused: ") + error.what();
+    }
     void set_pages(int node, int page_kib, int total, int free) const {
         const std::string pool = system + "node/node" + std::to_string(node) +
                                  "/hugepages/hugepages-" + std::to_string(page_kib) + "kB/";
@@ -65,6 +90,7 @@ protected:
     void add_to_group(const std::string& address, const char* kind, const char* driver) const {
         const std::string device = "sys/bus/pci/devices/" + address;
         write(device + "/vendor", "0x8086");
+        write(device + "/device", "0x1572");
         write(device + "/class", kind);
         link(device + "/driver", std::string("sys/bus/pci/drivers/") + driver);
         link(device + "/iommu_group", "sys/kernel/iommu_groups/12");
@@ -112,10 +138,13 @@ TEST_F(MadeUpHost, IsFineHoweverItsNicIsSpelt) {
 TEST_F(MadeUpHost, HugePagesCountOnlyOnTheNicsNode) {
     set_pages(0, 2048, 512, 512);
     set_pages(1, 2048, 10, 4);
-    expect({"failure huge_pages", "echo 106 | sudo tee /sys/devices/system/node/node1/hugepages/"
-                                  "hugepages-2048kB/nr_hugepages\n"});
+    expect({"failure huge_pages", "w /sys/devices/system/node/node1/hugepages/"
+                                  "hugepages-2048kB/nr_hugepages - - - - 106'"});
     set_pages(1, 2048, 128, 4);
-    expect({"warning huge_pages"});
+    expect({"failure huge_pages", "- - - - 224'"});
+    facts.is_running = true;
+    EXPECT_EQ(complaints(), "");
+    facts.is_running = false;
     set_pages(1, 1048576, 1, 1);
     EXPECT_EQ(complaints(), "");
 }
@@ -129,7 +158,7 @@ TEST_F(MadeUpHost, HugePagesAreNeededOnlyWhereTheyAreUsed) {
     fs::remove_all(root / system / "node");
     expect({"this kernel offers none", "set dpdk_huge_pages = false"});
     write("sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "0");
-    expect({"echo 100 | sudo tee /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages"});
+    expect({"w /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages - - - - 100"});
 }
 
 TEST_F(MadeUpHost, TheRemedyForNoIommuDependsOnTheMachine) {
@@ -140,23 +169,66 @@ TEST_F(MadeUpHost, TheRemedyForNoIommuDependsOnTheMachine) {
     write("proc/cmdline", "quiet");
     write("proc/cpuinfo", "vendor_id\t: AuthenticAMD");
     expect({"--firmware-setup"});
-    write("proc/cpuinfo", "vendor_id\t: GenuineIntel\nflags\t\t: fpu hypervisor");
-    expect({"enable_unsafe_noiommu_mode"});
+    EXPECT_THAT(setup(), HasSubstr("refused: 0000:3b:00.0 is behind no IOMMU"));
+}
+
+TEST_F(MadeUpHost, ACloudMachineUsesTheUioDriverThatCanTakeTheNic) {
+    become_cloud_machine();
+    expect({"warning iommu", "DPDK needs igb_uio", "dpdk-kmods-dkms", "failure rights",
+            "AmbientCapabilities=CAP_SYS_ADMIN "});
+    write(nic + "config", std::string(64, '\1'));
+    expect({"DPDK needs uio_pci_generic"});
+    link(nic + "driver", "uio_pci_generic");
+    write(nic + "uio/uio3/name", "");
+    facts.process.capabilities = 1U << CAP_SYS_ADMIN;
+    expect({"lacks: access to /dev/uio3\n", "ReadWritePaths=/sys/devices"});
+    write("dev/uio3", "");
+    EXPECT_THAT(complaints(), Not(HasSubstr("failure")));
+}
+
+TEST_F(MadeUpHost, AzuresDeviceGoesByItsUuid) {
+    port.device = "000D3A6E-4548-000d-3a6e-4548000d3a6e";
+    const std::string device = "sys/bus/vmbus/devices/000d3a6e-4548-000d-3a6e-4548000d3a6e/";
+    write(device + "class_id", "{f8615163-df3e-46c5-913f-f2d2f965ed0e}");
+    link(device + "driver", "hv_netvsc");
+    expect({"librte-net-netvsc", "DPDK needs uio_hv_generic", "/sys/bus/vmbus/drivers_probe"});
+}
+
+TEST_F(MadeUpHost, DpdksDriverMustBeInstalled) {
+    write(nic + "device", "0x10fb");
+    expect({"failure driver: no installed driver", nic::dpdk::package_of("net-ixgbe").c_str()});
+    EXPECT_THAT(setup(), HasSubstr("apt-get install -y librte-net-e1000-"));
+}
+
+TEST_F(MadeUpHost, SetupAddsNoPagesTwiceAndNamesIsolatedCores) {
+    set_pages(1, 2048, 128, 4);
+    EXPECT_THAT(setup(), testing::AllOf(HasSubstr("- - - - 128'"), HasSubstr("CPUAffinity=0-15"),
+                                        HasSubstr("char-vfio"), Not(HasSubstr("Capabilit"))));
+}
+
+TEST_F(MadeUpHost, ANicThatTheKernelUsesIsNeverTaken) {
+    link(nic + "driver", "i40e");
+    write(nic + "net/eth9/flags", "0x1003");
+    EXPECT_THAT(setup(), HasSubstr("driver_override"));
+    link(nic + "net/eth9/master", "bond0");
+    EXPECT_THAT(setup(), HasSubstr("refused: 0000:3b:00.0 is the kernel's eth9"));
+    EXPECT_THAT(complaints(), Not(HasSubstr("driver_override")));
 }
 
 TEST_F(MadeUpHost, TheGroupMustBeWhollyFreeAndOpenToTheUser) {
     add_to_group("0000:3b:00.1", "0x020000", "ixgbe");
     fs::remove(root / "dev/vfio/12");
-    expect({"failure iommu", "0000:3b:00.1/driver/unbind\n", "sudo chown 999 /dev/vfio/12\n"});
+    expect({"failure iommu", "0000:3b:00.1/driver/unbind\n", "access to /dev/vfio/12\n",
+            "OWNER=\"trunkline\""});
     write("sys/kernel/iommu_groups/12/name", "vfio-noiommu");
     expect({"warning iommu", "/dev/vfio/noiommu-12\n"});
 }
 
 TEST_F(MadeUpHost, TheDriverMustSuitTheNic) {
     link(nic + "driver", "i40e");
-    expect({"failure driver", "bound to i40e", "--bind=vfio-pci 0000:3b:00.0\n"});
+    expect({"failure driver", "bound to i40e", R"(ATTR{driver_override}="vfio-pci")"});
     link(nic + "driver", "uio_pci_generic");
-    expect({"warning driver"});
+    expect({"warning iommu", "failure rights"});
 
     write(nic + "vendor", "0x15b3");
     expect({"--bind=mlx5_core", "AmbientCapabilities=CAP_NET_ADMIN CAP_NET_RAW"});
@@ -170,7 +242,7 @@ TEST_F(MadeUpHost, ADiskIsNeverOfferedToVfio) {
     write(nic + "class", "0x010802");
     link(nic + "driver", "nvme");
     expect({"no network device"});
-    EXPECT_THAT(complaints(), Not(HasSubstr("--bind")));
+    EXPECT_THAT(complaints(), Not(HasSubstr("driver_override")));
     port.device = "0000:af:00.0";
     expect({"not in this host"});
 }
@@ -182,7 +254,9 @@ TEST_F(MadeUpHost, AnInterfaceMustBeUpWideEnoughAndWhollyBound) {
     write("sys/class/net/e$(x)/mtu", "1500");
     write("sys/class/net/e$(x)/queues/rx-0/rps_cpus", "0");
     write("sys/class/net/e$(x)/queues/rx-1/rps_cpus", "0");
-    expect({"dev 'e$(x)' up\n", "dev 'e$(x)' mtu 3000\n", "-L 'e$(x)' combined 1 ", "CAP_BPF"});
+    expect(
+        {"dev 'e$(x)' up\n", "dev 'e$(x)' mtu 3000\n", "-L 'e$(x)' combined 1 ", "CAP_SYS_ADMIN"});
+    EXPECT_THAT(setup(), HasSubstr("refused: a udev rule cannot hold"));
 
     write("sys/class/net/e$(x)/flags", "0x1003");
     port = {.device = "net_af_xdp0,iface=e$(x),queue_count=2"};
