@@ -141,17 +141,17 @@ class Gateway:
         result = self.cli("pub", *arguments, input=data)
         assert result.returncode == 0, result.stderr
 
+    def spawn(self, name: str, program: str, *arguments: object) -> Process:
+        """Starts one of the project's programs, on this gateway's machine."""
+        return self.world.spawn(name, BUILD / program, *arguments)
+
     def subscribe(self, *arguments: object) -> Process:
-        subscriber = self.world.spawn(
-            "sub", BUILD / "trunkline", "--socket", self.socket, "sub", *arguments
-        )
+        subscriber = self.spawn("sub", "trunkline", "--socket", self.socket, "sub", *arguments)
         subscriber.wait_for_log("subscribed to")
         return subscriber
 
     def serve(self, *arguments: object) -> Process:
-        agent = self.world.spawn(
-            "serve", BUILD / "trunkline", "--socket", self.socket, "serve", *arguments
-        )
+        agent = self.spawn("serve", "trunkline", "--socket", self.socket, "serve", *arguments)
         agent.wait_for_log("serving as")
         return agent
 

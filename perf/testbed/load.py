@@ -4,7 +4,7 @@ import json
 import signal
 
 from .gateway import Gateway
-from .process import BUILD, PATIENCE_S, Process
+from .process import PATIENCE_S, Process
 
 
 class Load:
@@ -30,9 +30,7 @@ class Load:
 
     @staticmethod
     def _start(verb: str, gateway: Gateway, *arguments: object) -> Process:
-        return gateway.world.spawn(
-            verb, BUILD / "trunkline-perf", verb, "--socket", gateway.socket, *arguments
-        )
+        return gateway.spawn(verb, "trunkline-perf", verb, "--socket", gateway.socket, *arguments)
 
     def wait_for_progress(self, frames: int = 100) -> None:
         for sink in self.sinks:
