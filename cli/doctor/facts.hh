@@ -75,7 +75,8 @@ struct Port {
     std::optional<IommuGroup> iommu_group;
     std::optional<KernelInterface> interface;
     std::optional<unsigned> node;
-    bool has_dpdk_driver = false;
+    std::string dpdk_driver; // The installed one that is for it, if any is.
+    bool lacks_firmware = false;
     std::vector<std::string> closed_files; // Those that DPDK writes, and this process may not.
     int socket_error = 0;                  // Of the kind of socket that it needs.
     int xdp_error = 0;

@@ -131,9 +131,13 @@ void judge_devices(const Facts& facts, Findings& findings) {
                        {is_interface || port.nic ? "ip -brief address" : "lspci -D -d ::0200"});
             continue;
         }
-        if (!port.has_dpdk_driver) {
+        if (port.dpdk_driver.empty()) {
             check.fail("no installed driver of DPDK's is for " + port.device.name(),
                        install_dpdk_driver(port));
+        }
+        if (port.lacks_firmware) {
+            check.fail("its driver needs the firmware file intel/ice/ddp/ice.pkg",
+                       install_firmware());
         }
         if (port.nic) {
             judge_iommu(facts, port, {"iommu", findings}); // VFIO takes no device without it.

@@ -12,6 +12,7 @@ namespace {
 using Lines = std::vector<std::string>;
 using nic::dpdk::DeviceKind;
 
+constexpr unsigned amazon = 0x1d0f;
 constexpr unsigned mellanox = 0x15b3;
 
 bool is_on_uio(const Nic& nic) {
@@ -152,7 +153,7 @@ Commands install_dpdk_driver(const Port& port) {
         {mellanox, {"net-mlx5", "net-mlx4"}},
         {0x1ae0, {"net-gve"}},
         {0x1af4, {"net-virtio"}},
-        {0x1d0f, {"net-ena"}},
+        {amazon, {"net-ena"}},
         {0x8086, {"net-e1000", "net-i40e", "net-iavf", "net-ice", "net-igc", "net-ixgbe"}}};
     static const std::map<DeviceKind, Lines> by_kind{
         {DeviceKind::vmbus, {"net-netvsc", "net-mlx5"}},
@@ -168,6 +169,11 @@ Commands install_dpdk_driver(const Port& port) {
         command.append(" ").append(nic::dpdk::package_of(driver));
     }
     return {drivers.empty() ? command + " librte-meta-net" : command};
+}
+
+Commands install_firmware() {
+    return {"sudo apt-get install -y firmware-intel-misc || sudo apt-get install -y "
+            "firmware-misc-nonfree  # from non-free-firmware"};
 }
 
 Commands prepare_device(const Facts& facts, const Port& port) {
@@ -188,6 +194,10 @@ Commands prepare_device(const Facts& facts, const Port& port) {
     if (driver == "igb_uio" && port.nic->driver != driver) {
         commands = {"sudo apt-get install -y dpdk-kmods-dkms linux-headers-$(dpkg "
                     "--print-architecture)"};
+    }
+    if (driver == "igb_uio" && port.nic->vendor == amazon) { // Its low-latency queues need this.
+        commands.push_back(
+            write_file("/etc/modprobe.d/trunkline.conf", {"options igb_uio wc_activate=1"}));
     }
     // DPDK and systemd look for the module only as they start, even if the device is away.
     append(commands, {write_file("/etc/modules-load.d/trunkline-" + port.key + ".conf", {driver}),

@@ -30,6 +30,8 @@ std::map<unsigned, std::string> capabilities_for(const Facts& facts, const Port&
 std::string obstacle_to(const Port& port);
 
 Commands install_dpdk_driver(const Port& port);
+/// For Intel's E810.
+Commands install_firmware();
 
 /// A udev rule, which binds the NIC or brings the interface up, and gives its files to the service:
 /// now, at each boot, and when the device returns.

@@ -44,8 +44,11 @@ Commands plan_setup(const Facts& facts) {
                 port.device.name() +
                 " is behind no IOMMU; `trunkline doctor` says how to turn it on");
         }
-        if (!port.has_dpdk_driver) {
+        if (port.dpdk_driver.empty()) {
             add_step(script, "DPDK's driver for " + port.key, install_dpdk_driver(port));
+        }
+        if (port.lacks_firmware) {
+            add_step(script, "Its firmware", install_firmware());
         }
         add_step(script, "The device of " + port.key + ", whenever it appears",
                  prepare_device(facts, port));

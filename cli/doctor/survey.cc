@@ -238,7 +238,13 @@ Port survey_port(const fs::path& root, const nic::dpdk::Settings& settings) {
             port.node = node_of(folder / "device");
         }
     }
-    port.has_dpdk_driver = has_dpdk_driver(root, port);
+    port.dpdk_driver = dpdk_driver_of(root, port);
+    const auto has_files = [&](const char* folder) {
+        return entries_of(root / folder) != fs::directory_iterator();
+    };
+    port.lacks_firmware = port.dpdk_driver.starts_with("net_ice") &&
+                          !has_files("lib/firmware/intel/ice/ddp") &&
+                          !has_files("lib/firmware/updates/intel/ice/ddp");
     return port;
 }
 

@@ -12,7 +12,7 @@ namespace trunkline::checkup {
 Process survey_process();
 Machine survey_machine(const std::filesystem::path& root);
 Port survey_port(const std::filesystem::path& root, const nic::dpdk::Settings& settings);
-bool has_dpdk_driver(const std::filesystem::path& root, const Port& port);
+std::string dpdk_driver_of(const std::filesystem::path& root, const Port& port);
 
 Folder survey_folder(const std::string& key, const std::string& path, bool may_be_made);
 bool is_listened_on(const std::filesystem::path& socket);

@@ -1,4 +1,4 @@
-// Whether one of DPDK's installed drivers is for a device.
+// Which of DPDK's installed drivers is for a device.
 
 #include "cli/doctor/survey.hh"
 #include "nic/dpdk/drivers.hh"
@@ -24,7 +24,7 @@ bool is_driver_of(const Port& port, const nlohmann::json& driver) {
 } // namespace
 
 // Each library describes its drivers in strings of JSON, which dpdk-pmdinfo reads too.
-bool has_dpdk_driver(const std::filesystem::path& root, const Port& port) {
+std::string dpdk_driver_of(const std::filesystem::path& root, const Port& port) {
     constexpr std::string_view marker = "PMD_INFO_STRING= ";
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(
@@ -38,12 +38,12 @@ bool has_dpdk_driver(const std::filesystem::path& root, const Port& port) {
                 const auto driver =
                     nlohmann::json::parse(text.substr(at + marker.size()), nullptr, false);
                 if (driver.is_object() && is_driver_of(port, driver)) {
-                    return true;
+                    return driver.value("name", "");
                 }
             }
         }
     }
-    return false;
+    return {};
 }
 
 } // namespace trunkline::checkup

@@ -2,9 +2,9 @@
 
 #include "base/time.hh"
 #include "nic/dpdk/device_errors.hh"
-#include "nic/dpdk/flow_isolation.hh"
 #include "nic/dpdk/headers.hh"
 #include "nic/dpdk/queue_proof.hh"
+#include "nic/dpdk/quirks.hh"
 
 #include <rte_dev.h>
 
@@ -130,10 +130,10 @@ Device::Device(const Eal& eal, const Settings& settings, unsigned workers,
         eal_.memif_keeper()->add({port_id_, queues_max_, MemifSocket(name_), gate_, link_});
         return;
     }
-    name_.kind() == DeviceKind::af_xdp ? start_xdp(busy_queue_attempts) : start(queues_max_);
+    name_.kind() == DeviceKind::af_xdp ? start_xdp(busy_queue_attempts) : start();
     queues_max_ = plan_.queues;
     // A driver's timers run on the thread that starts it, so that is left to the one that tends it.
-    name_.is_nic() ? stop() : admit();
+    name_.is_nic() ? stop() : admit(queues_max_);
 }
 
 // A constructor that throws does not close the device: after a failed set-up the AF_XDP driver
@@ -166,6 +166,7 @@ void Device::probe() {
     if (!is_open()) {
         reject_unopened(name_);
     }
+    is_set_up_ = false;
     dpdk::take_event(port_id_); // It was about the last device that had this id.
 }
 
@@ -174,48 +175,41 @@ void Device::share_with_kernel() {
     driver_ = info.driver_name;
     const std::optional<std::string> remote =
         driver() == "net_tap" ? name_.option("remote") : std::nullopt;
-    is_isolated_ = remote || driver().find("mlx") != std::string_view::npos;
+    const bool is_shared = remote || driver().find("mlx") != std::string_view::npos;
     interface_.reset();
     if (remote || name_.is_kernel_interface()) {
         interface_ = KernelInterface::named(remote ? *remote : *name_.option("iface"));
-    } else if (is_isolated_) {
+    } else if (is_shared) {
         interface_.emplace(info.if_index);
     }
-    if (!is_isolated_) {
-        return;
-    }
-    check(isolate(port_id_), "isolate");
-    // No rule can pick out the ARP frames that concern the port, and the kernel needs its own.
-    if (settings_.ip.is_ipv4() && interface_) {
-        arp_socket_ = interface_->listen_to_arp();
-        check(arp_socket_ ? 0 : -errno, "listen to ARP for");
+    if (is_shared) {
+        check(interface_ ? 0 : -ENODEV, "isolate");
+        isolation_.emplace(port_id_, settings_, *interface_);
     }
 }
 
-// Many drivers take only a power of two, or fewer than they offer.
-void Device::start(unsigned queues_wanted) {
-    for (unsigned queues = queues_wanted; queues > 1 && uses_dma(name_);
+// Many drivers take only a power of two, or fewer than they offer. netvsc can be set up only once.
+void Device::start() {
+    const bool may_use_fewer = uses_dma(name_) && name_.kind() != DeviceKind::vmbus;
+    for (unsigned queues = queues_max_; queues > 1 && may_use_fewer;
          queues = std::bit_floor(queues - 1)) {
         if (const QuietAttempt quiet; try_start(queues) == 0) {
             return;
         }
     }
-    check(try_start(uses_dma(name_) ? 1 : queues_wanted), "start");
+    check(try_start(may_use_fewer ? 1 : queues_max_), "start");
 }
 
 int Device::try_start(unsigned queues) {
-    int result = set_up_queues(queues);
-    if (result == 0 &&
-        (plan_.configuration.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER) != 0) {
-        result = rte_eth_dev_vlan_filter(port_id_, settings_.vlan, 1);
-    }
-    if (result != 0 || (result = rte_eth_dev_start(port_id_)) != 0) {
+    int result = is_set_up_ && queues == plan_.queues ? 0 : set_up_queues(queues);
+    result = result == 0 ? rte_eth_dev_start(port_id_) : result;
+    if (result != 0) {
         return result;
     }
     is_started_ = true;
     result = admit_multicast();
-    if (result == 0 && is_isolated_) {
-        result = claim_own_packets(port_id_, settings_, plan_);
+    if (result == 0 && isolation_) {
+        result = isolation_->claim_own_packets(plan_);
     }
     if (result != 0) {
         stop();
@@ -226,10 +220,17 @@ int Device::try_start(unsigned queues) {
 int Device::set_up_queues(unsigned queues) {
     Settings settings = settings_;
     settings.queues = name_.kind() == DeviceKind::memif ? queues : 0;
-    plan_ = plan_device(settings, name_, queues, info_of(port_id_));
+    const rte_eth_dev_info info = info_of(port_id_);
+    plan_ = plan_device(settings, name_, queues, info);
+    if (isolation_) {
+        keep_kernels_mtu(plan_, interface_->mtu().value_or(plan_.mtu), info);
+    }
     std::uint16_t rx_descriptors = ring_descriptors;
     std::uint16_t tx_descriptors = ring_descriptors;
     int result = rte_eth_dev_configure(port_id_, plan_.queues, plan_.queues, &plan_.configuration);
+    if (result == 0) {
+        result = finish_configuring(port_id_, driver(), plan_);
+    }
     if (result == 0) {
         result = rte_eth_dev_adjust_nb_rx_tx_desc(port_id_, &rx_descriptors, &tx_descriptors);
     }
@@ -246,10 +247,17 @@ int Device::set_up_queues(unsigned queues) {
             result = rte_eth_tx_queue_setup(port_id_, queue, tx_descriptors, node, nullptr);
         }
     }
-    rte_ether_addr address{};
-    if (result == 0 && (result = rte_eth_macaddr_get(port_id_, &address)) == 0) {
-        traits_ = Traits{std::to_array(address.addr_bytes), plan_.mtu, plan_.offloads_checksums};
+    if (result == 0 &&
+        (plan_.configuration.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER) != 0) {
+        result = rte_eth_dev_vlan_filter(port_id_, settings_.vlan, 1);
     }
+    if (result == 0 && isolation_) {
+        result = isolation_->begin();
+    }
+    rte_ether_addr address{};
+    result = result == 0 ? rte_eth_macaddr_get(port_id_, &address) : result;
+    traits_ = Traits{std::to_array(address.addr_bytes), plan_.mtu, plan_.offloads_checksums};
+    is_set_up_ = result == 0;
     return result;
 }
 
@@ -297,19 +305,19 @@ void Device::start_xdp(unsigned attempts) {
     check(result, "start");
 }
 
-unsigned Device::proven_queues() {
+unsigned Device::proven_queues(unsigned queues) {
     gate_.close();
     std::uint16_t queue = 0;
-    while (queue < plan_.queues &&
+    while (queue < queues &&
            prove_queue(port_id_, queue, transmit_ring_packets_, traits().mac, pool_)) {
         ++queue;
     }
     return queue;
 }
 
-void Device::admit() {
+void Device::admit(unsigned sending_queues) {
     is_admitted_ = true;
-    queues_ = plan_.queues;
+    queues_ = sending_queues;
     gate_.open(plan_.queues);
     refresh();
 }
@@ -325,18 +333,19 @@ void Device::stop() {
 
 void Device::release() {
     stop();
-    rte_eth_dev_info info{};
+    isolation_.reset();
+    group_membership_ = {};
     // DPDK cannot open a VMBus device a second time.
     if (!is_open() || name_.kind() == DeviceKind::vmbus) {
         return;
     }
+    rte_eth_dev_info info{};
     rte_eth_dev_info_get(port_id_, &info);
     rte_eth_dev_close(std::exchange(port_id_, RTE_MAX_ETHPORTS));
     if (info.device != nullptr) {
         rte_dev_remove(info.device);
     }
-    arp_socket_ = {};
-    group_membership_ = {};
+    free_leftovers(driver(), name_);
 }
 
 void Device::refresh() {

@@ -5,7 +5,7 @@
 #include "nic/dpdk/device_plan.hh"
 #include "nic/dpdk/eal.hh"
 #include "nic/dpdk/events.hh"
-#include "nic/dpdk/kernel_interface.hh"
+#include "nic/dpdk/flow_isolation.hh"
 
 namespace trunkline::nic::dpdk {
 
@@ -54,7 +54,7 @@ public:
     const DeviceName& name() const { return name_; }
     std::string_view driver() const { return driver_.load(); }
     Traits traits() const { return traits_.load(); }
-    /// The most that it will ever have, and those that workers may use.
+    /// The most that it will ever have, and those that workers may send on.
     unsigned queues_max() const { return queues_max_; }
     unsigned queues() const { return queues_.load(std::memory_order_relaxed); }
     const BufferPool& pool() const { return pool_; }
@@ -64,12 +64,12 @@ public:
     // For the thread that tends it. They may block, and the first two throw std::runtime_error.
 
     void reopen();
-    /// With the most queues that the driver takes, up to `queues_wanted`.
-    void start(unsigned queues_wanted);
-    /// How many of the started queues send, counting from the first. It keeps the workers off.
-    unsigned proven_queues();
-    /// Lets the workers in, and the link come up.
-    void admit();
+    /// With the most queues that the driver takes.
+    void start();
+    /// How many of the first `queues` send, counting from the first. It keeps the workers off.
+    unsigned proven_queues(unsigned queues);
+    /// Lets the workers read every queue and send on that many, and lets the link come up.
+    void admit(unsigned sending_queues);
     void stop();
     /// Gives the device back to the kernel. Buffers that its driver held may be lost.
     void release();
@@ -87,8 +87,7 @@ public:
     bool has_carrier() const { return has_carrier_; }
     unsigned started_queues() const { return plan_.queues; }
     std::size_t transmit_ring_packets() const { return transmit_ring_packets_; }
-    /// On an isolated port, where the kernel's copies of ARP frames arrive. Otherwise -1.
-    int arp_socket() const { return arp_socket_.get(); }
+    const std::optional<FlowIsolation>& isolation() const { return isolation_; }
 
 private:
     void probe();
@@ -116,14 +115,14 @@ private:
     DevicePlan plan_{};
     std::size_t transmit_ring_packets_ = 0;
     std::optional<KernelInterface> interface_;
-    bool is_isolated_ = false;
+    std::optional<FlowIsolation> isolation_;
+    bool is_set_up_ = false;
     bool is_started_ = false;
     bool is_admitted_ = false;
     bool has_carrier_ = false;
     unsigned probes_ = 0;
     std::uint64_t missed_by_driver_ = 0;
     Descriptor group_membership_;
-    Descriptor arp_socket_;
 };
 
 } // namespace trunkline::nic::dpdk

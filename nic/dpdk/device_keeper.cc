@@ -14,7 +14,7 @@ constexpr Duration retry_after_max = std::chrono::seconds(16);
 DeviceKeeper::DeviceKeeper(Device& device, HandOff& hand_off, const std::deque<WorkerQueue>& queues,
                            LogFunction log)
     : device_(device), hand_off_(hand_off), queues_(queues), log_(std::move(log)),
-      queues_wanted_(device.queues_max()), retry_after_(retry_after_min) {
+      retry_after_(retry_after_min) {
     if (!device.is_open()) {
         hand_off_.set_recall(true);
         set_fault("it is not in this host; check dpdk_device, or plug it in");
@@ -37,7 +37,6 @@ void DeviceKeeper::take_back(Time now) {
         if (!device_.is_open()) {
             device_.pool().refill();
         }
-        queues_wanted_ = device_.queues_max();
         const QuietAttempt quiet;
         device_.reopen();
         hand_off_.set_recall(false);
@@ -53,11 +52,11 @@ void DeviceKeeper::run(Time now) {
         return;
     }
     if (!device_.is_started()) {
-        device_.start(queues_wanted_);
+        device_.start();
     }
     device_.refresh();
     if (!device_.name().is_nic()) {
-        device_.admit();
+        device_.admit(device_.started_queues());
         set_fault({});
     } else if (!device_.has_carrier()) {
         set_fault({});
@@ -66,27 +65,29 @@ void DeviceKeeper::run(Time now) {
     }
 }
 
+// A queue that has never sent is left unused. One that has stopped needs the device reset.
 void DeviceKeeper::prove(Time now) {
-    const unsigned started = device_.started_queues();
-    const unsigned proven = device_.proven_queues();
+    const unsigned hoped = stalls_ ? device_.queues() : device_.started_queues();
+    const unsigned proven = device_.proven_queues(hoped);
     device_.refresh();
-    if (proven == started) {
-        if (!stalls_) {
-            stalls_.emplace(started * device_.transmit_ring_packets(), traffic(), now);
-            log_(LogLevel::info, device_.name().name() + ": " + std::string(device_.driver()) +
-                                     " sends on " + std::to_string(proven) +
-                                     (proven == 1 ? " queue" : " queues"));
-        }
-        retry_after_ = retry_after_min;
-        set_fault({});
-        device_.admit();
-    } else if (proven == 0 && device_.has_carrier()) {
-        release(now, "it does not send");
-    } else { // Without a link the proof says nothing.
-        queues_wanted_ = device_.has_carrier() ? proven : queues_wanted_;
+    if (proven < hoped && !device_.has_carrier()) { // Then the proof says nothing.
         stalls_.reset();
         device_.stop();
+        return;
     }
+    if (proven < (stalls_ ? hoped : 1)) {
+        release(now, "it does not send");
+        return;
+    }
+    if (!stalls_) {
+        stalls_.emplace(device_.transmit_ring_packets(), traffic(), now);
+        log_(LogLevel::info, device_.name().name() + ": " + std::string(device_.driver()) +
+                                 " sends on " + std::to_string(proven) + " of " +
+                                 std::to_string(hoped) + " queues");
+    }
+    retry_after_ = retry_after_min;
+    set_fault({});
+    device_.admit(proven);
 }
 
 void DeviceKeeper::release(Time now, const std::string& why) {
@@ -118,14 +119,14 @@ std::string DeviceKeeper::fault() const {
     return fault_;
 }
 
-StallDetector::Traffic DeviceKeeper::traffic() const {
-    StallDetector::Traffic total{};
+StallDetector::Totals DeviceKeeper::traffic() const {
+    StallDetector::Totals totals;
     for (const WorkerQueue& queue : queues_) {
-        total.received += queue.counters().packets_in.get();
-        total.sent += queue.counters().packets_out.get();
-        total.bursts_refused += queue.counters().bursts_refused.get();
+        const Counters& counters = queue.counters();
+        totals.push_back(
+            {counters.packets_in.get(), counters.packets_out.get(), counters.bursts_refused.get()});
     }
-    return total;
+    return totals;
 }
 
 } // namespace trunkline::nic::dpdk

@@ -28,13 +28,12 @@ private:
     void prove(Time now);
     void release(Time now, const std::string& why);
     void set_fault(const std::string& fault);
-    StallDetector::Traffic traffic() const;
+    StallDetector::Totals traffic() const;
 
     Device& device_;
     HandOff& hand_off_;
     const std::deque<WorkerQueue>& queues_;
     const LogFunction log_;
-    unsigned queues_wanted_;
     std::optional<StallDetector> stalls_; // Once a NIC's queues have been proven.
     Time retry_at_{};
     Duration retry_after_;

@@ -1,5 +1,7 @@
 #include "nic/dpdk/device_plan.hh"
 
+#include "nic/dpdk/quirks.hh"
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -49,9 +51,6 @@ DevicePlan plan_device(const Settings& settings, const DeviceName& device, unsig
     const bool is_memif = device.kind() == DeviceKind::memif;
     DevicePlan plan{.queues = queue_count(settings, device, workers, info),
                     .mtu = is_memif ? settings.mtu : mtu_for(settings, info)};
-    const bool can_tell_removal =
-        info.dev_flags != nullptr && (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
-    plan.configuration.intr_conf.rmv = can_tell_removal;
     rte_eth_rxmode& rx = plan.configuration.rxmode;
     rte_eth_txmode& tx = plan.configuration.txmode;
     rx.mtu = is_memif ? std::min<unsigned>(settings.mtu, RTE_ETHER_MTU) : plan.mtu;
@@ -79,7 +78,16 @@ DevicePlan plan_device(const Settings& settings, const DeviceName& device, unsig
         rx.offloads |= RTE_ETH_RX_OFFLOAD_VLAN_STRIP | RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
     }
     rx.offloads &= info.rx_offload_capa;
+    adapt_plan(plan, info);
     return plan;
+}
+
+void keep_kernels_mtu(DevicePlan& plan, unsigned mtu, const rte_eth_dev_info& info) {
+    if (mtu > plan.mtu) { // The driver wants to know that it may chain what will never come.
+        plan.configuration.rxmode.offloads |= info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER;
+    }
+    plan.configuration.rxmode.mtu = mtu;
+    plan.mtu = static_cast<std::uint16_t>(std::clamp<unsigned>(mtu, mtu_min, plan.mtu));
 }
 
 } // namespace trunkline::nic::dpdk

@@ -20,4 +20,8 @@ struct DevicePlan {
 DevicePlan plan_device(const Settings& settings, const DeviceName& device, unsigned workers,
                        const rte_eth_dev_info& info);
 
+/// A driver that shares its NIC with the kernel sets the MTU for both, so the port goes by the
+/// kernel's.
+void keep_kernels_mtu(DevicePlan& plan, unsigned mtu, const rte_eth_dev_info& info);
+
 } // namespace trunkline::nic::dpdk

@@ -41,7 +41,10 @@ void Egress::discard() {
 }
 
 std::size_t Egress::send_to_device() {
-    return device_.use(worker_, [this](std::uint16_t port_id) {
+    return device_.use(worker_, [this](std::uint16_t port_id) -> std::size_t {
+        if (worker_ >= device_.queues()) [[unlikely]] { // The device has just come back with fewer.
+            return 0;
+        }
         prepare(port_id);
         const std::size_t bytes = bytes_in(staged_); // Sent packets are no longer ours to read.
         const std::size_t sent = rte_eth_tx_burst(port_id, worker_, staged_.data(), staged_.size());

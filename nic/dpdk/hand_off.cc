@@ -15,8 +15,10 @@ PacketQueue::PacketQueue(unsigned slots)
 }
 
 std::size_t PacketQueue::clear() const {
-    const std::size_t packets = rte_ring_count(queue_.get());
-    rte_ring_reset(queue_.get());
+    std::size_t packets = 0;
+    for (Burst burst; const std::size_t count = pop(burst); packets += count) {
+        free_packets(Packets(burst).first(count));
+    }
     return packets;
 }
 

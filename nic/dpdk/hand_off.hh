@@ -25,7 +25,7 @@ public:
                                          into.size(), nullptr);
     }
 
-    /// While neither end uses it. Returns how many packets it has forgotten.
+    /// While neither end uses it. Returns how many packets it has dropped.
     std::size_t clear() const;
 
 private:

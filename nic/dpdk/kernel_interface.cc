@@ -2,14 +2,31 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <linux/if_ether.h>
 #include <linux/if_link.h>
+#include <linux/if_vlan.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <netpacket/packet.h>
 #include <sys/ioctl.h>
 
+#include <memory>
+
 namespace trunkline::nic::dpdk {
+namespace {
+
+bool ask_kernel(unsigned long what, void* request) {
+    // It is kept, so that a process that is out of descriptors does not think an interface gone.
+    static const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    return ::ioctl(socket.get(), what, request) == 0;
+}
+
+std::optional<ifreq> request_for(unsigned index) {
+    ifreq request{};
+    request.ifr_ifindex = static_cast<int>(index);
+    return ask_kernel(SIOCGIFNAME, &request) ? std::optional(request) : std::nullopt;
+}
+
+} // namespace
 
 std::optional<KernelInterface> KernelInterface::named(const std::string& name) {
     const unsigned index = ::if_nametoindex(name.c_str());
@@ -17,15 +34,32 @@ std::optional<KernelInterface> KernelInterface::named(const std::string& name) {
 }
 
 std::optional<unsigned> KernelInterface::flags() const {
-    // It is kept, so that a process that is out of descriptors does not think the interface gone.
-    static const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    ifreq request{};
-    request.ifr_ifindex = static_cast<int>(index_);
-    if (::ioctl(socket.get(), SIOCGIFNAME, &request) != 0 ||
-        ::ioctl(socket.get(), SIOCGIFFLAGS, &request) != 0) {
-        return std::nullopt;
+    std::optional<ifreq> request = request_for(index_);
+    return request && ask_kernel(SIOCGIFFLAGS, &*request)
+               ? std::optional(static_cast<unsigned short>(request->ifr_flags))
+               : std::nullopt;
+}
+
+std::optional<unsigned> KernelInterface::mtu() const {
+    std::optional<ifreq> request = request_for(index_);
+    return request && ask_kernel(SIOCGIFMTU, &*request) ? std::optional(request->ifr_mtu)
+                                                        : std::nullopt;
+}
+
+std::optional<KernelInterface> KernelInterface::vlan(std::uint16_t id) const {
+    const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> all(
+        ::if_nameindex(), ::if_freenameindex);
+    for (const auto* each = all.get(); each != nullptr && each->if_index != 0; ++each) {
+        vlan_ioctl_args tag{.cmd = GET_VLAN_VID_CMD};
+        std::string_view(each->if_name).copy(tag.device1, sizeof tag.device1 - 1);
+        vlan_ioctl_args parent = tag;
+        parent.cmd = GET_VLAN_REALDEV_NAME_CMD;
+        if (ask_kernel(SIOCGIFVLAN, &tag) && tag.u.VID == id && ask_kernel(SIOCGIFVLAN, &parent) &&
+            ::if_nametoindex(parent.u.device2) == index_) {
+            return KernelInterface(each->if_index);
+        }
     }
-    return static_cast<unsigned short>(request.ifr_flags);
+    return std::nullopt;
 }
 
 bool KernelInterface::is_up() const {
@@ -42,16 +76,6 @@ Descriptor KernelInterface::join(const IpAddress& group) const {
     const bool has_joined = ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_JOIN_GROUP, &membership,
                                          sizeof membership) == 0;
     return has_joined ? std::move(socket) : Descriptor();
-}
-
-Descriptor KernelInterface::listen_to_arp() const {
-    Descriptor socket(::socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    const sockaddr_ll address{.sll_family = AF_PACKET,
-                              .sll_protocol = htons(ETH_P_ARP),
-                              .sll_ifindex = static_cast<int>(index_)};
-    const bool is_bound =
-        ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
-    return is_bound ? std::move(socket) : Descriptor();
 }
 
 bool KernelInterface::has_xdp_program() const {

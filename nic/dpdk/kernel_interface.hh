@@ -12,15 +12,17 @@ public:
     explicit KernelInterface(unsigned index) : index_(index) {}
     static std::optional<KernelInterface> named(const std::string& name);
 
+    unsigned index() const { return index_; }
     bool exists() const { return flags().has_value(); }
     bool is_up() const;
     bool has_carrier() const;
+    std::optional<unsigned> mtu() const;
+
+    /// The kernel's own interface for that VLAN on this one, if it has one.
+    std::optional<KernelInterface> vlan(std::uint16_t id) const;
 
     /// The NIC takes the IPv6 group's frames for as long as the descriptor is open.
     Descriptor join(const IpAddress& group) const;
-
-    /// A socket that gets a copy of each ARP frame that the kernel does. It never blocks.
-    Descriptor listen_to_arp() const;
 
     bool has_xdp_program() const;
     void remove_xdp_program() const;

@@ -8,8 +8,8 @@ dpdk_port_lib = static_library(
   'neighbours.cc', 'parse.cc', 'sender.cc', 'worker_queue.cc', 'udp_sender.cc', 'device.cc',
   'device_errors.cc', 'device_keeper.cc', 'device_name.cc', 'device_plan.cc', 'drivers.cc',
   'eal.cc', 'events.cc', 'flow_isolation.cc', 'kernel_interface.cc', 'memif_keeper.cc',
-  'memif_regions.cc', 'memif_socket.cc', 'monitor.cc', 'port.cc', 'queue_proof.cc', 'raw_port.cc',
-  'settings.cc',
+  'memif_regions.cc', 'memif_socket.cc', 'monitor.cc', 'port.cc', 'queue_proof.cc', 'quirks.cc',
+  'raw_port.cc', 'settings.cc',
   cpp_args: '-DALLOW_EXPERIMENTAL_API', # For hot-plug events.
   dependencies: [libdpdk, libbpf, reliable, threads, wire],
 )

@@ -6,7 +6,6 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 
@@ -36,8 +35,8 @@ constexpr auto advice = std::to_array<Advice>({
 } // namespace
 
 Monitor::Monitor(Device& device, HandOff& hand_off, const std::deque<WorkerQueue>& queues,
-                 std::uint16_t vlan, LogFunction log)
-    : device_(device), hand_off_(hand_off), queues_(queues), vlan_(vlan), log_(std::move(log)),
+                 LogFunction log)
+    : device_(device), hand_off_(hand_off), queues_(queues), log_(std::move(log)),
       link_due_at_(Clock::now() + link_patience), stop_event_(::eventfd(0, EFD_CLOEXEC)) {
     if (device.name().kind() != DeviceKind::memif) {
         keeper_.emplace(device, hand_off, queues, log_);
@@ -60,8 +59,8 @@ void Monitor::run(const std::stop_token& stop) {
             report_link();
             report_drops();
         }
-        std::array<pollfd, 2> watched{
-            {{stop_event_.get(), POLLIN}, {device_.arp_socket(), POLLIN}}};
+        const int arp_socket = device_.isolation() ? device_.isolation()->arp_socket() : -1;
+        std::array<pollfd, 2> watched{{{stop_event_.get(), POLLIN}, {arp_socket, POLLIN}}};
         ::poll(watched.data(), watched.size(), interval.count());
         if (watched.back().revents != 0) {
             pass_on_arp();
@@ -70,19 +69,8 @@ void Monitor::run(const std::stop_token& stop) {
 }
 
 void Monitor::pass_on_arp() {
-    std::array<std::byte, RTE_ETHER_MIN_LEN> frame{};
-    const ssize_t size = ::recv(device_.arp_socket(), frame.data(), frame.size(), 0);
-    if (size <= 0) {
-        return;
-    }
-    rte_mbuf* packet = rte_pktmbuf_alloc(device_.pool().get());
-    if (packet != nullptr) {
-        store(data_of(packet), frame);
-        set_size(packet, static_cast<std::size_t>(size));
-        packet->ol_flags = RTE_MBUF_F_RX_VLAN_STRIPPED; // The kernel has taken any tag off.
-        packet->vlan_tci = vlan_;
-    }
-    if (packet == nullptr || hand_off_.from_kernel().push({&packet, 1}) == 0) {
+    rte_mbuf* packet = device_.isolation()->take_arp(device_.pool());
+    if (packet != nullptr && hand_off_.from_kernel().push({&packet, 1}) == 0) {
         rte_pktmbuf_free(packet);
         device_.note_missed(1);
     }

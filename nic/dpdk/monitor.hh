@@ -11,7 +11,7 @@ namespace trunkline::nic::dpdk {
 class Monitor {
 public:
     Monitor(Device& device, HandOff& hand_off, const std::deque<WorkerQueue>& queues,
-            std::uint16_t vlan, LogFunction log);
+            LogFunction log);
 
     /// As in DeviceKeeper.
     std::string fault() const { return keeper_ ? keeper_->fault() : ""; }
@@ -25,7 +25,6 @@ private:
     Device& device_;
     HandOff& hand_off_;
     const std::deque<WorkerQueue>& queues_;
-    const std::uint16_t vlan_;
     const LogFunction log_;
     std::optional<DeviceKeeper> keeper_;
     Time link_due_at_;

@@ -52,7 +52,7 @@ struct Port::Parts {
         for (unsigned worker = 0; worker < workers; ++worker) {
             queues.emplace_back(settings, interface, device, hand_off, worker);
         }
-        monitor.emplace(device, hand_off, queues, settings.vlan, std::move(log));
+        monitor.emplace(device, hand_off, queues, std::move(log));
     }
 
     const std::shared_ptr<const Eal> eal;

@@ -3,46 +3,59 @@
 #include "base/time.hh"
 
 #include <algorithm>
+#include <vector>
 
 namespace trunkline::nic::dpdk {
 
-/// Says when to prove a device's queues again. Not every driver tells of a reset, which then shows
-/// only as a port that sends little and hears nothing. So does a peer that is down, so each proof
-/// that passes doubles the wait for the next.
+/// Says when to prove a device's queues again. Not every driver tells of a reset or a hang, which
+/// then shows as a ring that stays full, or as a port that sends little and hears nothing. A peer
+/// that is down looks the same, so each proof that passes doubles the wait for the next.
 class StallDetector {
 public:
-    static constexpr Duration silence_min = std::chrono::seconds(3);
-    static constexpr Duration silence_max = std::chrono::minutes(5);
+    static constexpr Duration patience_min = std::chrono::seconds(3);
+    static constexpr Duration patience_max = std::chrono::minutes(5);
 
-    /// Totals, in all queues.
+    /// One queue's totals.
     struct Traffic {
         std::uint64_t received;
         std::uint64_t sent;
         std::uint64_t bursts_refused; // By a full ring.
     };
+    using Totals = std::vector<Traffic>;
 
-    /// `ring_packets` is what all the transmit rings hold.
-    StallDetector(std::uint64_t ring_packets, const Traffic& traffic, Time now)
-        : ring_packets_(ring_packets), before_(traffic), since_(now) {}
+    StallDetector(std::uint64_t ring_packets, Totals totals, Time now)
+        : ring_packets_(ring_packets), before_(std::move(totals)), since_(now) {}
 
-    bool suspects(const Traffic& traffic, Time now) {
-        const std::uint64_t sent = traffic.sent - before_.sent;
-        const bool is_alive = traffic.received != before_.received || sent > ring_packets_;
-        const bool is_idle = sent == 0 && traffic.bursts_refused == before_.bursts_refused;
-        const bool is_due = !is_alive && !is_idle && now - since_ >= silence_;
-        if (is_alive || is_idle || is_due) {
-            before_ = traffic;
+    bool suspects(const Totals& totals, Time now) {
+        bool is_alive = false;
+        bool has_sent = false;
+        bool is_blocked = false;
+        for (std::size_t queue = 0; queue < totals.size(); ++queue) {
+            const Traffic& before = before_[queue];
+            const std::uint64_t sent = totals[queue].sent - before.sent;
+            is_alive |= totals[queue].received != before.received || sent > ring_packets_;
+            has_sent |= sent > 0;
+            is_blocked |= sent == 0 && totals[queue].bursts_refused != before.bursts_refused;
+        }
+        const bool is_odd = is_blocked || (has_sent && !is_alive);
+        const bool is_due = is_odd && now - since_ >= patience_;
+        if (!is_odd || is_due) {
+            before_ = totals;
             since_ = now;
         }
-        silence_ = is_alive ? silence_min : is_due ? std::min(2 * silence_, silence_max) : silence_;
+        if (is_due) {
+            patience_ = std::min(2 * patience_, patience_max);
+        } else if (is_alive && !is_odd) {
+            patience_ = patience_min;
+        }
         return is_due;
     }
 
 private:
     std::uint64_t ring_packets_;
-    Traffic before_;
+    Totals before_;
     Time since_;
-    Duration silence_ = silence_min;
+    Duration patience_ = patience_min;
 };
 
 } // namespace trunkline::nic::dpdk

@@ -92,7 +92,8 @@ class Machine:
 
         def has_taps():
             assert self.qemu.child.poll() is None, self.qemu.log()
-            return self.outside.run("ip -brief link", text=True).count("t-") == len(NICS)
+            links = self.outside.run("ip -brief link", text=True).split()
+            return all(f"t-{name}" in links for name in NICS)
 
         wait_for(has_taps, "QEMU's taps")
         self.outside.run(f"ip address add {HOST_ADDRESS}/24 dev management")

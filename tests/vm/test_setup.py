@@ -74,23 +74,29 @@ def test_af_xdp_on_a_driver_without_xdp_is_explained(east):
     assert ["will not run XDP" in failure["message"] for failure in east.failures()] == [True]
 
 
-@pytest.mark.parametrize("addresses", [IPV4, IPV6], ids=["ipv4", "ipv6"])
-def test_an_isolated_port_leaves_the_kernel_its_traffic(east, west, addresses):
+@pytest.mark.parametrize(
+    "addresses, vlan, kernels_vlan",
+    [(IPV4, 0, 0), (IPV6, 0, 0), (IPV4, 7, 0), (IPV4, 7, 7)],
+    ids=["ipv4", "ipv6", "own_vlan", "shared_vlan"],
+)
+def test_an_isolated_port_leaves_the_kernel_its_traffic(east, west, addresses, vlan, kernels_vlan):
     """No emulated NIC is shared as a ConnectX is, but DPDK's tap driver takes the same rules."""
     machine, interface = east.machine, east.machine.interface_of("kernel")
     east.forget_setup()
-    east.configure(
-        dpdk_device=f"net_tap0,iface=isolated,remote={interface}",
-        dpdk_address=addresses[0],
-        workers=1,
-    )
-    machine.run(f"ip link set {interface} up; ip address replace 10.78.0.9/24 dev {interface}")
+    device = f"net_tap0,iface=isolated,remote={interface}"
+    east.configure(dpdk_device=device, dpdk_address=addresses[0], dpdk_vlan=vlan, workers=1)
+    # Promiscuous, since a tap is behind the NIC's VLAN filter.
+    machine.run(f"ip link set {interface} up promisc on")
+    machine.run(f"ip address add 10.78.0.9/24 dev {interface}")
+    if kernels_vlan:
+        machine.run(f"ip link add link {interface} name tagged up type vlan id {kernels_vlan}")
     machine.outside.run("ip address replace 10.78.0.254/24 dev data")
-    machine.run(f"systemd-run -u isolated -p Type=notify --collect trunklined -c {CONFIG}")
     try:
-        assert_files_cross(east, west(dpdk_address=addresses[1]), "kernel")
+        machine.run("rm -rf /run/trunkline /var/lib/trunkline")  # They are the service's.
+        machine.run(f"systemd-run -u isolated -p Type=notify --collect trunklined -c {CONFIG}")
+        assert_files_cross(east, west(dpdk_address=addresses[1], dpdk_vlan=vlan), "kernel")
         machine.outside.run("ip neighbour flush dev data")
-        machine.outside.run("ping -c 1 -w 30 10.78.0.9")
+        machine.outside.run("ping -c 1 -w 10 10.78.0.9")
     finally:
-        print(machine.run("systemctl stop isolated; journalctl -n 30 -u isolated"))
-        machine.run(f"ip address flush dev {interface}; rm -rf /run/trunkline")
+        print(machine.run("systemctl stop isolated || :; journalctl -n 30 -u isolated"))
+        machine.run(f"ip address flush dev {interface}; ip link delete tagged || :")

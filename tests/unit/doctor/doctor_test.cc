@@ -200,6 +200,14 @@ TEST_F(MadeUpHost, DpdksDriverMustBeInstalled) {
     EXPECT_THAT(setup(), HasSubstr("apt-get install -y librte-net-e1000-"));
 }
 
+TEST_F(MadeUpHost, AnE810NeedsItsFirmware) {
+    write(nic + "device", "0x1592");
+    install_driver("ice", R"("pci_ids": [[32902, 5522, 65535, 65535]])");
+    expect({"failure driver", "ice.pkg", "firmware-misc-nonfree"});
+    write("lib/firmware/intel/ice/ddp/ice.pkg", "");
+    EXPECT_EQ(complaints(), "");
+}
+
 TEST_F(MadeUpHost, SetupAddsNoPagesTwiceAndNamesIsolatedCores) {
     set_pages(1, 2048, 128, 4);
     EXPECT_THAT(setup(), testing::AllOf(HasSubstr("- - - - 128'"), HasSubstr("CPUAffinity=0-15"),

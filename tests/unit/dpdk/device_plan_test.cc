@@ -69,6 +69,27 @@ TEST_F(DevicePlanTest, TakesTheSmallerMtuOfGve) {
     EXPECT_THROW(plan(1), std::runtime_error);
 }
 
+TEST_F(DevicePlanTest, AsksOnlyEnaForLinkEvents) {
+    const std::uint32_t flags = RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV;
+    info.dev_flags = &flags;
+    info.driver_name = "mlx5_pci";
+    EXPECT_TRUE(plan(1).configuration.intr_conf.rmv && !plan(1).configuration.intr_conf.lsc);
+    info.driver_name = "net_ena";
+    EXPECT_TRUE(plan(1).configuration.intr_conf.lsc);
+}
+
+TEST_F(DevicePlanTest, LeavesTheKernelItsMtuOnASharedNic) {
+    info.rx_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER;
+    for (const auto& [own, kernels] : {std::pair{1500, 9000U}, {9000, 1500U}}) {
+        settings.mtu = own;
+        DevicePlan planned = plan(1);
+        keep_kernels_mtu(planned, kernels, info);
+        EXPECT_EQ(planned.configuration.rxmode.mtu, kernels);
+        EXPECT_EQ(planned.mtu, 1500);
+        EXPECT_EQ(planned.configuration.rxmode.offloads != 0, kernels == 9000);
+    }
+}
+
 TEST_F(DevicePlanTest, SpreadsIpv6AndSumsItInSoftware) {
     info.tx_offload_capa = info.flow_type_rss_offloads = UINT64_MAX;
     settings.ip = ip_of("2001:db8::1");
