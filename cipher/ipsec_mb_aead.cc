@@ -34,8 +34,10 @@ std::string_view name_for(IMB_ARCH architecture, std::uint64_t features) {
                                                  : "intel-ipsec-mb, AVX-512";
     case IMB_ARCH_AVX2:
         return "intel-ipsec-mb, AVX2";
+#if IMB_VERSION_NUM < IMB_VERSION(2, 0, 0)
     case IMB_ARCH_AVX:
         return "intel-ipsec-mb, AVX";
+#endif
     case IMB_ARCH_SSE:
         return "intel-ipsec-mb, SSE";
     default:

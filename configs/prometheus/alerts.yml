@@ -90,6 +90,13 @@ groups:
         annotations:
           summary: "The DPDK port for {{ $labels.port }} of {{ $labels.instance }} has no link"
 
+      - alert: TrunklineLinkNotOnDpdk
+        expr: trunkline_link_dpdk_fallback == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The link from {{ $labels.instance }} to {{ $labels.peer }} has fallen back to uring"
+
   - name: trunkline-upkeep
     rules:
       - alert: TrunklineCertificateExpiring

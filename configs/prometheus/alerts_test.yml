@@ -163,6 +163,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: trunkline_link_dpdk_fallback{instance="a", peer="b"}
+        values: 1 1 0 1x6
+    alert_rule_test:
+      - {alertname: TrunklineLinkNotOnDpdk, eval_time: 7m}
+      - alertname: TrunklineLinkNotOnDpdk
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {instance: a, peer: b, severity: warning}
+            exp_annotations: {summary: "The link from a to b has fallen back to uring"}
+
+  - interval: 1m
+    input_series:
       - series: trunkline_certificate_expiry_timestamp_seconds{instance="a", kind="own"}
         values: 2592090x3
       - series: trunkline_certificate_expiry_timestamp_seconds{instance="a", kind="crl"}

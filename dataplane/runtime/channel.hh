@@ -3,7 +3,11 @@
 #include "base/memory/own_lines.hh"
 #include "base/memory/sanitizers.hh"
 
+#if __has_include(<concurrentqueue/moodycamel/concurrentqueue.h>) // Since its version 1.0.4.
+#include <concurrentqueue/moodycamel/concurrentqueue.h>
+#else
 #include <concurrentqueue/concurrentqueue.h>
+#endif
 
 #include <list>
 #include <memory_resource>

@@ -340,9 +340,9 @@ void Device::release() {
         return;
     }
     rte_eth_dev_info info{};
-    rte_eth_dev_info_get(port_id_, &info);
+    const bool is_described = rte_eth_dev_info_get(port_id_, &info) == 0;
     rte_eth_dev_close(std::exchange(port_id_, RTE_MAX_ETHPORTS));
-    if (info.device != nullptr) {
+    if (is_described) {
         rte_dev_remove(info.device);
     }
     free_leftovers(driver(), name_);

@@ -118,6 +118,14 @@ def test_there_is_a_lane_for_each_shard_or_one_for_all(bridge):
 def test_a_link_is_on_uring_if_one_end_lacks_dpdk(world, bridge):
     west, east, _ = bridge(east=world.memif("server"))
     assert east.link(west)["transport_note"] == "west_gw has no DPDK port"
+    assert east.metric("link_dpdk_fallback") == 0 and "dpdk" not in east.health()[1]
+
+
+def test_ports_of_two_address_families_link_on_uring_and_say_why(world):
+    east = world.gateway("east", **world.memif("server") | {"dpdk_address": "2001:db8::1/64"})
+    west = world.gateway("west", regional_peers=east.address, **world.memif("client"))
+    wait_until_linked(west, east, transport="uring")
+    assert "not on dpdk: one DPDK port has an IPv4 address" in west.health()[1]
     assert b"uring" in west.cli("status").stdout
 
 

@@ -12,6 +12,7 @@ from testbed import BUILD, must_run, run, wait_until_linked, wait_for
 
 def doctor(settings, *arguments, **options):
     """The findings that are not ok, and all of them."""
+    settings = {"admin_port": 0, "broker_port": 0, **settings}  # The usual ones may be taken.
     defines = [f"-D{key}={value}" for key, value in settings.items()]
     result = run(BUILD / "trunkline", "doctor", "--json", *defines, *arguments, **options)
     findings = json.loads(result.stdout)["findings"]
@@ -29,9 +30,9 @@ def mend(world, finding, *prefix):
 def test_a_plain_host_needs_nothing_and_nothing_is_written(world):
     complaints, findings = doctor({"state_dir": world.dir / "state"}, cwd=world.dir)
     assert not complaints and not list(world.dir.iterdir())
-    checks = ["config", "io_uring", "memlock", "cores", "certificates"]
+    checks = ["config", "io_uring", "folders", "listeners", "memlock", "cores", "certificates"]
     assert [finding["check"] for finding in findings] == checks
-    lines = must_run(BUILD / "trunkline", "doctor", text=True).splitlines()
+    lines = must_run(BUILD / "trunkline", "doctor", "-Dadmin_port=0", text=True).splitlines()
     assert [line.split()[:2] for line in lines] == [["ok", check] for check in checks]
 
 
@@ -51,6 +52,32 @@ def test_a_nic_that_is_not_there_fails():
     assert any("not in this host" in finding["message"] for finding in complaints)
 
 
+@pytest.mark.parametrize("key", ["admin_port", "stomp_port", "admin_bind_address", "state_dir"])
+def test_what_would_stop_the_start_is_a_failure(world, key):
+    gateway = world.prepare("east")
+    assert not doctor(gateway.settings)[0]
+    (world.dir / "file").touch()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        wrong = {"admin_bind_address": "192.0.2.1", "state_dir": world.dir / "file/state"}
+        gateway.settings[key] = wrong.get(key, taken.getsockname()[1])
+        (finding,), _ = doctor(gateway.settings)
+        gateway.launch()
+        gateway.should_be_running = False
+        assert gateway.process.wait() == 1
+    assert finding["level"] == "failure" and str(gateway.settings[key]) in finding["message"]
+
+
+def test_setup_only_prints_and_needs_a_device_that_is_there(world):
+    def setup(*defines):
+        return run(BUILD / "trunkline", "setup", *defines, "-Ddpdk_address=192.0.2.1/24", text=True)
+
+    printed = setup("-Ddpdk_device=net_af_packet0,iface=lo")
+    assert printed.returncode == 0 and "CAP_NET_ADMIN CAP_NET_RAW" in printed.stdout
+    must_run("bash", "-n", input=printed.stdout, text=True)
+    assert "nothing to set up" in setup().stderr
+    assert "not in this host" in setup("-Ddpdk_device=ffff:ff:1f.7").stderr
+
+
 def test_cores_outside_the_shells_own_are_examined_all_the_same():
     first, *_, last = sorted(os.sched_getaffinity(0)) * 2
     if first == last:
@@ -58,6 +85,7 @@ def test_cores_outside_the_shells_own_are_examined_all_the_same():
     (finding,), _ = doctor(
         {"worker_cores": last}, preexec_fn=lambda: os.sched_setaffinity(0, {first})
     )
+    assert finding["level"] == "failure"
     assert f"may not use {last}" in finding["message"] and "CPUAffinity=" in finding["remedy"][0]
 
 

@@ -40,14 +40,16 @@ def test_the_packages_hold_what_a_host_needs(packages, root):
     assert "librte-eal" in field("trunkline", "Depends")
     assert not re.search("librte|hyperscan", field("libtrunkline0", "Depends"))
     for path in [
-        "lib/systemd/system/trunkline.service",
         "usr/lib/sysusers.d/trunkline.conf",
+        "usr/libexec/trunkline/as-service",
         "usr/share/bash-completion/completions/trunklined",
         "usr/share/doc/trunkline/examples/dpdk.conf",
         "usr/share/man/man5/trunkline.ini.5.gz",
         "usr/share/zsh/vendor-completions/_trunkline",
     ]:
         assert (root / path).exists(), path
+    assert "ExecStart=" in next(root.glob("**/systemd/system/trunkline.service")).read_text()
+    assert b"deb-systemd-invoke stop" in must_run("dpkg-deb", "-I", packages["trunkline"], "prerm")
     conffiles = must_run("dpkg-deb", "--info", packages["trunkline"], "conffiles")
     assert conffiles == b"/etc/trunkline/trunkline.ini\n"
 

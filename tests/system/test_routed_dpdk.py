@@ -49,6 +49,47 @@ def test_frames_cross_a_router_both_ways_and_the_port_answers_ping(world, driver
     net.router.run("ping -c 1 -w 30 10.1.2.1")
 
 
+@pytest.mark.parametrize("driver", ["af_xdp", "af_packet"])
+def test_lanes_and_a_feed_cross_an_ipv6_router(world, driver):
+    hosts = RoutedHosts(world, driver)
+    east = hosts.prepare("east", feeds_in="readings listen=[2001:db8:1::1]:5000")
+    west = hosts.prepare("west", east)
+    hosts.router.run("sysctl -qw net.ipv6.conf.all.forwarding=1")
+    for net, gateway, router in (1, east, "fe80::fe"), (2, west, "2001:db8:2::fe"):
+        for address in "fe80::fe", f"2001:db8:{net}::fe":
+            hosts.router.run(f"ip address add {address}/64 dev {gateway.region} nodad")
+        hosts.router.run(f"ethtool -K {gateway.region} tx off")
+        gateway.settings.update(dpdk_address=f"2001:db8:{net}::1/64", dpdk_router=router)
+        gateway.start()
+    wait_until_linked(west, east, transport="dpdk")
+    Load(west, east).finish()
+    hosts.router.run("ping -c 1 -w 30 2001:db8:1::1")
+
+    subscriber = west.subscribe("readings", "--count", 1)
+    with hosts.router.entered(), socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as sender:
+        sender.sendto(b"21.5", ("2001:db8:1::1", 5000))
+    assert subscriber.output().strip() == b"21.5"
+
+
+@pytest.mark.parametrize("driver", ["af_xdp", "af_packet"])
+def test_an_interface_that_goes_down_or_away_is_taken_back(world, driver):
+    net = Network(world, driver, "three_workers")
+    load, host = Load(net.west, net.east, rate=1000), net.east.host
+    net.router.run("ip link set east down")
+    net.wait_for("uring")
+    assert net.east.metric("dpdk_port_up") == 0
+    net.router.run("ip link set east up")
+    for _ in range(3):  # af_xdp's driver loses a ring of buffers each time.
+        net.wait_for("dpdk")
+        load.wait_for_progress()
+        host.run("ip link delete fast")
+        net.wait_for("uring")
+        wait_for(lambda: "out of service: it was removed" in net.east.health()[1], "a warning")
+        host.connect("fast", None, net.router, "east", "10.1.2.254/24")
+    net.wait_for("dpdk")
+    load.finish()
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_blocked_udp_falls_back_to_uring_and_returns(world, shape):
     net = Network(world, shape=shape)
@@ -57,9 +98,13 @@ def test_blocked_udp_falls_back_to_uring_and_returns(world, shape):
     net.router.drop_forwarded("meta l4proto udp")
     net.wait_for("uring")
     assert "UDP does not get through" in net.west.link(net.east)["transport_note"]
+    for gateway in net.west, net.east:
+        assert "is not on dpdk: UDP does not get through" in gateway.health()[1]
+        assert gateway.metric("link_dpdk_fallback") == 1
     load.wait_for_progress()
     net.router.nft("")
     net.wait_for("dpdk")
+    assert net.west.metric("link_dpdk_fallback") == 0 and "dpdk" not in net.west.health()[1]
     load.finish()
 
 

@@ -59,7 +59,7 @@ void Client::on_agreed() {
     broker.zeros(5 + 8 + 2).end();        // Flags, a count and texts for networks of brokers.
 }
 
-Step Client::on_command(const Command& command, Reader fields) {
+Step Client::handle_command(const Command& command, Reader fields) {
     if (command.type == Type::connection_control) {
         return Step::taken; // The failover transport says that it is one, even before its login.
     }

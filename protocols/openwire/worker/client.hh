@@ -11,7 +11,7 @@ public:
 
 private:
     void on_agreed() override;
-    Step on_command(const Command& command, Reader fields) override;
+    Step handle_command(const Command& command, Reader fields) override;
     /// Returns why the command is refused, or nothing.
     std::string_view obey(const Command& command, Reader& fields);
     Step log_in_with(const Command& command, Reader fields);

@@ -83,7 +83,7 @@ Step Session::take_command(Reader fields) {
         return agree(fields);
     }
     if (command.type != Type::keep_alive_info) {
-        return on_command(command, fields);
+        return handle_command(command, fields);
     }
     if (command.wants_response) {
         write_heart_beat();

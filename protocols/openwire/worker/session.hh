@@ -15,7 +15,7 @@ protected:
     /// Once both have sent their formats.
     virtual void on_agreed() = 0;
     /// If it returns must_wait, it is given the same command again.
-    virtual Step on_command(const Command& command, Reader fields) = 0;
+    virtual Step handle_command(const Command& command, Reader fields) = 0;
 
     // For a message: its head before the frame begins, then each property, then the outcome. Views
     // of the head do not last.

@@ -82,7 +82,7 @@ void Bridge::note_progress() {
                  std::memory_order_relaxed);
 }
 
-Step Bridge::on_command(const Command& command, Reader fields) {
+Step Bridge::handle_command(const Command& command, Reader fields) {
     switch (command.type) {
     case Type::response:
         return on_response(fields.number<std::int32_t>(), {});

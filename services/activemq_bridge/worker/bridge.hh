@@ -40,7 +40,7 @@ public:
 
 private:
     void on_agreed() override;
-    Step on_command(const Command& command, Reader fields) override;
+    Step handle_command(const Command& command, Reader fields) override;
     Step on_response(std::int32_t command_id, std::string_view error);
     void open_route(std::size_t index);
     void note_progress();

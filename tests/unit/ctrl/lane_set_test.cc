@@ -75,5 +75,19 @@ TEST_F(Lanes, ADiallerCannotOpenThemWithoutBound) {
     EXPECT_EQ(accepted, 4);
 }
 
+TEST(LaneSetWithAPortThatIsDown, LeavesItsLanesOnUring) {
+    LaneSet set(1, 1, true, std::chrono::seconds(5), 1);
+    const Time later = Time{} + std::chrono::minutes(1);
+    const std::uint64_t failed = set.plan_dials(Time{}).at(0);
+    set.on_started(failed, {}, Time{});
+    set.on_ended(failed, Time{});
+    const std::uint64_t kept = set.plan_dials(later, false).at(0);
+    set.on_started(kept, {}, later);
+    set.on_up(kept);
+    EXPECT_EQ(set.serving(0)->transport, Transport::uring);
+    EXPECT_TRUE(set.plan_dials(later, false).empty());
+    EXPECT_EQ(set.lanes().at(set.plan_dials(later, true).at(0)).transport, Transport::dpdk);
+}
+
 } // namespace
 } // namespace trunkline::ctrl
