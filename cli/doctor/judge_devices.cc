@@ -113,7 +113,7 @@ void judge_interface(const Facts& facts, const Port& port, const Check& check) {
     }
     if (port.xdp_error != 0 && port.xdp_error != EPERM) {
         check.fail("the driver of " + name + " will not run XDP: " + std::strerror(port.xdp_error),
-                   set_key(facts.file, port.key, shell_word("net_af_packet0,iface=" + name)));
+                   set_key(facts.file, port.key, "net_af_packet0,iface=" + name));
     }
     if (check.has_found_nothing()) {
         check.pass(name + " is ready for " + port.device.name());

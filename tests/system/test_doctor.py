@@ -158,7 +158,8 @@ def test_each_peer_that_will_not_link_says_why(world):
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 def test_the_remedies_for_an_interface_mend_it(world):
     host = world.host("a")
-    host.run("ip link add e$x numrxqueues 2 numtxqueues 2 mtu 1400 type veth peer name other")
+    peer = "name other numtxqueues 1"  # XDP on a veth needs a queue for each of its peer's.
+    host.run(f"ip link add e$x numrxqueues 2 numtxqueues 2 mtu 1400 type veth peer {peer}")
     command = [*host.prefix, BUILD / "trunkline", "doctor", "--json", "-Ddpdk_address=192.0.2.1/24"]
 
     def remedies():
