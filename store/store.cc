@@ -89,6 +89,9 @@ void Store::answer(Request& request) {
 void Store::take(Request& request) {
     if (const auto spent = pages_.extract(std::exchange(request.spent, nullptr))) {
         page_bytes_ -= spent.mapped()->bytes.capacity();
+        if (spent.mapped()->bytes.capacity() > spare_page_.capacity()) {
+            spare_page_ = std::move(spent.mapped()->bytes);
+        }
     }
     Holder* const holder = find(request.holder);
     std::visit(Overloaded{

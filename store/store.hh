@@ -140,8 +140,9 @@ private:
     std::set<HolderId> readable_; // Their reads may now have an answer.
     std::map<const Page*, std::unique_ptr<Page>> pages_;
     std::size_t page_bytes_ = 0;
-    std::vector<std::byte> records_;   // Of the group that is being written.
-    std::size_t group_bytes_peak_ = 0; // Since the last upkeep, which gives spare room back.
+    std::vector<std::byte> spare_page_; // Until the next upkeep. Fresh memory is slow to fill.
+    std::vector<std::byte> records_;    // Of the group that is being written.
+    std::size_t group_bytes_peak_ = 0;  // Since the last upkeep, which gives spare room back.
 
     // What the catalogue has yet to be told.
     std::set<std::uint64_t> changed_;

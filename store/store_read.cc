@@ -127,7 +127,13 @@ void Store::read_portion(Holder& holder, const Holder::Portion& portion, std::ui
     const auto has_room = [&] {
         return page.bytes.size() < bytes_max && page.pieces.size() < bytes_max / kib;
     };
-    page.bytes.reserve(std::min<std::uint64_t>(bytes_max + 512 * kib, holder.bytes));
+    const std::size_t room = std::min<std::uint64_t>(bytes_max + 512 * kib, holder.bytes);
+    if (page.bytes.empty() && room <= spare_page_.capacity() &&
+        spare_page_.capacity() <= 2 * room) {
+        page.bytes = std::exchange(spare_page_, {});
+        page.bytes.clear();
+    }
+    page.bytes.reserve(room);
     while (number < portion.end && has_room()) {
         const std::optional<Record> record = reader ? reader->next() : std::nullopt;
         if (!record) {

@@ -76,6 +76,7 @@ void Store::keep_up(std::uint64_t now_ms) {
         return;
     }
     kept_up_ms_ = now_ms;
+    std::vector<std::byte>().swap(spare_page_);
     if (std::exchange(group_bytes_peak_, 0) < records_.capacity() / 4) {
         std::vector<std::byte>().swap(records_);
     }

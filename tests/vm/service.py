@@ -111,9 +111,8 @@ def prepare_west(service, **settings):
         outside.run("ip link set fast-port master data")
         outside.run("ethtool -K fast-port tx off")  # Some NICs leave checksums to their tap.
     settings = {"dpdk_device": "net_af_packet0,iface=fast", "dpdk_address": IPV4[1], **settings}
-    return service.world.prepare(
-        "west", outside, broker_bind_address=HOST_ADDRESS, regional_peers=service.address, **settings
-    )
+    settings |= {"broker_bind_address": HOST_ADDRESS, "regional_peers": service.address}
+    return service.world.prepare("west", outside, **settings)
 
 
 def send_file(sender, receiver):
