@@ -16,8 +16,8 @@ PacketQueue::PacketQueue(unsigned slots)
 
 std::size_t PacketQueue::clear() const {
     std::size_t packets = 0;
-    for (Burst burst; const std::size_t count = pop(burst); packets += count) {
-        free_packets(Packets(burst).first(count));
+    for (rte_mbuf* packet = nullptr; pop({&packet, 1}) == 1; ++packets) {
+        rte_pktmbuf_free(packet);
     }
     return packets;
 }
