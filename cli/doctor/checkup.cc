@@ -1,6 +1,7 @@
 #include "cli/doctor/checkup.hh"
 
 #include "base/os/thread.hh"
+#include "base/os/unix_socket.hh"
 #include "base/text/printable.hh"
 #include "base/text/words.hh"
 #include "cli/doctor/commands.hh"
@@ -59,6 +60,9 @@ void gather_places(Facts& facts) {
     const bool is_usual = config.state_dir.empty();
     const std::string folder = is_usual ? wire::default_runtime_dir() : config.state_dir;
     facts.folders.push_back(survey_folder("state_dir", folder, true));
+    const auto is_listened_on = [](const std::string& socket) {
+        return probe_socket_file(socket) == SocketFile::live;
+    };
     facts.is_running = is_listened_on(fs::path(folder) / wire::local_socket_name) ||
                        (is_usual && is_listened_on(wire::default_socket_path()));
     for (Port& port : facts.ports) {

@@ -259,16 +259,6 @@ Folder survey_folder(const std::string& key, const std::string& path, bool may_b
     return {key, path};
 }
 
-bool is_listened_on(const fs::path& socket) {
-    std::ifstream sockets("/proc/net/unix");
-    for (std::string line; std::getline(sockets, line);) {
-        if (line.ends_with(' ' + socket.string())) {
-            return true;
-        }
-    }
-    return false;
-}
-
 PemFile survey_pem(const std::string& path) {
     struct stat status{};
     return {path, ::access(path.c_str(), R_OK) != 0 && errno == EACCES,

@@ -15,7 +15,6 @@ Port survey_port(const std::filesystem::path& root, const nic::dpdk::Settings& s
 std::string dpdk_driver_of(const std::filesystem::path& root, const Port& port);
 
 Folder survey_folder(const std::string& key, const std::string& path, bool may_be_made);
-bool is_listened_on(const std::filesystem::path& socket);
 PemFile survey_pem(const std::string& path);
 
 /// Tries the gateway's own code. Returns the reason for a failure, or nothing.

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <linux/ethtool.h>
 #include <linux/if_link.h>
 #include <linux/if_vlan.h>
 #include <linux/sockios.h>
@@ -66,8 +67,12 @@ bool KernelInterface::is_up() const {
     return (flags().value_or(0) & IFF_UP) != 0;
 }
 
+// The flag IFF_RUNNING can be a second late.
 bool KernelInterface::has_carrier() const {
-    return (flags().value_or(0) & IFF_RUNNING) != 0;
+    ethtool_value link{.cmd = ETHTOOL_GLINK};
+    ifreq request = request_for(index_).value_or(ifreq{});
+    request.ifr_data = reinterpret_cast<char*>(&link);
+    return ask_kernel(SIOCETHTOOL, &request) ? link.data != 0 : is_up();
 }
 
 Descriptor KernelInterface::join(const IpAddress& group) const {

@@ -1,6 +1,6 @@
 #include "nic/dpdk/memif_socket.hh"
 
-#include "base/os/descriptor.hh"
+#include "base/os/unix_socket.hh"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -20,12 +20,7 @@ void MemifSocket::remove_if_stale() const {
     if (!is_server_ || is_abstract_ || !std::filesystem::is_socket(path_, error)) {
         return;
     }
-    // The wrong socket type on purpose: a live server gives EPROTOTYPE and never sees the probe.
-    sockaddr_un address{.sun_family = AF_UNIX};
-    path_.copy(address.sun_path, sizeof address.sun_path - 1);
-    const Descriptor probe(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    if (::connect(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
-        errno == ECONNREFUSED) {
+    if (probe_socket_file(path_) == SocketFile::stale) {
         ::unlink(path_.c_str());
     }
 }

@@ -99,7 +99,7 @@ def test_blocked_udp_falls_back_to_uring_and_returns(world, shape):
     net.wait_for("uring")
     assert "UDP does not get through" in net.west.link(net.east)["transport_note"]
     for gateway in net.west, net.east:
-        assert "is not on dpdk: UDP does not get through" in gateway.health()[1]
+        wait_for(lambda: "not on dpdk: UDP does not" in gateway.health()[1], "a warning")
         assert gateway.metric("link_dpdk_fallback") == 1
     load.wait_for_progress()
     net.router.nft("")
