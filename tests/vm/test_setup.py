@@ -85,8 +85,7 @@ def test_an_isolated_port_leaves_the_kernel_its_traffic(east, west, addresses, v
     east.forget_setup()
     device = f"net_tap0,iface=isolated,remote={interface}"
     east.configure(dpdk_device=device, dpdk_address=addresses[0], dpdk_vlan=vlan, workers=1)
-    # Promiscuous, since a tap is behind the NIC's VLAN filter.
-    machine.run(f"ip link set {interface} up promisc on")
+    machine.run(f"ip link set {interface} up")
     machine.run(f"ip address add 10.78.0.9/24 dev {interface}")
     if kernels_vlan:
         machine.run(f"ip link add link {interface} name tagged up type vlan id {kernels_vlan}")
@@ -94,6 +93,8 @@ def test_an_isolated_port_leaves_the_kernel_its_traffic(east, west, addresses, v
     try:
         machine.run("rm -rf /run/trunkline /var/lib/trunkline")  # They are the service's.
         machine.run(f"systemd-run -u isolated -p Type=notify --collect trunklined -c {CONFIG}")
+        # A tap is behind the NIC's VLAN filter, and its start turns this off.
+        machine.run(f"ip link set {interface} promisc on")
         assert_files_cross(east, west(dpdk_address=addresses[1], dpdk_vlan=vlan), "kernel")
         machine.outside.run("ip neighbour flush dev data")
         machine.outside.run("ping -c 1 -w 10 10.78.0.9")
