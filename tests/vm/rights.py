@@ -1,5 +1,7 @@
 """Whether the drop-in gives no more than is needed, and `doctor` agrees with the start."""
 
+from service import IPV4
+
 DROP_IN = "/etc/systemd/system/trunkline.service.d/dpdk_device.conf"
 
 
@@ -12,6 +14,16 @@ def mend(east):
         checks += [failure["check"] for failure in failures]
         east.machine.run_as_operator("\n".join(sum((f["remedy"] for f in failures), [])))
     raise AssertionError(f"the remedies did not mend {failures}")
+
+
+def start_by_remedies(east, device):
+    """From a host on which the service cannot start. Returns the checks that had failed."""
+    east.forget_setup()
+    east.configure(dpdk_device=device, dpdk_address=IPV4[0])
+    assert not east.can_start()
+    checks = set(mend(east))
+    east.restart()
+    return checks
 
 
 def assert_each_is_needed(east, *rights):

@@ -4,18 +4,14 @@ import pytest
 
 from machine import NICS
 from outages import unplug_and_replug
-from rights import assert_each_is_needed, mend
-from service import IPV4, assert_files_cross
+from rights import assert_each_is_needed, start_by_remedies
+from service import assert_files_cross
 
 HAS_IOMMU = False
 
 
 def test_the_remedies_of_doctor_are_enough_and_each_right_is_needed(east, west):
-    east.forget_setup()
-    east.configure(dpdk_device=NICS["virtio"].address, dpdk_address=IPV4[0])
-    assert not east.can_start()
-    assert {"huge_pages", "driver", "rights"} <= set(mend(east))
-    east.restart()
+    assert {"huge_pages", "driver", "rights"} <= start_by_remedies(east, NICS["virtio"].address)
     assert_files_cross(east, west(), "virtio")
     assert_each_is_needed(
         east, "CAP_SYS_ADMIN", "DeviceAllow=char-uio rw", "ReadWritePaths=/sys/devices"

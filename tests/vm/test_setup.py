@@ -4,7 +4,7 @@ import pytest
 
 from machine import NICS
 from outages import unplug_and_replug
-from rights import assert_each_is_needed, mend
+from rights import assert_each_is_needed, start_by_remedies
 from service import CONFIG, IPV4, IPV6, assert_files_cross
 
 RIGHTS = {
@@ -24,11 +24,7 @@ def test_setup_leaves_the_nic_that_the_host_is_reached_through(east):
 
 
 def test_the_remedies_of_doctor_are_enough_for_vfio_which_needs_no_capability(east, west):
-    east.forget_setup()
-    east.configure(dpdk_device=NICS["virtio"].address, dpdk_address=IPV4[0])
-    assert not east.can_start()
-    assert {"huge_pages", "driver", "rights"} <= set(mend(east))
-    east.restart()
+    assert {"huge_pages", "driver", "rights"} <= start_by_remedies(east, NICS["virtio"].address)
     assert_files_cross(east, west(), "virtio")
     assert "0" * 16 in east.machine.run("grep CapEff /proc/$(pidof trunklined)/status")
     assert_each_is_needed(east, "DeviceAllow=/dev/vfio/vfio rw", "DeviceAllow=char-vfio rw")
@@ -47,12 +43,8 @@ def test_doctor_names_the_package_of_a_missing_driver(east):
 
 @pytest.mark.parametrize("driver", RIGHTS)
 def test_a_kernel_interface_needs_just_the_rights_that_doctor_gives(east, west, driver):
-    east.forget_setup()
     interface = east.machine.interface_of("kernel")
-    east.configure(dpdk_device=f"net_{driver}0,iface={interface}", dpdk_address=IPV4[0])
-    assert not east.can_start()
-    assert "rights" in mend(east)
-    east.restart()
+    assert "rights" in start_by_remedies(east, f"net_{driver}0,iface={interface}")
     assert_files_cross(east, west(), "kernel")
     assert_each_is_needed(east, *RIGHTS[driver])
     assert "xdp" not in east.machine.run(f"ip link show {interface}")
