@@ -13,10 +13,16 @@ namespace {
 constexpr const char* cipher_suites =
     "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
 
-void set_protocol(SSL_CTX* context) {
-    require(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION), "cannot use TLS 1.3");
+constexpr const char* older_cipher_suites = "ECDHE+AESGCM:ECDHE+CHACHA20";
+
+void set_protocol(SSL_CTX* context, Peers peers) {
+    require(SSL_CTX_set_min_proto_version(context, peers == Peers::members ? TLS1_3_VERSION
+                                                                           : TLS1_2_VERSION),
+            "cannot use TLS 1.3");
+    require(SSL_CTX_set_cipher_list(context, older_cipher_suites), "cannot use TLS 1.2");
     require(SSL_CTX_set_ciphersuites(context, cipher_suites), "cannot use TLS 1.3");
-    SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
+    SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_RENEGOTIATION |
+                                     SSL_OP_NO_TICKET);
     // Without resumption, every connection shows a certificate that is valid now. A ticket would
     // also use up a record number, and the session counts its records from 0.
     SSL_CTX_set_num_tickets(context, 0);
@@ -53,7 +59,7 @@ Context::Context(const Files& files, Peers peers, Trust trust)
     if (peers == Peers::members && (files.ca.empty() || files.cert.empty() || files.key.empty())) {
         throw std::runtime_error("TLS needs three files: a CA, a certificate and its key");
     }
-    set_protocol(context_.get());
+    set_protocol(context_.get(), peers);
     SSL_CTX_set_keylog_callback(context_.get(), Session::note_secret);
     if (!files.ca.empty() || peers == Peers::foreign) {
         add_authorities(context_.get(), files.ca);

@@ -82,6 +82,10 @@ void Session::take_over_records() {
         failure_ = "the peer asked for short TLS records, which are not supported";
         return;
     }
+    if (SSL_version(ssl_.get()) < TLS1_3_VERSION) {
+        older_records_.emplace(*ssl_);
+        return;
+    }
     const bool is_acceptor = role_ == Role::acceptor;
     writer_.emplace(suite_of(*ssl_), secrets_[is_acceptor ? 1 : 0]);
     reader_.emplace(suite_of(*ssl_), secrets_[is_acceptor ? 0 : 1], role_);
@@ -129,7 +133,12 @@ bool Session::admit_peer(X509_STORE_CTX* chain) {
 void Session::move_to(BufferedStream& below) {
     assert(is_established());
     below_ = &below;
-    ssl_.reset();
+    if (older_records_) {
+        BIO* bio = make_stream_bio(below).release();
+        SSL_set_bio(ssl_.get(), bio, bio);
+    } else {
+        ssl_.reset();
+    }
 }
 
 cipher::Secret Session::export_secret(std::string_view label, Role role) const {
@@ -165,6 +174,11 @@ std::size_t Session::read(MutableBytes into) {
     if (!is_open()) {
         return 0;
     }
+    if (older_records_) {
+        const std::size_t count = older_records_->read(into);
+        failure_ = older_records_->failure();
+        return count;
+    }
     const std::size_t count = reader_->read(*below_, into);
     if (reader_->take_rekey_request()) {
         writer_->rekey_soon();
@@ -178,17 +192,22 @@ std::size_t Session::read(MutableBytes into) {
 }
 
 std::size_t Session::writable() const {
-    return is_established() ? writer_->writable(below_->writable()) : 0;
+    return writer_          ? writer_->writable(below_->writable())
+           : older_records_ ? older_records_->writable(below_->writable())
+                            : 0;
 }
 
 void Session::write(Bytes bytes) {
     if (is_open()) {
-        writer_->write(*below_, bytes);
+        writer_ ? writer_->write(*below_, bytes) : older_records_->write(bytes);
     }
 }
 
 void Session::flush() {
-    if (is_open()) {
+    if (is_open() && older_records_) {
+        older_records_->send_gathered();
+        failure_ = older_records_->failure();
+    } else if (is_open()) {
         writer_->send_gathered(*below_);
         failure_ = writer_->has_overrun() ? "more was written than the stream had room for" : "";
     }

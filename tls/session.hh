@@ -2,6 +2,7 @@
 
 #include "base/os/descriptor.hh"
 #include "tls/context.hh"
+#include "tls/openssl_records.hh"
 #include "tls/record_reader.hh"
 #include "tls/record_writer.hh"
 
@@ -13,7 +14,8 @@ namespace trunkline::tls {
 /// TLS 1.3 over a byte stream. Call handshake() whenever the stream below has news, until
 /// it returns true or end_reason() is set; from then on the session is a byte stream itself.
 ///
-/// OpenSSL does the handshake and hands over its secrets. It never sees the stream after that.
+/// OpenSSL does the handshake and hands over its secrets. It never sees the stream after that,
+/// unless another product has asked for TLS 1.2.
 ///
 /// Decrypted bytes can wait here while the stream below is empty, so read until read() comes up
 /// short before waiting on that stream.
@@ -53,7 +55,11 @@ public:
 
     // These two need the handshake to be complete.
     /// How many records we send under one key.
-    void rekey_every(std::uint64_t records) { writer_->rekey_every(records); }
+    void rekey_every(std::uint64_t records) {
+        if (writer_) {
+            writer_->rekey_every(records);
+        }
+    }
     /// How often our sending key has changed. Any thread may ask.
     const Counter& key_updates() const { return writer_->key_updates(); }
 
@@ -73,7 +79,7 @@ private:
     bool admit_peer(x509_store_ctx_st* chain);
     void take_over_records();
     void fail_handshake();
-    bool is_established() const { return reader_.has_value(); }
+    bool is_established() const { return reader_ || older_records_; }
     bool is_open() const { return is_established() && failure_.empty(); }
 
     std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
@@ -88,6 +94,7 @@ private:
     std::array<cipher::Secret, 2> secrets_; // By the sender's role, until these two have them.
     std::optional<RecordWriter> writer_;
     std::optional<RecordReader> reader_;
+    std::optional<OpensslRecords> older_records_; // In place of those two.
 };
 
 /// A connection on its way from the thread that shook hands to a worker.
