@@ -3,7 +3,8 @@
 #include "base/text/decimal.hh"
 #include "cli/output/output.hh"
 #include "cli/verbs/verbs.hh"
-#include "wire/topic.hh"
+#include "wire/client_protocol.hh"
+#include "wire/wildcard.hh"
 
 #include <CLI/CLI.hpp>
 
@@ -43,11 +44,15 @@ std::string not_empty(const std::string& text) {
     return text.empty() ? "cannot be empty" : "";
 }
 
-void add_topic(CLI::App& verb, std::string& topic) {
+CLI::Option* add_topic(CLI::App& verb, std::string& topic,
+                       std::string_view (*error_in)(std::string_view)) {
     topic = wire::global_topic;
-    verb.add_option("TOPIC", topic, "The topic; global.event.K is shard K of global.event")
+    return verb
+        .add_option("TOPIC", topic, "The topic or queue; global.event.K is shard K of global.event")
         ->capture_default_str()
-        ->check([](const std::string& name) { return std::string(wire::topic_error(name)); });
+        ->check([error_in](const std::string& name) {
+            return std::string(error_in(wire::name_of(wire::Kind::topic, name).view()));
+        });
 }
 
 class CommandLine {
@@ -150,7 +155,7 @@ private:
     void add_pub() {
         CLI::App& verb =
             *app_.add_subcommand("pub", "Publish standard input, a text frame per line");
-        add_topic(verb, pub_.topic);
+        auto* topic = add_topic(verb, pub_.topic, wire::name_error);
         auto* chunk =
             add_number(verb, "--chunk", pub_.chunk_bytes, "Binary frames of up to N bytes instead",
                        1, client::body_bytes_max);
@@ -170,33 +175,68 @@ private:
         verb.add_flag("--stored", pub_.is_stored_enough,
                       "Succeed once frames for a gateway that is away are on disk")
             ->excludes(telemetry);
+        auto* queue = verb.add_flag("--queue", pub_.is_for_queue,
+                                    "To a queue, whose consumers share the frames")
+                          ->needs(topic)
+                          ->excludes(telemetry);
+        verb.add_flag("--transient", pub_.options.transient,
+                      "The queue keeps them in memory, not on disk")
+            ->needs(queue);
+        verb.add_flag("--retain", pub_.options.retain, "Keep the last as the topic's value")
+            ->excludes(queue);
+        verb.add_flag("--transaction", pub_.is_transaction,
+                      "Publish all of the input or none of it")
+            ->excludes(telemetry);
+        auto* request = verb.add_flag("--request", pub_.is_request,
+                                      "Wait for a reply to each frame, and print it");
+        add_number(verb, "--timeout-ms", pub_.reply_timeout, "For each reply", 1)->needs(request);
+        verb.add_flag("--reply", pub_.is_reply, "TOPIC is the JMSReplyTo of a request")
+            ->needs(topic)
+            ->excludes(queue);
         verb.callback([this] { pub(gateway_, pub_); });
     }
 
     void add_sub() {
         CLI::App& verb = *app_.add_subcommand("sub", "Write a topic's frames to standard output");
-        add_topic(verb, sub_.topic);
+        auto* topic = add_topic(verb, sub_.topic, wire::wildcard_error);
         auto* raw = verb.add_flag("--raw", sub_.raw, "Add no newline to text frames");
         verb.add_flag("--json", sub_.as_json, "One object per frame or gap")->excludes(raw);
         auto* drop = verb.add_flag("--drop", sub_.drop,
                                    "When behind, miss frames rather than slow publishers");
         auto* adverts = verb.add_flag("--adverts", sub_.options.adverts,
                                       "Route advertisements too; global.event only");
-        verb.add_option("--durable", sub_.durable_name,
-                        "The gateway keeps its frames while nobody reads")
-            ->type_name("NAME")
-            ->check(not_empty)
-            ->excludes(drop)
-            ->excludes(adverts);
+        auto* durable = verb.add_option("--durable", sub_.durable_name,
+                                        "The gateway keeps its frames while nobody reads")
+                            ->type_name("NAME")
+                            ->check(not_empty)
+                            ->excludes(drop)
+                            ->excludes(adverts);
         verb.add_option("--selector", sub_.options.selector, "Only frames whose properties match")
             ->type_name("EXPR");
-        verb.add_option("--grep", sub_.options.pattern, "Only frames whose body holds a match")
-            ->type_name("REGEX");
+        auto* grep =
+            verb.add_option("--grep", sub_.options.pattern, "Only frames whose body holds a match")
+                ->type_name("REGEX");
+        auto* retained =
+            verb.add_flag("--retained", sub_.options.retained, "Each topic's last value first")
+                ->excludes(grep);
+        auto* queue = verb.add_flag("--queue", sub_.is_of_queue, "Take frames from a queue")
+                          ->needs(topic)
+                          ->excludes(drop, adverts, durable, grep, retained);
+        auto* browse =
+            verb.add_flag("--browse", sub_.browses, "Show what the queue holds, and take nothing")
+                ->needs(queue);
+        verb.add_flag("--exclusive", sub_.queue.exclusive,
+                      "No other consumer gets frames meanwhile")
+            ->needs(queue)
+            ->excludes(browse);
+        add_number(verb, "--prefetch", sub_.queue.prefetch, "Frames that it may hold unwritten", 1,
+                   wire::prefetch_max)
+            ->needs(queue);
         add_number(verb, "--count", sub_.count, "Stop after N frames", 1);
         add_number(verb, "--bytes", sub_.bytes, "Stop once bodies add up to N bytes", 1);
         add_number(verb, "--timeout-ms", sub_.silence_max, "Stop after this much silence", 1);
         verb.callback([this] {
-            if (!sub_.durable_name.empty()) {
+            if (!sub_.durable_name.empty() || (sub_.is_of_queue && !sub_.browses)) {
                 reconnect_by_default_for(client::forever);
             }
             exit_status_ = sub(gateway_, sub_);

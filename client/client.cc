@@ -1,8 +1,35 @@
+#include "base/os/random.hh"
 #include "client/session/session.hh"
 
 namespace trunkline::client {
 
 using wire::RecordKind;
+
+namespace {
+
+using Role = wire::Taking::Role;
+
+Inbox::Entry topic_entry(std::string_view durable_name, std::string_view topic,
+                         const SubscribeOptions& options) {
+    return {std::string(wire::name_of(wire::Kind::topic, topic).view()),
+            options,
+            std::string(durable_name),
+            {.role = options.retained ? Role::retroactive : Role::none}};
+}
+
+Inbox::Entry queue_entry(Kind kind, std::string_view name, Role role, const QueueOptions& options) {
+    if (options.prefetch < 1 || options.prefetch > wire::prefetch_max ||
+        !std::in_range<std::int8_t>(options.priority)) {
+        throw std::invalid_argument("a prefetch must be 1 to 65,535, and a priority -128 to 127");
+    }
+    return {std::string(wire::name_of(static_cast<wire::Kind>(kind), name).view()),
+            {.timeout = options.timeout, .selector = options.selector},
+            {},
+            {options.prefetch, role == Role::shared && options.exclusive ? Role::exclusive : role,
+             static_cast<std::int8_t>(options.priority)}};
+}
+
+} // namespace
 
 Error::Error(ErrorCode code, const std::string& reason) : runtime_error(reason), code_(code) {}
 Error::~Error() = default;
@@ -32,7 +59,7 @@ void Client::flush_stored(Timeout timeout) {
 }
 
 Subscription Client::subscribe(std::string_view topic, const SubscribeOptions& options) {
-    return session_->subscribe({}, topic, options);
+    return session_->subscribe(topic_entry({}, topic, options));
 }
 
 Subscription Client::subscribe_durable(std::string_view name, std::string_view topic,
@@ -40,19 +67,63 @@ Subscription Client::subscribe_durable(std::string_view name, std::string_view t
     if (name.empty() || name.size() > wire::durable_name_bytes_max) {
         throw std::invalid_argument("a durable subscription's name must have 1 to 512 bytes");
     }
-    return session_->subscribe(name, topic, options);
+    return session_->subscribe(topic_entry(name, topic, options));
+}
+
+Subscription Client::subscribe_queue(std::string_view queue, const QueueOptions& options) {
+    return session_->subscribe(queue_entry(Kind::queue, queue, Role::shared, options));
+}
+
+Subscription Client::browse(std::string_view queue, const QueueOptions& options) {
+    return session_->subscribe(queue_entry(Kind::queue, queue, Role::browser, options));
+}
+
+bool Client::is_browsing(SubscriptionId id) const noexcept {
+    return session_->has_subscription(static_cast<std::uint32_t>(id));
+}
+
+Subscription Client::subscribe_temporary(Kind kind, const QueueOptions& options) {
+    if (kind < Kind::temporary_topic) {
+        throw std::invalid_argument("that kind of destination is not temporary");
+    }
+    const std::string name = std::string("ID:")
+                                 .append(std::to_string(random_u64()))
+                                 .append("-")
+                                 .append(std::to_string(random_u64()));
+    return session_->subscribe(queue_entry(
+        kind, name, kind == Kind::temporary_queue ? Role::shared : Role::none, options));
 }
 
 void Client::settle(const Message& message) {
-    session_->settle(message, false);
+    session_->settle(message, false, wire::Outcome::done);
 }
 
 void Client::settle_through(const Message& message) {
-    session_->settle(message, true);
+    session_->settle(message, true, wire::Outcome::done);
+}
+
+void Client::release(const Message& message) {
+    session_->settle(message, false, wire::Outcome::released);
+}
+
+void Client::reject(const Message& message) {
+    session_->settle(message, false, wire::Outcome::rejected);
+}
+
+void Client::begin() {
+    session_->begin();
+}
+
+void Client::commit(Timeout timeout) {
+    session_->commit(deadline_in(timeout));
+}
+
+void Client::rollback() {
+    session_->rollback();
 }
 
 void Client::remove_durable(std::string_view name) {
-    call(gateway(), "storeremove", name);
+    call(gateway(), "durableremove", name);
 }
 
 void Client::unsubscribe(SubscriptionId id) {

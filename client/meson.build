@@ -17,7 +17,7 @@ client_lib = shared_library(
   'client.cc', 'message.cc', 'rpc.cc',
   'session/head_encoder.cc', 'session/inbox.cc', 'session/session.cc', 'session/session_calls.cc',
   'session/session_flush.cc', 'session/session_move.cc', 'session/session_progress.cc',
-  'session/session_publish.cc',
+  'session/session_publish.cc', 'session/session_transaction.cc',
   'transport/connection.cc', 'transport/dial.cc', 'transport/rings.cc', 'transport/waiter.cc',
   include_directories: client_include,
   link_whole: client_file_lib,

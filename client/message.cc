@@ -1,6 +1,7 @@
 #include "base/overloaded.hh"
 #include "base/text/words.hh"
-#include "wire/frame.hh"
+#include "wire/deal.hh"
+#include "wire/destination.hh"
 #include "wire/properties.hh"
 
 #include <trunkline/client.hh>
@@ -22,7 +23,31 @@ PropertyValue public_value(const wire::PropertyValue& value) {
 } // namespace
 
 std::string_view Message::topic() const noexcept {
-    return wire::Frame(frame_).topic();
+    return wire::bare(wire::Frame(frame_).topic());
+}
+
+Kind Message::kind() const noexcept {
+    return static_cast<Kind>(wire::kind_of(wire::Frame(frame_).topic()));
+}
+
+std::optional<Destination> Message::reply_to() const {
+    const std::optional<PropertyValue> value = property(wire::reply_to_property);
+    const auto* path = value ? std::get_if<std::string_view>(&*value) : nullptr;
+    const auto to =
+        path != nullptr ? wire::Destination::parse(*path, wire::path_spelling) : std::nullopt;
+    return to ? std::optional(Destination{static_cast<Kind>(to->kind), std::string(to->bare_name)})
+              : std::nullopt;
+}
+
+unsigned Message::delivery_count() const noexcept {
+    const wire::Frame frame(frame_);
+    const std::optional<wire::Deal> deal = wire::Deal::of(frame);
+    return 1 + (deal ? deal->deliveries : is_redelivered_ || frame.is_replayed() ? 1 : 0);
+}
+
+bool Message::is_retained() const noexcept {
+    const wire::Frame frame(frame_);
+    return frame.is_dealt() && !wire::is_queue(wire::kind_of(frame.topic()));
 }
 
 Bytes Message::body() const noexcept {
@@ -64,7 +89,9 @@ std::vector<Property> Message::properties() const {
     std::vector<Property> all;
     wire::PropertyReader reader(wire::Frame(frame_).properties());
     while (const auto next = reader.next()) {
-        all.push_back({next->name, public_value(next->value)});
+        if (next->name != wire::identity_property) {
+            all.push_back({next->name, public_value(next->value)});
+        }
     }
     return all;
 }

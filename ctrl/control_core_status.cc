@@ -92,10 +92,8 @@ std::vector<std::string> ControlCore::gateways_wanting(std::span<const dataplane
     std::vector<std::string> nodes;
     for (const auto& [run, peer] : mesh_.peers().all()) {
         const Directory::Entry& entry = *mesh_.directory().find(run);
-        const auto wants = [topic,
-                            wanted = entry.interests->snapshot()](dataplane::TenantId tenant) {
-            return wanted->find(tenant, topic) != nullptr;
-        };
+        const auto wants = [topic, wanted = entry.interests->snapshot()](
+                               dataplane::TenantId tenant) { return wanted->has(tenant, topic); };
         if (peer.reach == dataplane::Reach::routed && std::ranges::any_of(tenants, wants)) {
             nodes.push_back(entry.name);
         }

@@ -1,7 +1,10 @@
 #include "dataplane/access.hh"
 
 #include "base/bytes.hh"
-#include "wire/topic.hh"
+#include "base/text/ascii.hh"
+#include "wire/wildcard.hh"
+
+#include <utility>
 
 namespace trunkline::dataplane {
 namespace {
@@ -10,6 +13,31 @@ constexpr std::size_t terms_bytes_max = 8 * mib;
 
 /// Each scans the body on its own, on a worker that other tenants share.
 constexpr std::size_t patterns_max = 64;
+
+/// It does not check what follows the tenant.
+Access::Resolved take_tenant(const Access& access, std::string_view name) {
+    constexpr std::string_view prefix = "T.";
+    if (!access.has_namespaces || !name.starts_with(prefix)) {
+        return {access.tenant_id, name};
+    }
+    name.remove_prefix(prefix.size());
+    const std::string_view named = name.substr(0, name.find('.'));
+    name.remove_prefix(std::min(named.size() + 1, name.size()));
+    if (!tls::tenant_error(named).empty() || name.empty() || name.starts_with(prefix)) {
+        return {.error =
+                    "a name that starts with T. must be T.<tenant>.<topic>, with one such prefix"};
+    }
+    if (named == access.tenant.view()) {
+        return {access.tenant_id, name};
+    }
+    if (!access.is_superuser) {
+        return {
+            .error =
+                "that topic is another tenant's, and this one is not in broker_superuser_tenants",
+            .is_forbidden = true};
+    }
+    return {tls::tenant_number(named), name};
+}
 
 } // namespace
 
@@ -38,27 +66,52 @@ void SubscriptionQuota::give_back(Charge charge) {
 }
 
 Access::Resolved Access::resolve(std::string_view name) const {
-    constexpr std::string_view prefix = "T.";
-    if (!has_namespaces || !name.starts_with(prefix)) {
-        return {tenant_id, name, wire::topic_error(name)};
+    Resolved resolved = take_tenant(*this, name);
+    resolved.error = resolved.error.empty() ? wire::topic_error(resolved.topic) : resolved.error;
+    return resolved;
+}
+
+Access::Named Access::source(std::string_view name) const {
+    const bool is_list = name.find(',') != name.npos;
+    Named whole{tenant_id, wire::name_of(wire::kind_of(name), "")};
+    bool is_first = true;
+    for (wire::Parts alternatives(wire::bare(name), ','); alternatives.has_more();) {
+        const std::string_view given = alternatives.next();
+        const Resolved one = take_tenant(*this, is_list ? trim(given) : given);
+        if (!one.error.empty() || wire::kind_of(one.topic) != wire::Kind::topic) {
+            return {.error = one.error.empty() ? wire::topic_error(one.topic) : one.error,
+                    .is_forbidden = one.is_forbidden};
+        }
+        if (std::exchange(whole.tenant, one.tenant) != one.tenant && !is_first) {
+            return {.error = "the names in a list must all be one tenant's"};
+        }
+        const bool is_topic = wire::kind_of(name) == wire::Kind::topic;
+        if (is_list && is_topic && wire::shard_in_topic(one.topic)) {
+            return {.error = "a list cannot name a shard: subscribe to that by itself"};
+        }
+        whole.name.append(std::exchange(is_first, false) ? "" : ",");
+        // No frame is named for its shard.
+        whole.name.append(is_topic && one.topic == "global.event.*" ? wire::global_topic
+                                                                    : one.topic);
     }
-    name.remove_prefix(prefix.size());
-    const std::string_view named = name.substr(0, name.find('.'));
-    name.remove_prefix(std::min(named.size() + 1, name.size()));
-    if (!tls::tenant_error(named).empty() || name.empty() || name.starts_with(prefix)) {
-        return {.error =
-                    "a name that starts with T. must be T.<tenant>.<topic>, with one such prefix"};
+    whole.error = wire::wildcard_error(
+        name.size() > wire::topic_bytes_max && is_list ? name : whole.name.view());
+    return whole;
+}
+
+Access::Named Access::target(std::string_view name) const {
+    const wire::Kind kind = wire::kind_of(name);
+    if (kind == wire::Kind::topic) {
+        const Address to = address(name);
+        return {to.tenant, {to.topic}, to.error, to.is_forbidden, to.key_hash};
     }
-    if (named == tenant.view()) {
-        return {tenant_id, name, wire::topic_error(name)};
+    const Resolved to = resolve(wire::bare(name));
+    Named named{to.tenant, wire::name_of(kind, to.topic), to.error, to.is_forbidden};
+    named.error = named.error.empty() ? wire::name_error(name) : named.error;
+    if (wire::is_queue(kind)) {
+        named.key_hash = wire::route_of(named.name.view());
     }
-    if (!is_superuser) {
-        return {
-            .error =
-                "that topic is another tenant's, and this one is not in broker_superuser_tenants",
-            .is_forbidden = true};
-    }
-    return {tls::tenant_number(named), name, wire::topic_error(name)};
+    return named;
 }
 
 Access::Address Access::address(std::string_view name) const {

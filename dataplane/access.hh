@@ -2,6 +2,7 @@
 
 #include "base/text/fixed_string.hh"
 #include "tls/identity.hh"
+#include "wire/destination.hh"
 
 #include <atomic>
 #include <memory>
@@ -57,6 +58,19 @@ struct Access {
         std::optional<std::int32_t> key_hash;
     };
     Address address(std::string_view name) const;
+
+    /// As those two, for names of every kind.
+    struct Named {
+        TenantId tenant;
+        wire::Name name;
+        std::string_view error;
+        bool is_forbidden = false;
+        std::optional<std::int32_t> key_hash; // If the name decides it.
+    };
+
+    /// For a subscription, whose name may be a wildcard.
+    Named source(std::string_view name) const;
+    Named target(std::string_view name) const;
 };
 
 } // namespace trunkline::dataplane

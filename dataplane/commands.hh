@@ -88,6 +88,38 @@ struct Resume {
     std::vector<std::uint64_t> topics;
 };
 
+/// The same for a line of a queue, or for a journal.
+struct ResumeQueue {
+    storage::HolderKind kind;
+    TenantId tenant;
+    std::uint16_t shard;
+    std::string name;
+    storage::Request::Standing standing;
+    std::uint64_t handed_until;
+};
+
+struct ClearQueue {
+    TenantId tenant;
+    std::string name;
+    bool had_frames = false;
+};
+
+/// Comes back with as many as the list had capacity for.
+struct ListQueues {
+    std::vector<QueueState> queues;
+};
+
+/// Comes just behind the first table that agrees with it.
+struct NoteTemporaries {
+    struct Change {
+        TenantId tenant;
+        std::string name;
+        bool is_there;
+    };
+
+    std::vector<Change> changes;
+};
+
 struct Confirm {
     std::uint32_t subscription;
     std::string unconfirmed_gateways;
@@ -130,11 +162,14 @@ struct Announce {
     std::vector<TenantId> later_tenants;
     bool is_for_durables_only = false;
 
-    bool concerns(TenantId tenant, std::uint64_t topic) const {
+    bool concerns(TenantId tenant, std::string_view wildcard) const {
         using std::ranges::binary_search;
-        return !binary_search(later_tenants, tenant) &&
-               (only_tenants.empty() || binary_search(only_tenants, tenant)) &&
-               (binary_search(topics, wire::Loss::everyone) || binary_search(topics, topic));
+        bool is_named = binary_search(topics, wire::Loss::everyone);
+        wire::for_each_digest_for(wildcard, tenant, [&](std::uint64_t digest) {
+            is_named |= binary_search(topics, digest);
+        });
+        return is_named && !binary_search(later_tenants, tenant) &&
+               (only_tenants.empty() || binary_search(only_tenants, tenant));
     }
 };
 
@@ -156,6 +191,7 @@ using Command =
                  command::ToTask, command::Release, command::Echo, command::Confirm,
                  command::Refuse, command::Start, command::FindArrivals, command::Attach,
                  command::Resume, command::Announce, command::OfferAdvert, command::ListBacklogs,
-                 command::FindFrames, command::CheckDrained>;
+                 command::FindFrames, command::CheckDrained, command::ResumeQueue,
+                 command::ClearQueue, command::ListQueues, command::NoteTemporaries>;
 
 } // namespace trunkline::dataplane

@@ -14,7 +14,7 @@ std::string_view pick(Reason reason, Names... names) {
 std::string_view name_of(FrameDrop reason) {
     return pick(reason, "no_subscriber", "expired", "slow_subscriber", "subscriber_gone",
                 "unreachable", "destination_lost", "given_up", "congested", "refused", "rejected",
-                "repeated");
+                "repeated", "queue_full", "not_retained");
 }
 
 std::string_view name_of(BundleDrop reason) {

@@ -17,8 +17,10 @@ enum class FrameDrop : std::uint8_t {
     given_up,         // It may be shed, and its destination has long been away.
     congested,        // Its path was too slow, and nobody had asked to wait for it.
     refused,          // Its publisher asked for what is not offered, or had no right to send it.
-    rejected,         // A subscriber gave it back. There is no dead-letter queue.
+    rejected,         // A subscriber gave it back, and it is not one for the dead-letter queue.
     repeated,         // Its client sent it again, and subscribers have had it.
+    queue_full,       // Its queue had no room, and its sender could not wait.
+    not_retained,     // It was delivered, but its tenant has too many last values.
     count
 };
 
@@ -75,6 +77,8 @@ struct alignas(cache_line_bytes) WorkerCounters {
     CounterSet<Eviction> evictions;
     CounterSet<SubscriptionRefusal> subscription_refusals;
     Counter gaps;
+    Counter dead_letters;
+    Counter queues; // With the retained frames.
     Counter bundles_relayed;
     Counter bytes_relayed;
     Counter bundles_marked;

@@ -75,6 +75,14 @@ bool Dataplane::holds_frames() const {
         slots_, [](const auto& slot) { return slot->worker.pipeline().holds_frames(); });
 }
 
+std::uint64_t Dataplane::queued_in_memory() const {
+    std::uint64_t frames = 0;
+    for (const auto& slot : slots_) {
+        frames += slot->worker.pipeline().queues().frames_in_memory();
+    }
+    return frames;
+}
+
 void Dataplane::send(unsigned worker, Command command, std::function<void(Command&)> done) {
     Slot& slot = *slots_[worker];
     slot.sender.send(&slot.commands.emplace_back(std::move(command), std::move(done)).first);

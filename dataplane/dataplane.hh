@@ -30,6 +30,8 @@ public:
 
     /// After stop(): true if frames that were published here have not been acknowledged.
     bool holds_frames() const;
+    /// The same: how many queued frames were not persistent, and end with the run.
+    std::uint64_t queued_in_memory() const;
 
     /// `done` runs here, with what comes back. Each worker carries out its commands in order.
     void send(unsigned worker, Command command, std::function<void(Command&)> done = {});

@@ -26,6 +26,15 @@ struct Backlog {
     bool is_slowing;
 };
 
+/// What a queue has in memory alone. The store tells the rest.
+struct QueueState {
+    TenantId tenant = 0;
+    TopicName name;
+    std::uint64_t frames = 0;
+    std::uint64_t bytes = 0;
+    std::size_t consumers = 0;
+};
+
 /// Of one run. With more, its crash concerns every subscriber.
 inline constexpr std::size_t published_topics_max = 1024;
 
@@ -59,9 +68,10 @@ struct ControlRecord {
     Buffer* buffer;
 };
 
-/// What a client asks for as if it were a subscription. All but the first have a name.
+/// What a client asks for as if it were a subscription.
 enum class Purpose : std::uint8_t {
     plain,
+    temporary,   // It keeps a temporary destination in being, and takes none of its frames.
     durable,     // It takes over from another connection, and is refused for other terms.
     jms_durable, // It is refused while another has it, and other terms replace it.
     removal,     // Of a durable subscription.
@@ -82,6 +92,8 @@ struct Subscribed {
     std::size_t selector_bytes = 0;
     std::size_t pattern_bytes = 0;
     Purpose purpose = Purpose::plain;
+    wire::Taking taking{};
+    std::uint64_t made_at_ms = 0;
 
     bool is_durable() const {
         return purpose == Purpose::durable || purpose == Purpose::jms_durable;

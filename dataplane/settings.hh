@@ -2,6 +2,7 @@
 
 #include "base/time.hh"
 #include "wire/bundle.hh"
+#include "wire/topic.hh"
 
 namespace trunkline::dataplane {
 
@@ -31,6 +32,9 @@ struct Settings {
     AdvertRule asks_for_adverts = [](std::string_view) { return false; };
 
     unsigned owner_of(std::size_t shard_or_lane) const { return shard_or_lane % workers; }
+    unsigned owner_of_queue(std::int32_t route) const {
+        return owner_of(wire::shard_of(route, shards));
+    }
 
     /// What a reload changes. It writes to no other member, since tasks are built with those.
     void take_limits(const Settings& from) {

@@ -64,6 +64,10 @@ void Gateway::run() {
     } else {
         state_dir_.forget_published();
     }
+    if (const std::uint64_t frames = dataplane_.queued_in_memory(); frames > 0) {
+        log::warn("queued frames that were not persistent end with this run: " +
+                  std::to_string(frames));
+    }
     store_thread_.stop(core_.memory().last_memories(!holds_frames));
     core_.say_goodbye(!holds_frames);
     log::info(holds_frames ? "stopped, with frames that were not yet acknowledged" : "stopped");

@@ -3,8 +3,8 @@
 namespace trunkline::storage {
 namespace {
 
-/// Past it, a settlement that would make one more is ignored, and its frames come again.
-constexpr std::size_t settled_ranges_max = 65536;
+/// Past it, a settlement that would make one more is ignored, and its frames come again, marked.
+constexpr std::size_t settled_ranges_max = 1U << 20U;
 constexpr std::size_t marks_max = 16384;
 
 /// As if the portion's frames were all alike.
@@ -33,9 +33,39 @@ std::uint64_t Holder::oldest_ms() const {
                                       static_cast<double>(oldest.newest_ms - oldest.oldest_ms));
 }
 
-std::uint64_t Holder::live_bytes_of(const Portion& portion) const {
-    return portion.bytes - static_cast<std::uint64_t>(part_before(portion, first_kept()) *
-                                                      static_cast<double>(portion.bytes));
+std::uint64_t Holder::unsettled_in(std::uint64_t from, std::uint64_t until) const {
+    std::uint64_t count = 0;
+    for (from = std::max(from, first_kept()); from < std::min(until, end);) {
+        const auto [run_first, run_end] = unsettled_from(from);
+        count += std::min(run_end, until) - std::min(run_first, std::min(run_end, until));
+        from = run_end;
+    }
+    return count;
+}
+
+void Holder::add(Portion part) {
+    part.unsettled = unsettled_in(part.first, part.end);
+    if (part.unsettled == 0 || (!portions.empty() && part.first < portions.back().end)) {
+        return;
+    }
+    if (portions.empty() || portions.back().segment != part.segment) {
+        bytes += portions.emplace_back(part).live_bytes();
+        return;
+    }
+    Portion& last = portions.back();
+    bytes -= last.live_bytes();
+    last.end = part.end;
+    last.bytes += part.bytes;
+    last.unsettled += part.unsettled;
+    last.newest_ms = std::max(last.newest_ms, part.newest_ms);
+    bytes += last.live_bytes();
+}
+
+void Holder::drop_until(std::uint64_t portion_end) {
+    for (dropped_until = portion_end; !portions.empty() && portions.front().end <= portion_end;
+         portions.pop_front()) {
+        bytes -= portions.front().live_bytes();
+    }
 }
 
 void Holder::settle(std::uint64_t from, std::uint64_t until) {
@@ -43,6 +73,19 @@ void Holder::settle(std::uint64_t from, std::uint64_t until) {
     until = std::min(until, end);
     if (from >= until) {
         return;
+    }
+    if (settled.size() >= settled_ranges_max && from > first &&
+        unsettled_in(from - 1, until + 1) == until - from + (until < end ? 2 : 1)) {
+        handed_until = std::max(handed_until, until);
+        return;
+    }
+    for (auto portion = std::ranges::upper_bound(portions, from, {}, &Portion::end);
+         portion != portions.end() && portion->first < until;) {
+        bytes -= portion->live_bytes();
+        portion->unsettled -=
+            unsettled_in(std::max(from, portion->first), std::min(until, portion->end));
+        bytes += portion->live_bytes();
+        portion = portion->unsettled == 0 ? portions.erase(portion) : std::next(portion);
     }
     auto next = settled.lower_bound(from);
     if (next != settled.begin() && std::prev(next)->second >= from) {
@@ -53,7 +96,7 @@ void Holder::settle(std::uint64_t from, std::uint64_t until) {
     }
     if (from == first) {
         first = until;
-    } else if (settled.size() < settled_ranges_max) {
+    } else {
         settled.emplace(from, until);
     }
     if (first == end) {

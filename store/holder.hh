@@ -23,6 +23,14 @@ struct Holder {
         std::uint64_t bytes;
         std::uint64_t oldest_ms;
         std::uint64_t newest_ms;
+        std::uint64_t unsettled = 0; // It is not saved.
+
+        /// As if its frames were all alike.
+        std::uint64_t live_bytes() const {
+            return static_cast<std::uint64_t>(static_cast<double>(bytes) *
+                                              static_cast<double>(unsettled) /
+                                              static_cast<double>(end - first));
+        }
     };
     /// The last position of a stream that it has.
     struct Mark {
@@ -42,9 +50,9 @@ struct Holder {
     std::uint64_t dropped_until = 0;
     std::uint64_t handed_until = 0;
     std::map<std::uint64_t, std::uint64_t> settled; // Beyond `first`: from where to where.
-    std::deque<Portion> portions;
-    std::map<std::uint64_t, Mark> marks; // By stream.
-    std::set<std::uint64_t> topics;      // Hashes of those that a gateway's frames have.
+    std::deque<Portion> portions;                   // Those that are not all settled.
+    std::map<std::uint64_t, Mark> marks;            // By stream.
+    std::set<std::uint64_t> topics;                 // Hashes of those that a gateway's frames have.
     std::uint64_t reader = 0;
 
     // These are not saved.
@@ -57,9 +65,12 @@ struct Holder {
     std::uint64_t first_kept() const { return std::max(first, dropped_until); }
     std::uint64_t frames() const;
     std::uint64_t oldest_ms() const;
-    std::uint64_t live_bytes_of(const Portion& portion) const;
+    std::uint64_t unsettled_in(std::uint64_t from, std::uint64_t until) const;
 
+    /// These three keep `bytes` up to date. The frames of a new part lie behind all others.
+    void add(Portion part);
     void settle(std::uint64_t from, std::uint64_t until);
+    void drop_until(std::uint64_t portion_end);
     /// The next numbers from there on that are not settled, as a first and an end.
     std::pair<std::uint64_t, std::uint64_t> unsettled_from(std::uint64_t number) const;
     void note_topic(std::uint64_t topic);

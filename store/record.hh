@@ -1,7 +1,8 @@
 #pragma once
 
 // A segment is `segment_header` and then records. A record is a RecordHeader, claims with their
-// extents, and a body of frames. Each claim gives some of those frames to one holder.
+// extents, and a body of frames. Each claim gives some of those frames to one holder, or settles
+// earlier ones.
 
 #include "store/disk.hh"
 #include "store/request.hh"
@@ -28,11 +29,17 @@ struct RecordHeader {
 static_assert(sizeof(RecordHeader) == 32);
 
 struct ClaimHeader {
+    enum class Kind : std::uint64_t {
+        frames,
+        gap,        // Its extent is no frame.
+        settlement, // It has none.
+    };
+
     std::uint64_t holder; // Its serial, which unlike its id is never used again.
     std::uint64_t first;
     std::uint32_t count;
     std::uint32_t extents;
-    std::uint64_t is_gap; // Then the extent is no frame.
+    Kind kind;
     Note note;
 };
 static_assert(sizeof(ClaimHeader) == 72);

@@ -12,12 +12,20 @@
 
 namespace trunkline::storage {
 
-/// Whom frames are held for. Each holder's frames are numbered from 0, and so is each of its gaps.
+/// Whom frames are held for. Each holder's frames and gaps are numbered. A queue's start at a
+/// random number, so that a late settlement cannot hit those of a later queue with its name.
 enum class HolderKind : std::uint8_t {
     gateway = 1,    // One tenant and shard of a gateway that is out of reach.
     durable = 2,    // A durable subscription.
     subscriber = 3, // A plain subscription that has stopped reading. It ends with the run.
+    queue = 4,      // A queue's persistent frames of one priority, which stands for the shard.
+    overflow = 5,   // Its other frames, when memory is short. It ends with the run.
+    journal = 6,    // The transactions of one worker and run, until they have taken effect.
 };
+
+inline bool ends_with_run(HolderKind kind) {
+    return kind == HolderKind::subscriber || kind == HolderKind::overflow;
+}
 
 using HolderId = std::uint64_t;
 
@@ -35,6 +43,12 @@ struct Note {
     std::uint64_t run = 0;
     std::uint64_t interests_version = 0;
     std::uint64_t keeping = 0; // As in wire::DataFields.
+};
+
+struct Settlement {
+    HolderId holder;
+    std::uint64_t first;
+    std::uint64_t end;
 };
 
 struct Extent {
@@ -77,19 +91,26 @@ struct Append {
     HolderKind kind;
     std::uint64_t tenant;
     std::uint16_t shard = 0;
-    FixedString<129> name{};
+    FixedString<255> name{};
 
     Note note{};
     const Buffer* frames = nullptr; // Appends of one buffer that come together share its bytes.
     std::span<const Extent> extents{};
-    Bytes gap{}; // If there are no frames.
+    Bytes gap{};                               // If there are no frames.
+    std::span<const Settlement> settlements{}; // They are in the same record.
+
+    // The numbers that they got, where repeats get none. For an overflow, `first` is given, and
+    // those that it skips count as settled.
+    std::uint64_t first = 0;
+    std::uint64_t end = 0;
 };
 
-/// Answered once there is something that is not settled, from that number on.
+/// Answered once there is something that is not settled, from that number on. For a queue, an
+/// overflow or a journal it is answered at once.
 struct Read {
     std::uint64_t reader; // Any number that no other reader has.
     std::uint64_t from;
-    const Page* page = nullptr; // The answer. Null if the reader was closed meanwhile.
+    const Page* page = nullptr; // The answer. Null if there is nothing.
 };
 
 struct Settle {
@@ -100,7 +121,15 @@ struct Settle {
 /// It only asks how the holder stands.
 struct Ask {};
 
-/// Ends a reader. The holder of a plain subscription ends with it.
+/// Before a queue deals. It is answered once a restart would know that its frames may have been.
+struct Open {
+    std::uint64_t reader;
+};
+
+/// Answered within a second or so, once all earlier settlements are synced.
+struct Sync {};
+
+/// Ends a reader. A holder that ends with the run goes with it, as does an empty queue or journal.
 struct Close {
     std::uint64_t reader;
     std::uint64_t handed_until;
@@ -109,8 +138,8 @@ struct Close {
 } // namespace request
 
 struct Request {
-    using Body =
-        std::variant<request::Append, request::Read, request::Settle, request::Ask, request::Close>;
+    using Body = std::variant<request::Append, request::Read, request::Settle, request::Ask,
+                              request::Open, request::Sync, request::Close>;
 
     /// The holder's numbers that are not all settled.
     struct Standing {

@@ -5,7 +5,7 @@
 namespace trunkline::storage {
 
 Store::Store(Disk& disk, Limits limits, std::uint32_t salt, Answer answer)
-    : disk_(disk), limits_(limits), answer_(std::move(answer)), catalogue_(disk, salt),
+    : disk_(disk), seed_(salt), limits_(limits), answer_(std::move(answer)), catalogue_(disk, salt),
       basics_(catalogue_.load_basics()), log_(disk, static_cast<std::uint32_t>(basics_.salt)) {
     recover();
 }
@@ -19,10 +19,27 @@ Holder& Store::add(Holder holder) {
     const HolderId id = holder.id();
     Holder& added = holders_.emplace(id, std::move(holder)).first->second;
     by_serial_.emplace(added.serial, &added);
-    for (const Holder::Portion& portion : added.portions) {
-        count_bytes(added, static_cast<std::int64_t>(added.live_bytes_of(portion)));
+    for (const Holder::Portion& portion : std::exchange(added.portions, {})) {
+        added.add(portion);
     }
+    count_bytes(added, static_cast<std::int64_t>(added.bytes));
     return added;
+}
+
+Holder& Store::add_for(const request::Append& append) {
+    const std::uint64_t serial = ++basics_.last_serial;
+    const std::uint64_t first = append.kind == HolderKind::queue
+                                    ? mix(mix(seed_, basics_.salt), serial) >> 2U
+                                    : append.first;
+    changed_.insert(serial);
+    has_new_holders_ = true;
+    return add({.serial = serial,
+                .kind = append.kind,
+                .tenant = append.tenant,
+                .shard = append.shard,
+                .name = std::string(append.name.view()),
+                .first = first,
+                .end = first});
 }
 
 void Store::erase(HolderId id) {
@@ -34,14 +51,13 @@ void Store::erase(HolderId id) {
     may_reclaim_ = true;
 }
 
-void Store::count_bytes(Holder& holder, std::int64_t more) {
+void Store::count_bytes(const Holder& holder, std::int64_t more) {
     const auto count = [more](auto& sums, const auto& key) {
         sums[key] += more;
         if (sums[key] == 0) {
             sums.erase(key);
         }
     };
-    holder.bytes += more;
     count(bytes_by_tenant_, holder.tenant);
     if (holder.kind == HolderKind::gateway) {
         count(bytes_by_gateway_, holder.name);
@@ -62,20 +78,18 @@ bool Store::is_full(const Holder& holder) const {
     return own >= free || sum_of(bytes_by_tenant_, holder.tenant) >= 3 * free;
 }
 
-/// `change` moves the first frame that is kept.
+/// `change` adds, settles or drops frames.
 void Store::advance(Holder& holder, const std::function<void()>& change) {
-    std::deque<Holder::Portion>& portions = holder.portions;
-    std::uint64_t before = portions.empty() ? 0 : holder.live_bytes_of(portions.front());
+    const std::uint64_t before = holder.bytes;
+    const std::uint64_t end_before = holder.end;
     change();
-    while (!portions.empty() && portions.front().end <= holder.first_kept()) {
-        portions.pop_front();
-        before += portions.empty() ? 0 : portions.front().bytes;
-    }
-    const std::uint64_t after = portions.empty() ? 0 : holder.live_bytes_of(portions.front());
-    count_bytes(holder, static_cast<std::int64_t>(after - before));
+    count_bytes(holder, static_cast<std::int64_t>(holder.bytes - before));
     changed_.insert(holder.serial);
-    has_settlements_ |= holder.kind != HolderKind::subscriber;
-    may_reclaim_ = true;
+    if (holder.end == end_before) {
+        // A long list of settlements is worth writing only with the upkeep.
+        has_settlements_ |= !ends_with_run(holder.kind) && holder.settled.size() < 1024;
+        may_reclaim_ = true;
+    }
 }
 
 void Store::answer(Request& request) {
@@ -107,12 +121,26 @@ void Store::take(Request& request) {
                        answer(request);
                    },
                    [&](const request::Ask&) { answer(request); },
+                   [&](const request::Open& open) {
+                       if (holder != nullptr) {
+                           open_reader(*holder, open.reader);
+                       }
+                       opens_.push_back(&request);
+                   },
+                   [&](const request::Sync&) { syncs_.push_back(&request); },
                    [&](const request::Close& close) {
                        close_reader(request.holder, close);
                        answer(request);
                    },
                },
                request.body);
+}
+
+void Store::open_reader(Holder& holder, std::uint64_t reader) {
+    holder.reader = reader;
+    holder.handed_before_reader = holder.handed_until;
+    changed_.insert(holder.serial);
+    has_settlements_ = true;
 }
 
 void Store::close_reader(HolderId id, const request::Close& close) {
@@ -126,15 +154,17 @@ void Store::close_reader(HolderId id, const request::Close& close) {
     }
     appends_.remove_if([&](Request* request) {
         const bool is_void =
-            request->holder == id &&
-            std::get<request::Append>(request->body).kind == HolderKind::subscriber;
+            request->holder == id && ends_with_run(std::get<request::Append>(request->body).kind);
         if (is_void) {
             answer(*request);
         }
         return is_void;
     });
     Holder* const holder = find(id);
-    if (holder != nullptr && holder->kind == HolderKind::subscriber) {
+    if (holder != nullptr && ends_with_run(holder->kind)) {
+        erase(id);
+    } else if (holder != nullptr && holder->kind >= HolderKind::queue && holder->frames() == 0) {
+        changed_.insert(holder->serial);
         erase(id);
     } else if (holder != nullptr && holder->reader == close.reader) {
         holder->reader = 0;
@@ -177,7 +207,7 @@ void Store::drop_gateway(const std::string& name, bool is_loss) {
             holder.kind == HolderKind::gateway && holder.name == name) {
             totals_.frames_let_go += holder.frames();
             advance(holder, [&] {
-                holder.dropped_until = holder.end;
+                holder.drop_until(holder.end);
                 holder.settle(0, is_loss ? 0 : holder.end);
             });
         }

@@ -49,7 +49,7 @@ public:
     /// It must hold answers back until the call to the store has returned.
     using Answer = std::function<void(Request&)>;
 
-    /// Reads what an earlier run has left. Throws std::runtime_error. `salt` is for a new store.
+    /// Reads what an earlier run has left. Throws std::runtime_error. `salt` is random.
     Store(Disk& disk, Limits limits, std::uint32_t salt, Answer answer);
 
     void set_limits(Limits limits) { limits_ = limits; }
@@ -70,10 +70,11 @@ public:
     Summary summary() const;
     const std::map<HolderId, Holder>& holders() const { return holders_; }
 
-    // These five throw std::runtime_error if the disk fails. remove() has then changed nothing.
+    // These six throw std::runtime_error if the disk fails. remove() has then changed nothing.
     /// There must be none of that name.
     void add_durable(std::uint64_t tenant, const std::string& name, const std::string& terms);
     void remove(HolderId id);
+    void sync_settlements() { sync(); }
     /// Lets go of what is held for a gateway. If `is_loss`, its readers are told.
     void drop_gateway(const std::string& name, bool is_loss);
     /// What the mesh knows of other gateways. The store does not read it. Empty is nothing.
@@ -94,7 +95,9 @@ private:
     void erase(HolderId id);
     void answer(Request& request);
     bool is_full(const Holder& holder) const;
-    void count_bytes(Holder& holder, std::int64_t more);
+    void count_bytes(const Holder& holder, std::int64_t more);
+    Holder& add_for(const request::Append& append);
+    void open_reader(Holder& holder, std::uint64_t reader);
     void advance(Holder& holder, const std::function<void()>& change);
     void close_reader(HolderId id, const request::Close& close);
 
@@ -102,6 +105,7 @@ private:
     void recover();
     void recover(std::uint64_t segment);
     void apply(const Record& record, std::optional<Bytes> body, std::uint64_t segment);
+    void note_frames(Holder& holder, const Claim& claim, Bytes body);
     void seal();
     void fail(const std::string& reason, std::uint64_t now_ms);
 
@@ -109,6 +113,7 @@ private:
     std::unique_ptr<Page> read(Holder& holder, std::uint64_t from);
     void read_portion(Holder& holder, const Holder::Portion& portion, std::uint64_t& number,
                       Page& page, std::size_t bytes_max);
+    Bookmark& bookmark_for(const Holder& holder, std::uint64_t segment, std::uint64_t number);
     void note_damaged(Holder& holder, std::uint64_t& number, std::uint64_t until, Page& page);
 
     // In store_upkeep.cc.
@@ -122,6 +127,7 @@ private:
     std::uint64_t segment_bytes() const;
 
     Disk& disk_;
+    std::uint64_t seed_; // Of this run.
     Limits limits_;
     Answer answer_;
     Catalogue catalogue_;
@@ -132,10 +138,12 @@ private:
     std::map<std::uint64_t, Holder*> by_serial_;
     std::map<std::uint64_t, std::uint64_t> bytes_by_tenant_;
     std::map<std::string, std::uint64_t> bytes_by_gateway_;
-    std::map<std::uint64_t, Bookmark> bookmarks_; // By serial.
-    RecentSet identities_{262144};                // Of durable subscriptions' repeatable frames.
+    std::map<std::uint64_t, std::vector<Bookmark>> bookmarks_; // By serial, the last used last.
+    RecentSet identities_{262144}; // Of durable subscriptions' repeatable frames.
 
     std::list<Request*> appends_;
+    std::vector<Request*> opens_;
+    std::vector<Request*> syncs_;
     std::multimap<HolderId, Request*> reads_;
     std::set<HolderId> readable_; // Their reads may now have an answer.
     std::map<const Page*, std::unique_ptr<Page>> pages_;

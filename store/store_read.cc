@@ -20,7 +20,7 @@ bool copy_frames(const Claim& claim, Bytes body, std::uint64_t first, std::uint6
     for (const Extent place : claim.places) {
         const Bytes frames = body.first(place.end).subspan(place.begin);
         std::size_t from = 0;
-        std::size_t until = claim.is_gap != 0 ? frames.size() : 0;
+        std::size_t until = claim.kind == Claim::Kind::gap ? frames.size() : 0;
         for (; until < frames.size() && number < end; ++number) {
             const std::optional<wire::Frame> frame = wire::Frame::parse(frames.subspan(until));
             if (!frame || frame->size() > frames.size() - until) {
@@ -32,36 +32,40 @@ bool copy_frames(const Claim& claim, Bytes body, std::uint64_t first, std::uint6
         const Bytes wanted = frames.first(until).subspan(from);
         to.insert(to.end(), wanted.begin(), wanted.end());
     }
-    return claim.is_gap != 0 || number == end;
+    return claim.kind == Claim::Kind::gap || number == end;
 }
 
 } // namespace
 
 bool Store::serve_reads() {
-    bool has_read = false;
-    bool needs_sync = false;
+    bool has_read = !opens_.empty();
+    bool needs_sync = !opens_.empty();
     for (const HolderId id : std::exchange(readable_, {})) {
         Holder* const holder = find(id);
         for (auto [next, end] = reads_.equal_range(id); holder != nullptr && next != end;) {
             Request& request = *next->second;
             auto& asked = std::get<request::Read>(request.body);
+            const bool only_looks = holder->kind >= HolderKind::queue;
             std::unique_ptr<Page> page = read(*holder, asked.from);
-            if (!page) {
+            if (!page && (!only_looks || holder->unsettled_from(asked.from).first < holder->end)) {
                 ++next;
                 continue;
             }
-            if (std::exchange(holder->reader, asked.reader) != asked.reader) {
-                holder->handed_before_reader = holder->handed_until;
-                changed_.insert(holder->serial);
-                has_settlements_ = true;
-                needs_sync |= holder->kind == HolderKind::durable;
+            if (page && !only_looks) {
+                if (holder->reader != asked.reader) {
+                    open_reader(*holder, asked.reader);
+                    needs_sync |= holder->kind == HolderKind::durable;
+                }
+                const Piece& last = page->pieces.back();
+                holder->handed_until = std::max(holder->handed_until, last.first + last.count);
             }
-            const Piece& last = page->pieces.back();
-            holder->handed_until = std::max(holder->handed_until, last.first + last.count);
-            page->handed_until = holder->handed_before_reader;
-            page_bytes_ += page->bytes.capacity();
-            asked.page = page.get();
-            pages_.emplace(asked.page, std::move(page));
+            if (page) {
+                page->handed_until =
+                    only_looks ? holder->handed_until : holder->handed_before_reader;
+                page_bytes_ += page->bytes.capacity();
+                asked.page = page.get();
+                pages_.emplace(asked.page, std::move(page));
+            }
             next = reads_.erase(next);
             answer(request);
             has_read = true;
@@ -71,6 +75,9 @@ bool Store::serve_reads() {
     // disk that fails must still be read, since that is what makes room.
     if (needs_sync) {
         attempt([this] { sync(); });
+    }
+    for (Request* const request : std::exchange(opens_, {})) {
+        answer(*request);
     }
     return has_read;
 }
@@ -117,12 +124,25 @@ void Store::note_damaged(Holder& holder, std::uint64_t& number, std::uint64_t un
     }
 }
 
+// A queue is read in several places at once.
+Store::Bookmark& Store::bookmark_for(const Holder& holder, std::uint64_t segment,
+                                     std::uint64_t number) {
+    constexpr std::size_t queue_bookmarks_max = 8;
+    std::vector<Bookmark>& known = bookmarks_[holder.serial];
+    Bookmark best{segment, 0, 0};
+    for (const Bookmark& one : known) {
+        best = one.segment == segment && one.number <= number && one.number >= best.number ? one
+                                                                                           : best;
+    }
+    if (known.size() >= (holder.kind >= HolderKind::queue ? queue_bookmarks_max : 1)) {
+        known.erase(known.begin());
+    }
+    return known.emplace_back(best);
+}
+
 void Store::read_portion(Holder& holder, const Holder::Portion& portion, std::uint64_t& number,
                          Page& page, std::size_t bytes_max) {
-    Bookmark& bookmark = bookmarks_[holder.serial];
-    if (bookmark.segment != portion.segment || bookmark.number > number) {
-        bookmark = {portion.segment, 0, 0};
-    }
+    Bookmark& bookmark = bookmark_for(holder, portion.segment, number);
     std::optional<RecordReader> reader = log_.read(portion.segment, bookmark.offset);
     const auto has_room = [&] {
         return page.bytes.size() < bytes_max && page.pieces.size() < bytes_max / kib;
@@ -140,13 +160,17 @@ void Store::read_portion(Holder& holder, const Holder::Portion& portion, std::ui
             note_damaged(holder, number, portion.end, page);
             break;
         }
-        const auto claim = std::ranges::find(record->claims, holder.serial, &Claim::holder);
+        const auto claim = std::ranges::find_if(record->claims, [&](const Claim& one) {
+            return one.holder == holder.serial && one.kind != Claim::Kind::settlement;
+        });
         if (claim == record->claims.end() || claim->end() <= number || claim->end() > portion.end) {
             continue;
         }
         bookmark = {portion.segment, record->offset, claim->first};
         note_damaged(holder, number, claim->first, page);
-        const std::optional<Bytes> body = reader->body_of(*record);
+        const std::optional<Bytes> body = holder.unsettled_from(number).first < claim->end()
+                                              ? reader->body_of(*record)
+                                              : std::nullopt;
         while (number < claim->end()) {
             const auto [first, unsettled_end] = holder.unsettled_from(number);
             const std::uint64_t end = std::min(unsettled_end, claim->end());
@@ -161,16 +185,17 @@ void Store::read_portion(Holder& holder, const Holder::Portion& portion, std::ui
                 continue;
             }
             number = end;
-            const Piece piece{claim->is_gap != 0 ? Piece::Kind::gap : Piece::Kind::frames,
+            const Piece piece{claim->kind == Claim::Kind::gap ? Piece::Kind::gap
+                                                              : Piece::Kind::frames,
                               first,
                               end - first,
                               claim->note,
                               offset,
                               page.bytes.size() - offset};
-            // Only a gateway needs each batch as it was first sent.
+            // The others need each batch with its note.
             if (Piece* last = page.pieces.empty() ? nullptr : &page.pieces.back();
-                holder.kind != HolderKind::gateway && last != nullptr &&
-                last->kind == Piece::Kind::frames && piece.kind == last->kind &&
+                (holder.kind == HolderKind::durable || holder.kind == HolderKind::subscriber) &&
+                last != nullptr && last->kind == Piece::Kind::frames && piece.kind == last->kind &&
                 last->first + last->count == first) {
                 last->count += piece.count;
                 last->size += piece.size;

@@ -30,7 +30,7 @@ void Store::commit(const std::function<void()>& more) {
         for (const std::uint64_t serial : changed_) {
             if (const auto found = by_serial_.find(serial); found == by_serial_.end()) {
                 catalogue_.remove_holder(serial);
-            } else if (found->second->kind != HolderKind::subscriber) {
+            } else if (!ends_with_run(found->second->kind)) {
                 catalogue_.save(*found->second);
             }
         }
@@ -56,8 +56,8 @@ void Store::sync(const std::function<void()>& more) {
 }
 
 bool Store::has_upkeep() const {
-    return !appends_.empty() || !changed_.empty() || !is_synced_ || may_reclaim_ || must_seal_ ||
-           !fault_.empty();
+    return !appends_.empty() || !syncs_.empty() || !changed_.empty() || !is_synced_ ||
+           may_reclaim_ || must_seal_ || !fault_.empty();
 }
 
 bool Store::attempt(const std::function<void()>& work) try {
@@ -87,6 +87,9 @@ void Store::keep_up(std::uint64_t now_ms) {
     }
     drop_aged(now_ms);
     const bool is_saved = (changed_.empty() && is_synced_) || attempt([this] { sync(); });
+    for (Request* const request : is_saved ? std::exchange(syncs_, {}) : decltype(syncs_)()) {
+        answer(*request);
+    }
     // A full disk may refuse the catalogue until this has made room. At worst, a power cut then
     // turns frames that were settled into a gap.
     const bool is_tidy = attempt([&] { tidy(now_ms); });
@@ -97,7 +100,7 @@ void Store::keep_up(std::uint64_t now_ms) {
 
 void Store::finish() {
     for (auto& [id, holder] : holders_) {
-        if (std::exchange(holder.reader, 0) != 0) {
+        if (holder.kind != HolderKind::queue && std::exchange(holder.reader, 0) != 0) {
             changed_.insert(holder.serial);
         }
     }
@@ -110,7 +113,7 @@ void Store::drop_aged(std::uint64_t now_ms) {
         while (holder.kind == HolderKind::gateway && !holder.portions.empty() &&
                holder.portions.front().newest_ms + limits_.age_ms < now_ms) {
             const std::uint64_t before = holder.frames();
-            advance(holder, [&] { holder.dropped_until = holder.portions.front().end; });
+            advance(holder, [&] { holder.drop_until(holder.portions.front().end); });
             totals_.frames_too_old += before - holder.frames();
         }
         // Frames age by the portion, so none may span much of their time.
@@ -148,7 +151,7 @@ void Store::reclaim(std::uint64_t now_ms) {
     std::map<std::uint64_t, std::uint64_t> live;
     for (const auto& [id, holder] : holders_) {
         for (const Holder::Portion& portion : holder.portions) {
-            live[portion.segment] += holder.live_bytes_of(portion) + 1;
+            live[portion.segment] += portion.live_bytes() + 1;
         }
     }
     bool has_more = false;
@@ -190,11 +193,14 @@ void Store::reclaim(std::uint64_t now_ms) {
 
 // Otherwise a few frames for a gateway that is away would keep everyone's on the disk.
 void Store::compact(std::uint64_t segment) {
-    std::erase_if(bookmarks_, [&](const auto& entry) { return entry.second.segment == segment; });
+    for (auto& [serial, known] : bookmarks_) {
+        std::erase_if(known, [&](const Bookmark& one) { return one.segment == segment; });
+    }
     log_.compact(segment, [this](const Record& record) {
         return std::ranges::any_of(record.claims, [this](const Claim& claim) {
             const auto found = by_serial_.find(claim.holder);
-            return found != by_serial_.end() && claim.end() > found->second->first_kept();
+            return found != by_serial_.end() &&
+                   found->second->unsettled_in(claim.first, claim.end()) > 0;
         });
     });
 }

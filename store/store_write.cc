@@ -2,6 +2,7 @@
 
 #include "store/store.hh"
 #include "wire/identity.hh"
+#include "wire/wildcard.hh"
 
 namespace trunkline::storage {
 namespace {
@@ -33,6 +34,13 @@ void add_extent(std::vector<Extent>& extents, Extent more) {
     }
 }
 
+/// For a frame that a holder must take only once, however often its client sends it.
+std::optional<std::uint64_t> identity_in(const Holder& holder, const wire::Frame& frame) {
+    return holder.kind == HolderKind::durable ? wire::identity_of(frame, holder.serial)
+           : holder.kind == HolderKind::queue ? wire::identity_of(frame, holder.tenant)
+                                              : std::nullopt;
+}
+
 /// A group as it lies in memory, read as if it were at `offset` of its segment.
 class GroupFile final : public File {
 public:
@@ -59,24 +67,27 @@ public:
 
     std::size_t bytes() const { return bytes_; }
 
-    void add(const Holder& holder, const request::Append& append) {
+    /// `settlements` are claims of that kind.
+    void add(const Holder& holder, request::Append& append, const std::vector<Claim>& settlements) {
         Pending& pending = pending_.try_emplace(holder.serial, holder.end).first->second;
         Claim claim{{.holder = holder.serial,
-                     .first = pending.end,
-                     .is_gap = append.frames == nullptr,
+                     .first = holder.kind == HolderKind::overflow ? append.first : pending.end,
+                     .kind = append.frames == nullptr ? Claim::Kind::gap : Claim::Kind::frames,
                      .note = append.note}};
-        if (claim.is_gap != 0) {
+        if (append.frames == nullptr) {
             claim.count = 1;
             claim.places = {{0, static_cast<std::uint32_t>(append.gap.size())}};
         } else if (holder.kind != HolderKind::durable || is_new(holder, pending, append.note)) {
             pick_frames(holder, append, claim);
         }
+        append.first = claim.first;
+        append.end = claim.end();
         if (claim.count == 0) {
             return;
         }
         // It may join an earlier record of these frames only if that keeps its holder's order.
         const auto [shared, is_first] = by_buffer_.try_emplace(append.frames, drafts_.size());
-        if (is_first || claim.is_gap != 0 || shared->second < pending.drafts) {
+        if (is_first || append.frames == nullptr || shared->second < pending.drafts) {
             shared->second = drafts_.size();
             drafts_.push_back({&append});
             bytes_ += claim.bytes();
@@ -84,7 +95,9 @@ public:
         bytes_ += sizeof(ClaimHeader) + claim.places.size() * sizeof(Extent);
         pending.end = claim.end();
         pending.drafts = shared->second + 1;
-        drafts_[shared->second].claims.push_back(std::move(claim));
+        std::vector<Claim>& claims = drafts_[shared->second].claims;
+        claims.push_back(std::move(claim));
+        claims.insert(claims.end(), settlements.begin(), settlements.end());
     }
 
     void encode(std::vector<std::byte>& to, std::uint32_t salt, std::uint64_t now_ms) {
@@ -119,9 +132,7 @@ private:
     void pick_frames(const Holder& holder, const request::Append& append, Claim& claim) {
         for_each_frame(append.frames->bytes(), append.extents,
                        [&](const auto& frame, Extent place) {
-                           const auto identity = holder.kind == HolderKind::durable
-                                                     ? wire::identity_of(frame, holder.serial)
-                                                     : std::nullopt;
+                           const auto identity = identity_in(holder, frame);
                            if (!identity || (!known_identities_.contains(*identity) &&
                                              identities_.insert(*identity).second)) {
                                add_extent(claim.places, place);
@@ -186,19 +197,22 @@ bool Store::write(std::uint64_t now_ms) {
     const std::size_t bytes_max = std::min<std::uint64_t>(group_bytes_max, segment_bytes());
     auto last = appends_.begin();
     for (; last != appends_.end() && group.bytes() < bytes_max; ++last) {
-        const auto& append = std::get<request::Append>((*last)->body);
+        auto& append = std::get<request::Append>((*last)->body);
         Holder* holder = find((*last)->holder);
         if (holder == nullptr && append.kind != HolderKind::durable) {
-            holder = &add({.serial = ++basics_.last_serial,
-                           .kind = append.kind,
-                           .tenant = append.tenant,
-                           .shard = append.shard,
-                           .name = std::string(append.name.view())});
-            changed_.insert(holder->serial);
-            has_new_holders_ = true;
+            holder = &add_for(append);
+        }
+        std::vector<Claim> settlements;
+        for (const auto& [id, first, end] : append.settlements) {
+            if (const Holder* settled = find(id)) {
+                settlements.push_back({{.holder = settled->serial,
+                                        .first = first,
+                                        .count = static_cast<std::uint32_t>(end - first),
+                                        .kind = Claim::Kind::settlement}});
+            }
         }
         if (holder != nullptr) {
-            group.add(*holder, append);
+            group.add(*holder, append, settlements);
         }
     }
     const auto salt = static_cast<std::uint32_t>(basics_.salt);
@@ -255,39 +269,47 @@ void Store::apply(const Record& record, std::optional<Bytes> body, std::uint64_t
             continue;
         }
         Holder& holder = *found->second;
-        holder.end = std::max(holder.end, claim.end());
-        changed_.insert(holder.serial);
+        if (claim.kind == Claim::Kind::settlement) {
+            advance(holder, [&] { holder.settle(claim.first, claim.end()); });
+            continue;
+        }
         readable_.insert(holder.id());
         if (holder.kind == HolderKind::durable && claim.note.stream != 0) {
             holder.note_position(claim.note, time_ms);
             changed_marks_.emplace(holder.serial, claim.note.stream);
         }
-        if (body && claim.is_gap == 0 && holder.kind != HolderKind::subscriber) {
-            for_each_frame(*body, claim.places, [&](const wire::Frame& frame, Extent) {
-                if (holder.kind == HolderKind::gateway) {
-                    holder.note_topic(hash_of(frame.topic()));
-                } else if (const auto identity = wire::identity_of(frame, holder.serial)) {
-                    identities_.add(*identity);
-                }
-            });
-        }
-        if (claim.end() <= holder.first_kept() ||
-            (!holder.portions.empty() && claim.first < holder.portions.back().end)) {
-            continue;
+        if (body && claim.kind == Claim::Kind::frames) {
+            note_frames(holder, claim, *body);
         }
         if (holder.portions.empty()) {
-            bookmarks_[holder.serial] = {segment, record.offset, claim.first};
+            bookmarks_[holder.serial] = {{segment, record.offset, claim.first}};
         }
-        if (holder.portions.empty() || holder.portions.back().segment != segment) {
-            holder.portions.push_back({segment, claim.first, claim.end(), 0, time_ms, time_ms});
-        }
-        Holder::Portion& portion = holder.portions.back();
-        const std::uint64_t before = holder.live_bytes_of(portion);
-        portion.end = claim.end();
-        portion.bytes += claim.bytes();
-        portion.newest_ms = std::max(portion.newest_ms, time_ms);
-        count_bytes(holder, static_cast<std::int64_t>(holder.live_bytes_of(portion) - before));
+        advance(holder, [&] {
+            const std::uint64_t skipped_from =
+                std::exchange(holder.end, std::max(holder.end, claim.end()));
+            if (holder.kind == HolderKind::overflow) {
+                holder.settle(skipped_from, claim.first);
+            }
+            holder.add({segment, claim.first, claim.end(), claim.bytes(), time_ms, time_ms});
+        });
     }
+}
+
+void Store::note_frames(Holder& holder, const Claim& claim, Bytes body) {
+    if (ends_with_run(holder.kind) || holder.kind == HolderKind::journal) {
+        return;
+    }
+    std::string_view last_topic;
+    for_each_frame(body, claim.places, [&](const wire::Frame& frame, Extent) {
+        if (const auto identity = identity_in(holder, frame)) {
+            identities_.add(*identity);
+        } else if (holder.kind == HolderKind::gateway &&
+                   std::exchange(last_topic, frame.topic()) != frame.topic()) {
+            for (const std::uint64_t digest : wire::digests_of(frame.topic())) {
+                holder.note_topic(digest);
+            }
+        }
+    });
 }
 
 /// From now on the catalogue says what the segments hold, and a start need not read them.
@@ -319,7 +341,7 @@ void Store::seal() {
 void Store::recover() {
     for (Holder& holder : catalogue_.load_holders()) {
         std::erase_if(holder.portions, [&](const Holder::Portion& portion) {
-            return portion.end <= holder.first_kept() || portion.segment >= basics_.open_segment;
+            return portion.segment >= basics_.open_segment;
         });
         add(std::move(holder));
     }

@@ -21,7 +21,8 @@ inline constexpr std::size_t waypoints_max = 16;
 inline constexpr std::size_t legs_max = 255;
 inline constexpr std::uint8_t ttl_initial = 64;
 
-enum class Tier : std::uint8_t { liveness, control, telemetry, bulk };
+/// `queue` is for frames on their way into a queue, and for what wire/deal.hh defines.
+enum class Tier : std::uint8_t { liveness, control, telemetry, bulk, queue };
 
 enum class BundleKind : std::uint8_t {
     heartbeat = 0,  // A prefix alone. It shows that the lane works.

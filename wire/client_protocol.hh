@@ -45,8 +45,14 @@ enum class RecordKind : std::uint8_t {
 
     // The program has taken frames that the library had read ahead. Rings count instead.
     progress = 14,
-    // id: a durable subscription. Body: Settlement. No answer.
+    // id: a durable subscription or a queue's consumer. flags: Outcome. Body: Settlement. No
+    // answer.
     settle = 15,
+    // Frames and settlements between `begin` and `commit` take effect together. Only `commit` is
+    // answered. One transaction is open at a time.
+    begin = 16,
+    commit = 17,
+    rollback = 18,
 
     reload = 32, // Only on a control connection. Answer: JSON.
 
@@ -58,6 +64,7 @@ enum class RecordKind : std::uint8_t {
     gap = 68,     // id: the subscription. Body: GapNotice, then the origin's node id.
     incoming = 69, // A call to this agent, laid out as one. Even a one-way call is answered.
 
+    browsed = 70, // id: a browser, which has had all.
     // Ahead of `welcome`, with the descriptor of a RingFile. id: each ring's size. All records
     // after `welcome` then travel in the rings.
     rings = 80,
@@ -129,6 +136,7 @@ enum class Fault : std::uint8_t {
     held = 7,
     lost = 8,
     store_failed = 9,
+    rolled_back = 10, // Of a commit.
 };
 
 /// The caller waits only until the callee has the message, and gets no payload back.
@@ -138,14 +146,37 @@ inline constexpr std::size_t selector_bytes_max = 8 * kib;
 inline constexpr std::size_t body_pattern_bytes_max = kib;
 inline constexpr std::size_t durable_name_bytes_max = 512;
 
+/// What a subscription asks of frames that were there before it: a queue's, or retained ones.
+struct Taking {
+    enum class Role : std::uint8_t {
+        none,
+        shared,    // It competes with the queue's other consumers.
+        exclusive, // They get nothing while it is there.
+        browser,   // It gets copies of what the queue holds now.
+        retroactive,
+    };
+
+    std::uint32_t prefetch = 0; // How many frames it may have unsettled.
+    Role role = Role::none;
+    std::int8_t priority = 0; // Consumers with a higher one are served first.
+    std::uint16_t reserved = 0;
+
+    bool settles() const { return role == Role::shared || role == Role::exclusive; }
+    auto operator<=>(const Taking&) const = default;
+};
+static_assert(sizeof(Taking) == 8);
+
+inline constexpr std::uint32_t prefetch_max = 65535;
+
 /// The body of `subscribe`: a length byte and the topic. Then, if there is either, two length bytes
 /// and a selector, and two length bytes and a pattern for the body. A durable one has those
-/// in any case, and then two length bytes and its name.
+/// in any case, and then two length bytes and its name. A Taking can follow all four.
 struct Terms {
     std::string_view topic;
     std::string_view selector;
     std::string_view pattern;
     std::string_view durable_name;
+    Taking taking{};
 
     /// Nothing if there is more, since a further field would narrow the subscription.
     static std::optional<Terms> parse(Bytes body) {
@@ -158,7 +189,13 @@ struct Terms {
         if (!reader.rest().empty()) {
             terms.durable_name = reader.text(reader.read<std::uint16_t>());
         }
-        return reader.ok() && reader.rest().empty() ? std::optional(terms) : std::nullopt;
+        if (!reader.rest().empty()) {
+            terms.taking = reader.read<Taking>();
+        }
+        return reader.ok() && reader.rest().empty() &&
+                       terms.taking.role <= Taking::Role::retroactive
+                   ? std::optional(terms)
+                   : std::nullopt;
     }
 
     /// The caller has checked that each size fits its length bytes.
@@ -169,14 +206,15 @@ struct Terms {
             body.append(text_of(object_bytes(static_cast<std::uint16_t>(part.size()))))
                 .append(part);
         };
-        if (!selector.empty() || !pattern.empty() || !durable_name.empty()) {
+        const bool has_role = taking.role != Taking::Role::none;
+        if (!selector.empty() || !pattern.empty() || !durable_name.empty() || has_role) {
             add(selector);
             add(pattern);
         }
-        if (!durable_name.empty()) {
+        if (!durable_name.empty() || has_role) {
             add(durable_name);
         }
-        return body;
+        return has_role ? body.append(text_of(object_bytes(taking))) : body;
     }
 };
 

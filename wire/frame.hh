@@ -26,6 +26,11 @@ struct FrameHeader {
     static constexpr std::uint8_t telemetry = 1U << 3U;  // Its tier; otherwise it is bulk.
     static constexpr std::uint8_t repeatable = 1U << 4U; // Its client may send it again.
 
+    static constexpr std::uint8_t retained = 1U << 5U; // It is kept as its topic's last value.
+    // Only a gateway sets these two.
+    static constexpr std::uint8_t dealt = 1U << 6U;    // Its head ends with a Deal.
+    static constexpr std::uint8_t replayed = 1U << 7U; // A crash may have made it a repeat.
+
     std::uint32_t body_bytes;
     std::int32_t key_hash;
     std::uint16_t head_bytes;
@@ -76,6 +81,7 @@ struct FrameFields {
     bool telemetry = false;
     std::uint8_t spread = 0;
     bool repeatable = false;
+    bool retained = false;
 
     std::size_t head_bytes() const {
         return sizeof(FrameHeader) + (expires_at_ms != 0 ? sizeof expires_at_ms : 0) +
@@ -95,6 +101,7 @@ struct FrameFields {
                                                (traced ? FrameHeader::traced : 0) |
                                                (telemetry ? FrameHeader::telemetry : 0) |
                                                (repeatable ? FrameHeader::repeatable : 0) |
+                                               (retained ? FrameHeader::retained : 0) |
                                                (expires_at_ms != 0 ? FrameHeader::expires : 0)),
             .priority = priority,
             .spread = spread,
@@ -149,10 +156,14 @@ public:
     bool is_traced() const { return (header_.flags & FrameHeader::traced) != 0; }
     bool is_telemetry() const { return (header_.flags & FrameHeader::telemetry) != 0; }
     bool is_repeatable() const { return (header_.flags & FrameHeader::repeatable) != 0; }
+    bool is_retained() const { return (header_.flags & FrameHeader::retained) != 0; }
+    bool is_dealt() const { return (header_.flags & FrameHeader::dealt) != 0; }
+    bool is_replayed() const { return (header_.flags & FrameHeader::replayed) != 0; }
     bool can_expire() const { return (header_.flags & FrameHeader::expires) != 0; }
     std::uint64_t expires_at_ms() const {
         return can_expire() ? load<std::uint64_t>(start_ + sizeof(FrameHeader)) : 0;
     }
+    Bytes head() const { return {start_, header_.head_bytes}; }
     std::string_view topic() const {
         return text_of({start_ + header_.topic_offset(), header_.topic_bytes});
     }

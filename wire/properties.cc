@@ -60,6 +60,15 @@ std::optional<Property> PropertyReader::next() {
     return std::nullopt;
 }
 
+bool is_persistent(Bytes properties) {
+    for (PropertyReader reader(properties); const auto property = reader.next_encoded();) {
+        if (property->name == delivery_mode_property) {
+            return text_of(property->value) == persistent_mode;
+        }
+    }
+    return false;
+}
+
 bool are_valid_properties(Bytes encoded) {
     PropertyReader reader(encoded);
     while (reader.next()) {

@@ -38,6 +38,16 @@ struct Property {
 
 inline constexpr std::size_t property_name_bytes_max = 255;
 
+// The headers of JMS that a gateway acts on.
+inline constexpr std::string_view message_id_property = "JMSMessageID";
+inline constexpr std::string_view reply_to_property = "JMSReplyTo"; // In wire::path_spelling.
+inline constexpr std::string_view delivery_mode_property = "JMSDeliveryMode";
+inline constexpr std::string_view persistent_mode = "PERSISTENT";
+/// What a gateway gives a frame of a transaction that has no repeatable id. Clients do not see it.
+inline constexpr std::string_view identity_property = "trunkline_identity";
+inline constexpr std::string_view group_property = "JMSXGroupID";
+inline constexpr std::string_view group_sequence_property = "JMSXGroupSeq";
+
 std::size_t encoded_size(const Property& property);
 
 /// Writes encoded_size() bytes, and returns their end. The caller has checked the limits.
@@ -112,5 +122,6 @@ private:
 };
 
 bool are_valid_properties(Bytes encoded);
+bool is_persistent(Bytes properties);
 
 } // namespace trunkline::wire

@@ -18,9 +18,8 @@ std::string_view topic_error(std::string_view topic) {
     if (std::ranges::any_of(topic, [](unsigned char c) { return c < ' ' || c == 0x7f; })) {
         return "a topic's name cannot hold control characters";
     }
-    // Refused rather than taken literally: ActiveMQ users would expect them to match.
     if (std::ranges::any_of(topic, [](char c) { return c == '*' || c == '>' || c == ','; })) {
-        return "a topic's name cannot hold '*', '>' or ',': there are no wildcards or lists";
+        return "a topic's name cannot hold '*', '>' or ',', except in a subscription";
     }
     return {};
 }

@@ -1,8 +1,10 @@
 #include "base/bytes.hh"
 #include "base/memory/read_buffer.hh"
 #include "base/os/descriptor.hh"
+#include "cli/output/output.hh"
 #include "cli/verbs/property_flag.hh"
 #include "cli/verbs/verbs.hh"
+#include "wire/destination.hh"
 
 #include <poll.h>
 #include <unistd.h>
@@ -45,6 +47,7 @@ private:
 client::PublishOptions options_from(const PubArguments& arguments) {
     client::PublishOptions options = arguments.options;
     options.key = arguments.key;
+    options.kind = arguments.is_for_queue ? client::Kind::queue : client::Kind::topic;
     options.text = !arguments.whole && arguments.chunk_bytes == 0;
     for (const std::string& flag : arguments.properties) {
         options.properties.push_back(parse_property(flag));
@@ -57,7 +60,24 @@ class Publisher {
 public:
     Publisher(const client::Options& gateway, const PubArguments& arguments)
         : topic_(arguments.topic), options_(options_from(arguments)),
-          is_stored_enough_(arguments.is_stored_enough), client_(gateway) {}
+          is_stored_enough_(arguments.is_stored_enough), is_transaction_(arguments.is_transaction),
+          client_(gateway) {
+        if (arguments.is_reply) {
+            const auto to = wire::Destination::parse(arguments.topic, wire::path_spelling);
+            if (!to) {
+                throw std::invalid_argument(
+                    "a JMSReplyTo starts with /queue/, /topic/ or /remote-temp-");
+            }
+            options_.kind = static_cast<client::Kind>(to->kind);
+            topic_ = to->bare_name;
+        }
+        if (arguments.is_request) {
+            options_.reply_to = client_.subscribe_temporary().destination;
+        }
+        if (is_transaction_) {
+            client_.begin();
+        }
+    }
 
     void publish_lines() {
         for (std::size_t searched = 0; input_.read(); searched = input_.held().size()) {
@@ -98,11 +118,29 @@ public:
     }
 
     void flush() { is_stored_enough_ ? client_.flush_stored() : client_.flush(); }
+    void finish() { is_transaction_ ? client_.commit() : flush(); }
+
+    void print_replies(client::Timeout timeout) {
+        Output output;
+        for (std::uint64_t replies = 0; replies < frames_; ++replies) {
+            const std::optional<client::Event> event = client_.receive(timeout);
+            const auto* reply = event ? std::get_if<client::Message>(&*event) : nullptr;
+            if (reply == nullptr) {
+                throw std::runtime_error(std::to_string(replies) + " of " +
+                                         std::to_string(frames_) + " replies came");
+            }
+            output.write(reply->text());
+            output.write(reply->is_text() ? "\n" : "");
+            output.flush();
+            client_.settle(*reply);
+        }
+    }
 
 private:
     void publish(std::string_view body, bool more) {
         options_.more = more;
         client_.publish(topic_, body, options_);
+        ++frames_;
     }
 
     void publish_rest() {
@@ -114,7 +152,7 @@ private:
 
     void require_fits(std::string_view body, const char* what) {
         if (body.size() > client::body_bytes_max) {
-            flush(); // What came before it is still delivered.
+            flush(); // What came before it is still delivered, unless it is a transaction.
             throw std::runtime_error(std::string(what) +
                                      " is over the limit of 64 MiB for one frame: use --chunk");
         }
@@ -123,6 +161,8 @@ private:
     std::string topic_;
     client::PublishOptions options_;
     bool is_stored_enough_;
+    bool is_transaction_;
+    std::uint64_t frames_ = 0;
     client::Client client_;
     Input input_;
 };
@@ -138,7 +178,10 @@ void pub(const client::Options& gateway, const PubArguments& arguments) {
     } else {
         publisher.publish_lines();
     }
-    publisher.flush();
+    publisher.finish();
+    if (arguments.is_request) {
+        publisher.print_replies(arguments.reply_timeout);
+    }
 }
 
 } // namespace trunkline::cli

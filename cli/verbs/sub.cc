@@ -19,6 +19,10 @@ Json to_json(const client::Message& message) {
     }
     if (message.is_redelivered()) {
         object["redelivered"] = true;
+        object["delivery_count"] = message.delivery_count();
+    }
+    if (message.is_retained()) {
+        object["retained"] = true;
     }
     if (const auto expiry = message.expires_at_ms()) {
         object["expires_at_ms"] = *expiry;
@@ -71,8 +75,15 @@ private:
     void subscribe() {
         client::SubscribeOptions options = arguments_.options;
         options.when_behind = arguments_.drop ? client::WhenBehind::drop : client::WhenBehind::wait;
+        client::QueueOptions queue = arguments_.queue;
+        queue.selector = options.selector;
+        // Other consumers can have what it will not want.
+        queue.prefetch = std::min<std::int64_t>(
+            queue.prefetch, arguments_.count > 0 ? arguments_.count : INT64_MAX);
         const client::Subscription made =
-            is_durable()
+            arguments_.browses       ? client_.browse(arguments_.topic, queue)
+            : arguments_.is_of_queue ? client_.subscribe_queue(arguments_.topic, queue)
+            : !arguments_.durable_name.empty()
                 ? client_.subscribe_durable(arguments_.durable_name, arguments_.topic, options)
                 : client_.subscribe(arguments_.topic, options);
         subscription_ = made.id;
@@ -82,7 +93,10 @@ private:
         }
     }
 
-    bool is_durable() const { return !arguments_.durable_name.empty(); }
+    bool settles() const {
+        return !arguments_.durable_name.empty() || (arguments_.is_of_queue && !arguments_.browses);
+    }
+    bool has_browsed() const { return arguments_.browses && !client_.is_browsing(subscription_); }
 
     /// A frame is settled once it is written out.
     void flush() {
@@ -96,7 +110,7 @@ private:
 
     /// So that the next reader does not get those frames again, even one that starts at once.
     void await_settlements() {
-        if (is_durable()) {
+        if (settles()) {
             client_.unsubscribe(subscription_);
             try {
                 client_.flush(std::chrono::seconds(2));
@@ -110,7 +124,7 @@ private:
             std::optional<client::Event> event = client_.receive(client::Timeout::zero());
             if (!event) {
                 flush();
-                if (stop_.was_asked() || !output_.is_open()) {
+                if (stop_.was_asked() || !output_.is_open() || has_browsed()) {
                     return;
                 }
                 event = client_.receive(arguments_.silence_max);
@@ -121,7 +135,7 @@ private:
             }
             if (const auto* message = std::get_if<client::Message>(&*event)) {
                 show(*message);
-                if (is_durable()) {
+                if (settles()) {
                     unsettled_ = *message;
                     unsettled_bytes_ += message->body().size() + 64;
                 }
@@ -140,7 +154,7 @@ private:
     }
 
     void note_silence() {
-        if (stop_.was_asked()) {
+        if (stop_.was_asked() || has_browsed()) {
             return;
         }
         if (!client_.is_connected()) {

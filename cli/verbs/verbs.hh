@@ -50,6 +50,11 @@ struct PubArguments {
     std::size_t chunk_bytes = 0; // 0 cuts the input into lines.
     bool whole = false;
     bool is_stored_enough = false;
+    bool is_for_queue = false;
+    bool is_reply = false; // `topic` is then a frame's JMSReplyTo.
+    bool is_transaction = false;
+    bool is_request = false;
+    client::Timeout reply_timeout = std::chrono::seconds(30);
     std::optional<std::string> key;
     std::vector<std::string> properties;
     client::PublishOptions options;
@@ -63,6 +68,9 @@ struct SubArguments {
     bool as_json = false;
     bool drop = false;
     std::string durable_name;
+    bool is_of_queue = false;
+    bool browses = false;
+    client::QueueOptions queue;
     client::SubscribeOptions options;
     std::int64_t count = 0;
     std::int64_t bytes = 0;

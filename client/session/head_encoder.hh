@@ -6,9 +6,10 @@
 
 namespace trunkline::client {
 
-/// The shard that a topic names, if any. Throws std::invalid_argument for a topic that a gateway
-/// with this many shards cannot have.
-std::optional<std::uint32_t> check_topic(std::string_view topic, std::uint16_t shards);
+/// The shard that a name stands for, if any. Throws std::invalid_argument if there is an `error`,
+/// or a gateway with this many shards cannot have it.
+std::optional<std::uint32_t> check_name(std::string_view topic, std::uint16_t shards,
+                                        std::string_view error);
 
 /// Checks and encodes all of a `publish` record that comes before the body.
 class HeadEncoder {
@@ -18,8 +19,12 @@ public:
                  std::uint16_t shards);
 
 private:
+    void encode_properties(const PublishOptions& options);
+
     // The last topic that passed its check, which is nearly always the next one too.
     std::string topic_;
+    Kind kind_ = Kind::topic;
+    std::string name_; // Behind its kind.
     std::uint16_t shards_ = 0;
     std::optional<std::uint32_t> shard_;
 

@@ -72,6 +72,9 @@ bool Inbox::accept(wire::Record record) {
             break;
         }
         return false;
+    case wire::RecordKind::browsed:
+        push(Item{id, 0, std::monostate()});
+        break;
     case wire::RecordKind::done:
         note_in_force(id, entry);
         if (!entry.answer) {
@@ -95,13 +98,14 @@ void Inbox::note_same_gateway() {
     }
 }
 
-// A durable subscription's frames could no longer be settled, and will come again.
+// Frames that could no longer be settled will come again. A queue's consumer misses none.
 void Inbox::note_connection_lost(const std::string& reason) {
     ++connections_lost_;
     drop_frames(true);
     for (auto& [id, entry] : entries_) {
         entry.frames_seen = 0;
-        if (entry.has_started && !entry.gap_reason) {
+        if (entry.has_started && !entry.gap_reason &&
+            (!entry.taking.settles() || wire::is_temporary(wire::kind_of(entry.topic)))) {
             entry.gap_reason = reason;
         }
     }
@@ -120,8 +124,10 @@ void Inbox::note_in_force(std::uint32_t id, Entry& entry) {
 }
 
 void Inbox::end(std::uint32_t id, Entry& entry, std::string_view reason) {
-    const Error error(ErrorCode::refused,
-                      ("cannot subscribe to " + entry.topic).append(": ").append(reason));
+    const Error error(ErrorCode::refused, std::string("cannot subscribe to ")
+                                              .append(wire::bare(entry.topic))
+                                              .append(": ")
+                                              .append(reason));
     if (entry.answer) {
         push(Item{id, 0, error});
     } else {
@@ -129,9 +135,9 @@ void Inbox::end(std::uint32_t id, Entry& entry, std::string_view reason) {
     }
 }
 
-void Inbox::drop_frames(bool only_durable) {
+void Inbox::drop_frames(bool only_unsettled) {
     const auto goes = [&](std::uint32_t id) {
-        return !only_durable || (entries_.contains(id) && entries_.at(id).is_durable());
+        return !only_unsettled || (entries_.contains(id) && entries_.at(id).settles());
     };
     current_.body = goes(current_.header.id) ? Bytes() : current_.body;
     queue_.erase(queue_.begin(),
@@ -176,6 +182,9 @@ std::optional<Event> Inbox::pop() {
                 return std::move(*gap);
             }
             remove(item.id);
+            if ((has_browsed_ = std::holds_alternative<std::monostate>(item.content))) {
+                return std::nullopt;
+            }
             throw std::get<Error>(item.content);
         }
     }

@@ -1,10 +1,13 @@
 #pragma once
 
+#include "wire/deal.hh"
+#include "wire/destination.hh"
 #include "wire/record_reader.hh"
 
 #include <trunkline/client.hh>
 
 #include <map>
+#include <utility>
 
 namespace trunkline::client {
 
@@ -16,6 +19,7 @@ public:
         std::string topic;
         SubscribeOptions options;
         std::string durable_name;
+        wire::Taking taking;
         /// The gateway's first answer: who has not confirmed, or why it refused.
         std::optional<std::variant<std::string, Error>> answer;
         bool has_started = false;
@@ -24,6 +28,7 @@ public:
         std::uint64_t frames_seen = 0; // By the program, of this connection's.
 
         bool is_durable() const { return !durable_name.empty(); }
+        bool settles() const { return is_durable() || taking.settles(); }
     };
 
     explicit Inbox(std::size_t bytes_max) : bytes_max_(bytes_max) {}
@@ -48,17 +53,20 @@ public:
     bool has_events() const { return !is_empty() || !current_.body.empty(); }
     std::size_t bytes() const { return bytes_; }
     /// Keeps the last message valid.
-    void drop_frames(bool only_durable = false);
+    void drop_frames(bool only_unsettled = false);
     bool is_full() const { return bytes_ > bytes_max_; }
 
     /// Releases the last message and gives the next event. Throws for a subscription that ended.
     std::optional<Event> pop();
+    /// True once after pop() has given nothing for the end of a browser.
+    bool take_browsed() { return std::exchange(has_browsed_, false); }
 
 private:
     struct Item {
         std::uint32_t id = 0;
         std::size_t bytes = 0;
-        std::variant<wire::Record, Gap, Error, Call> content;
+        std::variant<wire::Record, Gap, Error, Call, std::monostate>
+            content; // The last ends a browser.
     };
 
     void push(Item item);
@@ -73,6 +81,7 @@ private:
     std::size_t bytes_ = 0;
     std::size_t bytes_max_;
     std::uint32_t connections_lost_ = 0;
+    bool has_browsed_ = false;
 };
 
 } // namespace trunkline::client

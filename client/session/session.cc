@@ -2,7 +2,7 @@
 
 #include "base/os/random.hh"
 #include "base/text/words.hh"
-#include "wire/topic.hh"
+#include "wire/wildcard.hh"
 
 #include <poll.h>
 
@@ -30,7 +30,7 @@ Session::Session(const Options& options, wire::ConnectionRole role, std::shared_
 Session::~Session() {
     if (connection_) {
         for (const auto& [id, entry] : inbox_.entries()) {
-            if (entry.is_durable()) {
+            if (entry.settles()) {
                 connection_->request(RecordKind::unsubscribe, id, 0,
                                      object_bytes(entry.frames_seen));
             }
@@ -63,6 +63,10 @@ void Session::connect(Time deadline) {
     backoff_ = backoff_min;
     for (const auto& [id, entry] : inbox_.entries()) {
         request_subscription(id, entry);
+    }
+    if (transaction_ != Transaction::none) { // So that the rest of it is not published either.
+        transaction_ = Transaction::broken;
+        connection_->request(RecordKind::begin, new_id());
     }
     if (agent_) {
         attach_again();
@@ -118,20 +122,25 @@ void Session::lose_connection(std::string_view reason) {
     flush_.reset();
 }
 
-void Session::settle(const Message& message, bool with_earlier) {
+void Session::settle(const Message& message, bool with_earlier, wire::Outcome outcome) {
     const auto id = static_cast<std::uint32_t>(message.subscription());
     const auto entry = inbox_.entries().find(id);
-    if (connection_ && entry != inbox_.entries().end() && entry->second.is_durable() &&
+    if (connection_ && entry != inbox_.entries().end() && entry->second.settles() &&
         message.connection_ == inbox_.connections_lost()) {
         const wire::Settlement settlement{with_earlier ? 1 : message.number_, message.number_};
-        connection_->request(RecordKind::settle, id, 0, object_bytes(settlement));
+        connection_->request(RecordKind::settle, id, static_cast<std::uint8_t>(outcome),
+                             object_bytes(settlement));
         connection_->send();
+    } else if (transaction_ == Transaction::open &&
+               (entry == inbox_.entries().end() || entry->second.settles())) {
+        transaction_ = Transaction::broken;
     }
 }
 
-Subscription Session::subscribe(std::string_view durable_name, std::string_view topic,
-                                const SubscribeOptions& options) {
-    check_topic(topic, gateway_.shards);
+Subscription Session::subscribe(Inbox::Entry asked) {
+    const std::string topic = asked.topic;
+    const SubscribeOptions options = asked.options;
+    check_name(topic, gateway_.shards, wire::wildcard_error(topic));
     if (options.adverts && !topic.ends_with(wire::global_topic)) {
         throw std::invalid_argument("advertisements come on global.event alone");
     }
@@ -142,8 +151,7 @@ Subscription Session::subscribe(std::string_view durable_name, std::string_view 
     }
     const Time deadline = deadline_in(options.timeout);
     const std::uint32_t id = new_id();
-    const Inbox::Entry& entry =
-        inbox_.add(id, {std::string(topic), options, std::string(durable_name)});
+    const Inbox::Entry& entry = inbox_.add(id, std::move(asked));
     try {
         if (connection_) {
             request_subscription(id, entry);
@@ -162,7 +170,8 @@ Subscription Session::subscribe(std::string_view durable_name, std::string_view 
     if (const auto* unconfirmed = std::get_if<std::string>(&*entry.answer)) {
         const auto nodes = text::split(*unconfirmed, ",");
         return {SubscriptionId{id},
-                {unconfirmed->empty() ? nodes.end() : nodes.begin(), nodes.end()}};
+                {unconfirmed->empty() ? nodes.end() : nodes.begin(), nodes.end()},
+                {static_cast<Kind>(wire::kind_of(topic)), std::string(wire::bare(topic))}};
     }
     const Error refusal = std::get<Error>(*entry.answer);
     inbox_.remove(id);
@@ -173,8 +182,9 @@ void Session::request_subscription(std::uint32_t id, const Inbox::Entry& entry) 
     const SubscribeOptions& options = entry.options;
     const auto when_behind =
         options.when_behind == WhenBehind::drop ? wire::WhenBehind::drop : wire::WhenBehind::wait;
-    const std::string body =
-        wire::Terms{entry.topic, options.selector, options.pattern, entry.durable_name}.encode();
+    const std::string body = wire::Terms{entry.topic, options.selector, options.pattern,
+                                         entry.durable_name, entry.taking}
+                                 .encode();
     const std::uint8_t flags =
         static_cast<std::uint8_t>(when_behind) | (options.adverts ? wire::with_adverts : 0U);
     connection_->request(RecordKind::subscribe, id, flags, bytes_of(body));
@@ -214,7 +224,7 @@ std::optional<Event> Session::next_event() {
 std::optional<Event> Session::receive(Timeout timeout) {
     try {
         show_progress();
-        if (std::optional<Event> queued = next_event()) {
+        if (std::optional<Event> queued = next_event(); queued || inbox_.take_browsed()) {
             return queued;
         }
         const Time deadline = deadline_in(timeout);
@@ -228,7 +238,7 @@ std::optional<Event> Session::receive(Timeout timeout) {
                 step(std::min(deadline, control_->next_attempt_at_));
             }
             next_call_poll_ = {};
-            if (std::optional<Event> event = next_event()) {
+            if (std::optional<Event> event = next_event(); event || inbox_.take_browsed()) {
                 return event;
             }
         } while (Clock::now() < deadline);

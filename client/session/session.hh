@@ -20,9 +20,12 @@ public:
     void publish(std::string_view topic, std::size_t body_bytes, const BodyWriter& write,
                  const PublishOptions& options);
     void flush(wire::FlushLevel level, Time deadline);
-    void settle(const Message& message, bool with_earlier);
-    Subscription subscribe(std::string_view durable_name, std::string_view topic,
-                           const SubscribeOptions& options);
+    void settle(const Message& message, bool with_earlier, wire::Outcome outcome);
+    void begin();
+    void commit(Time deadline);
+    void rollback();
+    Subscription subscribe(Inbox::Entry asked);
+    bool has_subscription(std::uint32_t id) const { return inbox_.entries().contains(id); }
     void unsubscribe(std::uint32_t id);
     std::optional<Event> receive(Timeout timeout);
     void interrupt() noexcept { waiter_->interrupt(); }
@@ -117,6 +120,10 @@ private:
     std::optional<Flush> flush_;
     std::optional<Error> flush_failure_;
     bool are_only_stored_ = false; // Some of those, as the last flush was told.
+
+    /// One is broken if it began on an earlier connection, or settled a frame of one.
+    enum class Transaction : std::uint8_t { none, open, broken } transaction_ = Transaction::none;
+    std::uint64_t frames_before_transaction_ = 0;
 
     std::uint64_t connections_ = 0; // How many were made. The high half of a call's id.
     std::uint32_t asked_id_ = 0;

@@ -26,6 +26,10 @@ Error error_in(const wire::Record& record, std::string_view action) {
         return {ErrorCode::timed_out, reason};
     case wire::Fault::failed:
         return {ErrorCode::call_failed, reason};
+    case wire::Fault::rolled_back:
+        return {ErrorCode::rolled_back, reason};
+    case wire::Fault::lost:
+        return {ErrorCode::lost, reason};
     case wire::Fault::busy:
         return failure_to(action, ErrorCode::busy, reason);
     default:

@@ -27,10 +27,12 @@ void Confirmations::on_table_sent(std::uint64_t serial, Time now) {
             pending.sent_at = now;
             pending.stage = Stage::sent;
             pending.version = directory_.own().interests_version;
-            output_.send_to_worker(
-                terms.worker,
-                dataplane::command::Start{terms.number, serial,
-                                          directory_.own().interests->version_of(terms.interest)});
+            const std::uint64_t version = wire::kind_of(terms.interest.topic) == wire::Kind::topic
+                                              ? directory_.own().interests->version_of(
+                                                    terms.in_retained.value_or(terms.interest))
+                                              : 0;
+            output_.send_to_worker(terms.worker,
+                                   dataplane::command::Start{terms.number, serial, version});
         }
     }
 }
@@ -93,10 +95,14 @@ bool Confirmations::try_confirm(const Pending& pending, Time now) {
     }
     const LocalInterests::Subscription& terms = *local_.subscriptions().at(pending.key);
     const Duration waited = now - pending.sent_at;
+    // Frames wait in a queue, and a sender waits until it has heard of a temporary topic.
+    const std::optional<dataplane::Taker>& taker = terms.interest.taker;
+    const bool needs_nobody = wire::kind_of(terms.interest.topic) != wire::Kind::topic &&
+                              (!taker || taker->taking.settles());
     std::string missing;
     for (const auto& [run, peer] : peers_.all()) {
         const Directory::Entry& entry = *directory_.find(run);
-        if (versions_[run].confirmed >= pending.version ||
+        if (versions_[run].confirmed >= pending.version || needs_nobody ||
             peer.reach == dataplane::Reach::abandoned ||
             !is_in_scope(terms.interest.topic, entry.identity, self_.identity)) {
             continue;

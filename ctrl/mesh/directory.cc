@@ -35,23 +35,37 @@ proto::LinkMessage message_of(const Directory::Entry& entry, Time now) {
 } // namespace
 
 std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
-    if (!wire::topic_error(interest.topic()).empty() || interest.shard_count() > wire::shards_max ||
+    const std::string& name = interest.name().empty() ? interest.topic() : interest.name();
+    if (!wire::wildcard_error(name).empty() || interest.shard_count() > wire::shards_max ||
         interest.shard_index() >= interest.shard_count()) {
         return std::nullopt;
     }
-    return dataplane::Interest{interest.tenant(),
-                               interest.topic(),
-                               {static_cast<std::uint16_t>(interest.shard_index()),
-                                static_cast<std::uint16_t>(interest.shard_count())},
-                               interest.is_durable() ? dataplane::Claim::durable
-                               : interest.drops()    ? dataplane::Claim::drop
-                                                     : dataplane::Claim::wait,
-                               interest.selector(),
-                               interest.pattern()};
+    const proto::Interest::Taker& taker = interest.taker();
+    return dataplane::Interest{
+        interest.tenant(),
+        name,
+        {static_cast<std::uint16_t>(interest.shard_index()),
+         static_cast<std::uint16_t>(interest.shard_count())},
+        interest.is_durable() ? dataplane::Claim::durable
+        : interest.drops()    ? dataplane::Claim::drop
+                              : dataplane::Claim::wait,
+        interest.selector(),
+        interest.pattern(),
+        interest.has_taker() ? std::optional(dataplane::Taker{
+                                   {taker.prefetch(), static_cast<wire::Taking::Role>(taker.role()),
+                                    static_cast<std::int8_t>(taker.priority())},
+                                   {taker.worker(), taker.number()},
+                                   taker.since_ms()})
+                             : std::nullopt};
 }
 
 void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
-    encoded.set_topic(interest.topic);
+    if (interest.taker || !wire::topic_error(interest.topic).empty()) {
+        encoded.set_topic("(named)");
+        encoded.set_name(interest.topic);
+    } else {
+        encoded.set_topic(interest.topic);
+    }
     encoded.set_shard_index(interest.shard.index);
     encoded.set_shard_count(interest.shard.count);
     encoded.set_tenant(interest.tenant);
@@ -59,6 +73,16 @@ void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
     encoded.set_is_durable(interest.claim == dataplane::Claim::durable);
     encoded.set_selector(interest.selector);
     encoded.set_pattern(interest.pattern);
+    if (interest.taker) {
+        const auto& [taking, id, since_ms] = *interest.taker;
+        proto::Interest::Taker& taker = *encoded.mutable_taker();
+        taker.set_role(static_cast<std::uint32_t>(taking.role));
+        taker.set_prefetch(taking.prefetch);
+        taker.set_priority(taking.priority);
+        taker.set_worker(id.worker);
+        taker.set_number(id.number);
+        taker.set_since_ms(since_ms);
+    }
 }
 
 bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Identity& b) {
@@ -96,7 +120,7 @@ Directory::Entry* Directory::admit(RunId run, tls::Identity identity) {
     }
     std::string name = identity.node();
     Entry entry{std::move(identity), std::move(name)};
-    entry.interests = std::make_unique<RemoteInterests>(self_.config.workers, output_,
+    entry.interests = std::make_unique<RemoteInterests>(self_.config.workers, output_, temporaries_,
                                                         [this] { news_.interests = true; });
     return &entries_.emplace(run, std::move(entry)).first->second;
 }
@@ -190,9 +214,17 @@ void Directory::on_interests_wanted(RunId neighbour, RunId run) {
 }
 
 bool Directory::apply(const proto::Interests& interests, Entry& entry) const {
+    const bool is_near = entry.identity.region == self_.identity.region;
+    const auto parse_scoped = [is_near](const proto::Interest& encoded) {
+        std::optional<dataplane::Interest> interest = parse(encoded);
+        if (interest && wire::is_wildcard(interest->topic)) {
+            interest->scope_min = is_near ? wire::Scope::region : wire::Scope::global;
+        }
+        return interest;
+    };
     std::set<dataplane::Interest> added;
     for (const proto::Interest& encoded : interests.added()) {
-        std::optional<dataplane::Interest> interest = parse(encoded);
+        std::optional<dataplane::Interest> interest = parse_scoped(encoded);
         if (!interest) {
             return false;
         }
@@ -206,7 +238,7 @@ bool Directory::apply(const proto::Interests& interests, Entry& entry) const {
         }
     }
     for (const proto::Interest& removed : interests.removed()) {
-        held.remove(parse(removed).value_or(dataplane::Interest{}));
+        held.remove(parse_scoped(removed).value_or(dataplane::Interest{}));
     }
     return std::ranges::all_of(added, [&](const dataplane::Interest& interest) {
         if (held.bytes() <= interests_bytes_max) {
@@ -299,7 +331,8 @@ proto::Remembered Directory::memory_of(RunId run, bool has_ended) const {
     interests.set_run(has_ended ? ended_run_of(run) : run);
     interests.set_version(entry.interests_version);
     for (const dataplane::Interest& interest : entry.interests->all()) {
-        if (is_in_scope(interest.topic, entry.identity, self_.identity) &&
+        if (is_in_scope(interest.topic, entry.identity, self_.identity) && !interest.taker &&
+            wire::kind_of(interest.topic) == wire::Kind::topic &&
             (!has_ended || interest.claim == dataplane::Claim::durable)) {
             encode(interest, *interests.add_added());
         }

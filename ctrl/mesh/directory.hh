@@ -69,6 +69,7 @@ public:
     /// If `is_over`, late copies of what it said are ignored from now on.
     void forget(RunId run, bool is_over);
 
+    Temporaries& temporaries() { return temporaries_; }
     const Entry* find(RunId run) const;
     const Entry& own() const { return entries_.at(self_.run); }
     const std::map<RunId, Entry>& entries() const { return entries_; }
@@ -93,6 +94,7 @@ private:
     const Self& self_;
     const Edges& edges_;
     MeshOutput& output_;
+    Temporaries temporaries_;
     std::map<RunId, Entry> entries_;
     std::deque<RunId> ended_;
     routing::RouteView view_;

@@ -1,5 +1,7 @@
 #include "ctrl/mesh/interest_book.hh"
 
+#include "dataplane/match/wildcard_trie.hh"
+
 namespace trunkline::ctrl {
 namespace {
 
@@ -10,6 +12,9 @@ using dataplane::selector::FilterIndex;
 
 constexpr std::size_t interpreted_max = 128;
 
+/// No two books share a version, so workers can tell a change by the versions alone.
+thread_local std::uint64_t last_consumers_version = 0;
+
 } // namespace
 
 void InterestBook::note_change(const TopicKey& topic) {
@@ -19,7 +24,14 @@ void InterestBook::note_change(const TopicKey& topic) {
 
 void InterestBook::add(std::uint32_t id, const dataplane::Interest& interest, FilterRef filter) {
     const TopicKey topic{interest.tenant, interest.topic};
-    std::shared_ptr<Group>& group = topics_[topic][{interest.claim, interest.shard}];
+    if (interest.taker) {
+        if (filter || !interest.has_filter()) {
+            consumers_[topic][id] = {*interest.taker, std::move(filter), interest.scope_min};
+            consumers_version_ = ++last_consumers_version;
+        }
+        return note_change(topic);
+    }
+    std::shared_ptr<Group>& group = topics_[topic][key_of(interest)];
     if (!group) {
         group = std::make_shared<Group>();
     }
@@ -38,8 +50,15 @@ void InterestBook::add(std::uint32_t id, const dataplane::Interest& interest, Fi
 
 void InterestBook::remove(std::uint32_t id, const dataplane::Interest& interest) {
     const TopicKey topic{interest.tenant, interest.topic};
+    if (interest.taker) {
+        if (consumers_[topic].erase(id); consumers_[topic].empty()) {
+            consumers_.erase(topic);
+        }
+        consumers_version_ = ++last_consumers_version;
+        return note_change(topic);
+    }
     Groups& groups = topics_.at(topic);
-    const auto found = groups.find({interest.claim, interest.shard});
+    const auto found = groups.find(key_of(interest));
     Group& group = *found->second;
     if (group.filters.erase(id) > 0) {
         group.interpreted.erase(id);
@@ -61,9 +80,9 @@ void InterestBook::remove(std::uint32_t id, const dataplane::Interest& interest)
 }
 
 bool InterestBook::defers(std::uint32_t id, const dataplane::Interest& interest) const {
-    return topics_.at({interest.tenant, interest.topic})
-        .at({interest.claim, interest.shard})
-        ->deferred.contains(id);
+    return !interest.taker && topics_.at({interest.tenant, interest.topic})
+                                  .at(key_of(interest))
+                                  ->deferred.contains(id);
 }
 
 void InterestBook::reindex(const TopicKey& topic, const std::shared_ptr<Group>& group) {
@@ -94,7 +113,9 @@ void InterestBook::reindex(const TopicKey& topic, const std::shared_ptr<Group>& 
 InterestSet::Group InterestBook::describe(GroupKey key, const Group& group) const {
     const bool is_vague =
         group.unready > 0 || (manner_ == Manner::generous && !group.deferred.empty());
-    InterestSet::Group described{key.second, key.first, group.unfiltered > 0 || is_vague, is_vague};
+    const auto [claim, shard, scope_min] = key;
+    InterestSet::Group described{shard, claim, scope_min, group.unfiltered > 0 || is_vague,
+                                 is_vague};
     if (!group.filters.empty()) {
         std::vector<FilterEntry> added;
         added.reserve(group.interpreted.size());
@@ -109,19 +130,24 @@ InterestSet::Group InterestBook::describe(GroupKey key, const Group& group) cons
 }
 
 std::shared_ptr<const InterestSet::Topic> InterestBook::describe(const TopicKey& topic) {
-    const auto found = topics_.find(topic);
-    if (found == topics_.end()) {
-        return nullptr;
-    }
     InterestSet::Topic described{topic.first, topic.second};
-    for (const auto& [key, group] : found->second) {
-        if (!group->changed_while_indexing &&
-            group->interpreted.size() + group->deferred.size() + group->removed.size() > 0) {
-            reindex(topic, group);
+    if (const auto found = topics_.find(topic); found != topics_.end()) {
+        for (const auto& [key, group] : found->second) {
+            if (!group->changed_while_indexing &&
+                group->interpreted.size() + group->deferred.size() + group->removed.size() > 0) {
+                reindex(topic, group);
+            }
+            described.groups.push_back(describe(key, *group));
         }
-        described.groups.push_back(describe(key, *group));
     }
-    return std::make_shared<InterestSet::Topic>(std::move(described));
+    if (const auto found = consumers_.find(topic); found != consumers_.end()) {
+        for (const auto& [id, consumer] : found->second) {
+            described.consumers.push_back(consumer);
+        }
+    }
+    return described.groups.empty() && described.consumers.empty()
+               ? nullptr
+               : std::make_shared<InterestSet::Topic>(std::move(described));
 }
 
 std::shared_ptr<const InterestSet> InterestBook::snapshot() {
@@ -130,7 +156,17 @@ std::shared_ptr<const InterestSet> InterestBook::snapshot() {
     }
     const auto next = std::make_shared<InterestSet>(*set_);
     std::array<InterestSet::Bucket*, InterestSet::bucket_count> copies{};
+    std::shared_ptr<dataplane::WildcardTrie> wildcards;
     for (const TopicKey& topic : std::exchange(changed_, {})) {
+        if (wire::is_wildcard(topic.second)) {
+            if (!wildcards) {
+                wildcards = std::make_shared<dataplane::WildcardTrie>(
+                    set_->wildcards ? *set_->wildcards : dataplane::WildcardTrie());
+            }
+            wildcards->set(topic.first, topic.second, describe(topic));
+            next->wildcards = wildcards->empty() ? nullptr : wildcards;
+            continue;
+        }
         const InterestSet::Key key{topic.first, topic.second};
         const std::size_t place = InterestSet::bucket_of(key);
         if (copies[place] == nullptr) {
@@ -147,6 +183,7 @@ std::shared_ptr<const InterestSet> InterestBook::snapshot() {
             bucket.insert(position, std::move(described));
         }
     }
+    next->consumers_version = has_consumers() ? consumers_version_ : 0;
     return set_ = next;
 }
 

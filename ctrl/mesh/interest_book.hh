@@ -24,11 +24,13 @@ public:
     InterestBook(const InterestBook&) = delete;
     InterestBook& operator=(const InterestBook&) = delete;
 
-    /// An interest whose filter is not ready yet takes all. Matches are reported by `id`.
+    /// An interest whose filter is not ready yet takes all, or as a consumer nothing. Matches
+    /// are reported by `id`.
     void add(std::uint32_t id, const dataplane::Interest& interest, FilterRef filter);
     void remove(std::uint32_t id, const dataplane::Interest& interest);
 
     bool empty() const { return topics_.empty(); }
+    bool has_consumers() const { return !consumers_.empty(); }
     /// True if an exact snapshot() would lack it.
     bool defers(std::uint32_t id, const dataplane::Interest& interest) const;
 
@@ -37,7 +39,7 @@ public:
 private:
     using Ids = std::set<std::uint32_t>;
     using TopicKey = std::pair<dataplane::TenantId, std::string>;
-    using GroupKey = std::pair<dataplane::Claim, dataplane::ShardFilter>;
+    using GroupKey = std::tuple<dataplane::Claim, dataplane::ShardFilter, wire::Scope>;
 
     struct Group {
         std::size_t unfiltered = 0;
@@ -54,6 +56,10 @@ private:
     };
     using Groups = std::map<GroupKey, std::shared_ptr<Group>>;
 
+    static GroupKey key_of(const dataplane::Interest& interest) {
+        return {interest.claim, interest.shard, interest.scope_min};
+    }
+
     void note_change(const TopicKey& topic);
     void reindex(const TopicKey& topic, const std::shared_ptr<Group>& group);
     dataplane::InterestSet::Group describe(GroupKey key, const Group& group) const;
@@ -64,6 +70,8 @@ private:
     MeshOutput& output_;
     std::function<void()> on_change_;
     std::map<TopicKey, Groups> topics_;
+    std::map<TopicKey, std::map<std::uint32_t, dataplane::InterestSet::Consumer>> consumers_;
+    std::uint64_t consumers_version_ = 0;
     std::set<TopicKey> changed_;
     std::shared_ptr<const dataplane::InterestSet> set_ = std::make_shared<dataplane::InterestSet>();
 };

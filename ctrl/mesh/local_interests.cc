@@ -67,6 +67,10 @@ void LocalInterests::accept(dataplane::SubscriptionKey key,
     subscription.filter = compiled.filter;
     advert_readers_ += subscription.wants_adverts ? 1 : 0;
     books_[subscription.worker].add(subscription.number, interest, compiled.filter);
+    if (const auto& second = subscription.in_retained) {
+        retain(*second);
+        books_[subscription.worker].add(subscription.number, *second, compiled.filter);
+    }
     if (!subscription.durable_name.empty()) {
         on_reader_(key);
     }
@@ -82,6 +86,10 @@ void LocalInterests::remove(dataplane::SubscriptionKey key) {
     advert_readers_ -= subscription->wants_adverts ? 1 : 0;
     books_[subscription->worker].remove(subscription->number, interest);
     release(interest);
+    if (const auto& second = subscription->in_retained) {
+        books_[subscription->worker].remove(subscription->number, *second);
+        release(*second);
+    }
 }
 
 bool LocalInterests::is_in_force(dataplane::SubscriptionKey key) const {

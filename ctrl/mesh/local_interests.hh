@@ -19,6 +19,8 @@ public:
         bool wants_adverts;
         dataplane::notice::Purpose purpose;
         std::string durable_name;
+        /// A retroactive one has this second interest.
+        std::optional<dataplane::Interest> in_retained{};
         bool is_accepted = false; // Its filter is compiled, and it counts.
         FilterRef filter;
     };

@@ -19,8 +19,8 @@ void Mesh::restore(const Recollection& recollection) {
     durables_.on_summary(recollection.summary);
     directory_.change_own_interests(local_.take_changes());
     memory_.restore(recollection);
-    for (const dataplane::command::Resume& spool : recollection.spools) {
-        output_.broadcast(spool, nullptr);
+    for (const dataplane::Command& resumption : recollection.resumptions) {
+        output_.broadcast(resumption, nullptr);
     }
 }
 
@@ -97,8 +97,15 @@ void Mesh::on_subscribed(unsigned worker, const dataplane::notice::Subscribed& s
         drops ? dataplane::Claim::drop : dataplane::Claim::wait,
         std::string(selector),
         std::string(filter.substr(selector.size(), subscribed.pattern_bytes))};
-    local_.add(subscribed.key, {worker, subscribed.number, std::move(interest),
-                                subscribed.wants_adverts, subscribed.purpose, name});
+    std::optional<dataplane::Interest> in_retained;
+    if (subscribed.taking.role != wire::Taking::Role::none) {
+        const bool is_retroactive = subscribed.taking.role == wire::Taking::Role::retroactive;
+        (is_retroactive ? in_retained.emplace(interest) : interest).taker = {
+            subscribed.taking, {worker, subscribed.number}, subscribed.made_at_ms};
+    }
+    local_.add(subscribed.key,
+               {worker, subscribed.number, std::move(interest), subscribed.wants_adverts,
+                subscribed.purpose, name, std::move(in_retained)});
     confirmations_.add(subscribed.key);
 }
 
@@ -143,6 +150,7 @@ void Mesh::route(Time now) {
         std::exchange(hops_with_data_, hops_with_data) != hops_with_data || news.interests;
     is_table_stale_ |= router_.poll(now, news.view);
     is_table_stale_ |= peers_.poll(now, news.view);
+    is_table_stale_ |= directory_.temporaries().has_changes();
     memory_.poll(now);
     if (is_joining_ && has_joined(now) && durables_.is_ready()) {
         is_joining_ = false;
@@ -193,6 +201,9 @@ void Mesh::install_table(Time now) {
     is_table_stale_ = false;
     is_installing_ = true;
     output_.install(std::move(table));
+    if (directory_.temporaries().has_changes()) {
+        output_.broadcast(directory_.temporaries().take_changes(), nullptr);
+    }
 }
 
 void Mesh::on_installed() {

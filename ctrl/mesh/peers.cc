@@ -25,6 +25,12 @@ bool Peers::poll(Time now, bool has_view_changed) {
     for (const auto& [run, entry] : directory_.entries()) {
         if (const auto peer = peers_.find(run); peer != peers_.end()) {
             has_changed_ |= follow(run, peer->second, now, has_view_changed);
+            // Queues deal to the nearest consumer.
+            const double told_ms = peer->second.told_rtt_ms;
+            has_changed_ |=
+                has_view_changed && entry.interests->has_consumers() &&
+                peer->second.reach == Reach::routed &&
+                std::abs(directory_.rtt_ms_along(peer->second.path) - told_ms) > 1 + told_ms / 4;
             if (entry.advert) {
                 hear(run, peer->second, *entry.advert);
             }
@@ -122,6 +128,9 @@ dataplane::Destination Peers::describe(RunId run, Peer& peer) {
     destination.is_heir = peer.is_heir;
     if (peer.reach == Reach::routed) {
         destination.path = peer.path;
+        peer.told_rtt_ms = directory_.rtt_ms_along(peer.path);
+        destination.round_trip =
+            std::chrono::duration_cast<Duration>(peer.told_rtt_ms * std::chrono::milliseconds(1));
         destination.is_source_routed =
             self_.config.net_source_routing && peer.path.size() <= wire::waypoints_max + 1;
     }

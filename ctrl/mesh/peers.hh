@@ -19,6 +19,7 @@ public:
 
         Leaving leaving = Leaving::no;
         bool sheds = false;
+        double told_rtt_ms = 0;              // In the newest table.
         TopicSet crash_topics;               // As its successor tells them.
         std::uint64_t interests_version = 0; // In the newest table, with its selectors parsed.
         std::uint64_t saved_version = 0;     // In the store.

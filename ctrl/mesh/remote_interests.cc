@@ -6,14 +6,23 @@ namespace trunkline::ctrl {
 
 std::size_t RemoteInterests::bytes_of(const dataplane::Interest& interest) {
     constexpr std::size_t framing_bytes = 32;
-    return framing_bytes + interest.topic.size() + interest.selector.size() +
-           interest.pattern.size();
+    return framing_bytes * (interest.taker ? 3 : 1) + interest.topic.size() +
+           interest.selector.size() + interest.pattern.size();
+}
+
+RemoteInterests::~RemoteInterests() {
+    for (const auto& [interest, entry] : entries_) {
+        temporaries_.count(interest, -1);
+    }
 }
 
 bool RemoteInterests::add(const dataplane::Interest& interest, bool is_for_us,
                           std::uint64_t version) {
     const auto [added, is_new] = entries_.try_emplace(interest, std::make_shared<Entry>(version));
-    bytes_ += is_new ? bytes_of(interest) : 0;
+    if (is_new) {
+        bytes_ += bytes_of(interest);
+        temporaries_.count(interest, 1);
+    }
     if (!is_new || !is_for_us) {
         return is_new;
     }
@@ -24,7 +33,9 @@ bool RemoteInterests::add(const dataplane::Interest& interest, bool is_for_us,
     }
     entry.id = ++last_id_;
     book_.add(entry.id, interest, nullptr);
-    by_digest_[{interest.tenant, interest.digest()}] = added;
+    if (!interest.taker) {
+        by_digest_[{interest.tenant, interest.digest()}] = added;
+    }
     if (interest.has_filter()) {
         entry.is_unparsed = interest.pattern.empty();
         if (entry.is_unparsed) {
@@ -61,9 +72,14 @@ bool RemoteInterests::remove(const dataplane::Interest& interest) {
         durables_ -= interest.claim == dataplane::Claim::durable ? 1 : 0;
         note_parsed(*removed.mapped());
         book_.remove(removed.mapped()->id, interest);
-        by_digest_.erase({interest.tenant, interest.digest()});
+        if (!interest.taker) {
+            by_digest_.erase({interest.tenant, interest.digest()});
+        }
     }
-    bytes_ -= removed ? bytes_of(interest) : 0;
+    if (removed) {
+        bytes_ -= bytes_of(interest);
+        temporaries_.count(interest, -1);
+    }
     return !removed.empty();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/mesh/interest_book.hh"
+#include "ctrl/mesh/temporaries.hh"
 
 namespace trunkline::ctrl {
 
@@ -8,9 +9,11 @@ namespace trunkline::ctrl {
 /// a filter passes all until it is compiled, and so does one that we cannot parse.
 class RemoteInterests {
 public:
-    RemoteInterests(unsigned workers, MeshOutput& output, std::function<void()> on_change)
-        : output_(output), on_change_(std::move(on_change)),
+    RemoteInterests(unsigned workers, MeshOutput& output, Temporaries& temporaries,
+                    std::function<void()> on_change)
+        : output_(output), temporaries_(temporaries), on_change_(std::move(on_change)),
           book_(InterestBook::Manner::generous, workers, output, on_change_) {}
+    ~RemoteInterests();
 
     /// Each returns whether anything changed. Unless `is_for_us`, it is only kept to pass on.
     bool add(const dataplane::Interest& interest, bool is_for_us, std::uint64_t version);
@@ -19,6 +22,7 @@ public:
     std::vector<dataplane::Interest> all() const;
     /// The version that added it, or 0.
     std::uint64_t version_of(const dataplane::Interest& interest) const;
+    bool has_consumers() const { return book_.has_consumers(); }
     bool has_durables() const { return durables_ > 0; }
     /// The last version that added a durable one for us, or 0.
     std::uint64_t durables_version() const { return durables_version_; }
@@ -50,6 +54,7 @@ private:
     void note_parsed(Entry& entry);
 
     MeshOutput& output_;
+    Temporaries& temporaries_;
     std::function<void()> on_change_;
     InterestBook book_;
     Entries entries_;

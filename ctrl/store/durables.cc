@@ -299,11 +299,14 @@ std::shared_ptr<const dataplane::Durables> Durables::table(const RemoteInterests
     auto table = std::make_shared<dataplane::Durables>(book_.snapshot());
     for (const auto& [name, durable] : durables_) {
         if (const Interest& interest = durable->interest; durable->id != 0) {
+            std::vector digests{wire::Loss::everyone, interest.digest(),
+                                dataplane::digest_of(interest.topic)};
+            wire::for_each_digest_for(interest.topic, 0,
+                                      [&](std::uint64_t digest) { digests.push_back(digest); });
             table->all.push_back({durable->id, holder_of(name), name.first,
                                   wire::scope_of(interest.topic),
                                   durable->is_inherited ? 0 : own.version_of(interest),
-                                  interest.digest(), dataplane::digest_of(interest.topic),
-                                  dataplane::digest_of(name.first, interest.topic)});
+                                  interest.topic, std::move(digests)});
         }
     }
     std::ranges::sort(table->all, {}, &dataplane::Durables::Durable::id);

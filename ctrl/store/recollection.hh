@@ -16,7 +16,7 @@ struct Recollection {
 
     std::vector<Durable> durables;
     std::map<std::string, std::string> gateways;
-    std::vector<dataplane::command::Resume> spools;
+    std::vector<dataplane::Command> resumptions; // For every worker.
     storage::Summary summary;
 };
 

@@ -25,7 +25,10 @@ struct Delivery {
     struct Refused {
         FixedString<255> reason;
     };
-    using Item = std::variant<Frames, Gap, Confirmed, Refused>;
+    /// A browser has had all.
+    struct Browsed {};
+
+    using Item = std::variant<Frames, Gap, Confirmed, Refused, Browsed>;
 
     std::uint32_t subscription;
     Item item;

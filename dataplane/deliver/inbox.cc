@@ -60,14 +60,17 @@ bool Inbox::must_wait(const Batch& batch, Budget& budget) {
         return false;
     }
     for (Batch::Span span = batch.span_at(0); span.frames > 0; span = batch.span_at(span.end())) {
-        for (const auto& [key, subscription] :
-             subscriptions_.known_by(label_.tenant, digest_of(span.topic))) {
-            if (budget.spend(work_per_look); budget.left < -work_per_turn) {
-                return false;
-            }
-            if (subscription->is_in_the_way()) {
-                subscription->subscriber.slowed_.add(*this);
-                return true;
+        budget.spend(interests().find_all(label_.tenant, span.topic, topics_));
+        for (const InterestSet::Topic* topic : topics_) {
+            for (const auto& [key, subscription] :
+                 subscriptions_.known_by(label_.tenant, topic->digest)) {
+                if (budget.spend(work_per_look); budget.left < -work_per_turn) {
+                    return false;
+                }
+                if (subscription->is_in_the_way()) {
+                    subscription->subscriber.slowed_.add(*this);
+                    return true;
+                }
             }
         }
     }
@@ -75,34 +78,49 @@ bool Inbox::must_wait(const Batch& batch, Budget& budget) {
 }
 
 bool Inbox::match_plain(const Batch& batch, Budget& budget) {
-    const auto& plain = subscriptions_.plain_;
+    const wire::Scope scope_min = entries_.front().deliver.provenance.scope_min;
     for (Batch::Span span = batch.span_at(plain_offset_); span.frames > 0;
          span = batch.span_at(plain_offset_ = span.end())) {
-        for (auto next = plain.lower_bound({label_.tenant, span.topic, plain_number_});
-             next != plain.end() && next->second->terms.tenant == label_.tenant &&
-             next->second->topic() == span.topic;
-             ++next) {
-            Subscription& subscription = *next->second;
-            if (budget.is_spent()) {
-                plain_number_ = subscription.terms.number;
-                return false;
-            }
-            if (subscription.terms.shard.takes_all()) {
-                pick(subscription, span, budget);
+        budget.spend(interests().find_all(label_.tenant, span.topic, topics_));
+        for (const InterestSet::Topic* topic : topics_) {
+            if (topic->digest < plain_topic_ || wire::scope_of(span.topic) < scope_min) {
                 continue;
             }
-            budget.spend(work_per_look * span.frames / 4);
-            for (std::uint32_t offset = span.offset; offset < span.end();) {
-                const wire::Frame frame = batch.frame_at(offset);
-                const Stretch one{offset, static_cast<std::uint32_t>(frame.size()), 1};
-                if (subscription.terms.shard.takes(frame)) {
-                    pick(subscription, one, budget);
-                }
-                offset = one.end();
+            plain_number_ =
+                std::exchange(plain_topic_, topic->digest) == topic->digest ? plain_number_ : 0;
+            if (!match_plain(topic->name, batch, span, budget)) {
+                return false;
             }
         }
-        budget.spend(work_per_look);
-        plain_number_ = 0;
+        plain_topic_ = plain_number_ = 0;
+    }
+    return true;
+}
+
+bool Inbox::match_plain(std::string_view name, const Batch& batch, Stretch span, Budget& budget) {
+    const auto& plain = subscriptions_.plain_;
+    for (auto next = plain.lower_bound({label_.tenant, name, plain_number_});
+         next != plain.end() && next->second->terms.tenant == label_.tenant &&
+         next->second->topic() == name;
+         ++next) {
+        Subscription& subscription = *next->second;
+        if (budget.is_spent()) {
+            plain_number_ = subscription.terms.number;
+            return false;
+        }
+        if (subscription.terms.shard.takes_all()) {
+            pick(subscription, span, budget);
+            continue;
+        }
+        budget.spend(work_per_look * span.frames / 4);
+        for (std::uint32_t offset = span.offset; offset < span.end();) {
+            const wire::Frame frame = batch.frame_at(offset);
+            const Stretch one{offset, static_cast<std::uint32_t>(frame.size()), 1};
+            if (subscription.terms.shard.takes(frame)) {
+                pick(subscription, one, budget);
+            }
+            offset = one.end();
+        }
     }
     return true;
 }
@@ -121,8 +139,9 @@ bool Inbox::match_filtered(const Batch& batch, Budget& budget) {
         matcher_.reset();
         return true;
     }
-    return matcher_.match(*context_.table->by_worker[context_.worker], label_.tenant, batch,
-                          Matcher::Depth::filters, budget, on_match);
+    matcher_.heed({.scope_min = entries_.front().deliver.provenance.scope_min});
+    return matcher_.match(interests(), label_.tenant, batch, Matcher::Depth::filters, budget,
+                          on_match);
 }
 
 void Inbox::pick(Subscription& subscription, Stretch frames, Budget& budget) {

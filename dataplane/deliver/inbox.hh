@@ -23,10 +23,13 @@ private:
         message::Deliver deliver;
     };
 
+    const InterestSet& interests() const { return *context_.table->by_worker[context_.worker]; }
+
     void run() override;
     bool deliver(const Batch& batch, Budget& budget);
     bool must_wait(const Batch& batch, Budget& budget);
     bool match_plain(const Batch& batch, Budget& budget);
+    bool match_plain(std::string_view name, const Batch& batch, Stretch span, Budget& budget);
     bool match_filtered(const Batch& batch, Budget& budget);
     void pick(Subscription& subscription, Stretch frames, Budget& budget);
     void hand_over(const Batch& batch, bool is_part);
@@ -42,8 +45,10 @@ private:
     // How far the first of them has got.
     bool has_begun_ = false;
     std::uint32_t plain_offset_ = 0;
+    std::uint64_t plain_topic_ = 0; // Its digest.
     std::uint32_t plain_number_ = 0;
     Matcher matcher_;
+    InterestSet::Found topics_{context_.memory.nodes()}; // Scratch space.
 };
 
 } // namespace trunkline::dataplane

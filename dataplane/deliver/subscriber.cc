@@ -22,6 +22,29 @@ std::string_view fault_in_durable(std::string_view name, wire::WhenBehind when_b
                : "";
 }
 
+std::string_view fault_in_taking(const wire::Terms& terms, wire::Kind kind,
+                                 wire::WhenBehind when_behind) {
+    using Role = wire::Taking::Role;
+    const Role role = terms.taking.role;
+    if (!terms.durable_name.empty() && kind != wire::Kind::topic) {
+        return "only a topic can have a durable subscription";
+    }
+    if (wire::is_queue(kind) != (role != Role::none && role != Role::retroactive)) {
+        return wire::is_queue(kind) ? "a queue has no retained frames"
+                                    : "only a queue has browsers and exclusive consumers";
+    }
+    if (role != Role::none && !terms.pattern.empty()) {
+        return "a body pattern cannot pick from a queue or from retained frames";
+    }
+    if (wire::is_queue(kind) && when_behind == wire::WhenBehind::drop) {
+        return "a queue's consumer cannot drop frames";
+    }
+    return wire::is_queue(kind) &&
+                   wire::matches("Consumer.*.VirtualTopic.>", wire::bare(terms.topic))
+               ? "virtual topics are not offered: use a durable subscription, or send to the queues"
+               : "";
+}
+
 /// As notice::Subscribed has them. Null if memory is short.
 BufferRef texts_of(const wire::Terms& terms, BufferPool& pool) {
     BufferRef texts =
@@ -47,12 +70,19 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
         context.counters.subscription_refusals[reason].add();
         return text;
     };
-    auto [tenant, topic, error, is_forbidden] = access_.resolve(terms.topic);
+    const Access::Named named = access_.source(terms.topic);
+    const TenantId tenant = named.tenant;
+    std::string_view topic = named.name.view();
+    const bool keeps_temporary = if_named == notice::Purpose::temporary;
+    std::string_view error = !named.error.empty() || keeps_temporary
+                                 ? named.error
+                                 : fault_in_taking(terms, wire::kind_of(topic), when_behind);
     if (!error.empty()) {
         return refuse(SubscriptionRefusal::invalid, error);
     }
     const std::string_view name = terms.durable_name;
-    const notice::Purpose purpose = name.empty() ? notice::Purpose::plain : if_named;
+    const notice::Purpose purpose =
+        name.empty() && !keeps_temporary ? notice::Purpose::plain : if_named;
     error = name.empty() ? "" : fault_in_durable(name, when_behind, wants_adverts);
     if (!error.empty()) {
         return refuse(SubscriptionRefusal::invalid, error);
@@ -102,7 +132,9 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
                         filter.detach(),
                         terms.selector.size(),
                         terms.pattern.size(),
-                        purpose},
+                        purpose,
+                        terms.taking,
+                        terms.taking.role != wire::Taking::Role::none ? wall_clock_ms() : 0},
                        charge,
                        digest_of(digest_of(topic), shard,
                                  when_behind == wire::WhenBehind::drop || !name.empty()
@@ -119,23 +151,52 @@ std::string_view Subscriber::request(std::uint32_t id, notice::Purpose purpose,
                                     wire::WhenBehind::wait, false, purpose);
 }
 
+std::string_view Subscriber::make_temporary(std::uint32_t id, std::string_view name) {
+    return subscribe(id, {name}, wire::WhenBehind::wait, false, notice::Purpose::temporary);
+}
+
+Subscription* Subscriber::find(std::uint32_t id) const {
+    const auto found = subscriptions_.by_key_.find({id_, id});
+    return found != subscriptions_.by_key_.end() ? &found->second : nullptr;
+}
+
 void Subscriber::note_seen(std::uint32_t id, std::uint64_t frames) {
-    if (const auto found = subscriptions_.by_key_.find({id_, id});
-        found != subscriptions_.by_key_.end()) {
-        found->second.note_seen(frames);
+    if (Subscription* const subscription = find(id)) {
+        subscription->note_seen(frames);
     }
 }
 
-void Subscriber::settle(std::uint32_t id, std::uint64_t first, std::uint64_t last) {
-    if (const auto found = subscriptions_.by_key_.find({id_, id});
-        found != subscriptions_.by_key_.end()) {
-        found->second.settle(first, last);
+void Subscriber::settle(std::uint32_t id, std::uint64_t first, std::uint64_t last,
+                        wire::Outcome outcome) {
+    if (Subscription* const subscription = find(id)) {
+        subscription->settle(first, last, outcome, nullptr);
     }
+}
+
+void Subscriber::collect(std::uint32_t id, std::uint64_t first, std::uint64_t last,
+                         wire::Outcome outcome, Settlements& into) {
+    find(id)->settle(first, last, outcome, &into);
 }
 
 bool Subscriber::may_settle(std::uint32_t id) const {
-    const auto found = subscriptions_.by_key_.find({id_, id});
-    return found == subscriptions_.by_key_.end() || found->second.may_settle();
+    const Subscription* const subscription = find(id);
+    return subscription == nullptr || subscription->may_settle();
+}
+
+bool Subscriber::has_unsettled() const {
+    const auto& all = subscriptions_.by_key_;
+    return !subscriptions_.prefetches_.empty() &&
+           std::any_of(all.lower_bound({id_, 0}), all.upper_bound({id_, UINT32_MAX}),
+                       [](const auto& entry) {
+                           return entry.second.prefetch != nullptr &&
+                                  entry.second.prefetch->has_unsettled();
+                       });
+}
+
+bool Subscriber::expects_frames(std::uint32_t id) const {
+    const Subscription* const subscription = find(id);
+    return subscription != nullptr && subscription->terms.taking.settles() &&
+           subscription->prefetch->expects_frames();
 }
 
 void Subscriber::remove(Subscription& subscription) {
@@ -147,9 +208,8 @@ void Subscriber::remove(Subscription& subscription) {
 }
 
 void Subscriber::unsubscribe(std::uint32_t id) {
-    if (const auto found = subscriptions_.by_key_.find({id_, id});
-        found != subscriptions_.by_key_.end()) {
-        remove(found->second);
+    if (Subscription* const subscription = find(id)) {
+        remove(*subscription);
     }
 }
 
@@ -180,10 +240,12 @@ std::optional<Delivery> Subscriber::next() {
 }
 
 void Subscriber::limit(std::uint32_t id, std::uint64_t frames) {
-    if (const auto found = subscriptions_.by_key_.find({id_, id});
-        found != subscriptions_.by_key_.end()) {
-        found->second.limit = frames;
-        note_news(found->second);
+    if (Subscription* const subscription = find(id)) {
+        subscription->limit = frames;
+        note_news(*subscription);
+        if (subscription->prefetch != nullptr) {
+            subscription->prefetch->review();
+        }
     }
 }
 

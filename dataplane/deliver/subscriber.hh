@@ -17,6 +17,8 @@ public:
     std::string_view subscribe(std::uint32_t id, const wire::Terms& terms,
                                wire::WhenBehind when_behind, bool wants_adverts = false,
                                notice::Purpose if_named = notice::Purpose::durable);
+    /// Keeps a temporary destination in being. It is answered, and ended, as a subscription is.
+    std::string_view make_temporary(std::uint32_t id, std::string_view name);
     /// For a purpose that is no subscription. It is answered, and ended, as one is. A client id
     /// passes to a connection that comes with its holder's `token`.
     std::string_view request(std::uint32_t id, notice::Purpose purpose, std::string_view name,
@@ -25,8 +27,17 @@ public:
 
     std::optional<Delivery> next();
 
-    /// A durable subscription's client is done with these frames, counted from 1.
-    void settle(std::uint32_t id, std::uint64_t first, std::uint64_t last);
+    /// The client of a queue or of a durable subscription is done with these frames, counted
+    /// from 1.
+    void settle(std::uint32_t id, std::uint64_t first, std::uint64_t last,
+                wire::Outcome outcome = wire::Outcome::done);
+    /// The same for a commit, which makes it take effect.
+    void collect(std::uint32_t id, std::uint64_t first, std::uint64_t last, wire::Outcome outcome,
+                 Settlements& into);
+    bool has(std::uint32_t id) const { return find(id) != nullptr; }
+    bool has_unsettled() const;
+    /// True if a queue has a frame for that consumer, which may be on its way.
+    bool expects_frames(std::uint32_t id) const;
     /// False while the store is far behind with those. The client's job is woken later.
     bool may_settle(std::uint32_t id) const;
 
@@ -57,6 +68,7 @@ public:
 
     /// Its subscriptions take no more frames, and keep those that they have.
     void seal() { is_sealed_ = true; }
+    bool is_sealed() const { return is_sealed_; }
     bool is_behind() const;
 
     /// On the worker, when the client goes.
@@ -67,6 +79,7 @@ private:
     friend class Subscription;
     friend class Subscriptions;
 
+    Subscription* find(std::uint32_t id) const;
     void remove(Subscription& subscription);
     void note_news(Subscription& subscription);
     void note_full(Subscription& subscription);

@@ -20,6 +20,9 @@ Subscription::Subscription(Context& context, Subscriber& owner,
       answer_text_(context.memory.nodes()) {}
 
 void Subscription::close() {
+    if (prefetch != nullptr) {
+        prefetch->close();
+    }
     context_.counters.frame_drops[FrameDrop::subscriber_gone].add(spool_ ? spool_->frames() : 0);
     spool_.reset();
     bulk_.discard_all();
@@ -99,16 +102,26 @@ void Subscription::attach(storage::HolderId holder) {
     spool_.emplace(context_, *account_, *this, holder);
 }
 
-void Subscription::settle(std::uint64_t first, std::uint64_t last) {
-    if (terms.is_durable() && spool_) {
-        spool_->settle(first, last);
+void Subscription::settle(std::uint64_t first, std::uint64_t last, wire::Outcome outcome,
+                          Settlements* into) {
+    if (terms.taking.settles()) {
+        prefetch->settle(first, last, outcome, into != nullptr ? &into->queued : nullptr);
+    } else if (terms.is_durable() && spool_ && outcome != wire::Outcome::released) {
+        into != nullptr ? into->durable.push_back(spool_->settlement_of(first, last))
+                        : spool_->settle(first, last);
     }
 }
 
 void Subscription::note_seen(std::uint64_t frames) {
-    if (terms.is_durable() && spool_) {
+    if (terms.taking.settles()) {
+        prefetch->note_seen(frames);
+    } else if (terms.is_durable() && spool_) {
         spool_->note_seen(frames);
     }
+}
+
+void Subscription::note_news() {
+    subscriber.note_news(*this);
 }
 
 void Subscription::want_ticks() {
@@ -205,16 +218,17 @@ std::optional<Delivery::Item> Subscription::pop_bulk() {
     return item;
 }
 
-std::optional<Delivery> Subscription::pop() {
-    std::optional<Delivery::Item> item;
-    if (const Answer answer = std::exchange(answer_due_, Answer::none); answer == Answer::refused) {
-        item = Delivery::Refused{{answer_text_}};
-    } else if (answer == Answer::confirmed) {
-        item = Delivery::Confirmed{answer_text_};
-        is_confirmed_ = true;
-    } else if (telemetry_in_a_row_ >= telemetry_per_bulk) {
-        item = pop_bulk();
+std::optional<Delivery::Item> Subscription::pop_prefetch() {
+    std::optional<Delivery::Item> item = prefetch->pop();
+    if (item && spool_ && std::holds_alternative<Delivery::Frames>(*item)) {
+        spool_->note_others(1);
     }
+    return item;
+}
+
+std::optional<Delivery::Item> Subscription::pop_live() {
+    std::optional<Delivery::Item> item =
+        telemetry_in_a_row_ >= telemetry_per_bulk ? pop_bulk() : std::nullopt;
     if (!item && (!terms.is_durable() || spool_)) {
         ++telemetry_in_a_row_;
         item = telemetry_.pop(allowance());
@@ -223,8 +237,25 @@ std::optional<Delivery> Subscription::pop() {
             spool_->note_others(frames->count);
         }
     }
-    if (!item) {
-        item = pop_bulk();
+    return item ? std::move(item) : pop_bulk();
+}
+
+std::optional<Delivery> Subscription::pop() {
+    std::optional<Delivery::Item> item;
+    if (const Answer answer = std::exchange(answer_due_, Answer::none); answer == Answer::refused) {
+        item = Delivery::Refused{{answer_text_}};
+    } else if (answer == Answer::confirmed) {
+        item = Delivery::Confirmed{answer_text_};
+        is_confirmed_ = true;
+        if (prefetch != nullptr && !terms.taking.settles()) {
+            prefetch->poll_owners();
+        }
+    } else if (prefetch != nullptr && is_confirmed_) {
+        item = pop_prefetch();
+    }
+    // Retained frames are older than any live one.
+    if (!item && (prefetch == nullptr || prefetch->has_given_all())) {
+        item = pop_live();
     }
     return item ? std::optional(Delivery{terms.key.id, std::move(*item)}) : std::nullopt;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dataplane/queue/prefetch.hh"
 #include "dataplane/spool/subscription_spool.hh"
 
 namespace trunkline::dataplane {
@@ -8,7 +9,8 @@ class Subscriber;
 
 /// One subscription: its terms, and a queue for each tier, so that telemetry neither waits behind
 /// bulk nor holds anyone back. One that waits tells the control core when it is full, and then
-/// still takes the frames that are on their way. A durable one gets its bulk from the store.
+/// still takes the frames that are on their way. A durable one gets its bulk from the store,
+/// and a queue's consumer all its frames from its Prefetch.
 class Subscription {
 public:
     Subscription(Context& context, Subscriber& owner, const notice::Subscribed& subscribed,
@@ -18,7 +20,8 @@ public:
 
     bool has_filter() const { return terms.selector_bytes + terms.pattern_bytes > 0; }
     bool takes(const Provenance& provenance, wire::Tier tier) const {
-        return (terms.purpose == notice::Purpose::plain ||
+        return !wire::is_queue(wire::kind_of(topic())) &&
+               (terms.purpose == notice::Purpose::plain ||
                 (terms.is_durable() && tier == wire::Tier::telemetry)) &&
                scope_ >= provenance.scope_min && provenance.table_serial >= since.table_serial &&
                provenance.interests_version >= since.interests_version;
@@ -38,11 +41,15 @@ public:
     /// that has no room for them.
     bool spill();
     void attach(storage::HolderId holder);
-    void settle(std::uint64_t first, std::uint64_t last);
+    /// With `into`, the settlement goes there and does not take effect.
+    void settle(std::uint64_t first, std::uint64_t last, wire::Outcome outcome, Settlements* into);
     bool may_settle() const { return !spool_ || !spool_->is_congested(); }
     /// Its client has passed only so many frames to its program.
     void note_seen(std::uint64_t frames);
-    // For its spool.
+    std::uint64_t allowance() const { return limit - std::min(handed, limit); }
+
+    // For its spool and its prefetch.
+    void note_news();
     void on_spool_news();
     void want_ticks();
 
@@ -75,7 +82,8 @@ public:
     bool is_paused = false;
     Duration neglected_for{}; // While it was full and paused, with no frame handed since.
 
-    Picks picks; // Of the batch that is being matched.
+    Prefetch* prefetch = nullptr; // Of one that takes queued or retained frames.
+    Picks picks;                  // Of the batch that is being matched.
 
 private:
     enum class Answer : std::uint8_t { none, confirmed, refused };
@@ -83,12 +91,13 @@ private:
     DeliveryQueue& queue_of(wire::Tier tier) {
         return tier == wire::Tier::telemetry ? telemetry_ : bulk_;
     }
-    std::uint64_t allowance() const { return limit - std::min(handed, limit); }
     bool waits() const { return terms.when_behind == wire::WhenBehind::wait; }
     void shed_excess();
     void review(bool has_no_room);
     bool is_over() const;
     void spill_excess();
+    std::optional<Delivery::Item> pop_prefetch();
+    std::optional<Delivery::Item> pop_live();
     std::optional<Delivery::Item> pop_spool();
     std::optional<Delivery::Item> pop_bulk();
 

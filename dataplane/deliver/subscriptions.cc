@@ -2,10 +2,10 @@
 
 namespace trunkline::dataplane {
 
-Subscriptions::Subscriptions(Context& context)
-    : context_(context), inboxes_(context.memory.nodes()), by_key_(context.memory.nodes()),
-      by_number_(context.memory.nodes()), plain_(context.memory.nodes()),
-      advert_readers_(context.memory.nodes()) {
+Subscriptions::Subscriptions(Context& context, Exchange& exchange)
+    : context_(context), exchange_(exchange), inboxes_(context.memory.nodes()),
+      by_key_(context.memory.nodes()), by_number_(context.memory.nodes()),
+      plain_(context.memory.nodes()), advert_readers_(context.memory.nodes()) {
     matches_.reserve(context.settings.subscriptions_max);
 }
 
@@ -13,12 +13,51 @@ void Subscriptions::on_deliver(unsigned from, message::Deliver&& deliver) {
     inbox_of(deliver.label).push(from, std::move(deliver));
 }
 
+Prefetch* Subscriptions::prefetch_for(TenantId tenant, wire::RunId from, wire::Note farewell) {
+    const auto found = by_number_.find(farewell.consumer.number);
+    if (found != by_number_.end() && found->second->terms.tenant == tenant &&
+        found->second->prefetch != nullptr) {
+        return found->second->prefetch;
+    }
+    if (farewell.kind == wire::Note::Kind::offer) {
+        farewell.kind = wire::Note::Kind::leave;
+        exchange_.send(tenant, from, farewell);
+    }
+    return nullptr;
+}
+
+void Subscriptions::on_deal(const message::Dealings& dealings, Stretch one,
+                            const wire::Deal& deal) {
+    const wire::Note as_offer{.kind = wire::Note::Kind::offer,
+                              .consumer = deal.consumer,
+                              .session = deal.session,
+                              .count = deal.sequence - 1,
+                              .tickets = {.route = dealings.batch.frame_at(one.offset).key_hash()}};
+    if (Prefetch* const prefetch = prefetch_for(dealings.tenant, dealings.from, as_offer)) {
+        prefetch->on_deal(dealings.from, dealings.batch, one, deal);
+    }
+}
+
+void Subscriptions::on_note(TenantId tenant, wire::RunId from, const wire::Note& note) {
+    if (Prefetch* const prefetch = prefetch_for(tenant, from, note)) {
+        prefetch->on_note(from, note);
+    }
+}
+
+void Subscriptions::on_break(TenantId tenant, wire::RunId run) {
+    for (auto& [number, prefetch] : prefetches_) {
+        if (by_number_.at(number)->terms.tenant == tenant) {
+            prefetch.on_break(run);
+        }
+    }
+}
+
 void Subscriptions::announce(const command::Announce& announce) {
     const Provenance provenance{announce.scope_min, UINT64_MAX, context_.table->serial};
     for (auto& [key, subscription] : by_key_) {
         const TenantId tenant = subscription.terms.tenant;
         if (!announce.is_for_durables_only && subscription.takes(provenance, wire::Tier::bulk) &&
-            announce.concerns(tenant, digest_of(tenant, subscription.topic()))) {
+            announce.concerns(tenant, subscription.topic())) {
             subscription.push(announce.gap);
         }
     }
@@ -49,6 +88,12 @@ void Subscriptions::on_tick() {
     }
     for (auto next = spooling_.begin(); next != spooling_.end();) {
         (next++)->on_tick();
+    }
+    if (context_.now - prefetches_ticked_at_ >= std::chrono::milliseconds(100)) {
+        prefetches_ticked_at_ = context_.now;
+        for (auto& [number, prefetch] : prefetches_) {
+            prefetch.on_tick();
+        }
     }
     if (context_.accounts.is_anyone_short()) {
         for (auto& [key, subscription] : by_key_) {
@@ -95,12 +140,14 @@ bool Subscriptions::is_any_behind() const {
                                [](const auto& entry) { return entry.second.behind_bytes() > 0; });
 }
 
-std::array<Subscriptions::DigestKey, 3>
-Subscriptions::digest_keys_of(const Subscription& subscription) {
-    const notice::Subscribed& terms = subscription.terms;
-    return {{{terms.tenant, subscription.digest, terms.number},
-             {terms.tenant, digest_of(subscription.topic()), terms.number},
-             {terms.tenant, wire::Loss::everyone, terms.number}}};
+void Subscriptions::for_each_key_of(const Subscription& subscription, auto visit) {
+    const auto with = [&](std::uint64_t digest) {
+        visit(DigestKey{subscription.terms.tenant, digest, subscription.terms.number});
+    };
+    std::ranges::for_each(
+        std::array{subscription.digest, digest_of(subscription.topic()), wire::Loss::everyone},
+        with);
+    wire::for_each_digest_for(subscription.topic(), 0, with);
 }
 
 void Subscriptions::add(Subscriber& subscriber, notice::Subscribed terms,
@@ -112,12 +159,14 @@ void Subscriptions::add(Subscriber& subscriber, notice::Subscribed terms,
         by_key_.try_emplace(terms.key, context_, subscriber, terms, charge, digest).first->second;
     by_number_.emplace(terms.number, &added);
     requests_ += terms.purpose >= notice::Purpose::removal ? 1 : 0;
+    if (terms.taking.role != wire::Taking::Role::none) {
+        added.prefetch =
+            &prefetches_.try_emplace(terms.number, context_, exchange_, added).first->second;
+    }
     if (!added.has_filter()) {
         plain_.emplace(PlainKey{terms.tenant, added.topic(), terms.number}, &added);
     }
-    for (const DigestKey& key : digest_keys_of(added)) {
-        by_digest_.emplace(key, &added);
-    }
+    for_each_key_of(added, [&](const DigestKey& key) { by_digest_.emplace(key, &added); });
     if (terms.wants_adverts) {
         ++advert_readers_[terms.tenant];
     }
@@ -128,15 +177,14 @@ void Subscriptions::remove(Subscription& subscription) {
     const notice::Subscribed& terms = subscription.terms;
     const SubscriptionKey key = terms.key;
     plain_.erase({terms.tenant, subscription.topic(), terms.number});
-    for (const DigestKey& digest_key : digest_keys_of(subscription)) {
-        by_digest_.erase(digest_key);
-    }
+    for_each_key_of(subscription, [this](const DigestKey& known) { by_digest_.erase(known); });
     if (terms.wants_adverts && --advert_readers_[terms.tenant] == 0) {
         advert_readers_.erase(terms.tenant);
     }
     by_number_.erase(terms.number);
     requests_ -= terms.purpose >= notice::Purpose::removal ? 1 : 0;
     subscription.close();
+    prefetches_.erase(terms.number);
     by_key_.erase(key);
     context_.control.notify(notice::Unsubscribed{key});
 }

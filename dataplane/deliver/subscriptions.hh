@@ -14,10 +14,14 @@ namespace trunkline::dataplane {
 /// tier.
 class Subscriptions {
 public:
-    explicit Subscriptions(Context& context);
+    Subscriptions(Context& context, Exchange& exchange);
 
     void on_deliver(unsigned from, message::Deliver&& deliver);
 
+    // From the owners of queues.
+    void on_deal(const message::Dealings& dealings, Stretch one, const wire::Deal& deal);
+    void on_note(TenantId tenant, wire::RunId from, const wire::Note& note);
+    void on_break(TenantId tenant, wire::RunId run);
     /// Gives a frame from this gateway itself to those who asked for advertisements.
     void offer_advert(Bytes frame, std::optional<TenantId> only_tenant = {});
 
@@ -51,7 +55,7 @@ private:
     using DigestKey = std::tuple<TenantId, std::uint64_t, std::uint32_t>;
 
     /// What a wire::Loss can call it.
-    static std::array<DigestKey, 3> digest_keys_of(const Subscription& subscription);
+    static void for_each_key_of(const Subscription& subscription, auto visit);
     auto known_by(TenantId tenant, std::uint64_t digest) const {
         return std::ranges::subrange(by_digest_.lower_bound({tenant, digest, 0}),
                                      by_digest_.upper_bound({tenant, digest, UINT32_MAX}));
@@ -62,11 +66,16 @@ private:
     void add(Subscriber& subscriber, notice::Subscribed terms, SubscriptionQuota::Charge charge,
              std::uint64_t digest);
     void remove(Subscription& subscription);
+    /// Null, after telling the owner, if that consumer has gone.
+    Prefetch* prefetch_for(TenantId tenant, wire::RunId from, wire::Note farewell);
 
     Context& context_;
+    Exchange& exchange_;
     std::pmr::map<wire::FlowLabel, Inbox> inboxes_;
     std::pmr::map<SubscriptionKey, Subscription> by_key_;
     std::pmr::unordered_map<std::uint32_t, Subscription*> by_number_;
+    std::pmr::map<std::uint32_t, Prefetch> prefetches_{context_.memory.nodes()}; // By number.
+    Time prefetches_ticked_at_{};
     std::pmr::map<PlainKey, Subscription*> plain_; // The table finds the others.
     std::pmr::map<DigestKey, Subscription*> by_digest_{context_.memory.nodes()};
     IntrusiveList<Subscription, &Subscription::full_on_worker> full_;

@@ -73,7 +73,7 @@ void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
         held_.back().flags |= wire::BundlePrefix::frame_ends_later;
         Held& held = append(Slice::whole(part), info, now);
         held.flags = wire::BundlePrefix::frame_began_earlier;
-        held.topic = digest_of(batch.first().topic());
+        held.topic = wire::digests_of(batch.first().topic());
         first.need += held.need;
     }
     held_.back().frames = batch.frames;
@@ -112,12 +112,12 @@ void FlowSender::pop_front() {
 
 // There is no time to match them all again, so they concern whoever subscribes to their topics.
 void FlowSender::blame_topics(const Held& held) {
-    if (held.frames > 0 && held.topic != 0) {
+    if (held.frames > 0 && !held.topic.empty()) {
         untold_.blame(held.topic, 1, wire::GapCause::shed);
     } else if (held.frames > 0) {
         Batch{.buffer = held.payload.buffer, .has_one_topic = false}.for_each_span(
             [this](const Batch::Span& span) {
-                untold_.blame(digest_of(span.topic), span.frames, wire::GapCause::shed);
+                untold_.blame(wire::digests_of(span.topic), span.frames, wire::GapCause::shed);
             });
     }
     untold_.frames += held.frames;

@@ -139,7 +139,7 @@ private:
         std::uint64_t stream;
         std::uint64_t position;
         std::uint8_t keeping;
-        std::uint64_t topic; // The digest_of() it, for a part of a large frame.
+        wire::Digests topic; // For a part of a large frame.
         bool is_last;
         DropPolicy policy;
         std::uint8_t flags;

@@ -1,5 +1,7 @@
 #include "dataplane/forward/inbound_flows.hh"
 
+#include "dataplane/queue/exchange.hh"
+
 namespace trunkline::dataplane {
 namespace {
 
@@ -79,6 +81,13 @@ bool InboundFlows::Flow::deliver(const FlowReceiver::Ready& ready) {
     using Fields = wire::DataFields;
     Context& context = inbound_flows_.context_;
     Fanout& fanout = inbound_flows_.fanout_;
+    if (label_.tier == wire::Tier::queue) { // Consumers' credit bounds it.
+        if (origin != nullptr) {
+            Exchange::hand_out(context, {label_.tenant, origin->run,
+                                         ready.frames_missed > 0 ? Batch{} : ready.batch});
+        }
+        return true;
+    }
     const auto is = [&](std::uint8_t flag) { return (ready.keeping & flag) != 0; };
     const bool has_version = ready.interests_version > 0 && !is(Fields::for_earlier_run);
     const Provenance provenance{scope_min_, has_version ? ready.interests_version : UINT64_MAX};

@@ -2,6 +2,7 @@
 
 #include "wire/bundle.hh"
 #include "wire/client_protocol.hh"
+#include "wire/wildcard.hh"
 
 #include <memory_resource>
 
@@ -17,6 +18,11 @@ public:
 
     /// It leaves `frames` alone, since several interests can want one frame.
     void blame(std::uint64_t whom, std::uint64_t count, wire::GapCause cause);
+    void blame(const wire::Digests& topic, std::uint64_t count, wire::GapCause cause) {
+        for (const std::uint64_t whom : topic) {
+            blame(whom, count, cause);
+        }
+    }
     void add(const Losses& more);
     /// For losses that all have one cause.
     void set_cause(wire::GapCause cause);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text/fixed_string.hh"
+#include "base/time.hh"
 #include "dataplane/counters.hh"
 #include "dataplane/match/interest.hh"
 #include "store/request.hh"
@@ -53,6 +54,7 @@ struct Destination {
     bool is_closing = false;  // Its clients have gone, and only durable subscriptions are left.
     /// Of two runs with one name, only the older is owed frames for durable subscriptions.
     bool is_heir = false;
+    Duration round_trip{}; // It is kept fresh only while that gateway has consumers of queues.
     wire::RunId transit_hop = 0; // For others' bundles that name no waypoints.
     std::shared_ptr<const InterestSet> interests;
     std::uint64_t interests_version = 0;
@@ -91,9 +93,8 @@ struct Durables {
         TenantId tenant;
         wire::Scope scope;
         std::uint64_t since_version; // As command::Start's.
-        std::uint64_t interest_digest;
-        std::uint64_t topic_digest;
-        std::uint64_t tenant_topic_digest;
+        std::string topic;
+        std::vector<std::uint64_t> digests; // What a wire::Loss can call it.
     };
 
     std::shared_ptr<const InterestSet> interests = std::make_shared<InterestSet>();

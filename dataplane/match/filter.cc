@@ -45,8 +45,8 @@ std::uint64_t Filter::digest_of(std::string_view selector, std::string_view body
 
 Filter::~Filter() = default;
 
-bool Filter::selects(const wire::Frame& frame) const noexcept {
-    return selector::selects(program_.view(), frame);
+bool Filter::selects(const wire::Frame& frame, unsigned deliveries) const noexcept {
+    return selector::selects(program_.view(), frame, deliveries);
 }
 
 } // namespace trunkline::dataplane::selector

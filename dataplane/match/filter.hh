@@ -38,7 +38,7 @@ public:
     bool takes_all() const { return program_.nodes.empty() && !body_; }
 
     /// The selector's verdict alone: the body pattern needs a worker's scratch.
-    bool selects(const wire::Frame& frame) const noexcept;
+    bool selects(const wire::Frame& frame, unsigned deliveries = 0) const noexcept;
 
     /// Of its two texts. 0 if both are empty.
     static std::uint64_t digest_of(std::string_view selector, std::string_view body_pattern);

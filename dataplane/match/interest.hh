@@ -4,7 +4,9 @@
 #include "dataplane/access.hh"
 #include "dataplane/match/filter_set.hh"
 #include "dataplane/runtime/batch.hh"
-#include "wire/topic.hh"
+#include "wire/client_protocol.hh"
+#include "wire/deal.hh"
+#include "wire/wildcard.hh"
 
 #include <memory>
 #include <string>
@@ -44,6 +46,16 @@ inline std::uint64_t digest_of(TenantId tenant, std::string_view topic) {
     return hash_of(topic, tenant);
 }
 
+/// One consumer, to which the owners of queues and of retained frames deal.
+struct Taker {
+    wire::Taking taking;
+    wire::ConsumerId id{};
+    std::uint64_t since_ms =
+        0; // On the wall clock, so that all owners pick the same exclusive one.
+
+    auto operator<=>(const Taker&) const = default;
+};
+
 /// What a subscription asks for.
 struct Interest {
     TenantId tenant = 0;
@@ -52,10 +64,16 @@ struct Interest {
     Claim claim = Claim::wait;
     std::string selector;
     std::string pattern;
+    std::optional<Taker> taker{}; // Then no frames are forwarded for it.
+    /// Of the topics that another gateway's wildcard can have from here.
+    wire::Scope scope_min = wire::Scope::gateway;
 
     bool has_filter() const { return !selector.empty() || !pattern.empty(); }
     /// As a client names it.
     std::string given_topic() const {
+        if (const auto named = wire::Destination::of(topic); named.kind != wire::Kind::topic) {
+            return std::string(named.prefix_in(wire::uri_spelling)).append(named.bare_name);
+        }
         return shard.takes_all() ? topic : topic + "." + std::to_string(shard.index);
     }
     std::uint64_t digest() const {
@@ -65,6 +83,8 @@ struct Interest {
     auto operator<=>(const Interest&) const = default;
 };
 
+class WildcardTrie;
+
 /// All that a gateway or a worker wants. The control core builds it; workers only read it. Its
 /// topics are spread over buckets, so that the next version can share all but the changed ones.
 struct InterestSet {
@@ -72,16 +92,24 @@ struct InterestSet {
     struct Group {
         ShardFilter shard;
         Claim claim;
+        wire::Scope scope_min;
         bool takes_all;
         bool is_vague; // It takes all for filters that are not ready yet.
         std::optional<selector::FilterSet> filters;
 
-        auto key() const { return std::pair(claim, shard); }
+        auto key() const { return std::tuple(claim, shard, scope_min); }
+    };
+
+    struct Consumer : Taker {
+        std::shared_ptr<const selector::Filter> filter; // Or null.
+        wire::Scope scope_min;
     };
     struct Topic {
         TenantId tenant;
         std::string name;
         std::vector<Group> groups; // By their keys, so the strongest claims come first.
+        std::vector<Consumer> consumers{};
+        std::uint64_t digest = digest_of(name);
     };
     using Bucket = std::vector<std::shared_ptr<const Topic>>; // Sorted by key_of().
     using Key = std::pair<TenantId, std::string_view>;
@@ -93,11 +121,19 @@ struct InterestSet {
         return (std::hash<std::string_view>()(key.second) + key.first) % bucket_count;
     }
 
+    /// The topic of just that name, and the wildcards that match it.
+    using Found = std::pmr::vector<const Topic*>;
+
     const Topic* find(TenantId tenant, std::string_view name) const;
+    /// Replaces `found`, and returns the work that it took.
+    Work find_all(TenantId tenant, std::string_view name, Found& found) const;
+    bool has(TenantId tenant, std::string_view name) const;
     bool has_any_topic_of(TenantId tenant, const Batch& batch) const;
 
     static constexpr std::size_t bucket_count = 64;
     std::array<std::shared_ptr<const Bucket>, bucket_count> buckets;
+    std::shared_ptr<const WildcardTrie> wildcards; // Null if there are none.
+    std::uint64_t consumers_version = 0;           // 0 if there are none.
 };
 
 } // namespace trunkline::dataplane

@@ -1,6 +1,7 @@
 #include "dataplane/match/interpreter.hh"
 
 #include "dataplane/match/like.hh"
+#include "wire/destination.hh"
 
 #include <algorithm>
 #include <utility>
@@ -132,10 +133,32 @@ Value find_property(const wire::Frame& frame, std::string_view name, Value other
     return otherwise;
 }
 
+using Uri = FixedString<2 * wire::topic_bytes_max>;
+
+Value as_uri(const wire::Destination& destination, Uri& text) {
+    text = {destination.prefix_in(wire::uri_spelling), destination.bare_name};
+    return Value(text.view());
+}
+
+// Each lasts until its thread looks at the next frame.
+Value destination_of(const wire::Frame& frame) {
+    thread_local Uri text;
+    return as_uri(wire::Destination::of(frame.topic()), text);
+}
+
+Value reply_to_of(const wire::Frame& frame) {
+    thread_local Uri text;
+    const Value given = find_property(frame, wire::reply_to_property, Value());
+    const auto destination = given.is_text()
+                                 ? wire::Destination::parse(given.text(), wire::path_spelling)
+                                 : std::nullopt;
+    return destination ? as_uri(*destination, text) : given;
+}
+
 class Interpreter {
 public:
-    Interpreter(const ProgramView& program, const wire::Frame& frame)
-        : program_(program), frame_(frame) {}
+    Interpreter(const ProgramView& program, const wire::Frame& frame, unsigned deliveries)
+        : program_(program), frame_(frame), deliveries_(deliveries) {}
 
     Truth test(const Node& node) const {
         switch (node.op) {
@@ -176,7 +199,8 @@ private:
         if (node.op == Op::literal) {
             return node.value;
         }
-        return node.is_identifier() ? value_of_identifier(node, frame_) : operate(node);
+        return node.is_identifier() ? value_of_identifier(node, frame_, deliveries_)
+                                    : operate(node);
     }
 
     Value operate(const Node& node) const {
@@ -197,7 +221,7 @@ private:
     }
 
     Truth test_text(const Node& node) const {
-        const Value tested = value_of_identifier(left(node), frame_);
+        const Value tested = value_of_identifier(left(node), frame_, deliveries_);
         if (!tested.is_text()) {
             return tested.is_null() ? Truth::unknown : Truth::no;
         }
@@ -208,13 +232,14 @@ private:
 
     const ProgramView& program_;
     const wire::Frame& frame_;
+    unsigned deliveries_;
 };
 
 } // namespace
 
-bool selects(const ProgramView& program, const wire::Frame& frame) noexcept {
+bool selects(const ProgramView& program, const wire::Frame& frame, unsigned deliveries) noexcept {
     return program.nodes.empty() ||
-           Interpreter(program, frame).test(program.nodes.back()) == Truth::yes;
+           Interpreter(program, frame, deliveries).test(program.nodes.back()) == Truth::yes;
 }
 
 Value constant_value(const ProgramView& program, const Node& node) noexcept {
@@ -225,13 +250,24 @@ Value constant_value(const ProgramView& program, const Node& node) noexcept {
     return node.op == Op::literal ? node.value : Value();
 }
 
-Value value_of_identifier(const Node& identifier, const wire::Frame& frame) noexcept {
+Value value_of_identifier(const Node& identifier, const wire::Frame& frame,
+                          unsigned deliveries) noexcept {
     const std::string_view name = identifier.value.text();
     switch (identifier.op) {
     case Op::priority:
         return Value(std::int32_t{frame.priority()});
     case Op::delivery_mode:
         return find_property(frame, name, Value(std::string_view("NON_PERSISTENT")));
+    case Op::destination:
+        return destination_of(frame);
+    case Op::reply_to:
+        return reply_to_of(frame);
+    case Op::redelivered:
+        return Value(deliveries > 0);
+    case Op::delivery_count:
+        return Value(static_cast<std::int32_t>(deliveries + 1));
+    case Op::group_sequence:
+        return find_property(frame, name, Value(std::int32_t{0}));
     case Op::expiration:
         return find_property(frame, name, Value(static_cast<std::int64_t>(frame.expires_at_ms())));
     default:

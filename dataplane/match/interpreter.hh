@@ -6,12 +6,14 @@
 namespace trunkline::dataplane::selector {
 
 /// Whether the selector is true, rather than false or unknown. The recursion is no deeper than the
-/// grammar's limits on nesting and terms allow.
-bool selects(const ProgramView& program, const wire::Frame& frame) noexcept;
+/// grammar's limits on nesting and terms allow. `deliveries` are those of a queued frame so far.
+bool selects(const ProgramView& program, const wire::Frame& frame,
+             unsigned deliveries = 0) noexcept;
 
 /// Of a literal, with any signs before it. Null for every other node.
 Value constant_value(const ProgramView& program, const Node& node) noexcept;
 
-Value value_of_identifier(const Node& identifier, const wire::Frame& frame) noexcept;
+Value value_of_identifier(const Node& identifier, const wire::Frame& frame,
+                          unsigned deliveries = 0) noexcept;
 
 } // namespace trunkline::dataplane::selector

@@ -8,9 +8,14 @@ namespace trunkline::dataplane::selector {
 
 enum class Op : std::uint8_t {
     literal,  // `value`
-    property, // `value` is the name, as for the three header fields that follow.
+    property, // `value` is the name, as for the header fields that follow.
     priority,
     delivery_mode,
+    destination,
+    reply_to,
+    redelivered,
+    delivery_count,
+    group_sequence,
     expiration,
 
     plus, // Of `left`.

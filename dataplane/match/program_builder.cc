@@ -15,13 +15,22 @@ namespace {
 static_assert(wire::selector_bytes_max <= std::numeric_limits<NodeId>::max());
 
 Op op_of_identifier(std::string_view name) {
-    if (name == "JMSPriority") {
-        return Op::priority;
+    using Header = std::pair<std::string_view, Op>;
+    constexpr auto headers = std::to_array<Header>({{"JMSPriority", Op::priority},
+                                                    {"JMSDeliveryMode", Op::delivery_mode},
+                                                    {"JMSDestination", Op::destination},
+                                                    {"JMSReplyTo", Op::reply_to},
+                                                    {"JMSRedelivered", Op::redelivered},
+                                                    {"JMSXDeliveryCount", Op::delivery_count},
+                                                    {"JMSXGroupSeq", Op::group_sequence},
+                                                    {"JMSExpiration", Op::expiration}});
+    // ActiveMQ works these out. Here they would never match.
+    if (name.starts_with("JMSActiveMQBroker") || name == "JMSXProducerTXID" ||
+        name == "JMSXGroupFirstForConsumer") {
+        throw SyntaxError{name.begin(), "expected a property that frames have here"};
     }
-    if (name == "JMSDeliveryMode") {
-        return Op::delivery_mode;
-    }
-    return name == "JMSExpiration" ? Op::expiration : Op::property;
+    const auto* found = std::ranges::find(headers, name, &Header::first);
+    return found != headers.end() ? found->second : Op::property;
 }
 
 } // namespace

@@ -36,6 +36,7 @@ public:
 
     /// Of what it waits for, or has just passed.
     HoldDepth hold_depth() const;
+    wire::FlowLabel label() const { return label_; }
     bool has_open_batch() const { return open_ != nullptr; }
     /// Of the large frames that wait at the shard's worker, or more.
     std::size_t large_bytes_waiting() const { return large_bytes_; }

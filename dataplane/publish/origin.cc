@@ -1,4 +1,6 @@
 #include "dataplane/publish/origin.hh"
+
+#include "dataplane/queue/queues.hh"
 #include <ranges>
 
 namespace trunkline::dataplane {
@@ -23,9 +25,9 @@ bool is_joinable(const PublisherQueues::Request& request) {
 
 } // namespace
 
-Origin::Origin(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler,
+Origin::Origin(Context& context, Fanout& fanout, Queues& retained, LaneScheduler& lane_scheduler,
                wire::FlowLabel label)
-    : Job(context.scheduler), context_(context), fanout_(fanout),
+    : Job(context.scheduler), context_(context), fanout_(fanout), retained_(retained),
       group_(context, lane_scheduler, *this, label), queues_(group_),
       admitted_(context.memory.nodes()), survey_(group_), selections_(context.memory.nodes()),
       barriers_(context.memory.nodes()) {}
@@ -75,7 +77,7 @@ void Origin::on_missed(std::string_view topic) {
 bool Origin::tell_missed() {
     const std::string_view topic = missed_.front().view();
     Losses losses(context_.memory.nodes());
-    losses.blame(digest_of(topic), losses.frames = 1, wire::GapCause::origin_lost);
+    losses.blame(wire::digests_of(topic), losses.frames = 1, wire::GapCause::origin_lost);
     const Missing missing{context_.table->self, 1, 1,
                           context_.memory.headers.copy_of(losses.bytes())};
     if (!missing.losses || !fanout_.has_room_for_gap(group_.label, *this)) {
@@ -84,7 +86,7 @@ bool Origin::tell_missed() {
     fanout_.send(group_.label, {}, missing);
     durables_.push({.content = missing, .place = ordinal_, .sealed_at = Time::min()});
     for (const Destination& destination : context_.table->destinations) {
-        if (destination.interests->find(group_.label.tenant, topic) != nullptr) {
+        if (destination.interests->has(group_.label.tenant, topic)) {
             spools_.skip(
                 losses,
                 group_.flows.try_emplace(destination.run, group_, destination).first->second);
@@ -210,7 +212,11 @@ std::size_t Origin::dispatch() {
     if (is_kept) {
         durables_.push({batch_, {}, {}, ordinal_ + 1, publisher, sealed_at});
     }
-    if (!fanout_.send(group_.label, {}, batch_) && !is_kept && survey_.recipients().empty()) {
+    if (batch_.has_retained) {
+        retained_.retain(group_.label.tenant, batch_);
+    }
+    if (!fanout_.send(group_.label, {}, batch_) && !is_kept && !batch_.has_retained &&
+        survey_.recipients().empty()) {
         context_.counters.frame_drops[FrameDrop::no_subscriber].add(batch_.frames);
     }
     std::size_t slowest = wire::payload_bytes_max;
@@ -320,11 +326,12 @@ void Origin::on_ack(wire::RunId destination, const wire::AckFields& ack) {
 
 // The old table is still alive here, so a flow can name a destination that the new one lacks.
 void Origin::on_new_table() {
-    // A gateway's next run takes over what its last one wanted, so a survey of the old ones is
-    // void.
+    // A gateway's next run takes over what its last one wanted, and one that closes wants less.
+    // Either makes a survey void.
     std::uint64_t runs = 0;
     for (const Destination& destination : context_.table->destinations) {
-        runs = mix(runs, destination.run + (destination.is_heir ? 1 : 0));
+        runs = mix(mix(runs, destination.run),
+                   (destination.is_heir ? 1U : 0U) | (destination.is_closing ? 2U : 0U));
     }
     if (std::exchange(runs_digest_, runs) != runs) {
         survey_.clear();

@@ -8,12 +8,15 @@
 
 namespace trunkline::dataplane {
 
+class Queues;
+
 /// Dispatches the batches of one tenant, shard and tier, on the shard's worker: to the local
 /// subscribers, and to a flow or a spool for each gateway that wants them. It also answers flushes.
 /// PublisherQueues decides whose batch is next, and from there on a batch waits for no flow.
 class Origin final : public Job {
 public:
-    Origin(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler, wire::FlowLabel label);
+    Origin(Context& context, Fanout& fanout, Queues& retained, LaneScheduler& lane_scheduler,
+           wire::FlowLabel label);
 
     void on_publish(unsigned from, message::Publish&& publish);
     void on_flush(unsigned from, const message::Flush& flush);
@@ -57,6 +60,7 @@ private:
 
     Context& context_;
     Fanout& fanout_;
+    Queues& retained_;
     OutboundFlow::FlowGroup group_;
     PublisherQueues queues_;
     std::pmr::list<Request> admitted_;

@@ -1,4 +1,6 @@
 #include "dataplane/publish/publisher.hh"
+
+#include "dataplane/queue/frame_copy.hh"
 #include <algorithm>
 
 namespace trunkline::dataplane {
@@ -12,7 +14,7 @@ constexpr std::size_t large_frame_bytes = 4 * mib;
 
 Publisher::Use::Use(Context& context, TenantId tenant_id)
     : tenant(tenant_id), account(context.accounts[tenant]), batchers(context.memory.nodes()),
-      by_shard(2 * context.settings.shards, context.memory.nodes()) {}
+      by_shard(tiers * context.settings.shards, context.memory.nodes()) {}
 
 bool Publisher::enter(TenantId tenant) {
     if (use_ != nullptr && use_->tenant == tenant) {
@@ -78,8 +80,8 @@ Buffer* Publisher::begin_frame(std::size_t frame_bytes, wire::Tier tier) {
     return gathering_.get();
 }
 
-Buffer* Publisher::begin_growing_frame() {
-    return begin_frame(wire::payload_bytes_max);
+Buffer* Publisher::begin_growing_frame(wire::Tier tier) {
+    return begin_frame(wire::payload_bytes_max, tier);
 }
 
 // Half-grown frames give nothing back, so one of them may always finish, and the quota is not asked
@@ -113,6 +115,28 @@ bool Publisher::end_frame() {
     return is_sent;
 }
 
+BufferRef Publisher::take_frame() {
+    BufferRef frame = gathering_;
+    abandon_frame();
+    return frame;
+}
+
+bool Publisher::publish(const FrameCopy& frame) {
+    const wire::Tier tier = wire::tier_for(frame.fields.topic);
+    if (frame.size() <= wire::payload_bytes_max) {
+        const MutableBytes room =
+            append(frame.fields.key_hash ^ frame.fields.spread, frame.size(), tier);
+        if (!room.empty()) {
+            frame.write(room);
+        }
+        return !room.empty();
+    }
+    if (Buffer* const first = gathering_ ? nullptr : begin_frame(frame.size(), tier)) {
+        frame.write({first->data, first->size}, first->next.get());
+    }
+    return gathering_ && end_frame();
+}
+
 void Publisher::abandon_frame() {
     gathering_ = nullptr;
     if (use_ != nullptr) {
@@ -143,19 +167,20 @@ HoldDepth Publisher::hold_depth() const {
     return depth;
 }
 
-void Publisher::let_pass_holds(bool passes) {
+void Publisher::let_pass_holds(bool passes, bool passes_queues) {
     passes_holds_ = passes;
     for (auto& [tenant, use] : uses_) {
         for (Batcher& one : use.batchers) {
-            one.let_pass_holds(passes && !ingress_.context_.accounts.is_short(*use.account));
+            one.let_pass_holds(one.label().tier == wire::Tier::queue
+                                   ? passes_queues
+                                   : passes && !ingress_.context_.accounts.is_short(*use.account));
         }
     }
 }
 
 bool Publisher::seal_unconfirmed(const Use& use) const {
-    for (std::uint16_t shard = 0; shard < ingress_.context_.settings.shards; ++shard) {
-        if (use.unconfirmed.shards[shard] &&
-            !use.by_shard[place_of(shard, wire::Tier::bulk)]->seal()) {
+    for (std::size_t place = 0; place < use.by_shard.size(); ++place) {
+        if (use.unconfirmed.places[place] && !use.by_shard[place]->seal()) {
             return false;
         }
     }
@@ -177,16 +202,16 @@ bool Publisher::begin_flush(wire::FlushLevel level) {
     flush_ = Flush{0, {id_, FlushOutcome::confirmed}};
     for (auto& [tenant, use] : uses_) {
         use.covered = std::exchange(use.unconfirmed, {});
-        flush_->answers_due += use.covered.shards.count();
+        flush_->answers_due += use.covered.places.count();
     }
 
     Context& context = ingress_.context_;
     for (const auto& [tenant, use] : uses_) {
-        for (std::uint16_t shard = 0; shard < context.settings.shards; ++shard) {
-            if (use.covered.shards[shard]) {
-                context.mailbox.post(
-                    context.settings.owner_of(shard),
-                    message::Flush{{tenant, shard}, id_, use.covered.since, level});
+        for (std::size_t place = 0; place < use.by_shard.size(); ++place) {
+            if (use.covered.places[place]) {
+                const wire::FlowLabel label = use.by_shard[place]->label();
+                context.mailbox.post(context.settings.owner_of(label.shard),
+                                     message::Flush{label, id_, use.covered.since, level});
             }
         }
     }
@@ -208,9 +233,9 @@ std::optional<message::Flushed> Publisher::take_flush_result() {
     }
     const message::Flushed result = std::exchange(flush_, std::nullopt)->result;
     // Those frames are still held and may yet arrive, so the next flush asks about them again.
-    if (result.outcome != FlushOutcome::confirmed && result.outcome != FlushOutcome::lost) {
+    if (result.outcome != FlushOutcome::confirmed && result.outcome < FlushOutcome::lost) {
         for (auto& [tenant, use] : uses_) {
-            use.unconfirmed.shards |= use.covered.shards;
+            use.unconfirmed.places |= use.covered.places;
             use.unconfirmed.since = std::min(use.unconfirmed.since, use.covered.since);
         }
     }

@@ -7,6 +7,8 @@
 
 namespace trunkline::dataplane {
 
+struct FrameCopy;
+
 /// Publishes one client's frames, which its protocol must have validated. Call enter(), and then
 /// append() for a small frame, or begin_frame() and end_frame() for any. A call that fails for want
 /// of room wakes the client's job when it is worth trying again.
@@ -26,7 +28,7 @@ public:
                         wire::Tier tier = wire::Tier::bulk) {
         const std::uint16_t shard = wire::shard_of(route_hash, ingress_.context_.settings.shards);
         const MutableBytes room =
-            batcher(shard, tier).extend(frame_bytes, has_backlog_ && tier == wire::Tier::bulk);
+            batcher(shard, tier).extend(frame_bytes, has_backlog_ && tier != wire::Tier::telemetry);
         if (!room.empty()) {
             note_published(shard, tier);
         }
@@ -37,12 +39,16 @@ public:
     /// gathered before it enters a flow, so that a slow client holds up no other.
     Buffer* begin_frame(std::size_t frame_bytes, wire::Tier tier = wire::Tier::bulk);
     /// For a frame of unknown size: one buffer, and then one more behind `last`; or null.
-    Buffer* begin_growing_frame();
+    Buffer* begin_growing_frame(wire::Tier tier);
     Buffer* grow_frame(Buffer& last);
     bool end_frame();
     void abandon_frame();
+    /// In place of end_frame(): the caller gets the buffers.
+    BufferRef take_frame();
+    /// A copy, for a topic or a queue. If it fails, call it again with the same.
+    bool publish(const FrameCopy& frame);
 
-    /// Asks that all bulk frames published so far be confirmed. One flush at a time.
+    /// Asks that all frames but telemetry published so far be confirmed. One flush at a time.
     bool begin_flush(wire::FlushLevel level = wire::FlushLevel::delivered);
     bool is_flushing() const { return flush_.has_value(); }
     std::optional<message::Flushed> take_flush_result();
@@ -52,7 +58,7 @@ public:
 
     /// Of the full subscriptions that it waits for. See break_cycles().
     HoldDepth hold_depth() const;
-    void let_pass_holds(bool passes);
+    void let_pass_holds(bool passes, bool passes_queues);
     bool passes_holds() const { return passes_holds_; }
 
     /// On the worker, when the client goes. What it has published still goes on.
@@ -61,8 +67,10 @@ public:
 private:
     friend class Ingress;
 
+    static constexpr std::size_t tiers = 3;
+
     struct Unconfirmed {
-        std::bitset<wire::shards_max> shards;
+        std::bitset<tiers * wire::shards_max> places;
         Time since = never;
     };
     /// What the client has published to one tenant's topics. Only a superuser has several.
@@ -72,7 +80,7 @@ private:
         const TenantId tenant;
         const AccountUse account;
         std::pmr::list<Batcher> batchers;
-        std::pmr::vector<Batcher*> by_shard; // Each shard's two tiers. Null until it is used.
+        std::pmr::vector<Batcher*> by_shard; // By place_of(). Null until it is used.
         Unconfirmed unconfirmed;
         Unconfirmed covered; // By the flush in progress.
     };
@@ -82,15 +90,16 @@ private:
     };
 
     static std::size_t place_of(std::uint16_t shard, wire::Tier tier) {
-        return 2 * shard + (tier == wire::Tier::telemetry ? 1 : 0);
+        return tiers * shard + static_cast<std::size_t>(tier) -
+               static_cast<std::size_t>(wire::Tier::telemetry);
     }
     Batcher& batcher(std::uint16_t shard, wire::Tier tier) {
         Batcher* const known = use_->by_shard[place_of(shard, tier)];
         return known != nullptr ? *known : add_batcher(shard, tier);
     }
     void note_published(std::uint16_t shard, wire::Tier tier) {
-        if (tier == wire::Tier::bulk) {
-            use_->unconfirmed.shards[shard] = true;
+        if (tier != wire::Tier::telemetry) {
+            use_->unconfirmed.places[place_of(shard, tier)] = true;
             use_->unconfirmed.since = std::min(use_->unconfirmed.since, ingress_.context_.now);
         }
     }

@@ -124,13 +124,13 @@ std::optional<bool> PublisherQueues::is_awaited(const Obstacle& obstacle, std::u
     }
     bool is_found = false;
     matcher_.heed({.weakest = obstacle.weakest});
-    const bool is_done =
-        matcher_.match(*obstacle.interests, group_.label.tenant, batch, Matcher::Depth::first,
-                       budget, [&](const InterestSet::Topic& topic, const auto&...) {
-                           is_found = obstacle.only_topics_of == nullptr ||
-                                      obstacle.only_topics_of->has_topic(topic.name);
-                           return !is_found;
-                       });
+    const bool is_done = matcher_.match(
+        *obstacle.interests, group_.label.tenant, batch, Matcher::Depth::first, budget,
+        [&](const auto&, const auto&, const auto*, Stretch frames) {
+            is_found = obstacle.only_topics_of == nullptr ||
+                       obstacle.only_topics_of->has_topic(batch.frame_at(frames.offset).topic());
+            return !is_found;
+        });
     return is_done ? std::optional(is_found) : std::nullopt;
 }
 

@@ -62,7 +62,7 @@ void Survey::tally(const InterestSet::Topic& topic, const InterestSet::Group& gr
     if (group.is_vague && match != nullptr) {
         return;
     }
-    const std::uint64_t whole = digest_of(topic.name);
+    const std::uint64_t whole = topic.digest;
     const std::uint64_t whom = group.is_vague ? whole
                                               : digest_of(whole, group.shard, group.claim,
                                                           match != nullptr ? match->digest : 0);
@@ -78,8 +78,9 @@ Losses Survey::take_losses(Recipient& recipient, const Batch& batch, bool keeps_
     losses.frames = recipient.wanted.frames() - (keeps_awaited ? recipient.awaited.frames() : 0);
     losses.interests_version = recipient.interests_version;
     if (!recipient.is_tallied && losses.frames > 0) { // Its flow has filled since the survey began.
-        batch.for_each_span(
-            [&](const Batch::Span& span) { losses.blame(digest_of(span.topic), span.frames, {}); });
+        batch.for_each_span([&](const Batch::Span& span) {
+            losses.blame(wire::digests_of(span.topic), span.frames, {});
+        });
     }
     losses.set_cause(cause);
     return losses;

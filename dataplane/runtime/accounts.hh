@@ -56,10 +56,11 @@ struct Account {
     TenantQuota published;
     TenantQuota received;
     WorkShare matching;
-    std::size_t gathering_bytes = 0; // Of the large frames that its clients are sending.
-    TaskId first_to_grow = 0;        // That client's frame may pass the limit on those.
-    std::size_t entry_bytes = 0;     // Of its subscriptions' queues, without the frames.
-    unsigned users = 0;              // Each AccountUse.
+    std::size_t gathering_bytes = 0;   // Of the large frames that its clients are sending.
+    std::size_t transaction_bytes = 0; // Of its transactions, until they have taken effect.
+    TaskId first_to_grow = 0;          // That client's frame may pass the limit on those.
+    std::size_t entry_bytes = 0;       // Of its subscriptions' queues, without the frames.
+    unsigned users = 0;                // Each AccountUse.
 
     Pressure told = Pressure::none;
     std::uint64_t tight_on = 0; // A bit for each worker: its subscribers hold buffers of any.

@@ -102,7 +102,8 @@ std::optional<Batch> Batch::of(BufferRef buffer) {
                  .has_one_topic = has_one_topic,
                  .can_expire = (flags & wire::FrameHeader::expires) != 0,
                  .is_traced = (flags & wire::FrameHeader::traced) != 0,
-                 .is_repeatable = (flags & wire::FrameHeader::repeatable) != 0};
+                 .is_repeatable = (flags & wire::FrameHeader::repeatable) != 0,
+                 .has_retained = (flags & wire::FrameHeader::retained) != 0};
 }
 
 } // namespace trunkline::dataplane

@@ -92,6 +92,7 @@ struct Batch {
     bool can_expire = false;
     bool is_traced = false;
     bool is_repeatable = false;
+    bool has_retained = false;
 
     /// Checks and counts the frames. Nothing, if there are none or they are malformed.
     static std::optional<Batch> of(BufferRef buffer);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/notices.hh"
+#include "dataplane/queue/temporaries.hh"
 #include "dataplane/runtime/accounts.hh"
 #include "dataplane/runtime/memory.hh"
 #include "dataplane/runtime/ring_poller.hh"
@@ -30,6 +31,7 @@ struct Context {
     std::uint64_t recalls = 0;   // Each begins new streams: see OutboundFlow::recall().
     NoticeSink& control;
     TopicLog topics{control, memory.nodes()};
+    Temporaries temporaries{memory.nodes()};
     WorkerCounters counters;
 };
 

@@ -44,6 +44,10 @@ void Pipeline::execute(Command& command) {
                            origin_of(resume.label).on_resume(resume);
                        }
                    },
+                   [&](ResumeQueue& resume) { resume_queue(resume); },
+                   [&](ClearQueue& clear) { queues_.clear(clear); },
+                   [&](ListQueues& list) { queues_.list(list.queues); },
+                   [&](NoteTemporaries& changes) { context_.temporaries.apply(changes); },
                    [&](Announce& announce) {
                        subscriptions_.announce(announce);
                        DurableInbox::announce(context_, announce);
@@ -71,6 +75,17 @@ void Pipeline::execute(Task& task, const command::ToTask::Body& body) {
                body);
 }
 
+void Pipeline::resume_queue(const command::ResumeQueue& resume) {
+    const Settings& settings = context_.settings;
+    if (resume.kind == storage::HolderKind::journal) {
+        if (settings.owner_of(resume.shard) == context_.worker) {
+            journal_.resume(resume);
+        }
+    } else if (settings.owner_of_queue(wire::route_of(resume.name)) == context_.worker) {
+        queues_.resume(resume);
+    }
+}
+
 void Pipeline::check_drained(command::CheckDrained& check) {
     for (auto& [label, origin] : origins_) {
         origin.on_drain();
@@ -78,7 +93,7 @@ void Pipeline::check_drained(command::CheckDrained& check) {
     check.are_arriving = check.asks_for_arrivals && !catch_up();
     check.are_recent = !is_idle();
     check.are_unread = subscriptions_.is_any_behind();
-    check.are_held = holds_frames();
+    check.are_held = queues_.on_drain() || holds_frames() || exchange_.holds_frames();
     for (const Destination& destination : table_->destinations) {
         if (check.held_for.size() < check.held_for.capacity() &&
             holds_frames_for(destination.run)) {

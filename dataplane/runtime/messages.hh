@@ -61,6 +61,7 @@ enum class FlushOutcome : std::uint8_t {
     held,   // For a gateway that is out of reach.
     store_failed,
     lost,
+    refused, // By a full queue.
 };
 
 namespace message {
@@ -147,6 +148,13 @@ struct Arrived {
     wire::Bundle bundle;
 };
 
+/// Deals and notes from a gateway, which may be this one. Without a buffer: some have been lost.
+struct Dealings {
+    TenantId tenant;
+    wire::RunId from;
+    Batch batch;
+};
+
 /// A worker to all, when a tenant's hold on its memory has changed.
 struct Pressed {
     TenantId tenant;
@@ -164,6 +172,6 @@ using Message =
     std::variant<message::Returned, message::Publish, message::Held, message::Dispatched,
                  message::PassHolds, message::Leave, message::Missed, message::Flush,
                  message::Flushed, message::Deliver, message::Delivered, message::Transmit,
-                 message::Transmitted, message::Arrived, message::Pressed>;
+                 message::Transmitted, message::Arrived, message::Dealings, message::Pressed>;
 
 } // namespace trunkline::dataplane

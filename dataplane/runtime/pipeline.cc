@@ -17,7 +17,7 @@ Pipeline::Pipeline(const Settings& settings, unsigned worker, WorkerQueues& work
     : context_(settings, worker, worker_queues, *this, notices), ingress_(context_),
       lane_scheduler_(context_), fanout_(context_), origins_(context_.memory.nodes()),
       inbound_flows_(context_, fanout_, lane_scheduler_), relay_(context_, lane_scheduler_),
-      subscriptions_(context_), lanes_(context_.memory.nodes()) {
+      subscriptions_(context_, exchange_), lanes_(context_.memory.nodes()) {
     auto table = std::make_shared<ForwardingTable>();
     table->is_joining = true;
     table->by_worker.assign(settings.workers, std::make_shared<InterestSet>());
@@ -52,6 +52,9 @@ void Pipeline::tick() {
         next = next->second.is_over() ? origins_.erase(next) : std::next(next);
     }
     inbound_flows_.on_tick();
+    exchange_.on_tick();
+    queues_.on_tick();
+    journal_.on_tick();
     subscriptions_.on_tick();
     for (Task& task : ticking_) {
         tick(task);
@@ -98,6 +101,8 @@ void Pipeline::install(std::shared_ptr<const ForwardingTable>& table) {
     }
     inbound_flows_.on_new_table();
     relay_.on_new_table();
+    exchange_.on_new_table();
+    queues_.on_new_table();
 }
 
 void Pipeline::adopt(Task& task) {
@@ -120,30 +125,46 @@ void Pipeline::echo(TaskId lane, EchoRequest request) {
 }
 
 bool Pipeline::holds_frames() const {
-    return ingress_.holds_frames() || std::ranges::any_of(origins_, [](const auto& entry) {
-               return entry.second.holds_frames();
-           });
+    return ingress_.holds_frames() || intake_.holds_frames() || journal_.holds_frames() ||
+           std::ranges::any_of(origins_,
+                               [](const auto& entry) { return entry.second.holds_frames(); });
 }
 
 bool Pipeline::holds_frames_for(wire::RunId destination) const {
-    return std::ranges::any_of(origins_, [destination](const auto& entry) {
-        return entry.second.holds_frames_for(destination);
-    });
+    return exchange_.holds_frames_for(destination) ||
+           std::ranges::any_of(origins_, [destination](const auto& entry) {
+               return entry.second.holds_frames_for(destination);
+           });
 }
 
 void Pipeline::handle(unsigned from, Message&& message) {
     using namespace message;
+    const auto is_queued = [](const auto& request) {
+        return request.label.tier == wire::Tier::queue;
+    };
     std::visit(Overloaded{
                    [](Returned& returned) { intrusive_ptr_release(returned.buffer); },
                    [&](Publish& publish) {
-                       origin_of(publish.label).on_publish(from, std::move(publish));
+                       is_queued(publish)
+                           ? intake_.on_publish(from, std::move(publish))
+                           : origin_of(publish.label).on_publish(from, std::move(publish));
                    },
-                   [&](PassHolds& pass) { origin_of(pass.label).on_pass_holds(pass.publisher); },
-                   [&](Leave& leave) { origin_of(leave.label).on_leave(leave.publisher); },
+                   [&](PassHolds& pass) {
+                       is_queued(pass) ? intake_.on_pass_holds(pass)
+                                       : origin_of(pass.label).on_pass_holds(pass.publisher);
+                   },
+                   [&](Leave& leave) {
+                       is_queued(leave) ? intake_.on_leave(from, leave)
+                                        : origin_of(leave.label).on_leave(leave.publisher);
+                   },
+                   [&](Dealings& dealings) { take_dealings(dealings); },
                    [&](Missed& missed) { origin_of(missed.label).on_missed(missed.topic.view()); },
                    [&](Held& held) { ingress_.on_held(held); },
                    [&](Dispatched& dispatched) { ingress_.on_dispatched(dispatched); },
-                   [&](Flush& flush) { origin_of(flush.label).on_flush(from, flush); },
+                   [&](Flush& flush) {
+                       is_queued(flush) ? intake_.on_flush(from, flush)
+                                        : origin_of(flush.label).on_flush(from, flush);
+                   },
                    [&](Flushed& flushed) { ingress_.on_flushed(flushed); },
                    [&](Deliver& deliver) { subscriptions_.on_deliver(from, std::move(deliver)); },
                    [&](Delivered& delivered) { fanout_.on_delivered(from, delivered); },
@@ -153,6 +174,27 @@ void Pipeline::handle(unsigned from, Message&& message) {
                    [&](Pressed& pressed) { context_.accounts.on_pressure(from, pressed); },
                },
                message);
+}
+
+void Pipeline::take_dealings(const message::Dealings& dealings) {
+    const TenantId tenant = dealings.tenant;
+    if (!dealings.batch.buffer) {
+        queues_.on_break(tenant, dealings.from);
+        return subscriptions_.on_break(tenant, dealings.from);
+    }
+    dealings.batch.for_each_frame([&](const wire::Frame& frame, Stretch one) {
+        const std::optional<wire::Deal> deal = wire::Deal::of(frame);
+        const std::optional<wire::Note> note = wire::Note::of(frame);
+        if (deal && deal->consumer.worker == context_.worker) {
+            subscriptions_.on_deal(dealings, one, *deal);
+        } else if (note && note->is_for_owner()) {
+            queues_.on_note(tenant, dealings.from, *note);
+        } else if (note && note->consumer.worker == context_.worker) {
+            note->kind == wire::Note::Kind::settled
+                ? journal_.on_settled(*note)
+                : subscriptions_.on_note(tenant, dealings.from, *note);
+        }
+    });
 }
 
 // A closed lane gives no answer, so its senders wait for the next table and waste nothing on it.
@@ -208,7 +250,9 @@ void Pipeline::route(wire::Bundle bundle) {
 void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg, BufferRef payload) {
     const wire::BundleHeader& header = view.header();
     if (header.prefix.kind == wire::BundleKind::ack) {
-        if (const auto origin = origins_.find(header.label()); origin != origins_.end()) {
+        if (header.tier == wire::Tier::queue) {
+            exchange_.on_ack(header.tenant, header.source, leg.read<wire::AckFields>());
+        } else if (const auto origin = origins_.find(header.label()); origin != origins_.end()) {
             origin->second.on_ack(header.source, leg.read<wire::AckFields>());
         } else {
             context_.counters.bundle_drops[BundleDrop::unknown_flow].add();

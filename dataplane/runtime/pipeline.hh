@@ -6,6 +6,7 @@
 #include "dataplane/forward/relay.hh"
 #include "dataplane/publish/origin.hh"
 #include "dataplane/publish/publisher.hh"
+#include "dataplane/queue/intake.hh"
 #include "dataplane/runtime/task.hh"
 
 namespace trunkline::dataplane {
@@ -20,7 +21,8 @@ class Lane;
 ///                               v                                                   |
 ///     Subscriber <- Inbox <- Fanout <-------------------------------- InboundFlows -+
 ///
-/// Batcher, Fanout, LaneScheduler and a lane's arrivals can each cross to another worker.
+/// Batcher, Fanout, LaneScheduler and a lane's arrivals can each cross to another worker. Frames
+/// for queues go from a Batcher to the Intake, and their Queue deals them through the Exchange.
 class Pipeline final : private MessageHandler {
 public:
     Pipeline(const Settings& settings, unsigned worker, WorkerQueues& worker_queues,
@@ -60,6 +62,8 @@ public:
     Context& context() { return context_; }
     const Context& context() const { return context_; }
     Ingress& ingress() { return ingress_; }
+    Journal& journal() { return journal_; }
+    const Queues& queues() const { return queues_; }
     Subscriptions& subscriptions() { return subscriptions_; }
 
 private:
@@ -67,15 +71,18 @@ private:
     static constexpr Duration idle_after = std::chrono::seconds(2);
 
     void handle(unsigned from, Message&& message) override;
+    void take_dealings(const message::Dealings& dealings);
     void route(wire::Bundle bundle);
     void end_leg(const wire::BundleView& view, const wire::Leg& leg, BufferRef payload);
     void transmit(unsigned from, message::Transmit&& transmit);
     Origin& origin_of(wire::FlowLabel label) {
-        return origins_.try_emplace(label, context_, fanout_, lane_scheduler_, label).first->second;
+        return origins_.try_emplace(label, context_, fanout_, queues_, lane_scheduler_, label)
+            .first->second;
     }
     void tick();
     void tick(Task& task);
     void execute(Task& task, const command::ToTask::Body& body);
+    void resume_queue(const command::ResumeQueue& resume);
     void check_drained(command::CheckDrained& check);
 
     /// True once the subscriptions have all that had arrived here at the first call.
@@ -86,6 +93,10 @@ private:
     Ingress ingress_;
     LaneScheduler lane_scheduler_;
     Fanout fanout_;
+    Exchange exchange_{context_, lane_scheduler_};
+    Journal journal_{context_, ingress_, exchange_};
+    Queues queues_{context_, exchange_, journal_};
+    Intake intake_{context_, queues_};
     std::pmr::map<wire::FlowLabel, Origin> origins_;
     InboundFlows inbound_flows_;
     Relay relay_;

@@ -45,10 +45,15 @@ Subscriber ClientTask::make_subscriber(Access access) {
     return {pipeline().subscriptions(), id(), *this, std::move(access)};
 }
 
+Transactions ClientTask::make_transactions(Subscriber& subscriber, TenantId tenant) {
+    return {pipeline().journal(), *this, subscriber, tenant};
+}
+
 void break_cycles(Publisher& publisher, Subscriber& subscriber, bool is_leaving) {
     const HoldDepth depth = publisher.hold_depth();
     subscriber.note_held(depth);
-    publisher.let_pass_holds(is_leaving || (depth == cycle_depth && subscriber.holds_publishers()));
+    publisher.let_pass_holds(is_leaving || (depth == cycle_depth && subscriber.holds_publishers()),
+                             is_leaving || subscriber.has_unsettled());
 }
 
 } // namespace trunkline::dataplane

@@ -17,11 +17,15 @@ public:
     void note(wire::RunId run, TenantId tenant, const Batch& batch) {
         auto& seen = seen_[run];
         batch.for_each_span([&](const Batch::Span& span) {
-            const std::uint64_t topic = digest_of(tenant, span.topic);
-            if (seen.size() <= published_topics_max && !seen.contains(topic) &&
-                wire::scope_of(span.topic) != wire::Scope::gateway) {
-                seen.insert(topic);
-                control_.notify(notice::Published{run, topic});
+            if (seen.size() > published_topics_max ||
+                seen.contains(digest_of(tenant, span.topic)) ||
+                wire::scope_of(span.topic) == wire::Scope::gateway) {
+                return;
+            }
+            for (const std::uint64_t digest : wire::digests_of(span.topic, tenant)) {
+                if (seen.insert(digest).second) {
+                    control_.notify(notice::Published{run, digest});
+                }
             }
         });
     }

@@ -138,6 +138,8 @@ void Mailbox::borrow_buffers(unsigned lender, Message& message) {
         } else {
             borrow(lender, std::get<Missing>(deliver->item).losses);
         }
+    } else if (auto* dealings = std::get_if<message::Dealings>(&message)) {
+        borrow(lender, dealings->batch.buffer);
     } else if (auto* transmit = std::get_if<message::Transmit>(&message)) {
         bundle = &transmit->bundle;
     } else if (auto* arrived = std::get_if<message::Arrived>(&message)) {

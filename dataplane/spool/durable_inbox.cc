@@ -33,7 +33,7 @@ void DurableInbox::announce(Context& context, const command::Announce& announce)
     }
     for (const Durables::Durable& durable : context.table->durables->all) {
         if (durable.scope >= announce.scope_min &&
-            announce.concerns(durable.tenant, durable.tenant_topic_digest)) {
+            announce.concerns(durable.tenant, durable.topic)) {
             context.store.append_gap(nullptr, durable.holder,
                                      {storage::HolderKind::durable, durable.tenant}, announce.gap);
         }
@@ -78,6 +78,7 @@ bool DurableInbox::match(Item& item, const Batch& batch, Budget& budget) {
         picks_.try_emplace(match->id, context_.memory.nodes()).first->second.pick(frames);
         return true;
     };
+    matcher_.heed({.scope_min = item.provenance.scope_min});
     if (!matcher_.match(*durables.interests, tenant_, batch, Matcher::Depth::filters, budget,
                         pick)) {
         return false;
@@ -102,8 +103,7 @@ void DurableInbox::tell(Item& item, const Missing& missing, Budget& budget) {
         for (const Durables::Durable& durable : context_.table->durables->all) {
             budget.spend(1);
             if (durable.tenant == tenant_ && takes(durable, item.provenance) &&
-                (whom == wire::Loss::everyone || whom == durable.interest_digest ||
-                 whom == durable.topic_digest)) {
+                std::ranges::count(durable.digests, whom) > 0) {
                 context_.store.append_gap(this, durable.holder,
                                           {storage::HolderKind::durable, tenant_}, gap);
                 ++item.appends;

@@ -48,9 +48,10 @@ void GatewaySpool::add(std::pmr::list<Entry>::iterator before, const Batch& batc
     tail_.insert(before, {batch, Losses(context_.memory.nodes()), info});
     memory_bytes_ += batch.memory_bytes();
     batch.for_each_span([this](const Batch::Span& span) {
-        const std::uint64_t topic = digest_of(span.topic);
-        const bool fits = topics_.size() < storage::topics_max || topics_.contains(topic);
-        topics_.insert(fits ? topic : storage::every_topic);
+        for (const std::uint64_t topic : wire::digests_of(span.topic)) {
+            const bool fits = topics_.size() < storage::topics_max || topics_.contains(topic);
+            topics_.insert(fits ? topic : storage::every_topic);
+        }
     });
 }
 
@@ -143,12 +144,10 @@ void GatewaySpool::write_tail() {
             storage::HolderKind::gateway,
             group_.label.tenant,
             group_.label.shard,
-            gateway_,
+            {gateway_.view()},
             {info.stream, info.position, info.chosen_for, info.interests_version, info.keeping}};
         if (batch.buffer) {
-            Picks all(context_.memory.nodes());
-            all.pick({0, batch.bytes(), batch.frames});
-            context_.store.append(*this, holder_, append, batch, all);
+            context_.store.append(*this, holder_, append, batch);
             write_credit_ -= batch.bytes();
         } else {
             append.note.position = losses.frames;

@@ -41,12 +41,10 @@ StoreLink::~StoreLink() {
 }
 
 StoreRequest& StoreLink::make(StoreUser* user, storage::HolderId holder) {
-    auto* const request = new (allocator_.allocate_object<StoreRequest>())
-        StoreRequest{{worker_, holder, storage::request::Ask{}},
-                     {},
-                     std::pmr::vector<storage::Extent>(allocator_),
-                     std::pmr::vector<std::byte>(allocator_),
-                     user};
+    auto* const request = new (allocator_.allocate_object<StoreRequest>()) StoreRequest{
+        {worker_, holder, storage::request::Ask{}},        {},
+        std::pmr::vector<storage::Extent>(allocator_),     std::pmr::vector<std::byte>(allocator_),
+        std::pmr::vector<storage::Settlement>(allocator_), user};
     requests_.push_back(*request);
     if (user != nullptr) {
         user->requests_.push_back(*request);
@@ -80,8 +78,17 @@ void StoreLink::append(StoreUser& user, storage::HolderId holder, Append append,
     post(request, append);
 }
 
+void StoreLink::append(StoreUser& user, storage::HolderId holder, const Append& append,
+                       const Batch& batch) {
+    Picks all(allocator_.resource());
+    all.pick({0, batch.bytes(), batch.frames});
+    this->append(user, holder, append, batch, all);
+}
+
 void StoreLink::append_gap(StoreUser* user, storage::HolderId holder, Append append, Bytes gap) {
     StoreRequest& request = make(user, holder);
+    request.settlements.assign(append.settlements.begin(), append.settlements.end());
+    append.settlements = request.settlements;
     request.gap.assign(gap.begin(), gap.end());
     append.gap = request.gap;
     post(request, append);

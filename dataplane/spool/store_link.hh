@@ -16,6 +16,7 @@ struct StoreRequest : storage::Request {
     Batch batch;
     std::pmr::vector<storage::Extent> extents;
     std::pmr::vector<std::byte> gap;
+    std::pmr::vector<storage::Settlement> settlements;
     StoreUser* user = nullptr; // While `for_user` is linked.
     ListHook for_user;
     ListHook for_link;
@@ -55,6 +56,8 @@ public:
     /// The picked frames, from `offset` on.
     void append(StoreUser& user, storage::HolderId holder, Append append, const Batch& batch,
                 const Picks& picks, std::uint32_t offset = 0);
+    void append(StoreUser& user, storage::HolderId holder, const Append& append,
+                const Batch& batch);
     void append_gap(StoreUser* user, storage::HolderId holder, Append append, Bytes gap);
     /// As a subscription's holder keeps it.
     void append_gap(StoreUser* user, storage::HolderId holder, const Append& append,

@@ -12,8 +12,10 @@ constexpr Duration full_spool_asking_spacing = std::chrono::milliseconds(250);
 constexpr std::size_t unsettled_runs_max = 65536;
 
 StoreLink::Append append_for(const Subscription& subscription, std::uint64_t token) {
-    return {storage::HolderKind::subscriber, subscription.terms.tenant, 0,
-            NodeName{Decimal(token).view(), " ", subscription.topic()}};
+    return {storage::HolderKind::subscriber,
+            subscription.terms.tenant,
+            0,
+            {Decimal(token).view(), " ", subscription.topic()}};
 }
 
 } // namespace
@@ -140,6 +142,10 @@ std::optional<Delivery::Frames> SubscriptionSpool::take_frames(const storage::Pa
         return std::nullopt;
     }
     if (is_durable_) {
+        // A transaction settles without us.
+        if (runs_.size() % 1024 == 1023 && !awaits_answers()) {
+            context_.store.send(this, holder_, storage::request::Ask{});
+        }
         if (runs_.empty() || first != handed_until_ ||
             runs_.rbegin()->first + runs_.rbegin()->second.frames != handed_ + 1) {
             runs_.emplace(handed_ + 1, Run{first, handed_until_});
@@ -167,9 +173,14 @@ void SubscriptionSpool::note_seen(std::uint64_t count) {
     reader_.note_handed_until(number_after(count));
 }
 
-void SubscriptionSpool::settle(std::uint64_t first, std::uint64_t last) {
+storage::Settlement SubscriptionSpool::settlement_of(std::uint64_t first,
+                                                     std::uint64_t last) const {
     const std::uint64_t from = number_after(std::max<std::uint64_t>(first, 1) - 1);
-    if (const std::uint64_t end = number_after(last); from < end) {
+    return {holder_, from, std::max(from, number_after(last))};
+}
+
+void SubscriptionSpool::settle(std::uint64_t first, std::uint64_t last) {
+    if (const auto [holder, from, end] = settlement_of(first, last); from < end) {
         settle_numbers(from, end);
     }
 }

@@ -29,6 +29,7 @@ public:
     void note_seen(std::uint64_t count);
     /// By the client's count of its frames, from 1.
     void settle(std::uint64_t first, std::uint64_t last);
+    storage::Settlement settlement_of(std::uint64_t first, std::uint64_t last) const;
     void on_tick();
     bool needs_ticks() const { return lacks_memory_ || standing_.is_full; }
     /// True if a client that settles out of order has left the store much to do.

@@ -31,6 +31,8 @@ void add_worker(Metrics& metrics, const Labels& labels, const dataplane::WorkerC
                           counters.evictions);
     metrics.add_by_reason("subscriptions_refused_total", "Subscriptions that were not made.",
                           labels, counters.subscription_refusals);
+    metrics.add("dead_letters_total", "Frames moved to a dead-letter queue.", labels,
+                counters.dead_letters.get());
     metrics.add("gaps_total", "Gap notices given to subscribers.", labels, counters.gaps.get());
     metrics.add("relayed_bundles_total", "Bundles passed on for other gateways.", labels,
                 counters.bundles_relayed.get());

@@ -33,6 +33,9 @@ dataplane::Task::Reason failure_of(const dataplane::message::Flushed& flushed) {
     case dataplane::FlushOutcome::lost:
         return {"frames for gateway ", gateway,
                 " were lost: it stopped or was forgotten, or the store could not keep them"};
+    case dataplane::FlushOutcome::refused:
+        return {
+            "frames were refused: their queue is full, and this connection could not wait for it"};
     default:
         return {};
     }
@@ -325,6 +328,7 @@ bool ClientSession::may_close() const {
 void ClientSession::withdraw() {
     let_go();
     is_held_ = false;
+    transactions_.close();
     publisher_.close();
     subscriber_.close();
 }

@@ -103,6 +103,7 @@ protected:
     dataplane::Publisher& publisher() { return publisher_; }
     dataplane::Subscriber& subscriber() { return subscriber_; }
     const dataplane::Subscriber& subscriber() const { return subscriber_; }
+    dataplane::Transactions& transactions() { return transactions_; }
     const Admission& admission() const { return admission_; }
 
     /// Reads and writes go to another stream, and the transport only stays open.
@@ -176,6 +177,8 @@ private:
     ByteStream* stream_ = &transport_;
     dataplane::Publisher publisher_ = make_publisher();
     dataplane::Subscriber subscriber_ = make_subscriber(admission_.access);
+    dataplane::Transactions transactions_ =
+        make_transactions(subscriber_, admission_.access.tenant_id);
     ReadBuffer input_;
     Outbox outbox_;
     dataplane::Footprint footprint_{context().memory, transport_.socket(),

@@ -90,6 +90,7 @@ bool LocalSession::fill_box() {
                 [&](const Delivery::Frames& frames) { copy(frames); },
                 [&](const dataplane::Gap& gap) { channel.news = gap; },
                 [&](const Delivery::Confirmed&) { channel.news = LocalChannel::Subscribed{}; },
+                [](Delivery::Browsed) {},
                 [&](const Delivery::Refused& refused) { close(refused.reason.view()); },
             },
             delivery->item);

@@ -5,6 +5,7 @@
 #include "gateway/session/text.hh"
 
 #include <cassert>
+#include <optional>
 #include <utility>
 
 namespace trunkline::gateway {

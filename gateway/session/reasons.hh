@@ -16,6 +16,8 @@ inline constexpr std::string_view body_too_large_reason = "a body can have 64 Mi
 inline constexpr std::string_view too_many_tenants_reason =
     "one connection can publish to the topics of 4,096 tenants at most";
 
+inline constexpr std::string_view queued_head_reason =
+    "the name and properties of a frame that is queued, retained or copied can have 31 KiB at most";
 /// When a drain ends their connections, or refuses them.
 inline constexpr std::string_view stopping_reason = "the gateway is stopping";
 

@@ -39,6 +39,20 @@ std::optional<char16_t> take_surrogate(Body& text, char16_t first) {
     return is_sound && (unit & 0xfc00U) == first ? std::optional(unit) : std::nullopt;
 }
 
+/// Moves past either half of a surrogate pair, if one is next.
+template <typename Iterator>
+bool skip_half_pair(Iterator& next, Iterator end) {
+    Iterator rest = next;
+    const auto takes = [&](unsigned low, unsigned high) {
+        const unsigned byte = rest == end ? 0 : static_cast<unsigned char>(*rest++);
+        return byte >= low && byte <= high;
+    };
+    const bool is_half =
+        takes(surrogate_lead, surrogate_lead) && takes(0xa0, 0xbf) && takes(0x80, 0xbf);
+    next = is_half ? rest : next;
+    return is_half;
+}
+
 /// The character, if `text` starts with one that Java writes in its own way.
 std::optional<utf::code_point> take_modified(Body& text) {
     Body rest = text;
@@ -88,6 +102,10 @@ bool TextScan::count_ascii(std::span<const char> block) {
 
 template <typename Iterator>
 void TextScan::count_character(Iterator& next, Iterator end) {
+    if (static_cast<unsigned char>(*next) == surrogate_lead && skip_half_pair(next, end)) {
+        has_half_pairs_ = true;
+        return;
+    }
     const utf::code_point character = Utf8::decode(next, end);
     is_utf8_ &= is_character(character);
     nuls_ += character == 0 ? 1 : 0;
@@ -139,6 +157,10 @@ std::size_t Recoder::unchanged_bytes() const {
 // Also for a character that only straddles two buffers.
 Bytes Recoder::recode_character() {
     Body rest = body_;
+    if (coding_ == Coding::modified_utf8 && skip_half_pair(rest, Body())) {
+        std::generate_n(character_.begin(), 3, [this] { return *body_++; });
+        return bytes_of({character_.data(), 3});
+    }
     utf::code_point character = Utf8::decode(rest, Body());
     if (is_character(character)) {
         body_ = rest;

@@ -29,7 +29,9 @@ public:
     std::size_t advance();
     bool is_done() const { return rest_.empty(); }
 
-    bool is_utf8() const { return is_utf8_; }
+    bool is_utf8() const { return is_utf8_ && !has_half_pairs_; }
+    /// Java's texts can hold half of a surrogate pair.
+    bool is_java_text() const { return is_utf8_; }
     std::size_t size_in(Coding coding) const;
 
 private:
@@ -40,6 +42,7 @@ private:
     Body rest_;
     std::size_t size_ = 0;
     bool is_utf8_ = false;
+    bool has_half_pairs_ = false;
     std::size_t nuls_ = 0;
     std::size_t json_escapes_ = 0;
     std::size_t surrogate_pairs_ = 0;

@@ -38,24 +38,52 @@ void StoreAdmin::list(const proto::Call& call, const Answered& done) {
             }
         }
     };
-    thread_.use([](storage::Store&) {},
-                [this, only_tenant, render, reply](const std::string& /*error*/) {
-                    host_.status.render_elsewhere(
-                        [render, copy = view(only_tenant)] { return render(copy); }, reply);
-                });
+    survey_queues([this, only_tenant, render, reply] {
+        thread_.use([](storage::Store&) {},
+                    [this, only_tenant, render, reply](const std::string& /*error*/) {
+                        host_.status.render_elsewhere(
+                            [render, copy = view(only_tenant)] { return render(copy); }, reply);
+                    });
+    });
 }
 
 void StoreAdmin::remove(const proto::Call& call, const Answered& done) {
     const std::string& name = call.payload();
-    host_.core.durables().remove(
-        {access_within(call.callee_tenant(), host_.config).tenant_id, name},
-        [name, done](const std::string& error) {
-            if (!error.empty()) {
-                return done({wire::Fault::failed, error});
-            }
-            log::info("removed the durable subscription " + printable(name));
-            done({});
-        });
+    const dataplane::TenantId tenant = access_within(call.callee_tenant(), host_.config).tenant_id;
+    host_.core.durable_subscriptions().contains({tenant, name}) ? remove_durable(call, done)
+                                                                : clear_queue(tenant, name, done);
+}
+
+void StoreAdmin::remove_durable(const proto::Call& call, const Answered& done) {
+    const std::string& name = call.payload();
+    const dataplane::TenantId tenant = access_within(call.callee_tenant(), host_.config).tenant_id;
+    host_.core.durables().remove({tenant, name}, [name, done](const std::string& error) {
+        if (!error.empty()) {
+            return done({wire::Fault::failed, error});
+        }
+        log::info("removed the durable subscription " + printable(name));
+        done({});
+    });
+}
+
+void StoreAdmin::clear_queue(dataplane::TenantId tenant, const std::string& name,
+                             const Answered& done) {
+    using dataplane::command::ClearQueue;
+    const auto on_cleared = [this, name, done](std::span<const dataplane::Command> answers) {
+        if (std::ranges::none_of(
+                answers, [](const auto& one) { return std::get<ClearQueue>(one).had_frames; })) {
+            return done(
+                {wire::Fault::failed,
+                 "there is no durable subscription of that name, and no queue with frames here"});
+        }
+        log::info("emptied the queue " + printable(name));
+        thread_.use([](storage::Store& store) { store.sync_settlements(); },
+                    [done](const std::string& error) {
+                        done(error.empty() ? Outcome{} : Outcome{wire::Fault::failed, error});
+                    });
+    };
+    host_.dataplane.broadcast(
+        ClearQueue{tenant, std::string(wire::name_of(wire::Kind::queue, name).view())}, on_cleared);
 }
 
 void StoreAdmin::forget(const proto::Call& call, const Answered& done) {

@@ -19,6 +19,7 @@ constexpr Duration loss_log_interval = std::chrono::seconds(1);
 /// After a line, so that a steady loss does not fill the log.
 constexpr Duration loss_log_pause = std::chrono::seconds(10);
 
+constexpr Duration survey_interval = std::chrono::seconds(1);
 constexpr std::size_t health_lines_max = 16;
 
 std::array<std::pair<std::string_view, std::uint64_t>, 3>
@@ -42,6 +43,8 @@ std::string shell_word(const std::string& text) {
 std::string_view kind_name_of(HolderKind kind) {
     return kind == HolderKind::gateway   ? "gateway"
            : kind == HolderKind::durable ? "durable"
+           : kind == HolderKind::queue   ? "queue"
+           : kind == HolderKind::journal ? "commits"
                                          : "stalled";
 }
 
@@ -105,8 +108,36 @@ StoreAdmin::StoreAdmin(const Host& host, StoreThread& thread) : host_(host), thr
     }
     host.actions.add("storelist", std::bind_front(&StoreAdmin::list, this));
     host.actions.add("storeremove", std::bind_front(&StoreAdmin::remove, this));
+    host.actions.add("durableremove", std::bind_front(&StoreAdmin::remove_durable, this));
     host.actions.add("forget", std::bind_front(&StoreAdmin::forget, this));
     next_loss_log_.set(loss_log_interval, [this] { log_losses(); });
+    next_survey_.set(survey_interval, [this] { survey_queues([] {}); });
+}
+
+void StoreAdmin::survey_queues(const std::function<void()>& done) {
+    next_survey_.set(survey_interval, [this] { survey_queues([] {}); });
+    const auto found = std::make_shared<std::vector<dataplane::QueueState>>();
+    const auto answers_due = std::make_shared<unsigned>(1);
+    const auto count_down = [this, found, answers_due, done] {
+        if (--*answers_due == 0) {
+            queues_ = std::move(*found);
+            done();
+        }
+    };
+    for (unsigned worker = 0; worker < host_.config.workers; ++worker) {
+        dataplane::command::ListQueues list;
+        list.queues.reserve(host_.dataplane.counters(worker).queues.get());
+        if (list.queues.capacity() > 0 && !host_.dataplane.is_congested(worker)) {
+            ++*answers_due;
+            host_.dataplane.send(
+                worker, std::move(list), [found, count_down](dataplane::Command& answer) {
+                    const auto& queues = std::get<dataplane::command::ListQueues>(answer).queues;
+                    found->insert(found->end(), queues.begin(), queues.end());
+                    count_down();
+                });
+        }
+    }
+    count_down();
 }
 
 void StoreAdmin::on_summary(const storage::Summary& summary) {
@@ -137,12 +168,20 @@ StoreAdmin::View StoreAdmin::view(const std::optional<std::string>& only_tenant,
             .selector = durable->interest.selector,
             .is_present = durable->is_attached};
     }
+    for (const dataplane::QueueState& queue : queues_) {
+        if (queue.frames > 0 ||
+            (queue.consumers > 0 && wire::kind_of(queue.name.view()) == wire::Kind::queue)) {
+            found[{HolderKind::queue, queue.tenant, queue.name.view()}] = {
+                .frames = queue.frames, .bytes = queue.bytes, .is_present = queue.consumers > 0};
+        }
+    }
     const std::uint64_t now_ms = wall_clock_ms();
     for (const storage::Summary::Held& held : summary_.held) {
         if (held.frames == 0 && held.kind != HolderKind::durable) {
             continue;
         }
-        Holding& holding = found[{held.kind, held.tenant, held.name}];
+        Holding& holding = found[{held.kind == HolderKind::overflow ? HolderKind::queue : held.kind,
+                                  held.tenant, held.name}];
         holding.frames += held.frames;
         holding.bytes += held.bytes;
         holding.is_full |= held.is_full;
@@ -161,7 +200,9 @@ StoreAdmin::View StoreAdmin::view(const std::optional<std::string>& only_tenant,
     for (auto& [key, holding] : found) {
         if (const auto& [kind, tenant, name] = key; !only_tenant || tenant == only) {
             holding.kind = kind_name_of(kind);
-            holding.name = kind == HolderKind::subscriber ? name.substr(0, name.find(' ')) : name;
+            holding.name = kind == HolderKind::subscriber ? name.substr(0, name.find(' '))
+                           : kind == HolderKind::queue    ? wire::bare(name)
+                                                          : name;
             holding.tenant = only_tenant.value_or(tenant_name_of(tenant));
             view.holdings.push_back(std::move(holding));
         }
@@ -196,6 +237,13 @@ void StoreAdmin::check_health(Health& health) const {
                                       " has used its share of the store, and slows its publishers; "
                                       "`trunkline store remove " +
                                       shell_word(held.name) + "` ends it");
+        } else if ((held.kind == HolderKind::queue || held.kind == HolderKind::overflow) &&
+                   held.is_full && ++lines <= health_lines_max) {
+            const std::string name(wire::bare(held.name));
+            health.warnings.push_back("the queue " + name +
+                                      " has used its share of the store, and slows its senders; "
+                                      "`trunkline store remove " +
+                                      shell_word(name) + "` empties it");
         }
     }
     for (const auto& [name, is_full] : awaited) {

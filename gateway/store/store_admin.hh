@@ -26,7 +26,7 @@ public:
         std::uint64_t bytes = 0;
         std::uint64_t age_s = 0;
         bool is_full = false;
-        bool is_present = false; // Its gateway is in reach, or its subscriber connected.
+        bool is_present = false; // Its gateway is in reach, or it has a reader or a consumer.
     };
     struct View {
         storage::Summary totals;       // Without `held`.
@@ -48,12 +48,18 @@ private:
     std::string tenant_name_of(dataplane::TenantId id) const;
     void list(const proto::Call& call, const Answered& done);
     void remove(const proto::Call& call, const Answered& done);
+    void remove_durable(const proto::Call& call, const Answered& done);
     void forget(const proto::Call& call, const Answered& done);
     void log_losses();
+    /// Asks the workers what their queues have in memory.
+    void survey_queues(const std::function<void()>& done);
+    void clear_queue(dataplane::TenantId tenant, const std::string& name, const Answered& done);
 
     const Host& host_;
     StoreThread& thread_;
     storage::Summary summary_;
+    std::vector<dataplane::QueueState> queues_;
+    Timer next_survey_{host_.control};
     std::map<dataplane::TenantId, std::string> tenant_names_;
     std::map<std::string_view, std::uint64_t> logged_losses_;
     Timer next_loss_log_{host_.control};

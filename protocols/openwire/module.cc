@@ -1,3 +1,5 @@
+#include "base/event/log.hh"
+#include "base/text/printable.hh"
 #include "protocols/messaging/port.hh"
 #include "protocols/openwire/worker/client.hh"
 
@@ -24,11 +26,19 @@ void load_context(const Config& config, const std::string& /*lasting_dir*/, Cred
     config.of<Settings>().load_credentials("openwire", config, loaded);
 }
 
+void warn_of_refusal(dataplane::TaskId /*id*/, const std::shared_ptr<const Principal>& client,
+                     Bytes reason) {
+    log::warn("refused a message that " + client->name +
+              " sent without waiting for an answer: " + printable(text_of(reason)));
+}
+
 std::unique_ptr<Module> open_port(const Host& host) {
     return std::make_unique<Port>(
         host, host.config.of<Settings>(),
-        Port::Options{
-            "openwire", Port::WebSocket::never, {}, {session_of<Client>(host.identity.node())}});
+        Port::Options{"openwire",
+                      Port::WebSocket::never,
+                      {},
+                      {session_of<Client>(host.identity.node()), warn_of_refusal}});
 }
 
 } // namespace

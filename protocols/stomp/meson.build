@@ -1,4 +1,5 @@
 module_sources += files('module.cc')
 worker_sources += files(
-  'worker/client.cc', 'worker/message.cc', 'worker/parser.cc', 'worker/writer.cc',
+  'worker/client.cc', 'worker/destination.cc', 'worker/message.cc', 'worker/parser.cc',
+  'worker/subscribe_options.cc', 'worker/writer.cc',
 )

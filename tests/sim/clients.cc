@@ -162,6 +162,7 @@ void Sink::run() {
                            gaps.push_back(gap);
                            frames_before_last_gap = frames();
                        },
+                       [](Delivery::Browsed) {},
                        [&](const Delivery::Refused& refused) {
                            faults.emplace_back(refused.reason.view());
                        },

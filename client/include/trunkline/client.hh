@@ -41,6 +41,7 @@ enum class ErrorCode : std::uint8_t {
     held,         ///< A gateway is out of reach. Its frames are stored, and still to arrive.
     lost,         ///< Some frames will never arrive.
     store_failed, ///< A store is full or fails. The frames are in memory only, and may yet arrive.
+    rolled_back,  ///< Nothing of the transaction has taken effect.
 };
 
 /// Every failure but a wrong argument, which is std::invalid_argument. The client stays usable.
@@ -90,6 +91,20 @@ struct Property {
     bool operator==(const Property&) const = default;
 };
 
+enum class Kind : std::uint8_t {
+    topic, ///< Every subscription gets each frame.
+    queue, ///< One consumer does, and the frame waits for it.
+    temporary_topic,
+    temporary_queue,
+};
+
+struct Destination {
+    Kind kind = Kind::topic;
+    std::string name{};
+
+    bool operator==(const Destination&) const = default;
+};
+
 struct PublishOptions {
     /// UTF-8. Frames with the same key stay in order, as do those with none.
     std::optional<std::string_view> key{};
@@ -107,6 +122,15 @@ struct PublishOptions {
     bool trace = false;
     /// The frame goes ahead of others and slows nobody; a slow path sheds the oldest instead.
     bool telemetry = false;
+
+    /// What the name stands for. A queue takes no key, trace or telemetry.
+    Kind kind = Kind::topic;
+    /// A frame in a queue is kept in memory, and ends with its gateway's run.
+    bool transient = false;
+    /// It is kept as its topic's last value: see SubscribeOptions::retained. An empty one ends
+    /// that.
+    bool retain = false;
+    std::optional<Destination> reply_to{};
 };
 
 /// Fills all of a frame's body. It must not call the client.
@@ -128,12 +152,27 @@ struct SubscribeOptions {
     /// A JMS selector on the properties, and a regular expression to find in the body.
     std::string selector{};
     std::string pattern{};
+
+    /// Each topic's last value comes first. It takes no `pattern`.
+    bool retained = false;
+};
+
+struct QueueOptions {
+    Timeout timeout = std::chrono::seconds(30);
+    std::string selector{};
+    /// How many frames it may have unsettled: 1 to 65,535.
+    unsigned prefetch = 100;
+    /// While it is there, no other consumer gets frames.
+    bool exclusive = false;
+    /// -128 to 127. Consumers with a higher one are served first, as long as they have room.
+    int priority = 0;
 };
 
 struct Subscription {
     SubscriptionId id{};
     /// Gateways that did not confirm in time. What they publish just now may be missed.
     std::vector<std::string> unconfirmed{};
+    Destination destination{};
 };
 
 /// A frame, read where it lies. It and its views are valid until the client's next receive(), so
@@ -141,7 +180,10 @@ struct Subscription {
 class TRUNKLINE_API Message {
 public:
     SubscriptionId subscription() const noexcept { return subscription_; }
+    /// The topic or queue that it was sent to.
     std::string_view topic() const noexcept;
+    Kind kind() const noexcept;
+    std::optional<Destination> reply_to() const;
     std::span<const std::byte> body() const noexcept;
     /// The body as characters, whether or not is_text().
     std::string_view text() const noexcept;
@@ -155,8 +197,12 @@ public:
     /// The node ids from a traced frame's origin to this gateway. Empty for any other frame, for
     /// one over about 256 KiB, and for one that never left its gateway.
     std::vector<std::string_view> trail() const;
-    /// True if an earlier reader of this durable subscription may have had it.
-    bool is_redelivered() const noexcept { return is_redelivered_; }
+    /// True if it may have been given before, by a queue or a durable subscription.
+    bool is_redelivered() const noexcept { return delivery_count() > 1; }
+    /// From 1. Only a queue counts past 2.
+    unsigned delivery_count() const noexcept;
+    /// True for a last value from before the subscription.
+    bool is_retained() const noexcept;
 
 private:
     friend class Inbox;
@@ -284,6 +330,8 @@ public:
     /// the frames to its disk. So it never throws `held`.
     void flush_stored(Timeout timeout = forever);
 
+    /// In `topic`, `*` stands for one segment between dots, and `>` at the end for any number.
+    /// Commas join several names.
     Subscription subscribe(std::string_view topic, const SubscribeOptions& options = {});
 
     /// Reads a subscription that this gateway keeps under `name`, and makes it if there is none.
@@ -291,10 +339,32 @@ public:
     Subscription subscribe_durable(std::string_view name, std::string_view topic,
                                    const SubscribeOptions& options = {});
 
+    /// Competes for a queue's frames. Each stays its own until it settles it, and goes back to the
+    /// queue if the subscription ends first.
+    Subscription subscribe_queue(std::string_view queue, const QueueOptions& options = {});
+    /// Gets copies of what a queue holds now. Behind the last, receive() returns nothing, once.
+    Subscription browse(std::string_view queue, const QueueOptions& options = {});
+    /// False from when receive() has reached a browser's end.
+    bool is_browsing(SubscriptionId id) const noexcept;
+    /// Makes a temporary topic or queue, for replies, which lasts as long as the subscription.
+    Subscription subscribe_temporary(Kind kind = Kind::temporary_queue,
+                                     const QueueOptions& options = {});
+
     /// The program is done with this frame, or with all up to it. They do not wait, and take a copy
     /// of a Message however old. They do nothing if its connection has been lost.
     void settle(const Message& message);
     void settle_through(const Message& message);
+    /// For a queue's frame. It is dealt again, or goes to the queue `ActiveMQ.DLQ`.
+    void release(const Message& message);
+    void reject(const Message& message);
+
+    /// What is published and settled from here on takes effect at commit(): all of it or none, even
+    /// through a crash. rollback() gives the queued frames that were settled back.
+    void begin();
+    /// Returns as flush_stored() does. After `rolled_back` nothing has taken effect. After a lost
+    /// connection or a timeout, either all has or nothing.
+    void commit(Timeout timeout = forever);
+    void rollback();
 
     /// Ends a durable subscription, and lets go of its frames. unsubscribe() only stops reading it.
     void remove_durable(std::string_view name);

@@ -11,7 +11,30 @@ using dataplane::notice::Purpose;
 
 constexpr Duration gap_patience = std::chrono::seconds(1);
 
+/// To a queue, `is_retroactive` makes no difference.
+wire::Taking taking_for(const Consumers::Request& request) {
+    using Role = wire::Taking::Role;
+    const Consumers::Options& options = request.options;
+    const Role role = options.is_browser                                   ? Role::browser
+                      : options.is_exclusive                               ? Role::exclusive
+                      : wire::is_queue(wire::kind_of(request.terms.topic)) ? Role::shared
+                      : options.is_retroactive                             ? Role::retroactive
+                                                                           : Role::none;
+    return {
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(request.prefetch, wire::prefetch_max)),
+        role, options.priority};
+}
+
 } // namespace
+
+wire::Destination Consumer::source_of(const wire::Frame& frame,
+                                      std::optional<wire::Name>& room) const {
+    if (!is_wildcard) {
+        return wire::Destination::of(topic);
+    }
+    room = {wire::bare(topic).substr(0, tenant_prefix_bytes), wire::bare(frame.topic())};
+    return {wire::kind_of(topic), room->view()};
+}
 
 GapText text_of_gap(const dataplane::Gap& gap) {
     constexpr std::array causes{"too_slow",  "shed",      "origin_lost",
@@ -58,7 +81,7 @@ Gaps::Properties Gaps::properties() const {
 
 dataplane::Task::Reason describe_gap(const Consumer& consumer) {
     return {gap_property, ":", std::get<std::string_view>(consumer.gaps.properties().front().value),
-            "; frames may be missing from ", consumer.topic};
+            "; frames may be missing from ", wire::bare(consumer.topic)};
 }
 
 std::string_view Consumers::add(const Request& request) {
@@ -78,13 +101,21 @@ std::string_view Consumers::add(const Request& request) {
     if (request.terms.topic.starts_with("ActiveMQ.Advisory.")) {
         return refuse(SubscriptionRefusal::invalid, "advisory topics are not offered");
     }
+    if (wire::is_temporary(wire::kind_of(request.terms.topic)) &&
+        !by_key_.contains(request.terms.topic)) {
+        return refuse(SubscriptionRefusal::invalid,
+                      "only the connection that made a temporary destination can consume from it");
+    }
     if (request.terms.selector.size() > wire::selector_bytes_max) {
         return refuse(SubscriptionRefusal::filter, "a selector can have 8192 bytes at most");
     }
     const bool is_durable = !request.terms.durable_name.empty();
     const std::uint32_t number = ++last_number_;
+    wire::Terms terms = request.terms;
+    terms.taking = taking_for(request);
+    const bool waits = is_durable || wire::is_queue(wire::kind_of(terms.topic));
     if (const auto error = subscriber_.subscribe(
-            number, request.terms, is_durable ? wire::WhenBehind::wait : request.when_behind, false,
+            number, terms, waits ? wire::WhenBehind::wait : request.when_behind, false,
             Purpose::jms_durable);
         !error.empty()) {
         return error;
@@ -92,6 +123,12 @@ std::string_view Consumers::add(const Request& request) {
     Consumer& consumer = enter(number, request.key, request.terms.topic, request.receipt);
     consumer.purpose = is_durable ? Purpose::jms_durable : Purpose::plain;
     consumer.mode = request.mode;
+    consumer.role = terms.taking.role;
+    consumer.is_wildcard = wire::is_wildcard(terms.topic);
+    if (const std::string_view name = wire::bare(terms.topic);
+        access_.has_namespaces && name.starts_with("T.")) {
+        consumer.tenant_prefix_bytes = static_cast<std::uint16_t>(name.find('.', 2) + 1);
+    }
     consumer.wants_lone_gaps = request.wants_lone_gaps;
     consumer.prefetch = request.prefetch;
     by_key_.emplace(consumer.key, &consumer);
@@ -124,9 +161,25 @@ std::string_view Consumers::ask(Purpose purpose, std::string_view name, std::str
     return error;
 }
 
-void Consumers::settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last) {
-    if (consumer.is_durable()) {
-        subscriber_.settle(last_settled_ = consumer.number, first, std::min(last, consumer.sent));
+std::string_view Consumers::make_temporary(std::string_view name,
+                                           std::optional<std::string_view> receipt) {
+    const std::string_view error = subscriber_.make_temporary(++last_number_, name);
+    if (error.empty()) {
+        Consumer& keeper = enter(last_number_, name, name, receipt);
+        keeper.purpose = Purpose::temporary;
+        by_key_.emplace(keeper.key, &keeper);
+    }
+    return error;
+}
+
+void Consumers::settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last,
+                       wire::Outcome outcome, dataplane::Transaction* transaction) {
+    last = std::min(last, consumer.sent);
+    if (consumer.settles() && transaction != nullptr) {
+        transaction->settle(consumer.number, first, last, outcome);
+    } else if (consumer.settles()) {
+        last_settled_ = consumer.is_durable() ? consumer.number : last_settled_;
+        subscriber_.settle(consumer.number, first, last, outcome);
     }
 }
 
@@ -168,8 +221,9 @@ std::uint64_t Consumers::unacknowledged() const {
 }
 
 void Consumers::update_window(const Consumer& consumer) {
-    subscriber_.limit(consumer.number,
-                      consumer.is_confirmed ? consumer.acknowledged + consumer.prefetch : 0);
+    subscriber_.limit(consumer.number, consumer.is_confirmed || consumer.is_of_queue()
+                                           ? consumer.acknowledged + consumer.prefetch
+                                           : 0);
 }
 
 void Consumers::drop_unsent() {
@@ -190,7 +244,10 @@ std::size_t Consumers::deliver_frame(Listener& listener) {
     }
     Consumer& consumer = *unsent_to_;
     ++consumer.sent;
-    consumer.is_redelivery = unsent_.are_redelivered;
+    const std::optional<wire::Deal> deal = wire::Deal::of(frame);
+    consumer.deliveries = deal                                             ? deal->deliveries
+                          : unsent_.are_redelivered || frame.is_replayed() ? 1
+                                                                           : 0;
     listener.on_frame(consumer, frame, body, *scan_);
     scan_.reset();
     consumer.gaps.clear();
@@ -246,6 +303,7 @@ std::optional<std::size_t> Consumers::deliver(Listener& listener) {
                        }
                        listener.on_gap(gap);
                    },
+                   [&](Delivery::Browsed) { listener.on_browsed(consumer); },
                    [&](const Delivery::Refused& refused) {
                        listener.on_refused(consumer, refused.reason.view());
                        remove(consumer);

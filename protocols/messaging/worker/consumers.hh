@@ -43,14 +43,18 @@ struct Consumer {
     static constexpr std::size_t key_bytes_max = 512;
 
     std::uint32_t number;
-    std::pmr::string key; // What the client knows it by.
-    std::pmr::string topic;
+    std::pmr::string key;   // What the client knows it by.
+    std::pmr::string topic; // As the client gave it, behind its kind.
     Gaps gaps;
     std::optional<std::pmr::string> receipt; // Of the request that made it.
     std::uint8_t mode = 0;                   // The protocol's.
     dataplane::notice::Purpose purpose{};
     bool is_confirmed = false;
-    bool is_redelivery = false; // While a frame is written.
+    wire::Taking::Role role{};
+    bool is_wildcard = false;
+    std::uint16_t tenant_prefix_bytes = 0; // Of a wildcard that starts with `T.<tenant>.`.
+    std::uint32_t deliveries =
+        0; // While a frame is written: how often it may have been given before.
 
     std::uint64_t prefetch = unlimited;
     std::uint64_t sent = 0; // While a frame is written, that is its number, from 1.
@@ -60,6 +64,13 @@ struct Consumer {
     Time gap_is_lone_at = never;
 
     bool is_durable() const { return purpose == dataplane::notice::Purpose::jms_durable; }
+    bool is_of_queue() const { return wire::is_queue(wire::kind_of(topic)); }
+    bool settles() const { return is_durable() || wire::Taking{.role = role}.settles(); }
+    /// Where a frame was sent, as this client would name that. `room` is for a wildcard's.
+    wire::Destination source_of(const wire::Frame& frame, std::optional<wire::Name>& room) const;
+    bool gets_as_retained(const wire::Frame& frame) const {
+        return role == wire::Taking::Role::retroactive && frame.is_dealt();
+    }
 };
 
 dataplane::Task::Reason describe_gap(const Consumer& consumer);
@@ -78,12 +89,22 @@ public:
         virtual void on_gap(const dataplane::Gap& /*gap*/) {}
         /// No frame has come after a gap, to carry the news of it, and the client asked to be told.
         virtual void on_lone_gap(Consumer& /*consumer*/) {}
+        /// A browser has had all.
+        virtual void on_browsed(Consumer& /*consumer*/) {}
         virtual void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) = 0;
         /// The consumer is gone afterwards.
         virtual void on_refused(Consumer& consumer, std::string_view reason) = 0;
 
     protected:
         ~Listener() = default;
+    };
+
+    /// ActiveMQ's options of a consumer.
+    struct Options {
+        bool is_browser = false;
+        bool is_exclusive = false;
+        bool is_retroactive = false;
+        std::int8_t priority = 0;
     };
 
     struct Request {
@@ -94,11 +115,13 @@ public:
         std::optional<std::string_view> receipt;
         std::uint8_t mode = 0;
         bool wants_lone_gaps = false;
+        Options options{};
     };
 
-    Consumers(dataplane::Context& context, dataplane::Subscriber& subscriber)
-        : context_(context), subscriber_(subscriber), by_number_(context.memory.nodes()),
-          by_key_(context.memory.nodes()) {}
+    Consumers(dataplane::Context& context, dataplane::Subscriber& subscriber,
+              const dataplane::Access& access)
+        : context_(context), subscriber_(subscriber), access_(access),
+          by_number_(context.memory.nodes()), by_key_(context.memory.nodes()) {}
 
     /// Returns why not, or nothing.
     std::string_view add(const Request& request);
@@ -106,6 +129,8 @@ public:
     /// has no key. A removal is gone after that, and a client id is held until it is removed.
     std::string_view ask(dataplane::notice::Purpose purpose, std::string_view name,
                          std::string_view token, std::optional<std::string_view> receipt);
+    /// The same for a temporary destination, whose name is its key. Only its maker may consume.
+    std::string_view make_temporary(std::string_view name, std::optional<std::string_view> receipt);
     void remove(Consumer& consumer);
     void clear();
 
@@ -117,8 +142,11 @@ public:
     /// Of the consumers whose clients acknowledge.
     std::uint64_t unacknowledged() const;
 
-    /// For a durable one, by the numbers of its frames. Ask may_settle() first.
-    void settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last);
+    /// By the numbers of its frames, and at once unless there is a transaction. Ask may_settle()
+    /// first.
+    void settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last,
+                wire::Outcome outcome = wire::Outcome::done,
+                dataplane::Transaction* transaction = nullptr);
     bool may_settle() const { return last_settled_ == 0 || subscriber_.may_settle(last_settled_); }
 
     /// Call it after a change to `prefetch` or `acknowledged`.
@@ -139,6 +167,7 @@ private:
 
     dataplane::Context& context_;
     dataplane::Subscriber& subscriber_;
+    const dataplane::Access& access_;
     std::pmr::map<std::uint32_t, Consumer> by_number_;
     std::pmr::map<std::string_view, Consumer*> by_key_;
     std::uint32_t last_number_ = 0;

@@ -3,6 +3,7 @@
 #include "base/memory/scratch.hh"
 #include "dataplane/port.hh"
 #include "gateway/session/body.hh"
+#include "protocols/messaging/worker/name_list.hh"
 #include "wire/properties.hh"
 
 namespace trunkline::gateway {
@@ -13,12 +14,18 @@ namespace trunkline::gateway {
 /// After a fault the rest is taken and thrown away. A call that has to wait wakes the client's job.
 class FrameBuilder {
 public:
-    FrameBuilder(dataplane::Context& context, dataplane::Publisher& publisher,
-                 const dataplane::Access& access);
+    FrameBuilder(dataplane::Context& context, dataplane::Job& client,
+                 dataplane::Publisher& publisher, const dataplane::Access& access);
 
-    /// `name` is a topic as clients give it, with a tenant or a shard if they like. `fault` is
-    /// for a destination that is no topic.
-    void begin(std::string_view name, std::string_view fault = {});
+    /// `names` are as in a NameList, each with a tenant or a shard if the client likes.
+    void begin(std::string_view names, std::string_view fault = {});
+    /// True if that is the one topic, with no fault, that the last frame had.
+    bool has_last_sent_to(std::string_view topic) const {
+        return !topic.empty() && topic == address_.given.view() &&
+               wire::kind_of(topic) == wire::Kind::topic;
+    }
+    /// The frame goes there, and is not published.
+    void set_transaction(dataplane::Transaction& transaction) { transaction_ = &transaction; }
     void add(const wire::Property& property);
     void set_key(std::string_view key);
     /// For the expiry, the priority and the kind. The first is set before any of the body.
@@ -50,6 +57,12 @@ public:
         return finish(none);
     }
     void abandon();
+    /// On the worker, when the client goes.
+    void close() {
+        abandon();
+        later_names_.clear();
+        later_names_.shrink_to_fit();
+    }
 
     /// Between frames. Tells a topic's subscribers that they may have missed some.
     void note_missed(std::string_view name);
@@ -66,6 +79,7 @@ public:
 
 private:
     struct Address {
+        dataplane::TenantId tenant = 0;
         dataplane::TopicName given;
         dataplane::TopicName topic;
         std::int32_t key_hash = 0;
@@ -77,6 +91,10 @@ private:
     bool spill();
     bool append(Bytes body);
     void seal_chain();
+    bool is_copied() const { return transaction_ != nullptr || !later_names_.empty(); }
+    bool may_go();
+    bool send_copies();
+    bool end();
 
     dataplane::Context& context_;
     dataplane::Publisher& publisher_;
@@ -85,6 +103,14 @@ private:
 
     Address address_;
     wire::FrameFields fields_;
+    std::optional<std::int32_t> key_hash_;
+    dataplane::TemporaryGate gate_;
+
+    // A frame for a transaction or for several destinations is built once, and then copied.
+    dataplane::Transaction* transaction_ = nullptr;
+    std::pmr::string later_names_{context_.memory.nodes()};
+    BufferRef original_;
+
     dataplane::Task::Reason fault_;
     std::size_t body_bytes_ = 0;
     std::optional<std::size_t> expected_bytes_;

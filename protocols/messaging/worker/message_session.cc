@@ -216,7 +216,7 @@ void MessageSession::write_last(std::string_view reason,
 void MessageSession::let_go() {
     consumers_.clear();
     receipts_.clear();
-    builder_.abandon();
+    builder_.close();
 }
 
 } // namespace trunkline::gateway

@@ -80,9 +80,9 @@ private:
     std::size_t read_payload(MutableBytes into);
     void answer_control(const websocket::Piece& piece);
 
-    FrameBuilder builder_{context(), publisher(), admission().access};
-    Consumers consumers_{context(), subscriber()};
-    Receipts receipts_{publisher(), context().memory.nodes()};
+    FrameBuilder builder_{context(), *this, publisher(), admission().access};
+    Consumers consumers_{context(), subscriber(), admission().access};
+    Receipts receipts_{publisher(), transactions(), context().memory.nodes()};
     Heartbeat heartbeat_;
     FixedString<48> name_;
     std::uint64_t wall_clock_ms_ = 0;

@@ -5,7 +5,8 @@
 namespace trunkline::gateway {
 
 void Receipts::add(std::string_view token, Proof proof) {
-    waiting_.push_back({std::pmr::string(token, waiting_.get_allocator()), proof, ++last_serial_});
+    waiting_.push_back({std::pmr::string(token, waiting_.get_allocator()), proof,
+                        proof == Proof::committed ? transactions_.commits() : ++last_serial_});
 }
 
 bool Receipts::is_flushed(std::uint64_t serial) {
@@ -30,7 +31,18 @@ std::optional<Receipts::Due> Receipts::next() {
     if (needs_flush && !is_flushed(first.serial)) {
         return std::nullopt;
     }
-    Due due{std::move(first.token), needs_flush ? failure_.view() : ""};
+    commit_failure_.clear();
+    if (first.proof == Proof::committed) {
+        const std::optional<dataplane::message::Flushed> outcome =
+            transactions_.outcome_of(first.serial);
+        if (!outcome) {
+            return std::nullopt;
+        }
+        if (!outcome->has_succeeded()) {
+            commit_failure_ = failure_of(*outcome).view();
+        }
+    }
+    Due due{std::move(first.token), needs_flush ? failure_.view() : commit_failure_};
     waiting_.pop_front();
     return due;
 }

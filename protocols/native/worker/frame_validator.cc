@@ -1,5 +1,6 @@
 #include "protocols/native/worker/frame_validator.hh"
 
+#include "gateway/session/reasons.hh"
 #include "wire/properties.hh"
 
 namespace trunkline::gateway::native {
@@ -11,12 +12,19 @@ FrameValidator::Verdict FrameValidator::check(const wire::Frame& frame, std::siz
     if (!frame.properties().empty() && !wire::are_valid_properties(frame.properties())) {
         return {"malformed frame properties"};
     }
+    if (frame.is_dealt() || frame.is_replayed()) {
+        return {"malformed frame: it has a flag that only a gateway sets"};
+    }
+    if (frame.head_bytes() > wire::queued_head_bytes_max &&
+        (frame.is_retained() || wire::is_queue(wire::kind_of(frame.topic())))) {
+        return {queued_head_reason};
+    }
     return wire::is_same_topic(frame.topic(), given_.view()) ? Verdict{}
                                                              : check_topic(frame.topic());
 }
 
 FrameValidator::Verdict FrameValidator::check_topic(std::string_view name) {
-    const dataplane::Access::Address address = access_.address(name);
+    const dataplane::Access::Named address = access_.target(name);
     if (!address.error.empty()) {
         return {address.error, address.is_forbidden};
     }
@@ -24,7 +32,9 @@ FrameValidator::Verdict FrameValidator::check_topic(std::string_view name) {
         return {"a frame for global.event.k has the topic global.event and the key hash k"};
     }
     given_ = dataplane::TopicName(name);
-    topic_ = dataplane::TopicName(address.topic);
+    topic_ = dataplane::TopicName(address.name.view());
+    tier_ = wire::tier_for(name);
+    is_for_temporary_ = wire::is_temporary(wire::kind_of(name));
     tenant_ = address.tenant;
     cut_bytes_ = name.size() - topic_.view().size();
     shard_ = address.key_hash;

@@ -20,6 +20,11 @@ public:
     Verdict check(const wire::Frame& frame, std::size_t record_bytes);
 
     dataplane::TenantId tenant() const { return tenant_; }
+    std::string_view name() const { return topic_.view(); }
+    wire::Tier tier_of(const wire::Frame& frame) const {
+        return frame.is_telemetry() && tier_ == wire::Tier::bulk ? wire::Tier::telemetry : tier_;
+    }
+    bool is_for_temporary() const { return is_for_temporary_; }
     std::size_t size_of(const wire::Frame& frame) const { return frame.size() - cut_bytes_; }
     std::int32_t route_hash_of(const wire::Frame& frame) const {
         return shard_.value_or(frame.route_hash());
@@ -27,7 +32,7 @@ public:
 
     /// Copies a frame, or a start of it that holds its head. Returns how many bytes it wrote.
     std::size_t copy(Bytes frame, std::byte* to) const {
-        if (cut_bytes_ > 0) {
+        if (cut_bytes_ > 0 || tier_ == wire::Tier::queue) {
             return copy_renamed(frame, to);
         }
         return store(to, frame) - to;
@@ -42,7 +47,9 @@ private:
     dataplane::TopicName topic_;
     dataplane::TenantId tenant_ = 0;
     std::size_t cut_bytes_ = 0;
-    std::optional<std::int32_t> shard_; // From `T.<tenant>.global.event.k`.
+    std::optional<std::int32_t> shard_; // From `T.<tenant>.global.event.k`, or a queue's.
+    wire::Tier tier_ = wire::Tier::bulk;
+    bool is_for_temporary_ = false;
 };
 
 } // namespace trunkline::gateway::native

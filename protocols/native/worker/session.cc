@@ -35,7 +35,7 @@ bool claims_too_much(Bytes frame_start) {
 std::uint8_t flags_of(const dataplane::message::Flushed& flushed) {
     using enum dataplane::FlushOutcome;
     return static_cast<std::uint8_t>(flushed.outcome == confirmed      ? wire::Fault{}
-                                     : flushed.outcome == lost         ? wire::Fault::lost
+                                     : flushed.outcome >= lost         ? wire::Fault::lost
                                      : flushed.outcome == store_failed ? wire::Fault::store_failed
                                                                        : wire::Fault::held);
 }
@@ -92,6 +92,9 @@ void Session::on_tick() {
 }
 
 void Session::let_go() {
+    gate_.stop();
+    transaction_ = nullptr;
+    for_transaction_ = nullptr;
     from_control_.clear();
     gathered_record_ = nullptr;
     gathering_ = nullptr;
@@ -104,8 +107,11 @@ Step Session::take_input() {
     if (is_gathering_) {
         return gather();
     }
+    if (commit_id_ != 0) { // Nothing may overtake it, not even the end of the connection.
+        return Step::must_wait;
+    }
     Step step = Step::taken;
-    while (step == Step::taken && !is_gathering_ && stage() <= Stage::settling) {
+    while (step == Step::taken && !is_gathering_ && commit_id_ == 0 && stage() <= Stage::settling) {
         step = take_record();
     }
     return step == Step::needs_input ? fill_input() : step;
@@ -173,10 +179,15 @@ Step Session::take_frame(const RecordHeader& header, Bytes available) {
         return evict(Eviction::forbidden, too_many_tenants_reason);
     }
 
-    const wire::Tier tier = frame->is_telemetry() ? wire::Tier::telemetry : wire::Tier::bulk;
+    if (validator_.is_for_temporary() &&
+        gate_.check(validator_.tenant(), validator_.name(), context().now) ==
+            dataplane::TemporaryGate::Verdict::waits) {
+        return Step::must_wait;
+    }
+    const wire::Tier tier = validator_.tier_of(*frame);
     const Bytes start = available.first(std::min(available.size(), size));
     // A traced frame travels alone, since its bundle carries its trail.
-    if (size > staged_frame_bytes_max || frame->is_traced()) {
+    if (size > staged_frame_bytes_max || frame->is_traced() || transaction_ != nullptr) {
         Buffer* const first = publisher().begin_frame(validator_.size_of(*frame), tier);
         if (first == nullptr) {
             return Step::must_wait;
@@ -241,10 +252,48 @@ Step Session::gather() {
     }
     if (gathered_record_) {
         tell_control(std::move(gathered_record_));
+    } else if (transaction_ != nullptr) {
+        for_transaction_ = for_transaction_ ? for_transaction_ : publisher().take_frame();
+        if (!transaction_->add(validator_.tenant(), {*for_transaction_, 0})) {
+            return Step::must_wait;
+        }
+        for_transaction_ = nullptr;
     } else if (!publisher().end_frame()) {
         return Step::must_wait;
     }
     is_gathering_ = false;
+    return Step::taken;
+}
+
+Step Session::take_settlement(const RecordHeader& header, Bytes body) {
+    const auto [first, last] = ByteReader(body).read<wire::Settlement>();
+    const auto outcome = std::min(wire::Outcome{header.flags}, wire::Outcome::rejected);
+    if (transaction_ != nullptr) {
+        transaction_->settle(header.id, first, last, outcome);
+    } else if (subscriber().may_settle(header.id)) {
+        subscriber().settle(header.id, first, last, outcome);
+    } else {
+        return Step::must_wait;
+    }
+    return Step::taken;
+}
+
+Step Session::take_transaction_step(const RecordHeader& header) {
+    if (!outbox().has_room_for_reply()) {
+        return Step::must_wait;
+    }
+    if (header.kind == RecordKind::begin) {
+        transactions().begin({});
+        transactions().find({})->make_persistent();
+    } else if (header.kind == RecordKind::rollback) {
+        transactions().rollback({}, true);
+    } else if (const std::string_view error = transactions().commit({}, true); !error.empty()) {
+        write_record(RecordKind::error, header.id, error, {},
+                     static_cast<std::uint8_t>(wire::Fault::rolled_back));
+    } else {
+        commit_id_ = header.id;
+    }
+    transaction_ = transactions().find({});
     return Step::taken;
 }
 
@@ -270,12 +319,10 @@ Step Session::take_request(const RecordHeader& header, Bytes body) {
         return Step::taken;
     }
     if (header.kind == RecordKind::settle) {
-        const auto [first, last] = ByteReader(body).read<wire::Settlement>();
-        if (!subscriber().may_settle(header.id)) {
-            return Step::must_wait;
-        }
-        subscriber().settle(header.id, first, last);
-        return Step::taken;
+        return take_settlement(header, body);
+    }
+    if (header.kind >= RecordKind::begin && header.kind <= RecordKind::rollback) {
+        return take_transaction_step(header);
     }
     if (header.kind == RecordKind::leave) {
         end_input();
@@ -334,6 +381,12 @@ bool Session::write_next() {
         const Reason failure = failure_of(*flushed);
         write_record(failure.empty() ? RecordKind::done : RecordKind::error,
                      std::exchange(flush_id_, 0), failure.view(), {}, flags_of(*flushed));
+    } else if (const auto outcome = commit_id_ != 0
+                                        ? transactions().outcome_of(transactions().commits())
+                                        : std::nullopt) {
+        const Reason failure = failure_of(*outcome);
+        write_record(failure.empty() ? RecordKind::done : RecordKind::error,
+                     std::exchange(commit_id_, 0), failure.view(), {}, flags_of(*outcome));
     } else if (!from_control_.empty()) {
         Buffer& record = *from_control_.front();
         from_control_bytes_ -= chain_capacity(&record);
@@ -367,6 +420,7 @@ void Session::write_delivery(const dataplane::Delivery& delivery) {
                                                     static_cast<std::uint8_t>(origin.size())};
                        write_record(RecordKind::gap, id, origin, object_bytes(notice));
                    },
+                   [&](Delivery::Browsed) { write_record(RecordKind::browsed, id); },
                    [&](const Delivery::Refused& refused) {
                        write_record(RecordKind::error, id, refused.reason.view());
                    },
@@ -389,7 +443,7 @@ bool Session::has_settled() {
 }
 
 bool Session::owes_replies() const {
-    return flush_id_ != 0 || !from_control_.empty() || subscriber().is_behind();
+    return flush_id_ != 0 || commit_id_ != 0 || !from_control_.empty() || subscriber().is_behind();
 }
 
 void Session::write_last(std::string_view reason, const dataplane::message::Flushed* flushed) {

@@ -28,6 +28,8 @@ private:
     Step take_record();
     Step take_frame(const wire::RecordHeader& header, Bytes available);
     Step take_request(const wire::RecordHeader& header, Bytes body);
+    Step take_transaction_step(const wire::RecordHeader& header);
+    Step take_settlement(const wire::RecordHeader& header, Bytes body);
     Step take_control_record(const wire::RecordHeader& header);
     void begin_gathering(Buffer* first, std::size_t filled_bytes);
     Step gather();
@@ -50,7 +52,11 @@ private:
     std::optional<RingStream> rings_;
     FrameValidator validator_{admission().access};
     bool expects_long_frames_ = false;
-    std::uint32_t flush_id_ = 0; // Of the request that is being flushed.
+    dataplane::TemporaryGate gate_{context().temporaries, *this};
+    dataplane::Transaction* transaction_ = nullptr;
+    BufferRef for_transaction_;   // A frame that it has yet to take.
+    std::uint32_t commit_id_ = 0; // Of the request that is being committed.
+    std::uint32_t flush_id_ = 0;  // Of the request that is being flushed.
 
     bool is_gathering_ = false;
     Buffer* gathering_ = nullptr;    // The part of a large frame being filled.

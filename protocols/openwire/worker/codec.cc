@@ -46,16 +46,16 @@ MessageId Reader::message_id() {
         is_sound_ &= type == Type::none;
         return {};
     }
-    MessageId message{string(), id(), number<std::int64_t>()};
-    number<std::int64_t>(); // The broker's own sequence.
+    MessageId message{string(), id(), number<std::int64_t>(), number<std::int64_t>()};
     message.encoded = since(start);
     return message;
 }
 
-bool Reader::transaction_id() {
+TransactionId Reader::transaction_id() {
     const Type type = object_type();
+    std::int64_t value = 0;
     if (type == Type::local_transaction_id) {
-        number<std::int64_t>();
+        value = number<std::int64_t>();
         id();
     } else if (type == Type::xa_transaction_id) {
         number<std::int32_t>();
@@ -64,7 +64,7 @@ bool Reader::transaction_id() {
     } else {
         is_sound_ &= type == Type::none;
     }
-    return type != Type::none;
+    return {type, value};
 }
 
 void Reader::skip_broker_path() {

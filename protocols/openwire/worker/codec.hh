@@ -80,7 +80,15 @@ struct MessageId {
     std::optional<std::string_view> text; // It stands for the rest, if it is there.
     Id producer;
     std::int64_t sequence = 0;
+    std::int64_t broker_sequence = 0;
     std::string_view encoded;
+};
+
+struct TransactionId {
+    Type type = Type::none;
+    std::int64_t value = 0; // Of a local one.
+
+    std::string_view key() const { return text_of(object_bytes(value)); }
 };
 
 /// Reads a command's fields in order. Reading past the end, or an object of the wrong type, yields
@@ -102,8 +110,7 @@ public:
     Destination destination();
     Id id();
     MessageId message_id();
-    /// True if there is one.
-    bool transaction_id();
+    TransactionId transaction_id();
     void skip_broker_path();
     /// An exception's message.
     std::string_view throwable();

@@ -14,11 +14,10 @@ constexpr auto opaque_kinds = std::to_array<Named>({{Type::map_message, "map"},
                                                     {Type::object_message, "object"},
                                                     {Type::stream_message, "stream"},
                                                     {Type::empty_message, "empty"}});
-constexpr auto destination_prefixes =
-    std::to_array<Named>({{Type::topic, jms::topic_prefix},
-                          {Type::queue, "/queue/"},
-                          {Type::temporary_topic, "/remote-temp-topic/"},
-                          {Type::temporary_queue, "/remote-temp-queue/"}});
+constexpr std::string_view null_text_kind = "null_text";
+/// In the order of wire::Kind.
+constexpr std::array destination_types{Type::topic, Type::queue, Type::temporary_topic,
+                                       Type::temporary_queue};
 
 constexpr std::size_t id_bytes_max = 512;
 /// For those that a bridge adds.
@@ -50,6 +49,29 @@ void add_message_id(FrameBuilder& builder, const MessageId& id) {
     }
 }
 
+wire::Kind kind_for(Type type) {
+    return static_cast<wire::Kind>(std::ranges::find(destination_types, type) -
+                                   destination_types.begin());
+}
+
+/// Fills in the numbers of an id that a Java client has made, from its text.
+bool split(MessageId& id) {
+    std::string_view rest = id.text.value_or("");
+    for (std::int64_t* number : {&id.sequence, &id.producer.value, &id.producer.session}) {
+        const std::size_t colon = rest.rfind(':');
+        const auto parsed =
+            colon != rest.npos ? parse_decimal<std::int64_t>(rest.substr(colon + 1)) : std::nullopt;
+        if (!parsed) {
+            return false;
+        }
+        *number = *parsed;
+        rest = rest.substr(0, colon);
+    }
+    id.producer.type = Type::producer_id;
+    id.producer.connection = rest;
+    return rest.starts_with("ID:");
+}
+
 template <typename Number>
 bool take_number(const wire::PropertyValue& value, Number& into) {
     std::optional<Number> number;
@@ -60,17 +82,29 @@ bool take_number(const wire::PropertyValue& value, Number& into) {
 
 } // namespace
 
-std::string_view destination_error(const Destination& destination) {
-    switch (destination.type) {
-    case Type::topic:
-        return {};
-    case Type::queue:
-        return jms::no_queues;
-    case Type::none:
-        return "there is no destination";
-    default:
-        return jms::no_temporaries;
+NameList names_in(const Destination& destination) {
+    NameList names;
+    if (destination.type == Type::none) {
+        names.refuse("there is no destination");
+        return names;
     }
+    const std::string_view text = to_utf8(destination.name);
+    const bool is_composite = text.find(',') != text.npos;
+    for (wire::Parts parts(text, ','); parts.has_more();) {
+        const wire::Destination plain{kind_for(destination.type),
+                                      is_composite ? trim(parts.next()) : parts.next()};
+        if (!is_composite) {
+            names.add(plain);
+        } else if (!plain.bare_name.empty()) {
+            names.add(
+                wire::Destination::parse(plain.bare_name, wire::uri_spelling).value_or(plain));
+        }
+    }
+    return names;
+}
+
+Destination destination_for(wire::Destination named) {
+    return {destination_types[static_cast<std::size_t>(named.kind)], named.bare_name};
 }
 
 std::string_view to_utf8(std::string_view modified) {
@@ -80,7 +114,12 @@ std::string_view to_utf8(std::string_view modified) {
 }
 
 void begin_frame(FrameBuilder& builder, const MessageHead& head) {
-    builder.begin(to_utf8(head.destination.name), destination_error(head.destination));
+    if (head.destination.type == Type::topic && builder.has_last_sent_to(head.destination.name)) {
+        builder.begin(head.destination.name);
+    } else {
+        const NameList names = names_in(head.destination);
+        builder.begin(names.view(), names.error());
+    }
     if (head.type == Type::blob_message) {
         builder.refuse({"blob messages are not offered"});
     }
@@ -103,10 +142,12 @@ void begin_frame(FrameBuilder& builder, const MessageHead& head) {
         builder.add({jms::delivery_mode, jms::persistent});
         fields.repeatable = true;
     }
-    if (const auto* kind =
-            std::ranges::find(destination_prefixes, head.reply_to.type, &Named::type);
-        kind != destination_prefixes.end()) {
-        add_joined(builder, jms::reply_to, {kind->name, to_utf8(head.reply_to.name)});
+    if (head.reply_to.type != Type::none) {
+        const wire::Destination to{kind_for(head.reply_to.type), to_utf8(head.reply_to.name)};
+        add_joined(builder, jms::reply_to, {to.prefix_in(wire::path_spelling), to.bare_name});
+    }
+    if (head.type == Type::text_message && head.content_bytes == 0 && !head.is_plain_text) {
+        builder.add({kind_property, null_text_kind});
     }
     if (const auto* kind = std::ranges::find(opaque_kinds, head.type, &Named::type);
         kind != opaque_kinds.end()) {
@@ -117,7 +158,8 @@ void begin_frame(FrameBuilder& builder, const MessageHead& head) {
 }
 
 Message::Message(const wire::Frame& frame, Body body, const TextScan& text)
-    : frame_(frame), body_(body), type_(text.is_utf8() ? Type::text_message : Type::bytes_message),
+    : frame_(frame), body_(body),
+      type_(text.is_java_text() ? Type::text_message : Type::bytes_message),
       text_bytes_(text.size_in(Coding::modified_utf8)) {
     for (wire::PropertyReader reader(frame.properties()); const auto property = reader.next();) {
         take_header(*property);
@@ -127,6 +169,9 @@ Message::Message(const wire::Frame& frame, Body body, const TextScan& text)
 /// False for what is to stay a property.
 bool Message::take_header(const wire::Property& property) {
     const auto& [name, value] = property;
+    if (name == wire::identity_property) {
+        return true;
+    }
     if (name == jms::timestamp) {
         return take_number(value, head_.timestamp);
     }
@@ -150,11 +195,14 @@ bool Message::take_header(const wire::Property& property) {
         head_.is_persistent = text == jms::persistent;
         return true;
     }
-    for (const auto& [type, prefix] : destination_prefixes) {
-        if (name == jms::reply_to && text->starts_with(prefix) && *text != prefix) {
-            head_.reply_to = {type, text->substr(prefix.size())};
-            return true;
-        }
+    if (const auto to = name == jms::reply_to ? wire::Destination::parse(*text, wire::path_spelling)
+                                              : std::nullopt;
+        to && !to->bare_name.empty()) {
+        head_.reply_to = destination_for(*to);
+        return true;
+    }
+    if (name == kind_property && text == null_text_kind && body_.empty()) {
+        return is_null_text_ = true;
     }
     const auto* kind = std::ranges::find(opaque_kinds, *text, &Named::name);
     if (name == kind_property && kind != opaque_kinds.end() && !frame_.is_text()) {
@@ -165,7 +213,7 @@ bool Message::take_header(const wire::Property& property) {
 }
 
 void Message::write_content(Writer& writer) const {
-    if (type_ == Type::text_message) {
+    if (type_ == Type::text_message && !is_null_text_) {
         const auto size = static_cast<std::uint32_t>(text_bytes_);
         writer.boolean(true).number<std::uint32_t>(size + sizeof size).number(size);
         writer.outbox().add_body(body_, Coding::modified_utf8, size);
@@ -177,13 +225,17 @@ void Message::write_content(Writer& writer) const {
     }
 }
 
-// The id's numbers are this hop's: acknowledgements repeat them, and the client's check for
-// duplicates goes by them. Its text is the publisher's, and is what applications see.
+// A client tells messages apart by their ids' numbers, and applications see the text.
 void Message::write(Writer& writer, const SendInfo& info) const {
-    writer.id(info.producer).destination({Type::topic, info.topic});
+    MessageId id = head_.id;
+    if (!info.broker_sequence || !split(id)) {
+        id.producer = info.producer;
+        id.sequence = static_cast<std::int64_t>(info.sequence);
+    }
+    writer.id(id.producer).destination(destination_for(info.destination));
     writer.zeros(2); // No transaction, and no original destination.
-    writer.object(Type::message_id).string(head_.id.text).id(info.producer);
-    writer.number(info.sequence).number(info.sequence);
+    writer.object(Type::message_id).string(id.text).id(id.producer);
+    writer.number(id.sequence).number(info.broker_sequence.value_or(id.sequence));
     writer.zeros(1); // No original transaction.
     writer.string(head_.group).number(head_.group_sequence).string(head_.correlation_id);
     writer.boolean(head_.is_persistent).number(frame_.expires_at_ms()).number(frame_.priority());
@@ -203,9 +255,7 @@ void Message::write(Writer& writer, const SendInfo& info) const {
     }
     properties.end();
 
-    // What brokers keep for themselves: two objects, a flag, a count, a path, a time, a user, two
-    // flags, a path, two times and a flag.
-    writer.zeros(2 + 1 + 4 + 1 + 8 + 1 + 2 + 1 + 16 + 1);
+    writer.zeros(brokers_fields_bytes);
 }
 
 } // namespace trunkline::gateway::openwire

@@ -7,12 +7,12 @@
 
 namespace trunkline::gateway::openwire {
 
-/// On a frame whose body is a JMS message's own encoding: map, object, stream or empty.
+/// On a frame whose body is a JMS message's own encoding: map, object, stream, empty or null_text.
 inline constexpr std::string_view kind_property = "trunkline_jms_kind";
 
-/// Why frames cannot go to or come from there, or nothing.
-std::string_view destination_error(const Destination& destination);
-
+/// A composite one has several. Its text is changed in place, as by to_utf8().
+NameList names_in(const Destination& destination);
+Destination destination_for(wire::Destination named);
 /// In place, so the text must be a view of mutable input that is not read again.
 std::string_view to_utf8(std::string_view modified);
 
@@ -20,18 +20,25 @@ void begin_frame(FrameBuilder& builder, const MessageHead& head);
 
 /// What the gateway sets on a message that it sends.
 struct SendInfo {
-    std::string_view topic;
+    wire::Destination destination;
     Id producer;
     std::uint64_t sequence;
     std::span<const wire::Property> properties; // They replace the frame's own of those names.
+    /// With it, the id keeps its publisher's numbers, and acknowledgements go by this.
+    std::optional<std::int64_t> broker_sequence{};
 };
 
 /// A frame as a JMS message.
 class Message {
 public:
+    /// What brokers keep for themselves at its end: two objects, a flag, a count, a path, a time, a
+    /// user, two flags, a path, two times and a flag.
+    static constexpr std::size_t brokers_fields_bytes = 2 + 1 + 4 + 1 + 8 + 1 + 2 + 1 + 16 + 1;
+
     Message(const wire::Frame& frame, Body body, const TextScan& text);
 
     Type type() const { return type_; }
+    const Destination& reply_to() const { return head_.reply_to; }
     /// All that follows the fields that every command has.
     void write(Writer& writer, const SendInfo& info) const;
 
@@ -44,6 +51,7 @@ private:
     Type type_;
     std::size_t text_bytes_;
     MessageHead head_;
+    bool is_null_text_ = false;
 };
 
 } // namespace trunkline::gateway::openwire

@@ -24,7 +24,7 @@ Command read_command(Reader& reader) {
 void read_message_head(Reader& reader, MessageHead& head) {
     head.producer = reader.id();
     head.destination = reader.destination();
-    head.is_in_transaction = reader.transaction_id();
+    head.transaction = reader.transaction_id();
     reader.destination(); // The original ones, of a message that a broker has moved.
     head.id = reader.message_id();
     reader.transaction_id();

@@ -19,7 +19,7 @@ struct MessageHead {
     Type type = Type::none;
     Id producer;
     Destination destination;
-    bool is_in_transaction = false;
+    TransactionId transaction;
     MessageId id;
     std::optional<std::string_view> group;
     std::int32_t group_sequence = 0;

@@ -62,6 +62,7 @@ Step Session::take_event(Parser::Event& event) {
                                      : evict(Eviction::malformed, "that is not OpenWire");
         if (step == Step::taken) {
             begin_frame(builder(), parser_.head());
+            on_frame_begun(parser_.head());
         }
         return step;
     }

@@ -20,6 +20,7 @@ protected:
     // For a message: its head before the frame begins, then each property, then the outcome. Views
     // of the head do not last.
     virtual Step on_message_head(const Command& command, const MessageHead& head) = 0;
+    virtual void on_frame_begun(const MessageHead& /*head*/) {}
     virtual void on_property(const wire::Property& property) = 0;
     virtual void on_properties_end() {}
     /// `counted_bytes` is the message's size as a producer's window counts it.

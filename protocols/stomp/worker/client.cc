@@ -2,6 +2,7 @@
 
 #include "protocols/messaging/worker/jms.hh"
 #include "protocols/stomp/worker/message.hh"
+#include "protocols/stomp/worker/subscribe_options.hh"
 
 namespace trunkline::gateway::stomp {
 namespace {
@@ -9,14 +10,11 @@ namespace {
 using Kind = Parser::Event::Kind;
 using std::chrono::milliseconds;
 
-/// A Consumer's mode. In 1.0 a subscription need not have an id, and is then known by its
-/// destination.
-enum AckMode : std::uint8_t { automatic, cumulative, individual, ack_modes = 3, has_no_id = 4 };
-
 constexpr std::array<std::string_view, 3> version_names{"1.0", "1.1", "1.2"};
-constexpr std::array<std::string_view, 3> ack_mode_names{"auto", "client", "client-individual"};
-
-constexpr std::uint32_t default_prefetch = 32767; // ActiveMQ's, for topics.
+// ActiveMQ's.
+constexpr std::uint32_t topic_prefetch = 32767;
+constexpr std::uint32_t queue_prefetch = 1000;
+constexpr std::string_view unknown_transaction = "there is no such transaction";
 constexpr std::uint32_t heart_beat_ms_min = 100;
 constexpr std::size_t direct_read_bytes_min = 16 * kib;
 
@@ -46,44 +44,15 @@ std::optional<std::string_view> durable_name_in(const Head& head) {
     return name ? name : head.find("durable-subscription-name");
 }
 
-/// Why a header of a SUBSCRIBE cannot be honoured, or nothing.
-std::string_view apply_option(const Header& header, Consumers::Request& request) {
-    const auto [name, value] = header;
-    if (name == "ack") {
-        const auto* found = std::ranges::find(ack_mode_names, value);
-        request.mode |= (found - ack_mode_names.begin()) % ack_mode_names.size();
-        return found != ack_mode_names.end() ? "" : "ack must be auto, client or client-individual";
-    }
-    if (name == "activemq.prefetchSize") {
-        request.prefetch = parse_decimal<std::uint32_t>(value).value_or(0);
-        return request.prefetch > 0 ? "" : "activemq.prefetchSize must be 1 or more";
-    }
-    if (name == "activemq.maximumPendingMessageLimit") {
-        const std::optional<int> limit = parse_decimal<int>(value);
-        request.when_behind = limit > 0 ? wire::WhenBehind::drop : wire::WhenBehind::wait;
-        return limit ? "" : "activemq.maximumPendingMessageLimit must be a number";
-    }
-    if (name == "trunkline_gap_errors") {
-        request.wants_lone_gaps = value == "true";
-        return value == "true" || value == "false" ? ""
-                                                   : "trunkline_gap_errors must be true or false";
-    }
-
-    constexpr auto absent =
-        std::to_array<Header>({{"transformation", "transformations are not offered"},
-                               {"browser", "queue browsers are not offered"},
-                               {"activemq.retroactive", "retroactive consumers are not offered"},
-                               {"activemq.exclusive", "exclusive consumers are not offered"},
-                               {"activemq.noLocal", "activemq.noLocal is not offered on STOMP"}});
-    const auto* found = std::ranges::find(absent, name, &Header::name);
-    return found != absent.end() && value != "false" ? found->value : "";
-}
-
 } // namespace
 
 Step Client::take_input() {
     if (is_leaving_) {
         return owes_nothing() ? part("it disconnected") : Step::must_wait;
+    }
+    // Nothing may overtake it, not even the end of the connection.
+    if (transactions().is_committing()) {
+        return Step::must_wait;
     }
     if (!event_) {
         if (is_sending_ && input().unparsed().empty() &&
@@ -137,11 +106,12 @@ Step Client::take_head(const Head& head) {
         return Step::taken;
     }
     if (head.command == "SUBSCRIBE") {
-        if (!may_ask_control()) {
+        Paths::Parsed destination = paths_.parse(head.find("destination"));
+        if (!may_ask_control() || !make_temporaries(destination.names.view())) {
             return Step::must_wait;
         }
-        if (const std::string_view error = subscribe(head); !error.empty()) {
-            answer(error);
+        if (const Reason error = subscribe(head, destination); !error.empty()) {
+            answer(error.view());
         }
         return Step::taken;
     }
@@ -152,22 +122,73 @@ Step Client::take_head(const Head& head) {
 Step Client::take_request(const Head& head) {
     const std::string_view command = head.command;
     if (command == "SEND") {
-        is_sending_ = true;
-        is_persistent_ =
-            begin_frame(builder(), head, parser_.content_length(), wall_clock_now_ms());
-    } else if (command == "UNSUBSCRIBE") {
+        return send(head);
+    }
+    if (command == "UNSUBSCRIBE") {
         return unsubscribe(head);
-    } else if (command == "DISCONNECT") {
+    }
+    if (command == "DISCONNECT") {
         answer({}, Proof::stored);
         is_leaving_ = true;
     } else if (command == "BEGIN" || command == "COMMIT" || command == "ABORT") {
-        answer(jms::no_transactions);
+        take_transaction(head);
     } else if (command == "CONNECT" || command == "STOMP") {
         answer("already connected");
     } else {
         return evict(Eviction::malformed, Reason{"unknown command: ", command}.view());
     }
     return Step::taken;
+}
+
+/// A connection's own are made when it first names them. False if that must wait.
+bool Client::make_temporaries(std::string_view names) {
+    for (wire::Parts list(names, ','); list.has_more();) {
+        const std::string_view name = list.next();
+        if (!paths_.is_own(wire::Destination::of(name)) || consumers().find(name) != nullptr) {
+            continue;
+        }
+        if (!may_ask_control()) {
+            return false;
+        }
+        if (const std::string_view error = consumers().make_temporary(name, {}); !error.empty()) {
+            write_error(error, std::nullopt);
+        }
+    }
+    return true;
+}
+
+Step Client::send(const Head& head) {
+    for (const auto& [header, path] : head.headers) {
+        if ((header == "destination" || header == "reply-to") && path.find("/temp-") != path.npos &&
+            !make_temporaries(paths_.parse(path).names.view())) {
+            return Step::must_wait;
+        }
+    }
+    is_sending_ = true;
+    is_persistent_ =
+        begin_frame(builder(), paths_, head, parser_.content_length(), wall_clock_now_ms());
+    if (marks_frames_) {
+        builder().add({sender_property, name()});
+    }
+    if (const std::optional<std::string_view> key = head.find("transaction")) {
+        dataplane::Transaction* const transaction = transactions().find(*key);
+        transaction != nullptr ? builder().set_transaction(*transaction)
+                               : builder().refuse({unknown_transaction});
+        is_persistent_ = false; // Its commit answers for that.
+    }
+    return Step::taken;
+}
+
+void Client::take_transaction(const Head& head) {
+    const std::optional<std::string_view> key = head.find("transaction");
+    if (!key) {
+        answer("the frame has no transaction header");
+    } else if (head.command == "COMMIT") {
+        answer(transactions().commit(*key), Proof::committed);
+    } else {
+        answer(head.command == "BEGIN" ? transactions().begin(*key)
+                                       : transactions().rollback(*key));
+    }
 }
 
 Step Client::take_body(Parser::Event& piece) {
@@ -237,36 +258,47 @@ Step Client::connect(const Head& head) {
     return Step::taken;
 }
 
-std::string_view Client::subscribe(const Head& head) {
+Client::Reason Client::subscribe(const Head& head, Paths::Parsed& destination) {
     const std::optional<std::string_view> id = head.find("id");
-    const Destination destination = parse_destination(head.find("destination"));
-    if (!destination.error.empty()) {
-        return destination.error;
+    const wire::Name source = destination.names.as_wildcard();
+    const std::optional<std::string_view> durable = durable_name_in(head);
+    if (!destination.names.error().empty()) {
+        return {destination.names.error()};
     }
     if (!id && version_ != Version::v1_0) {
-        return "the frame has no id header";
+        return {"the frame has no id header"};
     }
-    const std::optional<std::string_view> durable = durable_name_in(head);
     if (durable && client_id_.empty()) {
-        return needs_client_id;
+        return {needs_client_id};
     }
-    const jms::DurableName name =
+    SubscribeOptions options;
+    if (const Reason error = options.read(head, destination.options); !error.empty()) {
+        return error;
+    }
+    if (durable && options.is_no_local) {
+        return {jms::no_durable_no_local};
+    }
+    const jms::DurableName durable_name =
         durable ? jms::durable_name(client_id_, *durable) : jms::DurableName();
-    Consumers::Request request{
-        .key = id.value_or(*head.find("destination")),
-        .terms = {destination.topic, head.find("selector").value_or(""), {}, name.view()},
-        .prefetch = default_prefetch,
-        .receipt = receipt_,
-        .mode = id ? automatic : has_no_id};
-    for (const Header& header : head.headers) {
-        if (const std::string_view error = apply_option(header, request); !error.empty()) {
-            return error;
-        }
+    // No header's value holds a NUL.
+    const FixedString<32> own_key{{"", 1}, Decimal(++subscriptions_without_id_).view()};
+    Consumers::Request& request = options.request;
+    jms::Selector narrowed;
+    if (options.is_no_local) {
+        marks_frames_ = true;
+        narrowed = jms::narrow(request.terms.selector, {sender_property, " IS NULL OR ",
+                                                        sender_property, " <> '", name(), "'"});
+        request.terms.selector = narrowed.view();
     }
-    if ((request.mode & ack_modes) == automatic) {
-        request.prefetch = Consumer::unlimited;
-    }
-    return consumers().add(request);
+    request.key = id.value_or(own_key.view());
+    request.terms = {source.view(), request.terms.selector, {}, durable_name.view()};
+    request.receipt = receipt_;
+    request.mode |= id ? 0 : has_no_id;
+    request.prefetch =
+        wire::is_queue(destination.names.kind())  ? options.prefetch.value_or(queue_prefetch)
+        : (request.mode & ack_modes) == automatic ? Consumer::unlimited
+                                                  : options.prefetch.value_or(topic_prefetch);
+    return {consumers().add(request)};
 }
 
 // With a durable name it ends that subscription for good, and otherwise only stops reading.
@@ -279,9 +311,11 @@ Step Client::unsubscribe(const Head& head) {
     if (const auto id = head.find("id")) {
         consumer = consumers().find(*id);
     } else if (version_ == Version::v1_0) {
-        const std::string_view topic = parse_destination(head.find("destination")).topic;
+        const wire::Name source = paths_.parse(head.find("destination")).names.as_wildcard();
         for (auto& [number, candidate] : consumers().all()) {
-            consumer = consumer == nullptr && candidate.topic == topic ? &candidate : consumer;
+            const bool is_meant = candidate.topic == source.view() &&
+                                  candidate.purpose != dataplane::notice::Purpose::temporary;
+            consumer = consumer == nullptr && is_meant ? &candidate : consumer;
         }
     }
     if (consumer != nullptr) {
@@ -303,8 +337,10 @@ Step Client::unsubscribe(const Head& head) {
 
 // The id names the subscription and counts its frames, so nothing is kept for each frame.
 std::string_view Client::take_acknowledgement(const Head& head) {
-    if (head.find("transaction")) {
-        return jms::no_transactions;
+    const std::optional<std::string_view> key = head.find("transaction");
+    dataplane::Transaction* const transaction = key ? transactions().find(*key) : nullptr;
+    if (key && transaction == nullptr) {
+        return unknown_transaction;
     }
     std::string_view id = head.find(version_ == Version::v1_2 ? "id" : "message-id").value_or("");
     const auto sequence = take_last_number<std::uint64_t>(id, '-');
@@ -315,6 +351,9 @@ std::string_view Client::take_acknowledgement(const Head& head) {
     }
     Consumer* const consumer = consumers().find(*number);
     if (consumer == nullptr) {
+        if (transaction != nullptr) {
+            transaction->doom("it acknowledged a frame of a subscription that had ended");
+        }
         return {}; // It was on its way when the client unsubscribed.
     }
     const unsigned mode = consumer->mode & ack_modes;
@@ -324,11 +363,15 @@ std::string_view Client::take_acknowledgement(const Head& head) {
     const std::uint64_t before = consumer->acknowledged;
     consumer->acknowledged =
         mode == cumulative ? std::max(before, *sequence) : std::min(before + 1, consumer->sent);
-    if (head.command == "NACK") {
+    const bool rejects = head.command == "NACK";
+    if (rejects && !consumer->is_of_queue()) {
         context().counters.frame_drops[dataplane::FrameDrop::rejected].add(consumer->acknowledged -
                                                                            before);
     }
-    consumers().settle(*consumer, mode == cumulative ? 1 : *sequence, *sequence);
+    // As in ActiveMQ, only the frame that it names goes to the dead-letter queue.
+    const bool takes_earlier = mode == cumulative && !(rejects && consumer->is_of_queue());
+    consumers().settle(*consumer, takes_earlier ? 1 : *sequence, *sequence,
+                       rejects ? wire::Outcome::rejected : wire::Outcome::done, transaction);
     consumers().update_window(*consumer);
     return {};
 }
@@ -339,29 +382,46 @@ void Client::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                                  Decimal(consumer.sent).view()};
     const bool is_acknowledged = (consumer.mode & ack_modes) != automatic;
     Writer message = write("MESSAGE");
-    message.header("destination", jms::topic_prefix, consumer.topic);
+    std::optional<wire::Name> room;
+    paths_.write(message, "destination", consumer.source_of(frame, room));
     if ((consumer.mode & has_no_id) == 0) {
         message.header("subscription", consumer.key);
     }
     if (is_acknowledged && version_ == Version::v1_2) {
         message.plain("ack", own_id.view());
     }
-    if (consumer.is_redelivery) {
+    if (consumer.deliveries > 0) {
         message.plain("redelivered", "true");
+    }
+    if (consumer.gets_as_retained(frame)) {
+        message.plain(jms::retained_property, "true");
     }
     if (!is_acknowledged) {
         consumers().settle(consumer, consumer.sent, consumer.sent);
     }
+    if (!is_acknowledged && consumer.is_of_queue()) {
+        consumer.acknowledged = consumer.sent;
+        consumers().update_window(consumer);
+    }
     for (const auto& [gap_name, gap] : consumer.gaps.properties()) {
         message.header(gap_name, std::get<std::string_view>(gap));
     }
-    write_headers(message, frame, body, own_id.view(),
+    write_headers(message, paths_, frame, body, own_id.view(),
                   is_acknowledged && version_ != Version::v1_2);
     message.end(body, text.is_utf8());
 }
 
 void Client::on_lone_gap(Consumer& consumer) {
     write_error(describe_gap(consumer).view(), std::nullopt);
+}
+
+void Client::on_browsed(Consumer& consumer) {
+    Writer end = write("MESSAGE");
+    paths_.write(end, "destination", wire::Destination::of(consumer.topic));
+    if ((consumer.mode & has_no_id) == 0) {
+        end.header("subscription", consumer.key);
+    }
+    end.plain("browser", "end").plain("message-id", "0").end();
 }
 
 void Client::on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) {
@@ -408,9 +468,9 @@ void Client::write_error(std::string_view reason, std::optional<std::string_view
     if (!has_logged_in()) {
         error.plain("version", "1.0,1.1,1.2");
     }
-    const Body body = Body::to_read(reason);
-    error.plain("content-length", Decimal(body.size()).view())
-        .end(body, TextScan::of_whole(body).is_utf8());
+    // Some clients die of an ERROR with a content-length, and without one the body ends at a NUL.
+    const Body body = Body::to_read(reason.substr(0, reason.find('\0')));
+    error.end(body, TextScan::of_whole(body).is_utf8());
 }
 
 } // namespace trunkline::gateway::stomp

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "protocols/messaging/worker/message_session.hh"
-#include "protocols/stomp/worker/writer.hh"
+#include "protocols/stomp/worker/destination.hh"
 
 namespace trunkline::gateway::stomp {
 
@@ -20,7 +20,10 @@ private:
 
     Step connect(const Head& head);
     Step take_request(const Head& head);
-    std::string_view subscribe(const Head& head);
+    Step send(const Head& head);
+    void take_transaction(const Head& head);
+    bool make_temporaries(std::string_view names);
+    Reason subscribe(const Head& head, Paths::Parsed& destination);
     Step unsubscribe(const Head& head);
     std::string_view take_acknowledgement(const Head& head);
     void answer(std::string_view error, Proof proof = Proof::taken_here);
@@ -29,6 +32,7 @@ private:
     void on_lone_gap(Consumer& consumer) override;
     void on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
                   const TextScan& text) override;
+    void on_browsed(Consumer& consumer) override;
     void on_confirmed(Consumer& consumer, std::string_view unconfirmed_gateways) override;
     void on_refused(Consumer& consumer, std::string_view reason) override;
     void write_receipt(std::string_view token, std::string_view failure) override;
@@ -39,6 +43,9 @@ private:
     Writer write(std::string_view command) { return {outbox(), version_, is_websocket(), command}; }
 
     Parser parser_;
+    const Paths paths_{name()};
+    std::uint64_t subscriptions_without_id_ = 0;
+    bool marks_frames_ = false; // As its own, for noLocal.
     Version version_ = Version::v1_0;
     std::pmr::string client_id_{context().memory.nodes()};
     std::optional<Parser::Event> event_; // Parsed, and waiting to be taken.

@@ -15,43 +15,50 @@ constexpr auto renamed = std::to_array<Renamed>({{"correlation-id", jms::correla
                                                  {"timestamp", jms::timestamp}});
 
 /// They describe one hop. A client that sends a MESSAGE's headers on includes them.
-constexpr auto hop_headers =
-    std::to_array<std::string_view>({"destination", "content-length", "receipt", "message-id",
-                                     "subscription", "ack", "redelivered"});
+constexpr auto hop_headers = std::to_array<std::string_view>(
+    {"destination", "content-length", "receipt", "message-id", "subscription", "ack", "redelivered",
+     "transaction", sender_property, wire::identity_property});
 
-template <typename Number>
-Number number_in(FrameBuilder& builder, const Header& header, Number max, std::string_view rule) {
-    const std::optional<Number> number = parse_decimal<Number>(header.value);
-    if (!number || *number > max) {
+/// As in ActiveMQ, one that is out of range counts as the nearest that is not.
+std::int64_t number_in(FrameBuilder& builder, const Header& header, std::int64_t max,
+                       std::string_view rule) {
+    const std::optional<std::int64_t> number = parse_decimal<std::int64_t>(header.value);
+    if (!number) {
         builder.refuse({header.name, " must be ", rule});
-        return 0;
     }
-    return *number;
+    return std::clamp<std::int64_t>(number.value_or(0), 0, max);
 }
 
-void add_header(FrameBuilder& builder, const Header& header) {
+void add_reply_to(FrameBuilder& builder, const Paths& paths, std::string_view path) {
+    wire::Name room;
+    const std::optional<wire::Destination> to = paths.parse_one(path, room);
+    const FixedString<2 * wire::topic_bytes_max> own{
+        to && paths.is_own(*to) ? to->prefix_in(wire::path_spelling) : "", room.view()};
+    builder.add({jms::reply_to, room.empty() ? path : own.view()});
+}
+
+void add_header(FrameBuilder& builder, const Paths& paths, const Header& header) {
     const auto [name, value] = header;
     if (name == "expires") {
         builder.fields().expires_at_ms =
-            number_in<std::uint64_t>(builder, header, INT64_MAX, "milliseconds since 1970, or 0");
+            number_in(builder, header, INT64_MAX, "milliseconds since 1970, or 0");
     } else if (name == "priority") {
-        builder.fields().priority = number_in(builder, header, wire::priority_max, "0 to 9");
+        builder.fields().priority =
+            static_cast<std::uint8_t>(number_in(builder, header, wire::priority_max, "0 to 9"));
     } else if (name == "timestamp") {
-        builder.add({jms::timestamp, number_in<std::int64_t>(builder, header, INT64_MAX,
-                                                             "milliseconds since 1970")});
+        builder.add(
+            {jms::timestamp, number_in(builder, header, INT64_MAX, "milliseconds since 1970")});
     } else if (name == "amq-msg-type") {
         builder.fields().text = value == "text";
         if (value != "text" && value != "bytes") {
             builder.refuse({"amq-msg-type must be text or bytes"});
         }
-    } else if (name == "transaction") {
-        builder.refuse({jms::no_transactions});
-    } else if (name == "transformation") {
+    } else if (name == "transformation" && value != "jms-byte") {
         builder.refuse({"transformations are not offered"});
     } else if (jms::asks_for_schedule(name)) {
         builder.refuse({jms::no_schedules});
-    } else if (name == "reply-to" && value.starts_with("/temp-")) {
-        builder.refuse({jms::no_temporaries});
+    } else if (name == "reply-to") {
+        add_reply_to(builder, paths, value);
     } else if (const auto* found = std::ranges::find(renamed, name, &Renamed::header);
                found != renamed.end()) {
         builder.add({found->property, value});
@@ -63,8 +70,14 @@ void add_header(FrameBuilder& builder, const Header& header) {
     }
 }
 
-void write_property(Writer& writer, const wire::Property& property) {
-    if (property.name == jms::delivery_mode && jms::string_in(property.value) == jms::persistent) {
+void write_property(Writer& writer, const Paths& paths, const wire::Property& property) {
+    const auto path =
+        property.name == jms::reply_to ? jms::string_in(property.value) : std::nullopt;
+    if (const auto reply_to =
+            path ? wire::Destination::parse(*path, wire::path_spelling) : std::nullopt) {
+        paths.write(writer, "reply-to", *reply_to);
+    } else if (property.name == jms::delivery_mode &&
+               jms::string_in(property.value) == jms::persistent) {
         writer.plain("persistent", "true");
     } else if (const auto* ms = std::get_if<std::int64_t>(&property.value);
                ms != nullptr && property.name == jms::timestamp) {
@@ -79,40 +92,45 @@ void write_property(Writer& writer, const wire::Property& property) {
 
 } // namespace
 
-Destination parse_destination(std::optional<std::string_view> header) {
-    if (!header) {
-        return {.error = "the frame has no destination header"};
+bool begin_frame(FrameBuilder& builder, const Paths& paths, const Head& head,
+                 std::optional<std::size_t> content_length, std::uint64_t now_ms) {
+    constexpr std::string_view topic_prefix = wire::path_spelling[0];
+    const std::optional<std::string_view> path = head.find("destination");
+    const std::string_view topic =
+        path && path->starts_with(topic_prefix) ? path->substr(topic_prefix.size()) : "";
+    // Nearly every frame names the plain topic of the one before.
+    bool is_to_topics = builder.has_last_sent_to(topic);
+    if (is_to_topics) {
+        builder.begin(topic);
+    } else {
+        auto [names, options] = paths.parse(path);
+        if (!options.empty() && !options.starts_with("consumer.")) {
+            names.refuse("a destination's options are offered only for consumers");
+        }
+        builder.begin(names.view(), names.error());
+        is_to_topics = std::ranges::none_of(
+            names.view(), [](const char& c) { return wire::is_queue(wire::kind_of({&c, 1})); });
     }
-    if (header->starts_with(jms::topic_prefix)) {
-        return {header->substr(jms::topic_prefix.size())};
-    }
-    if (header->starts_with("/temp-") || header->starts_with("/remote-temp-")) {
-        return {.error = jms::no_temporaries};
-    }
-    return {.error = "work queues are not offered: a destination must start with /topic/"};
-}
-
-bool begin_frame(FrameBuilder& builder, const Head& head, std::optional<std::size_t> content_length,
-                 std::uint64_t now_ms) {
-    const Destination destination = parse_destination(head.find("destination"));
-    builder.begin(destination.topic, destination.error);
     builder.fields().text = !content_length;
     bool is_persistent = false;
     for (const Header& header : head.headers) {
         if (header.name == "persistent") {
             is_persistent = header.value == "true";
         } else if (std::ranges::find(hop_headers, header.name) == hop_headers.end()) {
-            add_header(builder, header);
+            add_header(builder, paths, header);
         }
     }
     if (is_persistent) {
         builder.add({jms::delivery_mode, jms::persistent});
-        const std::optional<std::string_view> id = head.find("message-id");
+        // A consumer that puts a frame back into a queue sends its headers too, and means no
+        // repeat.
+        const std::optional<std::string_view> id =
+            is_to_topics ? head.find("message-id") : std::nullopt;
         const bool has_jms_id = head.find(jms::message_id).has_value();
         if (id && !has_jms_id) {
             builder.add({jms::message_id, *id});
         }
-        builder.fields().repeatable = id || has_jms_id;
+        builder.fields().repeatable = is_to_topics && (id || has_jms_id);
     }
     if (!head.find("timestamp")) {
         builder.add({jms::timestamp, static_cast<std::int64_t>(now_ms)});
@@ -121,8 +139,8 @@ bool begin_frame(FrameBuilder& builder, const Head& head, std::optional<std::siz
     return is_persistent;
 }
 
-void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::string_view own_id,
-                   bool needs_own_id) {
+void write_headers(Writer& writer, const Paths& paths, const wire::Frame& frame, Body body,
+                   std::string_view own_id, bool needs_own_id) {
     writer.plain("expires", Decimal(frame.expires_at_ms()).view())
         .plain("priority", Decimal(frame.priority()).view());
     // To ActiveMQ's clients a content-length means bytes.
@@ -137,7 +155,7 @@ void write_headers(Writer& writer, const wire::Frame& frame, Body body, std::str
         if (property->name == jms::message_id && !needs_own_id) {
             jms_id = jms::string_in(property->value);
         } else {
-            write_property(writer, *property);
+            write_property(writer, paths, *property);
         }
     }
     if (jms_id) {

@@ -41,11 +41,13 @@ Parser::Event Parser::next_head(MutableBytes input) {
         return fail(Kind::malformed, "that is not a STOMP command");
     }
     head_.headers.clear();
+    bool has_returns = false;
     for (std::size_t at = 0, end = 0; (end = text.find('\n', at)) != text.npos; at = end + 1) {
         const std::string_view line = text.substr(at, end - at);
         const std::size_t colon = line.find(':');
         if (at == 0) {
             head_.command = trim(without_return(line));
+            has_returns = line.ends_with('\r');
         } else if (without_return(line).empty()) {
             return finish_head(heart_beats + end + 1);
         } else if (colon == line.npos || colon == 0) {
@@ -53,10 +55,12 @@ Parser::Event Parser::next_head(MutableBytes input) {
         } else if (head_.headers.size() == headers_max) {
             return fail(Kind::over_limit, "a frame can have 256 headers at most");
         } else {
-            // Only in 1.1 is a carriage return at the end of a line part of the value.
+            // Only in 1.1 is a carriage return at the end of a line part of the value, and not from
+            // a client that ends every line so.
             const std::string_view value = line.substr(colon + 1);
             head_.headers.push_back(
-                {line.substr(0, colon), version_ == Version::v1_1 ? value : without_return(value)});
+                {line.substr(0, colon),
+                 version_ == Version::v1_1 && !has_returns ? value : without_return(value)});
         }
     }
     return text.size() == head_bytes_max

@@ -171,9 +171,10 @@ void Bridge::on_frame(Consumer& consumer, const wire::Frame& frame, Body body,
     tags.emplace_back(from_mesh_property, std::string_view(consumer.topic));
     const Message message(frame, body, text);
     Writer writer = write(message.type(), static_cast<std::int32_t>(consumer.number), true);
-    message.write(
-        writer,
-        {consumer.topic, id_of(Type::producer_id), ++messages_sent_, {tags.data(), tags.size()}});
+    message.write(writer, {{wire::Kind::topic, consumer.topic},
+                           id_of(Type::producer_id),
+                           ++messages_sent_,
+                           {tags.data(), tags.size()}});
     writer.end();
 }
 

@@ -59,6 +59,7 @@ void Demux::serve() {
                        },
                        [this](const dataplane::Gap& gap) { on_gap(gap); },
                        [this](const Delivery::Confirmed&) { is_subscribed_.store(true); },
+                       [](Delivery::Browsed) {},
                        [this](const Delivery::Refused&) { has_asked_ = false; },
                    },
                    delivery->item);
