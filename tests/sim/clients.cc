@@ -1,15 +1,11 @@
 #include "tests/sim/clients.hh"
 
 #include "base/overloaded.hh"
+#include "wire/destination.hh"
 #include "wire/properties.hh"
 
 namespace trunkline::sim {
 namespace {
-
-struct Stamp {
-    std::uint32_t ledger;
-    std::uint32_t number;
-};
 
 dataplane::Pipeline& last_pipeline(Gateway& gateway) {
     return gateway.pipeline(gateway.config().workers - 1);
@@ -64,8 +60,11 @@ bool Source::publish() {
     if (traffic_.has_property) {
         wire::append_property(properties, {"n", static_cast<std::int32_t>(number % 1000)});
     }
+    if (traffic_.is_persistent) {
+        wire::append_property(properties, {wire::delivery_mode_property, wire::persistent_mode});
+    }
     const wire::FrameFields fields{.topic = traffic_.topic,
-                                   .key_hash = static_cast<std::int32_t>(number % traffic_.keys),
+                                   .key_hash = traffic_.tier == wire::Tier::queue ? wire::route_of(traffic_.topic) : static_cast<std::int32_t>(number % traffic_.keys),
                                    .properties = properties};
     const std::size_t size = fields.head_bytes() + body_bytes;
     const auto fill = [&](MutableBytes part, bool is_first) {

@@ -22,6 +22,15 @@ struct Traffic {
     wire::Tier tier = wire::Tier::bulk;
     wire::FlushLevel level = wire::FlushLevel::delivered;
     bool has_property = false; // `n`, the frame's number modulo 1,000.
+    bool is_persistent = false;
+};
+
+/// The start of each body. The rest is the number's low byte.
+struct Stamp {
+    std::uint32_t ledger;
+    std::uint32_t number;
+
+    auto operator<=>(const Stamp&) const = default;
 };
 
 struct Wish {

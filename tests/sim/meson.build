@@ -1,6 +1,7 @@
 simulator = static_library(
   'simulator',
   'clients.cc',
+  'consumer.cc',
   'disk.cc',
   'gateway.cc',
   'link.cc',
@@ -19,6 +20,7 @@ test(
     'isolation_test.cc',
     'load_test.cc',
     'outages_test.cc',
+    'queues_test.cc',
     'routes_test.cc',
     link_with: simulator,
     dependencies: [modules, gtest],

@@ -58,6 +58,7 @@ void World::crash(Site& site, bool resets_connections) {
     }
     site.sources.clear();
     site.sinks.clear();
+    site.consumers.clear();
     if (resets_connections) {
         site->reset_connections();
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/sim/clients.hh"
+#include "tests/sim/consumer.hh"
 
 #include <list>
 
@@ -14,6 +14,7 @@ struct Site {
     std::unique_ptr<Gateway> gateway;
     std::list<Source> sources;
     std::list<Sink> sinks;
+    std::list<Consumer> consumers;
     ctrl::TopicSet published; // What its state folder would hold.
 
     Gateway* operator->() const { return gateway.get(); }
