@@ -30,12 +30,14 @@ Line::~Line() {
     totals_.cached_bytes -= cached_bytes_;
 }
 
+// The store may have taken new frames since it told of these.
 void Line::resume(const command::ResumeQueue& resume) {
     has_holder_ = true;
     standing_ = resume.standing;
-    end_ = sent_until_ = written_until_ = standing_.end;
+    end_ = sent_until_ = written_until_ = std::max(end_, standing_.end);
     suspect_until_ = resume.handed_until;
     unloaded_.add(standing_.first, standing_.end);
+    owner_.on_ready(*this, 0);
 }
 
 Queued& Line::cache(std::uint64_t number, const BufferRef& buffer, std::uint32_t offset,

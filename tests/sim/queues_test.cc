@@ -67,7 +67,7 @@ public:
         }
         world_.run_for(1s);
         expect(missing() == 0, std::to_string(missing()) + " frames were lost or stranded");
-        expect(is_over(), "frames stayed in a store");
+        expect(std::ranges::all_of(world_.sites, has_empty_store), "frames stayed in a store");
         check_repeats(in_, false);
         if (has_transactions_) {
             check_transactions();
@@ -181,14 +181,16 @@ private:
         return count;
     }
 
+    /// A consumer that is cut off may get to its copy after another has had the marked one.
     void check_repeats(const Takings& takings, bool are_forwarded) {
-        std::set<std::pair<Stamp, std::uint32_t>> seen;
+        std::set<std::pair<Stamp, std::uint32_t>> unmarked;
         for (const Takings::Take& take : takings.takes) {
-            const bool is_first = seen.emplace(take.stamp, are_forwarded ? take.attempt : 0).second;
             const std::string which = "frame " + std::to_string(take.stamp.ledger) + "." +
                                       std::to_string(take.stamp.number) + " at " + take.gateway;
-            expect(is_first || take.is_marked, which + " came again with no mark");
-            expect(has_faults_ || (is_first && !take.is_marked), which + " was repeated or marked");
+            expect(take.is_marked ||
+                       unmarked.emplace(take.stamp, are_forwarded ? take.attempt : 0).second,
+                   which + " came twice with no mark");
+            expect(has_faults_ || !take.is_marked, which + " was marked");
         }
     }
 
