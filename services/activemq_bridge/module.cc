@@ -60,11 +60,13 @@ private:
 };
 
 Reporter BridgeModule::report(const std::optional<std::string>& /*only_tenant*/) const {
-    return [status = status_](Report& report) {
+    return [status = status_,
+            on_standby = bridge_ != nullptr ? bridge_->topics_on_standby() : 0](Report& report) {
         Json& json = report.status["activemq"];
         if (!status.broker.empty()) {
             json = {{"broker", status.broker},
                     {"up", status.is_up},
+                    {"topics_on_standby", on_standby},
                     {"breaks", status.breaks},
                     {"last_error", status.last_error}};
             report.metrics.add("activemq_up", "1 while topics cross the bridge to ActiveMQ.", {},

@@ -241,7 +241,8 @@ bool FrameBuilder::send_copies() {
 
 bool FrameBuilder::end() {
     if (!fault_.empty()) {
-        context_.counters.frame_drops[dataplane::FrameDrop::refused].add();
+        context_.counters.frame_drops[dataplane::FrameDrop::refused].add(
+            std::exchange(is_ignored_, false) ? 0 : 1);
         publisher_.abandon_frame();
         if (transaction_ != nullptr) {
             transaction_->doom(fault_.view());

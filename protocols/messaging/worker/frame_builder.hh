@@ -33,6 +33,16 @@ public:
 
     /// The first reason is kept.
     void refuse(const dataplane::Task::Reason& reason);
+    /// The frame is read and let go, and is not counted.
+    void ignore() {
+        is_ignored_ = true;
+        refuse({"it is ignored"});
+    }
+    /// True if the last frame is kept for later readers, who must find it once it is confirmed.
+    bool is_kept() const {
+        return fields_.retained || wire::is_queue(wire::kind_of(address_.topic.view()));
+    }
+    bool is_open() const { return is_open_; }
     std::string_view fault() const { return fault_.view(); }
     bool is_oversize() const { return body_bytes_ > wire::body_bytes_max; }
 
@@ -123,6 +133,7 @@ private:
     std::size_t filled_bytes_ = 0; // Of that one.
     Time progressed_at_ = never;   // While it waits for a body with the pool's memory in hand.
     bool is_whole_ = false;
+    bool is_ignored_ = false;
     bool is_open_ = false;
 };
 
