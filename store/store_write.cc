@@ -204,7 +204,7 @@ bool Store::write(std::uint64_t now_ms) {
         }
         std::vector<Claim> settlements;
         for (const auto& [id, first, end] : append.settlements) {
-            if (const Holder* settled = find(id)) {
+            if (const Holder* settled = first < end ? find(id) : nullptr) {
                 settlements.push_back({{.holder = settled->serial,
                                         .first = first,
                                         .count = static_cast<std::uint32_t>(end - first),

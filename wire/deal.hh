@@ -3,6 +3,7 @@
 // What a queue's owner and a consumer say to each other, in flows of the tier `queue`. All of it is
 // frames: a dealt frame has a Deal at the end of its head, and any other has a Note as its body.
 
+#include "base/text/utf8.hh"
 #include "wire/frame.hh"
 
 #include <array>
@@ -23,7 +24,8 @@ struct ConsumerId {
 struct Deal {
     /// Of a retained frame: the consumer's selector does not pass it. It still hides older ones.
     static constexpr std::uint32_t unwanted = 1U << 0U;
-    static constexpr std::uint32_t stored = 1U << 1U; // It outlasts its owner's run.
+    static constexpr std::uint32_t stored = 1U << 1U;         // It outlasts its owner's run.
+    static constexpr std::uint32_t first_of_group = 1U << 2U; // For this consumer.
 
     ConsumerId consumer;
     std::uint64_t session;  // The owner's name for its dealings with that consumer.
@@ -87,6 +89,8 @@ struct Note {
         poll,   // To every worker. The answers come behind the first word of each session.
     };
     static constexpr std::string_view topic = "\x7f";
+    /// Why a consumer rejects frames can follow the note, as text.
+    static constexpr std::size_t cause_bytes_max = 400;
 
     Kind kind;
     std::array<std::uint8_t, 7> reserved{};
@@ -102,6 +106,11 @@ struct Note {
         return !frame.is_dealt() && frame.body_bytes() >= sizeof(Note) && frame.size() <= kib
                    ? std::optional(load<Note>(frame.body().data()))
                    : std::nullopt;
+    }
+    static std::string_view cause_in(const Frame& frame) {
+        const std::string_view text =
+            text_of(frame.body().subspan(sizeof(Note))).substr(0, cause_bytes_max);
+        return text.substr(0, well_formed_bytes(text));
     }
 };
 static_assert(sizeof(Note) == 72);

@@ -19,7 +19,7 @@ std::string_view topic_error(std::string_view topic) {
         return "a topic's name cannot hold control characters";
     }
     if (std::ranges::any_of(topic, [](char c) { return c == '*' || c == '>' || c == ','; })) {
-        return "a topic's name cannot hold '*', '>' or ',', except in a subscription";
+        return "this name can hold no wildcards or lists: '*', '>' and ',' are for subscriptions";
     }
     return {};
 }

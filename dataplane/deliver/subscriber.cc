@@ -167,9 +167,9 @@ void Subscriber::note_seen(std::uint32_t id, std::uint64_t frames) {
 }
 
 void Subscriber::settle(std::uint32_t id, std::uint64_t first, std::uint64_t last,
-                        wire::Outcome outcome) {
+                        wire::Outcome outcome, std::string_view cause) {
     if (Subscription* const subscription = find(id)) {
-        subscription->settle(first, last, outcome, nullptr);
+        subscription->settle(first, last, outcome, nullptr, cause);
     }
 }
 

@@ -28,9 +28,9 @@ public:
     std::optional<Delivery> next();
 
     /// The client of a queue or of a durable subscription is done with these frames, counted
-    /// from 1.
+    /// from 1. The `cause` of a rejection goes to the dead-letter queue.
     void settle(std::uint32_t id, std::uint64_t first, std::uint64_t last,
-                wire::Outcome outcome = wire::Outcome::done);
+                wire::Outcome outcome = wire::Outcome::done, std::string_view cause = {});
     /// The same for a commit, which makes it take effect.
     void collect(std::uint32_t id, std::uint64_t first, std::uint64_t last, wire::Outcome outcome,
                  Settlements& into);

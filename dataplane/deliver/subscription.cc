@@ -103,9 +103,9 @@ void Subscription::attach(storage::HolderId holder) {
 }
 
 void Subscription::settle(std::uint64_t first, std::uint64_t last, wire::Outcome outcome,
-                          Settlements* into) {
+                          Settlements* into, std::string_view cause) {
     if (terms.taking.settles()) {
-        prefetch->settle(first, last, outcome, into != nullptr ? &into->queued : nullptr);
+        prefetch->settle(first, last, outcome, into != nullptr ? &into->queued : nullptr, cause);
     } else if (terms.is_durable() && spool_ && outcome != wire::Outcome::released) {
         into != nullptr ? into->durable.push_back(spool_->settlement_of(first, last))
                         : spool_->settle(first, last);

@@ -42,7 +42,8 @@ public:
     bool spill();
     void attach(storage::HolderId holder);
     /// With `into`, the settlement goes there and does not take effect.
-    void settle(std::uint64_t first, std::uint64_t last, wire::Outcome outcome, Settlements* into);
+    void settle(std::uint64_t first, std::uint64_t last, wire::Outcome outcome, Settlements* into,
+                std::string_view cause = {});
     bool may_settle() const { return !spool_ || !spool_->is_congested(); }
     /// Its client has passed only so many frames to its program.
     void note_seen(std::uint64_t frames);

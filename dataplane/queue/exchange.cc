@@ -45,9 +45,10 @@ bool Exchange::is_away(wire::RunId run) const {
            (destination == nullptr || destination->reach >= Reach::unreachable);
 }
 
-void Exchange::send(TenantId tenant, wire::RunId to, const wire::Note& note) {
+void Exchange::send(TenantId tenant, wire::RunId to, const wire::Note& note,
+                    std::string_view cause) {
     if (to == context_.settings.run || context_.table->find(to) != nullptr) {
-        flows_of(tenant).send(to, note);
+        flows_of(tenant).send(to, note, cause.substr(0, wire::Note::cause_bytes_max));
     }
 }
 
@@ -106,13 +107,15 @@ OutboundFlow* Exchange::Flows::flow_to(wire::RunId run) {
                : nullptr;
 }
 
-void Exchange::Flows::send(wire::RunId to, const wire::Note& note) {
-    std::pmr::list<wire::Note>& notes = outbox_for(to).notes;
-    const bool is_joined = note.kind == wire::Note::Kind::settle && !notes.empty() &&
-                           notes.back().kind == note.kind && notes.back().session == note.session &&
-                           notes.back().tickets.extend(note.tickets);
+void Exchange::Flows::send(wire::RunId to, const wire::Note& note, std::string_view cause) {
+    auto& notes = outbox_for(to).notes;
+    wire::Note* const last =
+        notes.empty() || notes.back().second != cause ? nullptr : &notes.back().first;
+    const bool is_joined = note.kind == wire::Note::Kind::settle && last != nullptr &&
+                           last->kind == note.kind && last->session == note.session &&
+                           last->tickets.extend(note.tickets);
     if (!is_joined) {
-        notes.push_back(note);
+        notes.emplace_back(note, cause);
     }
 }
 
@@ -131,12 +134,15 @@ bool Exchange::Flows::deal(wire::RunId to, const FrameCopy& frame, bool is_urgen
 bool Exchange::Flows::write_notes(Outbox& outbox) {
     const wire::FrameFields fields{.topic = wire::Note::topic};
     for (; !outbox.notes.empty(); outbox.notes.pop_front()) {
-        const MutableBytes room = outbox.frames.extend(fields.head_bytes() + sizeof(wire::Note),
-                                                       group_.account->published, true);
+        const auto& [note, cause] = outbox.notes.front();
+        const std::size_t body_bytes = sizeof note + cause.size();
+        const MutableBytes room =
+            outbox.frames.extend(fields.head_bytes() + body_bytes, group_.account->published, true);
         if (room.empty()) {
             return false;
         }
-        store(fields.write_head(room.data(), sizeof(wire::Note)), outbox.notes.front());
+        store(fields.write_head(room.data(), body_bytes), note);
+        std::ranges::copy(bytes_of(cause), room.last(cause.size()).begin());
     }
     return true;
 }

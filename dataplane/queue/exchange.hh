@@ -20,7 +20,7 @@ public:
     /// True once it is no use waiting for that gateway.
     bool is_away(wire::RunId run) const;
 
-    void send(TenantId tenant, wire::RunId to, const wire::Note& note);
+    void send(TenantId tenant, wire::RunId to, const wire::Note& note, std::string_view cause = {});
     /// If there is no room, `job` is woken when there may be.
     bool deal(TenantId tenant, wire::RunId to, const FrameCopy& frame, bool is_urgent, Job& job);
 
@@ -37,7 +37,7 @@ private:
     public:
         Flows(Exchange& exchange, TenantId tenant);
 
-        void send(wire::RunId to, const wire::Note& note);
+        void send(wire::RunId to, const wire::Note& note, std::string_view cause);
         bool deal(wire::RunId to, const FrameCopy& frame, bool is_urgent, Job& job);
         void on_ack(wire::RunId from, const wire::AckFields& ack);
         void on_new_table();
@@ -51,7 +51,8 @@ private:
 
             bool is_empty() const { return notes.empty() && frames.empty(); }
 
-            std::pmr::list<wire::Note> notes; // They come behind the frames.
+            // With their causes. They come behind the frames.
+            std::pmr::list<std::pair<wire::Note, std::pmr::string>> notes;
             BatchWriter frames;
         };
 

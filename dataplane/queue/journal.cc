@@ -26,7 +26,8 @@ Committer& Journal::own_committer(TenantId tenant, bool is_for_dead_letters) {
     return *(known = known != nullptr ? known : &add_committer(nullptr));
 }
 
-bool Journal::bury(TenantId tenant, const Queued& entry, std::int32_t route, bool has_expired) {
+bool Journal::bury(TenantId tenant, const Queued& entry, std::int32_t route,
+                   std::string_view cause) {
     Committer& committer = own_committer(tenant, true);
     FrameCopy copy(*entry.buffer, entry.offset);
     const auto origin = wire::Destination::of(copy.fields.topic);
@@ -34,9 +35,7 @@ bool Journal::bury(TenantId tenant, const Queued& entry, std::int32_t route, boo
                                                       origin.bare_name};
     // Under ActiveMQ's names.
     const std::array<wire::Property, 2> added{
-        {{"original-destination", path.view()},
-         {"dlqDeliveryFailureCause",
-          std::string_view(has_expired ? "it expired" : "a consumer rejected it")}}};
+        {{"original-destination", path.view()}, {"dlqDeliveryFailureCause", cause}}};
     copy.added = added;
     copy.fields.topic = wire::dead_letter_queue;
     copy.fields.key_hash = wire::route_of(wire::dead_letter_queue);

@@ -15,7 +15,7 @@ public:
     Context& context() const { return context_; }
     Committer& add_committer(Job* client) { return committers_.emplace_back(*this, client); }
     /// Moves a frame to the dead-letter queue, and then settles it. False if that must wait.
-    bool bury(TenantId tenant, const Queued& entry, std::int32_t route, bool has_expired);
+    bool bury(TenantId tenant, const Queued& entry, std::int32_t route, std::string_view cause);
 
     void resume(const command::ResumeQueue& resume);
     void on_settled(const wire::Note& note);

@@ -181,6 +181,13 @@ void Line::on_page(const storage::request::Read& read) {
         }
         context_.store.send(nullptr, id, storage::request::Ask{}, read.page);
     }
+    // A commit's record has settled those that the store no longer has.
+    for (auto next = entries_.lower_bound(read.from);
+         next != entries_.end() && next->first < until;) {
+        if (const Queued& entry = (next++)->second; !entry.buffer) {
+            settle(entry.number, entry.number + 1);
+        }
+    }
     unloaded_.remove(read.from, until);
 }
 

@@ -16,6 +16,13 @@ struct QueueTotals {
     std::uint64_t appends_synced = 0;
     std::uint64_t last_arrival = 0;
     WaitList for_store; // Woken by each of its answers, and each tick.
+
+    /// It follows the wall clock, so that it is above those of earlier runs.
+    std::uint64_t next_arrival() {
+        const auto now = std::chrono::system_clock::now().time_since_epoch();
+        return last_arrival =
+                   std::max<std::uint64_t>(last_arrival + 1, now / std::chrono::microseconds(1));
+    }
 };
 
 /// One frame that is not settled.

@@ -300,20 +300,21 @@ std::optional<Delivery::Item> Prefetch::pop() {
                        : std::nullopt;
 }
 
-void Prefetch::send(const Settling& settling) {
+void Prefetch::send(const Settling& settling, std::string_view cause) {
     exchange_.send(
         tenant_, settling.run,
-        {.kind = NoteKind::settle, .session = settling.session, .tickets = settling.tickets});
+        {.kind = NoteKind::settle, .session = settling.session, .tickets = settling.tickets},
+        cause);
 }
 
 void Prefetch::settle(std::uint64_t first, std::uint64_t last, wire::Outcome outcome,
-                      std::pmr::vector<Settling>* into) {
+                      std::pmr::vector<Settling>* into, std::string_view cause) {
     for (auto next = unsettled_.lower_bound(first); next != unsettled_.end() && next->first <= last;
          next = unsettled_.erase(next)) {
         Settling settling = next->second.settling;
         settling.tickets.outcome = outcome;
         if (into == nullptr) {
-            send(settling);
+            send(settling, cause);
         } else if (into->empty() || into->back().run != settling.run ||
                    into->back().session != settling.session ||
                    !into->back().tickets.extend(settling.tickets)) {

@@ -52,7 +52,7 @@ public:
 
     /// By the client's count of its frames. With `into`, they go there and are not sent.
     void settle(std::uint64_t first, std::uint64_t last, wire::Outcome outcome,
-                std::pmr::vector<Settling>* into = nullptr);
+                std::pmr::vector<Settling>* into, std::string_view cause);
     void note_seen(std::uint64_t frames) { seen_until_ = frames; }
     void close();
 
@@ -97,7 +97,7 @@ private:
     Session* session_for(SessionKey key, std::int32_t route, std::uint64_t dealt_before);
     void send(SessionKey key, std::int32_t route, wire::Note::Kind kind, std::uint64_t count,
               std::uint64_t bytes = 0);
-    void send(const Settling& settling);
+    void send(const Settling& settling, std::string_view cause = {});
     void grant(SessionKey key, Session& session, std::uint64_t frames, std::size_t bytes);
     void drop(SessionKey key);
     void keep_newest(Dealt dealt);

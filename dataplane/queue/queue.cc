@@ -80,10 +80,7 @@ bool Queue::overdraw(std::size_t bytes) {
 }
 
 void Queue::add(const Batch& batch, Stretch frames, Line::Key key) {
-    using std::chrono::system_clock;
-    std::uint64_t& arrival = queues_.totals_.last_arrival;
-    arrival = std::max<std::uint64_t>(arrival + 1, system_clock::now().time_since_epoch() /
-                                                       std::chrono::microseconds(1));
+    const std::uint64_t arrival = queues_.totals_.next_arrival();
     for (std::uint32_t offset = frames.offset; batch.can_expire && offset < frames.end();) {
         const wire::Frame frame = batch.frame_at(offset);
         sweep_at_ms_ =
@@ -114,7 +111,7 @@ void Queue::on_ready(const Line& line, std::uint64_t number) {
     wake();
 }
 
-void Queue::settle(const wire::Tickets& tickets, std::uint64_t session) {
+void Queue::settle(const wire::Tickets& tickets, std::uint64_t session, std::string_view cause) {
     const auto found = std::ranges::find_if(
         lines_, [&](const auto& entry) { return entry.second.id == tickets.line; });
     Line& line = found->second;
@@ -132,7 +129,7 @@ void Queue::settle(const wire::Tickets& tickets, std::uint64_t session) {
                    (is_its || entry.state == Queued::State::ready)) {
             entry.lease.unlink();
             entry.state = Queued::State::rejected;
-            retire(entry);
+            retire(entry, cause);
         }
     });
     wake();
@@ -183,7 +180,7 @@ void Queue::trim() {
 
 bool Queue::on_tick() {
     const Duration idle = context_.now - used_at_;
-    if (wire::kind_of(name) == wire::Kind::temporary_queue) {
+    if (wire::is_temporary(wire::kind_of(name))) {
         const Temporaries::State state = context_.temporaries.state_of(tenant, name);
         if (state == Temporaries::State::gone ||
             (state == Temporaries::State::unknown && idle > context_.settings.session_wait)) {

@@ -33,7 +33,7 @@ public:
     /// Follows the table's consumers.
     void find_consumers();
     void on_note(Dealing& dealing, const wire::Note& note);
-    void settle(const wire::Tickets& tickets, std::uint64_t session);
+    void settle(const wire::Tickets& tickets, std::uint64_t session, std::string_view cause);
     void on_break(wire::RunId run);
     /// Returns true once it can go.
     bool on_tick();
@@ -70,10 +70,10 @@ private:
     Line::Next next_in(Line& line, Dealing& dealing, Budget& budget);
     bool is_for(const Dealing& dealing, const Queued& entry) const;
     bool deal(Dealing& dealing, Queued& entry);
-    void note_group(const Dealing& dealing, const wire::Frame& frame);
+    void note_group(const Dealing& dealing, std::uint64_t group, bool is_last);
     void rewind();
     bool has_expired(const Queued& entry) const;
-    void retire(Queued& entry);
+    void retire(Queued& entry, std::string_view cause = {});
     void sweep(Budget& budget);
 
     Queues& queues_;

@@ -141,6 +141,8 @@ bool Queue::deal(Dealing& dealing, Queued& entry) {
     Line& line = *entry.line;
     const bool is_unwanted = dealing.taker.taking.role == wire::Taking::Role::retroactive &&
                              dealing.filter != nullptr && !dealing.filter->selects(entry.frame());
+    const auto [group, ends_group] = dealing.only_looks() ? Grouping() : grouping_of(entry.frame());
+    const bool begins_group = group && !groups_.contains(*group);
     const wire::Deal terms{dealing.taker.id,
                            dealing.id,
                            dealing.dealt + 1,
@@ -149,6 +151,7 @@ bool Queue::deal(Dealing& dealing, Queued& entry) {
                            entry.arrival,
                            entry.deliveries,
                            (is_unwanted ? wire::Deal::unwanted : 0U) |
+                               (begins_group ? wire::Deal::first_of_group : 0U) |
                                (line.key.is_persistent ? wire::Deal::stored : 0U)};
     FrameCopy copy(*entry.buffer, entry.offset);
     copy.deal = object_bytes(terms);
@@ -167,19 +170,20 @@ bool Queue::deal(Dealing& dealing, Queued& entry) {
         entry.sequence = dealing.dealt;
         dealing.leases.push_back(entry);
         line.note_dealt(entry.number);
-        note_group(dealing, entry.frame());
+    }
+    if (group) {
+        note_group(dealing, *group, ends_group);
     }
     return true;
 }
 
-void Queue::note_group(const Dealing& dealing, const wire::Frame& frame) {
-    const auto [group, is_last] = grouping_of(frame);
-    if (group && (is_last || groups_.size() >= groups_max)) {
-        is_last ? void(groups_.erase(*group)) : groups_.clear();
+void Queue::note_group(const Dealing& dealing, std::uint64_t group, bool is_last) {
+    if (is_last || groups_.size() >= groups_max) {
+        is_last ? void(groups_.erase(group)) : groups_.clear();
         rewind();
     }
-    if (group && !is_last) {
-        groups_[*group] = dealing.id;
+    if (!is_last) {
+        groups_[group] = dealing.id;
     }
 }
 
@@ -194,11 +198,14 @@ bool Queue::has_expired(const Queued& entry) const {
 }
 
 // As in ActiveMQ, only persistent frames are worth a place in the dead-letter queue.
-void Queue::retire(Queued& entry) {
+void Queue::retire(Queued& entry, std::string_view cause) {
     Line& line = *entry.line;
     const bool is_kept = line.key.is_persistent && name != wire::dead_letter_queue;
     const bool is_expired = entry.buffer && has_expired(entry);
-    if (is_kept && (!entry.buffer || !queues_.journal_.bury(tenant, entry, route_, is_expired))) {
+    if (cause.empty()) {
+        cause = is_expired ? "it expired" : "a consumer rejected it";
+    }
+    if (is_kept && (!entry.buffer || !queues_.journal_.bury(tenant, entry, route_, cause))) {
         entry.state = Queued::State::rejected;
         sweep_at_ms_ = 0;
         return;

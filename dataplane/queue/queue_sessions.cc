@@ -58,7 +58,7 @@ void Queue::begin(Dealing& dealing) {
     dealing.id = context_.store.new_token();
     queues_.dealings_[dealing.id] = {this, &dealing};
     if (dealing.only_looks()) {
-        dealing.arrival_max = queues_.totals_.last_arrival;
+        dealing.arrival_max = queues_.totals_.next_arrival();
         dealing.state = lines_.empty() ? Dealing::State::over : Dealing::State::open;
         if ((dealing.has_offered = !lines_.empty())) {
             tell(dealing, wire::Note::Kind::offer);
@@ -169,7 +169,6 @@ void Queue::on_note(Dealing& dealing, const wire::Note& note) {
         take_back(dealing, note.count, 0);
         dealing.credit = dealing.dealt = note.count;
         dealing.credit_bytes = dealing.dealt_bytes = note.bytes;
-        dealing.has_offered = false;
     } else if (note.kind == Kind::close || note.kind == Kind::leave) {
         end(dealing, note.count);
         if (!dealing.is_listed || (note.kind == Kind::close && !dealing.only_looks())) {

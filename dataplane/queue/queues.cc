@@ -3,9 +3,13 @@
 namespace trunkline::dataplane {
 namespace {
 
-/// Of one tenant on one worker, with its retained frames.
+/// Of one tenant on one worker. It may have as many retained frames.
 constexpr std::size_t queues_max = 16384;
 constexpr Duration queue_tick_spacing = std::chrono::milliseconds(200);
+
+std::pair<TenantId, bool> share_of(TenantId tenant, std::string_view name) {
+    return {tenant, wire::is_queue(wire::kind_of(name))};
+}
 
 } // namespace
 
@@ -21,13 +25,13 @@ Queue* Queues::find_or_add(TenantId tenant, std::string_view name) {
     if (found != by_name_.end()) {
         return found->second;
     }
-    return counts_[tenant] < queues_max ? &add(tenant, name) : nullptr;
+    return counts_[share_of(tenant, name)] < queues_max ? &add(tenant, name) : nullptr;
 }
 
 Queue& Queues::add(TenantId tenant, std::string_view name) {
     Queue& queue = queues_.emplace_back(*this, tenant, name);
     by_name_.emplace(std::pair(tenant, std::string_view(queue.name)), &queue);
-    ++counts_[tenant];
+    ++counts_[share_of(tenant, name)];
     context_.counters.queues.set(queues_.size());
     queue.find_consumers();
     return queue;
@@ -62,14 +66,8 @@ void Queues::retain(TenantId tenant, const Batch& batch) {
     });
 }
 
-void Queues::settle(TenantId tenant, const wire::Note& note) {
-    const auto found = by_line_.find(note.tickets.line);
-    if (found != by_line_.end() && found->second->tenant == tenant) {
-        found->second->settle(note.tickets, note.session);
-    }
-}
-
-void Queues::on_note(TenantId tenant, wire::RunId from, const wire::Note& note) {
+void Queues::on_note(TenantId tenant, wire::RunId from, const wire::Note& note,
+                     std::string_view cause) {
     using Kind = wire::Note::Kind;
     if (note.kind == Kind::poll) {
         exchange_.send(
@@ -78,7 +76,10 @@ void Queues::on_note(TenantId tenant, wire::RunId from, const wire::Note& note) 
     } else if (context_.settings.owner_of_queue(note.tickets.route) != context_.worker) {
         return;
     } else if (note.kind == Kind::settle || note.kind == Kind::commit) {
-        settle(tenant, note);
+        const auto owner = by_line_.find(note.tickets.line);
+        if (owner != by_line_.end() && owner->second->tenant == tenant) {
+            owner->second->settle(note.tickets, note.session, cause);
+        }
         if (note.kind == Kind::commit) {
             wire::Note answer = note;
             answer.kind = Kind::settled;
@@ -142,8 +143,8 @@ void Queues::tick_all() {
             ++next;
             continue;
         }
-        if (--counts_[next->tenant] == 0) {
-            counts_.erase(next->tenant);
+        if (const auto share = share_of(next->tenant, next->name); --counts_[share] == 0) {
+            counts_.erase(share);
         }
         by_name_.erase({next->tenant, next->name});
         next = queues_.erase(next);
@@ -175,14 +176,13 @@ std::size_t Queues::cache_limit(const Account& account) const {
 }
 
 std::int32_t Queues::route_of(const Queue& queue) const {
-    return wire::kind_of(queue.name) == wire::Kind::topic
-               ? static_cast<std::int32_t>(context_.worker)
-               : wire::route_of(queue.name);
+    return !wire::is_queue(wire::kind_of(queue.name)) ? static_cast<std::int32_t>(context_.worker)
+                                                      : wire::route_of(queue.name);
 }
 
 void Queues::list(std::vector<QueueState>& states) const {
     for (const Queue& queue : queues_) {
-        if (wire::kind_of(queue.name) != wire::Kind::topic && states.size() < states.capacity()) {
+        if (wire::is_queue(wire::kind_of(queue.name)) && states.size() < states.capacity()) {
             queue.describe(states.emplace_back());
         }
     }

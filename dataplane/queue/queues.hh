@@ -17,7 +17,7 @@ public:
     /// Keeps the frames of a topic's batch that ask for it.
     void retain(TenantId tenant, const Batch& batch);
 
-    void on_note(TenantId tenant, wire::RunId from, const wire::Note& note);
+    void on_note(TenantId tenant, wire::RunId from, const wire::Note& note, std::string_view cause);
     void on_break(TenantId tenant, wire::RunId run);
     void on_new_table();
     void on_tick();
@@ -46,7 +46,6 @@ private:
     };
 
     void on_answer(StoreRequest& request) override;
-    void settle(TenantId tenant, const wire::Note& note);
     Queue& add(TenantId tenant, std::string_view name);
     std::size_t cache_limit(const Account& account) const;
     /// What brings a note for that queue to this worker.
@@ -61,7 +60,8 @@ private:
     std::pmr::unordered_map<storage::HolderId, Queue*> by_line_;
     std::pmr::list<Queue> queues_;
     std::pmr::map<std::pair<TenantId, std::string_view>, Queue*> by_name_;
-    std::pmr::map<TenantId, std::size_t> counts_;
+    std::pmr::map<std::pair<TenantId, bool>, std::size_t>
+        counts_; // Queues and retained frames apart.
 
     std::pmr::vector<Source> sources_;
     std::uint64_t sources_digest_ = 0;

@@ -151,6 +151,10 @@ std::optional<message::Flushed> Transactions::outcome_of(std::uint64_t commit) c
     return committer_ != nullptr ? committer_->outcome_of(commit) : message::Flushed{};
 }
 
+bool Transactions::is_backed_up() const {
+    return committer_ != nullptr && committer_->backlog() >= open_transactions_max;
+}
+
 void Transactions::close() {
     open_.clear();
     if (committer_ != nullptr) {

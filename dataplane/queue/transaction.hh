@@ -74,6 +74,8 @@ public:
     /// Nothing while it is under way.
     std::optional<message::Flushed> outcome_of(std::uint64_t commit) const;
     bool is_committing() const { return !outcome_of(commits_); }
+    /// True while the client should ask for no more commits.
+    bool is_backed_up() const;
     /// On the worker, when the client goes.
     void close();
 

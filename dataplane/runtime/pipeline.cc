@@ -188,7 +188,7 @@ void Pipeline::take_dealings(const message::Dealings& dealings) {
         if (deal && deal->consumer.worker == context_.worker) {
             subscriptions_.on_deal(dealings, one, *deal);
         } else if (note && note->is_for_owner()) {
-            queues_.on_note(tenant, dealings.from, *note);
+            queues_.on_note(tenant, dealings.from, *note, wire::Note::cause_in(frame));
         } else if (note && note->consumer.worker == context_.worker) {
             note->kind == wire::Note::Kind::settled
                 ? journal_.on_settled(*note)

@@ -173,13 +173,14 @@ std::string_view Consumers::make_temporary(std::string_view name,
 }
 
 void Consumers::settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last,
-                       wire::Outcome outcome, dataplane::Transaction* transaction) {
+                       wire::Outcome outcome, dataplane::Transaction* transaction,
+                       std::string_view cause) {
     last = std::min(last, consumer.sent);
     if (consumer.settles() && transaction != nullptr) {
         transaction->settle(consumer.number, first, last, outcome);
     } else if (consumer.settles()) {
         last_settled_ = consumer.is_durable() ? consumer.number : last_settled_;
-        subscriber_.settle(consumer.number, first, last, outcome);
+        subscriber_.settle(consumer.number, first, last, outcome, cause);
     }
 }
 

@@ -146,7 +146,7 @@ public:
     /// first.
     void settle(const Consumer& consumer, std::uint64_t first, std::uint64_t last,
                 wire::Outcome outcome = wire::Outcome::done,
-                dataplane::Transaction* transaction = nullptr);
+                dataplane::Transaction* transaction = nullptr, std::string_view cause = {});
     bool may_settle() const { return last_settled_ == 0 || subscriber_.may_settle(last_settled_); }
 
     /// Call it after a change to `prefetch` or `acknowledged`.

@@ -39,7 +39,8 @@ Step Client::handle_command(const Command& command, Reader fields) {
                    ? log_in_with(command, fields)
                    : evict(Eviction::malformed, "the first command must be ConnectionInfo");
     }
-    if (owes_too_much() || awaits_client_id_ || !consumers().may_settle()) {
+    if (owes_too_much() || awaits_client_id_ || !consumers().may_settle() ||
+        (command.type == Type::transaction_info && transactions().is_backed_up())) {
         return Step::must_wait;
     }
     if (command.type == Type::shutdown_info) {
@@ -230,7 +231,8 @@ void Client::on_property(const wire::Property& property) {
 void Client::on_message_end(const Command& command, std::size_t counted_bytes) {
     const std::string_view fault = builder().fault();
     if (fault.empty() || command.wants_response || wants_lone_gaps_) {
-        answer(command, fault, is_persistent_ ? Proof::stored : Proof::taken_here);
+        answer(command, fault,
+               is_persistent_ || builder().is_kept() ? Proof::stored : Proof::taken_here);
     } else if (context().now >= warns_at_ && tell_control(bytes_of(fault))) {
         warns_at_ = context().now + std::chrono::seconds(10);
     }

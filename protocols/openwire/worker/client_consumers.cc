@@ -127,6 +127,7 @@ void Client::take_acknowledgement(Reader& fields) {
     const std::uint64_t first = count_of(fields.message_id().broker_sequence);
     const std::uint64_t last = count_of(fields.message_id().broker_sequence);
     const auto count = fields.number<std::int32_t>();
+    const std::string_view cause = fields.throwable();
     if (kind == poison && (consumer == nullptr || !consumer->is_of_queue())) {
         context().counters.frame_drops[dataplane::FrameDrop::rejected].add(std::max(count, 0));
     }
@@ -148,7 +149,7 @@ void Client::take_acknowledgement(Reader& fields) {
             *consumer, kind == standard && (first == 0 || !consumer->is_of_queue()) ? 1 : from,
             until,
             kind == poison || kind == expired ? wire::Outcome::rejected : wire::Outcome::done,
-            transaction);
+            transaction, kind == poison ? cause : "");
     }
     if (consumer->mode == pushed) {
         consumer->acknowledged = std::clamp(last, consumer->acknowledged, consumer->sent);

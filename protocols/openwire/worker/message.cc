@@ -2,6 +2,7 @@
 
 #include "protocols/messaging/worker/jms.hh"
 #include "protocols/openwire/worker/primitives.hh"
+#include "wire/deal.hh"
 
 namespace trunkline::gateway::openwire {
 namespace {
@@ -255,7 +256,9 @@ void Message::write(Writer& writer, const SendInfo& info) const {
     }
     properties.end();
 
-    writer.zeros(brokers_fields_bytes);
+    const std::optional<wire::Deal> deal = wire::Deal::of(frame_);
+    writer.zeros(brokers_fields_bytes - 1)
+        .boolean(deal && (deal->flags & wire::Deal::first_of_group) != 0);
 }
 
 } // namespace trunkline::gateway::openwire

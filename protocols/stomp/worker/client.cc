@@ -202,7 +202,8 @@ Step Client::take_body(Parser::Event& piece) {
     }
     if (piece.is_last) {
         if (std::exchange(is_sending_, false)) {
-            answer(builder().fault(), is_persistent_ ? Proof::stored : Proof::taken_here);
+            answer(builder().fault(),
+                   is_persistent_ || builder().is_kept() ? Proof::stored : Proof::taken_here);
         }
         receipt_.reset();
     }
