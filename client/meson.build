@@ -25,8 +25,7 @@ client_lib = shared_library(
   gnu_symbol_visibility: 'inlineshidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
-  version: meson.project_version(),
-  soversion: 0,
+  version: '1.0.0',
   install: true,
 )
 client = declare_dependency(link_with: client_lib, include_directories: client_include)

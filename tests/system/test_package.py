@@ -34,11 +34,11 @@ def test_the_packages_hold_what_a_host_needs(packages, root):
     def field(package, name):
         return must_run("dpkg-deb", "--field", packages[package], name, text=True).strip()
 
-    assert sorted(packages) == ["libtrunkline-dev", "libtrunkline0", "trunkline"]
+    assert sorted(packages) == ["libtrunkline-dev", "libtrunkline1", "trunkline"]
     version = must_run(root / "usr/bin/trunklined", "--version", text=True).split()[1]
     assert field("trunkline", "Version") == version
     assert "librte-eal" in field("trunkline", "Depends")
-    assert not re.search("librte|hyperscan", field("libtrunkline0", "Depends"))
+    assert not re.search("librte|hyperscan", field("libtrunkline1", "Depends"))
     for path in [
         "usr/lib/sysusers.d/trunkline.conf",
         "usr/libexec/trunkline/as-service",
