@@ -34,6 +34,7 @@ public final class Broker {
         PolicyEntry entry = new PolicyEntry();
         entry.setProducerFlowControl(true);
         entry.setEnableAudit(false);
+        entry.setPrioritizedMessages(Boolean.getBoolean("broker.priorities"));
         PolicyMap policy = new PolicyMap();
         policy.setDefaultEntry(entry);
         return policy;

@@ -15,7 +15,8 @@ class ActiveMQ:
 
     With `tls`, it also has `ssl_port` (OpenWire) and `stomp_ssl_port`, which demand a certificate
     from the world's authority. With a `peer`, which must have `tls`, it dials a duplex network
-    bridge to that. Without `advisories`, the bridge carries every topic, whoever subscribes.
+    bridge to that, or to `peer_port`. Without `advisories`, the bridge carries every topic, whoever
+    subscribes.
     """
 
     process: Process
@@ -29,6 +30,9 @@ class ActiveMQ:
         advisories: bool = True,
         jvm_options: Sequence[str] = QUICK_START,
         persistent: bool = False,
+        priorities: bool = False,
+        peer_port: int | None = None,
+        scheme: str = "ssl",
     ):
         self.world, self.name, self.peer = world, name, peer
         self.openwire_port, self.stomp_port = world.free_port(), world.free_port()
@@ -40,6 +44,7 @@ class ActiveMQ:
             "broker.directory": world.dir / name,
             "broker.advisories": advisories,
             "broker.persistent": persistent,
+            "broker.priorities": priorities,
         }
         listeners = [
             f"tcp://127.0.0.1:{self.openwire_port}",
@@ -47,7 +52,7 @@ class ActiveMQ:
         ]
         if tls:
             listeners += [
-                f"ssl://127.0.0.1:{self.ssl_port}?needClientAuth=true",
+                f"{scheme}://127.0.0.1:{self.ssl_port}?needClientAuth=true",
                 f"stomp+ssl://127.0.0.1:{self.stomp_ssl_port}?needClientAuth=true",
             ]
         if tls or peer:
@@ -58,7 +63,7 @@ class ActiveMQ:
                 settings[f"javax.net.ssl.{kind}StorePassword"] = stores.password
         if peer:
             assert peer.ssl_port, f"{peer.name} has no TLS listener"
-            settings["broker.peer"] = f"ssl://127.0.0.1:{peer.ssl_port}"
+            settings["broker.peer"] = f"{scheme}://127.0.0.1:{peer_port or peer.ssl_port}"
         defines = [f"-D{key}={value}" for key, value in settings.items()]
         source = Path(__file__).with_name("Broker.java")
         self.command = [*java_command(source, *jvm_options, *defines), *listeners]

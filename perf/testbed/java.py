@@ -19,6 +19,7 @@ JARS = [
         "activemq-openwire-legacy",
         "activemq-protobuf",
         "activemq-stomp",
+        "commons-logging",
         "geronimo-j2ee-management-1.1-spec",
         "geronimo-jms_1.1_spec",
         "hawtbuf",
@@ -27,6 +28,7 @@ JARS = [
         "jackson-databind",
         "slf4j-api",
         "slf4j-simple",
+        *(f"spring3-{part}" for part in ("aop", "beans", "context", "core", "jms", "transaction")),
     )
 ]
 QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")

@@ -22,8 +22,16 @@ class Broker:
         self.stores = java_stores(world, self.credentials)
 
 
+def tcp(ports, options=""):
+    return f"tcp://127.0.0.1:{ports.openwire}" + (f"?{options}" if options else "")
+
+
+def numbers(*span):
+    return [str(number) for number in range(*span)]
+
+
 def reference_broker(world):
-    broker = ActiveMQ(world, "reference", tls=True).start()
+    broker = ActiveMQ(world, "reference", tls=True, priorities=True).start()
     ports = Ports(broker.openwire_port, broker.ssl_port, broker.stomp_port, broker.stomp_ssl_port)
     return Broker(world, ports, ports)
 

@@ -1,5 +1,6 @@
 """Who is let in at the STOMP, OpenWire and wsapi ports, and within what limits."""
 
+import ssl
 
 import pytest
 
@@ -158,3 +159,25 @@ def test_loopback_is_no_way_around_tenant_users(world):
     port = edge_gateway(world, tenant_users="0:acme").settings["stomp_port"]
     assert login(port).command == "ERROR"
     assert login(port, passcode=KEY).command == "CONNECTED"
+
+
+def test_tls_1_2_is_for_other_protocols_alone_and_with_aead_suites(world):
+    gateway = edge_gateway(world, client_port=world.free_port())
+    files = world.credentials("east", "app")
+
+    def dial(port, suites):
+        context = trusting(files["tls_ca"], files)
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers(suites)
+        return connect(gateway.settings[port], context)
+
+    for suites in "ECDHE+AESGCM", "ECDHE+CHACHA20":
+        client = RawStomp(dial("stomp_port", suites)).log_in()
+        client.subscribe("t")
+        body = b"x" * 100_000
+        stomp_at(gateway).send("t", body)
+        assert client.read().body == body
+        client.send("other", body)
+    for port, suites in ("stomp_port", "ECDHE+SHA256"), ("client_port", "ECDHE+AESGCM"):
+        with pytest.raises(OSError):
+            dial(port, suites)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from brokers import numbers, tcp
 from jms import JmsError, Message
 from testbed import MIB, Proxy, wait_for
 
@@ -29,14 +30,6 @@ EVERY_KIND = [
     Message({}),
     Message(AWKWARD_TEXT, kind="object"),
 ]
-
-
-def tcp(ports, options=""):
-    return f"tcp://127.0.0.1:{ports.openwire}" + (f"?{options}" if options else "")
-
-
-def numbers(*span):
-    return [str(number) for number in range(*span)]
 
 
 @pytest.fixture

@@ -14,17 +14,10 @@ from testbed import wait_for
 @pytest.mark.parametrize(
     "attempt, named",
     [
-        (lambda client: client.subscribe("queue://work"), "work queues"),
-        (lambda client: client.send("queue://work", "job"), "work queues"),
-        (
-            lambda client: client.send("queue://work", "job", anonymous=True, persistent=True),
-            "work queues",
-        ),
-        (lambda client: client.send_in_transaction("t", "x"), "transactions"),
         (lambda client: client.subscribe("t", no_local=True, durable="d"), "noLocal"),
-        (lambda client: client.temporary_topic(), "temporary destinations"),
-        (lambda client: client.subscribe("t?consumer.retroactive=true"), "retroactive"),
-        (lambda client: client.subscribe("a.*"), "wildcards"),
+        (lambda client: client.subscribe("queue://Consumer.a.VirtualTopic.t"), "virtual"),
+        (lambda client: client.send("a.*", "x"), "wildcard"),
+        (lambda client: client.send("queue://a.>", "x", anonymous=True, persistent=True), "wildcard"),
         (lambda client: client.subscribe("ActiveMQ.Advisory.Connection"), "advisory"),
         (
             lambda client: client.send(
@@ -52,12 +45,22 @@ def test_what_is_not_offered_is_named_and_the_connection_goes_on(pair, jms, topi
     assert subscriber.bodies(1) == ["after"]
 
 
-def test_a_refusal_of_an_asynchronous_send_reaches_the_exception_listener(pair, jms):
+def test_a_refused_asynchronous_send_is_counted_and_disturbs_no_consumer(pair, jms, topic):
     before = pair[0].metric("frames_dropped_total", reason="refused")
     client = jms.connect(jms_url(pair[0]))
-    client.send("queue://work", "job", anonymous=True)
-    assert "work queues" in wait_for(client.exceptions, "the exception")[0]
+    subscriber = client.subscribe(topic)
+    client.send("a.*", "job", anonymous=True)
+    client.send(topic, "after")
+    assert subscriber.bodies(1) == ["after"]
+    assert client.exceptions() == []
     assert pair[0].metric("frames_dropped_total", reason="refused") == before + 1
+
+
+def test_a_connection_can_ask_to_hear_of_refused_asynchronous_sends(pair, jms):
+    client = jms.connect(jms_url(pair[0]))
+    client.subscribe("Trunkline.Advisory.Gaps")
+    client.send("a.*", "job", anonymous=True)
+    assert "wildcard" in wait_for(client.exceptions, "the exception")[0]
 
 
 def test_compressed_bodies_reach_other_protocols_plain(pair, jms, topic):

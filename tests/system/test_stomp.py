@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from brokers import numbers
 from stomp_client import StompClient, StompError
 from testbed import BUILD, MIB, World, must_run, wait_for
 
@@ -36,10 +37,6 @@ def publisher(broker, connect):
 @pytest.fixture
 def subscriber(broker, connect):
     return connect(broker.far.stomp)
-
-
-def numbers(*span):
-    return [str(number) for number in range(*span)]
 
 
 def post_all(publisher, topic, texts):

@@ -19,7 +19,8 @@ public final class JmsPeer {
         "auto", Session.AUTO_ACKNOWLEDGE,
         "client", Session.CLIENT_ACKNOWLEDGE,
         "dups_ok", Session.DUPS_OK_ACKNOWLEDGE,
-        "individual", ActiveMQSession.INDIVIDUAL_ACKNOWLEDGE);
+        "individual", ActiveMQSession.INDIVIDUAL_ACKNOWLEDGE,
+        "transacted", Session.SESSION_TRANSACTED);
 
     private static final class Client extends DefaultTransportListener {
         final List<String> exceptions = new CopyOnWriteArrayList<>();
@@ -87,9 +88,8 @@ public final class JmsPeer {
             return subscribe(client, request);
         case "send":
             return send(client, request);
-        case "transact":
-            transact(client, request);
-            return null;
+        case "browse":
+            return browse(client, request);
         case "unsubscribe":
             client.session.unsubscribe(request.get("name").asText());
             return null;
@@ -115,6 +115,14 @@ public final class JmsPeer {
             return receive(subscriber, request);
         case "acknowledge":
             subscriber.last.acknowledge();
+            return null;
+        case "send":
+            return send(subscriber.session, subscriber.session.createProducer(null), request);
+        case "commit":
+            subscriber.session.commit();
+            return null;
+        case "rollback":
+            subscriber.session.rollback();
             return null;
         case "recover":
             subscriber.session.recover();
@@ -158,8 +166,9 @@ public final class JmsPeer {
         String selector = request.path("selector").textValue();
         boolean noLocal = request.path("no_local").asBoolean();
         var subscriber = new Subscriber();
+        int mode = ACK_MODES.get(request.get("ack").asText());
         subscriber.session =
-            client.connection.createSession(false, ACK_MODES.get(request.get("ack").asText()));
+            client.connection.createSession(mode == Session.SESSION_TRANSACTED, mode);
         subscriber.consumer = request.hasNonNull("durable")
             ? subscriber.session.createDurableSubscriber(
                 (Topic) destination, request.get("durable").asText(), selector, noLocal)
@@ -193,11 +202,16 @@ public final class JmsPeer {
         return sent;
     }
 
-    private static void transact(Client client, JsonNode request) throws Exception {
-        Session session = client.connection.createSession(true, Session.SESSION_TRANSACTED);
-        send(session, session.createProducer(null), request);
-        session.commit();
-        session.close();
+    private static List<JsonNode> browse(Client client, JsonNode request) throws JMSException {
+        var queue = (javax.jms.Queue) Messages.destination(request.get("destination"));
+        QueueBrowser browser =
+            client.session.createBrowser(queue, request.path("selector").textValue());
+        List<JsonNode> seen = new ArrayList<>();
+        for (Enumeration<?> all = browser.getEnumeration(); all.hasMoreElements();) {
+            seen.add(Messages.toJsonWithBody((Message) all.nextElement()));
+        }
+        browser.close();
+        return seen;
     }
 
     /** Stops short at the first wait that times out. */

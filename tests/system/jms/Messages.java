@@ -47,6 +47,8 @@ final class Messages {
             .put("expiration", message.getJMSExpiration())
             .put("persistent", message.getJMSDeliveryMode() == DeliveryMode.PERSISTENT)
             .put("redelivered", message.getJMSRedelivered())
+            .put("deliveries", message.getIntProperty("JMSXDeliveryCount"))
+            .put("first_of_group", message.getBooleanProperty("JMSXGroupFirstForConsumer"))
             .put("compressed", ((ActiveMQMessage) message).isCompressed());
         ObjectNode properties = json.putObject("properties");
         for (Enumeration<?> names = message.getPropertyNames(); names.hasMoreElements();) {

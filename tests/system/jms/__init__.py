@@ -38,6 +38,8 @@ class Message:
     expiration: int = dataclasses.field(default=0, compare=False)
     persistent: bool = dataclasses.field(default=False, compare=False)
     redelivered: bool = dataclasses.field(default=False, compare=False)
+    deliveries: int = dataclasses.field(default=1, compare=False)
+    first_of_group: bool = dataclasses.field(default=False, compare=False)
     compressed: bool = dataclasses.field(default=False, compare=False)
 
     def __post_init__(self):
@@ -103,20 +105,7 @@ class JmsPeer:
                 pass
 
 
-class Client:
-    """One connection. A destination is a topic's name, or one like "queue://work"."""
-
-    def __init__(self, peer, number):
-        self.peer, self.number = peer, number
-
-    def ask(self, verb, **fields):
-        return self.peer.ask(verb, client=self.number, **fields)
-
-    def subscribe(self, destination, selector=None, no_local=False, ack="auto", durable=None):
-        """`ack` is auto, client, dups_ok or individual. `durable` is a subscription's name."""
-        fields = {"selector": selector, "no_local": no_local, "ack": ack, "durable": durable}
-        return Subscriber(self.peer, self.ask("subscribe", destination=destination, **fields))
-
+class Sender:
     def send(self, destination, *messages, ttl_ms=0, persistent=False, anonymous=False):
         """Takes messages or bare bodies, and returns them with the headers that sending set.
 
@@ -127,8 +116,23 @@ class Client:
         sent = self.ask("send", destination=destination, messages=messages, **fields)
         return [dataclasses.replace(message, **set_) for message, set_ in zip(messages, sent)]
 
-    def send_in_transaction(self, destination, *messages):
-        self.ask("transact", destination=destination, messages=as_messages(messages))
+
+class Client(Sender):
+    """One connection. A destination is a topic's name, or one like "queue://work"."""
+
+    def __init__(self, peer, number):
+        self.peer, self.number = peer, number
+
+    def ask(self, verb, **fields):
+        return self.peer.ask(verb, client=self.number, **fields)
+
+    def subscribe(self, destination, selector=None, no_local=False, ack="auto", durable=None):
+        """`ack` is auto, client, dups_ok, individual or transacted. `durable` is a name."""
+        fields = {"selector": selector, "no_local": no_local, "ack": ack, "durable": durable}
+        return Subscriber(self.peer, self.ask("subscribe", destination=destination, **fields))
+
+    def browse(self, queue, selector=None):
+        return [Message(**each) for each in self.ask("browse", destination=queue, selector=selector)]
 
     def unsubscribe(self, name):
         self.ask("unsubscribe", name=name)
@@ -151,7 +155,9 @@ class Client:
         self.ask("close")
 
 
-class Subscriber:
+class Subscriber(Sender):
+    """A consumer in a session of its own, in which it can also send."""
+
     def __init__(self, peer, number):
         self.peer, self.number = peer, number
 
@@ -177,6 +183,12 @@ class Subscriber:
     def acknowledge(self):
         """Acknowledges the last message received."""
         self.ask("acknowledge")
+
+    def commit(self):
+        self.ask("commit")
+
+    def rollback(self):
+        self.ask("rollback")
 
     def recover(self):
         self.ask("recover")

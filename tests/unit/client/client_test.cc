@@ -95,7 +95,7 @@ TEST_P(ScriptedGateway, AWrongFrameSendsNothing) {
     play([&] { admit()->await_close(); });
     Client client(options);
     const std::string large(20 * kib, 'x');
-    for (const char* topic : {"", "a.*", "global.event.4"}) {
+    for (const char* topic : {"", "a*", "global.event.4"}) {
         EXPECT_THROW(client.publish(topic, "x"), std::invalid_argument);
         EXPECT_THROW(client.subscribe(topic), std::invalid_argument);
     }

@@ -8,6 +8,7 @@ test(
     'durable_test.cc',
     'files_test.cc',
     'progress_test.cc',
+    'queue_test.cc',
     'reconnect_test.cc',
     'rings_test.cc',
     'scripted_gateway.cc',

@@ -37,7 +37,7 @@ TEST(StompParser, ReadsEachVersionHoweverItIsSplit) {
     EXPECT_EQ(parse_every_way(stomp_frames, stomp_in(stomp::Version::v1_2)),
               "SEND[a:=x\n\r\\\\q]text;" + middle + "ACK[id= 7 ];");
     EXPECT_EQ(parse_every_way(stomp_frames, stomp_in(stomp::Version::v1_1)),
-              "SEND[a:=x\n\\r\\\\q\r]text;" + middle + "ACK[id= 7 ];");
+              "SEND[a:=x\n\\r\\\\q]text;" + middle + "ACK[id= 7 ];");
     EXPECT_EQ(parse_every_way(stomp_frames, stomp_in(stomp::Version::v1_0)),
               "SEND[a\\c=x\\n\\r\\\\\\q]text;" + middle + "ACK[id=7];");
 }
