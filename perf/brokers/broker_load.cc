@@ -26,9 +26,10 @@ constexpr std::string_view probe_body = "probe";
 constexpr std::string_view last_body = "last";
 
 BrokerProtocol protocol_named(std::string_view name) {
-    return name == "nats"    ? nats_protocol()
-           : name == "stomp" ? stomp_protocol()
-                             : tunnel_protocol();
+    return name == "nats"          ? nats_protocol()
+           : name == "stomp"       ? stomp_protocol("/topic/load")
+           : name == "stomp-queue" ? stomp_protocol("/queue/load")
+                                   : tunnel_protocol();
 }
 
 /// A blocking connection that has been greeted. With a listener, it is accepted and not dialled.

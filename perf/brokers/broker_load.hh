@@ -7,7 +7,7 @@
 namespace trunkline::perf {
 
 struct BrokerLoadOptions {
-    std::string protocol = "stomp"; // Or "nats", or "tunnel".
+    std::string protocol = "stomp"; // Or "stomp-queue", "nats" or "tunnel".
     std::uint16_t publish_port = 0;
     std::uint16_t subscribe_port = 0;
     std::size_t body_bytes = kib;

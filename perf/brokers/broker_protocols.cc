@@ -94,16 +94,16 @@ std::optional<Utterance> parse_tunnel(std::string_view input) {
 
 } // namespace
 
-BrokerProtocol stomp_protocol() {
+BrokerProtocol stomp_protocol(const std::string& destination) {
     return {
         .opened = "CONNECT\naccept-version:1.2\nhost:localhost\n\n\0"s,
-        .subscription = "SUBSCRIBE\nid:1\ndestination:/topic/load\nreceipt:1\n"
-                        "activemq.prefetchSize:32766\n\n\0"s,
+        .subscription = "SUBSCRIBE\nid:1\ndestination:" + destination +
+                        "\nreceipt:1\nactivemq.prefetchSize:32766\n\n\0"s,
         .pong = "",
         .head =
-            [](std::size_t body_bytes) {
-                return "SEND\ndestination:/topic/load\ncontent-length:" +
-                       std::to_string(body_bytes) + "\n\n";
+            [destination](std::size_t body_bytes) {
+                return "SEND\ndestination:" + destination +
+                       "\ncontent-length:" + std::to_string(body_bytes) + "\n\n";
             },
         .tail = "\0"sv,
         .parse = parse_stomp,

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,14 +28,14 @@ struct BrokerProtocol {
     std::string pong;
 
     /// A message is its head, its body and the tail.
-    std::string (*head)(std::size_t body_bytes);
+    std::function<std::string(std::size_t body_bytes)> head;
     std::string_view tail;
 
     /// Nothing until `input` starts with a whole utterance. Throws the server's errors.
     std::optional<Utterance> (*parse)(std::string_view input);
 };
 
-BrokerProtocol stomp_protocol();
+BrokerProtocol stomp_protocol(const std::string& destination);
 BrokerProtocol nats_protocol();
 
 /// For a tunnel of plain bytes: each body follows its length.

@@ -166,7 +166,7 @@ void add_broker_load(CLI::App& app, Flags& flags) {
     CLI::App& verb = *app.add_subcommand("broker-load",
                                          "Publish at one server on loopback, and check at another");
     verb.add_option("--protocol", load.protocol, "A tunnel must lead to the subscriber's port")
-        ->check(CLI::IsMember({"stomp", "nats", "tunnel"}));
+        ->check(CLI::IsMember({"stomp", "stomp-queue", "nats", "tunnel"}));
     verb.add_option("--publish-port", load.publish_port)->required();
     verb.add_option("--subscribe-port", load.subscribe_port)->required();
     verb.add_option("--size", load.body_bytes, "Body bytes")
