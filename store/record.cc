@@ -26,7 +26,8 @@ std::optional<std::vector<Claim>> parse_claims(Bytes bytes, std::uint32_t body_b
                 return std::nullopt;
             }
         }
-        if (!reader.ok() || claim.places.empty() != (claim.kind == Claim::Kind::settlement) || claim.end() <= claim.first) {
+        if (!reader.ok() || claim.places.empty() != (claim.kind == Claim::Kind::settlement) ||
+            claim.end() <= claim.first) {
             return std::nullopt;
         }
     }

@@ -68,7 +68,7 @@ Worker::Worker(dataplane::ForwardingTable table)
     settle();
 }
 
-// Whatever the input was, all its buffers must be back in their pools.
+// Whatever the input was, all its buffers must be back in their pools, unless a queue keeps them.
 Worker::~Worker() {
     listener_.subscriber.close();
     table_.hops.clear();
@@ -80,7 +80,8 @@ Worker::~Worker() {
     settle(std::chrono::seconds(10));
     const dataplane::Memory& memory = pipeline_.context().memory;
     require(memory.received.used_bytes() + memory.headers.used_bytes() == 0);
-    require(memory.published.used_bytes() == 0);
+    require(memory.published.used_bytes() == 0 || pipeline_.context().counters.queues.get() > 0 ||
+            pipeline_.journal().holds_frames());
     pipeline_.context().mailbox.close();
 }
 

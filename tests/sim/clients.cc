@@ -64,7 +64,10 @@ bool Source::publish() {
         wire::append_property(properties, {wire::delivery_mode_property, wire::persistent_mode});
     }
     const wire::FrameFields fields{.topic = traffic_.topic,
-                                   .key_hash = traffic_.tier == wire::Tier::queue ? wire::route_of(traffic_.topic) : static_cast<std::int32_t>(number % traffic_.keys),
+                                   .key_hash =
+                                       traffic_.tier == wire::Tier::queue
+                                           ? wire::route_of(traffic_.topic)
+                                           : static_cast<std::int32_t>(number % traffic_.keys),
                                    .properties = properties};
     const std::size_t size = fields.head_bytes() + body_bytes;
     const auto fill = [&](MutableBytes part, bool is_first) {

@@ -23,7 +23,8 @@ Consumer::Consumer(Gateway& gateway, Takings& takings, Appetite appetite)
       appetite_(std::move(appetite)),
       subscriber_(pipeline_of(gateway).subscriptions(), gateway.new_task_id(), *this),
       transactions_(pipeline_of(gateway).journal(), *this, subscriber_, 0) {
-    EXPECT_EQ(subscriber_.subscribe(1, {appetite_.queue, appetite_.selector, {}, {}, appetite_.taking},
+    EXPECT_EQ(subscriber_.subscribe(1,
+                                    {appetite_.queue, appetite_.selector, {}, {}, appetite_.taking},
                                     wire::WhenBehind::wait),
               "");
     gateway.wake();
@@ -77,7 +78,8 @@ void Consumer::finish() {
     } else {
         forward(take);
         take.is_settled =
-            (gives_up ? transactions_.rollback("", true) : transactions_.commit("", true)).empty() &&
+            (gives_up ? transactions_.rollback("", true) : transactions_.commit("", true))
+                .empty() &&
             !gives_up;
     }
     holding_.reset();

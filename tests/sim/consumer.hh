@@ -45,7 +45,7 @@ private:
     dataplane::Subscriber subscriber_;
     dataplane::Transactions transactions_;
     std::uint64_t taken_ = 0;
-    std::optional<std::uint32_t> holding_; // Its place in the takings.
+    std::optional<std::uint32_t> holding_;                     // Its place in the takings.
     std::shared_ptr<Time> done_at_ = std::make_shared<Time>(); // Events check that it lives.
 };
 

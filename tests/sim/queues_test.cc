@@ -96,7 +96,8 @@ private:
             world_.config.dataplane_shards = 1 + pick(3);
             Site& site = world_.add_site("r" + std::to_string(i));
             if (i > 0) {
-                cables_.push_back(&world_.link(world_.sites[i - 1], site, {.rtt = between(1ms, 80ms)}));
+                cables_.push_back(
+                    &world_.link(world_.sites[i - 1], site, {.rtt = between(1ms, 80ms)}));
             }
         }
         if (world_.sites.size() > 2 && pick(2) == 0) {
@@ -126,7 +127,8 @@ private:
             Appetite appetite{.queue = queue_named(queue),
                               .time_per_frame = between(0ms, 5ms),
                               .gives_up_one_in = has_faults_ ? 20U : 0U};
-            appetite.taking.prefetch = std::array{1U, 10U, 1000U}[&site == &world_.sites.back() ? 2 : pick(3)];
+            appetite.taking.prefetch =
+                std::array{1U, 10U, 1000U}[&site == &world_.sites.back() ? 2 : pick(3)];
             if (forwards) {
                 appetite.forwards_to = {queue_named("left"), queue_named("right")};
             }
@@ -167,7 +169,8 @@ private:
     /// A crash may take frames that are not persistent, or not yet confirmed.
     std::size_t missing() const {
         std::size_t count = 0;
-        for (const Takings* last : has_transactions_ ? std::vector{&left_, &right_} : std::vector{&in_}) {
+        for (const Takings* last :
+             has_transactions_ ? std::vector{&left_, &right_} : std::vector{&in_}) {
             const std::set<Stamp> settled = settled_in(*last);
             for (std::uint32_t index = 0; index < world_.ledgers.size(); ++index) {
                 const Ledger& ledger = world_.ledgers[index];
@@ -249,8 +252,9 @@ protected:
         EXPECT_TRUE(world.run_until([&] { return world.is_converged(); }, 10s));
     }
     static void consume(Site& site, Takings& takings, Duration time_per_frame = {}) {
-        site.consumers.emplace_back(*site.gateway, takings,
-                                    Appetite{.queue = queue_named("q"), .time_per_frame = time_per_frame});
+        site.consumers.emplace_back(
+            *site.gateway, takings,
+            Appetite{.queue = queue_named("q"), .time_per_frame = time_per_frame});
     }
     std::size_t send_for(Duration length, Duration spacing) {
         const Source& source = world.publish(west, traffic_to("q", spacing, true));
@@ -282,7 +286,8 @@ TEST_F(Queues, AFartherConsumerGetsWhatTheNearOneHasNoRoomFor) {
     consume(east, at_east);
     world.run_for(2s);
     const std::size_t sent = send_for(2s, 10ms);
-    EXPECT_TRUE(world.run_until([&] { return at_near.takes.size() + at_east.takes.size() == sent; }, 3s));
+    EXPECT_TRUE(
+        world.run_until([&] { return at_near.takes.size() + at_east.takes.size() == sent; }, 3s));
     EXPECT_GT(at_east.takes.size(), sent / 2);
 }
 
@@ -294,7 +299,8 @@ TEST_F(Queues, NothingIsStrandedBehindAPartitionThatLasts) {
     consume(near, at_near);
     EXPECT_TRUE(world.run_until([&] { return settled_in(at_near).size() == sent; },
                                 world.config.dataplane_session_wait + 15s));
-    const auto repeat = std::ranges::find(at_near.takes, at_east.takes[0].stamp, &Takings::Take::stamp);
+    const auto repeat =
+        std::ranges::find(at_near.takes, at_east.takes[0].stamp, &Takings::Take::stamp);
     ASSERT_NE(repeat, at_near.takes.end());
     EXPECT_TRUE(repeat->is_marked);
 }

@@ -6,7 +6,7 @@ import pytest
 
 from allocations import Allocations, needs_counts
 from edges import KEY, edge_gateway, jms_url, stream, stream_handshake
-from jms import JmsError, JmsPeer
+from jms import JmsError, JmsPeer, Message
 from raw_stomp import RawStomp, RawWebSocket, connect, stomp_at, trusting
 from testbed import BUILD, java_stores, run, wait_for
 from topologies import needs_root
@@ -152,6 +152,28 @@ def test_workers_do_not_allocate_for_any_protocol(world, jms, cleanup):
         assert [stomp.read().command for _ in range(2)] == ["MESSAGE"] * 2
         stomp_at(gateway).send("global.event", b"x" * size, {"persistent": "true"})
         assert stomp.read().command == "MESSAGE" and len(consumer.take(3)) == 3
+    assert allocations.by_workers() == by_workers
+
+
+@needs_counts
+def test_workers_do_not_allocate_for_queues_transactions_or_tls_1_2(world, jms):
+    allocations = Allocations(world)
+    gateway = edge_gateway(world, environment=allocations.environment)
+    context = trusting(gateway.settings["tls_ca"], world.credentials("east", "app"))
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    stomp, java = stomp_at(gateway, tls=context), jms.connect(jms_url(gateway))
+    by_workers = allocations.by_workers()
+    session = java.subscribe("queue://in.>", ack="transacted")
+    stomp.must("SUBSCRIBE", {"id": 1, "destination": "/temp-queue/r"})
+    for size in 10, 20_000, 300_000:
+        headers = {"destination": "/queue/in.a", "reply-to": "/temp-queue/r", "JMSXGroupID": size}
+        stomp.must("SEND", {**headers, "persistent": "true"}, b"x" * size)
+        session.send(session.receive().reply_to, "reply", persistent=True)
+        session.send("last", Message("value", {"ActiveMQ.Retain": True}))
+        session.commit()
+        assert stomp.read().body == b"reply"
+        assert java.subscribe("*?consumer.retroactive=true").bodies(1) == ["value"]
+        assert java.browse("queue://empty") == []
     assert allocations.by_workers() == by_workers
 
 

@@ -17,7 +17,7 @@ from testbed import wait_for
         (lambda client: client.subscribe("t", no_local=True, durable="d"), "noLocal"),
         (lambda client: client.subscribe("queue://Consumer.a.VirtualTopic.t"), "virtual"),
         (lambda client: client.send("a.*", "x"), "wildcard"),
-        (lambda client: client.send("queue://a.>", "x", anonymous=True, persistent=True), "wildcard"),
+        (lambda client: client.send("queue://>", "x", anonymous=True, persistent=True), "wildcard"),
         (lambda client: client.subscribe("ActiveMQ.Advisory.Connection"), "advisory"),
         (
             lambda client: client.send(
@@ -43,6 +43,11 @@ def test_what_is_not_offered_is_named_and_the_connection_goes_on(pair, jms, topi
     subscriber = client.subscribe(topic)
     client.send(topic, "after")
     assert subscriber.bodies(1) == ["after"]
+
+
+def test_xa_is_refused_by_name(pair, jms):
+    with pytest.raises(JmsError, match="XA transactions are not offered"):
+        jms.ask("xa", url=jms_url(pair[0]))
 
 
 def test_a_refused_asynchronous_send_is_counted_and_disturbs_no_consumer(pair, jms, topic):

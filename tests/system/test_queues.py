@@ -37,6 +37,28 @@ def test_a_crash_keeps_the_persistent_frames_alone(bridge):
     assert take(east, "jobs", 51) == lines(0, 50) + b"last\n"
 
 
+def test_nothing_is_lost_while_gateways_and_consumers_die_under_load(bridge):
+    west, east, link = bridge(**QUICK)
+    count, sent, consumers = 4000, 0, []
+    faults = [lambda: consumers[-1].kill(), west.kill, link.reset, east.kill, west.stop]
+    for fault in faults:
+        consumers += [end.subscribe("jobs", "--queue", "--json") for end in (west, east)]
+        west.publish(lines(sent, sent := sent + count), "jobs", "--queue")
+        fault()
+        for gateway in west, east:
+            if gateway.process.child.poll() is not None:
+                gateway.start()
+    wait_for(lambda: not any(frames_held(west).values()), "an empty queue")
+
+    def taken():
+        whole = (each.out_path.read_bytes().rpartition(b"\n")[0] for each in consumers)
+        return [event for output in whole for event in events_in(output) if "text" in event]
+
+    wait_for(lambda: len({event["text"] for event in taken()}) == sent, "every frame")
+    unmarked = [event["text"] for event in taken() if "redelivered" not in event]
+    assert len(unmarked) == len(set(unmarked))
+
+
 def test_what_was_dealt_before_a_crash_comes_again_marked(world):
     gateway = edge_gateway(world)
     gateway.publish(b"job\n", "jobs", "--queue")

@@ -63,8 +63,9 @@ def test_what_is_not_acknowledged_comes_again(broker, log_in, producer, consumer
     consumer.must("ACK", {"id": messages[1].headers["ack"]})
     leave(consumer)
     second = listen(log_in(broker.far), queue)
-    again = [(each.body.decode(), each.headers["redelivered"]) for each in map(RawStomp.read, [second] * len(left))]
-    assert again == [(body, "true") for body in left]
+    for body in left:
+        again = second.read()
+        assert (again.body.decode(), again.headers["redelivered"]) == (body, "true")
 
 
 def test_a_nack_makes_a_dead_letter(producer, consumer, queue, topic):

@@ -5,9 +5,12 @@ import java.nio.charset.StandardCharsets;
 import java.util.*;
 import java.util.concurrent.CopyOnWriteArrayList;
 import javax.jms.*;
+import javax.transaction.xa.XAResource;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQSession;
 import org.apache.activemq.ActiveMQSslConnectionFactory;
+import org.apache.activemq.ActiveMQXAConnectionFactory;
+import org.apache.activemq.command.XATransactionId;
 import org.apache.activemq.transport.DefaultTransportListener;
 
 /**
@@ -79,7 +82,7 @@ public final class JmsPeer {
         if (request.has("client")) {
             return perform(clients.get(request.get("client").asInt()), verb, request);
         }
-        return connect(request);
+        return verb.equals("xa") ? startXa(request.get("url").asText()) : connect(request);
     }
 
     private Object perform(Client client, String verb, JsonNode request) throws Exception {
@@ -159,6 +162,19 @@ public final class JmsPeer {
         }
         clients.add(client);
         return clients.size() - 1;
+    }
+
+    private static Object startXa(String url) throws Exception {
+        XAConnection connection = new ActiveMQXAConnectionFactory(url).createXAConnection();
+        try (AutoCloseable closing = connection::close) {
+            var id = new XATransactionId();
+            id.setGlobalTransactionId(new byte[] {1});
+            id.setBranchQualifier(new byte[] {1});
+            XAResource resource = connection.createXASession().getXAResource();
+            resource.start(id, XAResource.TMNOFLAGS);
+            resource.end(id, XAResource.TMSUCCESS);
+        }
+        return null;
     }
 
     private int subscribe(Client client, JsonNode request) throws JMSException {

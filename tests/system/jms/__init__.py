@@ -132,7 +132,8 @@ class Client(Sender):
         return Subscriber(self.peer, self.ask("subscribe", destination=destination, **fields))
 
     def browse(self, queue, selector=None):
-        return [Message(**each) for each in self.ask("browse", destination=queue, selector=selector)]
+        seen = self.ask("browse", destination=queue, selector=selector)
+        return [Message(**fields) for fields in seen]
 
     def unsubscribe(self, name):
         self.ask("unsubscribe", name=name)
