@@ -29,7 +29,7 @@ struct RecordHeader {
 static_assert(sizeof(RecordHeader) == 32);
 
 struct ClaimHeader {
-    enum class Kind : std::uint64_t {
+    enum class Kind : std::uint8_t {
         frames,
         gap,        // Its extent is no frame.
         settlement, // It has none.
@@ -40,6 +40,7 @@ struct ClaimHeader {
     std::uint32_t count;
     std::uint32_t extents;
     Kind kind;
+    std::array<std::uint8_t, 7> reserved{};
     Note note;
 };
 static_assert(sizeof(ClaimHeader) == 72);

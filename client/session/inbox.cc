@@ -182,7 +182,8 @@ std::optional<Event> Inbox::pop() {
                 return std::move(*gap);
             }
             remove(item.id);
-            if ((has_browsed_ = std::holds_alternative<std::monostate>(item.content))) {
+            has_browsed_ = std::holds_alternative<std::monostate>(item.content);
+            if (has_browsed_) {
                 return std::nullopt;
             }
             throw std::get<Error>(item.content);

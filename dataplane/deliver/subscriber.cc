@@ -57,6 +57,18 @@ BufferRef texts_of(const wire::Terms& terms, BufferPool& pool) {
     return texts;
 }
 
+std::string_view fault_in(const wire::Terms& terms, std::string_view topic,
+                          wire::WhenBehind when_behind, bool wants_adverts, bool keeps_temporary) {
+    std::string_view error =
+        keeps_temporary ? "" : fault_in_taking(terms, wire::kind_of(topic), when_behind);
+    if (error.empty() && !terms.durable_name.empty()) {
+        error = fault_in_durable(terms.durable_name, when_behind, wants_adverts);
+    }
+    return error.empty() && wants_adverts && topic != wire::global_topic
+               ? "advertisements come on global.event alone"
+               : error;
+}
+
 } // namespace
 
 Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access)
@@ -74,22 +86,15 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
     const TenantId tenant = named.tenant;
     std::string_view topic = named.name.view();
     const bool keeps_temporary = if_named == notice::Purpose::temporary;
-    std::string_view error = !named.error.empty() || keeps_temporary
-                                 ? named.error
-                                 : fault_in_taking(terms, wire::kind_of(topic), when_behind);
+    std::string_view error =
+        named.error.empty() ? fault_in(terms, topic, when_behind, wants_adverts, keeps_temporary)
+                            : named.error;
     if (!error.empty()) {
         return refuse(SubscriptionRefusal::invalid, error);
     }
     const std::string_view name = terms.durable_name;
     const notice::Purpose purpose =
         name.empty() && !keeps_temporary ? notice::Purpose::plain : if_named;
-    error = name.empty() ? "" : fault_in_durable(name, when_behind, wants_adverts);
-    if (!error.empty()) {
-        return refuse(SubscriptionRefusal::invalid, error);
-    }
-    if (wants_adverts && topic != wire::global_topic) {
-        return refuse(SubscriptionRefusal::invalid, "advertisements come on global.event alone");
-    }
     wants_adverts |= name.empty() && topic == wire::global_topic &&
                      context.settings.asks_for_adverts(terms.selector);
     if (subscriptions_.by_key_.contains({id_, id})) {

@@ -131,7 +131,7 @@ bool Exchange::Flows::deal(wire::RunId to, const FrameCopy& frame, bool is_urgen
 }
 
 // They free memory, so they do not ask for it.
-bool Exchange::Flows::write_notes(Outbox& outbox) {
+bool Exchange::Flows::write_notes(Outbox& outbox) const {
     const wire::FrameFields fields{.topic = wire::Note::topic};
     for (; !outbox.notes.empty(); outbox.notes.pop_front()) {
         const auto& [note, cause] = outbox.notes.front();

@@ -59,7 +59,7 @@ private:
         void run() override;
         Outbox& outbox_for(wire::RunId run);
         OutboundFlow* flow_to(wire::RunId run);
-        bool write_notes(Outbox& outbox);
+        bool write_notes(Outbox& outbox) const;
         void pass_on(wire::RunId run, Outbox& outbox);
         void recall_from_absent();
 

@@ -60,7 +60,8 @@ void Queue::begin(Dealing& dealing) {
     if (dealing.only_looks()) {
         dealing.arrival_max = queues_.totals_.next_arrival();
         dealing.state = lines_.empty() ? Dealing::State::over : Dealing::State::open;
-        if ((dealing.has_offered = !lines_.empty())) {
+        dealing.has_offered = !lines_.empty();
+        if (dealing.has_offered) {
             tell(dealing, wire::Note::Kind::offer);
         }
     }

@@ -282,7 +282,8 @@ Client::Reason Client::subscribe(const Head& head, Paths::Parsed& destination) {
     const jms::DurableName durable_name =
         durable ? jms::durable_name(client_id_, *durable) : jms::DurableName();
     // No header's value holds a NUL.
-    const FixedString<32> own_key{{"", 1}, Decimal(++subscriptions_without_id_).view()};
+    const FixedString<32> own_key{std::string_view("\0", 1),
+                                  Decimal(++subscriptions_without_id_).view()};
     Consumers::Request& request = options.request;
     jms::Selector narrowed;
     if (options.is_no_local) {

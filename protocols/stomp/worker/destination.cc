@@ -12,9 +12,9 @@ constexpr wire::Spelling own_spelling{"/topic/", "/queue/", "/temp-topic/", "/te
 std::optional<wire::Destination> Paths::parse_one(std::string_view path, wire::Name& room) const {
     path = trim(path);
     std::optional<wire::Destination> found = wire::Destination::parse(path, wire::path_spelling);
-    if (!found && (found = wire::Destination::parse(path, own_spelling))) {
-        room = {own_prefix_.view(), trim(found->bare_name)};
-        found->bare_name = room.view();
+    if (const auto own = found ? std::nullopt : wire::Destination::parse(path, own_spelling)) {
+        room = {own_prefix_.view(), trim(own->bare_name)};
+        found = {own->kind, room.view()};
     }
     if (found) {
         found->bare_name = trim(found->bare_name);
