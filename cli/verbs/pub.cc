@@ -72,7 +72,8 @@ public:
             topic_ = to->bare_name;
         }
         if (arguments.is_request) {
-            options_.reply_to = client_.subscribe_temporary().destination;
+            replies_ = client_.subscribe_temporary().destination;
+            options_.reply_to = &replies_;
         }
         if (is_transaction_) {
             client_.begin();
@@ -162,6 +163,7 @@ private:
     client::PublishOptions options_;
     bool is_stored_enough_;
     bool is_transaction_;
+    client::Destination replies_;
     std::uint64_t frames_ = 0;
     client::Client client_;
     Input input_;

@@ -52,7 +52,7 @@ void HeadEncoder::encode_properties(const PublishOptions& options) {
     if (has_mode && !options.transient) {
         wire::append_property(properties_, {wire::delivery_mode_property, wire::persistent_mode});
     }
-    if (const std::optional<Destination>& to = options.reply_to) {
+    if (const Destination* const to = options.reply_to) {
         const wire::Destination named{static_cast<wire::Kind>(to->kind), to->name};
         const std::string path = std::string(named.prefix_in(wire::path_spelling)).append(to->name);
         wire::append_property(properties_, {wire::reply_to_property, std::string_view(path)});
@@ -63,7 +63,7 @@ void HeadEncoder::encode_properties(const PublishOptions& options) {
             throw std::invalid_argument(std::string(next->name) + " is given twice as a property");
         }
         if (!(has_mode && next->name == wire::delivery_mode_property) &&
-            !(options.reply_to && next->name == wire::reply_to_property)) {
+            !(options.reply_to != nullptr && next->name == wire::reply_to_property)) {
             wire::append_property(properties_, {next->name, next->value});
         }
         require(properties_.size() <= wire::head_bytes_max, head_limit);
@@ -92,7 +92,7 @@ Bytes HeadEncoder::encode(std::string_view topic, std::size_t body_bytes,
     require(!is_queued || !(options.key || options.trace || options.telemetry || options.retain),
             "a frame for a queue cannot have a key, or be traced, telemetry or retained");
     properties_.clear();
-    if (!options.properties.empty() || options.reply_to || is_queued) {
+    if (!options.properties.empty() || options.reply_to != nullptr || is_queued) {
         encode_properties(options);
     }
 

@@ -69,6 +69,13 @@ std::string_view fault_in(const wire::Terms& terms, std::string_view topic,
                : error;
 }
 
+std::uint64_t digest_for(const wire::Terms& terms, std::string_view topic, ShardFilter shard,
+                         wire::WhenBehind when_behind) {
+    const bool waits = when_behind == wire::WhenBehind::wait && terms.durable_name.empty();
+    return digest_of(digest_of(topic), shard, waits ? Claim::wait : Claim::drop,
+                     selector::Filter::digest_of(terms.selector, terms.pattern));
+}
+
 } // namespace
 
 Subscriber::Subscriber(Subscriptions& subscriptions, TaskId id, Job& job, Access access)
@@ -140,12 +147,7 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
                         purpose,
                         terms.taking,
                         terms.taking.role != wire::Taking::Role::none ? wall_clock_ms() : 0},
-                       charge,
-                       digest_of(digest_of(topic), shard,
-                                 when_behind == wire::WhenBehind::drop || !name.empty()
-                                     ? Claim::drop
-                                     : Claim::wait,
-                                 selector::Filter::digest_of(terms.selector, terms.pattern)));
+                       charge, digest_for(terms, topic, shard, when_behind));
     return {};
 }
 

@@ -130,7 +130,8 @@ struct PublishOptions {
     /// It is kept as its topic's last value: see SubscribeOptions::retained. An empty one ends
     /// that.
     bool retain = false;
-    std::optional<Destination> reply_to{};
+    /// Where a reply should go. It is read only during the call.
+    const Destination* reply_to = nullptr;
 };
 
 /// Fills all of a frame's body. It must not call the client.

@@ -103,7 +103,7 @@ TEST_F(QueueClient, GetsAReplyInATemporaryDestination) {
     for (const Kind kind : {Kind::temporary_queue, Kind::temporary_topic}) {
         Client requester(options());
         const Destination replies = requester.subscribe_temporary(kind).destination;
-        requester.publish("service", "ping", {.kind = Kind::queue, .reply_to = replies});
+        requester.publish("service", "ping", {.kind = Kind::queue, .reply_to = &replies});
         requester.flush();
         const Message request = next_of(server);
         ASSERT_EQ(request.reply_to(), replies);
