@@ -5,13 +5,6 @@
 #include "wire/properties.hh"
 
 namespace trunkline::sim {
-namespace {
-
-dataplane::Pipeline& last_pipeline(Gateway& gateway) {
-    return gateway.pipeline(gateway.config().workers - 1);
-}
-
-} // namespace
 
 Source::Source(Gateway& gateway, Ledger& ledger, std::uint32_t ledger_index, Traffic traffic)
     : Job(gateway.pipeline(0).context().scheduler), gateway_(gateway), ledger_(ledger),
@@ -118,8 +111,8 @@ void Source::flush() {
 }
 
 Sink::Sink(Gateway& at, const Wish& wish)
-    : Job(last_pipeline(at).context().scheduler), gateway(at), topic(wish.topic),
-      subscriber_(last_pipeline(at).subscriptions(), at.new_task_id(), *this,
+    : Job(at.last_pipeline().context().scheduler), gateway(at), topic(wish.topic),
+      subscriber_(at.last_pipeline().subscriptions(), at.new_task_id(), *this,
                   {.tenant_id = wish.tenant}),
       time_per_frame_(wish.time_per_frame) {
     subscriber_.subscribe(1, {topic, wish.selector, {}, wish.durable_name}, wish.when_behind);

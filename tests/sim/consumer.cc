@@ -12,17 +12,13 @@ struct Forwarded {
     std::uint32_t attempt;
 };
 
-dataplane::Pipeline& pipeline_of(Gateway& gateway) {
-    return gateway.pipeline(gateway.config().workers - 1);
-}
-
 } // namespace
 
 Consumer::Consumer(Gateway& gateway, Takings& takings, Appetite appetite)
-    : Job(pipeline_of(gateway).context().scheduler), gateway_(gateway), takings_(takings),
+    : Job(gateway.last_pipeline().context().scheduler), gateway_(gateway), takings_(takings),
       appetite_(std::move(appetite)),
-      subscriber_(pipeline_of(gateway).subscriptions(), gateway.new_task_id(), *this),
-      transactions_(pipeline_of(gateway).journal(), *this, subscriber_, 0) {
+      subscriber_(gateway.last_pipeline().subscriptions(), gateway.new_task_id(), *this),
+      transactions_(gateway.last_pipeline().journal(), *this, subscriber_, 0) {
     EXPECT_EQ(subscriber_.subscribe(1,
                                     {appetite_.queue, appetite_.selector, {}, {}, appetite_.taking},
                                     wire::WhenBehind::wait),

@@ -27,10 +27,10 @@ public:
         std::ranges::for_each(world_.sites, [&](Site& site) { publish(site); });
         first_ledgers_ = world_.ledgers.size();
         for (const Time end = world_.now() + 8s; world_.now() < end;) {
-            const Duration length = between(50ms, 4s);
+            const Duration length = world_.between(50ms, 4s);
             break_something(length);
             trouble_someone();
-            world_.run_for(is_harsh_ ? between(0ms, 1s) : length + 10ms);
+            world_.run_for(is_harsh_ ? world_.between(0ms, 1s) : length + 10ms);
             ASSERT_TRUE(is_harsh_ || world_.run_until([&] { return is_whole(); }, 15s));
         }
         for (Site& site : world_.sites) {
@@ -52,28 +52,23 @@ public:
     }
 
 private:
-    std::size_t pick(std::size_t count) { return world_.network().random()() % count; }
-    Duration between(Duration least, Duration most) {
-        return least + Duration(pick((most - least).count()));
-    }
-
     void build() {
-        world_.config.net_source_routing = pick(4) > 0;
-        world_.config.net_cost_routing = pick(4) > 0;
-        world_.config.dataplane_session_wait = is_harsh_ && pick(3) == 0 ? 1s : 60s;
-        world_.config.flow_window_bytes = pick(2) == 0 ? mib : 4 * mib;
+        world_.config.net_source_routing = world_.pick(4) > 0;
+        world_.config.net_cost_routing = world_.pick(4) > 0;
+        world_.config.dataplane_session_wait = is_harsh_ && world_.pick(3) == 0 ? 1s : 60s;
+        world_.config.flow_window_bytes = world_.pick(2) == 0 ? mib : 4 * mib;
         world_.config.subscriber_buffer_bytes = 64 * kib;
-        const std::size_t count = 3 + pick(4);
+        const std::size_t count = 3 + world_.pick(4);
         for (std::size_t i = 0; i < count; ++i) {
-            world_.config.workers = 1 + pick(2);
-            world_.config.dataplane_shards = 1 + pick(3);
+            world_.config.workers = 1 + world_.pick(2);
+            world_.config.dataplane_shards = 1 + world_.pick(3);
             world_.add_site(i == 0 ? "global" : "r" + std::to_string(i));
         }
         for (std::size_t a = 0; a < count; ++a) {
             for (std::size_t b = a + 1; b < count; ++b) {
-                if (b == a + 1 || b - a == count - 1 || pick(4) == 0) {
+                if (b == a + 1 || b - a == count - 1 || world_.pick(4) == 0) {
                     cables_.push_back(&world_.link(world_.sites[a], world_.sites[b],
-                                                   {.rtt = between(1ms, 80ms)}));
+                                                   {.rtt = world_.between(1ms, 80ms)}));
                 }
             }
         }
@@ -104,14 +99,14 @@ private:
     }
 
     void publish(Site& site) {
-        Traffic traffic{.sizes = {8, 200, 3000, 60}, .spacing = between(10ms, 40ms)};
-        if (pick(4) == 0) {
+        Traffic traffic{.sizes = {8, 200, 3000, 60}, .spacing = world_.between(10ms, 40ms)};
+        if (world_.pick(4) == 0) {
             traffic.sizes.resize(100, 100);
             traffic.sizes.push_back(400 * kib);
         }
         world_.publish(site, traffic);
-        world_.publish(site,
-                       {.topic = "troubled", .sizes = {4000}, .spacing = between(40ms, 80ms)});
+        world_.publish(
+            site, {.topic = "troubled", .sizes = {4000}, .spacing = world_.between(40ms, 80ms)});
     }
 
     /// In this order: one that is checked, one for a topic that nobody publishes, and a troubled
@@ -124,15 +119,15 @@ private:
 
     /// It stops reading, reads on, or subscribes again.
     void trouble_someone() {
-        Site& site = world_.sites[pick(world_.sites.size())];
+        Site& site = world_.sites[world_.pick(world_.sites.size())];
         if (site.sinks.empty()) {
             return;
         }
         Sink& sink = site.sinks.back();
-        if (pick(2) == 0) {
+        if (world_.pick(2) == 0) {
             check_run(sink);
             site.sinks.pop_back();
-            world_.subscribe(site, {.topic = "troubled", .time_per_frame = pick(2) * 5ms});
+            world_.subscribe(site, {.topic = "troubled", .time_per_frame = world_.pick(2) * 5ms});
         } else if (!std::exchange(sink.is_reading, false)) {
             sink.resume();
         }
@@ -151,13 +146,13 @@ private:
     }
 
     void break_something(Duration length) {
-        Cable& cable = *cables_[pick(cables_.size())];
-        Site& site = world_.sites[pick(world_.sites.size())];
-        const std::size_t kind = pick(7);
+        Cable& cable = *cables_[world_.pick(cables_.size())];
+        Site& site = world_.sites[world_.pick(world_.sites.size())];
+        const std::size_t kind = world_.pick(7);
         if (kind == 0) {
-            cable.rtt = between(1ms, 200ms);
+            cable.rtt = world_.between(1ms, 200ms);
         } else if (kind == 1) {
-            set_for(length, cable.loss, 0.01 * static_cast<double>(1 + pick(10)));
+            set_for(length, cable.loss, 0.01 * static_cast<double>(1 + world_.pick(10)));
         } else if (kind == 2) {
             set_for(length, cable.drops_lanes, true);
         } else if (kind == 3 && site.gateway) {
@@ -165,8 +160,8 @@ private:
         } else if (kind == 4 && site.gateway) {
             crash(site, length);
         } else {
-            for (std::size_t cuts = is_harsh_ ? 1 + pick(4) : 1; cuts > 0; --cuts) {
-                set_for(length, cables_[pick(cables_.size())]->is_dark, true);
+            for (std::size_t cuts = is_harsh_ ? 1 + world_.pick(4) : 1; cuts > 0; --cuts) {
+                set_for(length, cables_[world_.pick(cables_.size())]->is_dark, true);
             }
         }
     }
@@ -174,7 +169,7 @@ private:
     void crash(Site& site, Duration length) {
         EXPECT_EQ(site.sinks.front().faults, std::vector<std::string>{});
         restarted_.insert(&site);
-        world_.crash(site, pick(2) == 0);
+        world_.crash(site, world_.pick(2) == 0);
         world_.network().at(world_.now() + length, [this, &site] {
             world_.start(site);
             subscribe(site);

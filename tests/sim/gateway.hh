@@ -53,6 +53,7 @@ public:
     }
 
     dataplane::Pipeline& pipeline(unsigned worker) { return workers_[worker].pipeline; }
+    dataplane::Pipeline& last_pipeline() { return workers_.back().pipeline; }
 
     /// The names on the path to a gateway, with spaces; empty if there is none.
     std::string path_to(const Gateway& other) const;

@@ -34,8 +34,8 @@ public:
         expect(world_.run_until([&] { return world_.is_converged(); }, 10s), "no subscription");
         std::ranges::for_each(world_.sites, [&](Site& site) { publish(site); });
         for (const Time end = world_.now() + 12s; world_.now() < end;) {
-            break_something(between(100ms, 6s));
-            world_.run_for(between(0ms, 1500ms));
+            break_something(world_.between(100ms, 6s));
+            world_.run_for(world_.between(0ms, 1500ms));
         }
         world_.run_for(7s);
         expect(world_.run_until([&] { return world_.is_converged(); }, 20s), "it did not heal");
@@ -55,10 +55,6 @@ private:
     };
 
     static bool is_empty(const Site& site) { return frames_held_at(site) == 0; }
-    std::size_t pick(std::size_t count) { return world_.network().random()() % count; }
-    Duration between(Duration least, Duration most) {
-        return least + Duration(pick((most - least).count()));
-    }
     void expect(bool holds, const std::string& fault) {
         if (!holds) {
             broken_.push_back(fault);
@@ -66,24 +62,24 @@ private:
     }
 
     void build() {
-        world_.config.dataplane_session_wait = pick(2) == 0 ? 1s : 30s;
-        world_.config.store_bytes = pick(2) == 0 ? 8 * mib : 1024 * mib;
-        for (std::size_t count = 2 + pick(2), i = 0; i < count; ++i) {
-            world_.config.workers = 1 + pick(2);
-            world_.config.dataplane_shards = 1 + pick(3);
+        world_.config.dataplane_session_wait = world_.pick(2) == 0 ? 1s : 30s;
+        world_.config.store_bytes = world_.pick(2) == 0 ? 8 * mib : 1024 * mib;
+        for (std::size_t count = 2 + world_.pick(2), i = 0; i < count; ++i) {
+            world_.config.workers = 1 + world_.pick(2);
+            world_.config.dataplane_shards = 1 + world_.pick(3);
             Site& site = world_.add_site("r" + std::to_string(i));
             site.disk->ignores_syncs = ignores_syncs_;
             if (i > 0) {
                 cables_.push_back(
-                    &world_.link(world_.sites[i - 1], site, {.rtt = between(1ms, 80ms)}));
+                    &world_.link(world_.sites[i - 1], site, {.rtt = world_.between(1ms, 80ms)}));
             }
         }
     }
 
     void publish(Site& site) {
         Traffic traffic{
-            .sizes = {8, 200, 3000, 60}, .spacing = between(10ms, 40ms), .level = stored};
-        if (pick(4) == 0) {
+            .sizes = {8, 200, 3000, 60}, .spacing = world_.between(10ms, 40ms), .level = stored};
+        if (world_.pick(4) == 0) {
             traffic.sizes.resize(200, 100);
             traffic.sizes.push_back(300 * kib);
         }
@@ -109,38 +105,32 @@ private:
         site.sinks.clear();
     }
 
-    void later(Duration delay, std::function<void()> event) {
-        world_.network().at(world_.now() + delay, std::move(event));
-    }
-
     void break_something(Duration length) {
-        Site& site = world_.sites[pick(world_.sites.size())];
-        const std::size_t kind = site.gateway ? pick(10) : 0;
+        Site& site = world_.sites[world_.pick(world_.sites.size())];
+        const std::size_t kind = site.gateway ? world_.pick(10) : 0;
         if (kind < 3) {
-            Cable& cable = *cables_[pick(cables_.size())];
-            cable.is_dark = true;
-            later(length, [&cable] { cable.is_dark = false; });
+            world_.darken(*cables_[world_.pick(cables_.size())], length);
         } else if (kind < 6) {
             unsubscribe(site);
-            world_.crash(site, pick(3) == 0);
-            later(length / 2, [this, &site] { restart(site); });
+            world_.crash(site, world_.pick(3) == 0);
+            world_.later(length / 2, [this, &site] { restart(site); });
         } else if (kind == 6) {
             unsubscribe(site);
-            later(length, [this, &site] {
+            world_.later(length, [this, &site] {
                 if (site.gateway && site.sinks.empty()) {
                     subscribe(site);
                 }
             });
         } else if (kind == 7) {
             site.disk->is_full = true;
-            later(length, [&site] { site.disk->is_full = false; });
+            world_.later(length, [&site] { site.disk->is_full = false; });
         } else if (kind == 8) {
-            site.disk->syncs_to_fail = 1 + pick(2);
+            site.disk->syncs_to_fail = 1 + world_.pick(2);
         } else {
             site->stall_store_until(world_.now() + length / 3);
         }
         histories_[&site].has_disk_failed |= kind == 7 || kind == 8;
-        if (flips_bits_ && pick(2) == 0) {
+        if (flips_bits_ && world_.pick(2) == 0) {
             has_damage_ |= site.disk->flip_a_bit();
         }
     }

@@ -52,9 +52,9 @@ public:
         std::ranges::for_each(world_.sites, [&](Site& site) { start_clients(site); });
         for (const Time end = world_.now() + 10s; world_.now() < end;) {
             if (has_faults_) {
-                break_something(between(100ms, 6s));
+                break_something(world_.between(100ms, 6s));
             }
-            world_.run_for(between(0ms, 1500ms));
+            world_.run_for(world_.between(0ms, 1500ms));
         }
         world_.run_for(has_faults_ ? 7s : 0s);
         expect(world_.run_until([&] { return world_.is_converged(); }, 20s), "it did not heal");
@@ -76,39 +76,32 @@ public:
     }
 
 private:
-    std::size_t pick(std::size_t count) { return world_.network().random()() % count; }
-    Duration between(Duration least, Duration most) {
-        return least + Duration(pick((most - least).count()));
-    }
     void expect(bool holds, const std::string& fault) {
         if (!holds) {
             broken_.push_back(fault);
         }
     }
-    void later(Duration delay, std::function<void()> event) {
-        world_.network().at(world_.now() + delay, std::move(event));
-    }
 
     void build() {
-        world_.config.dataplane_session_wait = pick(2) == 0 ? 1s : 30s;
-        for (std::size_t count = 2 + pick(3), i = 0; i < count; ++i) {
-            world_.config.workers = 1 + pick(2);
-            world_.config.dataplane_shards = 1 + pick(3);
+        world_.config.dataplane_session_wait = world_.pick(2) == 0 ? 1s : 30s;
+        for (std::size_t count = 2 + world_.pick(3), i = 0; i < count; ++i) {
+            world_.config.workers = 1 + world_.pick(2);
+            world_.config.dataplane_shards = 1 + world_.pick(3);
             Site& site = world_.add_site("r" + std::to_string(i));
             if (i > 0) {
                 cables_.push_back(
-                    &world_.link(world_.sites[i - 1], site, {.rtt = between(1ms, 80ms)}));
+                    &world_.link(world_.sites[i - 1], site, {.rtt = world_.between(1ms, 80ms)}));
             }
         }
-        if (world_.sites.size() > 2 && pick(2) == 0) {
+        if (world_.sites.size() > 2 && world_.pick(2) == 0) {
             cables_.push_back(&world_.link(world_.sites.back(), world_.sites.front(), {}));
         }
     }
 
     void start_clients(Site& site) {
         for (const bool is_persistent : {true, false}) {
-            Traffic traffic = traffic_to("in", between(20ms, 80ms), is_persistent);
-            if (pick(4) == 0) {
+            Traffic traffic = traffic_to("in", world_.between(20ms, 80ms), is_persistent);
+            if (world_.pick(4) == 0) {
                 traffic.sizes.resize(100, 100);
                 traffic.sizes.push_back(300 * kib);
             }
@@ -117,7 +110,7 @@ private:
                 is_persistent_.push_back(is_persistent);
             }
         }
-        if (&site == &world_.sites.back() || pick(2) == 0) {
+        if (&site == &world_.sites.back() || world_.pick(2) == 0) {
             start_consumers(site);
         }
     }
@@ -125,10 +118,10 @@ private:
     void start_consumers(Site& site) {
         const auto consume = [&](std::string_view queue, Takings& takings, bool forwards) {
             Appetite appetite{.queue = queue_named(queue),
-                              .time_per_frame = between(0ms, 5ms),
+                              .time_per_frame = world_.between(0ms, 5ms),
                               .gives_up_one_in = has_faults_ ? 20U : 0U};
             appetite.taking.prefetch =
-                std::array{1U, 10U, 1000U}[&site == &world_.sites.back() ? 2 : pick(3)];
+                std::array{1U, 10U, 1000U}[&site == &world_.sites.back() ? 2 : world_.pick(3)];
             if (forwards) {
                 appetite.forwards_to = {queue_named("left"), queue_named("right")};
             }
@@ -142,21 +135,19 @@ private:
     }
 
     void break_something(Duration length) {
-        Site& site = world_.sites[pick(world_.sites.size())];
-        const std::size_t kind = site.gateway ? pick(10) : 0;
+        Site& site = world_.sites[world_.pick(world_.sites.size())];
+        const std::size_t kind = site.gateway ? world_.pick(10) : 0;
         if (kind < 3) {
-            Cable& cable = *cables_[pick(cables_.size())];
-            cable.is_dark = true;
-            later(length, [&cable] { cable.is_dark = false; });
+            world_.darken(*cables_[world_.pick(cables_.size())], length);
         } else if (kind < 6) {
-            world_.crash(site, pick(3) == 0);
-            later(length / 2, [this, &site] {
+            world_.crash(site, world_.pick(3) == 0);
+            world_.later(length / 2, [this, &site] {
                 world_.start(site);
                 start_clients(site);
             });
         } else if (kind < 9) {
             site.consumers.clear();
-            later(length, [this, &site] {
+            world_.later(length, [this, &site] {
                 if (site.gateway && site.consumers.empty()) {
                     start_consumers(site);
                 }

@@ -49,6 +49,19 @@ public:
     Network& network() { return network_; }
     Time now() const { return network_.now(); }
     void run_for(Duration duration) { network_.run_until(now() + duration); }
+    void later(Duration delay, std::function<void()> event) {
+        network_.at(now() + delay, std::move(event));
+    }
+    void darken(Cable& cable, Duration length) {
+        cable.is_dark = true;
+        later(length, [&cable] { cable.is_dark = false; });
+    }
+
+    /// Both draw from the seed.
+    std::size_t pick(std::size_t count) { return network_.random()() % count; }
+    Duration between(Duration least, Duration most) {
+        return least + Duration(pick((most - least).count()));
+    }
 
     /// Returns whether the condition came true in time.
     bool run_until(const std::function<bool()>& condition, Duration limit);
