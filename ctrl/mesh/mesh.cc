@@ -19,6 +19,9 @@ void Mesh::restore(const Recollection& recollection) {
     durables_.on_summary(recollection.summary);
     directory_.change_own_interests(local_.take_changes());
     memory_.restore(recollection);
+    if (!self_.earlier_topics.empty() && !recollection.durables.empty()) {
+        crash_ = Crash::untold;
+    }
     for (const dataplane::Command& resumption : recollection.resumptions) {
         output_.broadcast(resumption, nullptr);
     }
@@ -152,7 +155,7 @@ void Mesh::route(Time now) {
     is_table_stale_ |= peers_.poll(now, news.view);
     is_table_stale_ |= directory_.temporaries().has_changes();
     memory_.poll(now);
-    if (is_joining_ && has_joined(now) && durables_.is_ready()) {
+    if (is_joining_ && has_joined(now) && durables_.is_ready() && crash_ == Crash::none) {
         is_joining_ = false;
         is_table_stale_ = true;
     }
@@ -200,10 +203,27 @@ void Mesh::install_table(Time now) {
     confirmations_.on_table_sent(table->serial, now);
     is_table_stale_ = false;
     is_installing_ = true;
+    const bool has_durables_in_force = table->durables != nullptr;
     output_.install(std::move(table));
+    if (crash_ == Crash::untold && has_durables_in_force) {
+        tell_durables_of_crash();
+    }
     if (directory_.temporaries().has_changes()) {
         output_.broadcast(directory_.temporaries().take_changes(), nullptr);
     }
+}
+
+// Frames that were published here may have reached other subscribers, and not the disk. The gap
+// must come before the first that this run publishes.
+void Mesh::tell_durables_of_crash() {
+    crash_ = Crash::being_told;
+    const TopicSet& topics = self_.earlier_topics;
+    const dataplane::NodeName name(self_.identity.node());
+    output_.broadcast(dataplane::command::Announce{.gap = {wire::GapCause::origin_lost, 0, name},
+                                                   .scope_min = wire::Scope::gateway,
+                                                   .topics = {topics.begin(), topics.end()},
+                                                   .is_for_durables_only = true},
+                      [this](auto /*results*/) { crash_ = Crash::none; });
 }
 
 void Mesh::on_installed() {

@@ -80,6 +80,7 @@ public:
 private:
     void route(Time now);
     void install_table(Time now);
+    void tell_durables_of_crash();
     bool has_joined(Time now);
 
     const Self self_;
@@ -106,6 +107,8 @@ private:
     std::uint64_t tables_made_ = 0;
     Time next_routing_{};
     Time join_by_ = never;
+    enum class Crash : std::uint8_t { untold, being_told, none };
+    Crash crash_ = Crash::none; // Of the last run.
     bool is_joining_ = true;
     bool is_table_stale_ = false;
     bool is_installing_ = false;

@@ -47,6 +47,27 @@ def test_each_has_its_own_selector_and_a_frame_is_stored_once(world):
     assert read_durable(gateway, "t", "red", 1, "--selector", "colour = 'red'") == b"a rose\n"
 
 
+def test_a_crash_of_its_own_gateway_is_a_gap_only_if_its_topic_was_published_there(world):
+    gateway = world.gateway("east")
+    make_durable(gateway, "t", "d")
+    make_durable(gateway, "other", "bystander")
+    gateway.publish(b"before\n", "t")
+    topics = gateway.socket.parent / "publishing"
+    wait_for(lambda: topics.exists() and topics.read_text(), "the topic to be noted")
+    gateway.kill()
+    gateway.start().publish(b"after\n", "t")
+    gateway.publish(b"first\n", "other")
+    reader = gateway.subscribe("t", "--durable", "d", "--json", "--count", 2)
+    reader.wait()
+    events = events_in(reader.out_path.read_bytes())
+    assert [each.get("text") or each["cause"] for each in events] == [
+        "before",
+        "origin_lost",
+        "after",
+    ]
+    assert read_durable(gateway, "other", "bystander", 1) == b"first\n"
+
+
 def test_other_terms_are_refused_a_new_reader_takes_over_and_remove_ends_it(world):
     gateway = world.gateway("east")
     first = gateway.subscribe("t", "--durable", "d")
@@ -131,7 +152,7 @@ def test_stomp_gets_again_only_what_it_did_not_acknowledge(world):
         (body, "true") for body in (b"1", b"2", b"4")
     ]
     reader.must("ACK", {"id": messages[1].headers["ack"]})
-    wait_for(lambda: frames_held(gateway) == {"app:d": 1}, "the settlement")
+    wait_for(lambda: frames_held(gateway) == {"app:d": 2}, "one frame and the crash's gap")
     reader.must("UNSUBSCRIBE", {"id": "t", "activemq.subscriptionName": "d"})
     assert not holdings(gateway)
 
