@@ -3,7 +3,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
-#include <list>
+#include <deque>
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -12,39 +13,77 @@ namespace {
 
 namespace asio = boost::asio;
 
-/// One for each loop, which owns it.
-class Resolver : public asio::execution_context::service {
+/// The look-ups of one NameSource on one loop.
+class LookUpPool {
 public:
-    static inline asio::execution_context::id id;
+    explicit LookUpPool(Loop& loop) : loop_(loop), patience_(loop) {}
 
-    explicit Resolver(asio::execution_context& context) : service(context) {}
+    ~LookUpPool() {
+        const std::scoped_lock lock(lifeline_->mutex);
+        lifeline_->is_cut = true;
+    }
 
-    void ask(Loop& loop, const std::string& name, LookedUp done) {
-        const auto asked = std::ranges::find(questions_, name, &Question::name);
-        if (asked != questions_.end()) {
-            asked->askers.push_back(std::move(done));
-            return;
-        }
-        questions_.push_back({name, {std::move(done)}});
-        if (questions_.size() == 1) {
-            begin_first(loop);
+    void ask(const std::string& name, LookedUp done) {
+        const auto asked = askers_.find(name);
+        if (asked != askers_.end() && asked->second.size() == askers_per_name_max) {
+            refuse(std::move(done), std::to_string(askers_per_name_max) +
+                                        " requests already wait for the look-up of this name");
+        } else if (asked != askers_.end()) {
+            asked->second.push_back(std::move(done));
+        } else if (waiting_.size() == look_ups_waiting_max) {
+            refuse(std::move(done), busy_reason());
+        } else {
+            askers_[name].push_back(std::move(done));
+            waiting_.push_back({name, Clock::now() + look_up_wait_max});
+            serve_waiting();
         }
     }
 
 private:
-    struct Question {
+    struct Waiting {
         std::string name;
-        std::vector<LookedUp> askers;
+        Time refused_at;
     };
 
-    /// All that a look-up's thread may touch once the loop has gone.
+    /// All that a look-up's thread may touch once the pool has gone.
     struct Lifeline {
         std::mutex mutex;
         bool is_cut = false;
     };
 
-    void begin_first(Loop& loop) {
-        std::thread([this, &loop, lifeline = lifeline_, name = questions_.front().name] {
+    static std::string busy_reason() {
+        return "the look-ups of " + std::to_string(look_ups_running_max) +
+               " other names are still unanswered";
+    }
+
+    void refuse(LookedUp done, std::string reason) {
+        loop_.post([tell = std::move(done), why = std::move(reason)] { tell({}, why); });
+    }
+
+    void refuse_all(const std::string& name, const std::string& reason) {
+        auto refused = askers_.extract(name);
+        for (LookedUp& done : refused.mapped()) {
+            refuse(std::move(done), reason);
+        }
+    }
+
+    void serve_waiting() {
+        const Time now = Clock::now();
+        for (; !waiting_.empty(); waiting_.pop_front()) {
+            const Waiting& first = waiting_.front();
+            if (running_ < look_ups_running_max) {
+                begin(first.name);
+            } else if (now >= first.refused_at) {
+                refuse_all(first.name, busy_reason());
+            } else {
+                patience_.set(first.refused_at - now, [this] { serve_waiting(); });
+                return;
+            }
+        }
+    }
+
+    void begin(const std::string& name) {
+        const auto work = [this, lifeline = lifeline_, name] {
             asio::io_context unused;
             boost::system::error_code error;
             std::vector<asio::ip::address> addresses;
@@ -53,40 +92,59 @@ private:
                 addresses.push_back(entry.endpoint().address());
             }
             if (const std::scoped_lock lock(lifeline->mutex); !lifeline->is_cut) {
-                loop.post([this, &loop, addresses, reason = error ? error.message() : ""] {
-                    end_first(loop, addresses, reason);
+                loop_.post([this, name, addresses, reason = error ? error.message() : ""] {
+                    end(name, addresses, reason);
                 });
             }
-        }).detach();
+        };
+        try {
+            std::thread(work).detach();
+            ++running_;
+        } catch (const std::system_error& error) {
+            refuse_all(name, "no thread for the look-up: " + error.code().message());
+        }
     }
 
-    void end_first(Loop& loop, const std::vector<asio::ip::address>& addresses,
-                   const std::string& error) {
-        const Question answered = std::move(questions_.front());
-        questions_.pop_front();
-        if (!questions_.empty()) {
-            begin_first(loop);
-        }
-        for (const LookedUp& done : answered.askers) {
+    void end(const std::string& name, const std::vector<asio::ip::address>& addresses,
+             const std::string& error) {
+        const auto answered = askers_.extract(name);
+        --running_;
+        serve_waiting();
+        for (const LookedUp& done : answered.mapped()) {
             done(addresses, error);
         }
     }
 
-    void shutdown() override {
-        questions_.clear();
-        const std::scoped_lock lock(lifeline_->mutex);
-        lifeline_->is_cut = true;
+    Loop& loop_;
+    std::map<std::string, std::vector<LookedUp>> askers_; // Of names both running and waiting.
+    std::deque<Waiting> waiting_;
+    std::size_t running_ = 0;
+    Timer patience_;
+    std::shared_ptr<Lifeline> lifeline_ = std::make_shared<Lifeline>();
+};
+
+/// One for each loop, which owns it.
+class Resolver : public asio::execution_context::service {
+public:
+    static inline asio::execution_context::id id;
+
+    explicit Resolver(asio::execution_context& context) : service(context) {}
+
+    LookUpPool& pool(Loop& loop, NameSource source) {
+        return pools_.try_emplace(source, loop).first->second;
     }
 
-    std::list<Question> questions_;
-    std::shared_ptr<Lifeline> lifeline_ = std::make_shared<Lifeline>();
+private:
+    void shutdown() override { pools_.clear(); }
+
+    std::map<NameSource, LookUpPool> pools_;
 };
 
 } // namespace
 
-void look_up(Loop& loop, const std::string& name, LookedUp done) {
+void look_up(Loop& loop, const std::string& name, NameSource source, LookedUp done) {
     asio::execution_context& context = loop.asio();
-    asio::use_service<Resolver>(context).ask(loop, name, std::move(done));
+    asio::use_service<Resolver>(context).pool(loop, source).ask(name, std::move(done));
 }
 
 } // namespace trunkline

@@ -1,13 +1,17 @@
 #include "base/event/sockets.hh"
 
+#include "base/event/dial_any.hh"
 #include "base/event/resolver.hh"
+#include "base/os/connect_race.hh"
 
-#include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 
 #include <netinet/tcp.h>
+
+#include <cstring>
+#include <list>
 
 namespace trunkline {
 namespace {
@@ -44,18 +48,75 @@ Descriptor listen_on(const typename Protocol::endpoint& endpoint) {
     return Descriptor(acceptor.release());
 }
 
-struct Dial {
-    explicit Dial(Loop& loop) : socket(loop.asio()), deadline(loop) {}
+/// Runs a ConnectRace on a loop. Its timer's callback keeps it alive until it has finished.
+class Dial : public std::enable_shared_from_this<Dial> {
+public:
+    Dial(Loop& loop, Time deadline, std::function<void(Socket, std::string)> done)
+        : loop_(loop), deadline_(deadline), done_(std::move(done)), timer_(std::in_place, loop) {}
 
-    void finish(Socket result, std::string error) {
-        if (done) {
-            std::exchange(done, nullptr)(std::move(result), std::move(error));
+    void resolve_and_race(const HostPort& target) {
+        timer_->set(deadline_ - Clock::now(), [self = shared_from_this()] {
+            self->finish({}, "the name was not resolved within handshake_timeout_ms");
+        });
+        look_up(loop_, target.host, NameSource::own,
+                [weak = weak_from_this(), port = target.port](
+                    const std::vector<asio::ip::address>& found, const std::string& error) {
+                    if (const auto self = weak.lock(); self && self->done_) {
+                        error.empty() ? self->race(found, port) : self->finish({}, error);
+                    }
+                });
+    }
+
+    void race(const std::vector<asio::ip::address>& addresses, std::uint16_t port) {
+        std::vector<sockaddr_storage> peers;
+        for (const asio::ip::address& address : addresses) {
+            const tcp::endpoint peer(address, port);
+            std::memcpy(&peers.emplace_back(), peer.data(), peer.size());
+        }
+        race_.emplace(peers, deadline_);
+        advance_in({}); // Not at once, since `done` must not run inside the caller.
+    }
+
+private:
+    void advance_in(Duration delay) {
+        timer_->set(delay, [self = shared_from_this()] { self->advance(); });
+    }
+
+    void advance() {
+        watches_.clear(); // Before the race closes any of their sockets.
+        const Time now = Clock::now();
+        std::optional<ConnectRace::Outcome> outcome = race_->advance(now);
+        if (!outcome) {
+            for (const int socket : race_->pending()) {
+                watches_.emplace_back(loop_, socket).when_writable([this] {
+                    shared_from_this()->advance();
+                });
+            }
+            advance_in(race_->wake_at() - now);
+        } else if (outcome->socket) {
+            tcp::endpoint peer;
+            std::memcpy(peer.data(), &outcome->peer, peer.capacity());
+            tune_tcp(outcome->socket.get());
+            finish({std::move(outcome->socket), text_of(peer)}, {});
+        } else if (outcome->error == ETIMEDOUT && now >= deadline_) {
+            finish({}, "no answer within handshake_timeout_ms");
+        } else {
+            finish({}, std::generic_category().message(outcome->error));
         }
     }
 
-    tcp::socket socket;
-    Timer deadline;
-    std::function<void(Socket, std::string)> done;
+    void finish(Socket result, std::string error) {
+        timer_.reset();
+        race_.reset();
+        std::exchange(done_, nullptr)(std::move(result), std::move(error));
+    }
+
+    Loop& loop_;
+    Time deadline_;
+    std::function<void(Socket, std::string)> done_;
+    std::optional<Timer> timer_;
+    std::optional<ConnectRace> race_;
+    std::list<Watch> watches_;
 };
 
 } // namespace
@@ -110,44 +171,23 @@ void Acceptor::accept() {
 
 void dial(Loop& loop, const HostPort& target, Duration timeout,
           std::function<void(Socket, std::string)> done) {
-    const auto state = std::make_shared<Dial>(loop);
-    state->done = std::move(done);
-    state->deadline.set(timeout, [weak = std::weak_ptr(state)] {
-        if (const auto late = weak.lock()) {
-            late->socket.close();
-            late->finish({}, "no answer within handshake_timeout_ms");
-        }
-    });
-    const auto on_connect = [state](boost::system::error_code error, const tcp::endpoint& peer) {
-        if (error || !state->done) {
-            state->finish({}, error.message());
-            return;
-        }
-        tune_tcp(state->socket.native_handle());
-        state->finish({Descriptor(state->socket.release()), text_of(peer)}, {});
-    };
-    // Look-ups take turns, so an address must not queue behind a slow name.
+    const auto state = std::make_shared<Dial>(loop, Clock::now() + timeout, std::move(done));
     boost::system::error_code is_name;
-    if (const tcp::endpoint peer(asio::ip::make_address(target.host, is_name), target.port);
-        !is_name) {
-        state->socket.async_connect(
-            peer, [on_connect, peer](boost::system::error_code error) { on_connect(error, peer); });
-        return;
+    const asio::ip::address literal = asio::ip::make_address(target.host, is_name);
+    if (is_name) {
+        state->resolve_and_race(target);
+    } else {
+        state->race({literal}, target.port);
     }
-    look_up(loop, target.host,
-            [state, on_connect, port = target.port](const std::vector<asio::ip::address>& found,
-                                                    const std::string& error) {
-                if (!error.empty() || !state->done) {
-                    state->finish({}, error);
-                    return;
-                }
-                std::vector<tcp::endpoint> peers;
-                peers.reserve(found.size());
-                for (const asio::ip::address& address : found) {
-                    peers.emplace_back(address, port);
-                }
-                asio::async_connect(state->socket, peers, on_connect);
-            });
+}
+
+void dial_any(Loop& loop, std::span<const IpAddress> addresses, std::uint16_t port, Time deadline,
+              std::function<void(Socket, std::string)> done) {
+    std::vector<asio::ip::address> converted;
+    for (const IpAddress& address : addresses) {
+        converted.push_back(asio::ip::make_address(address.to_string()));
+    }
+    std::make_shared<Dial>(loop, deadline, std::move(done))->race(converted, port);
 }
 
 void resolve(Loop& loop, const std::string& host,
@@ -156,7 +196,7 @@ void resolve(Loop& loop, const std::string& host,
         done({*literal}, {});
         return;
     }
-    look_up(loop, host,
+    look_up(loop, host, NameSource::remote,
             [reply = std::move(done)](const std::vector<asio::ip::address>& found,
                                       const std::string& error) {
                 std::vector<IpAddress> addresses;

@@ -1,11 +1,13 @@
 #include "client/transport/dial.hh"
 
+#include "base/os/connect_race.hh"
 #include "base/text/decimal.hh"
 #include "wire/local_socket.hh"
 
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/un.h>
 
 #include <algorithm>
@@ -42,16 +44,21 @@ void tune(int fd) {
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
-/// Returns an errno value.
-int connect_to(int fd, const addrinfo& address, Waiter& waiter, Time deadline) {
-    if (::connect(fd, address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) {
-        return errno;
+ConnectRace::Outcome run_race(ConnectRace race, Waiter& waiter) {
+    std::optional<ConnectRace::Outcome> outcome = race.advance(Clock::now());
+    while (!outcome) {
+        // The waiter watches one descriptor, so this one stands for all the attempts.
+        const Descriptor any(::epoll_create1(EPOLL_CLOEXEC));
+        for (const int socket : race.pending()) {
+            epoll_event writable{.events = EPOLLOUT};
+            if (!any || ::epoll_ctl(any.get(), EPOLL_CTL_ADD, socket, &writable) != 0) {
+                return {.error = errno};
+            }
+        }
+        waiter.wait(any.get(), POLLIN, race.wake_at());
+        outcome = race.advance(Clock::now());
     }
-    int error = ETIMEDOUT;
-    if (socklen_t size = sizeof error; waiter.wait(fd, POLLOUT, deadline)) {
-        ::getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);
-    }
-    return error;
+    return std::move(*outcome);
 }
 
 } // namespace
@@ -130,18 +137,16 @@ Descriptor Dialler::dial_tcp(Waiter& waiter, Time deadline) const {
         fail(ErrorCode::unreachable, ::gai_strerror(error));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
-    int error = 0;
+    std::vector<sockaddr_storage> addresses;
     for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
-        // An address that swallows packets must leave time for the next.
-        const Time share = address->ai_next ? deadline - (deadline - Clock::now()) / 2 : deadline;
-        Descriptor socket(::socket(address->ai_family, socket_type, 0));
-        error = socket ? connect_to(socket.get(), *address, waiter, share) : errno;
-        if (error == 0) {
-            tune(socket.get());
-            return socket;
-        }
+        std::memcpy(&addresses.emplace_back(), address->ai_addr, address->ai_addrlen);
     }
-    fail(ErrorCode::unreachable, ::strerrordesc_np(error));
+    ConnectRace::Outcome outcome = run_race(ConnectRace(addresses, deadline), waiter);
+    if (!outcome.socket) {
+        fail(ErrorCode::unreachable, ::strerrordesc_np(outcome.error));
+    }
+    tune(outcome.socket.get());
+    return std::move(outcome.socket);
 }
 
 } // namespace trunkline::client

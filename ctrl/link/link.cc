@@ -131,7 +131,13 @@ void Link::open_rpc(std::shared_ptr<Connection> connection) {
 
 void Link::dial(proto::Hello hello, LinkOpener::Done done) {
     hello.set_link(id_);
-    opener_.dial(*target(), std::move(hello),
+    // Not the name again: its look-up may hang, and its other addresses may be silent or lead to
+    // another gateway.
+    std::string reached = address().substr(0, address().rfind(':'));
+    if (reached.starts_with('[')) {
+        reached = reached.substr(1, reached.size() - 2);
+    }
+    opener_.dial({std::move(reached), target()->port}, std::move(hello),
                  [weak = weak_from_this(), finish = std::move(done)](OpenedConnection opened) {
                      const auto link = weak.lock();
                      if (!link || link->state_ == State::closed) {

@@ -1,5 +1,6 @@
 #include "services/tunnel/dialler.hh"
 
+#include "base/event/dial_any.hh"
 #include "nic/uring/polled_socket.hh"
 
 #include <algorithm>
@@ -55,27 +56,37 @@ void Dialler::check(const HostPort& target, const Done& done) const {
 
 void Dialler::dial(const HostPort& target, const Done& done) const {
     const Time deadline = Clock::now() + config_.handshake_timeout;
-    find(target, done, [=, this](std::vector<IpAddress> addresses) {
-        dial_first(target, std::move(addresses), deadline, done);
+    // A look-up that hangs must not keep the connection's slot from other tunnels. The timer exists
+    // for as long as the look-up's answer is wanted.
+    const auto patience = std::make_shared<std::optional<Timer>>(std::in_place, setup_);
+    const Done failed = [patience, done](Result result) {
+        if (*patience) {
+            patience->reset();
+            done(std::move(result));
+        }
+    };
+    (*patience)->set(config_.handshake_timeout, [failed, host = target.host] {
+        failed({.error = "cannot resolve " + host + " within handshake_timeout_ms"});
+    });
+    find(target, failed, [=, this](const std::vector<IpAddress>& allowed) {
+        if (*patience) {
+            patience->reset();
+            race(target, allowed, deadline, done);
+        }
     });
 }
 
-// Each address has its share of the time, so that a silent one leaves some for the next.
-void Dialler::dial_first(const HostPort& target, std::vector<IpAddress> addresses, Time deadline,
-                         const Done& done) const {
-    const HostPort first{addresses.front().to_string(), target.port};
-    const Duration share = (deadline - Clock::now()) / std::ssize(addresses);
-    addresses.erase(addresses.begin());
-    trunkline::dial(setup_, first, share, [=, this](Socket socket, const std::string& error) {
-        if (socket.descriptor) {
-            nic::uring::keep_stream_honest(socket.descriptor.get());
-            done({std::make_shared<Descriptor>(std::move(socket.descriptor))});
-        } else if (addresses.empty()) {
-            done({.error = "cannot connect to " + target.to_string() + ": " + error});
-        } else {
-            dial_first(target, addresses, deadline, done);
-        }
-    });
+void Dialler::race(const HostPort& target, std::span<const IpAddress> allowed, Time deadline,
+                   const Done& done) const {
+    dial_any(setup_, allowed, target.port, deadline,
+             [target, done](Socket socket, const std::string& error) {
+                 if (socket.descriptor) {
+                     nic::uring::keep_stream_honest(socket.descriptor.get());
+                     done({std::make_shared<Descriptor>(std::move(socket.descriptor))});
+                 } else {
+                     done({.error = "cannot connect to " + target.to_string() + ": " + error});
+                 }
+             });
 }
 
 } // namespace trunkline::gateway::tunnel

@@ -32,8 +32,8 @@ public:
 private:
     void find(const HostPort& target, const Done& failed,
               const std::function<void(std::vector<IpAddress>)>& found) const;
-    void dial_first(const HostPort& target, std::vector<IpAddress> addresses, Time deadline,
-                    const Done& done) const;
+    void race(const HostPort& target, std::span<const IpAddress> allowed, Time deadline,
+              const Done& done) const;
 
     Loop& setup_;
     const Config& config_;

@@ -13,6 +13,7 @@ subdir('selector')
 subdir('query')
 
 foreach name, suite : {
+  'base': {'sources': ['base/connect_race_test.cc', 'base/resolver_test.cc'], 'needs': event},
   'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},
   'dataplane': {
     'sources': [

@@ -12,6 +12,7 @@ test(
     'reconnect_test.cc',
     'rings_test.cc',
     'scripted_gateway.cc',
+    'silent_address_test.cc',
     dependencies: [client, tls, threads, gtest, gmock],
     override_options: ['optimization=0'],
   ),
