@@ -115,6 +115,18 @@ def test_a_link_passes_over_a_silent_address(world, names, behind_a_silent_addre
     assert west.link(east)["address"] == east.address and not is_being_dialled(east.port)
 
 
+def test_a_dial_that_is_unanswered_times_out_or_ends_at_the_exit(
+    world, names, behind_a_silent_address
+):
+    port = world.free_port()
+    settings = {"environment": resolving_in(names), "regional_peers": behind_a_silent_address(port)}
+    patient = world.gateway("west", **settings, **PATIENT)
+    wait_for(lambda: is_being_dialled(port), "the attempt")
+    patient.stop()
+    hasty = world.gateway("north", **settings, handshake_timeout_ms=100)
+    hasty.process.wait_for_log("no answer within handshake_timeout_ms")
+
+
 def test_a_link_is_made_over_ipv6_when_ipv4_refuses(world, names, ipv6):
     east = world.gateway("east", broker_bind_address="::1")
     (names / "east.test").write_text("127.0.0.1 ::1")
