@@ -29,7 +29,7 @@ std::uint64_t id_if_valid(const Settings& settings) {
 
 Connection::Connection(const Settings& settings, Counters& counters)
     : local_id_(id_if_valid(settings)), scratch_(settings.datagram_bytes_max), counters_(counters),
-      sender_(settings.datagram_bytes_max, settings.window_bytes_max, counters),
+      sender_(settings.datagram_bytes_max, settings.window_bytes_max, settings.seed, counters),
       received_(settings.window_bytes_max), window_(settings.window_bytes_max),
       path_(settings.remote, settings.seed),
       sealer_(settings.keying.sending, settings.keying.packets_per_key, settings.remote_id),

@@ -23,7 +23,7 @@ struct Settings {
     std::size_t datagram_bytes_max = 1472;
     /// Bounds the send buffer, and the receive buffer.
     std::size_t window_bytes_max = 32 * mib;
-    /// For challenges. Take it from a CSPRNG.
+    /// For challenges, and the timing of probes. Take it from a CSPRNG.
     std::uint64_t seed = 0;
     Keying keying;
 };
@@ -77,6 +77,9 @@ public:
     std::size_t datagram_bytes() const { return sender_.datagram_bytes(); }
     /// The windowed minimum, once established.
     Duration min_rtt() const { return sender_.rtt().min(); }
+    /// The estimate of the path's rate, as UDP payload. Until the path has been filled once, it is
+    /// at least the initial window per RTT.
+    double bytes_per_s() const { return sender_.bytes_per_s(); }
 
     /// Packets with data whose fate is known, and those of them that were lost.
     std::uint64_t data_packets_settled() const {

@@ -2,6 +2,7 @@
 
 #include "base/time.hh"
 #include "nic/reliable/circular_buffer.hh"
+#include "nic/reliable/delivery_sampler.hh"
 #include "nic/reliable/packet.hh"
 
 #include <algorithm>
@@ -12,10 +13,12 @@ struct SentPacket {
     enum class State : std::uint8_t { in_flight, acknowledged, lost };
 
     Time sent_at;
+    DeliveryStamp delivery;
     std::uint64_t offset = 0;
     std::uint16_t data_bytes = 0;
     std::uint16_t bytes = 0;
     bool is_mtu_probe = false;
+    bool is_app_limited = false;
     State state = State::in_flight;
     std::uint32_t acknowledged_span = 1; // Once acknowledged: so are this many, from this one on.
 

@@ -1,19 +1,18 @@
 #pragma once
 
-#include "nic/reliable/cubic.hh"
+#include "base/time.hh"
+
+#include <algorithm>
 
 namespace trunkline::nic::reliable {
 
-/// Spreads a window of packets over the round trip, in small bursts.
+/// Lets packets leave at a given rate, in small bursts.
 class Pacer {
 public:
     Time ready_at() const { return ready_at_; }
 
-    void set_rate(const Cubic& cubic, const Rtt& rtt, std::size_t packet_bytes) {
-        // A host that was descheduled inflates the smoothed RTT of a short path a hundredfold.
-        const Duration round_trip = std::min(rtt.smoothed(), 2 * rtt.min());
-        const double gain = cubic.is_in_slow_start() ? 2 : 1.25;
-        time_per_byte_ = round_trip / (gain * static_cast<double>(cubic.window_bytes()));
+    void set_rate(double bytes_per_s, std::size_t packet_bytes) {
+        time_per_byte_ = Seconds(1 / std::max(bytes_per_s, bytes_per_s_min));
         credit_max_ = std::max(credit_min, time_for(burst_packets * packet_bytes));
     }
 
@@ -25,6 +24,8 @@ public:
     }
 
 private:
+    /// A pause is not cut short when the rate rises, so none may be long.
+    static constexpr double bytes_per_s_min = 1000;
     /// Lets packets leave, and so be acknowledged, several at a time.
     static constexpr Duration pause_min = std::chrono::microseconds(50);
     /// Unused time that is made up for, so that a late timer costs no throughput.

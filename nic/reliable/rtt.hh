@@ -27,6 +27,8 @@ public:
     /// Over the last 5 to 10 seconds in which there were samples.
     Duration min() const { return std::min(min_of_period_, min_of_last_period_); }
 
+    Duration min_ever() const { return min_ever_; }
+
     /// The minimum without the hosts' own queues. Under steady load even min() includes them, and a
     /// window sized from it would lengthen them, and so grow without end.
     Duration of_path() const { return std::max(min_ever_, min() - host_delay_max); }

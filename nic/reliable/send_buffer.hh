@@ -14,13 +14,19 @@ class SendBuffer {
 public:
     /// As TCP_NOTSENT_LOWAT: what waits here can no longer be overtaken by something more urgent.
     static constexpr std::size_t unsent_bytes_max = 128 * kib;
+    static constexpr std::size_t unsent_bytes_min = 4 * kib;
 
     explicit SendBuffer(std::size_t capacity_bytes);
     ~SendBuffer() { return_loans(); }
 
     std::size_t writable() const {
-        return std::min(capacity_bytes_ - (written_ - received_),
-                        unsent_bytes_max - (written_ - sent_));
+        return std::min(received_ + capacity_bytes_, write_limit_) - written_;
+    }
+
+    /// How much may wait unsent, within the bounds above. Room that writable() has shown stays.
+    void allow_unsent(std::size_t bytes) {
+        unsent_bytes_allowed_ = std::clamp(bytes, unsent_bytes_min, unsent_bytes_max);
+        raise_write_limit();
     }
 
     void write(Bytes bytes) {
@@ -44,6 +50,7 @@ public:
     Range take_unsent(std::size_t bytes_max) {
         const Range taken{sent_, std::min({sent_ + bytes_max, written_, limit_})};
         sent_ = taken.end;
+        raise_write_limit();
         return taken;
     }
 
@@ -64,6 +71,9 @@ private:
         Buffer* owner; // Counted.
     };
 
+    void raise_write_limit() {
+        write_limit_ = std::max(write_limit_, sent_ + unsent_bytes_allowed_);
+    }
     Bytes piece_at(Range offsets) const;
     void return_loans_below(std::uint64_t offset);
     void skip_received();
@@ -72,6 +82,8 @@ private:
     std::uint64_t sent_ = 0;
     std::uint64_t written_ = 0;
     std::uint64_t limit_ = window_bytes_min;
+    std::uint64_t write_limit_ = unsent_bytes_min;
+    std::size_t unsent_bytes_allowed_ = unsent_bytes_min;
     std::size_t capacity_bytes_;
     ChunkStore store_;
     CircularBuffer<Loan> loans_;

@@ -10,12 +10,20 @@ constexpr int loss_memory_timeouts = 3;
 /// The first samples may come from a peer that was asleep, so several are taken in a row.
 constexpr std::uint64_t rtt_samples_min = 8;
 constexpr Duration rtt_refresh_interval = std::chrono::milliseconds(100);
+/// Each answer takes room from the peer's data: 2% at 50 kbit/s, were it asked for every 100 ms.
+constexpr int rtt_refresh_round_trips = 8;
+/// How long what is written may wait to be sent, at the rate of the path.
+constexpr Seconds unsent_time_max = std::chrono::milliseconds(10);
 
 } // namespace
 
-Sender::Sender(std::size_t datagram_bytes_max, std::size_t window_bytes_max, Counters& counters)
-    : counters_(counters), buffer_(window_bytes_max),
-      ledger_(std::max(window_bytes_max / kib, ledger_packets_min)), mtu_(datagram_bytes_max) {}
+Sender::Sender(std::size_t datagram_bytes_max, std::size_t window_bytes_max, std::uint64_t seed,
+               Counters& counters)
+    : counters_(counters), seed_(seed), buffer_(window_bytes_max),
+      ledger_(std::max(window_bytes_max / kib, ledger_packets_min)), bbr_(seed, 0),
+      mtu_(datagram_bytes_max) {
+    apply_rates();
+}
 
 void Sender::handle_sent(Time now, Due due, Range offsets, std::size_t packet_bytes) {
     if (ledger_.is_full()) [[unlikely]] {
@@ -25,13 +33,18 @@ void Sender::handle_sent(Time now, Due due, Range offsets, std::size_t packet_by
     if (due == Due::mtu_probe) {
         mtu_.handle_probe_sent(number);
     }
+    if (now >= starved_at_) {
+        app_limited_end_ = number + 1;
+        bbr_.handle_app_limited(now);
+    }
     ledger_.add({.sent_at = now,
+                 .delivery = sampler_.stamp(now, ledger_.has_in_flight()),
                  .offset = offsets.begin,
                  .data_bytes = static_cast<std::uint16_t>(offsets.size()),
                  .bytes = static_cast<std::uint16_t>(packet_bytes),
-                 .is_mtu_probe = due == Due::mtu_probe});
+                 .is_mtu_probe = due == Due::mtu_probe,
+                 .is_app_limited = acknowledged_end_ < app_limited_end_});
     if (due == Due::data) {
-        cubic_.handle_sent(number, ledger_.bytes_in_flight());
         pacer_.handle_sent(now, packet_bytes);
         may_exceed_window_ = false;
     }
@@ -39,6 +52,25 @@ void Sender::handle_sent(Time now, Due due, Range offsets, std::size_t packet_by
     // A packet right behind an MTU probe shows its loss without waiting for a timeout.
     is_ping_due_ = due == Due::mtu_probe;
     probe_timer_start_ = now;
+    watch_for_starvation(now);
+}
+
+void Sender::watch_for_starvation(Time now) {
+    if (buffer_.has_sendable() || ledger_.bytes_in_flight() >= bbr_.window_bytes()) {
+        starved_at_ = never;
+    } else if (!buffer_.is_blocked_by_peer() ||
+               rtt_.latest() < 2 * rtt_.of_path() + host_delay_max) {
+        // A writer that refills the buffer on its next turn leaves no gap, and nor does a peer's
+        // window that is used up by a queue.
+        starved_at_ = std::min(starved_at_, std::max(now + rtt_.min() / 8, pacer_.ready_at()));
+    } else {
+        starved_at_ = never;
+    }
+}
+
+void Sender::apply_rates() {
+    pacer_.set_rate(bbr_.pacing_bytes_per_s(rtt_), mtu_.datagram_bytes());
+    buffer_.allow_unsent(static_cast<std::size_t>(bytes_per_s() * unsent_time_max.count()));
 }
 
 Range Sender::take_data(Due due) {
@@ -61,7 +93,8 @@ Range Sender::take_data(Due due) {
 }
 
 void Sender::refresh_rtt(Time now) {
-    if (!ledger_.has_in_flight() && now - rtt_.sampled_at() >= rtt_refresh_interval) {
+    const Duration interval = std::max(rtt_refresh_interval, rtt_refresh_round_trips * rtt_.min());
+    if (!ledger_.has_in_flight() && now - rtt_.sampled_at() >= interval) {
         ping();
     }
 }
@@ -81,15 +114,19 @@ void Sender::handle_ack(Time now, const Ack& ack) {
     if (!ledger_.has_in_flight() && !buffer_.has_lost()) {
         buffer_.note_lost(buffer_.outstanding());
     }
+    if (starved_at_ == never) {
+        watch_for_starvation(now);
+    }
 }
 
 void Sender::acknowledge_packets(Time now, const Ack& ack) {
-    Range numbers{next_number(), 0};
+    std::uint64_t number_end = 0;
     std::size_t bytes = 0;
-    Time newest_sent_at;
+    const SentPacket* newest = nullptr;
     const auto visit = [&](std::uint64_t number, const SentPacket& packet) {
-        numbers = {std::min(numbers.begin, number), number + 1};
-        newest_sent_at = packet.sent_at;
+        number_end = number + 1;
+        newest = &packet;
+        bytes += packet.bytes;
         loss_detector_.handle_acknowledged(now, number, packet, rtt_);
         mtu_.handle_acknowledged(now, number, packet);
         if (packet.data_bytes == 0) {
@@ -99,28 +136,33 @@ void Sender::acknowledge_packets(Time now, const Ack& ack) {
         if (packet.state == SentPacket::State::lost) {
             --packets_lost_;
             counters_.spurious_losses.add();
-            cubic_.handle_spurious_loss(number);
-        } else {
-            bytes += packet.bytes;
+            bbr_.handle_spurious_loss(packet.bytes);
         }
     };
     for (std::size_t i = ack.range_count(); i-- > 0;) {
         ledger_.acknowledge(ack.range(i), visit);
     }
-    if (numbers.empty()) {
+    if (newest == nullptr) {
         return;
     }
 
     is_established_ = true;
     probe_timeouts_ = 0;
-    if (numbers.end == ack.fields.number_end) {
-        rtt_.add_sample(now, now - newest_sent_at, std::chrono::microseconds(ack.fields.delay_us));
+    if (number_end == ack.fields.number_end) {
+        rtt_.add_sample(now, now - newest->sent_at, std::chrono::microseconds(ack.fields.delay_us));
     }
     if (rtt_.sample_count() < rtt_samples_min && !ledger_.has_in_flight()) {
         ping();
     }
-    cubic_.set_packet_bytes(mtu_.datagram_bytes());
-    cubic_.handle_acknowledged(now, numbers, bytes, next_number(), rtt_);
+    acknowledged_end_ = std::max(acknowledged_end_, number_end);
+    const Delivery delivery{
+        .number_end = number_end,
+        .bytes = bytes,
+        .bytes_per_s = sampler_.sample_bytes_per_s(now, bytes, newest->sent_at, newest->delivery),
+        .is_app_limited = newest->is_app_limited,
+        .bytes_in_flight = ledger_.bytes_in_flight()};
+    bbr_.set_packet_bytes(mtu_.datagram_bytes());
+    bbr_.handle_delivery(now, delivery, next_number(), rtt_);
 }
 
 void Sender::detect_losses(Time now) {
@@ -134,7 +176,7 @@ void Sender::detect_losses(Time now) {
         }
         lose_oldest(now);
     }
-    pacer_.set_rate(cubic_, rtt_, mtu_.datagram_bytes());
+    apply_rates();
 }
 
 void Sender::lose_oldest(Time now) {
@@ -149,12 +191,14 @@ void Sender::lose_oldest(Time now) {
         ++packets_lost_;
         counters_.packets_lost.add();
         buffer_.note_lost(packet.offsets());
-        if (cubic_.handle_lost(number, next_number())) {
+        bbr_.handle_lost(number, packet.bytes);
+        if (number >= loss_round_end_) {
+            loss_round_end_ = next_number();
             loss_detector_.handle_congestion();
             may_exceed_window_ = buffer_.has_lost();
         }
         if (is_persistent) {
-            cubic_.handle_persistent_congestion();
+            bbr_.handle_persistent_congestion();
         }
     }
     if (mtu_.handle_lost(now, number, packet, next_number())) {
@@ -193,7 +237,7 @@ void Sender::handle_new_path() {
 
 void Sender::restart_search_and_window() {
     mtu_.restart(next_number());
-    cubic_ = Cubic(next_number());
+    bbr_ = Bbr(seed_, next_number());
 }
 
 Time Sender::probe_at() const {

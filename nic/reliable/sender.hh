@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nic/reliable/cubic.hh"
+#include "nic/reliable/bbr.hh"
 #include "nic/reliable/loss_detector.hh"
 #include "nic/reliable/mtu_prober.hh"
 #include "nic/reliable/pacer.hh"
@@ -14,13 +14,15 @@ class Sender {
 public:
     enum class Due : std::uint8_t { nothing, data, timeout_probe, mtu_probe, ping };
 
-    Sender(std::size_t datagram_bytes_max, std::size_t window_bytes_max, Counters& counters);
+    Sender(std::size_t datagram_bytes_max, std::size_t window_bytes_max, std::uint64_t seed,
+           Counters& counters);
 
     SendBuffer& buffer() { return buffer_; }
     const SendBuffer& buffer() const { return buffer_; }
     const Rtt& rtt() const { return rtt_; }
     std::uint64_t next_number() const { return ledger_.next_number(); }
     std::size_t datagram_bytes() const { return mtu_.datagram_bytes(); }
+    double bytes_per_s() const { return bbr_.bytes_per_s(); }
 
     /// Whether the peer has ever acknowledged a packet. Until then only pings are sent.
     bool is_established() const { return is_established_; }
@@ -71,26 +73,34 @@ public:
 private:
     bool may_send_data() const {
         return is_established_ && buffer_.has_sendable() && !ledger_.is_full() &&
-               (ledger_.bytes_in_flight() < cubic_.window_bytes() || may_exceed_window_);
+               (ledger_.bytes_in_flight() < bbr_.window_bytes() || may_exceed_window_);
     }
 
     void acknowledge_packets(Time now, const Ack& ack);
+    void watch_for_starvation(Time now);
+    void apply_rates();
     void detect_losses(Time now);
     void lose_oldest(Time now);
     void restart_search_and_window();
     Time probe_at() const;
 
     Counters& counters_;
+    std::uint64_t seed_;
     std::uint64_t packets_arrived_ = 0;
     std::uint64_t packets_lost_ = 0;
     SendBuffer buffer_;
     Ledger ledger_;
     Rtt rtt_;
     LossDetector loss_detector_;
-    Cubic cubic_;
+    DeliverySampler sampler_;
+    Bbr bbr_;
     Pacer pacer_;
     MtuProber mtu_;
 
+    Time starved_at_; // From when the path goes unused for want of data, or `never`.
+    std::uint64_t app_limited_end_ = 0; // Samples are app-limited until this packet has arrived.
+    std::uint64_t acknowledged_end_ = 0;
+    std::uint64_t loss_round_end_ = 0;
     Time loss_at_ = never;
     Time probe_timer_start_;
     unsigned probe_timeouts_ = 0; // Since the last acknowledgement.

@@ -27,8 +27,9 @@ bool reliable(std::string_view input) {
                 now, LaneEnd::address_of((choices & moves) != 0 ? 3 : peer.id),
                 sealed_under(key_in_epoch(peer.keying.sending, epoch), header, plain.rest()));
         }
-        if ((choices & writes) != 0 && end.connection.writable() >= stream_bytes.size()) {
-            end.connection.write(stream_bytes);
+        if ((choices & writes) != 0) {
+            const std::size_t count = std::min(stream_bytes.size(), end.connection.writable());
+            end.connection.write(Bytes(stream_bytes).first(count));
         }
         if ((choices & reads) != 0) {
             const bool has_readable = end.connection.has_readable();

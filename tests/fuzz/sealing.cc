@@ -8,7 +8,8 @@
 namespace trunkline::fuzz {
 namespace {
 
-constexpr std::size_t pattern_bytes = 5003;
+constexpr std::size_t pattern_bytes = 4001;
+static_assert(pattern_bytes <= nic::reliable::SendBuffer::unsent_bytes_min);
 
 std::byte stream_byte(std::uint64_t offset) {
     return static_cast<std::byte>(offset % pattern_bytes % 251);

@@ -3,6 +3,7 @@ test(
   executable(
     'reliable_test',
     'congestion_test.cc',
+    'cubic_flow.cc',
     'garbage_test.cc',
     'network.cc',
     'parts_test.cc',

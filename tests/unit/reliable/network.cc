@@ -29,6 +29,13 @@ Bytes stream_at(std::uint64_t lane_id, std::uint64_t offset, std::size_t count) 
     return Bytes(pattern).subspan((lane_id % period + offset) % period, count);
 }
 
+std::size_t bytes_to_write_now(const Host& host) {
+    return host.connection.end_reason().empty()
+               ? std::min({record_bytes, host.bytes_to_write - host.bytes_written,
+                           host.connection.writable()})
+               : 0;
+}
+
 void read_and_write(Host& host) {
     std::array<std::byte, record_bytes> record;
     while (host.is_reading && host.connection.has_readable()) {
@@ -37,20 +44,11 @@ void read_and_write(Host& host) {
         host.has_read_wrong_bytes |= std::memcmp(record.data(), expected.data(), count) != 0;
         host.bytes_read += count;
     }
-    while (host.bytes_written < host.bytes_to_write && host.connection.end_reason().empty()) {
-        const std::size_t count = std::min(record_bytes, host.bytes_to_write - host.bytes_written);
-        if (count > host.connection.writable()) {
-            break;
-        }
+    while (const std::size_t count = bytes_to_write_now(host)) {
         host.connection.write(stream_at(host.remote_id, host.bytes_written, count));
         host.bytes_written += count;
     }
     host.connection.flush();
-}
-
-bool can_write(const Host& host) {
-    const std::size_t count = std::min(record_bytes, host.bytes_to_write - host.bytes_written);
-    return count > 0 && count <= host.connection.writable() && host.connection.end_reason().empty();
 }
 
 std::uint64_t chosen_seed() {
@@ -59,6 +57,21 @@ std::uint64_t chosen_seed() {
 }
 
 } // namespace
+
+std::optional<Time> Link::enqueue(Time now, std::size_t bytes) {
+    if (busy_until > now + queue_max) {
+        return std::nullopt;
+    }
+    const auto time_for = [&](std::size_t count) {
+        return std::chrono::ceil<Duration>(8.0s * static_cast<double>(count) / bits_per_s);
+    };
+    if (on_queued) {
+        on_queued(std::max(busy_until, now) - now);
+    }
+    busy_until =
+        std::max(busy_until, now - time_for(burst_bytes)) + time_for(bytes + ip_and_udp_bytes);
+    return std::max(busy_until, now);
+}
 
 Host::Host(const Settings& settings, Endpoint own_address, Link& uplink)
     : connection(settings, counters), keying(settings.keying), address(own_address), link(uplink),
@@ -177,7 +190,7 @@ void Network::deliver(Datagram datagram) {
 }
 
 Time Network::next_turn_of(const Host& host) const {
-    const bool has_work = !host.ring.empty() || can_write(host) ||
+    const bool has_work = !host.ring.empty() || bytes_to_write_now(host) > 0 ||
                           (host.is_reading && host.connection.has_readable());
     const Time deadline = host.connection.next_deadline();
     if (!has_work && deadline == never) {
@@ -216,18 +229,15 @@ void Network::take_turn(Host& host) {
 
 void Network::transmit(Link& link, Datagram datagram) {
     if ((link.filter && !link.filter(datagram)) ||
-        datagram.bytes.size() > link.datagram_bytes_max ||
-        link.busy_until > now_ + link.queue_max) {
+        datagram.bytes.size() > link.datagram_bytes_max) {
         return;
     }
-    const double bits = 8.0 * static_cast<double>(datagram.bytes.size() + ip_and_udp_bytes);
-    link.busy_until = std::max(link.busy_until, now_) +
-                      std::chrono::ceil<Duration>(1.0s * bits / link.bits_per_s);
-    if (chance(link.loss)) {
+    const std::optional<Time> passed_at = link.enqueue(now_, datagram.bytes.size());
+    if (!passed_at || chance(link.loss)) {
         return;
     }
     const auto arrival = [&] {
-        const Time due = link.busy_until + link.delay;
+        const Time due = *passed_at + link.delay;
         return chance(link.reordering) ? due + Duration(random_() % link.held_max.count()) : due;
     };
     if (chance(link.duplication)) {

@@ -35,7 +35,15 @@ struct Link {
     /// Sees each datagram first, and may change it. Returning false drops it.
     std::function<bool(Datagram&)> filter;
 
+    /// As tc's tbf: after a lull, this much passes at once.
+    std::size_t burst_bytes = 0;
+    /// Told how long each packet that is not dropped waits in the queue.
+    std::function<void(Duration)> on_queued;
+
     Time busy_until;
+
+    /// When a UDP payload that comes now has passed the bottleneck, unless the queue is full.
+    std::optional<Time> enqueue(Time now, std::size_t bytes);
 };
 
 /// A connection, its driver, and an application that sends a known stream and checks the peer's.

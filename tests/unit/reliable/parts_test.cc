@@ -181,16 +181,19 @@ TEST(Rtt, FollowsALongerRouteButNotTheHostsOwnQueue) {
     EXPECT_EQ(rtt.of_path(), 50ms - host_delay_max);
 }
 
-TEST(Cubic, CutsOncePerRoundTripAndUndoesASpuriousCut) {
-    Cubic cubic;
-    const std::size_t initial = cubic.window_bytes();
-    EXPECT_TRUE(cubic.handle_lost(2, 10));
-    EXPECT_FALSE(cubic.handle_lost(5, 10));
-    cubic.handle_spurious_loss(2);
-    EXPECT_NEAR(cubic.window_bytes(), 0.7 * initial, 1);
-    cubic.handle_spurious_loss(5);
-    EXPECT_EQ(cubic.window_bytes(), initial);
-    EXPECT_TRUE(cubic.is_in_slow_start());
+TEST(SendBuffer, NeverTakesBackRoomThatItHasShown) {
+    SendBuffer buffer(mib);
+    buffer.allow_unsent(mib);
+    EXPECT_EQ(buffer.writable(), SendBuffer::unsent_bytes_max);
+    buffer.allow_unsent(0);
+    EXPECT_EQ(buffer.writable(), SendBuffer::unsent_bytes_max);
+
+    buffer.write(std::vector<std::byte>(buffer.writable()));
+    buffer.take_unsent(kib);
+    EXPECT_EQ(buffer.writable(), 0);
+    buffer.handle_progress(0, mib);
+    buffer.take_unsent(mib);
+    EXPECT_EQ(buffer.writable(), SendBuffer::unsent_bytes_min);
 }
 
 } // namespace

@@ -38,12 +38,13 @@ TEST(Stream, WorksWithTheSmallestSizes) {
     network.shape({.loss = 0.03, .reordering = 0.05, .held_max = 5ms});
     const Lane lane = network.add_lane(
         {.datagram_bytes_max = datagram_bytes_base, .window_bytes_max = window_bytes_min});
-    EXPECT_GE(lane.dialler.connection.writable(), 40 * kib);
+    const std::size_t room_initial = lane.dialler.connection.writable();
+    EXPECT_EQ(room_initial, 10 * datagram_bytes_base);
     lane.dialler.bytes_to_write = lane.listener.bytes_to_write = 2 * mib;
 
     EXPECT_TRUE(network.run_until([&] { return lane.is_done(); }, 60s));
     network.run_for(5s);
-    EXPECT_GE(lane.dialler.connection.writable(), 40 * kib);
+    EXPECT_GE(lane.dialler.connection.writable(), room_initial);
 }
 
 TEST(Stream, RefusesSizesOutOfRange) {
@@ -59,7 +60,7 @@ TEST(Stream, WaitsForAListenerThatStartsLate) {
     lane.dialler.bytes_to_write = 200 * kib;
     network.run_for(3s);
     EXPECT_FALSE(lane.dialler.connection.is_established());
-    EXPECT_EQ(lane.dialler.bytes_written, SendBuffer::unsent_bytes_max);
+    EXPECT_EQ(lane.dialler.bytes_written, 10 * datagram_bytes_base);
 
     network.forth.loss = 0;
     EXPECT_TRUE(network.run_until([&] { return lane.is_done(); }, 1s));
@@ -86,11 +87,12 @@ TEST(Stream, ReturnsWhatWasLentWhenThePathGoesDarkAndStillDeliversIt) {
     std::iota(text.begin(), text.end(), 0);
     const BufferRef lent = pool.copy_of(bytes_of(text));
     Network network;
+    network.shape({.delay = 500us}); // So short that all of it may wait unsent.
     const Lane lane = network.add_lane();
     lane.listener.is_reading = false;
     network.run_for(1s);
     lane.dialler.connection.lend(lent->bytes(), lent);
-    network.run_for(12ms);
+    network.run_for(2ms);
     EXPECT_EQ(lent->references, 2);
 
     network.forth.loss = 1;
