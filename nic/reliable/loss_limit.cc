@@ -8,6 +8,8 @@ namespace {
 
 /// As CUBIC's, so that neither pushes the other out of a queue.
 constexpr double share_kept = 0.7;
+/// The other flow also gains from each RTT probe: with 0.7, CUBIC took two thirds of a deep queue.
+constexpr double share_kept_if_contested = 0.85;
 constexpr double limit_packets_min = 4;
 /// For a loss that may be chance. Enough that the next one is noticed without a timer.
 constexpr double doubtful_cut_packets_min = 8;
@@ -38,14 +40,18 @@ bool LossLimit::handle_round(const PathModel& path, std::uint64_t next_number) {
     // A switch's queue may be too brief to show in a short path's RTT, so there any loss cuts.
     if (is_congested || (lost > 0 && path.is_short())) {
         const double in_use = std::min(bytes_, std::max(in_flight, path.bdp_bytes()));
+        const double kept = path.is_contested() ? share_kept_if_contested : share_kept;
         const double floor = packet * (is_congested ? limit_packets_min : doubtful_cut_packets_min);
-        bytes_ = std::max(share_kept * in_use, std::min(floor, bytes_));
+        bytes_ = std::max(kept * in_use, std::min(floor, bytes_));
         cut_end_ = next_number;
         spare_share_ = 0;
-    } else if (2 * in_flight >= bytes_) { // A limit that is not reached has not been tested.
+        return true;
+    }
+    // A limit that is not reached has not been tested.
+    if (2 * in_flight >= bytes_) {
         grow(path);
     }
-    return is_congested;
+    return false;
 }
 
 void LossLimit::grow(const PathModel& path) {

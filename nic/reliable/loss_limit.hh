@@ -23,7 +23,7 @@ public:
     }
     void handle_spurious_loss(std::size_t bytes) { bytes_lost_ -= std::min(bytes, bytes_lost_); }
 
-    /// Returns whether the round's losses were congestion.
+    /// Returns whether the round's losses cut the limit.
     bool handle_round(const PathModel& path, std::uint64_t next_number);
 
 private:

@@ -47,6 +47,7 @@ void PathModel::update_rtt(const Rtt& rtt) {
     const bool is_own_queue =
         bytes_in(recent) < (rtt_probe_packets_min + 0.5) * static_cast<double>(packet_bytes_);
     rtt_ = is_own_queue ? rtt.min_ever() : std::max(rtt.min_ever(), recent);
+    is_contested_ = rtt_ > 2 * rtt.min_ever();
 }
 
 /// A token bucket lets a burst through at line rate. Left to age, that sample would hold a long

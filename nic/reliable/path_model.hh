@@ -62,6 +62,9 @@ public:
     /// Whether every packet of the last round waited in a queue, for this share of the RTT.
     bool has_queue(double share = 0.25) const;
 
+    /// Whether a long queue has outlasted the RTT probe, as when another flow keeps it full.
+    bool is_contested() const { return is_contested_; }
+
     /// Whether the hosts' own delays outweigh the path's.
     bool is_short() const { return rtt_ < std::chrono::milliseconds(1); }
 
@@ -77,6 +80,7 @@ private:
     std::size_t packet_bytes_ = datagram_bytes_base;
     Duration rtt_ = Rtt().of_path();
     Duration rtt_probed_{};
+    bool is_contested_ = false;
     Peaks peaks_;
     Peaks old_peaks_;
     Time ack_burst_end_;
