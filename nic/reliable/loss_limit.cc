@@ -10,7 +10,8 @@ namespace {
 constexpr double share_kept = 0.7;
 /// The other flow also gains from each RTT probe: with 0.7, CUBIC took two thirds of a deep queue.
 constexpr double share_kept_if_contested = 0.85;
-constexpr double limit_packets_min = 4;
+/// With fewer, a loss often waits for a timer. Only the model takes a window lower.
+constexpr double limit_packets_min = 6;
 /// For a loss that may be chance. Enough that the next one is noticed without a timer.
 constexpr double doubtful_cut_packets_min = 8;
 /// Of the RTT. A probe for rate queues more, but not for a whole round.

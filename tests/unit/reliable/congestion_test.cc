@@ -80,7 +80,7 @@ INSTANTIATE_TEST_SUITE_P(Congestion, RandomLoss,
 struct HeavyLossCase {
     double loss;
     Duration rtt;
-    double cubic_bits_per_s; // What this stream reached on the same path with CUBIC.
+    double cubic_bits_per_s; // The mean that this stream reached here with CUBIC.
 };
 
 class HeavyLoss : public testing::TestWithParam<HeavyLossCase> {};
@@ -89,7 +89,9 @@ TEST_P(HeavyLoss, LeavesMoreThanCubicGets) {
     const auto [loss, rtt, cubic_bits_per_s] = GetParam();
     Network network;
     network.shape({.delay = rtt / 2, .loss = loss});
-    const Lane lane = add_flood(network);
+    const Lane lane = network.add_lane();
+    network.run_for(5s); // A lost first packet costs any algorithm the same.
+    lane.dialler.bytes_to_write = endless;
 
     const double bits_per_s = network.measure_bits_per_s(lane.listener, 1s + 100 * rtt);
     report("Mbit/s", bits_per_s / 1e6);
@@ -97,12 +99,12 @@ TEST_P(HeavyLoss, LeavesMoreThanCubicGets) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Congestion, HeavyLoss,
-                         testing::ValuesIn(std::vector<HeavyLossCase>{{0.05, 500us, 87.4e6},
-                                                                      {0.05, 5ms, 15.7e6},
-                                                                      {0.05, 50ms, 1.6e6},
-                                                                      {0.1, 500us, 72.4e6},
-                                                                      {0.1, 5ms, 11.4e6},
-                                                                      {0.1, 50ms, 1.3e6}}));
+                         testing::ValuesIn(std::vector<HeavyLossCase>{{0.05, 500us, 87.1e6},
+                                                                      {0.05, 5ms, 15.3e6},
+                                                                      {0.05, 50ms, 1.7e6},
+                                                                      {0.1, 500us, 73.9e6},
+                                                                      {0.1, 5ms, 11.2e6},
+                                                                      {0.1, 50ms, 1.2e6}}));
 
 /// The bottleneck's queue in percent of the BDP, and whether the lane starts before CUBIC.
 class BesideCubic : public testing::TestWithParam<std::tuple<int, bool>> {};
@@ -364,20 +366,21 @@ TEST(Congestion, KeepsAShortPathAtFullSpeedAfterLulls) {
     }
 }
 
-// The receiver is the bottleneck, and long enough for the RTT to be probed.
+// The receiver takes 64 packets a turn. Its ring holds the queue, for so long that the RTT is
+// probed.
 TEST(Congestion, NeverHoldsBackASlowHostOnAShortPath) {
     Network network;
     const Lane lane = add_short_lane(network);
     network.run_for(10ms);
-    lane.listener.turn = 1ms;
+    lane.listener.turn = 4ms;
     network.run_for(10ms);
 
     double bits_per_s_min = std::numeric_limits<double>::max();
-    for (int i = 0; i < 250; ++i) {
-        bits_per_s_min = std::min(bits_per_s_min, network.measure_bits_per_s(lane.listener, 20ms));
+    for (int i = 0; i < 200; ++i) {
+        bits_per_s_min = std::min(bits_per_s_min, network.measure_bits_per_s(lane.listener, 100ms));
     }
-    report("slowest 20 ms, Mbit/s", bits_per_s_min / 1e6);
-    EXPECT_GT(bits_per_s_min, 0.95 * bits_per_s_of(64 * 1432, 1ms));
+    report("slowest 100 ms, Mbit/s", bits_per_s_min / 1e6);
+    EXPECT_GT(bits_per_s_min, 0.95 * bits_per_s_of(64 * 1432, 4ms));
 }
 
 } // namespace
