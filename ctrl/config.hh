@@ -40,9 +40,12 @@ struct Config {
     std::chrono::milliseconds net_route_advertise_interval{};
     std::chrono::milliseconds net_route_stale{};
     double net_route_hysteresis_ms{};
-    std::vector<std::string> net_backup_links; ///< All three hold node ids.
+    std::vector<std::string> net_backup_links; ///< All four hold node ids.
     std::vector<std::string> net_no_transit_links;
     std::vector<std::string> net_shed_links;
+    std::vector<std::string> net_metered_links;
+    bool net_hedging{};
+    std::vector<std::string> net_twin_topics;
 
     bool net_infer_connections{};
     std::vector<HostPort> net_advertise_addresses; ///< Port 0: `broker_port`.
@@ -73,6 +76,10 @@ struct Config {
 
     bool is_superuser(std::string_view tenant) const {
         return std::ranges::count(broker_superuser_tenants, tenant) > 0;
+    }
+
+    bool meters(std::string_view node) const {
+        return std::ranges::count(net_metered_links, node) > 0;
     }
 
     bool operator==(const Config&) const = default;

@@ -34,6 +34,8 @@ struct Status {
         std::string address;
         bool was_dialled = false;
         bool is_inferred = false;
+        bool is_metered = false;
+        bool is_resting = false;
         bool has_fallen_back = false;
         std::string transport_note;
         std::optional<Measures> measures;

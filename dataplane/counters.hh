@@ -98,6 +98,12 @@ struct alignas(cache_line_bytes) ShardTraffic {
     Volume sent;
     Volume received;
     Counter bundles_resent;
+    // Of bundles on spare paths.
+    Counter copies_sent;
+    Counter copy_bytes; // Of their payloads.
+    Counter copies_arrived;
+    Counter copies_won;     // They came first.
+    Counter copy_won_at_ns; // On the monotonic clock.
 };
 
 using PeerTraffic = std::array<ShardTraffic, wire::shards_max>;

@@ -1,6 +1,9 @@
 subdir('match')
 
-dataplane_needs = [wire, routing, store, selector, tls, uring, dpdk_port, threads]
+# zstd's contexts in memory of our own are promised only to programs that link it statically.
+zstd = dependency('libzstd', static: true, include_type: 'system')
+
+dataplane_needs = [wire, routing, store, selector, tls, uring, dpdk_port, threads, zstd]
 dataplane_lib = static_library(
   'dataplane',
   'access.cc', 'counters.cc', 'dataplane.cc',
@@ -9,10 +12,11 @@ dataplane_lib = static_library(
   'runtime/pipeline.cc', 'runtime/task.cc', 'runtime/worker.cc', 'runtime/worker_queues.cc',
   'publish/batcher.cc', 'publish/ingress.cc', 'publish/origin.cc', 'publish/publisher.cc',
   'publish/publisher_queues.cc', 'publish/survey.cc',
-  'forward/bundle_reader.cc', 'forward/congestion_window.cc', 'forward/credit_pool.cc',
+  'forward/bundle_reader.cc', 'forward/compressor.cc', 'forward/congestion_window.cc',
+  'forward/credit_pool.cc', 'forward/flow_path.cc',
   'forward/flow_receiver.cc', 'forward/flow_sender.cc', 'forward/inbound_flows.cc', 'forward/lane.cc',
   'forward/lane_scheduler.cc', 'forward/losses.cc', 'forward/outbound_flow.cc', 'forward/relay.cc',
-  'forward/shed_queue.cc', 'forward/trail.cc',
+  'forward/shed_queue.cc', 'forward/spare_sender.cc', 'forward/trail.cc',
   'deliver/delivery_queue.cc', 'deliver/fanout.cc', 'deliver/inbox.cc', 'deliver/subscriber.cc',
   'deliver/subscription.cc', 'deliver/subscriptions.cc',
   'match/interest.cc', 'match/wildcard_trie.cc',

@@ -49,6 +49,10 @@ public:
     /// So far. It may cost a system call.
     virtual Packets packets() const = 0;
 
+    /// Lets no more wait unsent than the path carries in a few milliseconds, and returns the path's
+    /// rate in bytes per second. Call it now and then while writing. It may cost system calls.
+    virtual double follow_rate() = 0;
+
     /// Ends the stream at once. Bytes that were flushed go out only if that needs no waiting.
     virtual void close() = 0;
 

@@ -16,6 +16,7 @@ namespace trunkline::routing {
 class LatencyMeter {
 public:
     static constexpr Duration idle_echo_interval = std::chrono::milliseconds(190);
+    static constexpr unsigned drained_echoes_wanted = 3;
 
     /// A rise of less than `tolerance` is not worth a drain.
     explicit LatencyMeter(Duration tolerance) : tolerance_(tolerance) {}
@@ -33,6 +34,9 @@ public:
 
     std::optional<Time> draining_since() const { return draining_since_; }
     Duration echo_interval(Time now) const;
+
+    /// How many echoes in a row have been far from the figure.
+    unsigned surprises() const { return surprises_; }
 
     bool is_measured() const { return !window_.empty(); }
     double rtt_ms() const { return rtt_ms_; }
@@ -53,6 +57,7 @@ private:
     Duration floor_{}; // The window's minimum.
     double rtt_ms_ = 0;
     double jitter_ms_ = 0;
+    unsigned surprises_ = 0;
 
     Time last_data_ = Time::min();
     std::optional<Time> slow_since_;
@@ -60,7 +65,8 @@ private:
     std::optional<Time> draining_since_;
     Time drained_at_ = never;
     unsigned drained_echoes_ = 0;
-    Time next_drain_{};
+    unsigned drains_failed_ = 0; // In a row.
+    Time drain_ended_at_{};
 };
 
 } // namespace trunkline::routing

@@ -13,6 +13,10 @@ constexpr int round_trips_of_silence = 4;
 /// Time in which we did not run ourselves is no evidence against the peer.
 constexpr Duration silence_per_tick_max = 60ms;
 
+constexpr std::uint64_t data_bytes_min = 1024; // In one tick. Echoes come to less.
+constexpr double thin_bytes_per_s = 32e3;
+constexpr Duration thin_for = 15s;
+
 constexpr Duration period = 250ms;
 constexpr double gain = 0.2;
 
@@ -29,7 +33,8 @@ LaneTotals& LaneTotals::operator+=(const LaneTotals& other) {
     for (const auto figure :
          {&LaneTotals::bytes_sent, &LaneTotals::bytes_received, &LaneTotals::payload_sent,
           &LaneTotals::payload_received, &LaneTotals::packets_sent, &LaneTotals::packets_lost,
-          &LaneTotals::bundles_sent, &LaneTotals::waited_ns, &LaneTotals::backlog}) {
+          &LaneTotals::bundles_sent, &LaneTotals::waited_ns, &LaneTotals::backlog,
+          &LaneTotals::flow_bundles, &LaneTotals::bulk_sent}) {
         this->*figure += other.*figure;
     }
     return *this;
@@ -37,27 +42,51 @@ LaneTotals& LaneTotals::operator+=(const LaneTotals& other) {
 
 // A slow or lossy link that comes near the limit raises it, so it does not flap.
 Duration LinkMetrics::silence_limit() const {
-    return std::max(silence_limit_min + round_trips_of_silence * latency.rtt(), 2 * longest_pause_);
+    return std::max(silence_limit_min + round_trips_of_silence * latency.rtt(),
+                    2 * longest_pause_) +
+           (is_thin() ? 2 * thin_echo_interval : Duration{});
 }
 
-void LinkMetrics::on_tick(Time now, const LaneTotals& totals) {
+void LinkMetrics::on_tick(Time now, const LaneTotals& totals, bool at_full_pace) {
     if (totals.bytes_received == last_.bytes_received) {
-        silence_ += std::min(now - ticked_at_, silence_per_tick_max);
+        const Duration counted = at_full_pace || is_asked_ ? silence_per_tick_max : Duration{};
+        silence_ += std::min(now - ticked_at_, counted);
     } else {
         if (latency.is_measured() && silence_ < 3 * silence_limit() / 2) {
             longest_pause_ = std::max(longest_pause_, silence_);
         }
         silence_ = {};
+        is_asked_ = false;
     }
-    if (totals.payload_sent != last_.payload_sent ||
-        totals.payload_received != last_.payload_received) {
-        latency.on_data(now);
-    }
+    used_at_ = totals.flow_bundles != last_.flow_bundles ? now : used_at_;
+    note_data(now, totals);
     was_saturated_ |= totals.backlog > 0;
     ticked_at_ = now;
     last_ = totals;
     if (now - period_began_ >= period) {
         end_period(now);
+    }
+}
+
+// A payload counts only when its bundle begins to leave, or has arrived whole.
+void LinkMetrics::note_data(Time now, const LaneTotals& totals) {
+    const bool is_at_edge = totals.payload_sent != last_.payload_sent ||
+                            totals.payload_received != last_.payload_received;
+    const std::uint64_t moved = std::max(totals.bytes_sent - last_.bytes_sent,
+                                         totals.bytes_received - last_.bytes_received);
+    if (!is_at_edge && moved < data_bytes_min) {
+        return;
+    }
+    latency.on_data(now);
+    if (is_at_edge || now - bundle_moved_at_ > thin_echo_interval) {
+        bundle_began_ = now;
+        bundle_bytes_ = 0;
+    }
+    bundle_moved_at_ = now;
+    bundle_bytes_ += moved;
+    if (const Seconds taken = now - bundle_began_;
+        taken > 1s && static_cast<double>(bundle_bytes_) < thin_bytes_per_s * taken.count()) {
+        thin_until_ = now + thin_for;
     }
 }
 

@@ -15,8 +15,10 @@ struct LaneTotals {
     std::uint64_t packets_sent = 0;
     std::uint64_t packets_lost = 0;
     std::uint64_t bundles_sent = 0;
-    std::uint64_t waited_ns = 0; // By those bundles, in the lanes' rings.
-    std::uint64_t backlog = 0;   // Bundles in the rings now.
+    std::uint64_t waited_ns = 0;    // By those bundles, in the lanes' rings.
+    std::uint64_t backlog = 0;      // Bundles in the rings now.
+    std::uint64_t flow_bundles = 0; // Both ways, acknowledgements too.
+    std::uint64_t bulk_sent = 0;    // Payload that is not telemetry, and so could use more lanes.
 
     LaneTotals& operator+=(const LaneTotals& other);
 };
@@ -24,11 +26,22 @@ struct LaneTotals {
 /// All that is measured of one edge.
 class LinkMetrics {
 public:
+    static constexpr Duration thin_echo_interval = std::chrono::seconds(4);
+
     LinkMetrics(Duration rtt_tolerance, Time now)
         : latency(rtt_tolerance), ticked_at_(now), period_began_(now) {}
 
-    /// Every few tens of milliseconds.
-    void on_tick(Time now, const LaneTotals& totals);
+    /// Every few tens of milliseconds. Unless echoes go `at_full_pace`, silence counts only after
+    /// on_asked().
+    void on_tick(Time now, const LaneTotals& totals, bool at_full_pace = true);
+    void on_asked() { is_asked_ = true; }
+
+    /// True while data crawls, so that echoes would take much of the link, and pauses are long.
+    bool is_thin() const { return ticked_at_ < thin_until_; }
+    Duration silence() const { return silence_; }
+    /// When it last carried anything of a flow.
+    Time used_at() const { return used_at_; }
+    std::uint64_t bulk_sent() const { return last_.bulk_sent; }
 
     /// False while nothing has come down any lane for longer than this path explains.
     bool is_alive() const { return latency.is_measured() && silence_ <= silence_limit(); }
@@ -46,10 +59,17 @@ public:
 
 private:
     Duration silence_limit() const;
+    void note_data(Time now, const LaneTotals& totals);
     void end_period(Time now);
 
     LaneTotals last_;
     Time ticked_at_;
+    Time used_at_{};
+    bool is_asked_ = false;
+    Time bundle_began_{}; // The one that is on its way, as far as the totals show.
+    Time bundle_moved_at_{};
+    std::uint64_t bundle_bytes_ = 0;
+    Time thin_until_{};
     Duration silence_{};
     Duration longest_pause_{};
 

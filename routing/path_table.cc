@@ -9,7 +9,7 @@ const Path* PathTable::find(NodeId destination) const {
     return found != paths_.end() ? &found->second : nullptr;
 }
 
-bool PathTable::update(const RouteView& view, NodeId source) {
+bool PathTable::update(const RouteView& view, NodeId source, const std::set<NodeId>& fresh) {
     const std::optional<RouteView::Slot> start = view.slot_of(source);
     if (!start) {
         return !std::exchange(paths_, {}).empty();
@@ -27,9 +27,12 @@ bool PathTable::update(const RouteView& view, NodeId source) {
         Path& path = paths_[view.node_at(slot)];
         const bool carried_data = path.carries_data();
         computer_.path_to(view, slot, best_hops_);
+        const double margin_ms = !fresh.contains(view.node_at(slot))    ? policy_.margin_ms
+                                 : best_hops_.size() < path.hops.size() ? 0
+                                                                        : policy_.margin_ms / 4;
         if (path.hops == best_hops_) {
             path.weight = best;
-        } else if (!should_keep(view, *start, path, best)) {
+        } else if (!should_keep(view, *start, path, best, margin_ms)) {
             path.hops = best_hops_;
             path.weight = best;
             has_changed = true;
@@ -46,8 +49,8 @@ bool PathTable::update(const RouteView& view, NodeId source) {
     return has_changed;
 }
 
-bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path& held,
-                            double best) const {
+bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path& held, double best,
+                            double margin_ms) const {
     // Summed apart, as the first hop would: a difference could round a tie down to "nearer".
     double first = 0;
     double onward = 0;
@@ -64,7 +67,7 @@ bool PathTable::should_keep(const RouteView& view, RouteView::Slot source, Path&
         slot = link->slot;
     }
     held.weight = first + onward;
-    return !held.hops.empty() && held.weight <= best + policy_.margin_ms &&
+    return !held.hops.empty() && held.weight <= best + margin_ms &&
            (!policy_.is_hop_by_hop || onward < best);
 }
 

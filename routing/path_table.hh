@@ -2,6 +2,8 @@
 
 #include "routing/route_computer.hh"
 
+#include <set>
+
 namespace trunkline::routing {
 
 struct Path {
@@ -31,13 +33,18 @@ public:
     void set_policy(Policy policy) { policy_ = policy; }
 
     /// Returns whether any path changed, or began or ceased to carry data.
-    bool update(const RouteView& view, NodeId source);
+    ///
+    /// Links to a `fresh` destination may still be coming up, and the order in which they do
+    /// should not decide. Its path gives way to a shorter one that is no worse, and by a quarter of
+    /// the margin to any other.
+    bool update(const RouteView& view, NodeId source, const std::set<NodeId>& fresh = {});
 
     /// Null if there is none.
     const Path* find(NodeId destination) const;
 
 private:
-    bool should_keep(const RouteView& view, RouteView::Slot source, Path& held, double best) const;
+    bool should_keep(const RouteView& view, RouteView::Slot source, Path& held, double best,
+                     double margin_ms) const;
 
     Policy policy_;
     RouteComputer computer_;

@@ -6,17 +6,21 @@ namespace {
 /// Never zero, so that every hop brings a bundle strictly nearer.
 constexpr double weight_min = 0.01;
 
-/// A lost packet costs about a round trip and a timer, and slows all that follows it.
+/// A lost packet costs about a round trip and a timer, for itself and for what waits behind it.
 constexpr double recovery_ms = 50;
-constexpr double loss_factor = 10;
+constexpr double delay_factor = 3;
+/// Beyond this share, congestion control takes loss for congestion, and it costs rate as well.
+constexpr double loss_tolerated = 0.02;
+constexpr double rate_factor = 10;
 
 } // namespace
 
 double weight_of(const Edge& edge, Metric metric) {
-    const double weight = metric == Metric::hops
-                              ? weight_of_hop
-                              : std::max(edge.rtt_ms, weight_min) +
-                                    loss_factor * edge.loss * (edge.rtt_ms + recovery_ms);
+    const double recoveries =
+        delay_factor * edge.loss + rate_factor * std::max(edge.loss - loss_tolerated, 0.0);
+    const double weight = metric == Metric::hops ? weight_of_hop
+                                                 : std::max(edge.rtt_ms, weight_min) +
+                                                       recoveries * (edge.rtt_ms + recovery_ms);
     return weight + (edge.is_backup ? weight_of_backup : 0) + (edge.is_down ? weight_of_down : 0);
 }
 

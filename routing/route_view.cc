@@ -12,7 +12,8 @@ Edge merge(const Edge& ours, const Edge& theirs) {
             ours.is_no_transit,
             theirs.is_no_transit,
             ours.sheds || theirs.sheds,
-            ours.is_draining};
+            ours.is_draining,
+            ours.is_metered || theirs.is_metered};
 }
 
 } // namespace
@@ -73,6 +74,31 @@ double RouteView::rtt_ms_along(NodeId source, const std::vector<NodeId>& hops) c
     double total = 0;
     walk(source, hops, [&](const Edge& edge) { total += edge.rtt_ms; });
     return total;
+}
+
+bool RouteView::is_metered_along(NodeId source, const std::vector<NodeId>& hops) const {
+    bool is_metered = false;
+    walk(source, hops, [&](const Edge& edge) { is_metered |= edge.is_metered; });
+    return is_metered;
+}
+
+void RouteView::for_each_connected(NodeId source,
+                                   const std::function<void(NodeId, NodeId)>& visit) const {
+    const std::optional<Slot> start = slot_of(source);
+    if (!start) {
+        return;
+    }
+    std::vector<NodeId> first_hops(nodes_.size());
+    std::vector<Slot> found{*start};
+    for (std::size_t next = 0; next < found.size(); ++next) {
+        for (const Link& onward : nodes_[found[next]].links) {
+            if (onward.slot != *start && first_hops[onward.slot] == 0) {
+                first_hops[onward.slot] = next == 0 ? onward.edge.peer : first_hops[found[next]];
+                found.push_back(onward.slot);
+                visit(onward.edge.peer, first_hops[onward.slot]);
+            }
+        }
+    }
 }
 
 const RouteView::Link* RouteView::link(Slot from, NodeId to) const {

@@ -2,6 +2,7 @@
 
 #include "wire/bundle.hh"
 
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -21,13 +22,14 @@ struct Edge {
     bool is_peer_no_transit = false; // Nor does the other. Only the view knows this.
     bool sheds = false;
     bool is_draining = false; // This end is about to stop.
+    bool is_metered = false;
 
     bool operator==(const Edge&) const = default;
 };
 
 /// The mesh as an undirected graph. A link exists only while both ends advertise it; it has the
-/// lower of their round-trip times, the higher loss, and is down, a backup or shedding if either
-/// says so.
+/// lower of their round-trip times, the higher loss, and is down, a backup, metered or shedding
+/// if either says so.
 class RouteView {
 public:
     using Slot = std::uint32_t;
@@ -59,6 +61,12 @@ public:
 
     /// The sum over those edges.
     double rtt_ms_along(NodeId source, const std::vector<NodeId>& hops) const;
+
+    bool is_metered_along(NodeId source, const std::vector<NodeId>& hops) const;
+
+    /// Visits each node that links of any kind lead to, with the first hop of such a way.
+    void for_each_connected(NodeId source,
+                            const std::function<void(NodeId node, NodeId first_hop)>& visit) const;
 
     // Slots are dense, for Dijkstra's arrays. A free one has node 0 and no links.
     std::size_t slots() const { return nodes_.size(); }

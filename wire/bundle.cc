@@ -35,13 +35,29 @@ std::optional<BundleView> BundleView::parse(Bytes bytes) {
     return reader.ok() ? std::optional(BundleView(header, legs, trail)) : std::nullopt;
 }
 
-std::pair<DataFields, Bytes> split_data_fields(Leg leg) {
-    const std::size_t offset = leg.read<DataFields>().losses_offset;
-    if (offset == 0 || offset > leg.fields.size()) {
-        return {leg.read<DataFields>(), {}};
+std::optional<DataLeg> DataLeg::parse(Leg leg) {
+    DataLeg data;
+    if (const std::size_t offset = leg.read<DataFields>().losses_offset;
+        offset != 0 && offset <= leg.fields.size()) {
+        const Bytes losses = std::exchange(leg.fields, leg.fields.first(offset)).subspan(offset);
+        data.losses = losses.first(losses.size() / sizeof(Loss) * sizeof(Loss));
     }
-    const Bytes losses = std::exchange(leg.fields, leg.fields.first(offset)).subspan(offset);
-    return {leg.read<DataFields>(), losses.first(losses.size() / sizeof(Loss) * sizeof(Loss))};
+    data.fields = leg.read<DataFields>();
+    ByteReader reader(leg.fields);
+    reader.take(data.fields.relays_offset);
+    data.way_back = reader.take(data.fields.relay_count * sizeof(RunId));
+    return reader.ok() && data.fields.path < paths_max && data.fields.relay_count <= waypoints_max
+               ? std::optional(data)
+               : std::nullopt;
+}
+
+void DataLeg::write(std::byte* to) const {
+    DataFields placed = fields;
+    placed.relay_count = static_cast<std::uint8_t>(way_back.size() / sizeof(RunId));
+    placed.relays_offset = way_back.empty() ? 0 : sizeof fields;
+    placed.losses_offset =
+        losses.empty() ? 0 : static_cast<std::uint16_t>(sizeof fields + way_back.size());
+    store(store(store(to, placed), way_back), losses);
 }
 
 std::size_t header_bytes_for(const Envelope& envelope, std::span<const Leg> legs) {

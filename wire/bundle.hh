@@ -20,6 +20,8 @@ inline constexpr std::size_t payload_bytes_max = 260 * kib;
 inline constexpr std::size_t waypoints_max = 16;
 inline constexpr std::size_t legs_max = 255;
 inline constexpr std::uint8_t ttl_initial = 64;
+/// A flow's paths are numbered: 0 is its route, and the rest are spares, which carry copies.
+inline constexpr std::size_t paths_max = 3;
 
 /// `queue` is for frames on their way into a queue, and for what wire/deal.hh defines.
 enum class Tier : std::uint8_t { liveness, control, telemetry, bulk, queue };
@@ -42,12 +44,18 @@ struct BundlePrefix {
     static constexpr std::uint8_t marked = 1U << 2U; // It met a queue at a relay.
     static constexpr std::uint8_t traced = 1U << 3U; // Each relay adds its run to the trail.
     static constexpr std::uint8_t hold = 1U << 4U;   // On an echo: send no data until one without.
+    static constexpr std::uint8_t answer = 1U << 5U; // On a heartbeat: it wants none in return.
+    static constexpr std::uint8_t compressed = 1U << 6U; // The payload is zstd, on this lane.
 
     std::uint32_t payload_bytes;
     std::uint16_t header_bytes; // From the start of this prefix to the payload.
     BundleKind kind;
     std::uint8_t flags;
 
+    /// Whether its sender takes the lane for dead if nothing comes back.
+    bool wants_answer() const {
+        return kind != BundleKind::ack && kind != BundleKind::echo_reply && (flags & answer) == 0;
+    }
     bool is_consistent() const {
         return header_bytes >= sizeof(BundlePrefix) && payload_bytes <= payload_bytes_max;
     }
@@ -132,7 +140,10 @@ struct DataFields {
     static constexpr std::uint8_t replayed = 1U << 1U;         // It may have arrived before.
     static constexpr std::uint8_t for_earlier_run = 1U << 2U;  // Only durable ones may have it.
     static constexpr std::uint8_t not_for_durables = 1U << 3U; // They get it another way.
-    std::uint8_t padding[4];
+    std::uint8_t path;
+    // On a spare: the runs of its relays, last first, are in the leg's fields at that offset.
+    std::uint8_t relay_count;
+    std::uint16_t relays_offset;
     // The identity of the batch's first send, or zeros. Within a stream, positions only rise.
     std::uint64_t stream;
     std::uint64_t position;
@@ -148,15 +159,20 @@ struct AckFields {
 
     std::uint64_t serial;        // Acknowledgements can overtake each other.
     std::uint64_t next;          // Everything below this has arrived.
-    std::uint64_t transmission;  // The highest seen.
+    std::uint64_t transmission;  // The highest seen on `path`.
     std::uint32_t credit;        // The charge that the origin may send, from `next` on.
-    std::uint32_t marks;         // Marked bundles so far; it wraps.
+    std::uint32_t marks;         // Marked bundles on `path` so far; it wraps.
     std::uint64_t discards;      // Frames that were acknowledged and then thrown away, so far.
     std::array<Range, 8> ranges; // Lowest first; unused ones are zero.
     std::uint64_t synced;        // Durable subscriptions have all below this on disk.
-    std::uint64_t is_store_failing;
+    std::uint8_t is_store_failing;
+    std::uint8_t path; // The acknowledgement comes back over it.
+    std::uint8_t reserved[2];
+    std::uint16_t arrivals; // Bundles on `path` since its last acknowledgement,
+    std::uint16_t firsts;   // and those of them that no other path had brought.
+    std::uint64_t clock_ms; // The destination's, by which frames expire there.
 };
-static_assert(sizeof(AckFields) == 120);
+static_assert(sizeof(AckFields) == 128);
 
 /// One destination of a bundle.
 struct Leg {
@@ -177,8 +193,19 @@ struct Leg {
     std::size_t size() const { return sizeof(LegHeader) + fields.size() + waypoints.size(); }
 };
 
-/// The fields of a data bundle's leg, and its losses.
-std::pair<DataFields, Bytes> split_data_fields(Leg leg);
+/// The fields of a data bundle's leg, and what follows them.
+struct DataLeg {
+    DataFields fields;
+    Bytes way_back;
+    Bytes losses;
+
+    /// Nothing if it names a path that there cannot be.
+    static std::optional<DataLeg> parse(Leg leg);
+
+    std::size_t size() const { return sizeof fields + way_back.size() + losses.size(); }
+    /// `to` has size() bytes.
+    void write(std::byte* to) const;
+};
 
 /// A checked header in someone else's memory.
 class BundleView {

@@ -20,6 +20,21 @@ Json rows_of(Json items) {
     return items;
 }
 
+/// One for each spare, and for each route that has none.
+Json spare_rows_of(const Json& routes) {
+    Json rows = Json::array();
+    for (const Json& route : routes) {
+        Json spares = member(route, "spares");
+        if (spares.empty()) {
+            spares = {{{"path", {"no disjoint spare"}}, {"rtt", -1}}};
+        }
+        for (const Json& spare : spares) {
+            rows.emplace_back(route).update(spare);
+        }
+    }
+    return rows_of(rows);
+}
+
 std::string summary_of(const Json& state) {
     std::ostringstream out;
     const std::size_t nodes = member(state, "nodes").size();
@@ -28,8 +43,11 @@ std::string summary_of(const Json& state) {
     write_section(out, "Routes", rows_of(member(state, "routes")),
                   {"to", "choice", "rtt", "probedRtt", "directRtt", "viaGRtt", "path"});
     write_section(
-        out, "Edges", rows_of(member(state, "edges")),
-        {"from", "to", "up", "rtt", "loss", "cost", "conns", "inferred", "backup", "noTransit"});
+        out, "Spares", spare_rows_of(member(state, "routes")),
+        {"to", "spareState", "winner", "rtt", "copiesSent", "copiesArrived", "copiesWon", "path"});
+    write_section(out, "Edges", rows_of(member(state, "edges")),
+                  {"from", "to", "up", "rtt", "loss", "cost", "conns", "inferred", "backup",
+                   "noTransit", "metered"});
     return out.str();
 }
 

@@ -3,6 +3,8 @@
 #include "ctrl/link/messages.hh"
 #include "nic/dpdk/port.hh"
 
+#include <netinet/tcp.h>
+
 namespace trunkline::ctrl {
 namespace {
 
@@ -16,7 +18,7 @@ Link::Link(const Host& host, LinkOpener& opener, LinkObserver& observer, std::ui
            const OpenedConnection& liveness, Origin origin)
     : host_(host), opener_(opener), observer_(observer), id_(id), peer_(liveness.peer),
       peer_hello_(liveness.hello), origin_(std::move(origin)), liveness_(liveness.connection),
-      lanes_(*this), opened_at_(Clock::now()), last_heard_(opened_at_) {
+      lanes_(*this), opened_at_(Clock::now()) {
     note_cert_chain(liveness);
 }
 
@@ -35,9 +37,24 @@ void Link::close_if_distrusted() {
     }
 }
 
+void Link::close_if_metering_differs() {
+    if (is_metered_here_ != host_.config.meters(peer_.node())) {
+        close("net_metered_links has changed");
+    }
+}
+
+// The kernel's keep-alives hold a NAT's mapping open on a connection that has nothing to say.
+void Link::tune(const Connection& connection) const {
+    if (is_metered()) {
+        const auto idle = Keepalive::metered_interval + 10s;
+        set_option(connection.fd(), IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(idle.count()));
+    }
+}
+
 proto::Hello Link::opening_hello(const Host& host, std::uint64_t id) {
     proto::Hello hello;
     hello.set_link(id);
+    hello.set_expands(true);
     if (host.config.dataplane_parallel_connections) {
         hello.set_lanes_wanted(host.config.dataplane_shards);
         hello.set_lanes_max(host.config.net_connections_max);
@@ -59,6 +76,7 @@ void Link::start(std::uint64_t lost_link) {
 }
 
 void Link::listen(Connection& connection, void (Link::*on_message)(const proto::LinkMessage&)) {
+    tune(connection);
     connection.set_dscp(host_.config.controlplane_dscp);
     connection.attach(host_.control, message_bytes_max,
                       {nullptr,
@@ -73,13 +91,14 @@ void Link::listen(Connection& connection, void (Link::*on_message)(const proto::
 }
 
 void Link::on_liveness_message(const proto::LinkMessage& message) {
-    last_heard_ = Clock::now();
+    const Time now = Clock::now();
+    keepalive_.on_heard(now);
     proto::LinkMessage reply;
     if (message.has_ping()) {
         *reply.mutable_pong() = message.ping();
         send_message(*liveness_, reply);
     } else if (message.has_pong()) {
-        round_trip_ = last_heard_ - Time(std::chrono::nanoseconds(message.pong().sent_ns()));
+        keepalive_.on_pong(now, Time(std::chrono::nanoseconds(message.pong().sent_ns())));
     } else if (state_ != State::offered) {
         if (message.has_lane_closed()) {
             lanes_.on_closed_by_peer(message.lane_closed().lane_serial());
@@ -172,14 +191,14 @@ void Link::poll(Time now) {
     if (state_ == State::closed) {
         return;
     }
+    keepalive_.on_lanes(lanes_.totals(), now);
     if (!close_reason_.empty()) {
         close(std::string(close_reason_));
-    } else if (now - last_heard_ > silence_allowed(config.link_timeout, round_trip_.value_or(0s))) {
+    } else if (keepalive_.is_dead(now)) {
         close("silent for link_timeout_ms");
     } else if (state_ != State::ready && now - opened_at_ > 2 * config.handshake_timeout) {
         close("it was not set up within twice handshake_timeout_ms");
-    } else if (now >= next_ping_) {
-        next_ping_ = now + config.link_timeout / pings_per_timeout;
+    } else if (keepalive_.take_ping(now)) {
         proto::LinkMessage message;
         message.mutable_ping()->set_sent_ns(now.time_since_epoch() / 1ns);
         send_message(*liveness_, message);
@@ -190,8 +209,11 @@ void Link::poll(Time now) {
 }
 
 void Link::send(const proto::LinkMessage& message) {
-    if (state_ == State::ready) {
-        send_message(message.routed().has_tick() ? *liveness_ : *rpc_, message);
+    if (state_ == State::ready && message.routed().has_tick()) {
+        send_message(*liveness_, message);
+    } else if (state_ == State::ready) {
+        keepalive_.on_sent(Clock::now());
+        send_message(*rpc_, message);
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ctrl/link/keepalive.hh"
 #include "ctrl/link/link_lanes.hh"
 #include "ctrl/link/link_opener.hh"
 
@@ -49,6 +50,8 @@ public:
 
     /// Closes it if a reload has put out a certificate or CA that any of its connections came with.
     void close_if_distrusted();
+    /// Its lanes were agreed on for the old value, so it must be dialled again.
+    void close_if_metering_differs();
 
     /// For a later connection that the peer has dialled.
     void accept(const OpenedConnection& opened);
@@ -65,7 +68,8 @@ public:
     bool is_inferred() const { return origin_.is_inferred; }
     wire::RunId peer_run() const { return peer_hello_.run(); }
     const std::string& close_reason() const { return close_reason_; }
-    std::optional<Duration> round_trip() const { return round_trip_; }
+    std::optional<Duration> round_trip() const { return keepalive_.round_trip(); }
+    bool is_metered() const { return is_metered_here_ || peer_hello_.is_metered(); }
     LinkLanes& lanes() { return lanes_; }
     const LinkLanes& lanes() const { return lanes_; }
 
@@ -76,6 +80,7 @@ private:
     void listen(Connection& connection, void (Link::*on_message)(const proto::LinkMessage&));
     void on_liveness_message(const proto::LinkMessage& message);
     void on_rpc_message(const proto::LinkMessage& message) { observer_.on_message(*this, message); }
+    void tune(const Connection& connection) const;
     void note_cert_chain(const OpenedConnection& opened);
     void conclude(bool is_adopted);
     void open_rpc(std::shared_ptr<Connection> connection);
@@ -91,6 +96,7 @@ private:
     std::vector<tls::CertChain> cert_chains_; // A peer's certificate can be replaced under a link.
     proto::Hello peer_hello_;
     Origin origin_;
+    bool is_metered_here_ = host_.config.meters(peer_.node());
     std::shared_ptr<Connection> liveness_;
     std::shared_ptr<Connection> rpc_;
     LinkLanes lanes_;
@@ -99,9 +105,7 @@ private:
     bool was_adopted_ = false;
     std::string close_reason_;
     Time opened_at_;
-    Time last_heard_;
-    Time next_ping_{};
-    std::optional<Duration> round_trip_;
+    Keepalive keepalive_{{host_.config.link_timeout, origin_.target.has_value(), is_metered()}};
 };
 
 } // namespace trunkline::ctrl

@@ -7,6 +7,8 @@
 #include "nic/dpdk/port.hh"
 #include "nic/uring/stream.hh"
 
+#include <netinet/tcp.h>
+
 #include <ranges>
 
 namespace trunkline::ctrl {
@@ -41,13 +43,23 @@ bool can_use_dpdk(const Host& host, const proto::Hello& peer) {
     return host.dpdk != nullptr && ip && ip->is_ipv4() == host.dpdk->address().ip.is_ipv4();
 }
 
-LaneSet lane_set_for(const Host& host, const proto::Hello& peer) {
+// NATs forget UDP too soon for a metered link's keep-alives.
+LaneSet lane_set_for(const Host& host, const proto::Hello& peer, bool is_metered) {
     const Config& config = host.config;
+    if (is_metered) {
+        return {1, 1, false, config.redial_max, random_u64()};
+    }
     const unsigned base = base_lanes(config, peer);
     const unsigned most = config.dataplane_parallel_connections
                               ? std::min(config.net_connections_max, peer.lanes_max())
                               : 1;
     return {base, std::max(base, most), can_use_dpdk(host, peer), config.redial_max, random_u64()};
+}
+
+/// A kernel that lacks it, or does not allow it, keeps its default.
+void ask_for_bbr(int socket) {
+    constexpr std::string_view name = "bbr";
+    ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size());
 }
 
 /// Each attempt at a lane has a TLS session of its own, so no two have the same keys.
@@ -63,7 +75,8 @@ nic::reliable::Keying keying_from(const tls::Session& session, const Config& con
 } // namespace
 
 LinkLanes::LinkLanes(Link& link)
-    : link_(link), host_(link.host_), set_(lane_set_for(host_, link.peer_hello_)),
+    : link_(link), host_(link.host_),
+      set_(lane_set_for(host_, link.peer_hello_, link.is_metered())),
       complete_by_(Clock::now() + 3 * host_.config.handshake_timeout) {}
 
 void LinkLanes::want(unsigned count) {
@@ -130,6 +143,7 @@ void LinkLanes::accept(const OpenedConnection& opened) {
 }
 
 void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std::uint64_t dpdk_id) {
+    link_.tune(*opened.connection);
     std::optional<tls::Handover> parts = opened.connection->release();
     if (!parts) {
         on_ended(serial, "its socket would not take the hello");
@@ -152,6 +166,7 @@ void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std:
         stream = std::move(sealed);
     } else {
         limit_unsent_bytes(parts->socket.get(), socket_unsent_bytes_max);
+        ask_for_bbr(parts->socket.get());
         auto socket = std::make_unique<nic::uring::Stream>(placement.uring,
                                                            std::move(parts->socket), stream_sizes);
         parts->session->move_to(*socket);
@@ -159,8 +174,10 @@ void LinkLanes::start(std::uint64_t serial, const OpenedConnection& opened, std:
         stream = std::move(socket);
     }
 
+    const bool compresses = link_.is_metered() && link_.peer_hello_.expands();
     const auto lane = std::make_shared<dataplane::Lane>(
-        placement.pipeline, placement.id, std::move(stream), std::move(parts->session));
+        placement.pipeline, placement.id, std::move(stream), std::move(parts->session),
+        compresses ? std::make_unique<dataplane::Compressor>() : nullptr);
     set_.on_started(serial, {lane->id(), worker}, Clock::now());
     running_.emplace(serial, Running{lane.get(), key_updates});
     dataplane.adopt(lane, [weak = link_.weak_from_this(), serial](const dataplane::Task&) {
@@ -258,11 +275,15 @@ bool LinkLanes::has_fallen_back() const {
     const auto is_on_uring = [](const LaneSet::Lane& lane) {
         return lane.is_up && !lane.is_closing && lane.transport == Transport::uring;
     };
-    return host_.dpdk != nullptr && (dpdk_ip_of(peer) || peer.other_dpdk_ip() != 0) &&
+    return host_.dpdk != nullptr && !link_.is_metered() &&
+           (dpdk_ip_of(peer) || peer.other_dpdk_ip() != 0) &&
            std::ranges::any_of(set_.lanes() | std::views::values, is_on_uring);
 }
 
 std::string LinkLanes::transport_note() const {
+    if (link_.is_metered()) {
+        return host_.dpdk != nullptr ? "it is metered" : "";
+    }
     if (host_.dpdk != nullptr && link_.peer_hello_.other_dpdk_ip() != 0) {
         return link_.peer().node() + " runs an older release, whose DPDK lanes do not seal packets";
     }

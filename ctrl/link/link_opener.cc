@@ -20,6 +20,12 @@ void LinkOpener::say_hello(const Config& config, Connection& connection, proto::
     hello.set_newest_version(link_version_newest);
     hello.set_oldest_version(link_version_oldest);
     hello.set_run(host_.dataplane.settings().run);
+    if (config.meters(connection.session()->peer().node())) {
+        hello.set_is_metered(true);
+        hello.clear_lanes_wanted();
+        hello.clear_lanes_max();
+        hello.clear_dpdk_ip();
+    }
     hello.set_proof(connection.session()->prove(config.discovery_secret_global, role));
     connection.session()->rekey_every(config.tls_rekey_records);
     proto::LinkMessage message;

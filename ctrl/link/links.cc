@@ -59,6 +59,7 @@ void Links::reconfigure() {
     }
     for (const auto& [id, link] : links_) {
         link->close_if_distrusted();
+        link->close_if_metering_differs();
     }
     on_change_();
 }
@@ -249,7 +250,7 @@ void Links::on_ready(Link& link) {
     neighbours_.note(link.peer().node(), !link.target() && !link.is_inferred());
     const LaneSet& lanes = link.lanes().set();
     mesh_.on_linked({link.peer(), link.peer_run(), lanes.base(), lanes.limit(),
-                     link.target().has_value(), link.is_inferred()},
+                     link.target().has_value(), link.is_inferred(), link.is_metered()},
                     Clock::now());
     on_change_();
 }

@@ -27,6 +27,8 @@ Status::Link Links::describe(const std::string& name, const Peer& peer) const {
     status.address = link.address();
     status.was_dialled = link.target().has_value();
     status.is_inferred = link.is_inferred();
+    status.is_metered = link.is_metered();
+    status.is_resting = edge != nullptr && edge->is_resting;
     status.has_fallen_back = lanes.has_fallen_back();
     status.transport_note = lanes.transport_note();
     status.lanes_wanted = lanes.wanted();

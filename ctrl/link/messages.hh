@@ -4,8 +4,6 @@
 
 #include "link.pb.h"
 
-#include <algorithm>
-
 namespace trunkline::ctrl {
 
 inline constexpr std::uint32_t link_version_newest = 1;
@@ -25,13 +23,6 @@ inline std::optional<proto::LinkMessage> parse_message(const wire::RecordHeader&
     const bool ok = header.kind == wire::RecordKind::link_message &&
                     message.ParseFromArray(body.data(), static_cast<int>(body.size()));
     return ok ? std::optional(std::move(message)) : std::nullopt;
-}
-
-inline constexpr int pings_per_timeout = 6;
-
-/// How long a liveness connection may be silent. A lost packet takes round trips to replace.
-inline Duration silence_allowed(Duration link_timeout, Duration round_trip) {
-    return link_timeout + std::min(8 * round_trip, 2 * link_timeout);
 }
 
 } // namespace trunkline::ctrl

@@ -31,9 +31,10 @@ Census::Gateway& Census::entry_for(const std::string& name, std::uint64_t run, T
     return gateway;
 }
 
-void Census::on_tick(const std::string& name, std::uint64_t run, Time now) {
+void Census::on_tick(const std::string& name, std::uint64_t run, Duration extra_wait, Time now) {
     Gateway& gateway = entry_for(name, run, now);
     gateway.last_tick = now;
+    gateway.extra_wait = extra_wait;
     gateway.liveness = Liveness::active;
 }
 
@@ -57,7 +58,7 @@ Time Census::poll(Time now) {
     if (now >= next_scan_) {
         next_scan_ = now + config_.watchdog_interval * config_.watchdog_scan_multiplier;
         for (auto& [name, gateway] : gateways_) {
-            if (now - gateway.last_tick >
+            if (now - gateway.last_tick - gateway.extra_wait >
                 config_.watchdog_period * config_.watchdog_stale_multiplier) {
                 gateway.liveness =
                     gateway.liveness == Liveness::active ? Liveness::stale : Liveness::lost;

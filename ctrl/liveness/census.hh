@@ -20,11 +20,12 @@ public:
         Time last_tick{};
         Liveness liveness = Liveness::active;
         std::set<AgentName> agents;
+        Duration extra_wait{}; // That its last tick announced.
     };
 
     explicit Census(const Config& config) : config_(config) {}
 
-    void on_tick(const std::string& name, std::uint64_t run, Time now);
+    void on_tick(const std::string& name, std::uint64_t run, Duration extra_wait, Time now);
     void on_roster(const std::string& name, std::uint64_t run, const proto::Roster& roster,
                    Time now);
 

@@ -1,5 +1,7 @@
 #include "ctrl/liveness/watchdog.hh"
 
+#include "ctrl/link/keepalive.hh"
+
 namespace trunkline::ctrl {
 namespace {
 
@@ -28,14 +30,28 @@ void Watchdog::tell_globals(const AgentName& name, bool is_present) {
     }
 }
 
+std::chrono::milliseconds Watchdog::extra_wait_for(RunId global) const {
+    using std::chrono::milliseconds;
+    const routing::Path* const path = mesh_.router().path_to(global);
+    const Directory::Entry* const entry = mesh_.directory().find(global);
+    const bool saves = path != nullptr && entry != nullptr && entry->advert &&
+                       entry->advert->is_patient() &&
+                       mesh_.directory().view().is_metered_along(mesh_.self().run, path->hops);
+    const milliseconds usual = mesh_.self().config.watchdog_interval;
+    return saves ? std::max<milliseconds>(Keepalive::metered_interval, usual) - usual
+                 : milliseconds{};
+}
+
 void Watchdog::tick(RunId run, Global& global, Time now) {
     const Config& config = mesh_.self().config;
     proto::RoutedMessage routed;
     routed.set_tick(global.ticks);
+    const std::chrono::milliseconds extra_wait = extra_wait_for(run);
+    routed.set_extra_wait_ms(static_cast<std::uint32_t>(extra_wait.count()));
     if (!mesh_.router().send(run, routed)) {
         return;
     }
-    global.next_tick = now + config.watchdog_interval;
+    global.next_tick = now + config.watchdog_interval + extra_wait;
     if (global.ticks++ % config.state_update_full_resend_ticks == 0) {
         routed.mutable_roster()->set_is_complete(true);
         for (const AgentName& name : agents_.names()) {
@@ -51,7 +67,8 @@ void Watchdog::on_routed(const proto::RoutedMessage& routed, Time now) {
         return;
     }
     if (routed.has_tick()) {
-        census_.on_tick(sender->name, routed.source(), now);
+        census_.on_tick(sender->name, routed.source(),
+                        std::chrono::milliseconds(routed.extra_wait_ms()), now);
     } else if (routed.has_roster()) {
         census_.on_roster(sender->name, routed.source(), routed.roster(), now);
     }

@@ -34,6 +34,7 @@ private:
     };
 
     void tell_globals(const AgentName& name, bool is_present);
+    std::chrono::milliseconds extra_wait_for(RunId global) const;
     void tick(RunId run, Global& global, Time now);
 
     Mesh& mesh_;

@@ -1,9 +1,5 @@
 #include "ctrl/mesh/advertiser.hh"
 
-#include "routing/route_computer.hh"
-
-#include <cmath>
-
 namespace trunkline::ctrl {
 namespace {
 
@@ -13,37 +9,14 @@ using namespace std::chrono_literals;
 constexpr Duration spacing_for_topology = 20ms;
 constexpr Duration spacing_for_weights = 200ms;
 
-double weight_of(const proto::Advert::Edge& told) {
-    return routing::weight_of(edge_of(told), routing::Metric::latency);
-}
-
-auto standing_of(const proto::Advert::Edge& told) {
-    return std::tuple(told.peer(), told.lanes() == 0, told.is_backup(), told.is_no_transit(),
-                      told.sheds());
-}
-
 } // namespace
 
 Duration Advertiser::delay_for(const proto::Advert& next) const {
-    const proto::Advert& last = *directory_.own().advert;
-    if (next.edges_size() != last.edges_size() || next.topics_size() != last.topics_size()) {
-        return spacing_for_topology;
-    }
-    Duration delay = self_.config.net_route_advertise_interval;
-    const double step_ms = std::max(self_.config.net_route_hysteresis_ms / 4, 0.5);
-    for (int i = 0; i < next.edges_size(); ++i) {
-        const proto::Advert::Edge& now = next.edges(i);
-        const proto::Advert::Edge& before = last.edges(i);
-        if (standing_of(now) != standing_of(before)) {
-            return spacing_for_topology;
-        }
-        if (now.lanes() != before.lanes() ||
-            (now.lanes() > 0 && std::abs(weight_of(now) - weight_of(before)) >
-                                    std::max(step_ms, weight_of(before) / 50))) {
-            delay = spacing_for_weights;
-        }
-    }
-    return delay;
+    const AdvertChange change =
+        change_of_edges(*directory_.own().advert, next, self_.config.net_route_hysteresis_ms);
+    return change == AdvertChange::standing  ? spacing_for_topology
+           : change == AdvertChange::weights ? spacing_for_weights
+                                             : self_.config.net_route_advertise_interval;
 }
 
 void Advertiser::poll(Time now, bool is_joining) {
@@ -64,6 +37,7 @@ void Advertiser::poll(Time now, bool is_joining) {
     advert.mutable_earlier_topics()->Add(self_.earlier_topics.begin(), self_.earlier_topics.end());
     advert.set_is_draining(leaving_ >= Leaving::draining);
     advert.set_is_closing(leaving_ == Leaving::closing);
+    advert.set_is_patient(true);
     advert.set_is_global(self_.config.is_global);
     for (const HostPort& address : self_.addresses) {
         proto::Advert::Address& told = *advert.add_addresses();

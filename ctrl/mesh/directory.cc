@@ -8,12 +8,14 @@ using namespace std::chrono_literals;
 constexpr std::size_t entries_max = 4096;
 constexpr std::size_t advert_bytes_max = 128 * kib;
 constexpr Duration request_spacing = 250ms;
+constexpr Duration review_interval = 500ms;
 /// So that a release which never arrives cannot hold publishers for ever.
 constexpr Duration holds_lifetime = 15s;
 
 /// Without what each hop sets, so that a size which one gateway accepts, the next does too.
 std::size_t own_bytes_of(proto::Advert advert) {
     advert.clear_age_ms();
+    advert.clear_vouched_ms();
     advert.clear_interests_version();
     return advert.ByteSizeLong();
 }
@@ -27,7 +29,8 @@ proto::LinkMessage message_of(const proto::Holds& holds) {
 proto::LinkMessage message_of(const Directory::Entry& entry, Time now) {
     proto::LinkMessage message;
     proto::Advert& advert = *message.mutable_advert() = *entry.advert;
-    advert.set_age_ms(static_cast<std::uint32_t>((now - entry.advertised_at) / 1ms));
+    advert.set_age_ms(static_cast<std::uint32_t>((now - entry.vouched_at) / 1ms));
+    advert.set_vouched_ms((entry.vouched_at - entry.advertised_at) / 1ms);
     advert.set_interests_version(entry.told_version());
     return message;
 }
@@ -90,17 +93,6 @@ bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Iden
     return scope == wire::Scope::global || (scope == wire::Scope::region && a.region == b.region);
 }
 
-routing::Edge edge_of(const proto::Advert::Edge& told) {
-    return {told.peer(),
-            told.rtt_us() / 1e3,
-            std::min(told.loss_ppm() / 1e6, 1.0),
-            told.lanes() == 0,
-            told.is_backup(),
-            told.is_no_transit(),
-            false,
-            told.sheds()};
-}
-
 Directory::Directory(const Self& self, const Edges& edges, MeshOutput& output)
     : self_(self), edges_(edges), output_(output) {
     admit(self.run, self.identity)->interests_version = 1;
@@ -157,19 +149,29 @@ bool Directory::on_advert(RunId neighbour, const proto::Advert& advert, Time now
         return true;
     }
     if (!entry->advert || advert.number() > entry->advert->number()) {
-        store(*entry, advert, now - age);
-        edges_.flood(message_of(*entry, now), neighbour);
+        take(*entry, advert, neighbour, now - age, now);
     }
     if (advert.interests_version() > entry->told_version()) {
+        entry->version_heard_of = std::max(entry->version_heard_of, advert.interests_version());
         request_interests(neighbour, advert.run(), *entry, now);
     }
     return true;
 }
 
-void Directory::store(Entry& entry, const proto::Advert& advert, Time advertised_at) {
+void Directory::take(Entry& entry, const proto::Advert& advert, RunId neighbour, Time vouched_at,
+                     Time now) {
+    constexpr std::uint64_t vouched_ms_max = 1ULL << 40U; // More would overflow the clock.
+    are_all_patient_ &= advert.is_patient();
+    const AdvertChange change =
+        entry.advert && are_all_patient_
+            ? change_between(*entry.advert, advert, self_.config.net_route_hysteresis_ms)
+            : AdvertChange::standing;
     entry.had_published_when_met |= entry.advertised_at == Time{} && advert.has_published();
     entry.advert = advert;
-    entry.advertised_at = advertised_at;
+    entry.vouched_at = vouched_at;
+    entry.advertised_at =
+        vouched_at - std::chrono::milliseconds(std::min(advert.vouched_ms(), vouched_ms_max));
+    entry.shown_at = now;
     if (advert.has_published()) {
         entry.topics.add_named(advert.topics());
     }
@@ -180,14 +182,18 @@ void Directory::store(Entry& entry, const proto::Advert& advert, Time advertised
     }
     news_.view |= view_.set(advert.run(), std::move(edges));
     output_.on_advert(advert);
+    const proto::LinkMessage message = message_of(entry, now);
+    for (const auto& [run, edge] : edges_.all()) {
+        if (run != neighbour && gate_.lets_through(edge, advert.run(), change)) {
+            output_.send(run, message);
+        }
+    }
 }
 
 void Directory::advertise(proto::Advert advert, Time now) {
     advert.set_run(self_.run);
     advert.set_number(++own_number_);
-    Entry& entry = entries_.at(self_.run);
-    store(entry, advert, now);
-    edges_.flood(message_of(entry, now), 0);
+    take(entries_.at(self_.run), advert, 0, now, now);
 }
 
 void Directory::request_interests(RunId neighbour, RunId run, Entry& entry, Time now) {
@@ -199,8 +205,12 @@ void Directory::request_interests(RunId neighbour, RunId run, Entry& entry, Time
     }
 }
 
-void Directory::on_interests_wanted(RunId neighbour, RunId run) {
-    if (const Entry* entry = find(run); entry != nullptr && entry->told_version() > 0) {
+void Directory::on_wanted(RunId neighbour, const proto::InterestsWanted& wanted, Time now) {
+    const RunId run = wanted.run();
+    const Entry* const entry = find(run);
+    if (entry != nullptr && wanted.wants_advert() && entry->advert) {
+        output_.send(neighbour, message_of(*entry, now));
+    } else if (entry != nullptr && !wanted.wants_advert() && entry->told_version() > 0) {
         proto::LinkMessage message;
         proto::Interests& interests = *message.mutable_interests();
         interests.set_run(run);
@@ -259,6 +269,7 @@ bool Directory::on_interests(RunId neighbour, const proto::Interests& interests,
     Entry& entry = found->second;
     if (!interests.is_complete() &&
         (entry.is_recalled || interests.version() != entry.interests_version + 1)) {
+        entry.version_heard_of = std::max(entry.version_heard_of, interests.version());
         request_interests(neighbour, interests.run(), entry, now);
         return true;
     }
@@ -357,7 +368,53 @@ bool Directory::note_published(RunId run, std::uint64_t topic) {
     return found != entries_.end() && found->second.topics.add(topic);
 }
 
-void Directory::expire(Time now) {
+// No renewal will come to mend a miss, so what is known to be missing is asked for again.
+void Directory::review(Time now) {
+    entries_.at(self_.run).vouched_at = now;
+    view_.for_each_connected(self_.run, [&](RunId run, RunId first_hop) {
+        Entry& entry = entries_.at(run);
+        entry.vouched_at = now;
+        if (edges_.find(first_hop) != nullptr) {
+            ask_for_adverts(*entry.advert, first_hop);
+            if (entry.version_heard_of > entry.told_version()) {
+                request_interests(first_hop, run, entry, now);
+            }
+        }
+        // Observers take a gateway whose advertisements stop for gone.
+        if (now - entry.shown_at >= self_.config.net_route_advertise_interval + review_interval) {
+            entry.shown_at = now - review_interval;
+            output_.on_advert(*entry.advert);
+        }
+    });
+    are_all_patient_ = std::ranges::all_of(entries_, [](const auto& entry) {
+        return !entry.second.advert || entry.second.advert->is_patient();
+    });
+}
+
+void Directory::ask_for_adverts(const proto::Advert& naming, RunId neighbour) {
+    for (const proto::Advert::Edge& edge : naming.edges()) {
+        const Entry* const named = find(edge.peer());
+        if (named != nullptr
+                ? !named->advert
+                : entries_.size() < entries_max && std::ranges::count(ended_, edge.peer()) == 0) {
+            proto::LinkMessage message;
+            message.mutable_interests_wanted()->set_run(edge.peer());
+            message.mutable_interests_wanted()->set_wants_advert(true);
+            output_.send(neighbour, message);
+        }
+    }
+}
+
+void Directory::poll(Time now) {
+    if (now >= next_review_) {
+        next_review_ = now + review_interval;
+        review(now);
+    }
+    gate_.poll(now, !are_all_patient_, [&](RunId neighbour, RunId run) {
+        if (const Entry* const entry = find(run); entry != nullptr && entry->advert) {
+            output_.send(neighbour, message_of(*entry, now));
+        }
+    });
     for (auto& [run, entry] : entries_) {
         if (now >= entry.holds_lapse_at && run == self_.run) {
             set_own_holds(entry.holds, now);
@@ -367,7 +424,7 @@ void Directory::expire(Time now) {
             news_.interests = true;
         }
         if (entry.advert && run != self_.run &&
-            now - entry.advertised_at >= self_.config.net_route_stale) {
+            now - entry.vouched_at >= self_.config.net_route_stale) {
             entry.advert.reset();
             view_.erase(run);
             news_.view = true;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ctrl/mesh/edges.hh"
+#include "ctrl/mesh/advert_gate.hh"
 #include "ctrl/mesh/local_interests.hh"
 #include "ctrl/mesh/remote_interests.hh"
 #include "routing/route_view.hh"
@@ -15,10 +15,10 @@ bool is_in_scope(std::string_view topic, const tls::Identity& a, const tls::Iden
 std::optional<dataplane::Interest> parse(const proto::Interest& interest);
 void encode(const dataplane::Interest& interest, proto::Interest& encoded);
 
-routing::Edge edge_of(const proto::Advert::Edge& told);
-
 /// What every gateway has said of itself: its advertisement and its interests. It floods both, and
 /// repairs its copy from a neighbour's whenever an advertisement shows that it has fallen behind.
+///
+/// An advertisement lasts for as long as links lead to its gateway, so none needs to be renewed.
 class Directory {
 public:
     struct Entry {
@@ -26,12 +26,15 @@ public:
         std::string name;
         std::optional<proto::Advert> advert; // None if it has gone stale, or has yet to come.
         Time advertised_at{};
-        TopicSet topics; // That it has advertised, or that our workers have seen from it.
+        Time vouched_at{}; // Then it was made, or links last led to its gateway.
+        Time shown_at{};   // To those who observe advertisements.
+        TopicSet topics;   // That it has advertised, or that our workers have seen from it.
         bool had_published_when_met = false;
 
         std::unique_ptr<RemoteInterests> interests;
         std::uint64_t interests_version = 0;
         bool is_recalled = false; // They are from memory: they may be old, and only those for us.
+        std::uint64_t version_heard_of = 0;
         Time next_request{};
         proto::Holds holds;
         Time holds_lapse_at = never;
@@ -48,7 +51,7 @@ public:
     /// Each returns false if the message is malformed.
     bool on_advert(RunId neighbour, const proto::Advert& advert, Time now);
     bool on_interests(RunId neighbour, const proto::Interests& interests, Time now);
-    void on_interests_wanted(RunId neighbour, RunId run);
+    void on_wanted(RunId neighbour, const proto::InterestsWanted& wanted, Time now);
     void on_holds(RunId neighbour, const proto::Holds& holds, Time now);
 
     /// Numbers and floods our own.
@@ -64,7 +67,7 @@ public:
 
     /// Returns whether the topic is new for that run.
     bool note_published(RunId run, std::uint64_t topic);
-    void expire(Time now);
+    void poll(Time now);
 
     /// If `is_over`, late copies of what it said are ignored from now on.
     void forget(RunId run, bool is_over);
@@ -87,13 +90,20 @@ public:
 
 private:
     Entry* admit(RunId run, tls::Identity identity);
-    void store(Entry& entry, const proto::Advert& advert, Time advertised_at);
+    /// Stores it, and floods it to all but the neighbour that it came from.
+    void take(Entry& entry, const proto::Advert& advert, RunId neighbour, Time vouched_at,
+              Time now);
+    void review(Time now);
+    void ask_for_adverts(const proto::Advert& naming, RunId neighbour);
     bool apply(const proto::Interests& interests, Entry& entry) const;
     void request_interests(RunId neighbour, RunId run, Entry& entry, Time now);
 
     const Self& self_;
     const Edges& edges_;
     MeshOutput& output_;
+    AdvertGate gate_{edges_};
+    bool are_all_patient_ = true;
+    Time next_review_{};
     Temporaries temporaries_;
     std::map<RunId, Entry> entries_;
     std::deque<RunId> ended_;

@@ -9,6 +9,8 @@ namespace trunkline::ctrl {
 
 /// This gateway's edges in the mesh's graph, one for each link. poll() measures them with echoes on
 /// their lanes and tunes their lane counts, and describe() puts them in an advertisement.
+///
+/// An edge *rests* while it carries nothing and is no active flow's spare: its echoes are rare.
 class Edges {
 public:
     struct Edge {
@@ -20,6 +22,10 @@ public:
 
         std::size_t echoes = 0;
         Time last_echo{};
+        bool awaits_echo = false;
+        Time awake_until{};
+        bool is_resting = false;
+        bool has_new_lanes = false;
         bool is_holding = false;
         std::map<dataplane::TaskId, Time> answered; // When each lane's last answered echo left.
 
@@ -33,10 +39,13 @@ public:
     void remove(RunId neighbour) { edges_.erase(neighbour); }
     void set_lanes(RunId neighbour, std::vector<dataplane::LaneRef> lanes);
     void end_trial(RunId neighbour) { edges_.at(neighbour).is_on_trial = false; }
+    /// Keeps it from resting for some seconds.
+    void wake(RunId neighbour, Time now);
     void on_echo(const dataplane::notice::Echoed& echoed);
 
-    /// `has_choices` is false if no measurement could move a route.
-    void poll(Time now, bool has_choices);
+    /// `is_leaf` tells whether a neighbour has no other link. No measurement could move a route
+    /// then.
+    void poll(Time now, const std::function<bool(RunId)>& is_leaf);
 
     /// True if every link is measured, steady and without data.
     bool are_idle(Time now) const;
@@ -50,6 +59,8 @@ public:
     void describe(proto::Advert& advert) const;
 
 private:
+    static void settle_pace(Edge& edge, Time now);
+    static Duration echo_interval(const Edge& edge, Time now);
     void send_echoes(Edge& edge, Time now);
 
     const Self& self_;

@@ -16,6 +16,12 @@ constexpr Duration retry_first = 4s;
 constexpr Duration retry_max = 1h;
 constexpr int doublings_per_attempt = 2;
 
+/// A direct link would leave by the same line, and each attempt would cost money.
+bool is_behind_meters(const proto::Advert& advert) {
+    return !advert.edges().empty() &&
+           std::ranges::all_of(advert.edges(), &proto::Advert::Edge::is_metered);
+}
+
 } // namespace
 
 bool Inference::has_room(std::size_t being_accepted) const {
@@ -111,7 +117,8 @@ void Inference::begin_trial(Time now) {
     double farthest_weight = config.net_route_hysteresis_ms; // No link can beat a nearer one.
     for (const auto& [run, entry] : directory_.entries()) {
         if (!entry.advert || entry.identity.region == self_.identity.region ||
-            edges_.find(run) != nullptr) {
+            edges_.find(run) != nullptr || is_behind_meters(*entry.advert) ||
+            is_behind_meters(*directory_.own().advert)) {
             continue;
         }
         const auto [candidate, is_new] =

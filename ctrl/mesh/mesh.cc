@@ -63,12 +63,15 @@ bool Mesh::on_message(RunId neighbour, const proto::LinkMessage& message, Time n
         return directory_.on_interests(neighbour, message.interests(), now);
     }
     if (message.has_interests_wanted()) {
-        directory_.on_interests_wanted(neighbour, message.interests_wanted().run());
+        directory_.on_wanted(neighbour, message.interests_wanted(), now);
     } else if (message.has_holds()) {
         directory_.on_holds(neighbour, message.holds(), now);
     } else if (message.has_forget()) {
         memory_.on_forget(neighbour, message);
     } else if (message.has_routed()) {
+        if (message.routed().wakes()) {
+            edges_.wake(neighbour, now);
+        }
         std::optional<proto::RoutedMessage> routed = message_router_.receive(message.routed(), now);
         if (routed && (routed->has_applied() || routed->has_ask_applied())) {
             confirmations_.on_routed(*routed);
@@ -126,7 +129,10 @@ void Mesh::on_published(const dataplane::notice::Published& published) {
 }
 
 Time Mesh::poll(Time now) {
-    edges_.poll(now, peers_.all().size() > 1);
+    edges_.poll(now, [this](RunId neighbour) {
+        const Directory::Entry* const entry = directory_.find(neighbour);
+        return entry != nullptr && entry->advert && entry->advert->edges_size() < 2;
+    });
     departures_.poll(now);
     advertiser_.poll(now, is_joining_);
     message_router_.poll(now);
@@ -140,7 +146,7 @@ Time Mesh::poll(Time now) {
 
 void Mesh::route(Time now) {
     inference_.poll(now);
-    directory_.expire(now);
+    directory_.poll(now);
 
     std::vector<RunId> hops_with_data;
     for (const auto& [run, edge] : edges_.all()) {
@@ -153,6 +159,12 @@ void Mesh::route(Time now) {
         std::exchange(hops_with_data_, hops_with_data) != hops_with_data || news.interests;
     is_table_stale_ |= router_.poll(now, news.view);
     is_table_stale_ |= peers_.poll(now, news.view);
+    const std::vector<RunId> no_route;
+    for (const auto& [run, peer] : peers_.all()) {
+        spares_.follow(run, peer.reach == dataplane::Reach::routed ? peer.path : no_route,
+                       *peer.traffic, now);
+    }
+    is_table_stale_ |= spares_.poll(now, news.view);
     is_table_stale_ |= directory_.temporaries().has_changes();
     memory_.poll(now);
     if (is_joining_ && has_joined(now) && durables_.is_ready() && crash_ == Crash::none) {
@@ -193,6 +205,11 @@ bool Mesh::has_joined(Time now) {
 void Mesh::install_table(Time now) {
     auto table = std::make_shared<dataplane::ForwardingTable>(peers_.build_table());
     table->self = dataplane::NodeName(self_.identity.node());
+    for (dataplane::Destination& destination : table->destinations) {
+        destination.spares = spares_.table_for(destination.run);
+    }
+    table->hedges = self_.config.net_hedging;
+    table->twin_topics = self_.config.net_twin_topics;
     table->serial = ++tables_made_;
     table->is_joining = is_joining_;
     table->by_worker = local_.by_worker();
@@ -258,10 +275,12 @@ void Mesh::ping(const std::string& name, Time now, const std::function<void(Ping
     } else if (path == nullptr) {
         done({.error = name + " is unreachable"});
     } else {
-        message_router_.ping(path->hops, false, now, [this, name, done](const auto& echo) {
-            done(echo ? PingResult{.round_trip = echo->round_trip, .hops = names_of(echo->trail)}
-                      : PingResult{.error = "no answer from " + name});
-        });
+        message_router_.ping(
+            path->hops, MessageRouter::Purpose::calls, now, [this, name, done](const auto& echo) {
+                done(echo
+                         ? PingResult{.round_trip = echo->round_trip, .hops = names_of(echo->trail)}
+                         : PingResult{.error = "no answer from " + name});
+            });
     }
 }
 

@@ -4,6 +4,7 @@
 #include "ctrl/mesh/departures.hh"
 #include "ctrl/mesh/hold_book.hh"
 #include "ctrl/mesh/inference.hh"
+#include "ctrl/mesh/spares.hh"
 #include "ctrl/store/peer_memory.hh"
 
 namespace trunkline::ctrl {
@@ -66,6 +67,7 @@ public:
     const MessageRouter& message_router() const { return message_router_; }
     const Router& router() const { return router_; }
     const Peers& peers() const { return peers_; }
+    const Spares& spares() const { return spares_; }
     const Inference& inference() const { return inference_; }
     const LocalInterests& local_interests() const { return local_; }
     Departures& departures() { return departures_; }
@@ -95,6 +97,7 @@ private:
     MessageRouter message_router_{self_, edges_, output_};
     Router router_{self_, edges_, directory_, message_router_};
     Peers peers_{self_, edges_, directory_, router_, output_};
+    Spares spares_{self_, directory_, message_router_};
     Confirmations confirmations_{self_,  directory_, router_,         peers_,
                                  local_, durables_,  message_router_, output_};
     PeerMemory memory_{self_, edges_, directory_, peers_, advertiser_, output_};

@@ -49,6 +49,7 @@ struct Neighbour {
     unsigned lanes_max;
     bool was_dialled = false;
     bool is_inferred = false;
+    bool is_metered = false;
 };
 
 /// Work that is too slow for the control core.

@@ -31,11 +31,12 @@ void MessageRouter::reply(const proto::RoutedMessage& routed, proto::RoutedMessa
     send(std::move(answer), route);
 }
 
-void MessageRouter::ping(std::span<const RunId> route, bool needs_lanes, Time now, Pinged done) {
+void MessageRouter::ping(std::span<const RunId> route, Purpose purpose, Time now, Pinged done) {
     pings_.emplace(++last_ping_, Ping{now, std::move(done)});
     proto::RoutedMessage routed;
     routed.set_ping(last_ping_);
-    routed.set_needs_lanes(needs_lanes);
+    routed.set_needs_lanes(purpose != Purpose::calls);
+    routed.set_wakes(purpose == Purpose::spare);
     send(std::move(routed), route);
 }
 
@@ -50,6 +51,7 @@ std::optional<proto::RoutedMessage> MessageRouter::receive(proto::RoutedMessage 
     } else if (routed.has_ping()) {
         proto::RoutedMessage answer;
         answer.set_needs_lanes(routed.needs_lanes());
+        answer.set_wakes(routed.wakes());
         answer.mutable_pong()->set_id(routed.ping());
         *answer.mutable_pong()->mutable_trail() = routed.trail();
         reply(routed, std::move(answer));

@@ -26,8 +26,12 @@ public:
     /// Sends `answer` back the way that `routed` came.
     void reply(const proto::RoutedMessage& routed, proto::RoutedMessage answer);
 
-    /// With `needs_lanes` it gets through only where frames would.
-    void ping(std::span<const RunId> route, bool needs_lanes, Time now, Pinged done);
+    enum class Purpose : std::uint8_t {
+        calls,
+        frames, // It gets through only where frames would.
+        spare,  // The same, and it keeps those links from resting.
+    };
+    void ping(std::span<const RunId> route, Purpose purpose, Time now, Pinged done);
 
     /// Returns the message if it is for us and is no ping or pong.
     std::optional<proto::RoutedMessage> receive(proto::RoutedMessage routed, Time now);

@@ -1,10 +1,14 @@
 #include "ctrl/mesh/router.hh"
 
+#include <cmath>
+
 namespace trunkline::ctrl {
 namespace {
 
 /// One destination at a time, so that probes cost the same in a mesh of any size.
 constexpr Duration probe_spacing = std::chrono::milliseconds(500);
+constexpr Duration routine_probe_spacing = std::chrono::seconds(60);
+constexpr Duration fresh_for = std::chrono::seconds(5);
 
 routing::PathTable::Policy policy_for(const Config& config, routing::Traffic traffic) {
     const bool never_moves =
@@ -32,8 +36,14 @@ void Router::reconfigure() {
 bool Router::poll(Time now, bool has_view_changed) {
     bool has_changed = false;
     if (std::exchange(has_new_policy_, false) || has_view_changed) {
-        has_changed |= own_.update(directory_.view(), self_.run);
-        has_changed |= transit_.update(directory_.view(), self_.run);
+        const std::set<RunId> fresh = fresh_destinations(now);
+        has_changed |= own_.update(directory_.view(), self_.run, fresh);
+        has_changed |= transit_.update(directory_.view(), self_.run, fresh);
+        for (auto& [run, firsts] : firsts_) {
+            const routing::Path* const path = own_.find(run);
+            firsts.path =
+                path != nullptr && path->carries_data() ? std::min(firsts.path, now) : firsts.path;
+        }
     }
     has_changed |= update_fallbacks();
     if (now >= next_probe_) {
@@ -41,6 +51,25 @@ bool Router::poll(Time now, bool has_view_changed) {
         probe_next(now);
     }
     return has_changed;
+}
+
+std::set<RunId> Router::fresh_destinations(Time now) {
+    std::erase_if(firsts_,
+                  [this](const auto& entry) { return directory_.find(entry.first) == nullptr; });
+    std::set<RunId> fresh;
+    for (const auto& [run, entry] : directory_.entries()) {
+        Firsts& firsts = firsts_[run];
+        if (const Edges::Edge* edge = edges_.find(run); edge != nullptr && edge->carries_data()) {
+            firsts.link = std::min(firsts.link, now);
+        }
+        const auto is_recent = [now](Time first) {
+            return first != never && now - first < fresh_for;
+        };
+        if (self_.config.net_cost_routing && (is_recent(firsts.path) || is_recent(firsts.link))) {
+            fresh.insert(run);
+        }
+    }
+    return fresh;
 }
 
 const routing::Path* Router::path_to(RunId destination) const {
@@ -106,10 +135,9 @@ std::optional<routing::Path> Router::fallback_to(RunId destination,
     }
     // An answer from before its advertisement went stale does not show that it is still there.
     const Probes probes = probes_of(destination);
-    const Time advertised_at = directory_.find(destination)->advertised_at;
+    const Time vouched_at = directory_.find(destination)->vouched_at;
     if (!parent || !probes.via_global ||
-        (advertised_at != Time{} &&
-         probes.sent_at < advertised_at + self_.config.net_route_stale)) {
+        (vouched_at != Time{} && probes.sent_at < vouched_at + self_.config.net_route_stale)) {
         return direct;
     }
     routing::Path via{{*parent, destination}, *probes.via_global};
@@ -123,25 +151,53 @@ std::optional<routing::Path> Router::fallback_to(RunId destination,
     return via.weight + margin < direct->weight ? via : direct;
 }
 
+/// Direct, through the global, and chosen. Empty where there is none, or a probe would cost money.
+std::array<std::vector<RunId>, 3> Router::routes_to_probe(RunId destination) const {
+    using Route = std::vector<RunId>;
+    const std::optional<RunId> parent = global();
+    const routing::Path* path = path_to(destination);
+    std::array routes{edges_.find(destination) != nullptr ? Route{destination} : Route{},
+                      parent && parent != destination ? Route{*parent, destination} : Route{},
+                      path != nullptr ? path->hops : Route{}};
+    for (Route& route : routes) {
+        if (directory_.view().is_metered_along(self_.run, route)) {
+            route.clear();
+        }
+    }
+    return routes;
+}
+
 void Router::probe_next(Time now) {
     std::erase_if(probes_,
                   [this](const auto& entry) { return directory_.find(entry.first) == nullptr; });
     const auto& entries = directory_.entries();
     auto next = entries.upper_bound(last_probed_);
-    next = next == entries.end() ? entries.begin() : next;
-    const RunId destination = last_probed_ = next->first;
-    if (destination == self_.run) {
-        next_probe_ = entries.size() > 1 ? now : next_probe_;
-        return;
+    for (std::size_t left = entries.size(); left > 0; --left, ++next) {
+        next = next == entries.end() ? entries.begin() : next;
+        const RunId destination = next->first;
+        if (destination == self_.run) {
+            continue;
+        }
+        const auto routes = routes_to_probe(destination);
+        // A hop that comes or goes counts as a change, however quick it is.
+        double sum_ms = next->second.advert ? 0 : routing::weight_of_backup;
+        for (const std::vector<RunId>& route : routes) {
+            directory_.view().walk(self_.run, route, [&](const routing::Edge& edge) {
+                sum_ms += edge.is_down ? 0 : edge.rtt_ms + 20;
+            });
+        }
+        double& probed_ms = probes_[destination].sum_ms;
+        if (now >= next_routine_probe_ || probed_ms < 0 || fallbacks_.contains(destination) ||
+            std::abs(sum_ms - probed_ms) > sum_ms / 10) {
+            probed_ms = sum_ms;
+            last_probed_ = destination;
+            next_routine_probe_ = now + routine_probe_spacing;
+            probe(destination, routes[0], &Probes::direct, now);
+            probe(destination, routes[1], &Probes::via_global, now);
+            probe(destination, routes[2], &Probes::chosen, now);
+            return;
+        }
     }
-    const std::optional<RunId> parent = global();
-    const routing::Path* path = path_to(destination);
-    using Route = std::vector<RunId>;
-    probe(destination, edges_.find(destination) != nullptr ? Route{destination} : Route{},
-          &Probes::direct, now);
-    probe(destination, parent && parent != destination ? Route{*parent, destination} : Route{},
-          &Probes::via_global, now);
-    probe(destination, path != nullptr ? path->hops : Route{}, &Probes::chosen, now);
 }
 
 void Router::probe(RunId destination, const std::vector<RunId>& route,
@@ -156,7 +212,7 @@ void Router::probe(RunId destination, const std::vector<RunId>& route,
     if (route.empty()) {
         record(std::nullopt);
     } else {
-        message_router_.ping(route, true, now, record);
+        message_router_.ping(route, MessageRouter::Purpose::frames, now, record);
     }
 }
 

@@ -7,7 +7,8 @@
 namespace trunkline::ctrl {
 
 /// Chooses the path to each gateway: by Dijkstra where the view has one, and otherwise the better
-/// of the direct link and the way through the global. It probes all three end to end.
+/// of the direct link and the way through the global. It probes all three end to end, when they
+/// have changed and otherwise rarely.
 class Router {
 public:
     /// Round trips in milliseconds; nothing where a path is missing or did not answer.
@@ -15,7 +16,8 @@ public:
         std::optional<double> direct;
         std::optional<double> via_global;
         std::optional<double> chosen;
-        Time sent_at{}; // Of the last that came back through the global.
+        Time sent_at{};     // Of the last that came back through the global.
+        double sum_ms = -1; // Of what the view said of the three then.
     };
 
     Router(const Self& self, const Edges& edges, const Directory& directory,
@@ -41,6 +43,8 @@ public:
 private:
     bool update_fallbacks();
     std::optional<routing::Path> fallback_to(RunId destination, std::optional<RunId> parent) const;
+    std::set<RunId> fresh_destinations(Time now);
+    std::array<std::vector<RunId>, 3> routes_to_probe(RunId destination) const;
     void probe_next(Time now);
     void probe(RunId destination, const std::vector<RunId>& route,
                std::optional<double> Probes::* result, Time now);
@@ -53,9 +57,15 @@ private:
     routing::PathTable transit_;
     std::map<RunId, routing::Path> fallbacks_;
     std::map<RunId, Probes> probes_;
+    struct Firsts {
+        Time path = never;
+        Time link = never;
+    };
+    std::map<RunId, Firsts> firsts_; // When each was first reached, and first linked.
     bool has_new_policy_ = false;
     RunId last_probed_ = 0;
     Time next_probe_{};
+    Time next_routine_probe_{};
 };
 
 } // namespace trunkline::ctrl

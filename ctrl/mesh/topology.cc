@@ -5,6 +5,24 @@
 #include <ranges>
 
 namespace trunkline::ctrl {
+namespace {
+
+void describe_spares(const Mesh& mesh, RunId run, Time now, Topology::Route& route) {
+    const Peers::Peer& peer = mesh.peers().all().at(run);
+    for (const std::vector<RunId>& path : mesh.spares().paths_to(run, peer.path)) {
+        route.spares.push_back({mesh.names_of(path), mesh.directory().rtt_ms_along(path)});
+    }
+    route.spare_answers = mesh.spares().answers(run);
+    for (const dataplane::ShardTraffic& shard : *peer.traffic) {
+        route.copies_sent += shard.copies_sent.get();
+        route.copies_arrived += shard.copies_arrived.get();
+        route.copies_won += shard.copies_won.get();
+        route.is_spare_winning |=
+            now - Time(Duration(shard.copy_won_at_ns.get())) < std::chrono::seconds(1);
+    }
+}
+
+} // namespace
 
 Topology::Node node_of(const Mesh& mesh, const proto::Advert& advert) {
     Topology::Node node{mesh.name_of(advert.run()), advert.region(), advert.is_global()};
@@ -16,7 +34,8 @@ Topology::Node node_of(const Mesh& mesh, const proto::Advert& advert) {
         if (const Directory::Entry* peer = mesh.directory().find(told.peer())) {
             const routing::Edge edge = edge_of(told);
             node.edges.push_back({peer->name, edge.rtt_ms, told.cost(), edge.loss, told.lanes(),
-                                  told.is_inferred(), edge.is_backup, edge.is_no_transit});
+                                  told.is_inferred(), edge.is_backup, edge.is_no_transit,
+                                  edge.is_metered});
         }
     }
     return node;
@@ -46,6 +65,11 @@ std::vector<Topology::Route> routes_of(const Mesh& mesh) {
 
 Topology topology_of(const Mesh& mesh, Time now) {
     Topology topology{.observer = mesh.directory().own().name, .routes = routes_of(mesh)};
+    for (Topology::Route& route : topology.routes) {
+        if (!route.path.empty()) {
+            describe_spares(mesh, mesh.peers().named(route.destination).value(), now, route);
+        }
+    }
     for (const auto& [run, entry] : mesh.directory().entries()) {
         if (entry.advert) {
             topology.nodes.push_back(node_of(mesh, *entry.advert));

@@ -25,6 +25,7 @@ struct Topology {
         bool is_inferred;
         bool is_backup;
         bool is_no_transit;
+        bool is_metered;
     };
     struct Node {
         std::string name;
@@ -33,6 +34,10 @@ struct Topology {
         std::vector<std::string> addresses;
         std::vector<Edge> edges;
         Duration age{};
+    };
+    struct Spare {
+        std::vector<std::string> path;
+        double rtt_ms;
     };
     struct Route {
         std::string destination;
@@ -43,6 +48,13 @@ struct Topology {
         std::optional<double> direct_ms;
         std::optional<double> via_global_ms;
         std::uint64_t changes = 0;
+
+        std::vector<Spare> spares;
+        std::optional<bool> spare_answers; // Known only while frames go.
+        bool is_spare_winning = false;
+        std::uint64_t copies_sent = 0;
+        std::uint64_t copies_arrived = 0;
+        std::uint64_t copies_won = 0;
     };
 
     std::string observer;

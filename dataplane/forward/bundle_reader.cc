@@ -21,6 +21,7 @@ void BundleReader::fill(std::size_t size) {
     if (reading_ == Part::prefix && unfilled_.empty()) {
         begin_bundle();
     }
+    has_question_ |= reading_ != Part::prefix && prefix_.wants_answer();
     while (unfilled_.empty() && skip_bytes_ == 0 && !is_broken()) {
         end_part();
     }

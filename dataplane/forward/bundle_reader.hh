@@ -21,6 +21,8 @@ public:
     wire::Bundle take();
     /// How many bytes have come since the last call.
     std::size_t take_byte_count() { return std::exchange(byte_count_, 0); }
+    /// Whether any of them were such that their sender waits for a sign of life.
+    bool take_question() { return std::exchange(has_question_, false); }
 
     /// True if a prefix was malformed, so that nothing after it can be found.
     bool is_broken() const { return reading_ == Part::nothing; }
@@ -42,6 +44,7 @@ private:
     MutableBytes unfilled_ = prefix_bytes();
     std::size_t skip_bytes_ = 0;
     std::size_t byte_count_ = 0;
+    bool has_question_ = false;
     wire::Bundle arriving_;
     unsigned first_complete_ = 0;
     unsigned complete_count_ = 0;

@@ -15,12 +15,15 @@ public:
             delivered_ = 0;
             since_ = is_busy ? now : never;
         } else if (delivered_ += bytes; now - since_ >= period) {
-            const std::size_t fitting = delivered_ / ((now - since_) / bundle_time);
+            const std::size_t fitting = delivered_ / ((now - since_) / bundle_time) / divisor_;
             bytes_ = std::clamp(fitting, bytes_min, wire::payload_bytes_max);
             delivered_ = 0;
             since_ = now;
         }
     }
+
+    /// A hedge shows nothing until its first bundle has crossed each of its links whole.
+    void keep_short(bool is_hedged) { divisor_ = is_hedged ? 4 : 1; }
 
     std::size_t bytes() const { return bytes_; }
 
@@ -31,6 +34,7 @@ private:
 
     std::size_t bytes_ = wire::payload_bytes_max;
     std::size_t delivered_ = 0;
+    std::size_t divisor_ = 1;
     Time since_ = never;
 };
 

@@ -9,7 +9,9 @@ FlowReceiver::FlowReceiver(CreditPool& pool, std::size_t window_bytes,
       ready_(memory) {}
 
 void FlowReceiver::on_leg(const wire::DataFields& fields, Time now) {
-    transmission_ = std::max(transmission_, fields.transmission);
+    Path& path = paths_[fields.path];
+    path.transmission = std::max(path.transmission, fields.transmission);
+    unanswered_.set(last_path_ = fields.path);
     // Twice what the origin holds, so that credit doubles each round trip while it is the limit.
     const std::size_t demand = std::max(2 * std::size_t{fields.held}, wire::credit_initial);
     if (demand >= demand_ || now - demanded_at_ > credit_lifetime) {
@@ -21,7 +23,6 @@ void FlowReceiver::on_leg(const wire::DataFields& fields, Time now) {
         ack_serial_ = now.time_since_epoch() / std::chrono::nanoseconds(1);
     }
     last_heard_ = now;
-    has_news_ = true;
     advance(fields.oldest);
 }
 
@@ -35,7 +36,9 @@ void FlowReceiver::on_probe(const wire::DataFields& fields, Time now) {
 void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags, BufferRef payload,
                            Time now, BufferRef losses) {
     on_leg(fields, now);
-    marks_ += (flags & wire::BundlePrefix::marked) != 0 ? 1 : 0;
+    Path& path = paths_[fields.path];
+    ++path.arrivals;
+    path.marks += (flags & wire::BundlePrefix::marked) != 0 ? 1 : 0;
     assert(early_.empty() ? early_charge_ == 0 : early_.begin()->first > next_);
     if (fields.sequence < next_ || early_.contains(fields.sequence)) {
         drops_[BundleDrop::duplicate].add();
@@ -49,6 +52,7 @@ void FlowReceiver::on_data(const wire::DataFields& fields, std::uint8_t flags, B
         drops_[BundleDrop::no_credit].add();
         return;
     }
+    ++path.firsts;
     if (is_next) {
         assemble(std::move(part));
         advance(0);
@@ -120,7 +124,10 @@ void FlowReceiver::assemble(Part part) {
     }
     has_finished_ = part.fields.is_last != 0;
     if (has_finished_) {
-        discards_ = marks_ = 0;
+        discards_ = 0;
+        for (Path& path : paths_) {
+            path.marks = 0;
+        }
     }
     // A frame whose start was shed counts in the gap that the next frame reveals.
     if (!part.payload || (is_continuation && !unfinished_)) {
@@ -202,18 +209,25 @@ void FlowReceiver::lease_credit() {
     }
 }
 
-bool FlowReceiver::is_ack_due() {
+// Nobody asks for news of credit, so it takes the route and the path that was heard last.
+std::bitset<wire::paths_max> FlowReceiver::acks_due(bool has_other_news) {
     lease_credit();
-    return has_news_ || credit_ > credit_told_;
+    return unanswered_.none() && (has_other_news || credit_ > credit_told_)
+               ? std::bitset<wire::paths_max>().set(0).set(last_path_)
+               : unanswered_;
 }
 
-wire::AckFields FlowReceiver::take_ack() {
+wire::AckFields FlowReceiver::take_ack(std::size_t path) {
+    Path& heard = paths_[path];
     wire::AckFields ack{.serial = ++ack_serial_,
                         .next = next_,
-                        .transmission = transmission_,
+                        .transmission = heard.transmission,
                         .credit = static_cast<std::uint32_t>(credit_),
-                        .marks = marks_,
-                        .discards = discards_};
+                        .marks = heard.marks,
+                        .discards = discards_,
+                        .path = static_cast<std::uint8_t>(path),
+                        .arrivals = std::exchange(heard.arrivals, 0),
+                        .firsts = std::exchange(heard.firsts, 0)};
     auto* range = ack.ranges.begin();
     for (const auto& [sequence, part] : early_) {
         const auto offset = static_cast<std::uint32_t>(sequence - next_);
@@ -223,7 +237,7 @@ wire::AckFields FlowReceiver::take_ack() {
         }
         range->offset = range->count++ == 0 ? offset : range->offset;
     }
-    has_news_ = false;
+    unanswered_.reset(path);
     credit_told_ = credit_;
     return ack;
 }

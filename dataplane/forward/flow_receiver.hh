@@ -4,6 +4,7 @@
 #include "dataplane/forward/credit_pool.hh"
 #include "dataplane/runtime/batch.hh"
 
+#include <bitset>
 #include <list>
 #include <map>
 #include <memory_resource>
@@ -12,7 +13,7 @@ namespace trunkline::dataplane {
 
 /// The destination's end of a flow: restores order, drops duplicates, joins the parts of large
 /// frames, and gives the origin credit as frames move on to subscribers. Its owner calls on_data()
-/// or on_probe(), drains front() with pop(), and sends take_ack() if is_ack_due().
+/// or on_probe(), drains front() with pop(), and sends take_ack() over each path of acks_due().
 class FlowReceiver {
 public:
     /// What comes next for subscribers: a gap, or else a batch.
@@ -56,11 +57,13 @@ public:
     std::uint64_t first_unpopped() const {
         return ready_.empty() ? next_ : ready_.front().sequence;
     }
+    bool is_heard_on_spare() const { return (unanswered_ >> 1U).any(); }
     bool waits_for_credit() const { return need_ > credit_; }
 
-    /// Leases what credit it can, and says whether the origin should be told anything.
-    bool is_ack_due();
-    wire::AckFields take_ack();
+    /// Leases what credit it can, and says over which paths the origin should be told anything.
+    /// `has_other_news` is for what the owner adds to an acknowledgement.
+    std::bitset<wire::paths_max> acks_due(bool has_other_news = false);
+    wire::AckFields take_ack(std::size_t path = 0);
 
     /// Credit that has been granted already stays good.
     void set_window(std::size_t bytes) { window_bytes_ = bytes; }
@@ -73,6 +76,13 @@ private:
         std::uint8_t flags;
 
         std::size_t charge() const { return wire::charge_for(payload ? payload->size : 0); }
+    };
+
+    struct Path {
+        std::uint64_t transmission = 0;
+        std::uint32_t marks = 0;
+        std::uint16_t arrivals = 0;
+        std::uint16_t firsts = 0;
     };
 
     void on_leg(const wire::DataFields& fields, Time now);
@@ -104,12 +114,12 @@ private:
     std::size_t unfinished_charge_ = 0;
     std::pmr::list<Ready> ready_;
 
-    std::uint64_t transmission_ = 0;
+    std::array<Path, wire::paths_max> paths_;
+    std::bitset<wire::paths_max> unanswered_;
+    std::size_t last_path_ = 0;
     std::uint64_t ack_serial_ = 0;
-    std::uint32_t marks_ = 0;
     std::uint64_t discards_ = 0;
     bool has_finished_ = false;
-    bool has_news_ = false;
     Time last_heard_{};
 };
 

@@ -8,8 +8,9 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t waiting_charge_max = 256 * kib;
 constexpr std::size_t waiting_bundles_max = 16;
-constexpr Duration probe_delay_min = 40ms;
-constexpr Duration probe_delay_max = 1s;
+constexpr Duration waiting_time_max = 50ms;
+/// Of the thinnest link that is provided for.
+constexpr Duration time_per_byte_max = 500us;
 constexpr Duration reordering_max = 1s;
 
 bool covers(const wire::AckFields& ack, std::uint64_t sequence) {
@@ -29,9 +30,11 @@ bool covers(const wire::AckFields& ack, std::uint64_t sequence) {
 // Numbers start from the clock. If this gateway ever forgets a flow that the destination remembers,
 // the new one starts above the old, and is not taken for duplicates.
 FlowSender::FlowSender(Time now, std::pmr::memory_resource* memory)
-    : held_(memory), next_sequence_(now.time_since_epoch() / 1ns + 1),
-      first_unsent_(next_sequence_), next_transmission_(next_sequence_),
-      offset_limit_(wire::credit_initial), untold_(memory) {}
+    : held_(memory), paths_{FlowPath(memory), FlowPath(memory), FlowPath(memory)},
+      next_sequence_(now.time_since_epoch() / 1ns + 1), first_unsent_(next_sequence_),
+      next_transmission_(next_sequence_), offset_limit_(wire::credit_initial), untold_(memory) {
+    cursors_.fill(held_.end());
+}
 
 FlowSender::Held& FlowSender::append(Slice payload, BatchInfo info, Time now) {
     const auto charge = static_cast<std::uint32_t>(wire::charge_for(payload.bytes.size()));
@@ -40,7 +43,6 @@ FlowSender::Held& FlowSender::append(Slice payload, BatchInfo info, Time now) {
                      .sequence = next_sequence_++,
                      .offset = next_offset_,
                      .first_frame = next_frame_,
-
                      .need = charge,
                      .memory_bytes = memory,
                      .losses = Losses(held_.get_allocator().resource()),
@@ -49,19 +51,19 @@ FlowSender::Held& FlowSender::append(Slice payload, BatchInfo info, Time now) {
                      .position = info.position,
                      .keeping = info.keeping,
                      .policy = info.policy,
-                     .since = now});
+                     .queued_at = now});
     inessentials_ += info.policy != DropPolicy::essential ? 1 : 0;
     next_offset_ += charge;
     memory_bytes_ += memory;
     is_finishing_ = false;
-    if (cursor_ == held_.end()) {
-        --cursor_;
+    for (Cursor& cursor : cursors_) {
+        cursor = cursor == held_.end() ? std::prev(cursor) : cursor;
     }
     return held_.back();
 }
 
 void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
-    if (held_.empty() && now - last_sent_ > credit_lifetime) {
+    if (held_.empty() && now - paths_[route].last_sent() > credit_lifetime) {
         offset_limit_ = next_offset_ + wire::credit_initial;
     }
     tell_losses(now);
@@ -78,6 +80,7 @@ void FlowSender::push(const Batch& batch, BatchInfo info, Time now) {
     }
     held_.back().frames = batch.frames;
     next_frame_ += batch.frames;
+    twins_until_ = info.is_twin ? next_sequence_ : twins_until_;
 }
 
 void FlowSender::skip(const Losses& losses) {
@@ -103,8 +106,8 @@ void FlowSender::finish(Time now) {
 void FlowSender::pop_front() {
     assert(held_.front().sequence + held_.size() == next_sequence_); // None is missing.
     inessentials_ -= held_.front().policy != DropPolicy::essential ? 1 : 0;
-    if (cursor_ == held_.begin()) {
-        ++cursor_;
+    for (Cursor& cursor : cursors_) {
+        cursor = cursor == held_.begin() ? std::next(cursor) : cursor;
     }
     memory_bytes_ -= held_.front().memory_bytes;
     held_.pop_front();
@@ -137,102 +140,120 @@ std::uint64_t FlowSender::abandon(bool are_kept) {
         untold_.add(held_.front().losses);
         pop_front();
     }
-    in_flight_ = 0;
+    std::ranges::for_each(paths_, &FlowPath::write_off);
     unanswered_since_ = are_kept ? unanswered_since_ : never;
     first_unsent_ = next_sequence_;
     // Without it, the destination would measure the next gap against the count from before.
     if (owes_last) {
-        Held& last = append({}, {0, last_sent_, DropPolicy::expendable}, last_sent_);
+        const Time then = paths_[route].last_sent();
+        Held& last = append({}, {0, then, DropPolicy::expendable}, then);
         last.first_frame = 0;
         last.is_last = true;
     }
     return frames;
 }
 
-void FlowSender::on_path_change(bool has_relays, std::size_t weight) {
+void FlowSender::on_path_change(const FlowPath::Shape& shape, std::size_t path) {
     for (Held& held : held_) {
-        held.transmission = 0;
-        held.is_in_flight = false;
+        held.on[path] = {.count = held.on[path].count};
     }
-    in_flight_ = 0;
-    window_ = has_relays ? std::optional(CongestionWindow(weight)) : std::nullopt;
-    may_reorder_ = false;
-    cursor_ = held_.begin();
-    need_told_for_ = 0;
-    probes_since_progress_ = 0;
-    timed_transmission_ = 0;
-}
-
-void FlowSender::land(Held& held, CongestionWindow::Feedback& feedback) {
-    if (std::exchange(held.is_in_flight, false)) {
-        const std::size_t charge = wire::charge_for(held.payload.bytes.size());
-        assert(charge <= in_flight_);
-        in_flight_ -= charge;
-        feedback.charge += charge;
-        ++feedback.bundles;
+    paths_[path].restart(shape, next_transmission_);
+    cursors_[path] = held_.begin();
+    if (path == route) {
+        may_reorder_ = false;
+        need_told_for_ = 0;
+        hedger_ = {};
+        transit_ = {};
+    } else {
+        hedger_.on_new_spare();
     }
 }
 
-FlowSender::Verdict FlowSender::on_ack(const wire::AckFields& ack, Time now) {
-    if (ack.next > next_sequence_ || ack.transmission >= next_transmission_) {
+// A slower path's acknowledgements are always out of date, but still tell of that path.
+FlowSender::Verdict FlowSender::on_ack(const wire::AckFields& ack, Time now,
+                                       std::uint64_t clock_ms) {
+    if (ack.next > next_sequence_ || ack.transmission >= next_transmission_ ||
+        ack.path >= wire::paths_max) {
         return Verdict::implausible;
     }
     unanswered_since_ = never;
-    const std::uint64_t oldest = this->oldest();
-    if (ack.next < oldest || (ack.next == oldest && ack.serial <= last_ack_serial_)) {
+    FlowPath& path = paths_[ack.path];
+    const bool is_answer = ack.transmission > path.seen();
+    const bool is_newest =
+        ack.next > oldest() || (ack.next == oldest() && ack.serial > last_ack_serial_);
+    if (!is_answer && !is_newest) {
         return Verdict::taken;
     }
-    last_ack_serial_ = ack.serial;
-    if (ack.next > oldest) {
-        probes_since_progress_ = 0;
+    if (is_answer && ack.path == route) {
+        hedger_.on_route_answer(path, now);
     }
-    CongestionWindow::Feedback feedback{.marks = ack.marks - std::exchange(marks_, ack.marks)};
-    while (!held_.empty() && held_.front().sequence < ack.next) {
-        land(held_.front(), feedback);
-        pop_front();
+    path.begin_ack(ack, now);
+    if (is_newest) {
+        take_progress(ack, now, clock_ms);
     }
-    first_unsent_ = std::max(first_unsent_, ack.next);
-    assert(!held_.empty() || (in_flight_ == 0 && memory_bytes_ == 0 && inessentials_ == 0));
-    offset_limit_ = (held_.empty() ? next_offset_ : held_.front().offset) + ack.credit;
-
-    if (timed_transmission_ != 0 && ack.transmission >= timed_transmission_) {
-        const Duration sample = now - timed_since_;
-        round_trip_ = round_trip_ == 0ns ? sample : (7 * round_trip_ + sample) / 8;
-        timed_transmission_ = 0;
-    }
-    find_losses(ack, now, feedback);
-    sizer_.on_delivered(feedback.charge, !held_.empty(), now);
-    if (window_) {
-        window_->on_ack(feedback, ack.transmission, next_transmission_);
-    }
-    return ack.discards > std::exchange(discards_, ack.discards) ? Verdict::frames_discarded
-                                                                 : Verdict::taken;
+    find_losses(ack, now);
+    path.end_ack(next_transmission_);
+    return is_newest && ack.discards > std::exchange(discards_, ack.discards)
+               ? Verdict::frames_discarded
+               : Verdict::taken;
 }
 
-void FlowSender::find_losses(const wire::AckFields& ack, Time now,
-                             CongestionWindow::Feedback& feedback) {
-    const Time sent_before = may_reorder_ ? now - reordering_max - 4 * round_trip_ : now;
+void FlowSender::take_progress(const wire::AckFields& ack, Time now, std::uint64_t clock_ms) {
+    last_ack_serial_ = ack.serial;
+    std::size_t charge = 0;
+    Time queued_at{};
+    for (; !held_.empty() && held_.front().sequence < ack.next; pop_front()) {
+        Held& held = held_.front();
+        for (std::size_t path = 0; path < wire::paths_max; ++path) {
+            paths_[path].release(held.on[path], held.charge());
+        }
+        charge += held.charge();
+        queued_at = held.queued_at;
+    }
+    if (charge > 0) {
+        for (FlowPath& path : paths_) {
+            path.on_progress(held_.empty());
+        }
+        hedger_.on_delivered(charge, now);
+    }
+    if (charge > 0 && clock_ms > 0 && ack.clock_ms > 0) {
+        const std::chrono::milliseconds way_back(
+            static_cast<std::int32_t>(clock_ms - ack.clock_ms));
+        transit_.on_arrival(now - queued_at - way_back, now);
+    }
+    first_unsent_ = std::max(first_unsent_, ack.next);
+    assert(!held_.empty() || (memory_bytes_ == 0 && inessentials_ == 0));
+    offset_limit_ = (held_.empty() ? next_offset_ : held_.front().offset) + ack.credit;
+    sizer_.on_delivered(charge, !held_.empty(), now);
+}
+
+void FlowSender::find_losses(const wire::AckFields& ack, Time now) {
+    FlowPath& path = paths_[ack.path];
+    const Time sent_before =
+        may_reorder_ && ack.path == route ? now - reordering_max - 4 * path.round_trip() : now;
     for (Held& held : held_) {
+        FlowPath::Sending& sending = held.on[ack.path];
+        if (sending.transmission > path.seen()) {
+            path.awaits(sending);
+        }
         // First sends are in order, so the search ends at the first that may be on its way.
-        if (held.sends == 0 || (held.sends == 1 && held.transmission > ack.transmission)) {
+        if (sending.count == 0 || (sending.count == 1 && sending.transmission > ack.transmission)) {
             break;
         }
-        if (held.transmission == 0 || held.transmission > ack.transmission) {
+        if (sending.transmission == 0 || sending.transmission > ack.transmission) {
             continue;
         }
         if (covers(ack, held.sequence)) {
-            land(held, feedback);
-        } else if (held.since <= sent_before) {
-            land(held, feedback);
-            feedback.has_loss = true;
-            held.transmission = 0;
-            cursor_ = held_.begin();
+            path.land(sending, held.charge());
+        } else if (sending.left_at <= sent_before) {
+            path.lose(sending, held.charge());
+            cursors_[ack.path] = held_.begin();
         }
     }
 }
 
 std::optional<DropPolicy> FlowSender::unsent_policy_of(const std::byte* payload) const {
-    for (auto held = held_.rbegin(); held != held_.rend() && held->sends == 0; ++held) {
+    for (auto held = held_.rbegin(); held != held_.rend() && held->on[route].count == 0; ++held) {
         if (held->payload.bytes.data() == payload) {
             return held->policy;
         }
@@ -240,85 +261,119 @@ std::optional<DropPolicy> FlowSender::unsent_policy_of(const std::byte* payload)
     return std::nullopt;
 }
 
-bool FlowSender::is_backed_up() const {
-    return cursor_ != held_.end() &&
-           (next_offset_ - cursor_->offset >= std::min(waiting_charge_max, sizer_.bytes()) ||
-            next_sequence_ - first_unsent_ >= waiting_bundles_max);
+bool FlowSender::is_backed_up(Time now) const {
+    return std::ranges::all_of(cursors_, [&](Cursor next) {
+        return next != held_.end() &&
+               (next_offset_ - next->offset >= std::min(waiting_charge_max, sizer_.bytes()) ||
+                next_sequence_ - first_unsent_ >= waiting_bundles_max ||
+                (inessentials_ > 0 && now - next->queued_at > waiting_time_max));
+    });
 }
 
-Duration FlowSender::probe_delay() const {
-    const Duration first = std::max(2 * round_trip_, probe_delay_min);
-    return std::max(first, std::min(first * (1U << probes_since_progress_), probe_delay_max));
+// Nothing answers for a bundle until all of it has arrived.
+bool FlowSender::is_ignored(Time now, Duration patience) const {
+    const std::size_t bytes = held_.empty() ? 0 : held_.front().payload.bytes.size();
+    return unanswered_since_ < now - patience - time_per_byte_max * static_cast<int>(bytes);
 }
 
-wire::DataFields FlowSender::fields_for(const Held& held) const {
+FlowSender::Departure FlowSender::departure_of(const Held& held, std::size_t path) const {
     const std::uint64_t charge = next_offset_ - held_.front().offset;
-    return {.sequence = held.sequence,
-            .oldest = held_.front().sequence,
-            .first_frame = held.first_frame,
-            .transmission = next_transmission_,
-            .held = static_cast<std::uint32_t>(std::min<std::uint64_t>(charge, UINT32_MAX)),
-            .need = held.need,
-            .interests_version = held.interests_version,
-            .frames_lost = held.losses.frames,
-            .is_last = held.is_last,
-            .keeping = held.keeping,
-            .stream = held.stream,
-            .position = held.position};
+    const wire::DataFields fields{
+        .sequence = held.sequence,
+        .oldest = held_.front().sequence,
+        .first_frame = held.first_frame,
+        .transmission = next_transmission_,
+        .held = static_cast<std::uint32_t>(std::min<std::uint64_t>(charge, UINT32_MAX)),
+        .need = held.need,
+        .interests_version = held.interests_version,
+        .frames_lost = held.losses.frames,
+        .is_last = held.is_last,
+        .keeping = held.keeping,
+        .path = static_cast<std::uint8_t>(path),
+        .stream = held.stream,
+        .position = held.position};
+    return {
+        wire::BundleKind::data, held.flags,         fields, held.payload, held.on[path].count > 0,
+        held.queued_at,         held.losses.bytes()};
 }
 
-std::optional<FlowSender::Departure> FlowSender::peek(Time now) {
+FlowSender::Departure FlowSender::probe_on(std::size_t path) const {
+    return {.kind = wire::BundleKind::probe,
+            .fields = !held_.empty() ? departure_of(held_.front(), path).fields
+                                     : wire::DataFields{.sequence = next_sequence_,
+                                                        .oldest = next_sequence_,
+                                                        .transmission = next_transmission_}};
+}
+
+/// Null unless the credit and the path's window allow it.
+const FlowSender::Held* FlowSender::next_for(std::size_t path) {
+    Cursor& next = cursors_[path];
+    while (next != held_.end() && next->on[path].transmission != 0) {
+        ++next;
+    }
+    return next != held_.end() && next->offset + next->need <= offset_limit_ &&
+                   paths_[path].has_room()
+               ? &*next
+               : nullptr;
+}
+
+std::optional<FlowSender::Departure> FlowSender::peek(Time now, std::size_t path) {
+    if (path != route) {
+        return wants_spares(now) ? peek_copy(now, path) : std::nullopt;
+    }
     if (held_.empty()) {
         tell_losses(now);
     }
-    if (held_.empty()) {
-        const wire::DataFields fields{.sequence = next_sequence_,
-                                      .oldest = next_sequence_,
-                                      .transmission = next_transmission_};
-        return awaits_sync_ && now - last_sent_ >= probe_delay()
-                   ? std::optional(Departure{.kind = wire::BundleKind::probe, .fields = fields})
-                   : std::nullopt;
-    }
-    while (cursor_ != held_.end() && cursor_->transmission != 0) {
-        ++cursor_;
-    }
-    if (cursor_ != held_.end() && cursor_->offset + cursor_->need <= offset_limit_ &&
-        (!window_ || window_->allows(in_flight_))) {
-        return Departure{wire::BundleKind::data, cursor_->flags,     fields_for(*cursor_),
-                         cursor_->payload,       cursor_->sends > 0, cursor_->since,
-                         cursor_->losses.bytes()};
+    if (const Held* const next = next_for(route)) {
+        return departure_of(*next, route);
     }
     // With nothing on its way, no acknowledgement will bring credit unless we ask.
-    const bool must_ask = cursor_ == held_.begin() && need_told_for_ != cursor_->sequence;
-    if (must_ask || now - last_sent_ >= probe_delay()) {
-        return Departure{.kind = wire::BundleKind::probe, .fields = fields_for(held_.front())};
+    const bool must_ask =
+        !held_.empty() && cursors_[route] == held_.begin() && need_told_for_ != oldest();
+    return must_ask || ((awaits_sync_ || !held_.empty()) && paths_[route].is_probe_due(now))
+               ? std::optional(probe_on(route))
+               : std::nullopt;
+}
+
+std::optional<FlowSender::Departure> FlowSender::peek_copy(Time now, std::size_t path) {
+    const bool is_route_late = is_late(now);
+    if (is_route_late && Hedger::should_ask(paths_[route], paths_[path])) {
+        return probe_on(path);
     }
-    return std::nullopt;
+    const Held* const next = next_for(path);
+    const bool may_hedge = is_route_late && hedger_.may_copy(paths_[route], paths_[path], now);
+    const Copy copy = next == nullptr                      ? Copy::none
+                      : next->sequence < twins_until_      ? Copy::twin
+                      : may_hedge                          ? Copy::hedge
+                      : hedges_ && hedger_.is_rehearsing() ? Copy::rehearsal
+                                                           : Copy::none;
+    if (copy != Copy::none) {
+        Departure departure = departure_of(*next, path);
+        departure.copy = copy;
+        return departure;
+    }
+    return paths_[path].is_probe_due(now) ? std::optional(probe_on(path)) : std::nullopt;
 }
 
 void FlowSender::commit(const Departure& departure, Time now) {
+    const std::size_t path = departure.fields.path;
     if (departure.kind == wire::BundleKind::probe) {
-        need_told_for_ = departure.fields.sequence;
-        probes_since_progress_ = std::min(probes_since_progress_ + 1, 5U);
+        need_told_for_ = path == route ? departure.fields.sequence : need_told_for_;
+        paths_[path].on_probe(next_transmission_, now);
     } else {
-        assert(cursor_ != held_.end() && cursor_->sequence == departure.fields.sequence);
-        assert(!cursor_->is_in_flight && cursor_->offset + cursor_->need <= offset_limit_);
-        cursor_->transmission = next_transmission_;
-        cursor_->since = now;
-        cursor_->is_in_flight = true;
-        in_flight_ += wire::charge_for(cursor_->payload.bytes.size());
-        cursor_->sends = departure.is_resend ? 2 : 1;
-        first_unsent_ = std::max(first_unsent_, cursor_->sequence + 1);
-        assert(in_flight_ <= next_offset_ - held_.front().offset);
-        ++cursor_;
-    }
-    // A sample that included the wait for a probe would lengthen the next wait, without end.
-    if (timed_transmission_ == 0 || departure.kind == wire::BundleKind::probe) {
-        timed_transmission_ = next_transmission_;
-        timed_since_ = now;
+        assert(cursors_[path] != held_.end());
+        Held& held = *cursors_[path]++;
+        assert(held.sequence == departure.fields.sequence &&
+               held.offset + held.need <= offset_limit_);
+        paths_[path].on_bundle(held.on[path], held.charge(), next_transmission_, now);
+        first_unsent_ = std::max(first_unsent_, held.sequence + 1);
+        if (departure.copy == Copy::hedge) {
+            hedger_.on_copied(held.charge());
+        } else if (departure.copy == Copy::rehearsal) {
+            hedger_.on_rehearsed(held.charge());
+        }
     }
     ++next_transmission_;
-    last_sent_ = now;
     unanswered_since_ = std::min(unanswered_since_, now);
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "dataplane/forward/bundle_sizer.hh"
-#include "dataplane/forward/congestion_window.hh"
 #include "dataplane/forward/credit_pool.hh"
+#include "dataplane/forward/hedger.hh"
 #include "dataplane/forward/losses.hh"
 #include "dataplane/forward/table.hh"
+#include "dataplane/forward/transit_meter.hh"
 #include "dataplane/runtime/batch.hh"
 
 #include <list>
@@ -29,6 +30,7 @@ struct BatchInfo {
     // Its numbers in the store, if it was read from there.
     std::uint64_t stored_first = 0;
     std::uint64_t stored_end = 0;
+    bool is_twin = false; // It takes the spares too, without waiting for the route to be late.
 
     bool is_durable() const { return (keeping & wire::DataFields::wants_sync) != 0; }
     bool is_stored() const { return stored_end > 0; }
@@ -52,10 +54,14 @@ struct Flushing {
 /// push() for each batch, peek() and commit() for each departure, and on_ack().
 ///
 /// Bundles and probes are numbered as they leave, and an acknowledgement echoes the highest number
-/// seen. A path keeps order, so whatever left before that and has not arrived is lost. A timeout
-/// therefore sends only a small probe, and a slow path causes no resends.
+/// seen on its path. A path keeps order, so whatever left on it before that and has not arrived is
+/// lost. A timeout therefore sends only a small probe, and a slow path causes no resends.
 class FlowSender {
 public:
+    static constexpr std::size_t route = 0;
+
+    enum class Copy : std::uint8_t { none, twin, hedge, rehearsal };
+
     /// A bundle or probe that is due to leave.
     struct Departure {
         wire::BundleKind kind;
@@ -65,6 +71,7 @@ public:
         bool is_resend = false;
         Time queued_at{};
         Bytes losses; // They follow the fields.
+        Copy copy = Copy::none;
     };
 
     FlowSender(Time now, std::pmr::memory_resource* memory);
@@ -91,29 +98,46 @@ public:
     std::uint64_t oldest() const { return held_.empty() ? next_sequence_ : held_.front().sequence; }
 
     /// All that is unacknowledged must go again: it may have died with the old path.
-    void on_path_change(bool has_relays, std::size_t weight = 1);
+    void on_path_change(const FlowPath::Shape& shape, std::size_t path = route);
+
+    /// False while it has no spare.
+    void set_hedging(bool hedges) {
+        hedges_ = hedges;
+        sizer_.keep_short(hedges);
+    }
 
     /// For the rest of this path's life, bundles may overtake each other.
     void expect_reordering() { may_reorder_ = true; }
+    bool may_reorder() const { return may_reorder_; }
 
     enum class Verdict : std::uint8_t {
         taken,
         frames_discarded, // Taken; and it says that the destination has had to throw some away.
         implausible,      // It is of bundles that were never sent.
     };
-    Verdict on_ack(const wire::AckFields& ack, Time now);
+    /// Without `clock_ms`, our own wall clock, it learns nothing of transit().
+    Verdict on_ack(const wire::AckFields& ack, Time now, std::uint64_t clock_ms = 0);
 
-    /// What should leave next. It changes nothing until commit().
-    std::optional<Departure> peek(Time now);
+    /// What should leave next on that path. It changes nothing until commit().
+    std::optional<Departure> peek(Time now, std::size_t path = route);
     void commit(const Departure& departure, Time now);
+    /// The route's lane has no room for what peek() gave.
+    void on_blocked(Time now) { paths_[route].on_blocked(now); }
+    /// If it is false, peek() has nothing for any spare.
+    bool wants_spares(Time now) const {
+        return !held_.empty() &&
+               (twins_until_ > oldest() || is_late(now) || (hedges_ && hedger_.is_rehearsing()));
+    }
 
     /// The policy of the bundle with that payload, if it has yet to leave for the first time.
     std::optional<DropPolicy> unsent_policy_of(const std::byte* payload) const;
     bool holds_inessentials() const { return inessentials_ > 0; }
 
-    /// When the first bundle or probe since the last acknowledgement left.
-    Time unanswered_since() const { return unanswered_since_; }
-    Duration round_trip() const { return round_trip_; }
+    /// True if it has asked for that long without an answer, beyond what a thin link would need.
+    bool is_ignored(Time now, Duration patience) const;
+    Duration round_trip() const { return paths_[route].round_trip(); }
+    /// The least that a batch which is pushed now will need to arrive, by the two ends' clocks.
+    Duration transit() const { return held_.empty() ? Duration{} : transit_.least(); }
     std::size_t bundle_bytes_max() const { return sizer_.bytes(); }
     bool is_empty() const { return held_.empty(); }
     bool has_untold_losses() const { return untold_.frames > 0; }
@@ -122,7 +146,7 @@ public:
     std::size_t memory_bytes() const { return memory_bytes_; }
 
     /// True when enough waits to keep a lane busy. More would only add delay.
-    bool is_backed_up() const;
+    bool is_backed_up(Time now) const;
 
 private:
     struct Held {
@@ -130,9 +154,8 @@ private:
         std::uint64_t sequence;
         std::uint64_t offset; // The charge of all bundles before it.
         std::uint64_t first_frame;
-        std::uint64_t transmission = 0; // 0 while it waits to leave.
-        std::uint32_t need;             // Its charge; for a frame's first part, the whole frame's.
-        std::uint32_t frames;           // Those that end in it.
+        std::uint32_t need;   // Its charge; for a frame's first part, the whole frame's.
+        std::uint32_t frames; // Those that end in it.
         std::uint32_t memory_bytes;
         Losses losses; // Only a bundle without a payload has any.
         std::uint64_t interests_version;
@@ -143,23 +166,28 @@ private:
         bool is_last;
         DropPolicy policy;
         std::uint8_t flags;
-        bool is_in_flight = false;
-        Time since{};           // When it was queued; once it has left, when that was.
-        std::uint8_t sends = 0; // Stops counting at 2.
+        Time queued_at;
+        std::array<FlowPath::Sending, wire::paths_max> on{};
+
+        std::size_t charge() const { return wire::charge_for(payload.bytes.size()); }
     };
     using Cursor = std::pmr::list<Held>::iterator;
 
     Held& append(Slice payload, BatchInfo info, Time now);
 
     void blame_topics(const Held& held);
-    void land(Held& held, CongestionWindow::Feedback& feedback);
     void pop_front();
-    void find_losses(const wire::AckFields& ack, Time now, CongestionWindow::Feedback& feedback);
-    wire::DataFields fields_for(const Held& held) const;
-    Duration probe_delay() const;
+    void take_progress(const wire::AckFields& ack, Time now, std::uint64_t clock_ms);
+    void find_losses(const wire::AckFields& ack, Time now);
+    bool is_late(Time now) const { return hedges_ && Hedger::is_late(paths_[route], now); }
+    const Held* next_for(std::size_t path);
+    std::optional<Departure> peek_copy(Time now, std::size_t path);
+    Departure departure_of(const Held& held, std::size_t path) const;
+    Departure probe_on(std::size_t path) const;
 
     std::pmr::list<Held> held_;
-    Cursor cursor_ = held_.end(); // Nothing before it waits to leave.
+    std::array<FlowPath, wire::paths_max> paths_;
+    std::array<Cursor, wire::paths_max> cursors_; // Nothing before one waits to leave on its path.
     std::size_t memory_bytes_ = 0;
     std::uint64_t next_sequence_;
     std::uint64_t first_unsent_;
@@ -174,19 +202,15 @@ private:
     std::size_t inessentials_ = 0;
     bool awaits_sync_ = false;
 
-    std::optional<CongestionWindow> window_; // Only on a path with relays.
-    BundleSizer sizer_;
-    std::size_t in_flight_ = 0;
-    std::uint32_t marks_ = 0;
     std::uint64_t discards_ = 0;
-    bool may_reorder_ = false;
-
-    Time last_sent_{};
+    bool may_reorder_ = false; // On the route.
     Time unanswered_since_ = never;
-    unsigned probes_since_progress_ = 0;
-    Duration round_trip_{};
-    std::uint64_t timed_transmission_ = 0;
-    Time timed_since_{};
+
+    BundleSizer sizer_;
+    TransitMeter transit_;
+    Hedger hedger_;
+    bool hedges_ = true;
+    std::uint64_t twins_until_ = 0; // A twin is of no use without all that comes before it.
 };
 
 } // namespace trunkline::dataplane

@@ -33,9 +33,13 @@ void InboundFlows::Flow::run() {
     }
     const bool has_synced_more =
         sync_told_until_ < sync_wanted_until_ && sync_told_until_ < first_unsynced();
-    if (origin != nullptr && origin->reach == Reach::routed &&
-        (receiver.is_ack_due() || has_synced_more)) {
-        acknowledge();
+    if (origin != nullptr && (origin->reach == Reach::routed || receiver.is_heard_on_spare())) {
+        const auto due = receiver.acks_due(has_synced_more);
+        for (std::size_t path = 0; path < wire::paths_max; ++path) {
+            if (due[path]) {
+                acknowledge(path);
+            }
+        }
     }
 }
 
@@ -130,15 +134,37 @@ bool InboundFlows::Flow::is_delivering() const {
            !inbound_flows_.fanout_.has_delivered(label_, last_serial_);
 }
 
-void InboundFlows::Flow::acknowledge() {
+void InboundFlows::Flow::learn_way_back(const wire::DataLeg& leg, wire::RunId source) {
+    Way& way = ways_back_[leg.fields.path];
+    if (leg.fields.transmission >= way.transmission) {
+        way.transmission = leg.fields.transmission;
+        way.hops.resize(leg.fields.relay_count);
+        store(reinterpret_cast<std::byte*>(way.hops.data()), leg.way_back);
+        way.hops.push_back(source);
+    }
+}
+
+// A copy is answered over the path that it took, since our own route may share the fault.
+void InboundFlows::Flow::acknowledge(std::size_t path) {
     Context& context = inbound_flows_.context_;
-    wire::AckFields fields = receiver.take_ack();
+    const auto& way = ways_back_[path].hops;
+    const Hop* const hop = context.table->find_hop(path == 0 ? origin->first_hop() : way.front());
+    if (hop == nullptr && path == 0) {
+        return; // It stays due until there is a route.
+    }
+    wire::AckFields fields = receiver.take_ack(path);
     fields.synced = sync_told_until_ = first_unsynced();
+    fields.clock_ms = wall_clock_ms();
     fields.is_store_failing = context.store.is_failing() ? 1 : 0;
-    const wire::Leg leg = origin->leg(object_bytes(fields));
+    if (hop == nullptr) {
+        context.counters.bundle_drops[BundleDrop::no_route].add();
+        return;
+    }
+    const wire::Leg leg = path == 0 ? origin->leg(object_bytes(fields))
+                                    : leg_along({way.data(), way.size()}, object_bytes(fields));
     LaneScheduler& lane_scheduler = inbound_flows_.lane_scheduler_;
     lane_scheduler.send_urgently(
-        context.table->find_hop(origin->first_hop())->lane_for(label_.shard),
+        hop->lane_for(label_.shard),
         lane_scheduler.wrap({wire::BundleKind::ack, context.settings.run, label_}, {&leg, 1}, {}));
 }
 
@@ -148,8 +174,9 @@ InboundFlows::InboundFlows(Context& context, Fanout& fanout, LaneScheduler& lane
               context.memory.nodes()),
       flows_(context.memory.nodes()) {}
 
-void InboundFlows::on_leg(const wire::BundleHeader& header, const wire::DataFields& fields,
+void InboundFlows::on_leg(const wire::BundleHeader& header, const wire::DataLeg& leg,
                           BufferRef payload, BufferRef losses) {
+    const wire::DataFields& fields = leg.fields;
     const FlowKey key{header.source, header.label()};
     const Destination* origin = context_.table->find(header.source);
     if (origin == nullptr || (flows_.size() >= flows_max && !flows_.contains(key))) {
@@ -157,6 +184,9 @@ void InboundFlows::on_leg(const wire::BundleHeader& header, const wire::DataFiel
         return;
     }
     Flow& flow = flows_.try_emplace(key, *this, *origin, key.label).first->second;
+    if (fields.path != 0) {
+        flow.learn_way_back(leg, header.source);
+    }
     if (header.prefix.kind == wire::BundleKind::probe) {
         flow.receiver.on_probe(fields, context_.now);
     } else {

@@ -15,7 +15,7 @@ public:
     InboundFlows(Context& context, Fanout& fanout, LaneScheduler& lane_scheduler);
 
     /// For a data bundle or a probe whose leg ends here.
-    void on_leg(const wire::BundleHeader& header, const wire::DataFields& fields, BufferRef payload,
+    void on_leg(const wire::BundleHeader& header, const wire::DataLeg& leg, BufferRef payload,
                 BufferRef losses);
     void find_arrivals(command::FindArrivals& find) const;
     void on_new_table();
@@ -44,6 +44,7 @@ private:
         std::size_t before_checkpoint = 0;
 
         /// True while any of its frames have yet to reach their subscriptions.
+        void learn_way_back(const wire::DataLeg& leg, wire::RunId source);
         bool is_delivering() const;
         void on_new_table() { durables_.wake(); }
 
@@ -53,9 +54,15 @@ private:
         bool deliver_gap(const FlowReceiver::Ready& ready, const Provenance& provenance);
         bool would_overtake_earlier_run() const;
         std::uint64_t first_unsynced() const;
-        void acknowledge();
+        void acknowledge(std::size_t path);
         std::uint64_t waiting_topics();
 
+        struct Way {
+            std::uint64_t transmission = 0; // That told of it.
+            boost::container::static_vector<wire::RunId, wire::waypoints_max + 1> hops;
+        };
+
+        std::array<Way, wire::paths_max> ways_back_; // Of the spares.
         InboundFlows& inbound_flows_;
         wire::FlowLabel label_;
         NodeName origin_name_;

@@ -11,33 +11,37 @@ constexpr std::size_t piece_bytes_min = 4 * kib;
 constexpr std::size_t urgent_max = 4096;
 constexpr std::size_t control_records_max = 256;
 constexpr int heartbeats_per_timeout = 4;
+/// How much may wait in the send queue, at the path's rate. The stream has less.
+constexpr Seconds waiting_time{0.04};
+constexpr Work zstd_work_per_byte = 5;
 
 /// A hold lapses unless echoes renew it, so a lost release cannot stop a lane.
 constexpr Duration hold_lease = std::chrono::seconds(1);
-constexpr wire::BundlePrefix heartbeat{.header_bytes = sizeof(wire::BundlePrefix),
-                                       .kind = wire::BundleKind::heartbeat};
+constexpr wire::BundlePrefix greeting{0, sizeof greeting, wire::BundleKind::heartbeat};
+constexpr wire::BundlePrefix heartbeat{0, sizeof heartbeat, wire::BundleKind::heartbeat,
+                                       wire::BundlePrefix::answer};
 
 } // namespace
 
 Lane::Lane(Pipeline& pipeline, TaskId id, std::unique_ptr<nic::Stream> stream,
-           std::unique_ptr<ByteStream> session)
+           std::unique_ptr<ByteStream> session, std::unique_ptr<Compressor> compressor)
     : Task(pipeline, id), stream_(std::move(stream)), session_(std::move(session)),
-      top_(session_ ? *session_ : *stream_), urgent_(context().memory.nodes()),
-      send_queue_(context().memory.nodes()) {
+      top_(session_ ? *session_ : *stream_), compressor_(std::move(compressor)),
+      urgent_(context().memory.nodes()), send_queue_(context().memory.nodes()) {
     counters_.overdue_at.set(never.time_since_epoch().count());
 }
 
 void Lane::start() {
     pipeline().add_lane(*this);
-    last_heard_ = context().now;
-    unwritten_[0] = object_bytes(heartbeat);
+    set_asked_at(context().now);
+    unwritten_[0] = object_bytes(greeting);
     stream_->narrow();
     if (!session_) {
         stream_->deliver_to(reader_);
     }
     stream_->start(*this);
     footprint_.set(sizeof *this + (session_ ? tls::Session::memory_bytes : 0) +
-                   stream_->narrow_bytes());
+                   (compressor_ ? compressor_->memory_bytes() : 0) + stream_->narrow_bytes());
 }
 
 void Lane::serve() {
@@ -51,22 +55,35 @@ void Lane::serve() {
     }
 }
 
-// Heartbeats travel in the stream, behind the data. A stream that passes small packets and drops
+void Lane::set_asked_at(Time time) {
+    asked_at_ = time;
+    const Duration allowed = context().settings.link_timeout * 5 / 8 + patience_;
+    counters_.overdue_at.set((time == never ? never : time + allowed).time_since_epoch().count());
+}
+
+// Answers travel in the stream, behind the data. A stream that passes small packets and drops
 // large ones therefore falls silent, as it should.
 void Lane::tick() {
     const Context& worker = context();
     if (!footprint_.is_busy(worker.now)) {
         footprint_.try_to_narrow();
     }
-    if (worker.now - last_heard_ > worker.settings.link_timeout + patience_) {
+    const bool is_writing = !unwritten_[0].empty() || !unwritten_[1].empty();
+    if (std::exchange(has_written_, false) || is_writing) {
+        waiting_bytes_max_ =
+            static_cast<std::size_t>(stream_->follow_rate() * waiting_time.count());
+    }
+    if (is_writing && asked_at_ == never) {
+        set_asked_at(worker.now);
+    }
+    if (asked_at_ < worker.now - worker.settings.link_timeout - patience_) {
         close(is_up_ ? "silent for link_timeout_ms" : "nothing came through");
-    } else if (unwritten_[0].empty() && unwritten_[1].empty() &&
-               worker.now - last_written_ >=
-                   worker.settings.link_timeout / heartbeats_per_timeout) {
+    } else if (!is_writing && answer_owed_since_ <= worker.now - worker.settings.link_timeout /
+                                                                     heartbeats_per_timeout) {
         unwritten_[0] = object_bytes(heartbeat);
         wake();
-    } else if (!send_queue_.empty()) {
-        wake(); // A hold may have lapsed.
+    } else if (is_writing || !send_queue_.empty()) {
+        wake(); // A hold may have lapsed, or the stream may take more.
     }
 }
 
@@ -109,9 +126,10 @@ std::size_t Lane::receive() {
     }
     if (total > 0) {
         counters_.bytes_received.add(total);
-        last_heard_ = context().now;
-        const Duration allowed = context().settings.link_timeout * 5 / 8 + patience_;
-        counters_.overdue_at.set((last_heard_ + allowed).time_since_epoch().count());
+        set_asked_at(never);
+        if (reader_.take_question()) {
+            answer_owed_since_ = std::min(answer_owed_since_, context().now);
+        }
         if (!std::exchange(is_up_, true)) {
             context().control.notify(notice::LaneUp{id()});
         }
@@ -119,8 +137,33 @@ std::size_t Lane::receive() {
     return total;
 }
 
+/// False if it is dropped.
+bool Lane::expand(wire::Bundle& bundle) {
+    const Slice compressed = std::exchange(bundle.payload, {});
+    const std::optional<std::size_t> size =
+        compressor_ ? Compressor::expanded_size(compressed.bytes) : std::nullopt;
+    BufferRef payload = size ? context().memory.received.allocate(*size) : nullptr;
+    if (!payload || !compressor_->expand(compressed.bytes, payload->extend(*size))) {
+        const BundleDrop reason = size && !payload ? BundleDrop::no_memory : BundleDrop::malformed;
+        context().counters.bundle_drops[reason].add();
+        return false;
+    }
+    context().scheduler.charge(static_cast<Work>(*size));
+    auto prefix = load<wire::BundlePrefix>(bundle.header->data);
+    prefix.payload_bytes = payload->size;
+    prefix.flags &= ~wire::BundlePrefix::compressed;
+    store(bundle.header->data, prefix);
+    bundle.payload = Slice::whole(std::move(payload));
+    return true;
+}
+
 void Lane::on_bundle(wire::Bundle bundle) {
     Context& worker = context();
+    if ((load<wire::BundlePrefix>(bundle.header->data).flags & wire::BundlePrefix::compressed) !=
+            0 &&
+        !expand(bundle)) {
+        return;
+    }
     const auto prefix = load<wire::BundlePrefix>(bundle.header->data);
     const auto stamp =
         ByteReader(bundle.header->bytes().subspan(sizeof prefix)).read<std::uint64_t>();
@@ -136,6 +179,7 @@ void Lane::on_bundle(wire::Bundle bundle) {
         }
     } else if (prefix.kind != wire::BundleKind::echo_reply) {
         counters_.payload_received.add(prefix.payload_bytes);
+        counters_.flow_bundles.add();
         worker.last_frames_at = worker.now;
         pipeline().on_arrival(std::move(bundle));
     } else if (const Time sent_at{Duration(stamp)};
@@ -175,6 +219,7 @@ void Lane::queue_urgently(wire::Bundle bundle) {
 
 void Lane::on_transmit(unsigned from, message::Transmit&& transmit) {
     if (transmit.is_urgent) {
+        counters_.flow_bundles.add();
         queue_urgently(std::move(transmit.bundle));
     } else {
         auto place = send_queue_.end();
@@ -182,8 +227,9 @@ void Lane::on_transmit(unsigned from, message::Transmit&& transmit) {
                std::prev(place)->passes_left > 0) {
             --(--place)->passes_left;
         }
-        send_queue_.insert(place, {from, std::move(transmit.bundle), context().now,
-                                   transmit.is_telemetry ? 0 : telemetry_per_bulk});
+        send_queue_.insert(place,
+                           {from, std::move(transmit.bundle), context().now,
+                            transmit.is_telemetry ? 0 : telemetry_per_bulk, transmit.is_telemetry});
     }
     wake();
 }
@@ -213,35 +259,70 @@ routing::LaneTotals Lane::totals() const {
     const Counters& c = counters_;
     return {c.bytes_sent.get(),       c.bytes_received.get(), c.payload_sent.get(),
             c.payload_received.get(), c.packets_sent.get(),   c.packets_lost.get(),
-            c.bundles_sent.get(),     c.waited_ns.get(),      c.backlog.get()};
+            c.bundles_sent.get(),     c.waited_ns.get(),      c.backlog.get(),
+            c.flow_bundles.get(),     c.bulk_sent.get()};
+}
+
+void Lane::take_queued(Time held_until) {
+    Context& worker = context();
+    Queued next = std::move(send_queue_.front());
+    send_queue_.pop_front();
+    leaving_ = std::move(next.bundle);
+    worker.last_frames_at = worker.now;
+    counters_.bundles_sent.add();
+    counters_.flow_bundles.add();
+    counters_.payload_sent.add(leaving_.payload.bytes.size());
+    counters_.waited_ns.add((worker.now - std::max(next.queued_at, held_until)) /
+                            std::chrono::nanoseconds(1));
+    counters_.bulk_sent.add(next.is_telemetry ? 0 : leaving_.payload.bytes.size());
+    leaving_from_ = next.from;
+    if (!next.from) {
+        assert(control_records_queued_ > 0);
+        --control_records_queued_;
+    }
+}
+
+// Behind a bundle that takes long, the next is chosen as late as possible, and so is fresher.
+void Lane::make_room() {
+    if (leaving_from_ && unwritten_[1].size() <= waiting_bytes_max_) {
+        context().mailbox.post(*std::exchange(leaving_from_, std::nullopt),
+                               message::Transmitted{id(), waiting_bytes_max_});
+    }
+}
+
+void Lane::compress_leaving() {
+    context().scheduler.charge(zstd_work_per_byte *
+                               static_cast<Work>(leaving_.payload.bytes.size()));
+    if (const Bytes compressed = compressor_->compress(leaving_.payload.bytes);
+        !compressed.empty()) {
+        auto prefix = load<wire::BundlePrefix>(leaving_.header->data);
+        prefix.payload_bytes = static_cast<std::uint32_t>(compressed.size());
+        prefix.flags |= wire::BundlePrefix::compressed;
+        store(leaving_.header->data, prefix);
+        leaving_.payload = {nullptr, compressed};
+    }
 }
 
 bool Lane::take_next() {
-    Context& worker = context();
+    const Time now = context().now;
     const Time held_until = std::max(own_hold_until_, peer_hold_until_);
     if (!urgent_.empty()) {
         leaving_ = std::move(urgent_.front());
         urgent_.pop_front();
-    } else if (!send_queue_.empty() && worker.now >= held_until) {
-        Queued next = std::move(send_queue_.front());
-        send_queue_.pop_front();
-        leaving_ = std::move(next.bundle);
-        worker.last_frames_at = worker.now;
-        counters_.bundles_sent.add();
-        counters_.payload_sent.add(leaving_.payload.bytes.size());
-        counters_.waited_ns.add((worker.now - std::max(next.queued_at, held_until)) /
-                                std::chrono::nanoseconds(1));
-        if (next.from) {
-            worker.mailbox.post(*next.from, message::Transmitted{id()});
-        } else {
-            assert(control_records_queued_ > 0);
-            --control_records_queued_;
-        }
+    } else if (!send_queue_.empty() && now >= held_until) {
+        take_queued(held_until);
     } else {
         leaving_ = {};
         return false;
     }
+    if (asked_at_ == never && load<wire::BundlePrefix>(leaving_.header->data).wants_answer()) {
+        set_asked_at(now);
+    }
+    if (compressor_) {
+        compress_leaving();
+    }
     unwritten_ = {leaving_.header->bytes(), leaving_.payload.bytes};
+    make_room();
     return true;
 }
 
@@ -249,7 +330,7 @@ bool Lane::take_next() {
 // empty, or memory that is short.
 bool Lane::is_worth_lending(const Slice& payload) const {
     const Memory& memory = context().memory;
-    return 4 * payload.bytes.size() >= payload.buffer->capacity &&
+    return payload.buffer && 4 * payload.bytes.size() >= payload.buffer->capacity &&
            !memory.published.is_fuller_than(50) && !memory.received.is_fuller_than(50);
 }
 
@@ -270,11 +351,13 @@ std::size_t Lane::transmit() {
         }
         part = part.subspan(count);
         total += count;
+        make_room();
     }
     if (total > 0) {
         top_.flush();
         counters_.bytes_sent.add(total);
-        last_written_ = context().now;
+        has_written_ = true;
+        answer_owed_since_ = never;
     }
     return total;
 }

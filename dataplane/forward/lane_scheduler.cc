@@ -16,12 +16,12 @@ LaneScheduler::Share* LaneScheduler::LaneState::ahead_of(wire::FlowLabel label) 
 
 bool LaneScheduler::has_room(LaneRef lane, wire::FlowLabel label) {
     LaneState& state = state_of(lane);
-    return state.committed < context_.settings.prefetch_bundles && state.ahead_of(label) == nullptr;
+    return state.has_room(context_.settings.prefetch_bundles) && state.ahead_of(label) == nullptr;
 }
 
 bool LaneScheduler::has_room(LaneRef lane, wire::FlowLabel label, Job& job) {
     LaneState& state = state_of(lane);
-    if (state.committed < context_.settings.prefetch_bundles) {
+    if (state.has_room(context_.settings.prefetch_bundles)) {
         Share* ahead = state.ahead_of(label);
         if (ahead == nullptr) {
             job.stop_waiting();
@@ -74,8 +74,9 @@ void LaneScheduler::send(LaneRef lane, wire::FlowLabel label, wire::Bundle bundl
     line.recent_bytes += bytes;
     line.turn = share.clock + bytes * (is_telemetry ? 1 : telemetry_per_bulk);
 
-    assert(state.committed < context_.settings.prefetch_bundles); // has_room() came first.
+    assert(state.has_room(context_.settings.prefetch_bundles)); // has_room() came first.
     ++state.committed;
+    state.largest_bytes = std::max(bytes, state.largest_bytes - state.largest_bytes / 8);
     context_.mailbox.post(lane.worker,
                           message::Transmit{lane.id, std::move(bundle), false, is_telemetry});
 }
@@ -90,8 +91,10 @@ void LaneScheduler::send_urgently(LaneRef lane, wire::Bundle bundle) {
 
 void LaneScheduler::on_transmitted(const message::Transmitted& transmitted) {
     if (const auto found = lanes_.find(transmitted.lane); found != lanes_.end()) {
-        found->second.committed -= found->second.committed > 0 ? 1 : 0;
-        for (auto& [tenant, share] : found->second.shares) {
+        LaneState& state = found->second;
+        state.committed -= state.committed > 0 ? 1 : 0;
+        state.bytes_max = transmitted.waiting_bytes_max;
+        for (auto& [tenant, share] : state.shares) {
             share.telemetry.waiting.wake_all();
             share.bulk.waiting.wake_all();
         }

@@ -5,7 +5,8 @@
 namespace trunkline::dataplane {
 
 /// Decides which of this worker's flows sends next on a lane, whichever worker owns the lane. A
-/// job calls has_room(), wrap() and send(). Up to `prefetch_bundles` may wait in each send queue.
+/// job calls has_room(), wrap() and send(). Up to `prefetch_bundles` may wait in each send queue,
+/// and fewer on a slow lane.
 ///
 /// A full lane is shared by start-time fair queueing: equally in bytes between tenants, and within
 /// a tenant's part as `telemetry_per_bulk` says.
@@ -60,7 +61,16 @@ private:
         /// The waiting share that goes before this label, or null.
         Share* ahead_of(wire::FlowLabel label);
 
+        /// By count, so that room comes one bundle at a time, and every tenant has one ready for
+        /// it.
+        bool has_room(std::size_t bundles_max) const {
+            return committed == 0 ||
+                   (committed < bundles_max && (committed + 1) * largest_bytes <= bytes_max);
+        }
+
         std::size_t committed = 0;
+        std::size_t largest_bytes = 0; // Of recent bundles.
+        std::size_t bytes_max = SIZE_MAX;
         bool is_in_table = true;
         std::uint64_t clock = 0; // The turn of the last bundle sent.
         std::pmr::map<TenantId, Share> shares;

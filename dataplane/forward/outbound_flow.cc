@@ -9,19 +9,39 @@ constexpr std::size_t queued_bytes_max = 8 * mib;
 /// How long a bundle waits for a flow that shares it, beyond two of that flow's round trips.
 constexpr Duration companion_patience = std::chrono::milliseconds(100);
 
-/// As the lanes weigh them.
-std::size_t weight_of(wire::FlowLabel label) {
-    return label.tier == wire::Tier::telemetry ? telemetry_per_bulk : 1;
-}
-
 } // namespace
 
-OutboundFlow::FlowGroup::FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
-                                   wire::FlowLabel flow_label)
+FlowGroup::FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
+                     wire::FlowLabel flow_label)
     : context(worker), lane_scheduler(scheduler), origin(origin_job), label(flow_label),
       account(worker.accounts[label.tenant]), flows(worker.memory.nodes()),
       companions(worker.memory.nodes()), legs(worker.memory.nodes()),
       fields(worker.memory.nodes()) {}
+
+// Telemetry weighs in a window as it does on a lane.
+FlowPath::Shape FlowGroup::shape_of(std::span<const wire::RunId> path, Duration round_trip) const {
+    return {path.size() > 1, label.tier == wire::Tier::telemetry ? telemetry_per_bulk : 1,
+            round_trip};
+}
+
+Bytes FlowGroup::encode(const wire::DataLeg& leg) {
+    fields.resize(leg.size());
+    leg.write(fields.data());
+    return fields;
+}
+
+bool FlowGroup::send(LaneRef lane, const FlowSender::Departure& departure,
+                     std::span<const wire::Leg> its_legs) {
+    wire::Bundle bundle =
+        lane_scheduler.wrap({departure.kind, context.settings.run, label, departure.flags},
+                            its_legs, departure.payload);
+    if (!bundle.header) {
+        return false;
+    }
+    lane_scheduler.send(lane, label, std::move(bundle));
+    origin.wake();
+    return true;
+}
 
 OutboundFlow::OutboundFlow(FlowGroup& group, const Destination& destination)
     : Job(group.context.scheduler), sender(group.context.now, group.context.memory.nodes()),
@@ -30,7 +50,8 @@ OutboundFlow::OutboundFlow(FlowGroup& group, const Destination& destination)
       queue_(group.context.memory.nodes()), unacknowledged_(group.context.memory.nodes()),
       unsynced_(group.context.memory.nodes()) {
     begin_stream();
-    sender.on_path_change(destination.path.size() > 1, weight_of(group_.label));
+    sender.on_path_change(group_.shape_of(destination.path, destination.round_trip));
+    follow_spares();
 }
 
 // What is recalled comes again behind newer batches of other topics, so those need another stream.
@@ -45,21 +66,30 @@ void OutboundFlow::follow(const Destination& destination) {
     const std::uint16_t shard = group_.label.shard;
     const bool has_same_lanes =
         hop != nullptr && hop_ != nullptr && hop->lane_for(shard) == hop_->lane_for(shard) &&
-        std::ranges::mismatch(hop_->spares(), hop->spares()).in1 == hop_->spares().end();
+        (!sender.may_reorder() ||
+         std::ranges::mismatch(hop_->spares(), hop->spares()).in1 == hop_->spares().end());
     if (!has_same_lanes || destination.path != destination_->path) {
-        sender.on_path_change(destination.path.size() > 1, weight_of(group_.label));
+        sender.on_path_change(group_.shape_of(destination.path, destination.round_trip));
     }
     destination_ = &destination;
     hop_ = hop;
+    follow_spares();
     wake();
+}
+
+void OutboundFlow::follow_spares() {
+    sender.set_hedging(group_.context.table->hedges && !destination_->spares.empty());
+    for (SpareSender& spare : spares_) {
+        spare.follow(*destination_);
+    }
 }
 
 Reach OutboundFlow::reach() const {
     const Context& context = group_.context;
     const Duration patience =
         std::max(context.settings.session_wait, context.settings.link_timeout);
-    const bool is_ignored = (!is_empty() || sender.has_untold_losses()) &&
-                            sender.unanswered_since() < context.now - patience;
+    const bool is_ignored =
+        (!is_empty() || sender.has_untold_losses()) && sender.is_ignored(context.now, patience);
     return std::max(destination_->reach, is_ignored ? Reach::unreachable : Reach::routed);
 }
 
@@ -69,7 +99,7 @@ bool OutboundFlow::is_full() const {
         return true;
     }
     if (hop_ != nullptr || waits_for_nobody(group_.label, *destination_)) {
-        return sender.is_backed_up();
+        return sender.is_backed_up(group_.context.now);
     }
     // Flows without a route may fill half of the tenant's memory; the rest is for those that can
     // move. Their batches may be another worker's, whose news comes a tick late.
@@ -105,6 +135,28 @@ void OutboundFlow::push(const Batch& batch, BatchInfo info) {
     sent.frames.add(batch.frames);
     sent.bytes.add(batch.body_bytes);
     wake();
+}
+
+void OutboundFlow::push_live(const Batch& batch, BatchInfo info) {
+    if (!batch.can_expire) [[likely]] {
+        return push(batch, info);
+    }
+    const std::uint64_t arrival_ms =
+        wall_clock_ms() + sender.transit() / std::chrono::milliseconds(1);
+    Picks live(group_.context.memory.nodes());
+    batch.for_each_frame([&](const wire::Frame& frame, Stretch one) {
+        if (!frame.can_expire() || frame.expires_at_ms() > arrival_ms) {
+            live.pick(one);
+        }
+    });
+    const Batch rest = live.empty() ? Batch{}
+                       : live.frames() == batch.frames
+                           ? batch
+                           : batch.narrow(live, group_.account->published).value_or(batch);
+    group_.context.counters.frame_drops[FrameDrop::expired].add(batch.frames - rest.frames);
+    if (rest.buffer) {
+        push(rest, info);
+    }
 }
 
 void OutboundFlow::queue(Batch batch, Batch essential, Losses loss, BatchInfo info) {
@@ -147,7 +199,7 @@ void OutboundFlow::drain_queue() {
         const ShedQueue::Entry entry = queue_.pop();
         sender.skip(entry.lost_before);
         if (entry.batch.buffer) {
-            push(entry.batch, entry.info);
+            push_live(entry.batch, entry.info);
         }
         group_.origin.wake();
     }
@@ -176,6 +228,14 @@ OutboundFlow::SentList OutboundFlow::settle(const wire::AckFields& ack) {
     while (!unsynced_.empty() && unsynced_.front().end_sequence <= ack.synced) {
         unsynced_bytes_ -= unsynced_.front().memory_bytes();
         settled.splice(settled.end(), unsynced_, unsynced_.begin());
+    }
+    if (ack.path != FlowSender::route) {
+        ShardTraffic& traffic = (*destination_->traffic)[group_.label.shard];
+        traffic.copies_arrived.add(ack.arrivals);
+        traffic.copies_won.add(ack.firsts);
+        if (ack.firsts > 0) {
+            traffic.copy_won_at_ns.set(group_.context.now.time_since_epoch().count());
+        }
     }
     is_store_failing_ = ack.is_store_failing != 0;
     sender.await_sync(!unsynced_.empty());
@@ -211,10 +271,13 @@ void OutboundFlow::run() {
             break;
         }
     }
-    if (!waits_for_lane) {
-        stop_waiting();
-    }
+    waits_for_lane ? sender.on_blocked(group_.context.now) : stop_waiting();
     group_.companions.clear();
+    for (SpareSender& spare : spares_) {
+        if (spare.has_path() && sender.wants_spares(group_.context.now)) {
+            spare.wake();
+        }
+    }
 }
 
 // Waiting for a slower flow costs no throughput, since publishers go at the slowest one's pace
@@ -251,14 +314,15 @@ bool OutboundFlow::gather_companions() {
 }
 
 // Spares are used on direct paths only. Through relays a flow needs its order to tell loss quickly.
+// Telemetry would only grow older in more queues.
 std::optional<LaneRef> OutboundFlow::choose_lane() {
     const LaneRef own = hop_->lane_for(group_.label.shard);
     if (group_.lane_scheduler.has_room(own, group_.label, *this)) {
         return own;
     }
     const auto& [flow, departure] = group_.companions.front();
-    if (destination_->path.size() == 1 && group_.companions.size() == 1 &&
-        departure.kind == wire::BundleKind::data) {
+    if (destination_->path.size() == 1 && group_.label.tier != wire::Tier::telemetry &&
+        group_.companions.size() == 1 && departure.kind == wire::BundleKind::data) {
         for (const LaneRef spare : hop_->spares()) {
             if (group_.lane_scheduler.has_room(spare, group_.label)) {
                 sender.expect_reordering();
@@ -278,18 +342,11 @@ bool OutboundFlow::send(LaneRef lane) {
     }
     const FlowSender::Departure& first = group_.companions.front().second;
     if (!first.losses.empty()) { // Then it has no payload, and so no companions.
-        wire::DataFields fields = first.fields;
-        fields.losses_offset = sizeof fields;
-        group_.fields.resize(sizeof fields + first.losses.size());
-        store(store(group_.fields.data(), fields), first.losses);
-        group_.legs.front().fields = group_.fields;
+        group_.legs.front().fields = group_.encode({first.fields, {}, first.losses});
     }
-    wire::Bundle bundle = group_.lane_scheduler.wrap(
-        {first.kind, context.settings.run, group_.label, first.flags}, group_.legs, first.payload);
-    if (!bundle.header) {
+    if (!group_.send(lane, first, group_.legs)) {
         return false;
     }
-    group_.lane_scheduler.send(lane, group_.label, std::move(bundle));
     for (const auto& [flow, departure] : group_.companions) {
         flow->sender.commit(departure, context.now);
         if (flow != this) {
@@ -299,7 +356,6 @@ bool OutboundFlow::send(LaneRef lane) {
     if (first.is_resend) {
         (*destination_->traffic)[group_.label.shard].bundles_resent.add();
     }
-    group_.origin.wake();
     return true;
 }
 

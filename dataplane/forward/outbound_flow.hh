@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dataplane/forward/lane_scheduler.hh"
 #include "dataplane/forward/shed_queue.hh"
+#include "dataplane/forward/spare_sender.hh"
 
 namespace trunkline::dataplane {
 
@@ -14,24 +14,6 @@ inline bool waits_for_nobody(wire::FlowLabel label, const Destination& destinati
 /// hold as one, with a leg for each.
 class OutboundFlow final : public Job {
 public:
-    /// The flows of one label, one for each destination, and what they share.
-    struct FlowGroup {
-        FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
-                  wire::FlowLabel flow_label);
-
-        Context& context;
-        LaneScheduler& lane_scheduler;
-        Job& origin; // Woken when a flow has room again.
-        wire::FlowLabel label;
-        AccountUse account;
-        std::pmr::map<wire::RunId, OutboundFlow> flows;
-
-        // Scratch space for the bundle being sent.
-        std::pmr::vector<std::pair<OutboundFlow*, FlowSender::Departure>> companions;
-        std::pmr::vector<wire::Leg> legs;
-        std::pmr::vector<std::byte> fields;
-    };
-
     /// A batch that may not be shed, until its destination is sure to keep it.
     struct Sent {
         Batch batch; // Null for a gap.
@@ -58,6 +40,8 @@ public:
     /// If it does not take a batch at once, the batch must be queued or skipped.
     bool takes_at_once() const { return queue_.is_empty() && !is_full(); }
     void push(const Batch& batch, BatchInfo info);
+    /// The same for a batch's first send, without the frames that would expire on the way.
+    void push_live(const Batch& batch, BatchInfo info);
     /// `essential` is what is left of the batch if it is shed, and `loss` is what is not.
     void queue(Batch batch, Batch essential, Losses loss, BatchInfo info);
     void skip(const Losses& losses);
@@ -101,16 +85,44 @@ private:
     bool gather_companions();
     std::optional<LaneRef> choose_lane();
     bool send(LaneRef lane);
+    void follow_spares();
 
     FlowGroup& group_;
     const Destination* destination_;
     const Hop* hop_;
+    std::array<SpareSender, wire::paths_max - 1> spares_{
+        {{group_, sender, 1}, {group_, sender, 2}}};
     ShedQueue queue_;
     SentList unacknowledged_;
     SentList unsynced_;
     std::size_t unsynced_bytes_ = 0;
     bool is_store_failing_ = false;
     std::uint64_t stream_ = 0;
+};
+
+/// The flows of one label, one for each destination, and what they share.
+struct FlowGroup {
+    FlowGroup(Context& worker, LaneScheduler& scheduler, Job& origin_job,
+              wire::FlowLabel flow_label);
+
+    FlowPath::Shape shape_of(std::span<const wire::RunId> path, Duration round_trip) const;
+    /// The result lasts until the next call.
+    Bytes encode(const wire::DataLeg& leg);
+    /// On a lane that has room. False if there is no memory for the header.
+    bool send(LaneRef lane, const FlowSender::Departure& departure,
+              std::span<const wire::Leg> its_legs);
+
+    Context& context;
+    LaneScheduler& lane_scheduler;
+    Job& origin; // Woken when a flow has room again.
+    wire::FlowLabel label;
+    AccountUse account;
+    std::pmr::map<wire::RunId, OutboundFlow> flows;
+
+    // Scratch space for the bundle being sent.
+    std::pmr::vector<std::pair<OutboundFlow*, FlowSender::Departure>> companions;
+    std::pmr::vector<wire::Leg> legs;
+    std::pmr::vector<std::byte> fields;
 };
 
 } // namespace trunkline::dataplane

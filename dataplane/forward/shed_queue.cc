@@ -3,7 +3,10 @@
 namespace trunkline::dataplane {
 namespace {
 
+/// A burst may take this long to leave. A queue that outlasts it is overloaded, and then waiting
+/// gains nothing but age.
 constexpr Duration fresh_for = std::chrono::seconds(1);
+constexpr Duration fresh_under_overload = std::chrono::milliseconds(100);
 constexpr std::size_t essential_bytes_max = 256 * kib;
 
 std::size_t memory_of(const Batch& batch) {
@@ -18,6 +21,9 @@ void ShedQueue::count(const Entry& entry, int sign) {
 }
 
 void ShedQueue::push(Batch batch, Batch essential, Losses loss, BatchInfo info, Time now) {
+    if (entries_.empty() && now - shed_at_ > fresh_for) {
+        busy_since_ = now;
+    }
     entries_.push_back(
         {std::move(batch), std::move(essential), std::move(loss), info, now, take_skipped()});
     count(entries_.back(), 1);
@@ -36,13 +42,18 @@ ShedQueue::Entry ShedQueue::pop() {
 // only when it is stale and there is no room at all.
 std::uint64_t ShedQueue::shed(std::size_t bytes_max, Time now) {
     std::uint64_t frames = 0;
+    const bool is_overloaded = now - busy_since_ > fresh_for;
+    const std::size_t mean_bytes = memory_bytes_ / std::max<std::size_t>(entries_.size(), 1);
     for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-        const bool is_fresh = now - entry->queued_at <= fresh_for;
-        if (std::next(entry) == entries_.end() ? is_fresh || bytes_max > 0
-                                               : is_fresh && memory_bytes_ <= bytes_max) {
+        const Duration age = now - entry->queued_at;
+        const bool must_go = age > fresh_for || memory_bytes_ > bytes_max;
+        if (std::next(entry) == entries_.end()
+                ? age <= fresh_for || bytes_max > 0
+                : !must_go && (!is_overloaded || age <= fresh_under_overload)) {
             break;
         }
-        if (entry->loss.frames == 0) {
+        // Readings among pictures are not what overloads the path.
+        if (entry->loss.frames == 0 || (!must_go && 4 * memory_of(entry->batch) < mean_bytes)) {
             continue;
         }
         frames += entry->loss.frames;
@@ -56,6 +67,7 @@ std::uint64_t ShedQueue::shed(std::size_t bytes_max, Time now) {
             entries_.erase(std::prev(entry));
         }
     }
+    shed_at_ = frames > 0 ? now : shed_at_;
     return frames;
 }
 

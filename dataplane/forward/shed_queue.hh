@@ -43,6 +43,8 @@ private:
     std::size_t memory_bytes_ = 0;
     std::size_t essential_bytes_ = 0;
     Losses skipped_;
+    Time busy_since_{}; // It has not been empty since, unless shedding made it so.
+    Time shed_at_{};
 };
 
 } // namespace trunkline::dataplane

@@ -42,12 +42,26 @@ struct Hop {
     std::span<const LaneRef> spares() const { return std::span(lanes).subspan(base_lanes); }
 };
 
+/// As it leaves for the first of `hops`, the last of which is its destination.
+inline wire::Leg leg_along(std::span<const wire::RunId> hops, Bytes fields) {
+    const auto waypoints = hops.subspan(1, std::max<std::size_t>(hops.size(), 2) - 2);
+    return {hops.back(), fields, std::as_bytes(waypoints), wire::LegHeader::source_routed};
+}
+
+/// Another path to a destination, for copies.
+struct Spare {
+    std::vector<wire::RunId> path;
+    std::vector<wire::RunId> way_back; // Its relays, last first.
+    Duration round_trip{};
+};
+
 struct Destination {
     wire::RunId run = 0;
     NodeName name;
     bool is_in_our_region = false;
     Reach reach = Reach::interrupted;
     std::vector<wire::RunId> path; // From the first hop to `run`. Empty unless routed.
+    std::vector<Spare> spares;     // Fewer than wire::paths_max.
     bool is_source_routed = false;
     bool sheds = false;       // A link on the path is set to slow no publisher.
     bool is_draining = false; // Its publishers are moving to other gateways.
@@ -64,12 +78,7 @@ struct Destination {
 
     /// As it leaves for the first hop.
     wire::Leg leg(Bytes fields) const {
-        if (!is_source_routed) {
-            return {run, fields};
-        }
-        const auto waypoints =
-            std::span(path).subspan(1, std::max<std::size_t>(path.size(), 2) - 2);
-        return {run, fields, std::as_bytes(waypoints), wire::LegHeader::source_routed};
+        return is_source_routed ? leg_along(path, fields) : wire::Leg{run, fields};
     }
 };
 
@@ -113,6 +122,8 @@ struct ForwardingTable {
     /// Null until those of the last run are in force.
     std::shared_ptr<const Durables> durables = std::make_shared<Durables>();
     bool has_durables = false; // Here, or at any destination.
+    bool hedges = false;
+    std::vector<std::string> twin_topics;
 
     const Hop* find_hop(wire::RunId run) const { return find_in(hops, run); }
     const Destination* find(wire::RunId run) const { return find_in(destinations, run); }

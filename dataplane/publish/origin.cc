@@ -23,6 +23,15 @@ bool is_joinable(const PublisherQueues::Request& request) {
     return batch.buffer->size <= joinable_bytes_max && !batch.is_traced && !batch.is_chain();
 }
 
+bool has_any_of(const Batch& batch, const std::vector<std::string>& wildcards) {
+    bool has = false;
+    for (const std::string& wildcard : wildcards) {
+        batch.for_each_span(
+            [&](const Batch::Span& span) { has = has || wire::matches(wildcard, span.topic); });
+    }
+    return has;
+}
+
 } // namespace
 
 Origin::Origin(Context& context, Fanout& fanout, Queues& retained, LaneScheduler& lane_scheduler,
@@ -219,6 +228,7 @@ std::size_t Origin::dispatch() {
         survey_.recipients().empty()) {
         context_.counters.frame_drops[FrameDrop::no_subscriber].add(batch_.frames);
     }
+    const bool is_twin = has_any_of(batch_, context_.table->twin_topics);
     std::size_t slowest = wire::payload_bytes_max;
     std::size_t fastest = 0;
     for (Recipient& recipient : survey_.recipients()) {
@@ -236,8 +246,9 @@ std::size_t Origin::dispatch() {
         const std::uint8_t keeping = recipient.is_durable   ? wire::DataFields::wants_sync
                                      : destination->is_heir ? wire::DataFields::not_for_durables
                                                             : 0;
-        const BatchInfo info{ordinal_ + 1, sealed_at,     policy, recipient.interests_version,
-                             publisher,    recipient.run, keeping};
+        BatchInfo info{ordinal_ + 1, sealed_at,     policy, recipient.interests_version,
+                       publisher,    recipient.run, keeping};
+        info.is_twin = is_twin;
         if (spools_.divert(batch_, recipient, flow, info)) {
             offer(recipient, flow, info);
         }
@@ -261,11 +272,11 @@ void Origin::offer(Recipient& recipient, OutboundFlow& flow, BatchInfo info) {
     } else if (destination.reach == Reach::abandoned) {
         skip(FrameDrop::given_up);
     } else if (flow.takes_at_once() && spools_.empty()) {
-        flow.push(selection_for(recipient, destination.first_hop()), info);
+        flow.push_live(selection_for(recipient, destination.first_hop()), info);
     } else if (flow.takes_at_once()) {
         // It must not carry frames that this gateway gets from its spool too.
-        flow.push(batch_.narrow(recipient.wanted, group_.account->published).value_or(batch_),
-                  info);
+        flow.push_live(batch_.narrow(recipient.wanted, group_.account->published).value_or(batch_),
+                       info);
     } else {
         queue(recipient, flow, info);
     }
@@ -308,7 +319,7 @@ void Origin::on_ack(wire::RunId destination, const wire::AckFields& ack) {
     using Verdict = FlowSender::Verdict;
     const auto found = group_.flows.find(destination);
     const Verdict verdict = found != group_.flows.end()
-                                ? found->second.sender.on_ack(ack, context_.now)
+                                ? found->second.sender.on_ack(ack, context_.now, wall_clock_ms())
                                 : Verdict::implausible;
     if (verdict == Verdict::implausible) {
         context_.counters.bundle_drops[BundleDrop::unknown_flow].add();

@@ -61,7 +61,7 @@ private:
     Context& context_;
     Fanout& fanout_;
     Queues& retained_;
-    OutboundFlow::FlowGroup group_;
+    FlowGroup group_;
     PublisherQueues queues_;
     std::pmr::list<Request> admitted_;
 

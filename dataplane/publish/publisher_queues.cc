@@ -10,7 +10,7 @@ constexpr auto head_start_bytes = static_cast<std::int64_t>(wire::payload_bytes_
 
 } // namespace
 
-PublisherQueues::PublisherQueues(OutboundFlow::FlowGroup& group)
+PublisherQueues::PublisherQueues(FlowGroup& group)
     : group_(group), context_(group.context), queues_(context_.memory.nodes()),
       lines_(context_.memory.nodes()), matcher_(context_.worker, context_.memory.nodes()) {}
 

@@ -27,7 +27,7 @@ public:
         HoldDepth passed_depth = 0;
     };
 
-    explicit PublisherQueues(OutboundFlow::FlowGroup& group);
+    explicit PublisherQueues(FlowGroup& group);
 
     void push(TaskId publisher, Request request);
     void pass_holds(TaskId publisher);
@@ -91,7 +91,7 @@ private:
                                    const Batch& batch, Budget& budget);
     Request pop(Queue& queue);
 
-    OutboundFlow::FlowGroup& group_;
+    FlowGroup& group_;
     Context& context_;
     std::pmr::map<TaskId, Queue> queues_;
     std::size_t busy_count_ = 0;

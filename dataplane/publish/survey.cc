@@ -2,7 +2,7 @@
 
 namespace trunkline::dataplane {
 
-Survey::Survey(const OutboundFlow::FlowGroup& group)
+Survey::Survey(const FlowGroup& group)
     : group_(group), matcher_(group.context.worker, group.context.memory.nodes()),
       current_(group.context.memory.nodes()), recipients_(group.context.memory.nodes()) {}
 

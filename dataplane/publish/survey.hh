@@ -30,7 +30,7 @@ public:
         Losses unawaited_losses;
     };
 
-    explicit Survey(const OutboundFlow::FlowGroup& group);
+    explicit Survey(const FlowGroup& group);
 
     bool advance(const Batch& batch, Budget& budget);
     std::pmr::list<Recipient>& recipients() { return recipients_; }
@@ -45,7 +45,7 @@ private:
     void tally(const InterestSet::Topic& topic, const InterestSet::Group& group,
                const Matcher::Match* match, Stretch frames);
 
-    const OutboundFlow::FlowGroup& group_;
+    const FlowGroup& group_;
     Matcher matcher_;
     wire::RunId surveyed_ = 0; // With all before it.
     Recipient current_;

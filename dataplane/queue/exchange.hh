@@ -65,7 +65,7 @@ private:
 
         Exchange& exchange_;
         Context& context_;
-        OutboundFlow::FlowGroup group_;
+        FlowGroup group_;
         std::pmr::map<wire::RunId, Outbox> outboxes_;
         WaitList waiting_;
         Time used_at_;

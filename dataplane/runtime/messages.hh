@@ -141,6 +141,7 @@ struct Transmit {
 };
 struct Transmitted {
     TaskId lane;
+    std::size_t waiting_bytes_max; // More would wait too long, at the lane's rate.
 };
 
 /// A lane's worker to the worker of the bundle's shard.

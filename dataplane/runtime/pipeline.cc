@@ -268,7 +268,12 @@ void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg, Buffe
         TenantQuota& quota = context_.accounts[header.tenant].received;
         payload = quota.charge(quota.pool().copy_of(payload->bytes()));
     }
-    const auto [fields, losses] = wire::split_data_fields(leg);
+    const std::optional<wire::DataLeg> data = wire::DataLeg::parse(leg);
+    if (!data) {
+        context_.counters.bundle_drops[BundleDrop::malformed].add();
+        return;
+    }
+    const Bytes losses = data->losses;
     BufferRef own_losses;
     if (!losses.empty()) {
         TenantQuota& quota = context_.accounts[header.tenant].received;
@@ -277,7 +282,7 @@ void Pipeline::end_leg(const wire::BundleView& view, const wire::Leg& leg, Buffe
     if ((!payload && header.prefix.payload_bytes > 0) || (!own_losses && !losses.empty())) {
         context_.counters.bundle_drops[BundleDrop::no_memory].add();
     } else {
-        inbound_flows_.on_leg(header, fields, std::move(payload), std::move(own_losses));
+        inbound_flows_.on_leg(header, *data, std::move(payload), std::move(own_losses));
     }
 }
 

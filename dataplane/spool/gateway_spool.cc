@@ -22,8 +22,7 @@ bool has_all_expired(const Batch& batch) {
 
 } // namespace
 
-GatewaySpool::GatewaySpool(OutboundFlow::FlowGroup& group, LossBook& losses,
-                           const NodeName& gateway)
+GatewaySpool::GatewaySpool(FlowGroup& group, LossBook& losses, const NodeName& gateway)
     : group_(group), context_(group.context), losses_(losses), gateway_(gateway),
       holder_(storage::holder_id(storage::HolderKind::gateway, group.label.tenant,
                                  group.label.shard, gateway.view())),

@@ -24,7 +24,7 @@ public:
         caught_up, // The flow has everything, and the store waits for acknowledgements.
     };
 
-    GatewaySpool(OutboundFlow::FlowGroup& group, LossBook& losses, const NodeName& gateway);
+    GatewaySpool(FlowGroup& group, LossBook& losses, const NodeName& gateway);
 
     const NodeName& gateway() const { return gateway_; }
     Phase phase() const { return phase_; }
@@ -87,7 +87,7 @@ private:
     void note_lost_from(std::uint64_t number);
     void settle(std::uint64_t first, std::uint64_t end);
 
-    OutboundFlow::FlowGroup& group_;
+    FlowGroup& group_;
     Context& context_;
     LossBook& losses_;
     const NodeName gateway_;

@@ -10,7 +10,7 @@ namespace trunkline::dataplane {
 /// One Origin's spools. It moves batches between them and the flows as gateways go and come back.
 class Spools {
 public:
-    Spools(OutboundFlow::FlowGroup& group, LossBook& losses)
+    Spools(FlowGroup& group, LossBook& losses)
         : group_(group), context_(group.context), losses_(losses),
           spools_(context_.memory.nodes()) {}
 
@@ -43,7 +43,7 @@ public:
 
 private:
     struct Entry {
-        Entry(OutboundFlow::FlowGroup& group, LossBook& losses, const NodeName& name)
+        Entry(FlowGroup& group, LossBook& losses, const NodeName& name)
             : spool(group, losses, name) {}
 
         GatewaySpool spool;
@@ -55,7 +55,7 @@ private:
     void recall_if_away(OutboundFlow& flow);
     void follow(Entry& entry);
 
-    OutboundFlow::FlowGroup& group_;
+    FlowGroup& group_;
     Context& context_;
     LossBook& losses_;
     std::pmr::map<std::uint64_t, Entry> spools_; // By the hash of the gateway's name.

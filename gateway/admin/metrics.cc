@@ -195,6 +195,15 @@ void add_traffic(Metrics& metrics, const Status::Traffic& traffic, std::size_t o
         metrics.add("flow_bundles_resent_total",
                     "Bundles sent again after a loss or a change of path.", labels,
                     counters.bundles_resent.get());
+        for (const auto& [stage, copies] : {std::pair{"sent", &counters.copies_sent},
+                                            {"arrived", &counters.copies_arrived},
+                                            {"won", &counters.copies_won}}) {
+            metrics.add("flow_copies_total",
+                        "Bundles on a spare path, as hedges or twins. One that won came first.",
+                        labels + Labels{{"stage", stage}}, copies->get());
+        }
+        metrics.add("flow_copy_bytes_total", "Payload bytes sent on a spare path.", labels,
+                    counters.copy_bytes.get());
     }
 }
 

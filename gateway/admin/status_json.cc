@@ -63,6 +63,8 @@ Json json_of(const Status::Link& link) {
             {"address", link.address},
             {"dialled", link.was_dialled},
             {"inferred", link.is_inferred},
+            {"metered", link.is_metered},
+            {"resting", link.is_resting},
             {"transport", transport_of(link.lanes)},
             {"transport_note", link.transport_note},
             {"rtt_ms", measure(&Measures::rtt_ms, 3)},

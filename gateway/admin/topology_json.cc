@@ -15,10 +15,22 @@ Json json_of(const std::string& from, const Topology::Edge& edge) {
             {"up", edge.lanes > 0},
             {"inferred", edge.is_inferred},
             {"backup", edge.is_backup},
-            {"noTransit", edge.is_no_transit}};
+            {"noTransit", edge.is_no_transit},
+            {"metered", edge.is_metered}};
+}
+
+const char* spare_state_of(const Topology::Route& route) {
+    return route.spares.empty()   ? "none"
+           : !route.spare_answers ? "standby"
+           : *route.spare_answers ? "up"
+                                  : "silent";
 }
 
 Json json_of(const std::string& from, const Topology::Route& route) {
+    Json spares = Json::array();
+    for (const Topology::Spare& spare : route.spares) {
+        spares.push_back({{"path", spare.path}, {"rtt", figure(spare.rtt_ms)}});
+    }
     return {{"from", from},
             {"to", route.destination},
             {"choice", route.path.size() == 1 ? "direct"
@@ -29,7 +41,13 @@ Json json_of(const std::string& from, const Topology::Route& route) {
             {"path", route.path},
             {"rtt", figure(route.rtt_ms)},
             {"probedRtt", figure(route.probed_ms)},
-            {"changes", route.changes}};
+            {"changes", route.changes},
+            {"spares", spares},
+            {"spareState", spare_state_of(route)},
+            {"winner", route.is_spare_winning ? "spare" : "path"},
+            {"copiesSent", route.copies_sent},
+            {"copiesArrived", route.copies_arrived},
+            {"copiesWon", route.copies_won}};
 }
 
 } // namespace

@@ -78,6 +78,9 @@ std::vector<Key> own_keys() {
         live("net_backup_links", &C::net_backup_links, "", node_ids()),
         live("net_no_transit_links", &C::net_no_transit_links, "", node_ids()),
         live("net_shed_links", &C::net_shed_links, "", node_ids()),
+        live("net_metered_links", &C::net_metered_links, "", node_ids()),
+        live("net_hedging", &C::net_hedging, "true", boolean()),
+        live("net_twin_topics", &C::net_twin_topics, "", topic_wildcards()),
 
         live("net_infer_connections", &C::net_infer_connections, "true", boolean()),
         key("net_advertise_addresses", &C::net_advertise_addresses, "",

@@ -3,6 +3,7 @@
 #include "base/text/decimal.hh"
 #include "nic/dpdk/device_name.hh"
 #include "wire/topic.hh"
+#include "wire/wildcard.hh"
 
 #include <arpa/inet.h>
 #include <pwd.h>
@@ -208,6 +209,15 @@ Syntax<std::vector<string>> node_ids() {
                            name("-._").parse(id.substr(separator + 1));
         return valid ? optional<string>(id) : nullopt;
     });
+}
+
+Syntax<std::vector<string>> topic_wildcards() {
+    return list_of<string>("topics with commas between them; * and > are wildcards",
+                           [](string_view topic) {
+                               const bool valid = wire::wildcard_error(topic).empty() &&
+                                                  wire::kind_of(topic) == wire::Kind::topic;
+                               return valid ? optional<string>(topic) : nullopt;
+                           });
 }
 
 Syntax<std::vector<string>> tenants() {

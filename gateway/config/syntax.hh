@@ -40,6 +40,7 @@ Syntax<std::string> log_level();
 
 Syntax<std::string> name(std::string_view punctuation);
 Syntax<std::vector<std::string>> node_ids();
+Syntax<std::vector<std::string>> topic_wildcards();
 Syntax<std::vector<std::string>> tenants();
 Syntax<std::vector<std::string>> host_names();
 /// It looks the users up.

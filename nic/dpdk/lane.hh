@@ -20,6 +20,7 @@ public:
     Packets packets() const override {
         return {connection_.data_packets_settled(), connection_.data_packets_lost()};
     }
+    double follow_rate() override { return connection_.bytes_per_s(); }
     void close() override;
     bool is_released() const override { return state_ == State::closed; }
 

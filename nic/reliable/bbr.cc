@@ -31,7 +31,7 @@ struct Gains {
 
 /// By phase. Cruising is just under the estimate, so that a queue shrinks.
 constexpr auto gains =
-    std::to_array<Gains>({{2.77, 2.25}, {0.35, 2}, {0.99, 2}, {1.25, 2.25}, {0.75, 2}, {1, 0.5}});
+    std::to_array<Gains>({{2.77, 2.25}, {0.35, 2}, {0.99, 2}, {1.25, 2.25}, {0.75, 2}, {1, 0.75}});
 
 } // namespace
 

@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <bit>
 #include <cassert>
 #include <sys/ioctl.h>
 
@@ -36,6 +37,22 @@ Stream::Packets Stream::packets() const {
     // A duplicate that the peer reports shows a needless resend.
     return {info.tcpi_data_segs_out,
             info.tcpi_total_retrans - std::min(info.tcpi_dsack_dups, info.tcpi_total_retrans)};
+}
+
+// The limit holds three times over: for each of our two buffers, and in the kernel.
+double Stream::follow_rate() {
+    constexpr double unsent_s = 0.01;
+    tcp_info info{.tcpi_pacing_rate = UINT64_MAX};
+    socklen_t size = sizeof info;
+    ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+    const auto rate =
+        static_cast<double>(std::min<std::uint64_t>(info.tcpi_pacing_rate, 1ULL << 40U));
+    const std::size_t limit = std::clamp(std::bit_ceil(static_cast<std::size_t>(rate * unsent_s)),
+                                         narrow_send_bytes, sizes_.send_bytes);
+    if (std::exchange(send_limit_, limit) != limit) {
+        set_option(socket_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, static_cast<int>(limit));
+    }
+    return rate;
 }
 
 // A local socket has no such figures, and has put the bytes in the peer's queue already.
@@ -176,9 +193,10 @@ void Stream::flush() {
     }
 }
 
+// Without MSG_EOR the kernel would top up its last segment to 64 KiB, whatever the limit.
 void Stream::send() {
     io_uring_prep_send(&io_.request(&send_), socket_.get(), sending_.data(), sending_.size(),
-                       MSG_NOSIGNAL);
+                       MSG_NOSIGNAL | (send_limit_ < 64 * kib ? MSG_EOR : 0));
 }
 
 void Stream::on_sent(int result, std::uint32_t /*flags*/) {

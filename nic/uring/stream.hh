@@ -25,7 +25,7 @@ public:
 
     std::size_t read(MutableBytes into) override;
     std::size_t writable() const override {
-        return std::max(is_wide_ ? sizes_.send_bytes : narrow_send_bytes, filled_) - filled_;
+        return std::max(is_wide_ ? send_limit_ : narrow_send_bytes, filled_) - filled_;
     }
     std::byte* claim() override { return filling_ + filled_; }
     void commit(std::size_t size) override { filled_ += send_failed_ || closed_ ? 0 : size; }
@@ -36,6 +36,7 @@ public:
 
     void start(Waker& waker) override;
     Packets packets() const override;
+    double follow_rate() override;
     void close() override;
     bool is_released() const override { return is_released_; }
 
@@ -121,6 +122,7 @@ private:
     std::byte* filling_;
     std::byte* spare_;
     std::size_t filled_ = 0;
+    std::size_t send_limit_ = sizes_.send_bytes;
     Bytes sending_;
     bool flush_wanted_ = false;
     bool send_failed_ = false;

@@ -34,10 +34,7 @@ SWITCHES = [
     "broker_control_bridge_split",
 ]
 FRAME_BYTES = 16384
-LANES = 4
-SOCKET_BYTES = 65536
 LIMIT_BITS_PER_S = 20_000_000
-WIRE_BYTES_PER_STREAM_BYTE = 1514 / 1444
 
 
 @dataclass
@@ -67,20 +64,9 @@ def open_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[G
 def limited_link(world: World, transport: str, settings: dict[str, Any]) -> tuple[Gateway, Gateway]:
     """Lanes and control connections cross one token bucket, whose plain queue drops nothing."""
     driver = "af_xdp" if transport == "dpdk" else None
-    hosts = RoutedHosts(world, driver, dpdk_window_bytes=SOCKET_BYTES, **settings)
-    far = hosts.add_router("far")
-    hosts.router.connect("wan", "10.9.0.1/24", far, "wan", "10.9.0.2/24")
-    for router, next_hop in (hosts.router, "10.9.0.2"), (far, "10.9.0.1"):
-        router.run(f"ip route add default via {next_hop}")
-        router.run(f"tc qdisc add dev wan root tbf rate {LIMIT_BITS_PER_S} burst 16k limit 4m")
-    east = hosts.prepare("east", router=far)
-    west = hosts.prepare("west", east)
-    for gateway in east, west:
-        with world.inside(gateway.host):
-            for name in "tcp_rmem", "tcp_wmem":
-                Path("/proc/sys/net/ipv4", name).write_text(f"4096 {SOCKET_BYTES} {SOCKET_BYTES}")
-        gateway.start()
-    return west, east
+    hosts = RoutedHosts(world, driver, **settings)
+    east = hosts.gateway("east", router=hosts.add_far_router(LIMIT_BITS_PER_S))
+    return hosts.gateway("west", east), east
 
 
 def run_trunkline(
@@ -174,10 +160,6 @@ def compare(runs: dict[str, list[Run]], rows: dict[str, dict[str, float]]) -> di
         if (name := f"limited {transport} isolated") in runs:
             figures[f"limited {transport}: p99 over idle, ms"] = (
                 rows[name]["p99_ms"] - rows[f"limited {transport} idle"]["p99_ms"]
-            )
-            buffered_bits = 8 * LANES * SOCKET_BYTES * WIRE_BYTES_PER_STREAM_BYTE
-            figures[f"limited {transport}: the lanes' buffers, ms"] = (
-                1000 * buffered_bits / LIMIT_BITS_PER_S
             )
     return figures
 

@@ -1,17 +1,19 @@
-"""Lanes against kernel TCP with CUBIC, on long and lossy paths that run side by side."""
+"""Lanes against kernel TCP with CUBIC and with BBR, each in turn on a long and lossy path."""
 
 import argparse
+import functools
 import os
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from scenarios import rounds
-from testbed import BUILD, Gateway, Host, Load, RoutedHosts, World, wait_for, wait_until_linked
-
+from testbed import Gateway, Host, Load, RoutedHosts, World, wait_for, wait_until_linked
 
 SHARDS = 4
+CUBIC = "kernel TCP, cubic"
 
 
 @dataclass
@@ -20,98 +22,100 @@ class Competitor:
     check: Callable[[], None]
 
 
-def lay_path(
-    world: World, driver: str | None, flags: argparse.Namespace, seed: int
-) -> tuple[Gateway, Gateway]:
-    """Host, router, delay line, router, host. The hosts' gateways are not yet started."""
-    # Left alone, the tuner would go on adding spare lanes, and TCP would be outnumbered.
-    lanes = {"net_connections_min": flags.connections, "net_connections_max": flags.connections}
-    hosts = RoutedHosts(world, driver, dataplane_shards=min(flags.connections, SHARDS), **lanes)
-    far, line = hosts.add_router("far"), world.host("line")
-    for router, name, own, other in (hosts.router, "near", 1, 2), (far, "far", 2, 1):
-        router.connect("wan", f"10.9.0.{own}/24", line, name, None)
-        router.run("ethtool -K wan tx off tso off gso off")
-        router.run(f"ip route add default via 10.9.0.{other}")
-    command = [BUILD / "trunkline-perf", "delay-line", "near", "far", f"--seed={seed}"]
-    settings = f"--delay={flags.rtt_ms / 2}", f"--loss={flags.loss}"
-    world.spawn("line", *line.prefix, *command, *settings).wait_for_log("joined")
-    east = hosts.prepare("east", router=far)
-    west = hosts.prepare("west", east)
-    for number, gateway in enumerate([east, west], 1):
-        host_of(gateway).run(f"ip route change default via 10.{number}.1.254 congctl cubic")
-    return west, east
-
-
 def host_of(gateway: Gateway) -> Host:
     assert gateway.host
     return gateway.host
 
 
-def large_counts(host: Host, field: str) -> list[int]:
-    """A byte count from `ss` for each connection that carries the load. All must use CUBIC."""
+def large_counts(host: Host, field: str, algorithm: str = "") -> list[int]:
+    """A byte count from `ss` for each connection that carries the load."""
     lines = str(host.run("ss -tinHO state established"), "utf-8").splitlines()
     found = ((line, re.search(rf"{field}:(\d{{7,}})", line)) for line in lines)
     loaded = [(line, int(match[1])) for line, match in found if match]
-    assert all(" cubic " in line for line, _ in loaded), loaded
+    assert all(f" {algorithm}" in line for line, _ in loaded), loaded
     return [count for _, count in loaded]
 
 
-def start_tcp(west: Gateway, east: Gateway, connections: int) -> Competitor:
+def start_tcp(algorithm: str, west: Gateway, east: Gateway, connections: int) -> Competitor:
     world, sender, receiver = west.world, host_of(west), host_of(east)
     server = world.spawn("iperf3", *receiver.prefix, "iperf3", "-s", "--forceflush")
     wait_for(lambda: b"listening" in server.out_path.read_bytes(), "iperf3 to listen")
-    address = east.settings["broker_bind_address"]
-    world.spawn("iperf3", *sender.prefix, "iperf3", "-c", address, "-t", 7200, "-P", connections)
+    flags = ["-c", east.settings["broker_bind_address"], "-t", 7200, "-P", connections]
+    world.spawn("iperf3", *sender.prefix, "iperf3", *flags, "-C", algorithm)
 
     def check() -> None:
-        assert len(large_counts(sender, "bytes_acked")) == connections, "a connection broke off"
+        assert len(large_counts(sender, "bytes_acked", algorithm)) == connections, "one broke off"
 
     return Competitor(lambda: sum(large_counts(receiver, "bytes_received")), check)
 
 
-def start_lanes(west: Gateway, east: Gateway, connections: int, transport: str) -> Competitor:
+def start_lanes(transport: str, west: Gateway, east: Gateway, connections: int) -> Competitor:
     wait_until_linked(east.start(), west.start(), transport=transport)
     west.wait_for_path(east)
     load = Load(west, east, sizes=16384, keys=SHARDS)
 
     def check() -> None:
         assert west.metric("link_lanes", transport=transport) == connections, "the lanes changed"
-        assert transport == "dpdk" or len(large_counts(host_of(west), "bytes_acked")) == connections
         load.finish(1)
 
     return Competitor(lambda: east.metric("frame_bytes_total", stage="delivered"), check)
 
 
-def run_round(flags: argparse.Namespace, seed: int) -> dict[str, rounds.Figures]:
-    with World.open() as first, World.open() as second, World.open() as third:
-        count = flags.connections
-        competitors = {
-            "dpdk lanes": start_lanes(*lay_path(first, "af_xdp", flags, seed), count, "dpdk"),
-            "uring lanes": start_lanes(*lay_path(second, None, flags, seed), count, "uring"),
-            "kernel TCP": start_tcp(*lay_path(third, None, flags, seed), count),
-        }
+Start = Callable[[Gateway, Gateway, int], Competitor]
 
-        def sample_after(delay_s: float) -> list[tuple[float, float]]:
+
+def measure(name: str, start: Start, flags: argparse.Namespace, seed: int) -> rounds.Figures:
+    """Host, router, token bucket, delay line, router, host."""
+    count = flags.connections
+    with World.open() as world:
+        # Left alone, the tuner might add spare lanes, and TCP would be outnumbered.
+        hosts = RoutedHosts(
+            world,
+            "af_xdp" if name.startswith("dpdk") else None,
+            dataplane_shards=min(count, SHARDS),
+            net_connections_min=count,
+            net_connections_max=count,
+        )
+        bits_per_s = flags.mbit_per_s * 1_000_000
+        queue_bytes = round(bits_per_s / 8 * flags.rtt_ms / 1000)
+        line_flags = f"--loss={flags.loss}", f"--seed={seed}"
+        far = hosts.add_far_router(bits_per_s, queue_bytes, flags.rtt_ms, *line_flags)
+        east = hosts.prepare("east", router=far)
+        west = hosts.prepare("west", east)
+        for number, gateway in enumerate([east, west], 1):  # As on most hosts.
+            host_of(gateway).run(f"ip route change default via 10.{number}.1.254 congctl cubic")
+        competitor = start(west, east, count)
+
+        def sample_after(delay_s: float) -> tuple[float, float]:
             time.sleep(delay_s)
-            return [(each.bytes_received(), time.monotonic()) for each in competitors.values()]
+            return competitor.bytes_received(), time.monotonic()
 
         before, after = sample_after(flags.warm_up), sample_after(flags.seconds)
-        for world, competitor in zip([first, second, third], competitors.values()):
-            line = world.processes[0]
-            assert line.child.poll() is None, line.log()
-            competitor.check()
-    rows = {
-        name: {"Mbit/s": 8e-6 * (end[0] - start[0]) / (end[1] - start[1])}
-        for name, start, end in zip(competitors, before, after)
+        assert hosts.line.child.poll() is None, hosts.line.log()
+        competitor.check()
+    rate = 8e-6 * (after[0] - before[0]) / (after[1] - before[1])
+    return {"Mbit/s": rate, "Of the line": rate / flags.mbit_per_s}
+
+
+def run_round(flags: argparse.Namespace, seed: int) -> dict[str, rounds.Figures]:
+    algorithms = Path("/proc/sys/net/ipv4/tcp_available_congestion_control").read_text().split()
+    starts: dict[str, Start] = {
+        f"{transport} lanes": functools.partial(start_lanes, transport)
+        for transport in ("dpdk", "uring")
+    } | {
+        f"kernel TCP, {algorithm}": functools.partial(start_tcp, algorithm)
+        for algorithm in ("cubic", "bbr")
+        if algorithm in algorithms
     }
-    tcp = rows["kernel TCP"]
-    return {name: rounds.with_ratios(own, tcp, "Mbit/s") for name, own in rows.items()}
+    rows = {name: measure(name, start, flags, seed) for name, start in starts.items()}
+    return {name: rounds.with_ratios(own, rows[CUBIC], "Mbit/s") for name, own in rows.items()}
 
 
 def main() -> None:
-    parser = rounds.parser(__doc__, seconds=60, rounds=5)
-    parser.add_argument("--warm-up", type=float, default=20, help="seconds, to forget slow start")
+    parser = rounds.parser(__doc__, seconds=15, rounds=3)
+    parser.add_argument("--warm-up", type=float, default=8, help="seconds, to forget slow start")
     parser.add_argument("--connections", type=int, default=6, help="lanes, and TCP connections")
+    parser.add_argument("--mbit-per-s", type=int, default=500, help="the line's rate")
     parser.add_argument("--rtt-ms", type=float, default=50)
     parser.add_argument("--loss", type=float, default=0.001, help="the share of packets, each way")
     flags = parser.parse_args()

@@ -20,7 +20,7 @@ from .process import (
     wait_until_listening,
 )
 from .proxy import Proxy
-from .routed import RoutedHosts
+from .routed import Diamond, RoutedHosts
 from .tunnels import Iperf, add_tunnel
 from .world import World
 from .zenoh import zenoh_configs
@@ -31,6 +31,7 @@ __all__ = [
     "PATIENCE_S",
     "ROOT",
     "ActiveMQ",
+    "Diamond",
     "Gateway",
     "Host",
     "Iperf",

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from .gateway import Gateway
+from .gateway import Gateway, wait_until_linked
 from .hosts import Host
+from .process import BUILD, wait_for
 from .world import World
 
 
@@ -18,6 +19,28 @@ class RoutedHosts:
         router = self.world.host(name)
         router.run("sysctl -qw net.ipv4.ip_forward=1")
         return router
+
+    def add_far_router(
+        self, bits_per_s: int = 0, queue_bytes: int = 1 << 22, rtt_ms: float = 0, *flags: str
+    ) -> Host:
+        """Behind a token bucket, a delay line, or both. `flags` are the line's."""
+        far = self.add_router("far")
+        line = self.world.host("line") if rtt_ms else None
+        if line is None:
+            self.router.connect("wan", "10.9.0.1/24", far, "wan", "10.9.0.2/24")
+        for router, name, own, other in (self.router, "near", 1, 2), (far, "far", 2, 1):
+            if line:
+                router.connect("wan", f"10.9.0.{own}/24", line, name, None)
+                router.run("ethtool -K wan tx off tso off gso off")
+            router.run(f"ip route add default via 10.9.0.{other}")
+            if bits_per_s:
+                bucket = f"rate {bits_per_s} burst {min(max(bits_per_s // 1000, 1600), 16384)}"
+                router.run(f"tc qdisc add dev wan root tbf {bucket} limit {queue_bytes}")
+        if line:
+            command = [BUILD / "trunkline-perf", "delay-line", "near", "far", *flags]
+            self.line = self.world.spawn("line", *line.prefix, *command, f"--delay={rtt_ms / 2}")
+            self.line.wait_for_log("joined")
+        return far
 
     def prepare(
         self, region: str, *peers: Gateway, router: Host | None = None, **settings: Any
@@ -37,3 +60,25 @@ class RoutedHosts:
 
     def gateway(self, region: str, *peers: Gateway, **settings: Any) -> Gateway:
         return self.prepare(region, *peers, **settings).start()
+
+
+class Diamond:
+    """West and east, each linked to two relays and not to each other."""
+
+    def __init__(self, world: World, transport: str, **settings: Any):
+        driver = "af_xdp" if transport == "dpdk" else None
+        self.hosts = RoutedHosts(world, driver, net_infer_connections=False, **settings)
+        self.relays = [self.hosts.gateway(name) for name in ("north", "south")]
+        self.east, self.west = (self.hosts.gateway(name, *self.relays) for name in ("east", "west"))
+        for relay in self.relays:
+            for end in self.east, self.west:
+                wait_until_linked(relay, end, transport=transport)
+        wait_for(lambda: self.west.route(self.east).get("spares"), "a spare")
+
+    def cut_the_route(self) -> None:
+        """A black hole in its far link, of which the origin can only learn from others."""
+        relay = [each.node for each in self.relays].index(self.west.route(self.east)["path"][0])
+        ends = f"10.{relay + 1}.0.0/16", "10.3.0.0/16"
+        self.hosts.router.drop_forwarded(
+            *(f"ip saddr {source} ip daddr {target}" for source, target in (ends, ends[::-1]))
+        )

@@ -21,6 +21,7 @@ struct IdleStream final : nic::Stream {
     std::string_view end_reason() const override { return {}; }
     void start(nic::Waker& /*waker*/) override {}
     Packets packets() const override { return {}; }
+    double follow_rate() override { return 1e9; }
     void close() override {}
     bool is_released() const override { return true; }
 };
@@ -35,11 +36,13 @@ dataplane::ForwardingTable table_with_neighbours() {
                                       .name{"west_b"},
                                       .reach = dataplane::Reach::routed,
                                       .path = path,
+                                      .spares = {{path, {path.rbegin() + 1, path.rend()}}},
                                       .is_source_routed = true,
                                       .transit_hop = 2,
                                       .interests = interests,
                                       .traffic = traffic});
     }
+    table.hedges = true;
     return table;
 }
 
@@ -63,7 +66,7 @@ bool lane(std::string_view input) {
     gateway::MemoryStream& neighbour = *session;
     neighbour.room = 1024 * mib;
     dataplane::Lane link(worker.pipeline(), lane_id, std::make_unique<IdleStream>(),
-                         std::move(session));
+                         std::move(session), std::make_unique<dataplane::Compressor>());
     worker.pipeline().adopt(link);
 
     dataplane::Publisher publisher(worker.pipeline().ingress(), lane_id + 1, link);

@@ -43,16 +43,25 @@ Gateway::~Gateway() {
 }
 
 void Gateway::link(Gateway& dialler, Gateway& acceptor, Cable& cable, bool is_inferred) {
+    const bool is_metered =
+        dialler.config_.meters(acceptor.name()) || acceptor.config_.meters(dialler.name());
     const unsigned base =
-        dialler.config_.dataplane_parallel_connections
+        dialler.config_.dataplane_parallel_connections && !is_metered
             ? std::max(dialler.config_.dataplane_shards, acceptor.config_.dataplane_shards)
             : 1;
-    const unsigned most = std::max(
-        base, std::min(dialler.config_.net_connections_max, acceptor.config_.net_connections_max));
+    const unsigned most = is_metered
+                              ? 1
+                              : std::max(base, std::min(dialler.config_.net_connections_max,
+                                                        acceptor.config_.net_connections_max));
     Stream::Pair control = Stream::connect(dialler.network_, cable, false);
     const auto make_end = [&](Gateway& own, const Gateway& other, unsigned side) {
-        const ctrl::Neighbour neighbour{
-            other.mesh_.self().identity, other.run(), base, most, side == 0, is_inferred};
+        const ctrl::Neighbour neighbour{other.mesh_.self().identity,
+                                        other.run(),
+                                        base,
+                                        most,
+                                        side == 0,
+                                        is_inferred,
+                                        is_metered};
         return std::make_shared<Link>(own, neighbour, cable, std::move(control.at(side)));
     };
     const auto near = make_end(dialler, acceptor, 0);

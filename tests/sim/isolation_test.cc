@@ -218,7 +218,8 @@ TEST_F(Isolation, TelemetryGoesAheadOfQueuedBulk) {
     world.publish(*west, {.topic = "note", .spacing = 1h});
     world.publish(*west, {.topic = "gauge", .spacing = 1h, .tier = Tier::telemetry});
     ASSERT_TRUE(world.run_until([&] { return urgent.bytes() > 0 && plain.bytes() > 0; }, 10s));
-    EXPECT_LT(urgent.last_received - began, (plain.last_received - began) / 3);
+    EXPECT_LT(urgent.last_received + 10ms, plain.last_received);
+    EXPECT_LT(plain.last_received - began, 150ms) << "queues are bounded by time";
 }
 
 TEST_F(Isolation, TelemetryNeverWaitsForASubscriber) {

@@ -1,6 +1,5 @@
 #include "tests/sim/link.hh"
 
-#include "ctrl/link/messages.hh"
 #include "tests/sim/gateway.hh"
 
 namespace trunkline::sim {
@@ -8,12 +7,20 @@ namespace trunkline::sim {
 Link::Link(Gateway& own, const ctrl::Neighbour& neighbour, Cable& cable,
            std::unique_ptr<Stream> control)
     : own_(own), neighbour_(neighbour), cable_(cable), control_(std::move(control)),
-      last_heard_(own.network().now()), lanes_(neighbour.base_lanes, neighbour.lanes_max, false,
-                                               own.config().redial_max, own.network().random()()) {
+      keepalive_({own.config().link_timeout, neighbour.was_dialled, neighbour.is_metered}),
+      lanes_(neighbour.base_lanes, neighbour.lanes_max, false, own.config().redial_max,
+             own.network().random()()) {
     control_->on_packet = [this] { own_.wake(); };
 }
 
 void Link::send(const proto::LinkMessage& message) {
+    if (!message.routed().has_tick()) {
+        keepalive_.on_sent(own_.network().now());
+    }
+    write(message);
+}
+
+void Link::write(const proto::LinkMessage& message) {
     const std::string encoded = message.SerializeAsString();
     own_.message_bytes_sent += encoded.size();
     unsent_.append(text_of(object_bytes(static_cast<std::uint32_t>(encoded.size()))))
@@ -46,7 +53,8 @@ void Link::receive() {
 }
 
 void Link::on_message(const proto::LinkMessage& message) {
-    last_heard_ = own_.network().now();
+    const Time now = own_.network().now();
+    keepalive_.on_heard(now); // One stream stands in for both control connections.
     if (message.has_lanes_wanted()) {
         wanted_there_ = message.lanes_wanted().count();
     } else if (message.has_lane_closed()) {
@@ -57,8 +65,10 @@ void Link::on_message(const proto::LinkMessage& message) {
     } else if (message.has_ping()) {
         proto::LinkMessage answer;
         *answer.mutable_pong() = message.ping();
-        send(answer);
-    } else if (!message.has_pong()) {
+        write(answer);
+    } else if (message.has_pong()) {
+        keepalive_.on_pong(now, Time(Duration(message.pong().sent_ns())));
+    } else {
         own_.on_message(neighbour_.run, message);
     }
 }
@@ -69,17 +79,18 @@ void Link::serve() {
     }
     receive();
     const Time now = own_.network().now();
-    const gateway::Config& config = own_.config();
-    if (!control_->end_reason().empty() ||
-        now - last_heard_ > ctrl::silence_allowed(config.link_timeout, cable_.rtt)) {
+    keepalive_.on_lanes(totals(), now);
+    if (!control_->end_reason().empty() || keepalive_.is_dead(now)) {
         close();
         return;
     }
-    if (now >= next_ping_) {
-        next_ping_ = now + config.link_timeout / ctrl::pings_per_timeout;
+    if (keepalive_.take_ping(now)) {
         proto::LinkMessage message;
         message.mutable_ping()->set_sent_ns(now.time_since_epoch().count());
-        send(message);
+        write(message);
+    }
+    if (now >= next_dial_) {
+        next_dial_ = now + 500ms;
         dial_lanes();
     }
 }
@@ -110,8 +121,9 @@ void Link::start_lane(std::uint64_t serial, std::unique_ptr<Stream> stream) {
     stream->on_packet = [this] { own_.wake(); };
     const unsigned worker = lanes_.lanes().at(serial).index % own_.config().workers;
     Stream* const driven = stream.get();
-    auto lane = std::make_unique<dataplane::Lane>(own_.pipeline(worker), own_.new_task_id(),
-                                                  std::move(stream), nullptr);
+    auto lane = std::make_unique<dataplane::Lane>(
+        own_.pipeline(worker), own_.new_task_id(), std::move(stream), nullptr,
+        neighbour_.is_metered ? std::make_unique<dataplane::Compressor>() : nullptr);
     lanes_.on_started(serial, {lane->id(), worker}, own_.network().now());
     own_.pipeline(worker).context().now = own_.network().now();
     own_.pipeline(worker).adopt(*lane);

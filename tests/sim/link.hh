@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ctrl/link/keepalive.hh"
 #include "ctrl/link/lane_set.hh"
 #include "ctrl/mesh/mesh.hh"
 #include "dataplane/forward/lane.hh"
@@ -43,6 +44,7 @@ private:
         Stream* stream;
     };
 
+    void write(const proto::LinkMessage& message);
     void receive();
     void on_message(const proto::LinkMessage& message);
     void dial_lanes();
@@ -55,8 +57,8 @@ private:
     std::unique_ptr<Stream> control_;
     std::string unsent_;
     std::string unparsed_;
-    Time last_heard_;
-    Time next_ping_{};
+    ctrl::Keepalive keepalive_;
+    Time next_dial_{};
     bool is_closed_ = false;
 
     ctrl::LaneSet lanes_;

@@ -165,7 +165,7 @@ TEST(Load, LanesAreAddedWhereOneCannotFillTheLinkAndRemovedWhenIdle) {
     world.config.net_connections_max = 4;
     Site& west = world.add_site("west");
     Site& east = world.add_site("east");
-    world.link(west, east, {.rtt = 50ms, .loss = 0.005});
+    world.link(west, east, {.rtt = 50ms, .window_bytes = 64 * kib});
     Sink& sink = world.subscribe(west);
     converge(world);
     const auto advertised = [&] {

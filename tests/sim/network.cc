@@ -9,11 +9,12 @@ Endpoint address_of(unsigned side) {
     return {IpAddress::from_ipv4(side + 1), 1};
 }
 
-nic::reliable::Settings settings_for(std::uint64_t first_id, unsigned side, std::uint64_t seed) {
+nic::reliable::Settings settings_for(const Cable& cable, std::uint64_t first_id, unsigned side,
+                                     std::uint64_t seed) {
     return {.local_id = first_id + side,
             .remote_id = first_id + 1 - side,
             .remote = side == 0 ? std::optional(address_of(1)) : std::nullopt,
-            .window_bytes_max = 4 * mib,
+            .window_bytes_max = cable.window_bytes,
             .seed = seed,
             .keying = nic::reliable::test_keying(first_id, side == 0, 4096)};
 }
@@ -75,7 +76,7 @@ Stream::Pair Stream::connect(Network& network, Cable& cable, bool is_lane) {
 
 Stream::Stream(Network& network, Cable& cable, bool is_lane, std::uint64_t first_id, unsigned side)
     : network_(network), cable_(cable), is_lane_(is_lane), first_id_(first_id), side_(side),
-      connection_(settings_for(first_id, side, network.random()()), counters_) {
+      connection_(settings_for(cable, first_id, side, network.random()()), counters_) {
     network.streams_.emplace(first_id + side, this);
     connection_.start(network.now());
 }

@@ -18,7 +18,8 @@ struct Cable {
     double bits_per_s = 100e6;
     Duration queue_max = 50ms;
     double loss = 0;
-    double packets_per_burst = 1; // How many are lost together, on average.
+    double packets_per_burst = 1;       // How many are lost together, on average.
+    std::size_t window_bytes = 4 * mib; // Of each stream.
     bool is_dark = false;
     bool drops_lanes = false; // Only control connections get through.
 
@@ -77,6 +78,7 @@ public:
     void start(nic::Waker& waker) override { waker_ = &waker; }
     void deliver_to(nic::StreamSink& sink) override { connection_.deliver_to(sink); }
     Packets packets() const override;
+    double follow_rate() override { return connection_.bytes_per_s(); }
     void close() override;
     bool is_released() const override { return true; }
 

@@ -8,6 +8,8 @@ import pytest
 from testbed import Load, wait_for, wait_until_linked
 from topologies import Tracer, Triangle, delay_line, needs_root, report
 
+ROUTE_ALONE = {"net_hedging": False}  # A copy that wins would show the spare's trail.
+
 
 def watch(tracer, seconds, *path):
     names, end = [hop.node for hop in path], time.monotonic() + seconds
@@ -18,9 +20,8 @@ def watch(tracer, seconds, *path):
 @pytest.mark.parametrize("rate", [200, 0], ids=["light", "saturated"])
 @pytest.mark.parametrize("source_routing", [True, False], ids=["waypoints", "hop_by_hop"])
 def test_frames_follow_the_delays(world, source_routing, rate):
-    net = Triangle(
-        world, direct_ms=300, via_ms=30, net_source_routing=source_routing, flow_window_bytes="1MiB"
-    )
+    settings = {"net_source_routing": source_routing, "flow_window_bytes": "1MiB", **ROUTE_ALONE}
+    net = Triangle(world, direct_ms=300, via_ms=30, **settings)
     tracer = Tracer(net.west, net.east)
     tracer.wait_for(net.hub, net.east)
     wait_for(lambda: tracer.trail() and tracer.delay_ms < 150, "a frame to beat the direct link")
@@ -37,7 +38,7 @@ def test_frames_follow_the_delays(world, source_routing, rate):
 
 
 def test_neither_a_wobble_nor_saturation_moves_a_route(world):
-    net = Triangle(world, direct_ms=30, via_ms=60)
+    net = Triangle(world, direct_ms=30, via_ms=60, **ROUTE_ALONE)
     tracer = Tracer(net.west, net.east)
     tracer.wait_for(net.east)
     for direct_ms in 30, 35, 30, 35, 30:

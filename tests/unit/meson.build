@@ -19,6 +19,7 @@ foreach name, suite : {
     'sources': [
       'dataplane/backlog_test.cc',
       'dataplane/batch_test.cc',
+      'dataplane/compressor_test.cc',
       'dataplane/flow_test.cc',
       'dataplane/idle_strategy_test.cc',
       'dataplane/memory_test.cc',

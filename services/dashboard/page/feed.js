@@ -4,14 +4,16 @@
  * @typedef {{node: string, role: string}} Gateway
  * @typedef {{from: string, to: string, rtt: number, conns: number, loss: number, up: boolean,
  *   inferred: boolean, backup: boolean}} Edge
- * @typedef {{to: string, path: string[], rtt: number, changes: number}} Route
+ * @typedef {{to: string, path: string[], rtt: number, changes: number, winner: string,
+ *   spares: {path: string[], rtt: number}[], spareState: string}} Route
  * @typedef {{observer: string, ts: number, nodes: Gateway[], edges: Edge[],
  *   routes: Route[]}} Network
  * @typedef {{worker: number, core: number, busy_s: number, frames_published: number,
  *   frames_delivered: number, bytes_published: number, bytes_delivered: number,
  *   bytes_relayed: number, frames_dropped: Record<string, number>,
  *   bundles_dropped: Record<string, number>}} Worker
- * @typedef {{peer: string, state: string, inferred: boolean, transport: string, lanes: object[],
+ * @typedef {{peer: string, state: string, inferred: boolean, metered: boolean,
+ *   transport: string, lanes: object[],
  *   rtt_ms: number?, loss: number?, bytes_sent: number, bytes_received: number}} Link
  * @typedef {{client: string, tenant: string, topic: string, behind_bytes: number,
  *   when_behind: string, slowing: boolean}} Subscription

@@ -43,7 +43,7 @@ function styled(style, ...children) {
   return html("span", { class: style }, ...children);
 }
 
-/** @param {import("./feed.js").Route} [route] @returns {Child[]} */
+/** @param {{path: string[]}} [route] @returns {Child[]} */
 function way(route) {
   if (!route) {
     return ["no route"];
@@ -52,6 +52,18 @@ function way(route) {
   return relays.length === 0
     ? ["direct"]
     : relays.flatMap((hop, i) => [i ? " › " : "via ", named(hop)]);
+}
+
+/** @param {import("./feed.js").Route} route @returns {Child[]} */
+function spareOf({ spares, spareState, winner }) {
+  if (spares.length === 0) {
+    return [styled("quiet", "no disjoint spare")];
+  }
+  return [
+    ...spares.flatMap((spare, i) => [i ? "; " : "", ...way(spare), `, ${rtt(spare.rtt)}`]),
+    styled("bad", spareState === "silent" ? " silent" : ""),
+    styled("notice", winner === "spare" ? " winning" : ""),
+  ];
 }
 
 /** @param {[number, number][]} history @param {number} peak */
@@ -143,11 +155,12 @@ export function showPaths({ network }, flipped) {
   showTable(
     "paths",
     "No other gateway is reachable.",
-    { To: "", Path: "wraps", "Round trip": "number" },
+    { To: "", Path: "wraps", "Round trip": "number", Spare: "wraps" },
     network.routes.map((route) => [
       html("span", { "data-name": route.to }, named(route.to)),
       styled(flipped.has(route.to) ? "notice" : "", ...way(route)),
       rtt(route.rtt),
+      spareOf(route),
     ]),
   );
 }
@@ -193,7 +206,12 @@ export function showLinks({ links }, rates) {
       const isBad = link.state === "silent" || link.state === "unreachable";
       return [
         html("span", { "data-name": link.peer }, named(link.peer)),
-        styled(isBad ? "bad" : "", link.state, link.inferred ? ", inferred" : ""),
+        styled(
+          isBad ? "bad" : "",
+          link.state,
+          link.inferred ? ", inferred" : "",
+          link.metered ? ", metered" : "",
+        ),
         link.lanes.length > 0 ? `${link.lanes.length} ${link.transport}` : "–",
         link.loss === null ? "–" : percent(link.loss),
         `${bytes(rate("bytes_sent"))}/s`,

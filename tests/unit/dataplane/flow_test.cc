@@ -17,22 +17,22 @@ struct Flow {
     explicit Flow(CreditPool& credit, std::uint32_t seed = 1)
         : receiver(credit, 32 * mib, drops, std::pmr::get_default_resource()), random(seed) {}
 
-    void publish(std::size_t body_bytes) {
+    void publish(std::size_t body_bytes, bool is_twin = false) {
         const wire::FrameFields fields{.topic = "t", .key_hash = published++};
         BufferRef frame =
             pool.allocate_chain(fields.head_bytes() + body_bytes, wire::payload_bytes_max);
         fields.write_head(frame->data, body_bytes);
-        sender.push(*Batch::of(std::move(frame)), {1, now}, now);
+        sender.push(*Batch::of(std::move(frame)),
+                    {.ordinal = 1, .sealed_at = now, .is_twin = is_twin}, now);
     }
 
     bool is_lost() { return std::bernoulli_distribution(loss)(random); }
 
-    void round_trip() {
-        now += 10ms;
-        while (const auto departure = sender.peek(now)) {
+    void send_on(std::size_t path) {
+        while (const auto departure = sender.peek(now, path)) {
             sender.commit(*departure, now);
             resends += departure->is_resend ? 1 : 0;
-            if (is_lost()) {
+            if (is_lost() || path == dead_path) {
                 continue;
             }
             const Bytes payload = departure->payload.bytes;
@@ -45,16 +45,32 @@ struct Flow {
                                                            : pool.copy_of(departure->losses));
             }
         }
+    }
+
+    void round_trip() {
+        now += 10ms;
+        for (std::size_t path = 0; path < paths; ++path) {
+            send_on(path);
+        }
         for (; is_reading && receiver.front() != nullptr; receiver.pop()) {
             const FlowReceiver::Ready& ready = *receiver.front();
             seen.push_back(ready.frames_missed > 0 ? -static_cast<int>(ready.frames_missed)
                                                    : ready.batch.first().key_hash());
         }
         receiver.on_tick(now);
-        if (receiver.is_ack_due()) {
-            const wire::AckFields ack = receiver.take_ack();
-            EXPECT_TRUE(is_lost() || sender.on_ack(ack, now) != FlowSender::Verdict::implausible);
+        const auto due = receiver.acks_due();
+        for (std::size_t path = 0; path < paths; ++path) {
+            if (due[path]) {
+                acks.push_back(receiver.take_ack(path));
+            }
         }
+        // Those of a spare may be overtaken.
+        std::erase_if(acks, [this](const wire::AckFields& ack) {
+            const bool is_there = ack.path == 0 || random() % 3 == 0;
+            EXPECT_TRUE(!is_there || is_lost() || ack.path == dead_path ||
+                        sender.on_ack(ack, now) != FlowSender::Verdict::implausible);
+            return is_there;
+        });
     }
 
     void settle() {
@@ -76,6 +92,9 @@ struct Flow {
     FlowSender sender{now, std::pmr::get_default_resource()};
     FlowReceiver receiver;
     std::mt19937 random;
+    std::vector<wire::AckFields> acks;
+    std::size_t paths = 1;
+    std::size_t dead_path = wire::paths_max;
     double loss = 0;
     bool is_reading = true;
     int published = 0;
@@ -97,13 +116,54 @@ TEST(Flow, DeliversOnceAndInOrderThroughLossAndPathChanges) {
                 flow.round_trip();
             }
             if (flow.random() % 50 == 0) {
-                flow.sender.on_path_change(flow.random() % 2 == 0);
+                flow.sender.on_path_change({.has_relays = flow.random() % 2 == 0});
             }
         }
         flow.settle();
         EXPECT_EQ(flow.seen, flow.all_published());
         EXPECT_TRUE(seed > 0 || flow.drops[BundleDrop::no_credit].get() == 0);
     }
+}
+
+TEST(Flow, DeliversOnceAndInOrderWhileAnyOfItsPathsLives) {
+    for (std::uint32_t seed = 0; seed < 30; ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        CreditPool credit(memory_bytes);
+        Flow flow(credit, seed);
+        flow.paths = 2 + seed % 2;
+        flow.loss = 0.01 * seed;
+        for (int i = 0; i < 200; ++i) {
+            flow.publish(flow.random() % mib >> flow.random() % 16, flow.random() % 8 == 0);
+            if (flow.random() % 2 == 0) {
+                flow.round_trip();
+            }
+            if (flow.random() % 20 == 0) {
+                flow.dead_path = flow.random() % flow.paths;
+                flow.sender.on_path_change({.has_relays = flow.random() % 2 == 0},
+                                           flow.random() % flow.paths);
+            }
+        }
+        flow.settle();
+        EXPECT_EQ(flow.seen, flow.all_published());
+    }
+}
+
+TEST(Flow, AFrameCountsAsTooLateOnlyOnAPathThatStaysSlow) {
+    TransitMeter meter;
+    Time now{1h};
+    const auto sample = [&](Duration transit, Duration length) {
+        for (const Time end = now + length; now < end;) {
+            meter.on_arrival(transit, now += 10ms);
+        }
+    };
+    sample(20ms, 5s);
+    now += 5s;
+    sample(5s, 500ms);
+    EXPECT_EQ(meter.least(), 20ms);
+    sample(3s, 2s);
+    EXPECT_EQ(meter.least(), 3s);
+    sample(20ms, 10ms);
+    EXPECT_EQ(meter.least(), 20ms);
 }
 
 TEST(Flow, ResendsOnlyWhatWasLost) {

@@ -214,6 +214,22 @@ TEST_F(Metrics, AnOutageDoesNotRaiseTheLimit) {
     EXPECT_FALSE(metrics.is_alive());
 }
 
+TEST_F(Metrics, ALinkIsThinWhileItsBundlesCrawl) {
+    measure(20ms);
+    run(3s, {.bytes_received = 2000});
+    EXPECT_FALSE(metrics.is_thin());
+    run(10ms, {.payload_received = 1});
+    for (int packet = 0; packet < 6; ++packet) {
+        run(10ms, {.bytes_received = 1400});
+        run(230ms);
+    }
+    EXPECT_TRUE(metrics.is_thin());
+    run(5s);
+    EXPECT_TRUE(metrics.is_alive());
+    run(15s, {.bytes_received = 1});
+    EXPECT_FALSE(metrics.is_thin());
+}
+
 TEST_F(Metrics, CountsLossOnlyWhileTheLinkIsNotFull) {
     run(5s, {.packets_sent = 100, .packets_lost = 30, .backlog = 1});
     EXPECT_EQ(metrics.loss(), 0);
@@ -234,19 +250,34 @@ constexpr AutoTuner::Settings tuning{
 TEST(AutoTuner, MovesOneLanePerCooldownWithinItsBounds) {
     AutoTuner tuner(tuning, start);
     std::vector<std::pair<Duration, unsigned>> changes;
+    std::uint64_t bytes = 0;
     for (Duration at{}; at < 60s; at += 100ms) {
-        if (tuner.on_tick(start + at, at < 30500ms ? 100 : 0, 0)) {
+        if (tuner.on_tick(start + at, at < 30500ms ? 100 : 0, 0, bytes += tuner.lanes())) {
             changes.emplace_back(at, tuner.lanes());
         }
     }
-    EXPECT_EQ(changes, (decltype(changes){{1s, 3}, {6s, 4}, {31s, 3}, {36s, 2}}));
+    EXPECT_EQ(changes, (decltype(changes){{2s, 3}, {7s, 4}, {31s, 3}, {36s, 2}}));
+}
+
+TEST(AutoTuner, TakesBackALaneThatAddsNothingAndTriesEverLater) {
+    AutoTuner tuner(tuning, start);
+    std::vector<std::pair<Duration, unsigned>> changes;
+    std::uint64_t bytes = 0;
+    for (Duration at{}; at < 60s; at += 100ms) {
+        if (tuner.on_tick(start + at, 100, 0, bytes += 100)) {
+            changes.emplace_back(at, tuner.lanes());
+        }
+    }
+    EXPECT_EQ(changes,
+              (decltype(changes){{2s, 3}, {7s, 2}, {17s, 3}, {22s, 2}, {42s, 3}, {47s, 2}}));
 }
 
 TEST(AutoTuner, GoesByWaitingAndBacklog) {
     const auto lanes_after = [](double send_latency_ms, double backlog) {
         AutoTuner tuner(tuning, start);
-        tuner.on_tick(start + 1s, 100, 0);
-        tuner.on_tick(start + 6s, send_latency_ms, backlog);
+        tuner.on_tick(start + 1s, 100, 0, 2);
+        tuner.on_tick(start + 2s, 100, 0, 4);
+        tuner.on_tick(start + 7s, send_latency_ms, backlog, 19);
         return tuner.lanes();
     };
     EXPECT_EQ(lanes_after(20.1, 0), 4U);
