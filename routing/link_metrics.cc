@@ -14,6 +14,7 @@ constexpr int round_trips_of_silence = 4;
 constexpr Duration silence_per_tick_max = 60ms;
 
 constexpr std::uint64_t data_bytes_min = 1024; // In one tick. Echoes come to less.
+constexpr unsigned crawl_moves_min = 3;        // Fewer could be one stall.
 constexpr double thin_bytes_per_s = 32e3;
 constexpr Duration thin_for = 15s;
 
@@ -68,25 +69,23 @@ void LinkMetrics::on_tick(Time now, const LaneTotals& totals, bool at_full_pace)
     }
 }
 
-// A payload counts only when its bundle begins to leave, or has arrived whole.
+// The totals count a bundle only when it begins to leave, or has arrived whole.
 void LinkMetrics::note_data(Time now, const LaneTotals& totals) {
-    const bool is_at_edge = totals.payload_sent != last_.payload_sent ||
-                            totals.payload_received != last_.payload_received;
     const std::uint64_t moved = std::max(totals.bytes_sent - last_.bytes_sent,
                                          totals.bytes_received - last_.bytes_received);
-    if (!is_at_edge && moved < data_bytes_min) {
-        return;
+    if (moved >= data_bytes_min || totals.payload_sent != last_.payload_sent ||
+        totals.payload_received != last_.payload_received) {
+        latency.on_data(now);
     }
-    latency.on_data(now);
-    if (is_at_edge || now - bundle_moved_at_ > thin_echo_interval) {
-        bundle_began_ = now;
-        bundle_bytes_ = 0;
-    }
-    bundle_moved_at_ = now;
-    bundle_bytes_ += moved;
-    if (const Seconds taken = now - bundle_began_;
-        taken > 1s && static_cast<double>(bundle_bytes_) < thin_bytes_per_s * taken.count()) {
-        thin_until_ = now + thin_for;
+    if (totals.flow_bundles != last_.flow_bundles || now - crawl_.moved_at > thin_echo_interval) {
+        crawl_ = {.moved_at = now};
+    } else if (moved >= data_bytes_min) {
+        crawl_ = {std::min(crawl_.began, now), now, crawl_.bytes + moved, crawl_.moves + 1};
+        if (const Seconds taken = now - crawl_.began;
+            taken > 1s && crawl_.moves >= crawl_moves_min &&
+            static_cast<double>(crawl_.bytes) < thin_bytes_per_s * taken.count()) {
+            thin_until_ = now + thin_for;
+        }
     }
 }
 

@@ -66,9 +66,13 @@ private:
     Time ticked_at_;
     Time used_at_{};
     bool is_asked_ = false;
-    Time bundle_began_{}; // The one that is on its way, as far as the totals show.
-    Time bundle_moved_at_{};
-    std::uint64_t bundle_bytes_ = 0;
+    /// What has moved since a bundle was last counted.
+    struct Crawl {
+        Time began = never;
+        Time moved_at{};
+        std::uint64_t bytes = 0;
+        unsigned moves = 0;
+    } crawl_;
     Time thin_until_{};
     Duration silence_{};
     Duration longest_pause_{};

@@ -12,8 +12,8 @@ void write_links(std::ostream& out, Json links) {
         link["loss"] = percentage(link, "loss");
     }
     write_section(out, "Links", links,
-                  {"peer", "state", "address", "dialled", "inferred", "metered", "transport",
-                   "lanes", "rtt_ms", "loss", "bytes_sent", "bytes_received"});
+                  {"peer", "state", "address", "dialled", "inferred", "transport", "lanes",
+                   "rtt_ms", "loss", "bytes_sent", "bytes_received"});
     for (const Json& link : links) {
         for (const auto& [name, label] :
              {std::pair{"transport_note", "not on dpdk"}, {"last_error", "last error"}}) {

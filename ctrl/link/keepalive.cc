@@ -9,6 +9,7 @@ using namespace std::chrono_literals;
 
 constexpr int pings_per_timeout = 6;
 constexpr Duration busy_for = 5s;
+constexpr std::uint64_t data_bytes_least = 512;
 /// On a thin link a ping may wait long behind data, which is a sign of life itself.
 constexpr int timeouts_while_data_comes = 10;
 
@@ -22,10 +23,12 @@ void Keepalive::on_heard(Time now) {
 void Keepalive::on_lanes(const routing::LaneTotals& totals, Time now) {
     used_at_ = totals.flow_bundles != totals_.flow_bundles ? now : used_at_;
     // More than echoes, though it may not yet be a whole bundle.
-    const bool is_data = totals.payload_received != totals_.payload_received ||
-                         totals.bytes_received > totals_.bytes_received + 512;
-    lanes_heard_at_ = is_data ? now : lanes_heard_at_;
+    const bool has_data = totals.payload_received != totals_.payload_received ||
+                          totals.bytes_received > totals_.bytes_received + data_bytes_least ||
+                          totals.bytes_sent > totals_.bytes_sent + data_bytes_least;
+    data_at_ = has_data ? now : data_at_;
     if (totals.bytes_received != totals_.bytes_received) {
+        lanes_heard_at_ = now - data_at_ < busy_for ? now : lanes_heard_at_;
         sent_at_ = never;
     } else if (totals.bundles_sent != totals_.bundles_sent) {
         on_sent(now);

@@ -47,7 +47,8 @@ private:
     std::optional<Duration> round_trip_;
     routing::LaneTotals totals_;
     Time used_at_{};
-    Time lanes_heard_at_{};
+    Time data_at_{};
+    Time lanes_heard_at_{}; // While data moved.
 };
 
 } // namespace trunkline::ctrl

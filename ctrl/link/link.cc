@@ -67,6 +67,9 @@ proto::Hello Link::opening_hello(const Host& host, std::uint64_t id) {
 }
 
 void Link::start(std::uint64_t lost_link) {
+    if (target() && is_metered_here_ && peer_hello_.expands() && !peer_hello_.is_metered()) {
+        close_at_next_poll("net_metered_links has changed"); // Since our hello left.
+    }
     listen(*liveness_, &Link::on_liveness_message);
     if (!we_decide()) {
         proto::LinkMessage message;

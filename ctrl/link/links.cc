@@ -207,7 +207,9 @@ void Links::on_accepted(const OpenedConnection& opened) {
         return;
     }
     if (fault.empty()) {
-        opener_.answer(*opened.connection, Link::opening_hello(host_, id));
+        proto::Hello hello = Link::opening_hello(host_, id);
+        hello.set_is_metered(opened.hello.is_metered());
+        opener_.answer(*opened.connection, std::move(hello));
         open(id, opened, {std::nullopt, opened.hello.is_inferred()});
     } else {
         LinkOpener::refuse(*opened.connection, fault);

@@ -5,6 +5,7 @@ namespace {
 
 /// One at a time, so that a resting link costs the same in a mesh of any size.
 constexpr Duration trickle_spacing = std::chrono::seconds(20);
+constexpr Duration metered_trickle_spacing = std::chrono::minutes(5);
 constexpr std::size_t withheld_max = 8192; // Twice what the directory holds.
 
 } // namespace
@@ -37,10 +38,10 @@ void AdvertGate::poll(Time now, bool sends_all, const Send& send) {
             }
             next = is_sent ? runs.erase(next) : std::next(next);
         }
-        withheld.next_trickle = runs.empty() || edge.neighbour.is_metered
-                                    ? never
-                                    : std::min(withheld.next_trickle, now + trickle_spacing);
-        if (now >= withheld.next_trickle) {
+        const bool is_metered = edge.neighbour.is_metered;
+        const Time due = now + (is_metered ? metered_trickle_spacing : trickle_spacing);
+        withheld.next_trickle = runs.empty() ? never : std::min(withheld.next_trickle, due);
+        if (now >= withheld.next_trickle && !(is_metered && edge.is_resting)) {
             const auto next = runs.upper_bound(withheld.last_sent);
             withheld.last_sent = runs.extract(next != runs.end() ? next : runs.begin()).key();
             withheld.next_trickle = never;

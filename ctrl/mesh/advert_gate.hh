@@ -8,7 +8,7 @@
 namespace trunkline::ctrl {
 
 /// Keeps advertisements that say little off the links that rest or are metered. They follow when
-/// the link wakes, and on one that is not metered they also trickle through.
+/// the link wakes, or trickle through.
 class AdvertGate {
 public:
     using Send = std::function<void(RunId neighbour, RunId advertiser)>;

@@ -38,6 +38,7 @@ void Advertiser::poll(Time now, bool is_joining) {
     advert.set_is_draining(leaving_ >= Leaving::draining);
     advert.set_is_closing(leaving_ == Leaving::closing);
     advert.set_is_patient(true);
+    advert.set_takes_copies(true);
     advert.set_is_global(self_.config.is_global);
     for (const HostPort& address : self_.addresses) {
         proto::Advert::Address& told = *advert.add_addresses();

@@ -84,10 +84,17 @@ void Spares::probe(RunId destination, Entry& entry, Time now) {
     }
 }
 
+// A copy must carry its whole path.
+bool Spares::may_copy_to(RunId destination) const {
+    const Directory::Entry* const entry = directory_.find(destination);
+    return self_.config.net_source_routing && entry != nullptr && entry->advert &&
+           entry->advert->takes_copies();
+}
+
 std::vector<dataplane::Spare> Spares::table_for(RunId destination) const {
     std::vector<dataplane::Spare> spares;
     if (const auto found = entries_.find(destination);
-        found != entries_.end() && self_.config.net_source_routing) {
+        found != entries_.end() && may_copy_to(destination)) {
         for (const std::vector<RunId>& path : found->second.paths) {
             spares.push_back(
                 {path,
@@ -100,7 +107,7 @@ std::vector<dataplane::Spare> Spares::table_for(RunId destination) const {
 
 Spares::Paths Spares::paths_to(RunId destination, const std::vector<RunId>& route) const {
     const auto found = entries_.find(destination);
-    return !self_.config.net_source_routing ? Paths{}
+    return !may_copy_to(destination) ? Paths{}
            : found != entries_.end() && found->second.route == route
                ? found->second.paths
                : routing::SpareFinder(directory_.view(), self_.run).find(route);

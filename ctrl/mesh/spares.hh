@@ -21,7 +21,6 @@ public:
     /// Returns whether any has changed.
     bool poll(Time now, bool has_view_changed);
 
-    /// For the workers. They can send a copy only with its whole path.
     std::vector<dataplane::Spare> table_for(RunId destination) const;
     /// Those in use, or else those that would be.
     Paths paths_to(RunId destination, const std::vector<RunId>& route) const;
@@ -39,6 +38,7 @@ private:
         std::optional<bool> answers;
     };
 
+    bool may_copy_to(RunId destination) const;
     bool choose(Entry& entry) const;
     void probe(RunId destination, Entry& entry, Time now);
 

@@ -141,7 +141,7 @@ std::uint64_t FlowSender::abandon(bool are_kept) {
         pop_front();
     }
     std::ranges::for_each(paths_, &FlowPath::write_off);
-    unanswered_since_ = are_kept ? unanswered_since_ : never;
+    answer_due_at_ = are_kept ? answer_due_at_ : never;
     first_unsent_ = next_sequence_;
     // Without it, the destination would measure the next gap against the count from before.
     if (owes_last) {
@@ -176,7 +176,7 @@ FlowSender::Verdict FlowSender::on_ack(const wire::AckFields& ack, Time now,
         ack.path >= wire::paths_max) {
         return Verdict::implausible;
     }
-    unanswered_since_ = never;
+    answer_due_at_ = never;
     FlowPath& path = paths_[ack.path];
     const bool is_answer = ack.transmission > path.seen();
     const bool is_newest =
@@ -268,12 +268,6 @@ bool FlowSender::is_backed_up(Time now) const {
                 next_sequence_ - first_unsent_ >= waiting_bundles_max ||
                 (inessentials_ > 0 && now - next->queued_at > waiting_time_max));
     });
-}
-
-// Nothing answers for a bundle until all of it has arrived.
-bool FlowSender::is_ignored(Time now, Duration patience) const {
-    const std::size_t bytes = held_.empty() ? 0 : held_.front().payload.bytes.size();
-    return unanswered_since_ < now - patience - time_per_byte_max * static_cast<int>(bytes);
 }
 
 FlowSender::Departure FlowSender::departure_of(const Held& held, std::size_t path) const {
@@ -374,7 +368,10 @@ void FlowSender::commit(const Departure& departure, Time now) {
         }
     }
     ++next_transmission_;
-    unanswered_since_ = std::min(unanswered_since_, now);
+    if (answer_due_at_ == never) { // Nothing answers for a bundle until all of it has arrived.
+        const std::size_t bytes = held_.empty() ? 0 : held_.front().payload.bytes.size();
+        answer_due_at_ = now + time_per_byte_max * static_cast<int>(bytes);
+    }
 }
 
 } // namespace trunkline::dataplane

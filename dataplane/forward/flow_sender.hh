@@ -134,10 +134,10 @@ public:
     bool holds_inessentials() const { return inessentials_ > 0; }
 
     /// True if it has asked for that long without an answer, beyond what a thin link would need.
-    bool is_ignored(Time now, Duration patience) const;
+    bool is_ignored(Time now, Duration patience) const { return answer_due_at_ < now - patience; }
     Duration round_trip() const { return paths_[route].round_trip(); }
     /// The least that a batch which is pushed now will need to arrive, by the two ends' clocks.
-    Duration transit() const { return held_.empty() ? Duration{} : transit_.least(); }
+    Duration transit(Time now) const { return held_.empty() ? Duration{} : transit_.least(now); }
     std::size_t bundle_bytes_max() const { return sizer_.bytes(); }
     bool is_empty() const { return held_.empty(); }
     bool has_untold_losses() const { return untold_.frames > 0; }
@@ -203,8 +203,8 @@ private:
     bool awaits_sync_ = false;
 
     std::uint64_t discards_ = 0;
-    bool may_reorder_ = false; // On the route.
-    Time unanswered_since_ = never;
+    bool may_reorder_ = false;   // On the route.
+    Time answer_due_at_ = never; // For the first departure since the last acknowledgement.
 
     BundleSizer sizer_;
     TransitMeter transit_;

@@ -142,7 +142,7 @@ void OutboundFlow::push_live(const Batch& batch, BatchInfo info) {
         return push(batch, info);
     }
     const std::uint64_t arrival_ms =
-        wall_clock_ms() + sender.transit() / std::chrono::milliseconds(1);
+        wall_clock_ms() + sender.transit(group_.context.now) / std::chrono::milliseconds(1);
     Picks live(group_.context.memory.nodes());
     batch.for_each_frame([&](const wire::Frame& frame, Stretch one) {
         if (!frame.can_expire() || frame.expires_at_ms() > arrival_ms) {

@@ -12,6 +12,9 @@ namespace trunkline::dataplane {
 class TransitMeter {
 public:
     void on_arrival(Duration transit, Time now) {
+        if (is_stale(now)) {
+            *this = {};
+        }
         elapsed_ += std::min(now - std::exchange(sampled_at_, now), gap_max);
         if (elapsed_ >= period) {
             earlier_ = std::exchange(least_, transit);
@@ -20,11 +23,15 @@ public:
         least_ = std::min(least_, transit);
     }
 
-    Duration least() const { return std::max(std::min(least_, earlier_), Duration{}); }
+    Duration least(Time now) const {
+        return is_stale(now) ? Duration{} : std::max(std::min(least_, earlier_), Duration{});
+    }
 
 private:
     static constexpr Duration period = std::chrono::seconds(1);
     static constexpr Duration gap_max = period / 4;
+
+    bool is_stale(Time now) const { return now - sampled_at_ > 2 * period; }
 
     Duration least_{};
     Duration earlier_{};

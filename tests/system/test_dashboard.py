@@ -183,7 +183,9 @@ def made_up_network(size):
         "ts": 0,
         "nodes": [{"node": n, "role": "global" if n == names[0] else "region"} for n in names],
         "edges": edges,
-        "routes": [{"to": path[-1], "path": path, "rtt": 40, "changes": 0} for path in paths],
+        "routes": [
+            {"to": path[-1], "path": path, "rtt": 40, "changes": 0, "spares": []} for path in paths
+        ],
     }
 
 

@@ -223,11 +223,15 @@ Routes:
   to  choice    rtt    probedRtt  directRtt  viaGRtt  path
   w   computed  12.50  -          50.00      -        n\x0a > w
 
+Spares:
+  to  spareState  winner  rtt  copiesSent  copiesArrived  copiesWon  path
+  w   -           -       -    -           -              -          no disjoint spare
+
 Edges:
-  from  to  up   rtt    loss   cost  conns  inferred  backup  noTransit
-  e     w   yes  50.00  2.00%  -     4      no        yes     no
+  from  to  up   rtt    loss   cost  conns  inferred  backup  noTransit  metered
+  e     w   yes  50.00  2.00%  -     4      no        yes     no         -
 )");
-    EXPECT_THAT(run("$tl routes").out, HasSubstr("Routes: none\n\nEdges: none\n"));
+    EXPECT_THAT(run("$tl routes").out, HasSubstr("Routes: none\n\nSpares: none\n\nEdges: none\n"));
     EXPECT_EQ(run("$tl routes").status, 1);
     finish();
 }

@@ -157,13 +157,14 @@ TEST(Flow, AFrameCountsAsTooLateOnlyOnAPathThatStaysSlow) {
         }
     };
     sample(20ms, 5s);
-    now += 5s;
-    sample(5s, 500ms);
-    EXPECT_EQ(meter.least(), 20ms);
+    now += 1s;
+    sample(1s, 500ms);
+    EXPECT_EQ(meter.least(now), 20ms);
     sample(3s, 2s);
-    EXPECT_EQ(meter.least(), 3s);
+    EXPECT_EQ(meter.least(now), 3s);
+    EXPECT_EQ(meter.least(now + 1h), 0ms);
     sample(20ms, 10ms);
-    EXPECT_EQ(meter.least(), 20ms);
+    EXPECT_EQ(meter.least(now), 20ms);
 }
 
 TEST(Flow, ResendsOnlyWhatWasLost) {

@@ -75,7 +75,8 @@ TEST(RouteView, AWalkStopsAtAMissingLink) {
 }
 
 TEST(RouteComputer, WeighsLossAndNeverGivesZero) {
-    EXPECT_DOUBLE_EQ(weight_of({.rtt_ms = 10, .loss = 0.02}, Metric::latency), 22);
+    EXPECT_DOUBLE_EQ(weight_of({.rtt_ms = 10, .loss = 0.02}, Metric::latency), 13.6);
+    EXPECT_DOUBLE_EQ(weight_of({.rtt_ms = 10, .loss = 0.12}, Metric::latency), 91.6);
     EXPECT_GT(weight_of({}, Metric::latency), 0);
 }
 
@@ -116,7 +117,9 @@ struct Question {
         if (!edge || (edge->is_no_transit && !is_its_own)) {
             return no_path;
         }
-        const double latency = edge->rtt_ms + 10 * edge->loss * (edge->rtt_ms + 50);
+        const double latency =
+            edge->rtt_ms +
+            (3 * edge->loss + 10 * std::max(edge->loss - 0.02, 0.0)) * (edge->rtt_ms + 50);
         return (metric == Metric::hops ? weight_of_hop : latency) +
                (edge->is_backup ? weight_of_backup : 0) + (edge->is_down ? weight_of_down : 0);
     }
@@ -167,7 +170,7 @@ void check_path(const RouteView& view, const RouteComputer& computer, const Ques
     SCOPED_TRACE(testing::Message() << question.source << " to " << question.destination);
     const RouteView::Slot slot = *view.slot_of(question.destination);
     const double expected = question.floyd_warshall();
-    ASSERT_EQ(computer.weight_to(slot), expected);
+    ASSERT_DOUBLE_EQ(computer.weight_to(slot), expected);
 
     Hops hops = {99};
     computer.path_to(view, slot, hops);
@@ -177,7 +180,7 @@ void check_path(const RouteView& view, const RouteComputer& computer, const Ques
         walked += question.weight(std::exchange(at, hop), hop);
     }
     ASSERT_EQ(at, expected == no_path ? question.source : question.destination);
-    ASSERT_EQ(walked, expected == no_path ? 0 : expected);
+    ASSERT_DOUBLE_EQ(walked, expected == no_path ? 0 : expected);
 }
 
 TEST(RouteComputer, AgreesWithFloydWarshall) {

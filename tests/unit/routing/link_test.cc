@@ -218,7 +218,13 @@ TEST_F(Metrics, ALinkIsThinWhileItsBundlesCrawl) {
     measure(20ms);
     run(3s, {.bytes_received = 2000});
     EXPECT_FALSE(metrics.is_thin());
-    run(10ms, {.payload_received = 1});
+    for (int frame = 0; frame < 3; ++frame) {
+        run(10ms, {.bytes_received = 80'000, .flow_bundles = 1});
+        run(2s);
+        run(30ms, {.bytes_received = 5000});
+    }
+    EXPECT_FALSE(metrics.is_thin()) << "the time between bundles does not count";
+    run(10ms, {.flow_bundles = 1});
     for (int packet = 0; packet < 6; ++packet) {
         run(10ms, {.bytes_received = 1400});
         run(230ms);
