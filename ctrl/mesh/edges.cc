@@ -15,7 +15,7 @@ constexpr int round_trips_of_patience = 8;
 constexpr Duration rest_after = 5s;
 constexpr Duration awake_to_measure = 2s;
 constexpr Duration resting_echo_interval = 6s;
-/// Lanes take turns, and a NAT may forget one that is silent for 30 s.
+/// Lanes take turns, and the dialler's NAT may forget one that is silent for 30 s.
 constexpr Duration lane_echo_interval_max = 25s;
 constexpr Duration metered_echo_interval = 2s;
 constexpr Duration answer_time_max = 700ms; // A lane's hold lapses after 1 s.
@@ -150,8 +150,9 @@ Duration Edges::echo_interval(const Edge& edge, Time now) {
     }
     // A second echo tells a spike from a change.
     return edge.is_resting && latency.surprises() == 0
-               ? std::min(resting_echo_interval,
-                          lane_echo_interval_max / static_cast<int>(edge.lanes.size()))
+               ? (edge.neighbour.was_dialled ? 1 : 2) *
+                     std::min(resting_echo_interval,
+                              lane_echo_interval_max / static_cast<int>(edge.lanes.size()))
            : edge.is_resting ? std::max<Duration>(2 * latency.rtt(), 1s)
                              : full_pace;
 }

@@ -39,14 +39,32 @@ Stream::Packets Stream::packets() const {
             info.tcpi_total_retrans - std::min(info.tcpi_dsack_dups, info.tcpi_total_retrans)};
 }
 
+void Stream::cap_flight(const tcp_info& info) {
+    using std::chrono::microseconds;
+    if (!flight_cap_.on_sample({info.tcpi_bytes_acked, microseconds(info.tcpi_busy_time),
+                                microseconds(info.tcpi_rtt), microseconds(info.tcpi_min_rtt)})) {
+        return;
+    }
+    if (const std::optional<std::size_t> bytes = flight_cap_.bytes()) {
+        set_option(socket_.get(), SOL_SOCKET, SO_SNDBUF,
+                   static_cast<int>(*bytes / 2)); // It doubles it.
+    } else {
+        set_option(socket_.get(), SOL_SOCKET, SO_SNDBUF, static_cast<int>(sizes_.send_bytes));
+        set_option(socket_.get(), SOL_SOCKET, SO_BUF_LOCK, 0); // The kernel tunes it again.
+    }
+}
+
 // The limit holds three times over: for each of our two buffers, and in the kernel.
 double Stream::follow_rate() {
     constexpr double unsent_s = 0.01;
     tcp_info info{.tcpi_pacing_rate = UINT64_MAX};
     socklen_t size = sizeof info;
     ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
-    const auto rate =
-        static_cast<double>(std::min<std::uint64_t>(info.tcpi_pacing_rate, 1ULL << 40U));
+    cap_flight(info);
+    const double rate =
+        flight_cap_.bytes()
+            ? flight_cap_.bytes_per_s()
+            : static_cast<double>(std::min<std::uint64_t>(info.tcpi_pacing_rate, 1ULL << 40U));
     const std::size_t limit = std::clamp(std::bit_ceil(static_cast<std::size_t>(rate * unsent_s)),
                                          narrow_send_bytes, sizes_.send_bytes);
     if (std::exchange(send_limit_, limit) != limit) {

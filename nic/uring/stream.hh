@@ -2,10 +2,13 @@
 
 #include "base/memory/mapping.hh"
 #include "nic/stream.hh"
+#include "nic/uring/flight_cap.hh"
 #include "nic/uring/io_uring.hh"
 
 #include <array>
 #include <bitset>
+
+struct tcp_info;
 
 namespace trunkline::nic::uring {
 
@@ -92,6 +95,7 @@ private:
     void provide(std::uint16_t id);
     void resume_receiving();
     void on_received(int result, std::uint32_t flags);
+    void cap_flight(const tcp_info& info);
     void send();
     void on_sent(int result, std::uint32_t flags);
     void release_if_quiet();
@@ -122,6 +126,7 @@ private:
     std::byte* filling_;
     std::byte* spare_;
     std::size_t filled_ = 0;
+    FlightCap flight_cap_;
     std::size_t send_limit_ = sizes_.send_bytes;
     Bytes sending_;
     bool flush_wanted_ = false;

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from testbed import BUILD, Gateway, Process, RoutedHosts, World, wait_for, wait_until_linked
+from testbed import BUILD, Gateway, Process, RoutedHosts, World, wait_until_linked
 
 ETHERNET_HEADER_BYTES = 14
 SETTLING_S = 30
@@ -95,7 +95,7 @@ def camera(transport: str, *flags: object) -> Figures:
             for topic in sizes
         }
         publishers = {topic: publisher(ship, topic, "--telemetry", *flags) for topic in sizes}
-        wait_for(lambda: len(ship.status()["clients"]) >= 2, "the publishers")
+        ship.wait_for_metric("clients", 1)
         ages: dict[str, list[tuple[float, float]]] = {topic: [] for topic in sizes}
         began, lanes = time.monotonic(), 0
         for tick in range(5 * ticks):

@@ -14,7 +14,7 @@ subdir('query')
 
 foreach name, suite : {
   'base': {'sources': ['base/connect_race_test.cc', 'base/resolver_test.cc'], 'needs': event},
-  'uring': {'sources': ['uring/stream_test.cc'], 'needs': uring},
+  'uring': {'sources': ['uring/flight_cap_test.cc', 'uring/stream_test.cc'], 'needs': uring},
   'dataplane': {
     'sources': [
       'dataplane/backlog_test.cc',
