@@ -75,10 +75,10 @@ void LatencyMeter::smooth(Time now, Duration sample) {
     rtt_ms_ = is_first ? floor_ms : kept * rtt_ms_ + (1 - kept) * floor_ms;
 }
 
-void LatencyMeter::on_drained(Time now) {
-    if (draining_since_) {
-        drained_at_ = std::min(drained_at_, now);
-    }
+bool LatencyMeter::on_drained(Time now) {
+    const bool is_news = draining_since_ && drained_at_ == never;
+    drained_at_ = is_news ? now : drained_at_;
+    return is_news;
 }
 
 void LatencyMeter::on_tick(Time now, bool may_drain) {

@@ -26,8 +26,9 @@ public:
     void on_data(Time now) { last_data_ = now; }
     void on_echo(Time sent_at, Time now);
 
-    /// Every lane has answered an echo sent since the drain began, so all are empty.
-    void on_drained(Time now);
+    /// Every lane has answered an echo sent since the drain began, so all are empty. Returns
+    /// whether that is news.
+    bool on_drained(Time now);
 
     /// Begins and ends drains. There is no point in one if `may_drain` is false.
     void on_tick(Time now, bool may_drain);

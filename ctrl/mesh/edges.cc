@@ -95,13 +95,15 @@ void Edges::on_echo(const dataplane::notice::Echoed& echoed) {
         routing::LatencyMeter& latency = edge.metrics.latency;
         latency.on_echo(echoed.sent_at, echoed.answered_at);
         edge.answered[echoed.lane] = echoed.sent_at;
-        edge.awaits_echo &= echoed.sent_at < edge.last_echo;
+        edge.awaits_echo = false;
         const std::optional<Time> since = latency.draining_since();
         if (since && std::ranges::all_of(
                          edge.lanes, [&answered = edge.answered, since](dataplane::LaneRef lane) {
                              return answered[lane.id] >= *since;
                          })) {
-            latency.on_drained(echoed.answered_at);
+            if (latency.on_drained(echoed.answered_at)) {
+                edge.last_echo = {}; // Data waits, so the empty link is timed at once.
+            }
         }
     }
 }

@@ -9,8 +9,8 @@ namespace trunkline::dataplane {
 /// Decides when a flow's route is so late that its spares should carry copies.
 ///
 /// A stalled host looks like a dead path, but then the spare does not answer either. So until it
-/// has, all copies but the first are paid for from a budget of 1% of what the flow delivers. A
-/// false alarm that overdraws the budget makes the flow wait longer, until the debt is paid.
+/// has, all copies but the first need a budget, which is 1% of what the flow delivers. False alarms
+/// in debt make the flow wait longer, until the debt is paid.
 ///
 /// The budget also pays for a rare *rehearsal*: a few copies that open the windows of the spare's
 /// lanes, which would otherwise begin a hedge in slow start.
@@ -31,9 +31,11 @@ public:
     }
 
     void on_copied(std::size_t charge) {
-        patience_ = budget_ >= 0 ? patience_min : patience_;
+        if (copies_++ == 0) {
+            began_in_debt_ = budget_ < 0;
+            patience_ = began_in_debt_ ? patience_ : patience_min;
+        }
         budget_ -= static_cast<std::int64_t>(charge);
-        ++copies_;
     }
 
     void on_delivered(std::size_t charge, Time now) {
@@ -53,7 +55,7 @@ public:
 
     /// Before the route takes the answer.
     void on_route_answer(const FlowPath& route, Time now) {
-        if (std::exchange(copies_, 0) > 0 && route.asked_at() != never) {
+        if (std::exchange(copies_, 0) > 0 && began_in_debt_ && route.asked_at() != never) {
             patience_ = std::clamp(2 * (now - due_at(route)), patience_, patience_max);
         }
     }
@@ -75,6 +77,7 @@ private:
     std::int64_t budget_ = 0;
     Duration patience_ = patience_min;
     std::uint64_t copies_ = 0; // Since the route last answered.
+    bool began_in_debt_ = false;
     std::int64_t rehearsal_left_ = 0;
     Time next_rehearsal_{};
 };
