@@ -34,6 +34,7 @@ SWITCHES = [
     "broker_control_bridge_split",
 ]
 FRAME_BYTES = 16384
+LANES = 4
 LIMIT_BITS_PER_S = 20_000_000
 
 

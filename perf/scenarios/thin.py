@@ -14,6 +14,7 @@ from typing import Any
 from testbed import BUILD, Gateway, Process, RoutedHosts, World, wait_until_linked
 
 ETHERNET_HEADER_BYTES = 14
+COUNT_FORWARDED = "table ip t { chain c { type filter hook forward priority 0; counter; }; }"
 SETTLING_S = 30
 MONTH_S = 30 * 86400
 Figures = dict[str, float]
@@ -38,7 +39,7 @@ def idle(seconds: int, transport: str = "uring", gateways: int = 2, **leaf: Any)
         ship = hosts.gateway("ship", ring[0], **leaf)
         wait_until_linked(ship, ring[0], transport=transport)
         time.sleep(SETTLING_S)
-        hosts.router.nft("table ip t { chain c { type filter hook forward priority 0; counter; }; }")
+        hosts.router.nft(COUNT_FORWARDED)
         time.sleep(seconds)
         counts = re.search(rb"packets (\d+) bytes (\d+)", hosts.router.run("nft list ruleset"))
         assert counts and len(ship.network_state()["routes"]) == gateways - 1
@@ -109,7 +110,7 @@ def camera(transport: str, *flags: object) -> Figures:
             lanes = max(lanes, len(ship.link(shore)["lanes"])) if tick % 50 == 0 else lanes
         return {
             **{f"{topic}: shown": len(ages[topic]) for topic in sizes},
-            **{f"{topic}: oldest, s": max(s for at, s in ages[topic] if at > 10) for topic in sizes},
+            **{f"{key}: oldest, s": max(s for at, s in ages[key] if at > 10) for key in sizes},
             "crossed to expire": shore.metric("frames_dropped_total", reason="expired"),
             "most lanes": lanes,
         }

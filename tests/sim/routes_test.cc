@@ -275,22 +275,6 @@ public:
         return wrong;
     }
 
-    /// What a gateway sends with nothing to carry, in IP packets: control messages and echoes.
-    double idle_bytes_per_s(Duration period) {
-        const auto sent = [this] {
-            std::uint64_t bytes = 0;
-            for (const Cable* cable : cables_) {
-                for (const Cable::Direction& direction : cable->directions) {
-                    bytes += direction.control_bytes + direction.lane_bytes;
-                }
-            }
-            return static_cast<double>(bytes);
-        };
-        const double before = sent();
-        world.run_for(period);
-        return (sent() - before) / static_cast<double>(best_ms.size()) / (in_ms(period) / 1e3);
-    }
-
     World world;
     std::vector<std::vector<double>> direct_ms;
     std::vector<std::vector<double>> best_ms;
@@ -301,12 +285,9 @@ private:
         if (direct_ms[a][b] > 1e3) {
             const Duration rtt = 10ms * (1 + world.network().random()() % 12);
             direct_ms[a][b] = direct_ms[b][a] = in_ms(rtt);
-            cables_.push_back(
-                &world.link(world.sites[a], world.sites[b], {.rtt = rtt, .bits_per_s = 1e9}));
+            world.link(world.sites[a], world.sites[b], {.rtt = rtt, .bits_per_s = 1e9});
         }
     }
-
-    std::vector<Cable*> cables_;
 };
 
 class Convergence : public testing::TestWithParam<std::size_t> {};
@@ -319,8 +300,7 @@ TEST_P(Convergence, EveryPathIsTheOneThatAllPairsGives) {
     }
     EXPECT_EQ(mesh.wrong_paths(), 0U);
     report("seconds to converge", seconds);
-    report("idle bytes per second and gateway",
-           mesh.idle_bytes_per_s(mesh.world.config.net_route_advertise_interval));
+    mesh.world.run_for(mesh.world.config.net_route_advertise_interval);
     EXPECT_EQ(mesh.wrong_paths(), 0U);
 }
 
