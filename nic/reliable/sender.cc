@@ -56,16 +56,13 @@ void Sender::handle_sent(Time now, Due due, Range offsets, std::size_t packet_by
 }
 
 void Sender::watch_for_starvation(Time now) {
-    if (buffer_.has_sendable() || ledger_.bytes_in_flight() >= bbr_.window_bytes()) {
-        starved_at_ = never;
-    } else if (!buffer_.is_blocked_by_peer() ||
-               rtt_.latest() < 2 * rtt_.of_path() + host_delay_max) {
-        // A writer that refills the buffer on its next turn leaves no gap, and nor does a peer's
-        // window that is used up by a queue.
-        starved_at_ = std::min(starved_at_, std::max(now + rtt_.min() / 8, pacer_.ready_at()));
-    } else {
-        starved_at_ = never;
-    }
+    // A peer's window that is used up by a queue leaves no gap on the path, and nor does a writer
+    // that refills the buffer on its next turn.
+    const bool is_fed =
+        buffer_.has_sendable() || ledger_.bytes_in_flight() >= bbr_.window_bytes() ||
+        (buffer_.is_blocked_by_peer() && rtt_.latest() >= 2 * rtt_.of_path() + host_delay_max);
+    starved_at_ =
+        is_fed ? never : std::min(starved_at_, std::max(now + rtt_.min() / 8, pacer_.ready_at()));
 }
 
 void Sender::apply_rates() {

@@ -258,7 +258,8 @@ TEST(AutoTuner, MovesOneLanePerCooldownWithinItsBounds) {
     std::vector<std::pair<Duration, unsigned>> changes;
     std::uint64_t bytes = 0;
     for (Duration at{}; at < 60s; at += 100ms) {
-        if (tuner.on_tick(start + at, at < 30500ms ? 100 : 0, 0, bytes += tuner.lanes())) {
+        bytes += tuner.lanes();
+        if (tuner.on_tick(start + at, at < 30500ms ? 100 : 0, 0, bytes)) {
             changes.emplace_back(at, tuner.lanes());
         }
     }
@@ -270,7 +271,8 @@ TEST(AutoTuner, TakesBackALaneThatAddsNothingAndTriesEverLater) {
     std::vector<std::pair<Duration, unsigned>> changes;
     std::uint64_t bytes = 0;
     for (Duration at{}; at < 60s; at += 100ms) {
-        if (tuner.on_tick(start + at, 100, 0, bytes += 100)) {
+        bytes += 100;
+        if (tuner.on_tick(start + at, 100, 0, bytes)) {
             changes.emplace_back(at, tuner.lanes());
         }
     }

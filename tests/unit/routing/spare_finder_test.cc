@@ -69,9 +69,10 @@ TEST(SpareFinder, FindsSparesWheneverNoOneFailureCutsEveryPath) {
     for (int round = 0; round < 1500; ++round) {
         Mesh mesh;
         for (NodeId node = 2; node <= goal; ++node) {
-            mesh.join(node, {1 + random() % (node - 1), 1.0 + random() % 50});
+            mesh.join(node, {1 + random() % (node - 1), static_cast<double>(1 + random() % 50)});
             if (random() % 2 == 0) {
-                mesh.join(node, {1 + random() % (node - 1), 1.0 + random() % 200});
+                mesh.join(node,
+                          {1 + random() % (node - 1), static_cast<double>(1 + random() % 200)});
             }
         }
         PathTable table({});
