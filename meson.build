@@ -24,12 +24,11 @@ add_project_arguments(
   language: 'cpp',
 )
 
-# Debian's hardening. The compiler's part costs instructions, so it is for the libraries that no
-# frame passes through. Fortified calls would get past the sanitizers.
+# Debian's hardening. Fortified calls would get past the sanitizers.
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
-hardening = ['-fstack-protector-strong', '-Werror=format-security']
+add_project_arguments('-fstack-protector-strong', '-Werror=format-security', language: 'cpp')
 if get_option('b_sanitize') == 'none'
-  hardening += '-D_FORTIFY_SOURCE=2'
+  add_project_arguments('-D_FORTIFY_SOURCE=2', language: 'cpp')
 endif
 
 # For code that no frame passes through: -O3 would double the time that it takes to build.

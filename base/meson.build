@@ -13,7 +13,6 @@ event_lib = static_library(
   'event',
   'event/log.cc', 'event/loop.cc', 'event/resolver.cc', 'event/sockets.cc',
   'text/flat_json.cc',
-  cpp_args: hardening,
   dependencies: [base, json, dependency('spdlog', include_type: 'system')],
   override_options: off_the_fast_path,
 )

@@ -19,7 +19,6 @@ modules = declare_dependency(
     static_library(
       'modules',
       module_sources,
-      cpp_args: hardening,
       dependencies: [module_needs, json],
       override_options: off_the_fast_path,
     ),
@@ -38,7 +37,6 @@ cli_lib = static_library(
   'verbs/cert.cc', 'verbs/file.cc', 'verbs/host.cc', 'verbs/ping.cc', 'verbs/property_flag.cc',
   'verbs/pub.cc', 'verbs/query.cc', 'verbs/reload.cc', 'verbs/routes.cc', 'verbs/rpc.cc',
   'verbs/selector.cc', 'verbs/status.cc', 'verbs/store.cc',  'verbs/sub.cc', 'verbs/tunnel.cc',
-  cpp_args: hardening,
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
   override_options: ['optimization=1'],

@@ -6,7 +6,6 @@ client_file_lib = static_library(
   'file/disk.cc', 'file/hasher.cc', 'file/incoming_file.cc', 'file/protocol.cc',
   'file/receive_loop.cc', 'file/receiver.cc', 'file/send_loop.cc', 'file/sender.cc',
   include_directories: [root, client_include],
-  cpp_args: hardening,
   dependencies: [openssl, json],
   gnu_symbol_visibility: 'inlineshidden',
   override_options: off_the_fast_path,

@@ -32,7 +32,6 @@ ctrl_lib = static_library(
   'rpc/agents.cc', 'rpc/call_dispatcher.cc', 'rpc/channel.cc',
   'store/durables.cc', 'store/peer_memory.cc', 'store/recollection.cc',
   link_proto[0],
-  cpp_args: hardening,
   dependencies: [dataplane, event, protobuf],
   override_options: off_the_fast_path,
 )

@@ -18,7 +18,6 @@ gateway_lib = static_library(
   'startup.cc',
   'state/saved_file.cc', 'state/state_dir.cc',
   'store/store_actions.cc', 'store/store_admin.cc', 'store/store_thread.cc',
-  cpp_args: hardening,
   dependencies: [
     ctrl,
     json,

@@ -4,7 +4,6 @@ store_lib = static_library(
   'store',
   'catalogue.cc', 'folder.cc', 'holder.cc', 'log.cc', 'record.cc', 'store.cc', 'store_read.cc',
   'store_upkeep.cc', 'store_write.cc',
-  cpp_args: hardening,
   dependencies: [wire, sqlite, dependency('libisal', include_type: 'system')],
   override_options: ['optimization=2'],
 )

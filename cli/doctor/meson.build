@@ -3,7 +3,6 @@ doctor_lib = static_library(
   'checkup.cc', 'commands.cc', 'huge_pages.cc', 'judge_cores.cc', 'judge_devices.cc',
   'judge_links.cc', 'judge_memory.cc', 'judge_places.cc', 'port_needs.cc', 'probes.cc', 'setup.cc',
   'survey.cc', 'survey_drivers.cc',
-  cpp_args: hardening,
   dependencies: [modules, json],
   override_options: ['optimization=0', 'unity_size=13'],
 )
