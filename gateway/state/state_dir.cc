@@ -27,6 +27,22 @@ bool lock(int folder) {
     return false;
 }
 
+void write_topics(const std::filesystem::path& path, std::ios::openmode mode,
+                  const std::vector<std::uint64_t>& topics) {
+    std::ofstream file(path, mode);
+    for (const std::uint64_t topic : topics) {
+        file << topic << '\n';
+    }
+}
+
+// An empty file stands for every topic, so a crash must not leave one. There is no sync, since the
+// frames do not wait for this.
+void replace_topics(const std::filesystem::path& path, const std::vector<std::uint64_t>& topics) {
+    const std::string draft = path.string() + ".new";
+    write_topics(draft, std::ios::trunc, topics);
+    std::rename(draft.c_str(), path.c_str());
+}
+
 std::filesystem::path default_lasting_dir() {
     const char* const home = std::getenv("HOME");
     if (const char* dir = std::getenv("XDG_STATE_HOME")) {
@@ -75,18 +91,16 @@ ctrl::TopicSet StateDir::published_topics() const {
                                              ctrl::TopicSet::every_topic));
         }
         topics.add_named(named);
-        std::error_code ignored;
-        std::filesystem::resize_file(path() / published_name, 0, ignored);
-        note_published({topics.begin(), topics.end()});
+        replace_topics(path() / published_name, {topics.begin(), topics.end()});
     }
     return topics;
 }
 
 void StateDir::note_published(const std::vector<std::uint64_t>& topics) const {
-    std::ofstream file(path() / published_name, std::ios::app);
-    for (const std::uint64_t topic : topics) {
-        file << topic << '\n';
-    }
+    std::error_code ignored;
+    const std::filesystem::path file = path() / published_name;
+    std::filesystem::exists(file, ignored) ? write_topics(file, std::ios::app, topics)
+                                           : replace_topics(file, topics);
 }
 
 void StateDir::forget_published() const {
