@@ -96,7 +96,7 @@ private:
     Advertiser advertiser_{self_, edges_, directory_};
     MessageRouter message_router_{self_, edges_, output_};
     Router router_{self_, edges_, directory_, message_router_};
-    Peers peers_{self_, edges_, directory_, router_, output_};
+    Peers peers_{self_, edges_, directory_, router_, message_router_, output_};
     Spares spares_{self_, directory_, message_router_};
     Confirmations confirmations_{self_,  directory_, router_,         peers_,
                                  local_, durables_,  message_router_, output_};

@@ -43,6 +43,7 @@ bool Peers::poll(Time now, bool has_view_changed) {
     for (const RunId run : unknown) {
         directory_.forget(run, false);
     }
+    ping_namesakes(now);
     forget_ended_runs();
     lost_.poll([this](std::string_view node) {
         const Directory::Entry* entry = directory_.find(named(std::string(node)).value_or(0));

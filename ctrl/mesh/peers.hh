@@ -17,6 +17,10 @@ public:
         std::shared_ptr<dataplane::PeerTraffic> traffic =
             std::make_shared<dataplane::PeerTraffic>();
 
+        Time met_at{};
+        std::optional<Time> alive_at; // It has answered a ping that left then.
+        Time next_ping{};
+
         Leaving leaving = Leaving::no;
         bool sheds = false;
         double told_rtt_ms = 0;              // In the newest table.
@@ -29,8 +33,9 @@ public:
     };
 
     Peers(const Self& self, const Edges& edges, Directory& directory, const Router& router,
-          MeshOutput& output)
-        : self_(self), edges_(edges), directory_(directory), router_(router), output_(output) {}
+          MessageRouter& message_router, MeshOutput& output)
+        : self_(self), edges_(edges), directory_(directory), router_(router),
+          message_router_(message_router), output_(output) {}
 
     /// Follows the router and the clock. Returns whether the table would differ.
     bool poll(Time now, bool has_view_changed);
@@ -57,6 +62,9 @@ private:
     Peer& meet(RunId run, const Directory::Entry& entry, Time now);
     bool follow(RunId run, Peer& peer, Time now, bool has_view_changed = true);
     bool age(Peer& peer, bool has_path, Time now);
+    bool is_later(RunId run, const Peer& other) const;
+    void ping_namesakes(Time now);
+    const proto::Advert* successor_of(RunId run) const;
     void forget_ended_runs();
     void end(RunId run, bool lost_nothing, bool is_certain);
     void remove(RunId run, bool is_certain);
@@ -71,6 +79,7 @@ private:
     const Edges& edges_;
     Directory& directory_;
     const Router& router_;
+    MessageRouter& message_router_;
     MeshOutput& output_;
     LostOrigins lost_{output_};
     std::map<RunId, Peer> peers_;

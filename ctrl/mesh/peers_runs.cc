@@ -9,6 +9,7 @@ using dataplane::Reach;
 
 /// Of the gateways that are long away and want nothing. They are kept in case the same run returns.
 constexpr std::size_t abandoned_max = 1024;
+constexpr Duration namesake_ping_spacing = std::chrono::milliseconds(250);
 
 } // namespace
 
@@ -52,10 +53,12 @@ void Peers::on_goodbye(RunId run, bool lost_nothing) {
     const proto::Remembered left = directory_.memory_of(run, true);
     const std::string node = directory_.find(run)->name;
     const bool was_heir = !peers_.contains(run) || peers_.at(run).is_heir;
+    const Time met_at = was_heir ? Time{} : peers_.at(run).met_at;
     end(run, lost_nothing, true);
     if (Peer* const peer =
             left.interests().added_size() > 0 && !was_heir ? recall(left) : nullptr) {
         peer->saved_version = 0;
+        peer->met_at = met_at;
         // It keeps the place of its run, ahead of a successor that we have met already.
         const auto added = std::prev(by_name_.upper_bound(node));
         const auto first = by_name_.lower_bound(node);
@@ -78,7 +81,8 @@ bool Peers::forget(const std::string& name) {
 
 Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
     Peer& peer =
-        peers_.emplace(run, Peer{.no_route_since = now, .was_reached = true}).first->second;
+        peers_.emplace(run, Peer{.no_route_since = now, .met_at = now, .was_reached = true})
+            .first->second;
     peer.leaving = entry.advert ? leaving_of(*entry.advert) : Leaving::no;
     // It restarted out of our reach, and has since crashed or lost its memory of what we want.
     if (std::erase(left_cleanly_, entry.name) > 0 && entry.advert &&
@@ -95,24 +99,55 @@ Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
     return peer;
 }
 
-// A run has ended when it is out of reach, and another of its name has a route and has said what it
-// wants. Clocks play no part.
+// A route proves nothing, since old advertisements can make one to a run that is dead. But the runs
+// of a name do not overlap, so one that was alive after we met another is the later of the two.
+bool Peers::is_later(RunId run, const Peer& other) const {
+    return directory_.find(run)->advertised_at > other.met_at ||
+           peers_.at(run).alive_at >= other.met_at;
+}
+
+void Peers::ping_namesakes(Time now) {
+    if (std::ranges::none_of(peers_, [](const auto& entry) { return entry.second.is_heir; })) {
+        return;
+    }
+    for (auto& [run, peer] : peers_) {
+        const routing::Path* const path = router_.path_to(run);
+        const auto [first, last] = by_name_.equal_range(directory_.find(run)->name);
+        const bool is_in_doubt = std::any_of(first, last, [&, id = run](const auto& other) {
+            return other.second != id && !is_later(id, peers_.at(other.second));
+        });
+        if (is_in_doubt && path != nullptr && now >= peer.next_ping) {
+            peer.next_ping = now + namesake_ping_spacing;
+            message_router_.ping(path->hops, MessageRouter::Purpose::calls, now,
+                                 [this, id = run, now](const auto& echo) {
+                                     if (echo && peers_.contains(id)) {
+                                         peers_.at(id).alive_at = now;
+                                     }
+                                 });
+        }
+    }
+}
+
+/// The advertisement of a later run of that name, which has a route and has said what it wants.
+const proto::Advert* Peers::successor_of(RunId run) const {
+    for (auto [next, last] = by_name_.equal_range(directory_.find(run)->name); next != last;
+         ++next) {
+        const Directory::Entry& entry = *directory_.find(next->second);
+        if (router_.path_to(next->second) != nullptr && entry.advert && entry.told_version() > 0 &&
+            is_later(next->second, peers_.at(run))) {
+            return &*entry.advert;
+        }
+    }
+    return nullptr;
+}
+
+// A run has ended when it is out of reach and has a successor. Other hosts' clocks play no part.
 void Peers::forget_ended_runs() {
     std::vector<std::pair<Time, RunId>> missing;
     for (const auto& [run, peer] : peers_) {
         if (peer.reach != Reach::routed && router_.path_to(run) == nullptr &&
             edges_.find(run) == nullptr) {
             missing.emplace_back(peer.no_route_since, run);
-        }
-    }
-    if (missing.empty()) {
-        return;
-    }
-    std::map<std::string_view, const proto::Advert*> routed{{directory_.own().name, nullptr}};
-    for (const auto& [run, peer] : peers_) {
-        if (const Directory::Entry& entry = *directory_.find(run);
-            router_.path_to(run) != nullptr && entry.advert && entry.told_version() > 0) {
-            routed.emplace(entry.name, &*entry.advert);
         }
     }
     std::ranges::sort(missing);
@@ -122,11 +157,10 @@ void Peers::forget_ended_runs() {
         const bool is_too_old = left-- > abandoned_max &&
                                 peers_.at(run).reach == Reach::abandoned &&
                                 entry.interests->bytes() == 0;
-        const auto successor = routed.find(entry.name);
-        if (!is_too_old && successor == routed.end()) {
+        const proto::Advert* const advert = successor_of(run);
+        if (advert == nullptr && !is_too_old && entry.name != directory_.own().name) {
             continue;
         }
-        const proto::Advert* const advert = successor != routed.end() ? successor->second : nullptr;
         if (advert != nullptr && advert->follows_crash()) {
             peers_.at(run).crash_topics.add_named(advert->earlier_topics());
         }

@@ -243,6 +243,11 @@ TEST(Faults, SeededSchedulesKeepThePromises) {
     }
 }
 
+// In this one, old advertisements make a route to a dead run while the live one has none.
+TEST(Faults, ADeadRunDoesNotEndItsSuccessor) {
+    Schedule(5092).run();
+}
+
 // The promises hold for every seed, so each run tries one more.
 TEST(Faults, AFreshScheduleKeepsThePromises) {
     const bool is_replay = std::getenv("TRUNKLINE_TEST_SEED") != nullptr;
