@@ -70,9 +70,9 @@ void Dataplane::set_advert_rule(AdvertRule rule) {
     }
 }
 
-bool Dataplane::holds_frames() const {
+bool Dataplane::holds_unstored_frames() const {
     return std::ranges::any_of(
-        slots_, [](const auto& slot) { return slot->worker.pipeline().holds_frames(); });
+        slots_, [](const auto& slot) { return slot->worker.pipeline().holds_unstored_frames(); });
 }
 
 std::uint64_t Dataplane::queued_in_memory() const {

@@ -29,7 +29,7 @@ public:
     void set_advert_rule(AdvertRule rule);
 
     /// After stop(): true if frames that were published here have not been acknowledged.
-    bool holds_frames() const;
+    bool holds_unstored_frames() const;
     /// The same: how many queued frames were not persistent, and end with the run.
     std::uint64_t queued_in_memory() const;
 

@@ -58,7 +58,7 @@ void Gateway::run() {
     setup_.stop();
     setup_thread.join();
     dataplane_.stop();
-    const bool holds_frames = dataplane_.holds_frames();
+    const bool holds_frames = dataplane_.holds_unstored_frames();
     if (const ctrl::TopicSet& topics = core_.published_topics(); holds_frames) {
         state_dir_.note_published({topics.begin(), topics.end()}); // Some may not be written yet.
     } else {

@@ -128,6 +128,7 @@ void OutboundFlow::push(const Batch& batch, BatchInfo info) {
         info.position = ++group_.context.positions;
     }
     sender.push(batch, info, group_.context.now);
+    unstored_end_ = info.is_stored() ? unstored_end_ : sender.next_sequence();
     if (info.policy != DropPolicy::expendable) {
         unacknowledged_.push_back({batch, info, sender.next_sequence()});
     }
@@ -166,6 +167,7 @@ void OutboundFlow::queue(Batch batch, Batch essential, Losses loss, BatchInfo in
 }
 
 void OutboundFlow::skip(const Losses& losses) {
+    unstored_end_ = sender.next_sequence() + 1; // The next bundle tells of them.
     if (queue_.is_empty()) {
         sender.skip(losses);
     } else {
@@ -211,6 +213,11 @@ void OutboundFlow::push_gap(const Losses& losses, const BatchInfo& info) {
     sender.tell_losses(group_.context.now);
     unacknowledged_.push_back({{}, info, sender.next_sequence()});
     wake();
+}
+
+bool OutboundFlow::holds_unstored_frames() const {
+    return (sender.holds_frames() && sender.oldest() < unstored_end_) || !queue_.is_empty() ||
+           std::ranges::any_of(unsynced_, [](const Sent& sent) { return !sent.info.is_stored(); });
 }
 
 bool OutboundFlow::holds(const SentList& list, const Flushing& flush) {

@@ -67,6 +67,8 @@ public:
     bool holds_frames() const {
         return sender.holds_frames() || !queue_.is_empty() || !unsynced_.empty();
     }
+    /// Those that it replays from the store would outlast a stop.
+    bool holds_unstored_frames() const;
     bool awaits_arrival(const Flushing& flush) const {
         return holds(unacknowledged_, flush) || queue_.holds(flush);
     }
@@ -98,6 +100,7 @@ private:
     std::size_t unsynced_bytes_ = 0;
     bool is_store_failing_ = false;
     std::uint64_t stream_ = 0;
+    std::uint64_t unstored_end_ = 0; // The bundles from this one on are all from the store.
 };
 
 /// The flows of one label, one for each destination, and what they share.

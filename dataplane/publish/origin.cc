@@ -390,11 +390,18 @@ void Origin::on_tick() {
                }) == std::ssize(group_.flows);
 }
 
-bool Origin::holds_frames() const {
+bool Origin::holds_unstored_frames() const {
     return queues_.busy_count() > 0 || !admitted_.empty() || !durables_.items().empty() ||
            spools_.holds_frames_in_memory() ||
-           std::ranges::any_of(group_.flows,
-                               [](const auto& entry) { return entry.second.holds_frames(); });
+           std::ranges::any_of(group_.flows, [](const auto& entry) {
+               return entry.second.holds_unstored_frames();
+           });
+}
+
+bool Origin::holds_frames() const {
+    return holds_unstored_frames() || std::ranges::any_of(group_.flows, [](const auto& entry) {
+               return entry.second.holds_frames();
+           });
 }
 
 bool Origin::holds_frames_for(wire::RunId destination) const {

@@ -33,6 +33,8 @@ public:
     bool is_over() const { return is_over_; }
 
     /// True if a stop now would lose frames.
+    /// Of frames that a stop would lose.
+    bool holds_unstored_frames() const;
     bool holds_frames() const;
     bool holds_frames_for(wire::RunId destination) const;
 

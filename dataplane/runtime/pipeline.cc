@@ -124,10 +124,16 @@ void Pipeline::echo(TaskId lane, EchoRequest request) {
     }
 }
 
-bool Pipeline::holds_frames() const {
+bool Pipeline::holds_unstored_frames() const {
     return ingress_.holds_frames() || intake_.holds_frames() || journal_.holds_frames() ||
-           std::ranges::any_of(origins_,
-                               [](const auto& entry) { return entry.second.holds_frames(); });
+           std::ranges::any_of(
+               origins_, [](const auto& entry) { return entry.second.holds_unstored_frames(); });
+}
+
+bool Pipeline::holds_frames() const {
+    return holds_unstored_frames() || std::ranges::any_of(origins_, [](const auto& entry) {
+               return entry.second.holds_frames();
+           });
 }
 
 bool Pipeline::holds_frames_for(wire::RunId destination) const {

@@ -56,6 +56,7 @@ public:
     void on_arrival(wire::Bundle bundle);
 
     /// True if a stop now would lose frames that were published here.
+    bool holds_unstored_frames() const;
     bool holds_frames() const;
     bool holds_frames_for(wire::RunId destination) const;
 

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 import native
+from storing import QUICK
 from testbed import MIB, Load, wait_for, wait_until_linked
 
 SHAPES = {
@@ -86,6 +87,32 @@ def test_a_crash_is_a_gap_and_a_clean_stop_is_not(bridge):
         "origin_lost",
         "second",
     ]
+
+
+def test_a_stop_in_the_middle_of_a_replay_is_no_gap(world):
+    east = world.gateway("east")
+    proxy = world.proxy(east, rtt_ms=100)  # With that window, the replay takes 20 round trips.
+    west = world.gateway("west", regional_peers=proxy.address, flow_window_bytes="1MiB", **QUICK)
+    wait_until_linked(west, east)
+    sent = b"".join(b"%05d" % number * 4000 + b"\n" for number in range(1000))
+    subscriber = east.subscribe("--count", 1000)
+    proxy.cut()
+    west.publish(sent, "--stored")
+    proxy.restore()
+    wait_for(lambda: subscriber.out_path.stat().st_size > 0, "the replay to begin")
+    proxy.hold()
+    west.stop(hurry_after_s=0)
+    proxy.restore()
+    assert "did not stop cleanly" not in west.start().process.log()
+    assert subscriber.output() == sent
+
+
+def test_the_list_of_published_topics_is_never_seen_empty(world):
+    gateway = world.gateway("east")
+    (gateway.socket.parent / "publishing.new").symlink_to(draft := world.dir / "draft")
+    gateway.publish(b"first\n", "t")
+    wait_for((gateway.socket.parent / "publishing").exists, "the list")
+    assert draft.read_text().endswith("\n"), "it was written in place"
 
 
 def test_flush_fails_if_the_destination_restarts_without_the_frames(bridge):
