@@ -167,7 +167,9 @@ void OutboundFlow::queue(Batch batch, Batch essential, Losses loss, BatchInfo in
 }
 
 void OutboundFlow::skip(const Losses& losses) {
-    unstored_end_ = sender.next_sequence() + 1; // The next bundle tells of them.
+    if (losses.frames > 0) {
+        unstored_end_ = sender.next_sequence() + 1; // The next bundle tells of them.
+    }
     if (queue_.is_empty()) {
         sender.skip(losses);
     } else {
