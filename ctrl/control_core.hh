@@ -16,6 +16,7 @@ struct CallRequest {
     std::uint32_t timeout_ms;
     std::string callee_tenant = tenant;
     bool is_one_way = false;
+    std::optional<proto::Call::Rights> rights;
 };
 
 /// A gateway of the mesh, as this one knows it.
@@ -34,6 +35,7 @@ public:
         std::function<void(dataplane::TaskId client, Bytes record)> on_control_record;
         std::function<void(std::uint64_t topic)> on_published; // Once for each.
         std::function<void(StoreWork, StoreDone)> use_store;   // As MeshOutput has it.
+        std::function<std::string(dataplane::TaskId, const dataplane::Interest&)> refusal_of;
     };
 
     /// `earlier_topics` were published on by runs that did not stop cleanly.
@@ -134,6 +136,9 @@ private:
     void on_routed(proto::RoutedMessage routed) override;
     bool awaits_links() override { return links_.awaits_any(); }
     void on_published(std::uint64_t topic) override { handlers_.on_published(topic); }
+    std::string refusal_of(dataplane::TaskId client, const dataplane::Interest& interest) override {
+        return handlers_.refusal_of(client, interest);
+    }
     void on_advert(const proto::Advert& advert) override;
 
     const Host& host_;

@@ -12,6 +12,9 @@ void ControlCore::call(CallRequest request, Answered done) {
     call.set_payload(std::move(request.payload));
     call.set_timeout_ms(request.timeout_ms);
     call.set_is_one_way(request.is_one_way);
+    if (request.rights) {
+        *call.mutable_rights() = std::move(*request.rights);
+    }
     calls_.call(std::move(call), Clock::now(), std::move(done));
     poll_soon();
 }

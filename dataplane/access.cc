@@ -39,6 +39,21 @@ Access::Resolved take_tenant(const Access& access, std::string_view name) {
     return {tls::tenant_number(named), name};
 }
 
+Access::Named resolve_target(const Access& access, std::string_view name) {
+    const wire::Kind kind = wire::kind_of(name);
+    if (kind == wire::Kind::topic) {
+        const Access::Address to = access.address(name);
+        return {to.tenant, {to.topic}, to.error, to.is_forbidden, to.key_hash};
+    }
+    const Access::Resolved to = access.resolve(wire::bare(name));
+    Access::Named named{to.tenant, wire::name_of(kind, to.topic), to.error, to.is_forbidden};
+    named.error = named.error.empty() ? wire::name_error(name) : named.error;
+    if (wire::is_queue(kind)) {
+        named.key_hash = wire::route_of(named.name.view());
+    }
+    return named;
+}
+
 } // namespace
 
 std::string_view SubscriptionQuota::take(Charge charge) {
@@ -100,16 +115,10 @@ Access::Named Access::source(std::string_view name) const {
 }
 
 Access::Named Access::target(std::string_view name) const {
-    const wire::Kind kind = wire::kind_of(name);
-    if (kind == wire::Kind::topic) {
-        const Address to = address(name);
-        return {to.tenant, {to.topic}, to.error, to.is_forbidden, to.key_hash};
-    }
-    const Resolved to = resolve(wire::bare(name));
-    Named named{to.tenant, wire::name_of(kind, to.topic), to.error, to.is_forbidden};
-    named.error = named.error.empty() ? wire::name_error(name) : named.error;
-    if (wire::is_queue(kind)) {
-        named.key_hash = wire::route_of(named.name.view());
+    Named named = resolve_target(*this, name);
+    if (rights && named.error.empty() && !rights->may_publish(named.tenant, named.name.view())) {
+        refusal = rights->refuse(Rights::Operation::publish, name);
+        return {.error = refusal.view(), .is_forbidden = true};
     }
     return named;
 }

@@ -1,17 +1,14 @@
 #pragma once
 
 #include "base/text/fixed_string.hh"
+#include "dataplane/rights.hh"
 #include "tls/identity.hh"
-#include "wire/destination.hh"
 
 #include <atomic>
 #include <memory>
 #include <optional>
 
 namespace trunkline::dataplane {
-
-/// tls::tenant_number() of a tenant's name.
-using TenantId = std::uint64_t;
 
 /// What one tenant's subscriptions add up to, over all workers.
 class SubscriptionQuota {
@@ -43,6 +40,8 @@ struct Access {
     bool is_superuser = false;
     bool has_namespaces = false;
     std::shared_ptr<SubscriptionQuota> quota = std::make_shared<SubscriptionQuota>(SIZE_MAX);
+    std::shared_ptr<const Rights> rights; // Null if no access rule binds it.
+    mutable Rights::Reason refusal;       // What the last error of target() points to.
 
     struct Resolved {
         TenantId tenant;
@@ -70,6 +69,7 @@ struct Access {
 
     /// For a subscription, whose name may be a wildcard.
     Named source(std::string_view name) const;
+    /// It also asks the rights.
     Named target(std::string_view name) const;
 };
 

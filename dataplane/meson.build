@@ -25,6 +25,7 @@ dataplane_lib = static_library(
   'queue/queue_sessions.cc', 'queue/queues.cc', 'queue/temporaries.cc', 'queue/transaction.cc',
   'spool/durable_inbox.cc', 'spool/gateway_spool.cc', 'spool/spools.cc', 'spool/store_link.cc',
   'spool/store_reader.cc', 'spool/store_server.cc', 'spool/subscription_spool.cc',
+  'rights.cc',
   dependencies: dataplane_needs,
 )
 dataplane = declare_dependency(link_with: dataplane_lib, dependencies: dataplane_needs)

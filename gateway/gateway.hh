@@ -71,7 +71,8 @@ private:
                              [this](std::uint64_t topic) {
                                  setup_.post([this, topic] { state_dir_.note_published({topic}); });
                              },
-                             std::bind_front(&StoreThread::use, &store_thread_)}};
+                             std::bind_front(&StoreThread::use, &store_thread_),
+                             std::bind_front(&Clients::refusal_of, &clients_)}};
     Clients clients_{host_};
     WorkerMonitor worker_monitor_{host_};
     StatusCollector status_{host_, worker_monitor_};

@@ -9,7 +9,7 @@ gateway_lib = static_library(
   'admin/actions.cc', 'admin/admin.cc', 'admin/http_server.cc', 'admin/metrics.cc',
   'admin/status_collector.cc', 'admin/status_json.cc', 'admin/topology_json.cc',
   'admin/worker_monitor.cc',
-  'clients/clients.cc', 'clients/local_client.cc', 'clients/tenants.cc',
+  'clients/calls.cc', 'clients/clients.cc', 'clients/local_client.cc', 'clients/tenants.cc',
   'config/config.cc', 'config/cores.cc', 'config/credentials.cc', 'config/given_values.cc',
   'config/ini_file.cc', 'config/keys.cc', 'config/source.cc', 'config/syntax.cc',
   'dpdk_ports.cc', 'gateway.cc',

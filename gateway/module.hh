@@ -53,9 +53,11 @@ public:
 struct ModuleType {
     std::vector<Key> (*keys)() = nullptr;
 
-    /// For `[section NAME]` in the config file, a line at a time. A reload does not change these.
+    /// For `[section NAME]` in the config file, a line at a time. A reload changes these only if
+    /// the third is set, which copies what they gave.
     std::string_view section;
     void (*read_section)(Config& config, const IniEntry& line) = nullptr;
+    void (*carry_section)(Config& to, const Config& from) = nullptr;
 
     /// Checks its keys against each other, and fills in those that follow from others.
     void (*resolve)(Config& config, const GivenValues& given) = nullptr;

@@ -12,23 +12,9 @@ std::uint64_t digest_of_stem(std::string_view stem, std::uint64_t seed) {
 /// The frames of tunnels and of file transfers are for their far ends alone.
 bool is_private(std::string_view name) {
     constexpr std::string_view tunnels = "tunnels.";
-    return name.starts_with("trunkline.file.") ||
+    return is_file_topic(name) ||
            (name.starts_with(tunnels) && std::ranges::count(name, '.') == 2 &&
             name.find_first_not_of("0123456789.", tunnels.size()) == name.npos);
-}
-
-bool matches_alternative(std::string_view alternative, std::string_view name) {
-    Parts given(name, '.');
-    for (Parts wanted(alternative, '.'); wanted.has_more();) {
-        const std::string_view segment = wanted.next();
-        if (segment == ">") {
-            return true;
-        }
-        if (!given.has_more() || (given.next() != segment && segment != "*")) {
-            return false;
-        }
-    }
-    return !given.has_more();
 }
 
 std::string_view alternative_error(std::string_view alternative) {
@@ -69,10 +55,28 @@ std::string_view wildcard_error(std::string_view name) {
     return error;
 }
 
+bool covers(std::string_view wildcard, std::string_view narrower) {
+    Parts given(narrower, '.');
+    for (Parts wanted(wildcard, '.'); wanted.has_more();) {
+        const std::string_view segment = wanted.next();
+        if (segment == ">") {
+            return true;
+        }
+        if (!given.has_more()) {
+            return false;
+        }
+        if (const std::string_view other = given.next();
+            segment == "*" ? other == ">" : other != segment) {
+            return false;
+        }
+    }
+    return !given.has_more();
+}
+
 bool matches(std::string_view wildcard, std::string_view name) {
     bool is_found = false;
     for (Parts alternatives(bare(wildcard), ','); !is_found && alternatives.has_more();) {
-        is_found = matches_alternative(alternatives.next(), bare(name));
+        is_found = covers(alternatives.next(), bare(name));
     }
     return is_found && kind_of(wildcard) == kind_of(name) && !is_private(name);
 }

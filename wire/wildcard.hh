@@ -41,6 +41,13 @@ std::string_view name_error(std::string_view name);
 std::string_view wildcard_error(std::string_view name);
 
 bool matches(std::string_view wildcard, std::string_view name);
+/// True if the first matches every name that the second does. Neither is a list or has a kind.
+bool covers(std::string_view wildcard, std::string_view narrower);
+
+/// One on which a receiver of files takes their parts.
+inline bool is_file_topic(std::string_view name) {
+    return name.starts_with("trunkline.file.") && !is_wildcard(name);
+}
 
 /// A loss is recorded by hashes of its topic and of the first two segments of that. A wildcard
 /// subscription goes by the hashes of its own start, so it never misses a gap.

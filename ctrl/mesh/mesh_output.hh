@@ -103,6 +103,12 @@ public:
     /// For the first frame that a client publishes on a topic, as in a TopicSet.
     virtual void on_published(std::uint64_t topic) = 0;
 
+    /// Why access rules keep a client from such a subscription, or nothing.
+    virtual std::string refusal_of(dataplane::TaskId /*client*/,
+                                   const dataplane::Interest& /*interest*/) {
+        return {};
+    }
+
     /// Ours, or a newer one of another gateway.
     virtual void on_advert(const proto::Advert& advert) = 0;
 

@@ -168,7 +168,12 @@ void Durables::open(SubscriptionKey key) {
     const bool is_same = known != nullptr && known->interest == interest;
 
     std::string_view fault = is_same ? "" : fault_in(name, interest);
-    if (known != nullptr && (known->is_changing || (is_jms && known->reader))) {
+    // Other terms would end the old subscription, which may be another client's.
+    const std::string refusal =
+        known != nullptr ? output_.refusal_of(key.client, known->interest) : "";
+    if (!refusal.empty()) {
+        fault = refusal;
+    } else if (known != nullptr && (known->is_changing || (is_jms && known->reader))) {
         fault = in_use;
     } else if (known != nullptr && !is_same && !is_jms) {
         fault = "a durable subscription of that name has another topic, selector or pattern; "
@@ -226,8 +231,12 @@ void Durables::request(unsigned worker, const dataplane::notice::Subscribed& req
     };
     requests_[request.key].reset();
     if (request.purpose == Purpose::removal) {
-        const bool is_read = durables_.contains(name) && durables_.at(name)->reader;
-        return is_read ? answer(std::string(in_use)) : remove(name, answer);
+        const Durable* const known = durables_.contains(name) ? durables_.at(name).get() : nullptr;
+        const std::string refusal = known == nullptr ? ""
+                                    : known->reader
+                                        ? std::string(in_use)
+                                        : output_.refusal_of(request.key.client, known->interest);
+        return refusal.empty() ? remove(name, answer) : answer(refusal);
     }
     if (const auto holder = client_ids_.find(name); holder != client_ids_.end()) {
         const ClientId old = holder->second;

@@ -102,6 +102,11 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
     const std::string_view name = terms.durable_name;
     const notice::Purpose purpose =
         name.empty() && !keeps_temporary ? notice::Purpose::plain : if_named;
+    const bool counts = purpose < notice::Purpose::removal;
+    if (access_.rights && counts && !may_subscribe(tenant, topic)) {
+        access_.refusal = access_.rights->refuse(Rights::Operation::subscribe, terms.topic);
+        return access_.refusal.view();
+    }
     wants_adverts |= name.empty() && topic == wire::global_topic &&
                      context.settings.asks_for_adverts(terms.selector);
     if (subscriptions_.by_key_.contains({id_, id})) {
@@ -117,7 +122,6 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
         shard = {static_cast<std::uint16_t>(*index), context.settings.shards};
         topic = wire::global_topic;
     }
-    const bool counts = purpose < notice::Purpose::removal;
     if (counts && subscriptions_.by_key_.size() - subscriptions_.requests_ >=
                       context.settings.subscriptions_max) {
         return refuse(SubscriptionRefusal::limit, "the gateway has reached subscriptions_max");
@@ -149,6 +153,31 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
                         terms.taking.role != wire::Taking::Role::none ? wall_clock_ms() : 0},
                        charge, digest_for(terms, topic, shard, when_behind));
     return {};
+}
+
+// Whoever gets a request learns where its reply goes, and must not read the other replies there.
+bool Subscriber::may_subscribe(TenantId tenant, std::string_view name) const {
+    const auto& all = subscriptions_.by_key_;
+    const bool is_anothers =
+        wire::is_temporary(wire::kind_of(name)) &&
+        subscriptions_.context_.temporaries.state_of(tenant, name) == Temporaries::State::there &&
+        std::none_of(all.lower_bound({id_, 0}), all.upper_bound({id_, UINT32_MAX}),
+                     [name](const auto& own) { return own.second.terms.topic.view() == name; });
+    return !is_anothers && access_.rights->may_subscribe(tenant, name);
+}
+
+void Subscriber::set_rights(const std::shared_ptr<const Rights>& rights) {
+    access_.rights = rights;
+    auto& all = subscriptions_.by_key_;
+    for (auto next = all.lower_bound({id_, 0});
+         rights && next != all.end() && next->first.client == id_; ++next) {
+        const notice::Subscribed& terms = next->second.terms;
+        if (terms.purpose < notice::Purpose::removal &&
+            !rights->may_subscribe(terms.tenant, terms.topic.view())) {
+            next->second.refuse(
+                rights->refuse(Rights::Operation::subscribe, terms.topic.view()).view());
+        }
+    }
 }
 
 std::string_view Subscriber::request(std::uint32_t id, notice::Purpose purpose,

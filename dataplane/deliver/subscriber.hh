@@ -24,6 +24,9 @@ public:
     std::string_view request(std::uint32_t id, notice::Purpose purpose, std::string_view name,
                              std::string_view token = {});
     void unsubscribe(std::uint32_t id);
+    /// Refuses the subscriptions that the new rights do not allow. The caller keeps the old ones
+    /// alive, since a worker frees nothing.
+    void set_rights(const std::shared_ptr<const Rights>& rights);
 
     std::optional<Delivery> next();
 
@@ -80,6 +83,7 @@ private:
     friend class Subscriptions;
 
     Subscription* find(std::uint32_t id) const;
+    bool may_subscribe(TenantId tenant, std::string_view name) const;
     void remove(Subscription& subscription);
     void note_news(Subscription& subscription);
     void note_full(Subscription& subscription);

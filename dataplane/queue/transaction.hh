@@ -68,6 +68,12 @@ public:
     std::string_view commit(std::string_view key, bool gives_back = false);
     std::string_view rollback(std::string_view key, bool gives_back = false);
     Transaction* find(std::string_view key);
+    /// Those that are open and have frames will fail at their commits.
+    void doom_sends(std::string_view reason) {
+        for (auto& [key, transaction] : open_) {
+            transaction.doom(transaction.frame_count_ > 0 ? reason : "");
+        }
+    }
 
     /// Commits are counted from 1. The client's job is woken as they get on.
     std::uint64_t commits() const { return commits_; }

@@ -47,7 +47,7 @@ std::string render_regions(const Listing& listing) {
 } // namespace
 
 Actions::Actions(const Host& host) : host_(host) {
-    add("ping", [&host](const proto::Call&, const Answered& done) {
+    add_open("ping", [&host](const proto::Call&, const Answered& done) {
         const char* type = host.config.is_global ? "global_controller" : "regional_controller";
         done({std::nullopt,
               dump({{"action", "pong"}, {"remote_ts", wall_clock_ms()}, {"type", type}})});

@@ -16,6 +16,14 @@ public:
     void add(const std::string& action, Handler handler) {
         handlers_.emplace(action, std::move(handler));
     }
+    /// One that needs no access rule, since it shows only what the caller may see.
+    void add_open(const std::string& action, Handler handler) {
+        add(action, std::move(handler));
+        open_.insert(action);
+    }
+    bool has(const std::string& action) const { return handlers_.contains(action); }
+    bool is_open(const std::string& action) const { return open_.contains(action); }
+
     void serve(const proto::Call& call, const Answered& done);
 
 private:
@@ -24,6 +32,7 @@ private:
 
     const Host& host_;
     std::map<std::string, Handler> handlers_;
+    std::set<std::string> open_;
 };
 
 } // namespace trunkline::gateway

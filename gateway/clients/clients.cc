@@ -14,6 +14,12 @@ std::shared_ptr<const Principal> Clients::principal_of(dataplane::TaskId id) con
     return found != clients_.end() ? found->second.principal : nullptr;
 }
 
+std::string Clients::refusal_of(dataplane::TaskId id, const dataplane::Interest& interest) const {
+    const auto client = principal_of(id);
+    return refusal_to_subscribe(client ? client->access.rights.get() : nullptr, interest.tenant,
+                                interest.topic);
+}
+
 std::vector<dataplane::TaskId> Clients::admitted() const {
     std::vector<dataplane::TaskId> ids;
     for (const auto& [id, client] : clients_) {
@@ -36,9 +42,56 @@ void Clients::turn_away(const std::string& reason) {
     }
 }
 
-void Clients::reconfigure() {
-    tenants_.reconfigure();
+std::vector<std::string> Clients::service_keys() const {
+    std::vector<std::string> keys{host_.config.cresco_service_key, old_key_};
+    std::erase(keys, "");
+    return keys;
+}
+
+void Clients::expel_holders_of_old_keys() {
+    const auto is_old = [good = service_keys()](const std::string& key) {
+        return std::ranges::count(good, key) == 0;
+    };
     for (const auto& [id, client] : clients_) {
+        if (!client.keys.empty() && client.session->has_logged_in()
+                ? is_old(client.keys[client.session->key_given()])
+                : std::ranges::any_of(client.keys, is_old)) {
+            host_.dataplane.send_to_task(
+                id, command::Custom{ClientSession::Expel{"cresco_service_key has been changed"}});
+        }
+    }
+}
+
+void Clients::update_rights(dataplane::TaskId id, Client& client) {
+    const auto rights = client.principal ? client.principal->access.rights : nullptr;
+    const auto before = std::exchange(client.rights, rights);
+    if (before != rights) {
+        const auto is_kept = [&](const dataplane::Rights::Names& names) {
+            return std::ranges::count(rights->publish, names) > 0;
+        };
+        const bool may_publish_less =
+            rights && !(before && std::ranges::all_of(before->publish, is_kept));
+        host_.dataplane.send_to_task(
+            id, command::Custom{ClientSession::SetRights{rights, may_publish_less}});
+    }
+}
+
+void Clients::reconfigure(const Config& before) {
+    tenants_.reconfigure();
+    const Config& config = host_.config;
+    const bool has_new_key = config.cresco_service_key != before.cresco_service_key;
+    if (has_new_key || config.service_key_overlap != before.service_key_overlap) {
+        old_key_ = config.service_key_overlap.count() == 0 ? ""
+                   : has_new_key                           ? before.cresco_service_key
+                                                           : old_key_;
+        expel_holders_of_old_keys();
+        overlap_end_.set(config.service_key_overlap, [this] {
+            old_key_.clear();
+            expel_holders_of_old_keys();
+        });
+    }
+    for (auto& [id, client] : clients_) {
+        update_rights(id, client);
         const std::string fault(
             client.principal ? host_.trust.fault_in(client.principal->cert_chain) : "");
         if (!fault.empty()) {
@@ -68,15 +121,17 @@ dataplane::Placement Clients::place() const {
 
 void Clients::start(tls::Handover handover, std::shared_ptr<const Principal> principal,
                     Admission admission, Protocol protocol) {
-    const bool is_unauthenticated = admission.key || !principal;
+    const bool is_unauthenticated =
+        (!admission.keys.empty() && !admission.has_given_key) || !principal;
     admission.access = principal ? principal->access : admission.access;
     admission.login_by =
         std::min(admission.login_by, Clock::now() + host_.config.handshake_timeout);
 
-    const std::shared_ptr<ClientSession> session = std::exchange(protocol.make_session, nullptr)(
-        {place(), std::move(handover), std::move(admission)});
+    const std::shared_ptr<ClientSession> session =
+        std::exchange(protocol.make_session, nullptr)({place(), std::move(handover), admission});
     clients_.emplace(session->id(),
-                     Client{std::move(principal), session->share_socket(), std::move(protocol)});
+                     Client{std::move(principal), session->share_socket(), std::move(protocol),
+                            session.get(), std::move(admission.keys), admission.access.rights});
     assign(session, [this](const dataplane::Task& ended) {
         unauthenticated_.erase(ended.id());
         const Client client = std::move(clients_.extract(ended.id()).mapped());

@@ -23,6 +23,14 @@ public:
     explicit Clients(const Host& host)
         : host_(host), tenants_(host), by_worker_(host.config.workers) {}
 
+    void set_authority(Tenants::Authority authority) {
+        tenants_.set_authority(std::move(authority));
+    }
+    const auto& access_refusals() const { return tenants_.refusals(); }
+
+    /// Those that let a client in now: cresco_service_key, and in its overlap the one before.
+    std::vector<std::string> service_keys() const;
+
     Tenants::Admission admit(const ClientIdentity& client, wire::ConnectionRole role);
 
     /// `principal` is null for a client that is only to be told why not.
@@ -46,13 +54,16 @@ public:
 
     /// Who holds a data connection. Null for a task that is not a client's.
     std::shared_ptr<const Principal> principal_of(dataplane::TaskId id) const;
+    /// Why access rules keep it from such a subscription, or nothing.
+    std::string refusal_of(dataplane::TaskId id, const dataplane::Interest& interest) const;
     const std::vector<unsigned>& by_worker() const { return by_worker_; }
 
     /// Closes every data connection, and refuses new ones with this reason until it is empty again.
     void turn_away(const std::string& reason);
 
-    /// After a reload. It closes the data connections whose certificate or CA is out.
-    void reconfigure();
+    /// After a reload. It closes the data connections whose certificate, CA or service key is out,
+    /// and gives the others their new rights.
+    void reconfigure(const Config& before);
 
     /// From now on, clients of every kind are refused.
     void begin_draining() { is_draining_ = true; }
@@ -69,17 +80,24 @@ private:
         std::shared_ptr<const Principal> principal;
         int socket; // Its session's, which a stuck worker cannot close.
         Protocol protocol;
+        const ClientSession* session;
+        std::vector<std::string> keys;                   // As in its Admission.
+        std::shared_ptr<const dataplane::Rights> rights; // As its session was last told.
     };
 
     void assign(std::shared_ptr<dataplane::Task> task,
                 std::function<void(const dataplane::Task&)> on_closed);
     void bound_unauthenticated();
+    void update_rights(dataplane::TaskId id, Client& client);
+    void expel_holders_of_old_keys();
 
     const Host& host_;
     Tenants tenants_;
     std::map<dataplane::TaskId, Client> clients_;
     std::map<dataplane::TaskId, const ClientSession*> unauthenticated_; // Oldest first.
     std::map<dataplane::TaskId, std::function<void(std::string_view)>> local_;
+    std::string old_key_;
+    Timer overlap_end_{host_.control};
     std::string refusal_;
     bool is_draining_ = false;
     std::vector<unsigned> by_worker_;

@@ -20,7 +20,12 @@ dataplane::Access access_within(std::string_view tenant, const Config& config) {
 ClientIdentity ClientIdentity::at(std::string address, const tls::Session* session,
                                   std::optional<std::uint32_t> uid) {
     if (session == nullptr || session->cert_chain().empty()) {
-        return {std::move(address), uid};
+        const bool is_owner = uid == 0U || uid == ::geteuid();
+        return {std::move(address),
+                uid,
+                {},
+                {},
+                is_owner ? ClientOrigin::owner : ClientOrigin::outside};
     }
     return {std::move(address), uid, session->peer(), session->cert_chain()};
 }
@@ -52,7 +57,26 @@ std::size_t Tenants::subscriptions_allowed(std::string_view tenant) const {
     return quota(tenant, host_.config.tenant_subscriptions_max, host_.config.subscriptions_max);
 }
 
+// Rights that have not changed stay the same object, which is how Clients can tell.
+void Tenants::bind(Principal& principal) const {
+    std::shared_ptr<const dataplane::Rights>& held = principal.access.rights;
+    if (std::optional<dataplane::Rights> rights =
+            authority_ ? authority_(principal) : std::nullopt) {
+        rights->refusals = refusals_;
+        held = held && *held == *rights
+                   ? held
+                   : std::make_shared<const dataplane::Rights>(std::move(*rights));
+    } else {
+        held = nullptr;
+    }
+}
+
 void Tenants::reconfigure() {
+    for (const Counts& counts : *admitted_) {
+        for (Principal* principal : counts.principals) {
+            bind(*principal);
+        }
+    }
     for (const auto& [tenant, weak] : quotas_) {
         if (const auto shared = weak.lock()) {
             shared->set_count_max(subscriptions_allowed(tenant));
@@ -78,8 +102,8 @@ Tenants::Admission Tenants::admit(const ClientIdentity& client, wire::Connection
         return {.error = std::string(fault), .refusal = Refusal::tls};
     }
     const std::string tenant(tenant_of(client));
-    const std::shared_ptr<Counts> counts(counts_, &counts_->at(static_cast<std::size_t>(role)));
-    if (counts->total >= config.clients_max) {
+    const std::shared_ptr<Counts> counts(admitted_, &admitted_->at(static_cast<std::size_t>(role)));
+    if (counts->principals.size() >= config.clients_max) {
         return {.error = "the gateway has reached clients_max"};
     }
     unsigned& taken = counts->by_tenant[tenant];
@@ -87,24 +111,23 @@ Tenants::Admission Tenants::admit(const ClientIdentity& client, wire::Connection
         return {.error = "the tenant " + tenant + " has reached tenant_clients_max"};
     }
     ++taken;
-    ++counts->total;
 
-    Principal principal{
-        client.address, client.certificate, access_within(tenant, config), client.cert_chain,
-        config.is_superuser(tenant) || client.uid == 0U || client.uid == ::geteuid()};
+    Principal principal{client.address,    client.certificate, access_within(tenant, config),
+                        client.cert_chain, client.uid,         client.origin};
     principal.access.is_superuser = config.is_superuser(tenant);
     principal.access.quota = subscription_quota(tenant);
     if (client.certificate) {
         principal.name = client.certificate->node() + " at " + principal.name;
     }
-    const auto leave = [counts, tenant](const Principal* gone) {
-        --counts->total;
+    bind(principal);
+    const auto leave = [counts, tenant](Principal* gone) {
+        counts->principals.erase(gone);
         if (--counts->by_tenant[tenant] == 0) {
             counts->by_tenant.erase(tenant);
         }
         delete gone;
     };
-    return {{new Principal(std::move(principal)), leave}};
+    return {{*counts->principals.insert(new Principal(std::move(principal))).first, leave}};
 }
 
 } // namespace trunkline::gateway

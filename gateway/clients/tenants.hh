@@ -6,6 +6,7 @@
 #include "wire/client_protocol.hh"
 
 #include <map>
+#include <set>
 
 namespace trunkline::gateway {
 
@@ -15,14 +16,21 @@ std::string_view own_tenant(const Config& config, const tls::Identity& identity)
 /// To the tenant's own topics alone. Its quota comes from Clients::subscription_quota().
 dataplane::Access access_within(std::string_view tenant, const Config& config);
 
+enum class ClientOrigin : std::uint8_t {
+    outside,
+    owner,   // Root or the gateway's own user, on the local socket.
+    gateway, // One that the gateway has dialled, as its settings say.
+};
+
 /// What a connection has shown of itself.
 struct ClientIdentity {
     std::string address;
-    std::optional<std::uint32_t> uid; // On the local socket.
+    std::optional<std::uint32_t> uid; // If that is what lets it in.
     std::optional<tls::Identity> certificate;
     tls::CertChain cert_chain;
+    ClientOrigin origin = ClientOrigin::outside;
 
-    /// `session` is null without TLS.
+    /// `session` is null without TLS, and `uid` is for the local socket.
     static ClientIdentity at(std::string address, const tls::Session* session,
                              std::optional<std::uint32_t> uid = {});
 };
@@ -31,10 +39,15 @@ struct ClientIdentity {
 struct Principal {
     std::string name; // For logs and listings.
     std::optional<tls::Identity> certificate;
-    dataplane::Access access;
+    dataplane::Access access; // A reload changes its rights.
     tls::CertChain cert_chain;
-    bool may_administer = false;
+    std::optional<std::uint32_t> uid;
+    ClientOrigin origin;
 
+    /// A superuser that access rules bind is one only as far as they say.
+    bool may_administer() const {
+        return origin == ClientOrigin::owner || (access.is_superuser && !access.rights);
+    }
     std::string_view tenant() const { return access.tenant.view(); }
     bool may_see(std::string_view other) const { return access.is_superuser || other == tenant(); }
 };
@@ -43,6 +56,11 @@ struct Principal {
 class Tenants {
 public:
     explicit Tenants(const Host& host) : host_(host) {}
+
+    /// What a client may do. Nothing, if it may do all that its tenant may.
+    using Authority = std::function<std::optional<dataplane::Rights>(const Principal& client)>;
+    void set_authority(Authority authority) { authority_ = std::move(authority); }
+    const std::shared_ptr<dataplane::Rights::Refusals>& refusals() const { return refusals_; }
 
     struct Admission {
         std::shared_ptr<const Principal> principal; // Null if there is an error.
@@ -60,9 +78,11 @@ private:
     // gateway.
     struct Counts {
         std::map<std::string, unsigned, std::less<>> by_tenant;
-        unsigned total = 0;
+        std::set<Principal*> principals;
     };
+    using Admitted = std::array<Counts, 2>;
 
+    void bind(Principal& principal) const;
     std::string_view own_tenant() const;
     std::string_view tenant_of(const ClientIdentity& client) const;
     std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
@@ -71,7 +91,10 @@ private:
 
     const Host& host_;
     std::map<std::string, std::weak_ptr<dataplane::SubscriptionQuota>> quotas_;
-    std::shared_ptr<std::array<Counts, 2>> counts_ = std::make_shared<std::array<Counts, 2>>();
+    std::shared_ptr<Admitted> admitted_ = std::make_shared<Admitted>(); // Principals outlive this.
+    Authority authority_;
+    std::shared_ptr<dataplane::Rights::Refusals> refusals_ =
+        std::make_shared<dataplane::Rights::Refusals>();
 };
 
 } // namespace trunkline::gateway

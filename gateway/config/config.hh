@@ -46,6 +46,7 @@ struct Config : ctrl::Config {
     std::string state_dir; ///< Empty: the usual runtime folder.
 
     std::string cresco_service_key;
+    std::chrono::milliseconds service_key_overlap{};
 
     std::vector<unsigned> worker_cores; ///< One per worker.
     unsigned control_core{};

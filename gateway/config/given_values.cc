@@ -105,7 +105,10 @@ std::vector<std::string> GivenValues::keep_fixed(const GivenValues& running) {
     }
     auto kept = running.sections_;
     for (const ModuleType* type : module_types()) {
-        if (with_section({}, *type, sections_[type]) != with_section({}, *type, kept[type])) {
+        if (type->carry_section != nullptr) {
+            kept[type] = sections_[type];
+        } else if (with_section({}, *type, sections_[type]) !=
+                   with_section({}, *type, kept[type])) {
             differing.push_back(std::string("[").append(type->section).append("]"));
         }
     }

@@ -46,6 +46,7 @@ std::vector<Key> own_keys() {
         live("log_level", &C::log_level, "info", log_level()),
 
         live("cresco_service_key", &C::cresco_service_key, "", text_line()),
+        live("service_key_overlap_sec", &C::service_key_overlap, "0", seconds(0, 30)),
 
         key("workers", &C::workers, "", number(1, workers_max)),
         key("worker_cores", &C::worker_cores, "", cores(core_max)),

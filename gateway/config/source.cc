@@ -1,6 +1,7 @@
 #include "gateway/config/source.hh"
 
 #include "gateway/config/cores.hh"
+#include "gateway/module.hh"
 
 #include <sys/stat.h>
 
@@ -33,6 +34,7 @@ void carry_live_keys(Config& to, const Config& from) {
             key.carry(to, from);
         }
     }
+    for_each_module(&ModuleType::carry_section, to, from);
 }
 
 std::vector<std::string> changed_keys(const Config& before, const Config& after) {
@@ -44,6 +46,14 @@ std::vector<std::string> changed_keys(const Config& before, const Config& after)
             if (probe != before) {
                 changed.emplace_back(key.name);
                 key.carry(probe, before);
+            }
+        }
+    }
+    for (const ModuleType* type : module_types()) {
+        if (type->carry_section != nullptr) {
+            type->carry_section(probe, after);
+            if (std::exchange(probe, before) != before) {
+                changed.push_back(std::string("[").append(type->section).append("]"));
             }
         }
     }

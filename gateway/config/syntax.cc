@@ -231,16 +231,23 @@ Syntax<std::vector<string>> host_names() {
         });
 }
 
+Syntax<std::uint32_t> user() {
+    return {"a uid or the name of a user of this host", [](string_view value) {
+                const passwd* const named = ::getpwnam(string(value).c_str());
+                return named != nullptr
+                           ? optional(named->pw_uid)
+                           : optional<std::uint32_t>(number(0, UINT32_MAX).parse(value));
+            }};
+}
+
 Syntax<std::vector<TenantUser>> tenant_users() {
     const auto parse = [](string_view pair) -> optional<TenantUser> {
         const std::vector<string_view> parts = text::split(pair, ":");
         if (parts.size() != 2 || !name("-").parse(parts[1])) {
             return nullopt;
         }
-        const passwd* user = ::getpwnam(string(parts[0]).c_str());
-        const auto uid = user != nullptr ? user->pw_uid : number(0, UINT32_MAX).parse(parts[0]);
-        return uid ? optional(TenantUser{static_cast<std::uint32_t>(*uid), string(parts[1])})
-                   : nullopt;
+        const optional<std::uint32_t> uid = user().parse(parts[0]);
+        return uid ? optional(TenantUser{*uid, string(parts[1])}) : nullopt;
     };
     return list_of<TenantUser>("user:tenant with commas between them, where user is a uid or the "
                                "name of a user of this host",

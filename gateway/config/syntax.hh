@@ -43,7 +43,8 @@ Syntax<std::vector<std::string>> node_ids();
 Syntax<std::vector<std::string>> topic_wildcards();
 Syntax<std::vector<std::string>> tenants();
 Syntax<std::vector<std::string>> host_names();
-/// It looks the users up.
+// Both look users up.
+Syntax<std::uint32_t> user();
 Syntax<std::vector<TenantUser>> tenant_users();
 Syntax<std::string> line(std::string allowed);
 inline Syntax<std::string> text_line() {

@@ -207,20 +207,36 @@ void ClientSession::tick() {
 }
 
 bool ClientSession::log_in(std::string_view key) {
+    const std::vector<std::string>& keys = admission_.keys;
+    const auto given = std::ranges::find_if(
+        keys, [key](const std::string& one) { return tls::is_same_secret(key, one); });
     if (!admission_.refusal.empty()) {
         evict(Eviction::forbidden, admission_.refusal);
-    } else if (admission_.key && !tls::is_same_secret(key, *admission_.key)) {
+    } else if (!keys.empty() && given == keys.end() && !admission_.has_given_key) {
         evict(Eviction::forbidden, "the password is not this gateway's cresco_service_key");
-    } else {
-        has_logged_in_.store(true, std::memory_order_relaxed);
+    } else if (!has_logged_in()) {
+        key_given_ = given != keys.end() ? given - keys.begin() : 0;
+        has_logged_in_.store(true, std::memory_order_release);
     }
     return has_logged_in();
 }
 
 void ClientSession::on_command(const std::any& command) {
-    if (std::any_cast<CrowdOut>(&command) != nullptr && is_open() && !has_logged_in()) {
+    if (!is_open()) {
+        return;
+    }
+    if (std::any_cast<CrowdOut>(&command) != nullptr && !has_logged_in()) {
         evict(Eviction::over_limit, "too many connections have yet to log in");
         closes_at_ = context().now; // The next tick, which is after the last message has left.
+    } else if (const auto* expel = std::any_cast<Expel>(&command)) {
+        evict(Eviction::forbidden, expel->reason);
+    } else if (const auto* change = std::any_cast<SetRights>(&command)) {
+        admission_.access.rights.swap(change->rights);
+        subscriber_.set_rights(admission_.access.rights);
+        if (change->may_publish_less) {
+            transactions_.doom_sends("the access rules have changed since its frames were sent");
+        }
+        on_new_rights();
     }
 }
 

@@ -13,8 +13,9 @@ enum class Step : std::uint8_t { taken, needs_input, must_wait };
 /// What the control core has decided about a connection.
 struct Admission {
     dataplane::Access access;
-    std::optional<std::string> key; // The client must give it to log in.
-    std::string refusal;            // If it is set, the client is told this instead.
+    std::vector<std::string> keys; // If there are any, the client must give one to log in.
+    bool has_given_key = false;    // Before its session began. Then that is the only one.
+    std::string refusal;           // If it is set, the client is told this instead.
     Time login_by = never;
 };
 
@@ -34,11 +35,22 @@ public:
 
     /// A command: it ends at once, unless it has logged in by now.
     struct CrowdOut {};
+    /// A command: it ends, and is told why.
+    struct Expel {
+        std::string reason;
+    };
+    /// A command: the access rules have changed. It goes back with the old rights.
+    struct SetRights {
+        mutable std::shared_ptr<const dataplane::Rights> rights;
+        bool may_publish_less;
+    };
 
     /// Before it starts. The socket lasts as long as this object.
     int share_socket() { return transport_.socket().share_socket(); }
     /// Any thread may ask.
-    bool has_logged_in() const { return has_logged_in_.load(std::memory_order_relaxed); }
+    bool has_logged_in() const { return has_logged_in_.load(std::memory_order_acquire); }
+    /// Once it has logged in: which of the admission's keys it gave.
+    std::size_t key_given() const { return key_given_; }
 
 protected:
     using Eviction = dataplane::Eviction;
@@ -95,6 +107,10 @@ protected:
     /// Gives back the worker's memory. It may be called more than once.
     virtual void let_go() {}
 
+    /// A codec that remembers a name as allowed must ask again.
+    virtual void on_new_rights() = 0;
+
+    /// A codec that overrides it calls it too.
     void on_command(const std::any& command) override;
 
     ReadBuffer& input() { return input_; }
@@ -193,6 +209,7 @@ private:
     std::size_t kernel_backlog_ = 0;
     Time probed_at_{};
     std::atomic<bool> has_logged_in_ = false;
+    std::size_t key_given_ = 0;
 
     Stage stage_ = Stage::serving;
     Reason parting_reason_;

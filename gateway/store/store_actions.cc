@@ -3,6 +3,7 @@
 #include "base/event/log.hh"
 #include "base/text/printable.hh"
 #include "gateway/admin/status_collector.hh"
+#include "gateway/clients/calls.hh"
 #include "gateway/clients/tenants.hh"
 #include "gateway/store/store_admin.hh"
 #include "gateway/store/store_thread.hh"
@@ -50,13 +51,25 @@ void StoreAdmin::list(const proto::Call& call, const Answered& done) {
 void StoreAdmin::remove(const proto::Call& call, const Answered& done) {
     const std::string& name = call.payload();
     const dataplane::TenantId tenant = access_within(call.callee_tenant(), host_.config).tenant_id;
-    host_.core.durable_subscriptions().contains({tenant, name}) ? remove_durable(call, done)
-                                                                : clear_queue(tenant, name, done);
+    if (host_.core.durable_subscriptions().contains({tenant, name})) {
+        return remove_durable(call, done);
+    }
+    const std::string refusal = refusal_to_subscribe(rights_in(host_, call).get(), tenant,
+                                                     wire::name_of(wire::Kind::queue, name).view());
+    refusal.empty() ? clear_queue(tenant, name, done) : done({wire::Fault::refused, refusal});
 }
 
 void StoreAdmin::remove_durable(const proto::Call& call, const Answered& done) {
     const std::string& name = call.payload();
     const dataplane::TenantId tenant = access_within(call.callee_tenant(), host_.config).tenant_id;
+    const auto& durables = host_.core.durable_subscriptions();
+    if (const auto found = durables.find({tenant, name}); found != durables.end()) {
+        const std::string refusal = refusal_to_subscribe(rights_in(host_, call).get(), tenant,
+                                                         found->second->interest.topic);
+        if (!refusal.empty()) {
+            return done({wire::Fault::refused, refusal});
+        }
+    }
     host_.core.durables().remove({tenant, name}, [name, done](const std::string& error) {
         if (!error.empty()) {
             return done({wire::Fault::failed, error});

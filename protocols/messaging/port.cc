@@ -1,5 +1,7 @@
 #include "protocols/messaging/port.hh"
 
+#include "base/os/peer_user.hh"
+#include "gateway/state/state_dir.hh"
 #include "tls/session.hh"
 
 namespace trunkline::gateway {
@@ -45,6 +47,10 @@ Port::Port(const Host& host, const PortSettings& settings, Options options)
 }
 
 ctrl::Handshake Port::accept(Socket socket) {
+    // At once, since the kernel forgets the user when the client closes its end.
+    const std::optional<uid_t> uid = is_loopback_ && options_.websocket != WebSocket::always
+                                         ? loopback_peer_user(socket.descriptor.get())
+                                         : std::nullopt;
     const auto connection = std::make_shared<ctrl::Connection>(
         std::move(socket), [this] { return host_.on_setup.credentials.find(options_.name); });
     return {.connection = connection,
@@ -53,7 +59,7 @@ ctrl::Handshake Port::accept(Socket socket) {
                     return !opening.early().empty() &&
                            (!is_http(opening) || websocket::parse_upgrade(opening.early()));
                 },
-            .on_opening = [this, connection] { on_opening(connection); },
+            .on_opening = [this, connection, uid] { on_opening(connection, uid); },
             .on_failure =
                 [this, connection](Refusal refusal, const std::string& reason) {
                     on_failure(connection,
@@ -67,7 +73,7 @@ bool Port::is_http(ctrl::Connection& connection) const {
            (options_.websocket == WebSocket::if_asked && connection.early().starts_with('G'));
 }
 
-void Port::on_opening(const ConnectionRef& connection) {
+void Port::on_opening(const ConnectionRef& connection, std::optional<uid_t> uid) {
     Upgrade upgrade;
     if (is_http(*connection)) {
         auto parsed = *websocket::parse_upgrade(connection->early());
@@ -80,7 +86,8 @@ void Port::on_opening(const ConnectionRef& connection) {
         upgrade = std::get<websocket::Upgrade>(std::move(parsed));
         connection->early().erase(0, upgrade->request_bytes);
     }
-    host_.control.post([this, connection, upgrade] { enter(*connection, upgrade); });
+    const LocalUser user{uid, uid && may_connect(*uid, host_.state_dir.socket_path())};
+    host_.control.post([this, connection, upgrade, user] { enter(*connection, upgrade, user); });
 }
 
 void Port::on_failure(const ConnectionRef& connection, const Denial& denial) {
@@ -103,15 +110,34 @@ void Port::deny(ctrl::Connection& connection, const Denial& denial, bool in_http
     }
 }
 
+// The service key stands for the gateway's own tenant, and a login comes too late to change
+// tenants.
+bool Port::admits(LocalUser user) const {
+    return user.may_use_socket &&
+           (host_.config.cresco_service_key.empty() ||
+            std::ranges::count(host_.config.tenant_users, user.uid, &TenantUser::uid) == 0);
+}
+
+std::string Port::what_is_needed(LocalUser user) const {
+    const std::string needs =
+        "it needs a client certificate, or a cresco_service_key on the gateway";
+    if (user.uid && !user.may_use_socket) {
+        return "the user " + std::to_string(*user.uid) +
+               " may not use the gateway's local socket, so " + needs;
+    }
+    return is_loopback_ && !user.uid && options_.websocket != WebSocket::always
+               ? "the kernel cannot tell whose connection this is, so " + needs
+               : needs;
+}
+
 std::optional<Port::Denial> Port::check(const ctrl::Connection& connection, const Upgrade& upgrade,
-                                        bool needs_key) const {
-    const std::string& key = host_.config.cresco_service_key;
+                                        bool needs_key, LocalUser user) const {
+    const std::vector<std::string> keys = host_.clients.service_keys();
     if (!is_loopback_ && connection.session() == nullptr) {
         return Denial{Refusal::tls, 403, "this port needs TLS, since it listens beyond loopback"};
     }
-    if (needs_key && key.empty()) {
-        return Denial{Refusal::wrong_secret, 401,
-                      "it needs a client certificate, or a cresco_service_key on the gateway"};
+    if (needs_key && keys.empty()) {
+        return Denial{Refusal::wrong_secret, 401, what_is_needed(user)};
     }
     if (upgrade && !options_.by_path.contains("") && !options_.by_path.contains(upgrade->path)) {
         std::string paths;
@@ -121,22 +147,23 @@ std::optional<Port::Denial> Port::check(const ctrl::Connection& connection, cons
         return Denial{Refusal::malformed, 404, "the paths offered here are " + paths};
     }
     if (needs_key && options_.websocket == WebSocket::always &&
-        !tls::is_same_secret(upgrade->key, key)) {
+        std::ranges::none_of(
+            keys, [&](const auto& key) { return tls::is_same_secret(upgrade->key, key); })) {
         return Denial{Refusal::wrong_secret, 401, "cresco_service_key is wrong or missing"};
     }
     return std::nullopt;
 }
 
-void Port::enter(ctrl::Connection& connection, const Upgrade& upgrade) {
+void Port::enter(ctrl::Connection& connection, const Upgrade& upgrade, LocalUser user) {
     // Any page that a user opens can reach loopback, and can borrow the browser's certificate.
     using Origin = websocket::Upgrade::Origin;
     const Origin origin = upgrade ? upgrade->origin : Origin::none_or_loopback;
     const bool has_login = options_.websocket != WebSocket::always;
-    const ClientIdentity client = ClientIdentity::at(connection.address(), connection.session());
-    const bool is_trusted = (client.certificate && origin != Origin::elsewhere) ||
-                            (is_loopback_ && has_login && host_.config.tenant_users.empty() &&
-                             origin == Origin::none_or_loopback);
-    std::optional<Denial> denial = check(connection, upgrade, !is_trusted);
+    ClientIdentity client = ClientIdentity::at(connection.address(), connection.session());
+    const bool is_local = admits(user) && origin == Origin::none_or_loopback;
+    client.uid = is_local ? user.uid : std::nullopt;
+    const bool is_trusted = is_local || (client.certificate && origin != Origin::elsewhere);
+    std::optional<Denial> denial = check(connection, upgrade, !is_trusted, user);
     auto [principal, error, refusal] =
         denial ? Tenants::Admission() : host_.clients.admit(client, wire::ConnectionRole::data);
     if (!principal) {
@@ -154,10 +181,12 @@ void Port::enter(ctrl::Connection& connection, const Upgrade& upgrade) {
         connection.send(upgrade->accept(chosen != options_.subprotocols.end() ? *chosen : ""));
         protocol = &options_.by_path.at(options_.by_path.contains("") ? "" : upgrade->path);
     }
-    start(connection, std::move(principal),
-          {.key = is_trusted || !has_login ? std::nullopt
-                                           : std::optional(host_.config.cresco_service_key)},
-          *protocol);
+    Admission admission;
+    if (!is_trusted) {
+        admission = {.keys = has_login ? host_.clients.service_keys() : std::vector{upgrade->key},
+                     .has_given_key = !has_login};
+    }
+    start(connection, std::move(principal), std::move(admission), *protocol);
 }
 
 void Port::start(ctrl::Connection& connection, std::shared_ptr<const Principal> principal,

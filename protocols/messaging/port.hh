@@ -58,16 +58,24 @@ private:
         std::string reason;
     };
 
+    /// The user at the other end of a loopback port.
+    struct LocalUser {
+        std::optional<uid_t> uid;
+        bool may_use_socket = false;
+    };
+
     // On the setup thread.
     ctrl::Handshake accept(Socket socket);
     bool is_http(ctrl::Connection& connection) const;
-    void on_opening(const ConnectionRef& connection);
+    void on_opening(const ConnectionRef& connection, std::optional<uid_t> uid);
     void on_failure(const ConnectionRef& connection, const Denial& denial);
 
     // On the control core.
-    void enter(ctrl::Connection& connection, const Upgrade& upgrade);
+    void enter(ctrl::Connection& connection, const Upgrade& upgrade, LocalUser user);
+    bool admits(LocalUser user) const;
+    std::string what_is_needed(LocalUser user) const;
     std::optional<Denial> check(const ctrl::Connection& connection, const Upgrade& upgrade,
-                                bool needs_key) const;
+                                bool needs_key, LocalUser user) const;
     void start(ctrl::Connection& connection, std::shared_ptr<const Principal> principal,
                Admission admission, const Clients::Protocol& protocol);
 

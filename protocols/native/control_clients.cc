@@ -3,7 +3,9 @@
 #include "base/event/log.hh"
 #include "base/text/json.hh"
 #include "gateway/admin/status_collector.hh"
+#include "gateway/clients/calls.hh"
 #include "gateway/lifecycle/reloader.hh"
+#include "gateway/session/client_session.hh"
 #include "gateway/session/reasons.hh"
 
 namespace trunkline::gateway::native {
@@ -16,6 +18,13 @@ constexpr unsigned unanswered_max = 128;
 constexpr std::size_t unread_bytes_max = 4 * mib;
 constexpr std::size_t unread_call_bytes_max = mib;
 constexpr std::uint32_t agent_ping_timeout_ms = 5000;
+
+std::string refusal_to_serve(const Principal& client, const AgentName& name) {
+    const dataplane::Rights* const rights = client.access.rights.get();
+    return rights == nullptr || rights->may_serve(name.node)
+               ? ""
+               : std::string(rights->refuse(dataplane::Rights::Operation::serve, name.node).view());
+}
 
 } // namespace
 
@@ -65,6 +74,14 @@ void ControlClients::close_distrusted() {
         const std::string_view fault = host_.trust.fault_in(client.principal->cert_chain);
         if (client.connection && !fault.empty()) {
             expel(id, fault);
+        } else if (const std::string refusal =
+                       client.agent ? refusal_to_serve(*client.principal, *client.agent) : "";
+                   !refusal.empty() && client.connection) {
+            client.connection->send(RecordKind::error, 0, refusal);
+            expel(id, refusal);
+        } else if (!refusal.empty()) {
+            host_.dataplane.send_to_task(id,
+                                         dataplane::command::Custom{ClientSession::Expel{refusal}});
         }
     }
 }
@@ -152,11 +169,12 @@ void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& 
         }
     } else if (header.kind == RecordKind::ping) {
         ping(client, std::string(text_of(body)), done);
-    } else if (header.kind == RecordKind::reload && client.principal->may_administer) {
+    } else if (header.kind == RecordKind::reload && client.principal->may_administer()) {
         host_.reloader.reload(done);
     } else if (header.kind == RecordKind::reload) {
-        done({Fault::refused, "that is for root and the gateway's own user on its local socket, "
-                              "and for tenants in broker_superuser_tenants"});
+        done({Fault::refused,
+              "that is for root and the gateway's own user on its local socket, "
+              "and for tenants in broker_superuser_tenants that have no access rules"});
     } else {
         done({Fault::refused, "this gateway does not take that request on a control connection"});
     }
@@ -190,6 +208,8 @@ Outcome ControlClients::attach(dataplane::TaskId id, const wire::Attachment& wan
         error = "this connection is " + client.agent->node + " already";
     } else if (certificate && certificate->node() != name.node) {
         error = "the certificate is for " + certificate->node() + ", not " + name.node;
+    } else if (std::string refusal = refusal_to_serve(*client.principal, name); !refusal.empty()) {
+        error = std::move(refusal);
     } else if (host_.core.is_gateway(name.node)) {
         error = name.node + " is a gateway";
     } else if (!vacate(name, wanted.token)) {
@@ -244,6 +264,9 @@ void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
     call.payload = fields->payload;
     call.timeout_ms = fields->timeout_ms;
     call.is_one_way = (flags & wire::one_way) != 0;
+    if (const auto refusal = authorize(host_, client.principal->access.rights.get(), call)) {
+        return done(*refusal);
+    }
     host_.core.call(std::move(call), done);
 }
 
@@ -252,6 +275,9 @@ void ControlClients::ping(const Client& client, const std::string& node, const A
     call.callee = node;
     call.action = "ping";
     call.timeout_ms = agent_ping_timeout_ms;
+    if (const auto refusal = authorize(host_, client.principal->access.rights.get(), call)) {
+        return done(*refusal);
+    }
     host_.core.ping(std::move(call), [done](Outcome outcome, const auto& result) {
         if (!outcome.fault) {
             outcome.body =

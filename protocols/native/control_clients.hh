@@ -23,7 +23,8 @@ public:
                            Bytes record);
     void on_closed(dataplane::TaskId id);
 
-    /// Closes the control connections whose certificate or CA a reload has put out.
+    /// Closes the control connections whose certificate or CA a reload has put out, and the agents
+    /// that its access rules no longer allow.
     void close_distrusted();
 
     /// For a drain: closes the control connections that have no call under way.

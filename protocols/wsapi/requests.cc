@@ -1,5 +1,6 @@
 #include "protocols/wsapi/requests.hh"
 
+#include "gateway/clients/calls.hh"
 #include "protocols/wsapi/packing.hh"
 #include "protocols/wsapi/worker/api_socket.hh"
 #include "protocols/wsapi/worker/stream.hh"
@@ -95,7 +96,7 @@ void Requests::on_handshake(dataplane::TaskId stream,
 void Requests::on_request(dataplane::TaskId socket,
                           const std::shared_ptr<const Principal>& principal, Bytes json) {
     const Job begun{socket, principal->certificate.value_or(host_.identity).node(),
-                    std::string(principal->tenant())};
+                    std::string(principal->tenant()), principal->access.rights};
     host_.setup.post([this, job = std::make_shared<Job>(begun), text = std::string(text_of(json))] {
         job->request = Request::parse(text);
         job->payload = is_forwarded(job->request) ? unpacked_payload(job->request) : "";
@@ -174,8 +175,11 @@ void Requests::take_inventory(const JobRef& job, const std::string& node,
 
 void Requests::call(const Job& job, const std::string& node, const std::string& action,
                     std::uint32_t timeout_ms, Answered done) {
-    host_.core.call({job.caller, job.tenant, node, action, job.payload, timeout_ms},
-                    std::move(done));
+    ctrl::CallRequest request{job.caller, job.tenant, node, action, job.payload, timeout_ms};
+    if (const auto refusal = authorize(host_, job.rights.get(), request)) {
+        return done(*refusal);
+    }
+    host_.core.call(std::move(request), std::move(done));
 }
 
 void Requests::reply(const JobRef& job, const Outcome& outcome, const Results& results) {

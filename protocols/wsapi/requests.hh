@@ -21,6 +21,7 @@ private:
         dataplane::TaskId socket;
         std::string caller;
         std::string tenant;
+        std::shared_ptr<const dataplane::Rights> rights;
         Request request;
         std::string payload; // For the callee.
     };

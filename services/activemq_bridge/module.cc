@@ -136,8 +136,9 @@ void BridgeModule::secure(Socket socket) {
 }
 
 void BridgeModule::start(ctrl::Connection& connection) {
-    Tenants::Admission admission =
-        host_.clients.admit({"ActiveMQ at " + status_.broker}, wire::ConnectionRole::data);
+    Tenants::Admission admission = host_.clients.admit(
+        {.address = "ActiveMQ at " + status_.broker, .origin = ClientOrigin::gateway},
+        wire::ConnectionRole::data);
     std::optional<tls::Handover> handover = connection.release();
     if (!admission.principal || !handover) {
         on_end(handover ? admission.error : "the broker does not read");

@@ -13,7 +13,7 @@ def revoke(world, *arguments):
     return world.dir / "pki/crl.pem"
 
 
-def from_file(world, region, **settings):
+def from_file(world, region, sections="", **settings):
     """It has its own copies of the PEM files, in `folder`, as on a host of its own."""
     gateway = world.prepare(region, **settings)
     gateway.folder = world.dir / region
@@ -22,6 +22,7 @@ def from_file(world, region, **settings):
     own = {key: shutil.copy(issued[key], gateway.folder / name) for key, name in OWN_FILES.items()}
     gateway.keys = {**gateway.settings, **own}
     gateway.file = gateway.folder / "gateway.ini"
+    gateway.sections = sections
     gateway.flags = ["-c", gateway.file]
     edit(gateway)
     gateway.settings = {}
@@ -40,7 +41,7 @@ def edit(gateway, **changes):
     """None takes a key out."""
     gateway.keys.update(changes)
     lines = [f"{key} = {value}" for key, value in gateway.keys.items() if value is not None]
-    gateway.file.write_text("\n".join(["[general]", *lines, ""]))
+    gateway.file.write_text("\n".join(["[general]", *lines, gateway.sections]))
 
 
 def reload(gateway, **changes):

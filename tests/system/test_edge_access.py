@@ -1,13 +1,18 @@
 """Who is let in at the STOMP, OpenWire and wsapi ports, and within what limits."""
 
+import os
+import pwd
+import signal
+import socket
 import ssl
+import struct
 
 import pytest
 
 from allocations import Allocations, needs_counts
 from edges import KEY, edge_gateway, jms_url, stream, stream_handshake
 from jms import JmsError, JmsPeer, Message
-from raw_stomp import RawStomp, RawWebSocket, connect, stomp_at, trusting
+from raw_stomp import RawStomp, RawWebSocket, connect, frame, stomp_at, trusting
 from testbed import BUILD, java_stores, run, wait_for
 from topologies import needs_root
 
@@ -178,9 +183,81 @@ def test_workers_do_not_allocate_for_queues_transactions_or_tls_1_2(world, jms):
 
 
 def test_loopback_is_no_way_around_tenant_users(world):
-    port = edge_gateway(world, tenant_users="0:acme").settings["stomp_port"]
+    users = {"tenant_users": f"{os.geteuid()}:acme"}
+    port = edge_gateway(world, **users).settings["stomp_port"]
     assert login(port).command == "ERROR"
     assert login(port, passcode=KEY).command == "CONNECTED"
+    keyless = world.gateway("west", stomp_port=world.free_port(), **users)
+    assert b"another tenant's" in stomp_at(keyless).ask("SEND", to("T.default.t")).body
+    stomp_at(keyless).send("T.acme.t")
+
+
+def to(topic):
+    return {"destination": f"/topic/{topic}"}
+
+
+def socket_of(uid, family):
+    """The kernel notes the user when the socket is made."""
+    os.seteuid(uid)
+    try:
+        return socket.socket(family)
+    finally:
+        os.seteuid(0)
+
+
+def acl_with(uid, rights):
+    entries = [(1, 7, 0), (2, rights, uid), (4, 7, 0), (0x10, 7, 0), (0x20, 0, 0)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+
+
+@needs_root
+@pytest.mark.parametrize("family, host", [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")])
+def test_a_loopback_port_admits_whom_the_socket_admits(world, family, host):
+    nobody, machine = pwd.getpwnam("nobody"), world.host("gateway")
+    gateway = edge_gateway(world, host=machine, stomp_bind_address=host)
+    folder = gateway.socket.parent
+    world.dir.chmod(0o755)
+
+    def answer(**headers):
+        with world.inside(machine), socket_of(nobody.pw_uid, family) as connection:
+            connection.connect((host, gateway.settings["stomp_port"]))
+            return RawStomp(connection).ask("CONNECT", headers).command
+
+    def socket_admits():
+        user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        return run("test", "-w", gateway.socket, **user).returncode == 0
+
+    def list_user(rights):
+        os.setxattr(gateway.socket, "system.posix_acl_access", acl_with(nobody.pw_uid, rights))
+
+    for change, is_admitted in [
+        (lambda: gateway.socket.chmod(0o755), False),
+        (lambda: gateway.socket.chmod(0o777), True),
+        (lambda: folder.chmod(0o750), False),
+        (lambda: os.chown(folder, 0, nobody.pw_gid), True),
+        (lambda: gateway.socket.chmod(0o770), False),
+        (lambda: list_user(6), True),
+        (lambda: os.chown(gateway.socket, 0, nobody.pw_gid), True),
+        (lambda: list_user(4), False),
+    ]:
+        change()
+        assert socket_admits() == is_admitted
+        assert answer() == ("CONNECTED" if is_admitted else "ERROR")
+        assert answer(passcode=KEY) == "CONNECTED"
+
+
+@needs_root
+def test_a_stranger_who_has_already_closed_is_not_taken_for_root(world):
+    gateway = world.gateway("east", stomp_port=world.free_port())
+    subscriber = gateway.subscribe("t", "--count", 1)
+    gateway.process.signal(signal.SIGSTOP)
+    with socket_of(pwd.getpwnam("nobody").pw_uid, socket.AF_INET) as connection:
+        connection.connect(("127.0.0.1", gateway.settings["stomp_port"]))
+        connection.sendall(frame("CONNECT") + frame("SEND", to("t"), b"forged"))
+    gateway.process.signal(signal.SIGCONT)
+    gateway.process.wait_for_log("cannot tell whose connection")
+    gateway.publish(b"true\n", "t")
+    assert subscriber.output() == b"true\n"
 
 
 def test_tls_1_2_is_for_other_protocols_alone_and_with_aead_suites(world):

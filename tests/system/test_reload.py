@@ -9,8 +9,8 @@ import socket
 import pytest
 
 import native
-from edges import listeners
-from raw_stomp import RawStomp, connect
+from edges import KEY, listeners, wsapi_trust
+from raw_stomp import RawStomp, RawWebSocket, connect, trusting
 from reloading import edit, from_file, linked_from_files, refusal, reload
 from test_tunnels import Target, assert_reset, read
 from testbed import BUILD, MIB, PATIENCE_S, Load, add_tunnel, run, wait_for, wait_until_linked
@@ -125,13 +125,44 @@ def test_a_subscriber_is_held_to_the_new_buffer_and_patience(world):
     gateway.wait_for_metric("clients_evicted_total", reason="stalled_subscriber")
 
 
-def test_the_service_key_changes_for_new_logins(world):
-    gateway = from_file(world, "east", **listeners(world), tenant_users="0:default")
-    old = gateway.keys["cresco_service_key"]
+def log_in_by(gateway, key):
+    stomp = RawStomp(connect(gateway.keys["stomp_port"]))
+    return stomp if stomp.ask("CONNECT", {"passcode": key}).command == "CONNECTED" else None
+
+
+def keyed_gateway(world):
+    """A user in tenant_users needs the key on loopback too."""
+    return from_file(world, "east", **listeners(world), tenant_users=f"{os.geteuid()}:default")
+
+
+def test_those_who_used_the_old_service_key_are_closed(world):
+    gateway = keyed_gateway(world)
+    stomp, waiting = log_in_by(gateway, KEY), RawStomp(connect(gateway.keys["stomp_port"]))
+    waiting.write(b"CONNECT\n")
+    secure = connect(gateway.keys["wsapi_port"], wsapi_trust(gateway))
+    wsapi = RawWebSocket(secure, "/api/apisocket", {"cresco_service_key": KEY})
+    files = world.credentials("east", "app")
+    member = RawStomp(connect(gateway.keys["stomp_port"], trusting(files["tls_ca"], files)))
+    member.log_in(headers={"passcode": KEY})
     reload(gateway, cresco_service_key="another")
-    for key, answer in (old, "ERROR"), ("another", "CONNECTED"):
-        stomp = RawStomp(connect(gateway.keys["stomp_port"]))
-        assert stomp.ask("CONNECT", {"passcode": key}).command == answer
+    assert stomp.read_to_farewell() == wsapi.read_to_close()[1]
+    waiting.write(f"passcode:{KEY}\n\n\0".encode())
+    assert "cresco_service_key" in waiting.read_to_farewell()
+    assert not log_in_by(gateway, KEY) and log_in_by(gateway, "another")
+    member.send("still.here")
+
+
+def test_both_service_keys_work_during_the_overlap(world):
+    gateway = keyed_gateway(world)
+    early = log_in_by(gateway, KEY)
+    reload(gateway, cresco_service_key="another", service_key_overlap_sec=3600)
+    late, renewed = log_in_by(gateway, KEY), log_in_by(gateway, "another")
+    early.send("still.here")
+    reload(gateway, service_key_overlap_sec=1)
+    for stomp in early, late:
+        assert stomp.read_to_farewell() == "cresco_service_key has been changed"
+    renewed.send("still.here")
+    assert not log_in_by(gateway, KEY)
 
 
 def test_peers_come_and_go_while_another_link_carries_on(world):

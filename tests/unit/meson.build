@@ -23,6 +23,7 @@ foreach name, suite : {
       'dataplane/flow_test.cc',
       'dataplane/idle_strategy_test.cc',
       'dataplane/memory_test.cc',
+      'dataplane/rights_test.cc',
       'dataplane/wildcard_test.cc',
     ],
     'needs': dataplane,

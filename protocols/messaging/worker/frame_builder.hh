@@ -24,6 +24,8 @@ public:
         return !topic.empty() && topic == address_.given.view() &&
                wire::kind_of(topic) == wire::Kind::topic;
     }
+    /// The next frame's name is checked anew.
+    void forget_name() { address_.given = {}; }
     /// The frame goes there, and is not published.
     void set_transaction(dataplane::Transaction& transaction) { transaction_ = &transaction; }
     void add(const wire::Property& property);

@@ -73,6 +73,7 @@ private:
     std::uint64_t hidden_frames() const final;
     std::size_t grown_bytes() const final { return builder_.grown_bytes(); }
     void shrink() final { builder_.shrink(); }
+    void on_new_rights() final { builder_.forget_name(); }
     bool has_settled() final;
     bool holds_frames() const final { return consumers_.holds_frames(); }
     void write_last(std::string_view reason, const dataplane::message::Flushed* flushed) final;

@@ -9,7 +9,7 @@ namespace trunkline::gateway::native {
 /// tenant is on the flow.
 class FrameValidator {
 public:
-    explicit FrameValidator(dataplane::Access access) : access_(std::move(access)) {}
+    explicit FrameValidator(const dataplane::Access& access) : access_(access) {}
 
     struct Verdict {
         std::string_view fault;
@@ -18,6 +18,7 @@ public:
     };
     /// The rest is about the last frame that had no fault.
     Verdict check(const wire::Frame& frame, std::size_t record_bytes);
+    void forget_topic() { given_ = {}; }
 
     dataplane::TenantId tenant() const { return tenant_; }
     std::string_view name() const { return topic_.view(); }
@@ -42,7 +43,7 @@ private:
     Verdict check_topic(std::string_view name);
     std::size_t copy_renamed(Bytes frame, std::byte* to) const;
 
-    dataplane::Access access_;
+    const dataplane::Access& access_;
     dataplane::TopicName given_;
     dataplane::TopicName topic_;
     dataplane::TenantId tenant_ = 0;

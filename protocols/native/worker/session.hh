@@ -22,6 +22,7 @@ private:
     bool can_shrink() const override { return rings_ && rings_->has_grown(); }
     void shrink() override;
     void let_go() override;
+    void on_new_rights() override { validator_.forget_topic(); }
 
     Step take_input() override;
     Step fill_input();

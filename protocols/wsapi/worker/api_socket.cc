@@ -30,6 +30,7 @@ void ApiSocket::send_control_record(BufferRef record) {
 }
 
 void ApiSocket::on_command(const std::any& command) {
+    Socket::on_command(command);
     if (std::any_cast<LeaveUnanswered>(&command) != nullptr && is_serving()) {
         --unanswered_;
         wake();

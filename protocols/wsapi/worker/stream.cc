@@ -42,6 +42,7 @@ Step Stream::take_handshake() {
 }
 
 void Stream::on_command(const std::any& command) {
+    Socket::on_command(command);
     const auto* terms = std::any_cast<StreamTerms>(&command);
     if (terms == nullptr || !is_serving()) {
         return;

@@ -1,0 +1,1 @@
+module_sources += files('module.cc', 'rules.cc', 'settings.cc')
