@@ -3,8 +3,9 @@ client_include = include_directories('include')
 # Apart from the rest, since it reads what peers send and its time goes on hashing and the disk.
 client_file_lib = static_library(
   'client_file',
-  'file/disk.cc', 'file/hasher.cc', 'file/incoming_file.cc', 'file/protocol.cc',
-  'file/receive_loop.cc', 'file/receiver.cc', 'file/send_loop.cc', 'file/sender.cc',
+  'file/disk.cc', 'file/folder_listing.cc', 'file/hasher.cc', 'file/incoming_file.cc',
+  'file/protocol.cc', 'file/receive_loop.cc', 'file/receiver.cc', 'file/send_loop.cc',
+  'file/sender.cc', 'file/stream_copy.cc',
   include_directories: [root, client_include],
   dependencies: [openssl, json],
   gnu_symbol_visibility: 'inlineshidden',

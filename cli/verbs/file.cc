@@ -4,7 +4,10 @@
 #include "cli/stop_signals.hh"
 #include "cli/verbs/verbs.hh"
 
+#include <unistd.h>
+
 #include <csignal>
+#include <filesystem>
 #include <set>
 
 namespace trunkline::cli {
@@ -14,9 +17,10 @@ using client::FileProgress;
 using client::FileResult;
 using client::FileState;
 
-std::string name_for(std::string_view path, const FileSendArguments& arguments) {
-    const std::string_view base = path.substr(path.rfind('/') + 1);
-    return arguments.name.value_or(std::string(base.empty() ? path : base));
+constexpr std::string_view standard_input = "-";
+
+std::string name_for(const std::string& path, const FileSendArguments& arguments) {
+    return arguments.name.value_or(client::file_base_name(path));
 }
 
 void check_names(const FileSendArguments& arguments) {
@@ -29,6 +33,9 @@ void check_names(const FileSendArguments& arguments) {
     }
     std::set<std::string> names;
     for (const std::string& path : arguments.paths) {
+        if (path == standard_input && !arguments.name) {
+            throw std::invalid_argument("standard input needs --name");
+        }
         if (const std::string name = name_for(path, arguments); !names.insert(name).second) {
             throw std::invalid_argument("two files would arrive as " + name);
         }
@@ -48,6 +55,7 @@ std::string with_advice(const client::Error& error) {
 
 int file_send(const client::Options& gateway, const FileSendArguments& arguments) {
     check_names(arguments);
+    std::signal(SIGXFSZ, SIG_IGN); // For the copy of standard input.
     FileDisplay display(arguments.as_json);
     client::FileSenderOptions options = arguments.options;
     options.on_progress = [&](const FileProgress& progress) { display.show_sending(progress); };
@@ -55,17 +63,26 @@ int file_send(const client::Options& gateway, const FileSendArguments& arguments
     const StopSignals stop(display.output(), [&] { sender.stop(); });
     bool has_failed = false;
     bool has_given_up = false;
-    for (const std::string& path : arguments.paths) {
-        FileResult result{
-            .name = name_for(path, arguments), .reason = "not sent", .peer = sender.receiver()};
-        try {
-            result = has_given_up ? result : sender.send(path, result.name);
-        } catch (const client::Error& error) {
-            result.reason = with_advice(error);
-            has_given_up = true;
-        }
+    const auto show = [&](const FileResult& result) {
         display.show(result);
         has_failed |= result.state == FileState::failed;
+    };
+    for (const std::string& path : arguments.paths) {
+        const std::string name = name_for(path, arguments);
+        try {
+            if (has_given_up) {
+                show({.name = name, .reason = "not sent", .peer = sender.receiver()});
+            } else if (path == standard_input) {
+                show(sender.send_stream(STDIN_FILENO, name));
+            } else if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+                sender.send_folder(path, name, show);
+            } else {
+                show(sender.send(path, name));
+            }
+        } catch (const client::Error& error) {
+            show({.name = name, .reason = with_advice(error), .peer = sender.receiver()});
+            has_given_up = true;
+        }
     }
     return has_failed ? exit_failure : exit_success;
 }

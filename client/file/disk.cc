@@ -63,6 +63,46 @@ Descriptor claim_partial(int folder, const std::string& name, int flags, struct 
     return fd;
 }
 
+Descriptor open_source(int folder, const std::string& path, int flags) {
+    // Without O_NONBLOCK, opening a FIFO would wait for a writer.
+    Descriptor fd(
+        ::openat(folder, path.c_str(), flags | O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    require_success(fd.get() >= 0, "cannot open " + path);
+    return fd;
+}
+
+std::string last_name_in(const std::string& path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+/// The folder within `top` that holds the last name of a valid `path`. Folders on the way that are
+/// missing are made with `mode`, or without one there is no result.
+Descriptor open_parent(int top, const std::string& path, std::optional<mode_t> mode = {}) {
+    constexpr int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    Descriptor folder(::openat(top, ".", flags));
+    require_success(folder.get() >= 0, cannot_write);
+    for (std::size_t at = 0, slash = 0; (slash = path.find('/', at)) != path.npos; at = slash + 1) {
+        const std::string name = path.substr(at, slash - at);
+        if (mode && ::mkdirat(folder.get(), name.c_str(), *mode) == 0) {
+            ::fsync(folder.get());
+        } else {
+            require_success(!mode || errno == EEXIST, cannot_write);
+        }
+        Descriptor inner(::openat(folder.get(), name.c_str(), flags));
+        if (!inner && errno == ENOENT && !mode) {
+            return {};
+        }
+        if (!inner && (errno == ENOTDIR || errno == ELOOP)) {
+            throw std::runtime_error("the receiver's " + path.substr(0, slash) +
+                                     " is a file or a link, and not a folder");
+        }
+        require_success(inner.get() >= 0, cannot_write);
+        folder = std::move(inner);
+    }
+    return folder;
+}
+
+/// It lies in the top folder whatever its path, so that one look there finds all that are stale.
 class PartialDiskFile final : public PartialFile {
 public:
     // The name is a hash, since the file's own may leave no room for a prefix.
@@ -105,6 +145,11 @@ public:
         }
     }
 
+    void append_hole(std::uint64_t bytes) override {
+        require_written(::ftruncate(fd_.get(), static_cast<off_t>(size_ + bytes)));
+        size_ += bytes;
+    }
+
     void clear() override {
         require_written(::ftruncate(fd_.get(), 0));
         size_ = 0;
@@ -113,26 +158,28 @@ public:
     void commit() override {
         require_written(::fsync(fd_.get()));
         ::fchmod(fd_.get(), mode_); // Not every file system has modes.
-        const int result = take_name();
+        const Descriptor parent = open_parent(folder_, final_name_, 0777);
+        const int result = take_name(parent.get());
         if (result < 0 && errno == EEXIST) {
             must_discard_ = true;
             throw std::runtime_error(name_is_taken);
         }
         require_written(result);
         is_committed_ = true;
-        ::fsync(folder_);
+        ::fsync(parent.get());
     }
 
 private:
-    int take_name() const {
-        const char *from = name_.c_str(), *to = final_name_.c_str();
+    int take_name(int parent) const {
+        const std::string last_name = last_name_in(final_name_);
+        const char *from = name_.c_str(), *to = last_name.c_str();
         const unsigned flags = if_present_ == IfPresent::fail ? RENAME_NOREPLACE : 0;
-        const int result = ::renameat2(folder_, from, folder_, to, flags);
+        const int result = ::renameat2(folder_, from, parent, to, flags);
         if (result == 0 || errno != EINVAL) {
             return result;
         }
         // NFS takes no flags.
-        return ::linkat(folder_, from, folder_, to, 0) < 0 ? -1 : ::unlinkat(folder_, from, 0);
+        return ::linkat(folder_, from, parent, to, 0) < 0 ? -1 : ::unlinkat(folder_, from, 0);
     }
 
     /// A partial file that has filled the disk is not left to keep it full.
@@ -154,17 +201,18 @@ private:
 
 } // namespace
 
-// Without O_NONBLOCK, opening a FIFO would wait for a writer.
 DiskFile::DiskFile(int folder, const std::string& path, int flags)
-    : fd_(::openat(folder, path.c_str(), flags | O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) {
-    require_success(fd_ && ::fstat(fd_.get(), &opened_as_) >= 0, "cannot open " + path);
+    : DiskFile(open_source(folder, path, flags)) {}
+
+DiskFile::DiskFile(Descriptor fd) : fd_(std::move(fd)) {
+    require_success(::fstat(fd_.get(), &opened_as_) >= 0, "cannot read it");
     if (S_ISDIR(opened_as_.st_mode)) {
-        throw std::runtime_error("it is a folder: name its files, or send an archive");
+        throw std::runtime_error("it is a folder, and not a file");
     }
     // Files in /proc claim to be empty.
     if (std::byte first{};
         !S_ISREG(opened_as_.st_mode) || (size() == 0 && read_exactly(fd_.get(), 0, {&first, 1}))) {
-        throw std::runtime_error("it is not a regular file: save its content to one first");
+        throw std::runtime_error("it is not a regular file: send its content as standard input");
     }
 }
 
@@ -177,6 +225,23 @@ void DiskFile::read(std::uint64_t offset, MutableBytes into) {
         now.st_mtim.tv_nsec != opened_as_.st_mtim.tv_nsec) {
         throw std::runtime_error("it changed while it was being read");
     }
+}
+
+std::uint64_t DiskFile::hole_bytes() const {
+    return size() - std::min<std::uint64_t>(size(), opened_as_.st_blocks * S_BLKSIZE);
+}
+
+Extent DiskFile::extent_at(std::uint64_t offset) {
+    if (offset < extent_from_ || offset >= extent_.end) {
+        const auto from = static_cast<off_t>(offset);
+        // lseek() fails with ENXIO in a hole that ends the file.
+        const off_t data = ::lseek(fd_.get(), from, SEEK_DATA);
+        const bool is_hole = data > from || (data < 0 && errno == ENXIO);
+        const off_t end = is_hole ? data : ::lseek(fd_.get(), from, SEEK_HOLE);
+        extent_ = {end > from ? static_cast<std::uint64_t>(end) : size(), is_hole};
+        extent_from_ = offset;
+    }
+    return extent_;
 }
 
 std::string DiskFile::identity() const {
@@ -198,13 +263,14 @@ Folder::Folder(const std::string& path, IfPresent if_present)
 }
 
 std::unique_ptr<ReadableFile> Folder::find_existing(const Offer& offer) {
+    const Descriptor parent = open_parent(fd_.get(), offer.name);
+    const std::string name = last_name_in(offer.name);
     struct stat found{};
-    if (::fstatat(fd_.get(), offer.name.c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISREG(found.st_mode) ||
-        ::faccessat(fd_.get(), offer.name.c_str(), R_OK, AT_EACCESS) < 0) {
+    if (!parent || ::fstatat(parent.get(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(found.st_mode) || ::faccessat(parent.get(), name.c_str(), R_OK, AT_EACCESS) < 0) {
         return nullptr;
     }
-    auto existing = std::make_unique<DiskFile>(fd_.get(), offer.name, O_NOFOLLOW);
+    auto existing = std::make_unique<DiskFile>(parent.get(), name, O_NOFOLLOW);
     return existing->size() == offer.size ? std::move(existing) : nullptr;
 }
 
@@ -212,13 +278,21 @@ std::unique_ptr<PartialFile> Folder::open_partial(const Offer& offer) {
     require_free_name(offer.name);
     auto partial =
         std::make_unique<PartialDiskFile>(fd_.get(), offer.name, offer.mode & ~umask_, if_present_);
-    require_room(offer.size - std::min(offer.size, partial->size()));
+    require_room(offer.size - std::min(offer.size, partial->size() + offer.hole_bytes));
     return partial;
 }
 
+void Folder::make_folder(const Offer& offer) {
+    open_parent(fd_.get(), offer.name, offer.mode | S_IRWXU); // Or it could not be filled.
+}
+
 void Folder::require_free_name(const std::string& name) const {
+    const Descriptor parent = open_parent(fd_.get(), name);
+    if (!parent) {
+        return;
+    }
     struct stat found{};
-    if (::fstatat(fd_.get(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0) {
+    if (::fstatat(parent.get(), last_name_in(name).c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0) {
         require_success(errno == ENOENT, cannot_write);
     } else if (S_ISDIR(found.st_mode)) {
         throw std::runtime_error("the receiver has a folder of that name");

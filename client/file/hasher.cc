@@ -29,6 +29,13 @@ void Hasher::add(Bytes data) {
     bytes_ += data.size();
 }
 
+void Hasher::add_zeros(std::uint64_t count) {
+    static constexpr std::array<std::byte, 4 * kib> zeros{};
+    for (const std::uint64_t end = bytes_ + count; bytes_ < end;) {
+        add(Bytes(zeros).first(std::min<std::uint64_t>(zeros.size(), end - bytes_)));
+    }
+}
+
 void Hasher::step_towards(std::uint64_t end, ReadableFile& content) {
     std::array<std::byte, part_bytes> buffer;
     const MutableBytes part(buffer.data(), std::min<std::uint64_t>(part_bytes, end - bytes_));

@@ -14,8 +14,14 @@ void IncomingFile::attempt(Step step) {
 IncomingFile::IncomingFile(Offer offer, Store& store)
     : store_(store), offer_(std::move(offer)), result_{offer_.name, offer_.size, offer_.hash} {
     attempt([this] {
-        if (const std::string_view error = file_name_error(offer_.name); !error.empty()) {
+        if (const std::string_view error = path_error(offer_.name); !error.empty()) {
             throw std::runtime_error(std::string(error));
+        }
+        if (is_folder_name(offer_.name)) {
+            start_over(State::receiving, 0);
+            store_.make_folder(offer_);
+            end(State::stored);
+            return;
         }
         // A sender that is run again should pass over the files that it delivered before.
         existing_ = store_.find_existing(offer_);
@@ -85,11 +91,15 @@ void IncomingFile::commit_or_discard(bool is_same) {
     }
 }
 
-void IncomingFile::append(Bytes data) {
+void IncomingFile::append(const Part& part) {
     attempt([&] {
-        partial_->append(data);
-        hasher_->add(data);
-        have_ += data.size();
+        partial_->append(part.data);
+        hasher_->add(part.data);
+        if (part.hole_bytes > 0) {
+            partial_->append_hole(part.hole_bytes);
+            hasher_->add_zeros(part.hole_bytes);
+        }
+        have_ = hasher_->bytes();
     });
 }
 

@@ -16,7 +16,7 @@ public:
     /// Compares the sender's digest with ours once both cover all that was on disk already, or the
     /// whole file. Any other digest is ignored.
     void verify(const PrefixDigest& prefix);
-    void append(Bytes data);
+    void append(const Part& part);
 
     const Offer& offer() const { return offer_; }
     State state() const { return result_.state; }

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint64_t version = 1;
 constexpr std::size_t message_bytes_max = 16 * kib;
+constexpr std::size_t path_bytes_max = 4095;
 
 constexpr std::array<std::string_view, 6> state_names = {"queued", "checking", "receiving",
                                                          "stored", "present",  "failed"};
@@ -75,6 +76,7 @@ std::string encode(const Request& request) {
                  {"hash", request.offer.hash},
                  {"mode", request.offer.mode},
                  {"source", request.offer.source},
+                 {"hole_bytes", request.offer.hole_bytes},
                  {"hashed", request.prefix.bytes},
                  {"digest", request.prefix.digest},
                  {"idle", request.is_idle},
@@ -89,7 +91,8 @@ Request decode_request(std::string_view payload) {
                       .size = members.number("size"),
                       .hash = members.text("hash"),
                       .mode = static_cast<std::uint32_t>(members.number("mode") & 0777U),
-                      .source = members.text("source")},
+                      .source = members.text("source"),
+                      .hole_bytes = members.number("hole_bytes")},
             .prefix = {members.number("hashed"), members.text("digest")},
             .is_idle = members.flag("idle"),
             .is_leaving = members.flag("leaving")};
@@ -102,7 +105,8 @@ std::string encode(const Status& status) {
                  {"limit", status.limit},
                  {"topic", status.topic},
                  {"stream", status.stream},
-                 {"reason", status.reason}}) +
+                 {"reason", status.reason},
+                 {"holes", status.takes_holes}}) +
            '\n';
 }
 
@@ -117,7 +121,23 @@ Status decode_status(std::string_view payload) {
             .limit = members.number("limit"),
             .topic = members.text("topic"),
             .stream = members.number("stream"),
-            .reason = members.text("reason")};
+            .reason = members.text("reason"),
+            .takes_holes = members.flag("holes")};
+}
+
+std::string_view path_error(std::string_view path) {
+    if (path.size() > path_bytes_max) {
+        return "a path can have 4095 bytes at most";
+    }
+    path.remove_suffix(is_folder_name(path) ? 1 : 0);
+    for (;;) {
+        const std::size_t slash = path.find('/');
+        const std::string_view error = file_name_error(path.substr(0, slash));
+        if (!error.empty() || slash == std::string_view::npos) {
+            return error;
+        }
+        path.remove_prefix(slash + 1);
+    }
 }
 
 } // namespace file

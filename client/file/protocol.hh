@@ -12,6 +12,7 @@ namespace trunkline::client::file {
 inline constexpr std::string_view action = "file.transfer";
 inline constexpr std::string_view stream_property = "file_stream";
 inline constexpr std::string_view offset_property = "file_offset";
+inline constexpr std::string_view hole_property = "file_hole";
 
 /// A receiver's name as an agent, unless it has chosen another or has a certificate.
 inline constexpr std::string_view receiver_name_default = "files";
@@ -22,6 +23,14 @@ inline constexpr std::size_t part_bytes = 256 * kib;
 /// No file may be sent under a name that begins so.
 inline constexpr std::string_view partial_prefix = ".trunkline-part-";
 
+/// An offer of such a name makes a folder, and has no content.
+inline bool is_folder_name(std::string_view name) {
+    return name.ends_with('/');
+}
+
+/// Why an offer cannot have this name, or empty if it can. Slashes join names that are each valid.
+std::string_view path_error(std::string_view path);
+
 struct Offer {
     std::string name;
     std::uint64_t size = 0;
@@ -29,6 +38,8 @@ struct Offer {
     std::uint32_t mode = 0644;
     /// The same for each attempt to send one file, so that a new one need not wait for the last.
     std::string source;
+    /// How much of `size` takes no room on the sender's disk.
+    std::uint64_t hole_bytes = 0;
 
     bool operator==(const Offer&) const = default;
 };
@@ -69,6 +80,7 @@ struct Status {
     std::string topic;
     std::uint64_t stream = 0;
     std::string reason;
+    bool takes_holes = false;
 
     bool operator==(const Status&) const = default;
 };
@@ -77,6 +89,7 @@ struct Part {
     std::uint64_t stream = 0;
     std::uint64_t offset = 0;
     Bytes data;
+    std::uint64_t hole_bytes = 0; ///< Zeros that follow the data, and are neither sent nor written.
 };
 
 std::string encode(const Request& request);

@@ -64,7 +64,8 @@ private:
         const auto stream = long_property(message, file::stream_property);
         const auto offset = long_property(message, file::offset_property);
         if (stream && offset) {
-            receiver_.on_part({*stream, *offset, message.body()}, Clock::now());
+            const std::uint64_t hole = long_property(message, file::hole_property).value_or(0);
+            receiver_.on_part({*stream, *offset, message.body(), hole}, Clock::now());
         }
     }
 

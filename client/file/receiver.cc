@@ -73,8 +73,9 @@ void Receiver::on_part(const Part& part, Time now) {
         return;
     }
     transfer->heard_at = now;
-    if (part.offset == transfer->file.have() && part.data.size() <= transfer->promised_bytes()) {
-        transfer->file.append(part.data);
+    if (part.offset == transfer->file.have() && part.hole_bytes <= part_bytes &&
+        part.data.size() + part.hole_bytes <= transfer->promised_bytes()) {
+        transfer->file.append(part);
     } else {
         transfer->stream = ++last_stream_; // Parts were lost. The sender goes back to the first.
     }
@@ -143,6 +144,7 @@ Status Receiver::status_of(const Transfer& transfer) const {
         status.limit = status.have + std::max(allowed, transfer.promised_bytes());
         status.topic = topic_;
         status.stream = transfer.stream;
+        status.takes_holes = true;
     }
     return status;
 }
@@ -160,7 +162,9 @@ void Receiver::close(Transfers::iterator transfer, const std::string& interrupti
     if (pending) {
         pending->reply({.state = State::failed, .reason = interruption});
     }
-    report_(result);
+    if (!is_folder_name(result.name) || result.state != State::stored) {
+        report_(result);
+    }
 }
 
 void Receiver::remember(std::uint64_t id, const Status& result) {

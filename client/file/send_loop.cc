@@ -1,14 +1,26 @@
 #include "base/os/random.hh"
 #include "base/overloaded.hh"
 #include "client/file/disk.hh"
+#include "client/file/folder_listing.hh"
 #include "client/file/sender.hh"
+#include "client/file/stream_copy.hh"
 #include "client/transport/waiter.hh"
 
 #include <fcntl.h>
 
+#include <filesystem>
 #include <thread>
 
 namespace trunkline::client {
+namespace {
+
+class NoContent final : public file::ReadableFile {
+public:
+    std::uint64_t size() const override { return 0; }
+    void read(std::uint64_t /*offset*/, MutableBytes /*into*/) override {}
+};
+
+} // namespace
 
 /// Runs a file::Sender for each file, on a Client.
 class FileSendLoop {
@@ -21,23 +33,30 @@ public:
         }
     }
 
-    FileResult send(const std::string& path, const std::string& name) {
-        file::DiskFile source(AT_FDCWD, path);
-        const file::Offer offer{name, source.size(), options_.hash, source.mode(),
-                                source.identity()};
-        const std::uint64_t transfer = random_u64() >> 11U; // Any JSON reader holds 53 bits.
-        const Duration timeout =
-            std::min(options_.timeout, std::chrono::floor<Timeout>(Duration::max()));
-        file::Sender sender(transfer, offer, source, timeout, Clock::now());
-        try {
-            while (!file::is_final(sender.status().state)) {
-                take_step(sender);
-            }
-        } catch (const std::runtime_error&) {
-            cancel(sender);
-            throw;
+    FileResult send_file(const std::string& path, const std::string& name, int flags = 0) {
+        return result_of(name,
+                         [&] { return transfer(file::DiskFile(AT_FDCWD, path, flags), name); });
+    }
+
+    FileResult send_entry(const file::FolderEntry& entry) {
+        if (!entry.fault.empty()) {
+            return {.name = entry.name, .reason = entry.fault, .peer = node_};
         }
-        return sender.result();
+        if (!file::is_folder_name(entry.name)) {
+            return send_file(entry.path, entry.name, O_NOFOLLOW);
+        }
+        return result_of(entry.name, [&] {
+            NoContent none;
+            return transfer({entry.name, 0, options_.hash, entry.mode}, none);
+        });
+    }
+
+    FileResult send_stream(int stream, const std::string& name) {
+        return result_of(name, [&] {
+            await_receiver();
+            return transfer(
+                file::DiskFile(file::as_regular_file(stream, [this] { require_running(); })), name);
+        });
     }
 
     void stop() noexcept {
@@ -50,10 +69,72 @@ public:
 private:
     static constexpr Timeout cancel_timeout{500};
 
-    void take_step(file::Sender& sender) {
+    FileResult result_of(const std::string& name, const std::function<FileResult()>& send) const {
+        FileResult result{.name = name, .reason = std::string(file::path_error(name))};
+        try {
+            result = result.reason.empty() ? send() : result;
+        } catch (const Error&) {
+            throw;
+        } catch (const std::runtime_error& error) {
+            result.reason = error.what(); // The file could not be read.
+        }
+        result.peer = node_;
+        return result;
+    }
+
+    FileResult transfer(file::DiskFile source, const std::string& name) {
+        if (file::is_folder_name(name)) {
+            throw std::runtime_error("a file's name cannot end in a slash");
+        }
+        return transfer({name, source.size(), options_.hash, source.mode(), source.identity(),
+                         source.hole_bytes()},
+                        source);
+    }
+
+    file::Sender sender_of(const file::Offer& offer, file::ReadableFile& source) const {
+        const std::uint64_t transfer = random_u64() >> 11U; // Any JSON reader holds 53 bits.
+        const Duration timeout =
+            std::min(options_.timeout, std::chrono::floor<Timeout>(Duration::max()));
+        return {transfer, offer, source, timeout, Clock::now()};
+    }
+
+    FileResult transfer(const file::Offer& offer, file::ReadableFile& source) {
+        file::Sender sender = sender_of(offer, source);
+        try {
+            while (!file::is_final(sender.status().state)) {
+                take_step(sender);
+            }
+        } catch (const std::runtime_error&) {
+            cancel(sender);
+            throw;
+        }
+        return sender.result();
+    }
+
+    /// A pipe can be read only once, so it is not read for nobody. Leaving a transfer that never
+    /// began gets an answer and changes nothing.
+    void await_receiver() {
+        NoContent none;
+        file::Sender probe = sender_of({}, none);
+        while (!has_answered_) {
+            require_running();
+            const file::Sender::Step step = probe.next(Clock::now());
+            if (const auto* pause = std::get_if<file::Sender::Pause>(&step)) {
+                std::this_thread::sleep_until(pause->until);
+            } else {
+                ask(probe.cancel_request(), probe);
+            }
+        }
+    }
+
+    void require_running() const {
         if (is_stopped_) {
             throw Error(ErrorCode::interrupted, "interrupted");
         }
+    }
+
+    void take_step(file::Sender& sender) {
+        require_running();
         std::visit(Overloaded{[&](const file::Part& part) { publish(part, sender.status().topic); },
                               [&](const file::Request& request) { ask(request, sender); },
                               [](file::Sender::Pause pause) {
@@ -69,12 +150,16 @@ private:
 
     void publish(const file::Part& part, const std::string& topic) {
         const std::string key = topic + std::to_string(part.stream);
+        PublishOptions options{
+            .key = key,
+            .properties = {{file::stream_property, static_cast<std::int64_t>(part.stream)},
+                           {file::offset_property, static_cast<std::int64_t>(part.offset)}}};
+        if (part.hole_bytes > 0) {
+            options.properties.push_back(
+                {file::hole_property, static_cast<std::int64_t>(part.hole_bytes)});
+        }
         try {
-            client_.publish(
-                topic, part.data,
-                {.key = key,
-                 .properties = {{file::stream_property, static_cast<std::int64_t>(part.stream)},
-                                {file::offset_property, static_cast<std::int64_t>(part.offset)}}});
+            client_.publish(topic, part.data, options);
         } catch (const Error& error) {
             // A part that is lost here is sent again like one that is lost on the way.
             if (error.code() != ErrorCode::connection_lost &&
@@ -142,6 +227,14 @@ private:
     std::atomic<bool> is_stopped_{false};
 };
 
+std::string file_base_name(const std::string& path) {
+    std::filesystem::path named = path.substr(0, path.find_last_not_of('/') + 1);
+    if (std::error_code ignored; named.filename() == "." || named.filename() == "..") {
+        named = std::filesystem::canonical(named, ignored);
+    }
+    return named.has_filename() ? named.filename().string() : path;
+}
+
 FileSender::FileSender(const Options& gateway, std::string_view receiver,
                        FileSenderOptions options) {
     if (options.hash != "sha256" && options.hash != "md5") {
@@ -153,16 +246,29 @@ FileSender::FileSender(const Options& gateway, std::string_view receiver,
 FileSender::~FileSender() = default;
 
 FileResult FileSender::send(const std::string& path, std::string_view name) {
-    FileResult result{.name = name.empty() ? path.substr(path.rfind('/') + 1) : std::string(name)};
-    try {
-        result = loop_->send(path, result.name);
-    } catch (const Error&) {
-        throw;
-    } catch (const std::runtime_error& error) {
-        result.reason = error.what(); // The file could not be read.
+    return loop_->send_file(path, name.empty() ? file_base_name(path) : std::string(name));
+}
+
+bool FileSender::send_folder(const std::string& path, std::string_view name,
+                             const std::function<void(const FileResult&)>& on_result) {
+    bool has_all_arrived = true;
+    for (const file::FolderEntry& entry :
+         file::list_folder(path, name.empty() ? file_base_name(path) : std::string(name))) {
+        const FileResult result = loop_->send_entry(entry);
+        const bool has_failed = result.state == FileState::failed;
+        has_all_arrived &= !has_failed;
+        if (on_result && (has_failed || !file::is_folder_name(entry.name))) {
+            on_result(result);
+        }
+        if (has_failed && entry.path == path) {
+            break; // All within it would fail for the same reason.
+        }
     }
-    result.peer = receiver();
-    return result;
+    return has_all_arrived;
+}
+
+FileResult FileSender::send_stream(int descriptor, std::string_view name) {
+    return loop_->send_stream(descriptor, std::string(name));
 }
 
 void FileSender::stop() noexcept {

@@ -46,11 +46,15 @@ Sender::Step Sender::next(Time now) {
 }
 
 Part Sender::read_part() {
-    const MutableBytes data(buffer_.data(), std::min(buffer_.size(), status_.limit - sent_));
+    const Extent extent = status_.takes_holes ? source_.extent_at(sent_) : Extent{offer_.size};
+    const MutableBytes data(buffer_.data(),
+                            std::min(buffer_.size(), std::min(status_.limit, extent.end) - sent_));
     source_.read(sent_, data);
     // What is sent again has been hashed.
     hasher_.add(data.subspan(std::min(hasher_.bytes() - sent_, data.size())));
-    return {status_.stream, std::exchange(sent_, sent_ + data.size()), data};
+    const std::uint64_t offset = std::exchange(sent_, sent_ + data.size());
+    return extent.is_hole ? Part{status_.stream, offset, {}, data.size()}
+                          : Part{status_.stream, offset, data};
 }
 
 void Sender::on_status(const Status& status, Time now) {

@@ -8,6 +8,7 @@ import random
 import re
 import resource
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -61,8 +62,8 @@ class Ends:
     def start(self, *arguments):
         return self.world.spawn("send", *command(self.west, "send", "--to", "east", *arguments))
 
-    def send(self, *arguments):
-        return self.west.cli("file", "send", "--to", "east", *arguments)
+    def send(self, *arguments, **options):
+        return self.west.cli("file", "send", "--to", "east", *arguments, **options)
 
     def names(self):
         return sorted(os.listdir(self.inbox))
@@ -172,9 +173,9 @@ def test_what_cannot_be_sent_is_named_and_stops_no_other(world, local):
     local.receive()
     good = local.file("good", 10)
     os.mkfifo(world.dir / "fifo")
-    result = local.send(world.dir / "missing", local.inbox, world.dir / "fifo", good)
+    result = local.send(world.dir / "missing", world.dir / "fifo", good)
     assert result.returncode == 1 and local.names() == ["good"]
-    for cause in b"/missing: No such file", b"inbox: it is a folder", b"fifo: it is not":
+    for cause in b"/missing: No such file", b"fifo: it is not":
         assert cause in result.stderr
     for wrong in [good], ["--name", "../up"], ["--name", ""], ["--hash", "crc"]:
         assert local.send(good, *wrong).returncode == 2
@@ -204,9 +205,9 @@ def test_the_receiver_keeps_to_its_folder(world, local):
     receiver = local.receive("--overwrite")
     outside = world.dir / "outside"
     outside.write_text("mine")
-    for turn, name in enumerate(
-        ["../outside", str(outside), "..", ".", "", "a/b", "a\0b", "x" * 256, local.draft("f").name]
-    ):
+    names = ["../outside", str(outside), "..", ".", "", "a\0b", "x" * 256, local.draft("f").name]
+    names += ["/", "../", "a/../../new/", "a/../../outside", "a//b", "a/./b", "a/" * 2048]
+    for turn, name in enumerate(names):
         offer = {"version": 1, "transfer": turn, "name_hex": name.encode().hex(), "hash": "md5"}
         offer["digest"] = hashlib.md5().hexdigest()
         answer = local.west.cli("rpc", "east_files", "file.transfer", json.dumps(offer))
@@ -224,6 +225,106 @@ def test_the_receiver_keeps_to_its_folder(world, local):
     assert outside.read_text() == "mine" and not (local.inbox / "link").is_symlink()
     receiver.signal(signal.SIGTERM)
     assert receiver.wait() == 0
+
+
+def test_a_folder_is_not_received_through_a_link(world, local):
+    local.receive("--overwrite")
+    outside, source = world.dir / "outside", world.dir / "tree"
+    for folder in outside, source / "link/deeper", source / "file", local.inbox / "tree":
+        folder.mkdir(parents=True)
+    (outside / "f").write_text("mine")
+    for name in "link/f", "link/deeper/g", "file/f", "good":
+        (source / name).write_text("mine" if name == "link/f" else name)
+    (local.inbox / "tree/link").symlink_to(outside)
+    (local.inbox / "tree/file").touch()
+    (local.inbox / "top").symlink_to(outside)
+    result = local.send(source, "--json")
+    states = {r["name"]: r["state"] for r in map(json.loads, result.stdout.splitlines())}
+    assert result.returncode == 1 and states.pop("tree/good") == "stored"
+    assert set(states.values()) == {"failed"} and "tree/link/f" in states
+    assert b"tree/link is a file or a link" in result.stderr
+    assert local.send(source, "--name", "top").returncode == 1
+    assert os.listdir(outside) == ["f"] and (outside / "f").read_text() == "mine"
+
+
+def test_a_folder_arrives_whole_and_resumes(world, linked):
+    source = world.dir / "tree"
+    for folder in "a/b", "empty", "private":
+        (source / folder).mkdir(parents=True)
+    (source / "private").chmod(0o700)
+    sizes = {"a/b/large": 2 * MIB, "a/x y": 0, "private/.key": 5}
+    for name, size in sizes.items():
+        make_file(source / name, size)
+    receiver = linked.receive("--count", 3, umask=0o022)
+    linked.draft("tree/a/b/large").write_bytes((source / "a/b/large").read_bytes()[:MIB])
+    printed = linked.send(f"{source}/", "--json").stdout
+    resumed = {r["name"]: r["resumed_at"] for r in map(json.loads, printed.splitlines())}
+    assert resumed == {"tree/a/b/large": MIB, "tree/a/x y": 0, "tree/private/.key": 0}
+    must_run("sha256sum", "--check", cwd=world.dir, input=receiver.output())
+    must_run("diff", "-r", source, linked.inbox / "tree")
+    assert (linked.inbox / "tree/private").stat().st_mode & 0o777 == 0o700
+    assert linked.names() == ["tree"]
+
+    linked.receive()
+    (source / "link").symlink_to(world.dir)
+    os.mkfifo(source / "pipe")
+    (source / "z").write_text("new")
+    again = linked.send(".", cwd=source)
+    assert again.returncode == 1 and again.stderr.count(b"already there") == 3
+    assert b"tree/link: it is a symbolic link" in again.stderr
+    assert b"tree/pipe: it is not a regular file" in again.stderr
+    assert sorted(os.listdir(linked.inbox / "tree")) == ["a", "empty", "private", "z"]
+
+
+def test_holes_stay_holes_and_do_not_cross_the_link(world, linked):
+    source = world.dir / "sparse"
+    with open(source, "wb") as file:
+        for offset in 5 * MIB + 1, 30 * MIB:
+            file.seek(offset)
+            file.write(b"data")
+        file.truncate(64 * MIB + 3)
+    if source.stat().st_blocks * 512 > MIB:
+        pytest.skip("this file system has no holes")
+    linked.receive()
+    linked.draft("sparse").write_bytes(bytes(1000))  # An earlier attempt ended within a hole.
+    assert json.loads(linked.send(source, "--json").stdout)["resumed_at"] == 1000
+    assert linked.has(source) and (linked.inbox / "sparse").stat().st_blocks * 512 < MIB
+    assert linked.west.link(linked.east)["bytes_sent"] < MIB
+
+
+def test_standard_input_is_sent_under_a_name(world, local):
+    source = local.file("source", 3 * MIB)
+    content = source.read_bytes()
+    never_ending, writer = os.pipe()
+    for end in never_ending, writer:
+        world.cleanup.callback(os.close, end)
+    result = local.send("-", "--name", "f", "--wait-ms", 0, stdin=never_ending)
+    assert result.returncode == 1 and b"there is no receiver" in result.stderr
+    assert local.send("-", input=b"").returncode == 2
+
+    local.receive()
+    local.draft("piped").write_bytes(content[:MIB])
+    scratch = world.dir / "scratch"
+    piped = {"input": content, "env": {**os.environ, "TMPDIR": str(scratch)}}
+    assert b"see TMPDIR" in local.send("-", "--name", "piped", **piped).stderr
+    scratch.mkdir()
+    result = local.send("-", "--name", "piped", "--json", **piped)
+    assert json.loads(result.stdout)["resumed_at"] == MIB and os.listdir(scratch) == []
+    assert local.send("-", "--name", "empty", input=b"").returncode == 0
+    for name, offset in ("whole", 0), ("rest", 7):
+        with open(source, "rb", buffering=0) as file:
+            file.seek(offset)
+            assert local.send("-", "--name", name, stdin=file).returncode == 0
+    arrived = {name: (local.inbox / name).read_bytes() for name in local.names()}
+    assert arrived == {"piped": content, "empty": b"", "whole": content, "rest": content[7:]}
+
+    arguments = command(local.west, "send", "-", "--name", "cut", "--to", "east")
+    sender = world.spawn("send", *arguments, stdin=subprocess.PIPE)
+    with sender.child.stdin as pipe:
+        pipe.write(content)  # More than a pipe holds, so the sender is reading.
+        pipe.flush()
+        sender.signal(signal.SIGINT)
+        assert sender.wait() == 1 and "cut" not in local.names()
 
 
 def test_a_file_is_replaced_only_when_asked(world, linked):
@@ -329,6 +430,10 @@ def test_a_full_disk_is_told_at_both_ends(world, linked):
     receiver = linked.receive()
     result = linked.send(linked.file("huge", 33 * MIB))
     assert result.returncode == 1 and b"needs 34603008 bytes and has 33554432" in result.stderr
+    sparse = linked.file("sparse", 1)
+    os.truncate(sparse, 33 * MIB)
+    assert linked.send(sparse).returncode == 0
+    (linked.inbox / "sparse").unlink()
 
     sender = linked.start_slowly(linked.file("f", 24 * MIB))
     make_file(linked.inbox / "filler", 10 * MIB)

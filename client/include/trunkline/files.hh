@@ -22,8 +22,11 @@ TRUNKLINE_API std::string_view to_string(FileState state);
 /// Why a file cannot be sent under this name, or empty if it can.
 TRUNKLINE_API std::string_view file_name_error(std::string_view name);
 
+/// The name that a file or folder is sent under by default. For `.` it is the current folder's.
+TRUNKLINE_API std::string file_base_name(const std::string& path);
+
 struct FileResult {
-    std::string name{};
+    std::string name{}; ///< Within a folder, a path that begins with that folder's name.
     std::uint64_t size = 0;
     std::string hash{};
     /// At a receiver, a state before `stored` means that the transfer broke off and can resume.
@@ -77,6 +80,16 @@ public:
     /// Sends a regular file or resumes it, by default under its base name. A failure of this one
     /// file is in the result. Throws Error if no other would fare better.
     FileResult send(const std::string& path, std::string_view name = {});
+
+    /// Sends a folder and all within it, by default under its base name, or resumes that.
+    /// `on_result` gets each file's result, and each folder's that failed. A symbolic link within
+    /// it fails. Returns whether all arrived, and throws as send() does.
+    bool send_folder(const std::string& path, std::string_view name = {},
+                     const std::function<void(const FileResult&)>& on_result = {});
+
+    /// Sends all that can be read from a descriptor, such as a pipe, and otherwise is as send().
+    /// What is no regular file is first copied to one in $TMPDIR, or else in /var/tmp.
+    FileResult send_stream(int descriptor, std::string_view name);
 
     /// This send() and all later ones throw `interrupted`. Safe in a signal handler and from any
     /// thread.

@@ -43,12 +43,22 @@ struct Memory final : PartialFile {
         }
         bytes += text_of(data);
     }
+    void append_hole(std::uint64_t count) override { bytes.append(count, '\0'); }
+    Extent extent_at(std::uint64_t offset) override {
+        if (!has_holes) {
+            return {size()};
+        }
+        const bool is_hole = bytes[offset] == '\0';
+        const auto end = is_hole ? bytes.find_first_not_of('\0', offset) : bytes.find('\0', offset);
+        return {std::min(end, size()), is_hole};
+    }
     void clear() override { bytes.clear(); }
     void commit() override { on_commit(); }
 
     std::string& bytes;
     std::function<void()> on_commit;
     std::size_t room = SIZE_MAX;
+    bool has_holes = false;
 };
 
 struct MemoryStore final : Store {
@@ -67,6 +77,7 @@ struct MemoryStore final : Store {
         partial->room = room;
         return partial;
     }
+    void make_folder(const Offer& offer) override { files[offer.name]; }
 
     std::map<std::string, std::string> files;
     std::map<std::string, std::string> partials;
@@ -140,8 +151,8 @@ protected:
         if (!queue_.empty() && is_reading_) {
             Frame& frame = queue_.front();
             if (!loses_(frame) && frame.topic == topic_) {
-                receiver_->on_part({frame.part.stream, frame.part.offset, bytes_of(frame.data)},
-                                   now_);
+                frame.part.data = bytes_of(frame.data);
+                receiver_->on_part(frame.part, now_);
             }
             queue_.pop_front();
         }
@@ -192,6 +203,29 @@ TEST_F(FileTransfer, EachByteIsSentOnce) {
         EXPECT_TRUE(disk_.files.at(std::to_string(size)) == noise(size));
         EXPECT_EQ(sent_bytes_, size);
     }
+}
+
+TEST_F(FileTransfer, HolesAreNotSentAndSurviveLosses) {
+    const std::string hole(mib + 5, '\0');
+    const std::string content = hole + "data" + hole + "more" + hole;
+    End& whole = send("whole", content);
+    whole.source.has_holes = true;
+    EXPECT_EQ(finish(whole), State::stored);
+    EXPECT_EQ(sent_bytes_, 8);
+
+    int parts = 0;
+    loses_ = [&](Frame&) { return ++parts % 5 == 0; };
+    End& lossy = send("lossy", content);
+    lossy.source.has_holes = true;
+    EXPECT_EQ(finish(lossy), State::stored);
+    EXPECT_TRUE(disk_.files.at("whole") == content && disk_.files.at("lossy") == content);
+}
+
+TEST_F(FileTransfer, AReceiverThatKnowsNoHolesGetsZeros) {
+    End& end = send("f", std::string(10, '\0'));
+    end.source.has_holes = true;
+    end.sender.on_status({.state = State::receiving, .limit = 10}, now_);
+    EXPECT_EQ(std::get<Part>(end.sender.next(now_)).data.size(), 10);
 }
 
 TEST_F(FileTransfer, DigestsAreThoseOfTheStandards) {
@@ -336,8 +370,13 @@ TEST_F(FileTransfer, BothEndsLearnOfAFullDisk) {
 TEST_F(FileTransfer, APartBeyondTheLimitIsNotWritten) {
     const End& end = send("f", "abc");
     tick();
-    receiver_->on_part({end.sender.status().stream, 0, bytes_of("abcd")}, now_);
+    std::uint64_t stream = end.sender.status().stream; // Each refusal begins the next.
+    receiver_->on_part({stream++, 0, bytes_of("abcd")}, now_);
+    receiver_->on_part({stream++, 0, bytes_of("a"), 3}, now_);
+    receiver_->on_part({stream++, 0, bytes_of("a"), UINT64_MAX}, now_);
     EXPECT_EQ(disk_.partials["f"], "");
+    receiver_->on_part({stream, 0, bytes_of("a"), 2}, now_);
+    EXPECT_EQ(disk_.partials["f"].size(), 3);
 }
 
 TEST_F(FileTransfer, TheSenderGivesUpIfNoPartArrives) {
