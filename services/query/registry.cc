@@ -184,7 +184,7 @@ void QueryRegistry::publish(const std::string& tenant, const std::string& stream
             continue;
         }
         const auto decoded = decode_events(event, checked.plan.input.attributes);
-        if (decoded.bad_events > 0) {
+        if (decoded.bad_events > 0 && decoded.events.empty()) {
             problem = "bad event: " + decoded.problem;
         } else if (entry.running->can_publish()) {
             by_topic[checked.definition.topic] = entry.running.get();

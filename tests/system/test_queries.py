@@ -288,12 +288,30 @@ def test_bad_events_are_counted_and_skipped(world):
     assert not add(gateway, "q", "from A select v, count() as n group by v insert into B")
     subscriber = reader(gateway, "B", 3)
     padded = [{"v": 1, "pad": "x" * size} for size in (3 * MIB, 255 * 1024)]
-    feed(gateway, "A", ["text", {"w": 1}, *padded, [{"v": 2}, {"v": "3"}, {"v": 4}], {"v": 1}])
+    feed(gateway, "A", ["text", {"w": 1}, *padded, [{"v": 2}, {"v": "x"}, {"v": 4}], {"v": 1}])
     assert results(subscriber) == [{"v": 1, "n": 1}, {"v": 2, "n": 1}, {"v": 1, "n": 2}]
     counts = [skipped(gateway, reason) for reason in ("bad_event", "too_large", "too_many_groups")]
     assert counts == [3, 1, 1]
     shown = gateway.cli("query", "list", text=True).stdout
     assert "skipped as bad_event: 3" in shown and "v is not of type int" in shown
+
+
+def test_what_devices_and_python_write_is_read(world):
+    gateway = world.gateway("east")
+    attributes = "room string, celsius double, level int"
+    assert not add(gateway, "q", "from A insert into B", attributes=attributes)
+    subscriber = reader(gateway, "B", 5)
+    event = {"room": "hall", "celsius": 20.5, "level": 3}
+    odd = {"room": "\U0001f321\ud83d", "celsius": float("nan"), "level": 3.0, "id": 2**70}
+    feed(gateway, "A", [odd, [{**event, "celsius": "20.5", "level": "3"}]])
+    latin = json.dumps({**event, "unit": "°C"}, ensure_ascii=False).encode("latin-1")
+    gateway.publish(latin, "--property", "stream_name=A")
+    batch = json.dumps([event, {**event, "level": 3.5}, event], indent=1).encode()
+    gateway.publish(batch, "--whole", "--property", "stream_name=A")
+    read = {"room": "\U0001f321\ufffd", "celsius": None, "level": 3}
+    assert results(subscriber) == [read] + [event] * 4
+    assert skipped(gateway, "bad_event") == 1
+    assert "line 10, column 12: level is not of type int" in listed(gateway)["q"]["last_error"]
 
 
 def test_a_query_that_cannot_keep_up_with_telemetry_counts_what_it_misses(world):

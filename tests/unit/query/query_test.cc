@@ -363,19 +363,94 @@ TEST(Events, AreReadWithOrWithoutTheWrapperAndBadOnesAreNamed) {
 
     const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
     const std::vector<std::pair<std::string, std::string>> cases{
-        {"", "it is not JSON"},
-        {"{\"event\":\"\xff\",\"n\":1}", "it is not JSON"},
-        {deep, "it is not a JSON object"},
-        {R"({"event":"a"})", "n is missing"},
-        {R"({"event":"a","n":"1"})", "n is not of type int"},
-        {R"({"event":"a","n":1.5})", "n is not of type int"},
-        {R"({"event":"a","n":2147483648})", "n is not of type int"},
-        {R"({"event":"a","n":18446744073709551615})", "n is not of type int"},
-        {R"({"n":1,"event":)" + deep + "}", "event is not of type string"}};
+        {"", "line 1, column 1: expected a JSON object"},
+        {"not JSON", "line 1, column 1: expected a JSON object"},
+        {deep, "line 1, column 2: expected a JSON object"},
+        {"[", "line 1, column 2: expected an event or ]"},
+        {R"([{"event":"a","n":1)", "line 1, column 20: expected , or }"},
+        {R"({'n':1})", "line 1, column 2: expected a name in double quotes"},
+        {"{\n\"é\" 1}", "line 2, column 5: expected :"},
+        {R"({"n":})", "line 1, column 6: expected a value"},
+        {R"({"n":1,"event":"a\"})", "line 1, column 21: expected , or }"},
+        {R"({"n":1,"event":"\x"})", "line 1, column 16: event is not a JSON string"},
+        {R"({"n":1,"event":None})", "line 1, column 16: event is not a JSON string"},
+        {R"({"event":"a"})", "line 1, column 1: n is missing"}};
     for (const auto& [text, problem] : cases) {
         const Decoded decoded = decode_events(text, attributes);
         EXPECT_EQ(decoded.problem, problem);
         EXPECT_TRUE(decoded.events.empty() && decoded.bad_events == 1);
+    }
+}
+
+TEST(Events, AValueIsReadInAnySpellingThatLosesNothing) {
+    using Cases = std::vector<std::pair<std::string, std::optional<Value>>>;
+    const std::optional<Value> bad;
+    const std::optional<Value> null(std::in_place);
+    const std::map<std::string, Cases> by_type{
+        {"int",
+         {{"3.0", 3},
+          {"-3e2", -300},
+          {R"(" +3")", 3},
+          {"NaN", null},
+          {"1.5", bad},
+          {R"("")", bad},
+          {"2147483648", bad},
+          {"true", bad},
+          {R"("1,000")", bad},
+          {"[1]", bad}}},
+        {"long",
+         {{"9007199254740993.0", 9007199254740993},
+          {"1e+18", 1000000000000000000},
+          {"1e19", bad},
+          {"18446744073709551615", bad}}},
+        {"double",
+         {{R"("20.5")", 20.5},
+          {"100000000000000000000", 1e20},
+          {"5e-324", 5e-324},
+          {"1e-999", 0.0},
+          {"-Infinity", null},
+          {R"("NaN")", null},
+          {"1e999", bad},
+          {R"("20,5")", bad},
+          {R"("20.5 C")", bad}}},
+        {"float", {{"0.5", 0.5}, {"1e39", bad}}},
+        {"bool", {{"false", false}, {R"("True")", true}, {"1", bad}, {R"("yes")", bad}}},
+        {"string",
+         {{"1.10", "1.10"},
+          {"true", "true"},
+          {R"({"a":["}"]})", R"({"a":["}"]})"},
+          {R"("\u00e9\ud83d\ude00\n\\")", "é😀\n\\"},
+          {R"("\ud83d.")", "\ufffd."},
+          {"\"\xb0"
+           "C\"",
+           "\ufffdC"},
+          {"NaN", null},
+          {R"("NaN")", "NaN"},
+          {R"("\u12")", bad}}}};
+    for (const auto& [type, cases] : by_type) {
+        for (const auto& [text, value] : cases) {
+            const Decoded decoded =
+                decode_events(R"({"v":)" + text + "}", parse_attributes("v " + type));
+            EXPECT_TRUE(decoded.events == (value ? std::vector{Row{*value}} : std::vector<Row>{}))
+                << text << " as " << type << ": " << decoded.problem;
+            EXPECT_EQ(decoded.bad_events, value ? 0 : 1) << text;
+        }
+    }
+}
+
+TEST(Events, ABadOneCostsNoOtherInItsFrame) {
+    using namespace std::string_literals;
+    const std::vector<std::pair<std::string, std::size_t>> bad_events_in{
+        {"\xef\xbb\xbf{\"v\":1}\r\n{\"v\":2}\r\n\0"s, 0},
+        {R"({"Event":{"v":1}}, {"v":2,"event":{"kind":"door"}},)", 0},
+        {R"([{"v":0,"v":1,"x":NaN},{"v":2,"x":1e999},])", 0},
+        {R"([{"v":1},{"v" 5},{'v':5},7,{"v":2}])", 3},
+        {"{\"v\":1}\nboot: all is well\n{\"v\":2}", 1},
+        {R"([{"v":1},{"v":2},{"v)", 1}};
+    for (const auto& [text, bad_events] : bad_events_in) {
+        const Decoded decoded = decode_events(text, parse_attributes("v int"));
+        EXPECT_TRUE(decoded.events == (std::vector<Row>{{1}, {2}})) << text;
+        EXPECT_EQ(decoded.bad_events, bad_events) << text;
     }
 }
 
