@@ -1,5 +1,6 @@
 // The flags of `trunkline`. Only this file includes CLI11, which is slow to compile.
 
+#include "base/os/standard_streams.hh"
 #include "base/text/decimal.hh"
 #include "cli/output/output.hh"
 #include "cli/verbs/verbs.hh"
@@ -247,12 +248,14 @@ private:
         constexpr std::int64_t year_ms = 365 * 86'400'000LL;
         CLI::App& verb = *app_.add_subcommand("file", "Transfer files")->require_subcommand(1);
 
-        CLI::App& send = *verb.add_subcommand("send", "Send files, or resume sending them");
-        send.add_option("FILE", send_.paths, "Each arrives under its base name")->required();
+        CLI::App& send = *verb.add_subcommand("send", "Send files and folders, or resume that");
+        send.add_option("FILE", send_.paths,
+                        "Each arrives under its base name; - is standard input")
+            ->required();
         send.add_option("--to", send_.to, "The receiver's region, or its id: REGION_NAME")
             ->required()
             ->check(not_empty);
-        send.add_option("--name", send_.name, "Another name for a single file to arrive under");
+        send.add_option("--name", send_.name, "The name for a single FILE to arrive under");
         send.add_option("--hash", send_.options.hash, "What the receiver checks")
             ->check(CLI::IsMember({"sha256", "md5"}))
             ->capture_default_str();
@@ -475,6 +478,7 @@ private:
 int main(int argc, char** argv) {
     namespace cli = trunkline::cli;
     try {
+        trunkline::reserve_standard_streams();
         return cli::CommandLine().run(argc, argv);
     } catch (const std::exception& error) {
         cli::tell(std::string("trunkline: ") + error.what());

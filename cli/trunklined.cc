@@ -1,4 +1,6 @@
+#include "base/os/standard_streams.hh"
 #include "cli/doctor/checkup.hh"
+#include "gateway/config/credentials.hh"
 #include "gateway/config/source.hh"
 #include "gateway/gateway.hh"
 #include "gateway/startup.hh"
@@ -16,7 +18,8 @@ using namespace trunkline;
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
-constexpr std::string_view usage = R"(Usage: trunklined [-c FILE] [-Dkey=value]... [--check]
+constexpr std::string_view usage =
+    R"(Usage: trunklined [-c FILE] [-Dkey=value]... [--check [--print]]
 
 Runs a Trunkline gateway in the foreground. SIGTERM or SIGINT drains and stops it, and a
 second one stops it at once. SIGHUP reloads the file and the certificates.
@@ -24,6 +27,7 @@ second one stops it at once. SIGHUP reloads the file and the certificates.
   -c, --config FILE  An INI file, with the keys under [general]
   -Dkey=value        Sets a key. It beats CRESCO_<key> in the environment, which beats the file
       --check        Checks the settings and certificates, and exits; a warning fails it
+      --print        With --check, prints each value as it was read, and from where
       --doctor       Checks the host and the peers too, and exits; `trunkline doctor` runs this
       --json         With --doctor, prints one object
       --setup        Prints the commands that set up the DPDK ports; `trunkline setup` runs this
@@ -36,6 +40,7 @@ struct Flags {
     std::optional<std::string> file;
     std::vector<std::string> defines;
     bool only_check = false;
+    bool should_print = false;
     bool only_examine = false;
     bool as_json = false;
     bool only_set_up = false;
@@ -51,6 +56,9 @@ int run(const Flags& flags) {
         return 0;
     }
     const gateway::ConfigSource source(flags.file, flags.defines, environ);
+    if (flags.should_print) {
+        std::cout << source.listing() << std::flush;
+    }
     gateway::LoadedConfig loaded = source.at_start();
     for (const std::string& warning : loaded.warnings) {
         std::cerr << "trunklined: warning: " << warning << '\n';
@@ -60,6 +68,10 @@ int run(const Flags& flags) {
         return 0;
     }
     gateway::check(loaded.config);
+    if (const std::string fault = gateway::load_credentials(loaded.config).own_fault(loaded.config);
+        !fault.empty()) {
+        throw std::runtime_error(fault);
+    }
     if (!loaded.warnings.empty()) {
         return exit_failure;
     }
@@ -67,18 +79,31 @@ int run(const Flags& flags) {
     return 0;
 }
 
+/// What is wrong with these flags together, or nothing.
+std::string_view mismatch_in(const Flags& flags) {
+    if (flags.as_json && !flags.only_examine) {
+        return "--json needs --doctor";
+    }
+    if (flags.should_print && !flags.only_check) {
+        return "--print needs --check";
+    }
+    return flags.should_apply && !flags.only_set_up ? "--apply needs --setup" : "";
+}
+
 } // namespace
 
 int main(int argc, char** argv) try {
+    reserve_standard_streams();
     gateway::prepare_process();
-    constexpr std::array<option, 9> options{{{"config", required_argument, nullptr, 'c'},
-                                             {"check", no_argument, nullptr, 'k'},
-                                             {"doctor", no_argument, nullptr, 'd'},
-                                             {"json", no_argument, nullptr, 'j'},
-                                             {"setup", no_argument, nullptr, 's'},
-                                             {"apply", no_argument, nullptr, 'a'},
-                                             {"version", no_argument, nullptr, 'v'},
-                                             {"help", no_argument, nullptr, 'h'}}};
+    constexpr std::array<option, 10> options{{{"config", required_argument, nullptr, 'c'},
+                                              {"check", no_argument, nullptr, 'k'},
+                                              {"print", no_argument, nullptr, 'p'},
+                                              {"doctor", no_argument, nullptr, 'd'},
+                                              {"json", no_argument, nullptr, 'j'},
+                                              {"setup", no_argument, nullptr, 's'},
+                                              {"apply", no_argument, nullptr, 'a'},
+                                              {"version", no_argument, nullptr, 'v'},
+                                              {"help", no_argument, nullptr, 'h'}}};
     Flags flags;
     for (int flag = 0;
          (flag = ::getopt_long(argc, argv, "c:D:h", options.data(), nullptr)) != -1;) {
@@ -91,6 +116,9 @@ int main(int argc, char** argv) try {
             break;
         case 'k':
             flags.only_check = true;
+            break;
+        case 'p':
+            flags.should_print = true;
             break;
         case 'd':
             flags.only_examine = true;
@@ -119,12 +147,8 @@ int main(int argc, char** argv) try {
         std::cerr << "trunklined: unexpected argument " << argv[optind] << '\n' << usage;
         return exit_usage;
     }
-    if (flags.as_json && !flags.only_examine) {
-        std::cerr << "trunklined: --json needs --doctor\n";
-        return exit_usage;
-    }
-    if (flags.should_apply && !flags.only_set_up) {
-        std::cerr << "trunklined: --apply needs --setup\n";
+    if (const std::string_view mismatch = mismatch_in(flags); !mismatch.empty()) {
+        std::cerr << "trunklined: " << mismatch << '\n';
         return exit_usage;
     }
     return run(flags);

@@ -12,6 +12,7 @@ gateway_lib = static_library(
   'clients/calls.cc', 'clients/clients.cc', 'clients/local_client.cc', 'clients/tenants.cc',
   'config/config.cc', 'config/cores.cc', 'config/credentials.cc', 'config/given_values.cc',
   'config/ini_file.cc', 'config/keys.cc', 'config/source.cc', 'config/syntax.cc',
+  'config/unknown_key.cc',
   'dpdk_ports.cc', 'gateway.cc',
   'lifecycle/drain.cc', 'lifecycle/drainer.cc', 'lifecycle/reloader.cc',
   'lifecycle/service_manager.cc',

@@ -1,7 +1,6 @@
 #include "tls/context.hh"
 
 #include "tls/certificate.hh"
-#include "tls/failure.hh"
 #include "tls/pem.hh"
 #include "tls/session.hh"
 
@@ -72,23 +71,6 @@ Context::Context(const Files& files, Peers peers, Trust trust)
     } catch (const std::runtime_error& error) {
         throw std::runtime_error(files.cert + ": " + error.what());
     }
-}
-
-std::string_view Context::own_fault() const {
-    constexpr std::string_view cannot_check = "cannot check our own certificate";
-    STACK_OF(X509)* chain = nullptr;
-    SSL_CTX_get0_chain_certs(context_.get(), static_cast<void*>(&chain));
-    const Owned<X509_STORE_CTX> check(require(X509_STORE_CTX_new(), cannot_check));
-    require(X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(context_.get()),
-                                SSL_CTX_get0_certificate(context_.get()), chain),
-            cannot_check);
-    require(X509_STORE_CTX_set_purpose(check.get(), X509_PURPOSE_SSL_SERVER), cannot_check);
-    const bool is_sound = X509_verify_cert(check.get()) == 1;
-    ERR_clear_error();
-    if (!is_sound) {
-        return explain_certificate_error(X509_STORE_CTX_get_error(check.get()));
-    }
-    return trust_.fault_in(cert_chain_in(*check)).empty() ? "" : "it has been revoked";
 }
 
 } // namespace trunkline::tls

@@ -3,6 +3,7 @@
 #include "base/os/descriptor.hh"
 #include "cli/output/output.hh"
 #include "cli/verbs/property_flag.hh"
+#include "cli/verbs/topic_hint.hh"
 #include "cli/verbs/verbs.hh"
 #include "wire/destination.hh"
 
@@ -172,6 +173,9 @@ private:
 } // namespace
 
 void pub(const client::Options& gateway, const PubArguments& arguments) {
+    if (!arguments.is_reply) {
+        hint_at_spelling(arguments.topic);
+    }
     Publisher publisher(gateway, arguments);
     if (arguments.whole) {
         publisher.publish_whole();

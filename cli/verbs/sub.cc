@@ -2,6 +2,7 @@
 #include "cli/output/json.hh"
 #include "cli/output/output.hh"
 #include "cli/stop_signals.hh"
+#include "cli/verbs/topic_hint.hh"
 #include "cli/verbs/verbs.hh"
 
 namespace trunkline::cli {
@@ -204,6 +205,7 @@ private:
 } // namespace
 
 int sub(const client::Options& gateway, const SubArguments& arguments) {
+    hint_at_spelling(arguments.topic);
     return Subscriber(gateway, arguments).run();
 }
 

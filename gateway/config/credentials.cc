@@ -35,6 +35,13 @@ Credentials own_credentials(const Config& config) {
 
 } // namespace
 
+std::string Credentials::own_fault(const Config& config) const {
+    const std::string fault(context ? context->own_fault() : "");
+    return fault.empty() ? fault
+                         : "peers that trust " + config.tls_ca + " would refuse " +
+                               config.tls_cert + ": " + fault;
+}
+
 void Credentials::note_expiry(std::string_view kind, const std::string& path) {
     if (!path.empty()) {
         std::int64_t& first = expiries.try_emplace(kind, INT64_MAX).first->second;

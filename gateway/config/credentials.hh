@@ -22,6 +22,9 @@ struct Credentials {
         return by_module.contains(name) ? &by_module.at(name) : nullptr;
     }
 
+    /// Why peers with the same CAs and lists would refuse the gateway today, or nothing.
+    std::string own_fault(const Config& config) const;
+
     /// An empty path is skipped.
     void note_expiry(std::string_view kind, const std::string& path);
 };

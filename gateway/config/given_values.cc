@@ -1,6 +1,8 @@
 #include "gateway/config/given_values.hh"
 
+#include "base/text/printable.hh"
 #include "base/text/words.hh"
+#include "gateway/config/unknown_key.hh"
 #include "gateway/module.hh"
 
 namespace trunkline::gateway {
@@ -26,6 +28,12 @@ Config with_section(Config config, const ModuleType& type, const std::vector<Ini
         type.read_section(config, line);
     }
     return config;
+}
+
+/// In quotes, so that its ends show.
+std::string in_quotes(std::string_view value) {
+    const char quote = value.find('"') == std::string_view::npos ? '"' : '\'';
+    return quote + printable(value) + quote;
 }
 
 } // namespace
@@ -131,6 +139,32 @@ Config GivenValues::to_config() const {
     return config;
 }
 
+std::string GivenValues::listing() const {
+    const auto line = [](const Key& key, const std::string& shown, const std::string& origin) {
+        return text::printable(key.name) + " = " + (key.is_secret() ? "(hidden)" : shown) + "  # " +
+               origin + '\n';
+    };
+    std::string lines = "[general]\n";
+    for (const Key& key : config_keys()) {
+        if (const auto found = given_.find(key.name); found != given_.end()) {
+            lines += line(key, in_quotes(found->second.value), found->second.origin);
+        }
+    }
+    std::string_view section;
+    for (const ModuleType* type : module_types()) {
+        if (!sections_.contains(type)) {
+            continue;
+        }
+        for (const IniEntry& entry : sections_.at(type)) {
+            if (std::exchange(section, entry.section) != entry.section) {
+                lines.append("[").append(printable(section)).append("]\n");
+            }
+            lines += line({.name = entry.key}, printable(entry.text), entry.origin);
+        }
+    }
+    return lines;
+}
+
 bool GivenValues::has(std::string_view key) const {
     const auto found = given_.find(key);
     return found != given_.end() && !found->second.value.empty();
@@ -144,9 +178,7 @@ const Key* GivenValues::look_up(std::string_view name, const std::string& origin
     const std::string lower = text::lower(name);
     const Key* key = find_key(lower);
     if (key == nullptr) {
-        const std::string shown = text::printable(lower);
-        warnings_.push_back(origin + ": unknown key " + shown + " is ignored; the nearest is " +
-                            std::string(nearest_key(shown).name));
+        warnings_.push_back(origin + ": " + explain_unknown_key(lower));
     }
     return key;
 }

@@ -23,6 +23,8 @@ public:
     /// The given values over the table's defaults.
     Config to_config() const;
     const std::vector<std::string>& warnings() const { return warnings_; }
+    /// A line for each key that was given, with its value and its origin. Secrets are hidden.
+    std::string listing() const;
 
     /// Whether the key was given a value that is not empty.
     bool has(std::string_view key) const;

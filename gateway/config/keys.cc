@@ -165,9 +165,4 @@ const Key* find_key(std::string_view name) {
     return found == keys.end() ? nullptr : &*found;
 }
 
-const Key& nearest_key(std::string_view name) {
-    return *std::ranges::min_element(
-        config_keys(), {}, [&](const Key& known) { return text::edit_distance(name, known.name); });
-}
-
 } // namespace trunkline::gateway

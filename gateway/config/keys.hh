@@ -85,8 +85,7 @@ Key interface_key(std::string_view name, IpAddress Part::* ip, std::uint8_t Part
 /// The gateway's own, and its modules'.
 std::span<const Key> config_keys();
 
-/// Null if there is no such key. Both take a name in lower case.
+/// Null if there is no such key. It takes a name in lower case.
 const Key* find_key(std::string_view name);
-const Key& nearest_key(std::string_view name);
 
 } // namespace trunkline::gateway

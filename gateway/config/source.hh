@@ -17,6 +17,7 @@ public:
                  char** environment);
 
     LoadedConfig at_start() const { return {resolve(started_, cores_), started_.warnings()}; }
+    std::string listing() const { return started_.listing(); }
 
     /// Any thread may call it, wherever it is pinned.
     RereadConfig reread() const;

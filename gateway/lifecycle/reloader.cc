@@ -15,11 +15,7 @@ namespace {
 
 /// Empty if the gateway's own CAs and lists would let it in.
 std::string own_fault_of(const SetupCopy& copy) {
-    const std::optional<tls::Context>& context = copy.credentials.context;
-    const std::string fault(context ? context->own_fault() : "");
-    return fault.empty() ? fault
-                         : "peers that trust " + copy.config.tls_ca + " would refuse " +
-                               copy.config.tls_cert + ": " + fault;
+    return copy.credentials.own_fault(copy.config);
 }
 
 void require_same_node(const tls::Identity& running, const SetupCopy& next) {

@@ -212,6 +212,22 @@ TEST(Config, WarnsOfUnknownKeysWithTheNearest) {
                     AllOf(StartsWith("-Dworker:"), HasSubstr("nearest is workers"))));
 }
 
+TEST(Config, HintsOnlyAtAKeyThatIsASlipAway) {
+    const auto warning = [](const std::string& key) {
+        return load({.defines = {key + "=x"}}).warnings.at(0);
+    };
+    for (const auto& [typed, meant] : {std::pair{"link_timeout", "link_timeout_ms"},
+                                       {"net-cost-routing", "net_cost_routing"},
+                                       {"subscribers_bufer_bytes", "subscriber_buffer_bytes"},
+                                       {"discovery_secret_gobal", "discovery_secret_global"}}) {
+        EXPECT_THAT(warning(typed), testing::EndsWith(std::string("nearest is ") + meant));
+    }
+    for (const char* far : {"db_password", "stomp_host", "activemq_pw", "discovery_secret",
+                            "discovery_secret_local", "discovery_secret_agnet", "ipv6"}) {
+        EXPECT_THAT(warning(far), testing::EndsWith(std::string(far) + " is ignored"));
+    }
+}
+
 TEST(Config, ReportsAKeyGivenTwoValues) {
     EXPECT_THAT(refusal({"[general]\nworkers=1\n[general]\nWorkers=2"}),
                 AllOf(HasSubstr(":4: workers already has another value"), testing::EndsWith(":2")));
