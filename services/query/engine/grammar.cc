@@ -167,7 +167,9 @@ std::string surprise_in(std::string_view rest) {
         return "'" + word + "' is not supported; ";
     }
     const bool is_foreign = !rest.empty() && static_cast<unsigned char>(rest.front()) >= 0x80;
-    return is_foreign ? "this is not ASCII, but perhaps a curly quote or a no-break space; " : "";
+    return is_foreign ? "this is not ASCII: a curly quote, a no-break space, or a name that needs "
+                        "backticks; "
+                      : "";
 }
 
 template <typename Rule>

@@ -4,6 +4,8 @@
 
 #include <trunkline/files.hh>
 
+#include <cstdio>
+#include <filesystem>
 #include <fstream>
 #include <future>
 
@@ -61,6 +63,24 @@ TEST_F(Files, BothEndsGetEachResult) {
     EXPECT_EQ(results_[0].digest, sent.digest);
     EXPECT_EQ(to_string(results_[2].state), "failed");
     EXPECT_EQ(read("inbox/a"), "abc");
+}
+
+TEST_F(Files, AFolderAndAPipeAreSent) {
+    FileSender sender(options(), start_receiver());
+    std::filesystem::create_directories(path("tree/inner"));
+    write("tree/inner/a", "abc");
+    std::vector<std::string> names;
+    EXPECT_TRUE(sender.send_folder(path("tree/inner/.."), {},
+                                   [&](const FileResult& each) { names.push_back(each.name); }));
+    EXPECT_EQ(names, std::vector<std::string>{"tree/inner/a"});
+    EXPECT_EQ(read("inbox/tree/inner/a"), "abc");
+    EXPECT_FALSE(sender.send_folder(path("missing")));
+    EXPECT_FALSE(sender.send_folder(path("tree"), ".."));
+    EXPECT_EQ(sender.send(path("tree/inner/a"), "b/").state, FileState::failed);
+
+    const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::popen("printf piped", "r"), ::pclose);
+    EXPECT_EQ(sender.send_stream(::fileno(pipe.get()), "b").state, FileState::stored);
+    EXPECT_EQ(read("inbox/b"), "piped");
 }
 
 TEST_F(Files, AStoppedTransferResumes) {

@@ -431,7 +431,8 @@ TEST(Events, AValueIsReadInAnySpellingThatLosesNothing) {
         for (const auto& [text, value] : cases) {
             const Decoded decoded =
                 decode_events(R"({"v":)" + text + "}", parse_attributes("v " + type));
-            EXPECT_TRUE(decoded.events == (value ? std::vector{Row{*value}} : std::vector<Row>{}))
+            EXPECT_TRUE(decoded.events ==
+                        (value ? std::vector<Row>{Row{*value}} : std::vector<Row>{}))
                 << text << " as " << type << ": " << decoded.problem;
             EXPECT_EQ(decoded.bad_events, value ? 0 : 1) << text;
         }
