@@ -3,10 +3,12 @@
 // The verbs of `trunkline`. They throw std::invalid_argument for wrong usage, and anything else for
 // a failure. One that reports its own failures returns the exit status.
 
+#include "base/os/descriptor.hh"
 #include "tls/authority.hh"
 
 #include <trunkline/files.hh>
 
+#include <cstdio>
 #include <iostream>
 
 namespace trunkline::cli {
@@ -20,6 +22,7 @@ inline std::string text_or_input(std::string text, std::size_t bytes_max) {
     if (text == "-") {
         text.resize(bytes_max + 1);
         text.resize(std::cin.read(text.data(), std::ssize(text)).gcount());
+        require_success(std::ferror(stdin) == 0, "cannot read the input");
     }
     return text;
 }

@@ -1,3 +1,4 @@
+#include "base/os/standard_streams.hh"
 #include "gateway/startup.hh"
 #include "perf/cli/verbs.hh"
 #include "wire/frame.hh"
@@ -184,6 +185,7 @@ void add_broker_load(CLI::App& app, Flags& flags) {
 
 int main(int argc, char** argv) try {
     using namespace trunkline::perf;
+    trunkline::reserve_standard_streams();
     trunkline::gateway::prepare_process();
     Flags flags;
     CLI::App app("Measures Trunkline.", "trunkline-perf");
