@@ -58,6 +58,8 @@ struct ModuleType {
     std::string_view section;
     void (*read_section)(Config& config, const IniEntry& line) = nullptr;
     void (*carry_section)(Config& to, const Config& from) = nullptr;
+    /// Other sections are ignored. Set this if one that was meant as this must not be.
+    bool refuses_misspelt_heading = false;
 
     /// Checks its keys against each other, and fills in those that follow from others.
     void (*resolve)(Config& config, const GivenValues& given) = nullptr;

@@ -23,6 +23,26 @@ const ModuleType* reader_of(std::string_view section) {
     return found != types.end() ? *found : nullptr;
 }
 
+void refuse_misspelt_heading(const IniEntry& line) {
+    for (const ModuleType* type : module_types()) {
+        const std::string_view first_word = text::leading_name(line.section, "");
+        if (!type->refuses_misspelt_heading ||
+            (text::edit_distance(first_word, type->section) > 2 &&
+             !first_word.starts_with(type->section))) {
+            continue;
+        }
+        try {
+            Config scratch;
+            type->read_section(scratch,
+                               {line.origin, std::string(type->section), line.key, line.text});
+        } catch (const ConfigError&) {
+            continue; // It may be the section of one of Cresco's plugins.
+        }
+        throw ConfigError(line.origin + ": [" + text::printable(line.section) +
+                          "] is no section; write [" + std::string(type->section) + " NAME]");
+    }
+}
+
 Config with_section(Config config, const ModuleType& type, const std::vector<IniEntry>& lines) {
     for (const IniEntry& line : lines) {
         type.read_section(config, line);
@@ -61,6 +81,8 @@ void GivenValues::add_file(const std::string& path) {
         } else if (find_key(entry.key) != nullptr) {
             warnings_.push_back(entry.origin + ": " + entry.key + " is ignored under [" +
                                 text::printable(entry.section) + "]; it belongs under [general]");
+        } else {
+            refuse_misspelt_heading(entry);
         }
     }
 }

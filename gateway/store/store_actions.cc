@@ -39,12 +39,14 @@ void StoreAdmin::list(const proto::Call& call, const Answered& done) {
             }
         }
     };
-    survey_queues([this, only_tenant, render, reply] {
-        thread_.use([](storage::Store&) {},
-                    [this, only_tenant, render, reply](const std::string& /*error*/) {
-                        host_.status.render_elsewhere(
-                            [render, copy = view(only_tenant)] { return render(copy); }, reply);
-                    });
+    survey_queues([this, only_tenant, rights = rights_in(host_, call), render, reply] {
+        thread_.use(
+            [](storage::Store&) {},
+            [this, only_tenant, rights, render, reply](const std::string& /*error*/) {
+                host_.status.render_elsewhere(
+                    [render, copy = view(only_tenant, rights.get())] { return render(copy); },
+                    reply);
+            });
     });
 }
 

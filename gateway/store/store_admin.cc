@@ -158,7 +158,7 @@ std::string StoreAdmin::tenant_name_of(dataplane::TenantId id) const {
 }
 
 StoreAdmin::View StoreAdmin::view(const std::optional<std::string>& only_tenant,
-                                  std::size_t count_max) const {
+                                  const dataplane::Rights* rights, std::size_t count_max) const {
     const dataplane::TenantId only =
         only_tenant ? access_within(*only_tenant, host_.config).tenant_id : 0;
     std::map<std::tuple<HolderKind, dataplane::TenantId, std::string_view>, Holding> found;
@@ -198,7 +198,10 @@ StoreAdmin::View StoreAdmin::view(const std::optional<std::string>& only_tenant,
     View view{summary_};
     view.totals.held.clear();
     for (auto& [key, holding] : found) {
-        if (const auto& [kind, tenant, name] = key; !only_tenant || tenant == only) {
+        const auto& [kind, tenant, name] = key;
+        if ((!only_tenant || tenant == only) &&
+            (rights == nullptr || kind == HolderKind::gateway ||
+             rights->may_see(tenant, kind == HolderKind::queue ? name : holding.topic))) {
             holding.kind = kind_name_of(kind);
             holding.name = kind == HolderKind::subscriber ? name.substr(0, name.find(' '))
                            : kind == HolderKind::queue    ? wire::bare(name)
@@ -212,8 +215,9 @@ StoreAdmin::View StoreAdmin::view(const std::optional<std::string>& only_tenant,
     return view;
 }
 
-Reporter StoreAdmin::report(const std::optional<std::string>& only_tenant) const {
-    return [copy = view(only_tenant)](Report& report) {
+Reporter StoreAdmin::report(const std::optional<std::string>& only_tenant,
+                            const dataplane::Rights* rights) const {
+    return [copy = view(only_tenant, rights)](Report& report) {
         report.status["store"] = json_of(copy);
         add_metrics(report.metrics, copy);
     };

@@ -37,10 +37,11 @@ public:
 
     void on_summary(const storage::Summary& summary);
 
-    /// With a tenant, only what that may see.
-    View view(const std::optional<std::string>& only_tenant,
+    /// With a tenant, only what that may see; and with rights, only the names that they allow.
+    View view(const std::optional<std::string>& only_tenant, const dataplane::Rights* rights,
               std::size_t count_max = SIZE_MAX) const;
-    Reporter report(const std::optional<std::string>& only_tenant) const;
+    Reporter report(const std::optional<std::string>& only_tenant,
+                    const dataplane::Rights* rights) const;
     void check_health(Health& health) const;
 
 private:

@@ -41,6 +41,7 @@ void resolve_rules(Config& config, const GivenValues& /*given*/) {
 extern const ModuleType module_type{.section = rule_heading,
                                     .read_section = add_rule_setting,
                                     .carry_section = carry_rules,
+                                    .refuses_misspelt_heading = true,
                                     .resolve = resolve_rules,
                                     .create = create<AccessModule>};
 

@@ -57,6 +57,7 @@ void add_query(const QueryRequest& request, const QueryParameters& given, const 
     }
     definition.tenant = request.call.tenant;
     CheckedQuery checked = request.registry.check(std::move(definition));
+    checked.require(request.call.rights.get());
     for (const auto& [name, stream] : {std::pair{"input_stream", &checked.plan.input},
                                        {"output_stream", &checked.plan.output}}) {
         if (const std::string named = given.optional(name);
@@ -78,11 +79,12 @@ void query_add(const QueryRequest& request) {
 void query_list(const QueryRequest& request) {
     const QueryCall& call = request.call;
     const auto tenant = call.sees_all_tenants ? std::nullopt : std::optional(call.tenant);
-    request.answer({{"queries", request.registry.list(tenant)}});
+    request.answer({{"queries", request.registry.list(tenant, call.rights.get())}});
 }
 
 void query_remove(const QueryRequest& request) {
-    request.registry.remove(request.call.tenant, request.given.required("id"));
+    request.registry.remove(request.call.tenant, request.given.required("id"),
+                            request.call.rights.get());
     request.answer(Json::object());
 }
 
@@ -93,12 +95,13 @@ void cep_add(const QueryRequest& request) {
 
 void cep_input(const QueryRequest& request) {
     request.registry.publish(request.call.tenant, request.given.required("cep_input_stream"),
-                             request.given.required("cep_payload"));
+                             request.given.required("cep_payload"), request.call.rights.get());
     request.answer(Json::object());
 }
 
 void cep_remove(const QueryRequest& request) {
-    request.registry.remove(request.call.tenant, request.given.required("cepid"));
+    request.registry.remove(request.call.tenant, request.given.required("cepid"),
+                            request.call.rights.get());
     request.answer(Json::object());
 }
 

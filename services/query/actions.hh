@@ -13,6 +13,7 @@ struct QueryCall {
     std::string payload;
     std::string tenant;
     bool sees_all_tenants;
+    std::shared_ptr<const dataplane::Rights> rights;
 };
 
 /// The names of those that serve_query_call() takes.

@@ -87,6 +87,17 @@ CheckedQuery::CheckedQuery(QueryDefinition given, const Config& config, std::str
     plan = plan_for(definition);
 }
 
+bool CheckedQuery::is_within(const Rights* rights) const {
+    return rights == nullptr || (rights->may_subscribe(access.tenant_id, definition.topic) &&
+                                 rights->may_publish(access.tenant_id, definition.output_topic));
+}
+
+void CheckedQuery::require(const Rights* rights) const {
+    require_no(refusal_to_subscribe(rights, access.tenant_id, definition.topic), "topic");
+    require_no(refusal_to_publish(rights, access.tenant_id, definition.output_topic),
+               "output_topic");
+}
+
 void CheckedQuery::refuse_loop(std::span<const CheckedQuery* const> others) const {
     std::set<const CheckedQuery*> reached;
     for (std::vector<const CheckedQuery*> next{this}; !next.empty();) {

@@ -8,6 +8,8 @@
 
 namespace trunkline::gateway::query {
 
+using dataplane::Rights;
+
 /// Where a stream's frames are: on a topic, with this as their `stream_name`.
 struct StreamAddress {
     std::string topic;
@@ -24,6 +26,10 @@ struct CheckedQuery {
 
     /// Throws std::invalid_argument if its results would come back to it, through any of these.
     void refuse_loop(std::span<const CheckedQuery* const> others) const;
+
+    /// It reads and publishes in its maker's stead. The second throws std::invalid_argument.
+    bool is_within(const Rights* rights) const;
+    void require(const Rights* rights) const;
 
     QueryDefinition definition;
     Plan plan;

@@ -1,6 +1,7 @@
 #include "base/os/thread.hh"
 #include "gateway/admin/actions.hh"
 #include "gateway/admin/report.hh"
+#include "gateway/clients/calls.hh"
 #include "gateway/clients/tenants.hh"
 #include "services/query/actions.hh"
 #include "services/query/registry.hh"
@@ -81,9 +82,9 @@ void QueryModule::serve(const proto::Call& call, const Answered& done) {
     };
     const bool is_superuser = config.is_superuser(tenant);
     loop_.post(
-        [this, answer, copy = QueryCall{call.action(), call.payload(), tenant, is_superuser}] {
-            serve_query_call(registry_, copy, answer);
-        });
+        [this, answer,
+         copy = QueryCall{call.action(), call.payload(), tenant, is_superuser,
+                          rights_in(host_, call)}] { serve_query_call(registry_, copy, answer); });
 }
 
 void add_query(Metrics& metrics, const QueryFigures& query) {

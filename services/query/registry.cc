@@ -151,12 +151,13 @@ void QueryRegistry::settle(const Key& key, std::string error) {
     added(error);
 }
 
-void QueryRegistry::remove(const std::string& tenant, const std::string& id) {
+void QueryRegistry::remove(const std::string& tenant, const std::string& id, const Rights* rights) {
     const auto found = entries_.find({tenant, id});
     if (found == entries_.end()) {
         throw std::invalid_argument("there is no query " + text::printable(id));
     }
     const Entry& entry = found->second;
+    entry.checked().require(rights);
     if (entry.is_configured()) {
         throw std::invalid_argument(id + " is in the gateway's configuration; remove it there");
     }
@@ -171,7 +172,7 @@ void QueryRegistry::remove(const std::string& tenant, const std::string& id) {
 }
 
 void QueryRegistry::publish(const std::string& tenant, const std::string& stream,
-                            std::string_view event) {
+                            std::string_view event, const Rights* rights) {
     if (!text::trim(event).starts_with('{')) {
         throw std::invalid_argument("bad event: it is not a JSON object");
     }
@@ -182,6 +183,11 @@ void QueryRegistry::publish(const std::string& tenant, const std::string& stream
         if (key.first != tenant || checked.plan.input.name != stream ||
             by_topic.contains(checked.definition.topic)) {
             continue;
+        }
+        if (std::string refusal =
+                refusal_to_publish(rights, checked.access.tenant_id, checked.definition.topic);
+            !refusal.empty()) {
+            throw std::invalid_argument(refusal);
         }
         const auto decoded = decode_events(event, checked.plan.input.attributes);
         if (decoded.bad_events > 0 && decoded.events.empty()) {
@@ -207,10 +213,10 @@ void QueryRegistry::publish(const std::string& tenant, const std::string& stream
     }
 }
 
-Json QueryRegistry::list(const std::optional<std::string>& tenant) const {
+Json QueryRegistry::list(const std::optional<std::string>& tenant, const Rights* rights) const {
     Json listing = Json::array();
     for (const auto& [key, entry] : entries_) {
-        if (key.first == tenant.value_or(key.first)) {
+        if (key.first == tenant.value_or(key.first) && entry.checked().is_within(rights)) {
             listing.push_back(describe(*entry.running));
         }
     }

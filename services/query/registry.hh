@@ -9,6 +9,7 @@ namespace trunkline::gateway::query {
 
 /// A gateway's queries, and the file that keeps them. After its construction it belongs to the
 /// loop's thread. Its methods throw std::invalid_argument to refuse, and leave all as it was.
+/// `rights` are the caller's, or null if no access rule binds it.
 class QueryRegistry {
 public:
     using Roster = std::vector<std::shared_ptr<const QueryFigures>>;
@@ -25,13 +26,14 @@ public:
     void add(CheckedQuery checked, Added added);
 
     /// It throws std::system_error too, if the file cannot be written.
-    void remove(const std::string& tenant, const std::string& id);
+    void remove(const std::string& tenant, const std::string& id, const Rights* rights);
 
     /// Publishes an event to a stream, on each topic where one of the tenant's queries reads it.
-    void publish(const std::string& tenant, const std::string& stream, std::string_view event);
+    void publish(const std::string& tenant, const std::string& stream, std::string_view event,
+                 const Rights* rights);
 
     /// With no tenant, of all.
-    Json list(const std::optional<std::string>& tenant) const;
+    Json list(const std::optional<std::string>& tenant, const Rights* rights) const;
 
 private:
     using Key = std::pair<std::string, std::string>; // The tenant and the id.

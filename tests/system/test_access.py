@@ -373,6 +373,30 @@ def test_calls_files_and_tunnels_need_their_rights(world):
     assert (inbox / "readings").read_bytes() == sent.read_bytes()
 
 
+def test_a_query_reads_and_publishes_only_what_its_maker_may(world):
+    keys = {"subscribe": "sensors.>", "publish": "sums", "call": "*_gw:query*"}
+    gateway = ruled_gateway(world, rule("analysts", agents="east_analyst", **keys))
+    west = world.gateway("west", regional_peers=gateway.address)  # It has no rules.
+    wait_until_linked(west, gateway)
+    analyst, owner = flags_of(gateway, "analyst"), ["--socket", west.socket]
+
+    def call(flags, action, **payload):
+        return error_of(flags, "rpc", "west_gw", action, json.dumps(payload))
+
+    def add(flags, name, topic, output):
+        query = {"query": f"from s select n insert into {name}", "input_stream_desc": "n int"}
+        return call(flags, "queryadd", id=name, topic=topic, output_topic=output, **query)
+
+    assert f"{REFUSED} subscribe to camera" in add(analyst, "spy", "camera", "sums")
+    assert f"{REFUSED} publish to valves.cmd" in add(analyst, "forge", "sensors.a", "valves.cmd")
+    assert add(analyst, "own", "sensors.a", "sums") is None
+    assert add(owner, "others", "camera", "sums") is None
+    listed = run(BUILD / "trunkline", *analyst, "rpc", "west_gw", "querylist", "{}").stdout
+    assert [query["id"] for query in json.loads(listed)["queries"]] == ["own"]
+    assert REFUSED in call(analyst, "queryremove", id="others")
+    assert call(analyst, "queryremove", id="own") is None
+
+
 def test_a_superuser_with_rules_reaches_only_the_tenants_that_they_name(world):
     rules = rule("audit", tenant="ops", agents="*", publish=">, T.acme.audit", call="T.acme.*")
     gateway = ruled_gateway(world, rules, broker_superuser_tenants="ops")
@@ -398,6 +422,8 @@ def test_a_superuser_with_rules_reaches_only_the_tenants_that_they_name(world):
         ("agents = sensor1", "REGION_AGENT"),
         ("users = no-such-user", "name of a user"),
         ("[access other]\npublish = a", "is for nobody"),
+        ("[acess other]\nagents = *", "write [access NAME]"),
+        ("[access_other]\npublish = a", "write [access NAME]"),
     ],
 )
 def test_a_wrong_rule_is_named(tmp_path, line, named):
