@@ -16,6 +16,20 @@ namespace trunkline::dataplane {
 class Subscription;
 class Task;
 
+/// A topic whose frames nobody wanted, as one worker has counted them.
+struct UnwantedTopic {
+    static constexpr std::size_t per_tenant_max = 32;
+    static constexpr std::size_t tenants_max = 64;
+    static constexpr Duration age_max = std::chrono::hours(1);
+
+    TenantId tenant = 0;
+    TopicName name;
+    std::uint64_t frames = 0;
+    Time last_at{};
+
+    bool is_recent(Time now) const { return now - last_at < age_max; }
+};
+
 namespace command {
 
 /// Does nothing. Its return shows that all earlier commands have been carried out.
@@ -141,6 +155,12 @@ struct ListBacklogs {
     std::vector<Backlog> backlogs;
 };
 
+/// Comes back with as many as the list had capacity for.
+struct ListUnwanted {
+    std::optional<TenantId> only_tenant;
+    std::vector<UnwantedTopic> topics;
+};
+
 /// Comes back saying whether a flow still holds frames for that gateway.
 struct FindFrames {
     wire::RunId destination;
@@ -186,12 +206,12 @@ struct CheckDrained {
 
 } // namespace command
 
-using Command =
-    std::variant<command::Barrier, command::Install, command::SetLimits, command::Adopt,
-                 command::ToTask, command::Release, command::Echo, command::Confirm,
-                 command::Refuse, command::Start, command::FindArrivals, command::Attach,
-                 command::Resume, command::Announce, command::OfferAdvert, command::ListBacklogs,
-                 command::FindFrames, command::CheckDrained, command::ResumeQueue,
-                 command::ClearQueue, command::ListQueues, command::NoteTemporaries>;
+using Command = std::variant<command::Barrier, command::Install, command::SetLimits, command::Adopt,
+                             command::ToTask, command::Release, command::Echo, command::Confirm,
+                             command::Refuse, command::Start, command::FindArrivals,
+                             command::Attach, command::Resume, command::Announce,
+                             command::OfferAdvert, command::ListBacklogs, command::FindFrames,
+                             command::CheckDrained, command::ResumeQueue, command::ClearQueue,
+                             command::ListQueues, command::NoteTemporaries, command::ListUnwanted>;
 
 } // namespace trunkline::dataplane

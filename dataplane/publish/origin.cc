@@ -227,6 +227,7 @@ std::size_t Origin::dispatch() {
     if (!fanout_.send(group_.label, {}, batch_) && !is_kept && !batch_.has_retained &&
         survey_.recipients().empty()) {
         context_.counters.frame_drops[FrameDrop::no_subscriber].add(batch_.frames);
+        context_.unwanted.note(group_.label.tenant, batch_, context_.now);
     }
     const bool is_twin = has_any_of(batch_, context_.table->twin_topics);
     std::size_t slowest = wire::payload_bytes_max;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataplane/notices.hh"
+#include "dataplane/publish/unwanted_log.hh"
 #include "dataplane/queue/temporaries.hh"
 #include "dataplane/runtime/accounts.hh"
 #include "dataplane/runtime/memory.hh"
@@ -31,6 +32,7 @@ struct Context {
     std::uint64_t recalls = 0;   // Each begins new streams: see OutboundFlow::recall().
     NoticeSink& control;
     TopicLog topics{control, memory.nodes()};
+    UnwantedLog unwanted{memory.nodes()};
     Temporaries temporaries{memory.nodes()};
     WorkerCounters counters;
 };

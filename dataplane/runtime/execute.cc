@@ -56,6 +56,7 @@ void Pipeline::execute(Command& command) {
                        subscriptions_.offer_advert(given.frame, given.only_tenant);
                    },
                    [&](ListBacklogs& list) { subscriptions_.list_backlogs(list.backlogs); },
+                   [&](ListUnwanted& list) { context_.unwanted.list(list); },
                    [&](FindFrames& find) { find.are_held = holds_frames_for(find.destination); },
                    [&](CheckDrained& check) { check_drained(check); },
                },
