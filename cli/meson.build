@@ -34,9 +34,10 @@ cli_lib = static_library(
   'output/file_display.cc', 'output/output.cc', 'output/report.cc',
   'stop_signals.cc', 'trunkline.cc',
   'top/figures.cc', 'top/layout.cc', 'top/screen.cc', 'top/top.cc',
-  'verbs/cert.cc', 'verbs/file.cc', 'verbs/host.cc', 'verbs/ping.cc', 'verbs/property_flag.cc',
-  'verbs/pub.cc', 'verbs/query.cc', 'verbs/reload.cc', 'verbs/routes.cc', 'verbs/rpc.cc',
-  'verbs/selector.cc', 'verbs/status.cc', 'verbs/store.cc',  'verbs/sub.cc', 'verbs/tunnel.cc',
+  'verbs/cert.cc', 'verbs/explain.cc', 'verbs/file.cc', 'verbs/host.cc', 'verbs/ping.cc',
+  'verbs/property_flag.cc', 'verbs/pub.cc', 'verbs/query.cc', 'verbs/reload.cc', 'verbs/routes.cc',
+  'verbs/rpc.cc', 'verbs/selector.cc', 'verbs/status.cc', 'verbs/store.cc', 'verbs/sub.cc',
+  'verbs/tunnel.cc',
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
   override_options: ['optimization=1'],

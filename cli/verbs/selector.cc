@@ -2,6 +2,7 @@
 #include "cli/output/json.hh"
 #include "cli/output/output.hh"
 #include "cli/verbs/verbs.hh"
+#include "dataplane/match/diagnosis.hh"
 #include "dataplane/match/filter_index.hh"
 
 #include <algorithm>
@@ -79,6 +80,12 @@ int try_selector(const SelectorArguments& arguments) {
     const std::string result =
         index.any_match(0, {wire::Frame(frame.data())}) ? "match" : "no_match";
     print(arguments.as_json ? json_line({{"result", result}}) : result + '\n');
+    if (!arguments.as_json) {
+        for (const auto& term :
+             selector::failed_terms(filter->program(), wire::Frame(frame.data()))) {
+            tell(term.describe());
+        }
+    }
     return exit_success;
 }
 

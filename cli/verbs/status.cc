@@ -61,6 +61,13 @@ std::string status_text(const Json& status) {
     write_section(out, "Subscriptions", member(status, "subscriptions"),
                   {"client", "tenant", "topic", "when_behind", "behind_bytes", "slowing",
                    "selector", "pattern"});
+    write_section(out, "Remote subscriptions", member(status, "remote_subscriptions"),
+                  {"gateway", "tenant", "topic", "kind", "in_reach", "selector", "pattern"});
+    if (member(status, "more_remote_subscriptions") == true) {
+        out << "  and more: `trunkline explain TOPIC` tries them all\n";
+    }
+    write_section(out, "Topics that nobody wanted", member(status, "unwanted_topics"),
+                  {"tenant", "topic", "frames", "age_s"});
     if (const Json& store = member(status, "store"); !store.is_null()) {
         write_store(out, store);
     }

@@ -64,6 +64,19 @@ struct PubArguments {
 };
 void pub(const client::Options& gateway, const PubArguments& arguments);
 
+struct ExplainArguments {
+    std::string topic;
+    std::string node; // Empty for the gateway that is connected to.
+    std::string body; // "-" is standard input.
+    std::optional<std::string> key;
+    std::vector<std::string> properties;
+    client::PublishOptions options;
+    bool is_for_queue = false;
+    bool is_untyped = false;
+    bool as_json = false;
+};
+void explain(const client::Options& gateway, const ExplainArguments& arguments);
+
 /// A `count` or `bytes` of 0 is no limit.
 struct SubArguments {
     std::string topic;

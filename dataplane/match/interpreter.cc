@@ -191,10 +191,6 @@ public:
         }
     }
 
-private:
-    const Node& left(const Node& node) const { return program_.nodes[node.left]; }
-    const Node& right(const Node& node) const { return program_.nodes[node.right]; }
-
     Value evaluate(const Node& node) const {
         if (node.op == Op::literal) {
             return node.value;
@@ -202,6 +198,10 @@ private:
         return node.is_identifier() ? value_of_identifier(node, frame_, deliveries_)
                                     : operate(node);
     }
+
+private:
+    const Node& left(const Node& node) const { return program_.nodes[node.left]; }
+    const Node& right(const Node& node) const { return program_.nodes[node.right]; }
 
     Value operate(const Node& node) const {
         switch (node.op) {
@@ -240,6 +240,10 @@ private:
 bool selects(const ProgramView& program, const wire::Frame& frame, unsigned deliveries) noexcept {
     return program.nodes.empty() ||
            Interpreter(program, frame, deliveries).test(program.nodes.back()) == Truth::yes;
+}
+
+Value value_of(const ProgramView& program, const Node& node, const wire::Frame& frame) noexcept {
+    return Interpreter(program, frame, 0).evaluate(node);
 }
 
 Value constant_value(const ProgramView& program, const Node& node) noexcept {

@@ -10,6 +10,9 @@ namespace trunkline::dataplane::selector {
 bool selects(const ProgramView& program, const wire::Frame& frame,
              unsigned deliveries = 0) noexcept;
 
+/// Of any node, for a frame that has not been dealt. A condition that is unknown is null.
+Value value_of(const ProgramView& program, const Node& node, const wire::Frame& frame) noexcept;
+
 /// Of a literal, with any signs before it. Null for every other node.
 Value constant_value(const ProgramView& program, const Node& node) noexcept;
 

@@ -2,6 +2,7 @@
 
 #include "ctrl/control_core.hh"
 #include "gateway/admin/report.hh"
+#include "gateway/admin/status_remote.hh"
 #include "gateway/clients/clients.hh"
 #include "gateway/dpdk_ports.hh"
 #include "gateway/lifecycle/reloader.hh"
@@ -18,6 +19,34 @@ constexpr Duration backlog_patience = std::chrono::milliseconds(250);
 constexpr unsigned renderings_per_tenant_max = 8;
 
 constexpr std::ptrdiff_t slowest_in_summary = 8;
+
+/// Adds up the workers' lists, and keeps the latest of each tenant.
+std::vector<Status::UnwantedTopic> latest_of(const std::vector<dataplane::UnwantedTopic>& topics,
+                                             const Sight& sight, const TenantNames& tenants) {
+    using dataplane::UnwantedTopic;
+    const Time now = Clock::now();
+    std::vector<const UnwantedTopic*> shown;
+    for (const UnwantedTopic& topic : topics) {
+        if (topic.is_recent(now) && sight.shows(topic.tenant, topic.name.view())) {
+            shown.push_back(&topic);
+        }
+    }
+    std::ranges::stable_sort(shown, std::greater(), &UnwantedTopic::last_at);
+    std::vector<Status::UnwantedTopic> latest;
+    std::map<dataplane::TenantId, std::map<std::string_view, std::size_t>> places;
+    for (const UnwantedTopic* topic : shown) {
+        auto& own = places[topic->tenant];
+        if (const auto found = own.find(topic->name.view()); found != own.end()) {
+            latest[found->second].frames += topic->frames;
+        } else if (own.size() < UnwantedTopic::per_tenant_max) {
+            own.emplace(topic->name.view(), latest.size());
+            const dataplane::Interest named{.topic = std::string(topic->name.view())};
+            latest.push_back({tenants.of(topic->tenant), named.given_topic(), topic->frames,
+                              now - topic->last_at});
+        }
+    }
+    return latest;
+}
 
 } // namespace
 
@@ -56,10 +85,27 @@ void StatusCollector::take_summary(std::function<void(Status)> done) {
     });
 }
 
-void StatusCollector::take_status(std::optional<std::string> only_tenant,
-                                  std::function<void(Status)> done) {
-    gather_backlogs([this, tenant = std::move(only_tenant), reply = std::move(done)](
-                        const Backlogs& backlogs) { reply(status_with(backlogs, tenant)); });
+void StatusCollector::take_status(Sight sight, std::function<void(Status)> done) {
+    gather_backlogs([this, kept = std::move(sight), reply = std::move(done)](
+                        const Backlogs& backlogs) { reply(status_with(backlogs, kept)); });
+}
+
+std::shared_ptr<StatusCollector::Unwanted> StatusCollector::ask_for_unwanted(const Sight& sight) {
+    using dataplane::UnwantedTopic;
+    auto found = std::make_shared<Unwanted>();
+    for (unsigned worker = 0; worker < host_.config.workers; ++worker) {
+        if (host_.dataplane.is_congested(worker)) {
+            continue;
+        }
+        dataplane::command::ListUnwanted list{sight.only_tenant_id};
+        list.topics.reserve(UnwantedTopic::per_tenant_max *
+                            (sight.only_tenant ? 1 : UnwantedTopic::tenants_max));
+        host_.dataplane.send(worker, std::move(list), [found](dataplane::Command& back) {
+            const auto& topics = std::get<dataplane::command::ListUnwanted>(back).topics;
+            found->insert(found->end(), topics.begin(), topics.end());
+        });
+    }
+    return found;
 }
 
 void StatusCollector::gather_backlogs(std::function<void(Backlogs)> done) {
@@ -110,8 +156,8 @@ Status::Subscription StatusCollector::subscription_of(const dataplane::Backlog& 
             terms.durable_name};
 }
 
-Status StatusCollector::status_with(const Backlogs& backlogs,
-                                    const std::optional<std::string>& only_tenant) const {
+Status StatusCollector::status_with(const Backlogs& backlogs, const Sight& sight) const {
+    const std::optional<std::string>& only_tenant = sight.only_tenant;
     Status status = with_basics(host_.core.status());
     std::erase_if(status.agents, [&](const Status::Agent& agent) {
         return only_tenant && agent.tenant != *only_tenant;
@@ -122,7 +168,8 @@ Status StatusCollector::status_with(const Backlogs& backlogs,
     }
     for (const auto& [key, subscription] : host_.core.subscriptions()) {
         const auto client = host_.clients.principal_of(key.client);
-        if (only_tenant && (!client || client->tenant() != *only_tenant)) {
+        if ((only_tenant && (!client || client->tenant() != *only_tenant)) ||
+            !sight.shows(subscription->interest.tenant, subscription->interest.topic)) {
             continue;
         }
         status.subscriptions.push_back(
@@ -144,8 +191,13 @@ void StatusCollector::render_elsewhere(std::function<std::string()> render, Rend
     });
 }
 
-void StatusCollector::render_status(std::optional<std::string> only_tenant, Rendered done) {
-    take_status(std::move(only_tenant), [this, reply = std::move(done)](Status status) {
+// A worker answers in order, so its unwanted topics are back before its backlogs.
+void StatusCollector::render_status(const Sight& sight, Rendered done) {
+    const std::shared_ptr<Unwanted> unwanted = ask_for_unwanted(sight);
+    take_status(sight, [this, sight, unwanted, reply = std::move(done)](Status status) {
+        const TenantNames tenants(host_, sight);
+        list_remote_subscriptions(host_.core, sight, tenants, status);
+        status.unwanted_topics = latest_of(*unwanted, sight, tenants);
         render_elsewhere([this, copy = std::move(status)] { return status_json(host_, copy); },
                          reply);
     });

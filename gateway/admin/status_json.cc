@@ -27,6 +27,31 @@ Json reasons_json(const CounterSet<Reason>& counters) {
     return by_reason;
 }
 
+Json remote_json(const std::vector<Status::RemoteSubscription>& subscriptions) {
+    Json list = Json::array();
+    for (const Status::RemoteSubscription& subscription : subscriptions) {
+        list.push_back({{"gateway", subscription.gateway},
+                        {"tenant", subscription.tenant},
+                        {"topic", subscription.topic},
+                        {"kind", subscription.kind},
+                        {"selector", subscription.selector},
+                        {"pattern", subscription.pattern},
+                        {"in_reach", subscription.is_in_reach}});
+    }
+    return list;
+}
+
+Json unwanted_json(const std::vector<Status::UnwantedTopic>& topics) {
+    Json list = Json::array();
+    for (const auto& [tenant, topic, frames, age] : topics) {
+        list.push_back({{"tenant", tenant},
+                        {"topic", topic},
+                        {"frames", frames},
+                        {"age_s", age / std::chrono::seconds(1)}});
+    }
+    return list;
+}
+
 } // namespace
 
 Json json_of(const Status::Dial& dial) {
@@ -138,6 +163,9 @@ std::string status_json(const Host& host, const Status& status) {
                    {"links", json_of(status.links)},
                    {"dials", json_of(status.dials)},
                    {"subscriptions", json_of(status.subscriptions)},
+                   {"remote_subscriptions", remote_json(status.remote_subscriptions)},
+                   {"more_remote_subscriptions", status.has_more_remote_subscriptions},
+                   {"unwanted_topics", unwanted_json(status.unwanted_topics)},
                    {"agents", json_of(status.agents)},
                    {"watched", json_of(status.watched)}}};
     for (const Reporter& reporter : status.reporters) {

@@ -1,0 +1,1 @@
+module_sources += files('explanation.cc', 'module.cc', 'similarity.cc', 'walk.cc')
