@@ -66,6 +66,7 @@ public:
         add_cert();
         add_pub();
         add_sub();
+        add_explain();
         add_file();
         add_selector();
         add_query();
@@ -242,6 +243,33 @@ private:
             }
             exit_status_ = sub(gateway_, sub_);
         });
+    }
+
+    void add_explain() {
+        CLI::App& verb =
+            *app_.add_subcommand("explain", "Show who would get a frame, and why others would not");
+        auto* topic = add_topic(verb, explain_.topic, wire::name_error);
+        verb.add_option("--property", explain_.properties, "Repeatable, with the types of pub")
+            ->type_name("NAME[:TYPE]=VALUE")
+            ->allow_extra_args(false);
+        verb.add_flag("--untyped", explain_.is_untyped, "Strings have no type, as STOMP's headers");
+        verb.add_option_function<std::string>(
+            "--key", [this](const std::string& key) { explain_.key = key; }, "The shard key");
+        verb.add_option("--body", explain_.body, "For body patterns; - is standard input");
+        add_number(verb, "--priority", explain_.options.priority, "0 to 9", 0, 9);
+        add_number(verb, "--ttl-ms", explain_.options.time_to_live, "Time to live; 0 is no limit",
+                   0);
+        auto* telemetry =
+            verb.add_flag("--telemetry", explain_.options.telemetry, "The frame is telemetry");
+        auto* queue = verb.add_flag("--queue", explain_.is_for_queue, "It is for a queue")
+                          ->needs(topic)
+                          ->excludes(telemetry);
+        verb.add_flag("--transient", explain_.options.transient, "It is not persistent")
+            ->needs(queue);
+        verb.add_option("--node", explain_.node,
+                        "It is published at another gateway: REGION_AGENT");
+        verb.add_flag("--json", explain_.as_json, "Print the gateway's JSON");
+        verb.callback([this] { explain(gateway_, explain_); });
     }
 
     void add_file() {
@@ -459,6 +487,7 @@ private:
     HostArguments host_;
     PubArguments pub_;
     SubArguments sub_;
+    ExplainArguments explain_;
     TopArguments top_;
     PingArguments ping_;
     RpcArguments rpc_;

@@ -103,6 +103,13 @@ public:
         return mesh_.local_interests().subscriptions();
     }
 
+    /// The other gateways by their runs, and what each has said that it wants.
+    const std::map<RunId, Peers::Peer>& peers() const { return mesh_.peers().all(); }
+    const Directory& directory() const { return mesh_.directory(); }
+
+    /// For a tenant's slow work with filters. It waits its turn at the compiler's thread.
+    void work_elsewhere(Compilation work) { compiler_.submit(std::move(work)); }
+
     /// Whether a subscription here has asked for advertisements. While one has, `observer` gets
     /// each new one.
     bool wants_adverts() const { return mesh_.local_interests().wants_adverts(); }

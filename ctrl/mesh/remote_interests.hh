@@ -9,6 +9,14 @@ namespace trunkline::ctrl {
 /// a filter passes all until it is compiled, and so does one that we cannot parse.
 class RemoteInterests {
 public:
+    struct Entry {
+        std::uint64_t version;
+        std::uint32_t id = 0; // 0 if it is not in the book.
+        FilterRef filter;
+        bool is_unparsed = false;
+    };
+    using Entries = std::map<dataplane::Interest, std::shared_ptr<Entry>>;
+
     RemoteInterests(unsigned workers, MeshOutput& output, Temporaries& temporaries,
                     std::function<void()> on_change)
         : output_(output), temporaries_(temporaries), on_change_(std::move(on_change)),
@@ -20,6 +28,7 @@ public:
     bool remove(const dataplane::Interest& interest);
 
     std::vector<dataplane::Interest> all() const;
+    const Entries& entries() const { return entries_; }
     /// The version that added it, or 0.
     std::uint64_t version_of(const dataplane::Interest& interest) const;
     bool has_consumers() const { return book_.has_consumers(); }
@@ -42,14 +51,6 @@ public:
     std::shared_ptr<const dataplane::InterestSet> snapshot() { return book_.snapshot(); }
 
 private:
-    struct Entry {
-        std::uint64_t version;
-        std::uint32_t id = 0; // 0 if it is not in the book.
-        FilterRef filter;
-        bool is_unparsed = false;
-    };
-    using Entries = std::map<dataplane::Interest, std::shared_ptr<Entry>>;
-
     void on_compiled(const dataplane::Interest& interest, Entry& entry, FilterRef filter);
     void note_parsed(Entry& entry);
 

@@ -1,6 +1,7 @@
 #include "dataplane/forward/losses.hh"
 
 #include <algorithm>
+#include <utility>
 
 namespace trunkline::dataplane {
 

@@ -160,7 +160,10 @@ Status StatusCollector::status_with(const Backlogs& backlogs, const Sight& sight
     const std::optional<std::string>& only_tenant = sight.only_tenant;
     Status status = with_basics(host_.core.status());
     std::erase_if(status.agents, [&](const Status::Agent& agent) {
-        return only_tenant && agent.tenant != *only_tenant;
+        return (only_tenant && agent.tenant != *only_tenant) ||
+               (sight.rights && !sight.rights->may_serve(agent.node) &&
+                !sight.rights->may_call(tls::tenant_number(agent.tenant), agent.node, "ping",
+                                        false));
     });
     std::map<dataplane::SubscriptionKey, dataplane::Backlog> behind;
     for (const auto& backlog : backlogs) {
@@ -175,10 +178,13 @@ Status StatusCollector::status_with(const Backlogs& backlogs, const Sight& sight
         status.subscriptions.push_back(
             subscription_of({key, behind[key].bytes, behind[key].is_slowing}));
     }
-    status.reporters.push_back(host_.reloader.report(only_tenant));
-    status.reporters.push_back(host_.store.report(only_tenant));
+    status.reporters.push_back(host_.store.report(only_tenant, sight.rights.get()));
+    // Feeds, tunnels and the file are an operator's, so one whom rules bind sees them as a
+    // stranger.
+    const std::optional<std::string> viewer = sight.rights ? "" : only_tenant;
+    status.reporters.push_back(host_.reloader.report(viewer));
     for (const auto& module : host_.modules) {
-        if (Reporter reporter = module->report(only_tenant)) {
+        if (Reporter reporter = module->report(viewer)) {
             status.reporters.push_back(std::move(reporter));
         }
     }

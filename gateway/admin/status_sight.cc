@@ -2,17 +2,21 @@
 
 #include "gateway/clients/clients.hh"
 #include "gateway/store/store_admin.hh"
+#include "wire/wildcard.hh"
 
 namespace trunkline::gateway {
 
-Sight::Sight(std::optional<std::string> tenant) : only_tenant(std::move(tenant)) {
+Sight::Sight(std::optional<std::string> tenant, std::shared_ptr<const dataplane::Rights> its_rights)
+    : only_tenant(std::move(tenant)), rights(std::move(its_rights)) {
     if (only_tenant) {
         only_tenant_id = tls::tenant_number(*only_tenant);
     }
 }
 
-bool Sight::shows(dataplane::TenantId tenant, std::string_view /*name*/) const {
-    return tenant == only_tenant_id.value_or(tenant);
+bool Sight::shows(dataplane::TenantId tenant, std::string_view name) const {
+    return tenant == only_tenant_id.value_or(tenant) &&
+           (!rights || rights->may_see(tenant, name) ||
+            (target && target->first == tenant && wire::matches(name, target->second)));
 }
 
 TenantNames::TenantNames(const Host& host, const Sight& sight) : host_(host) {

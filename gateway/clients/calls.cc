@@ -10,24 +10,24 @@ namespace {
 using dataplane::Rights;
 using EncodedNames = google::protobuf::RepeatedPtrField<proto::Call::Rights::Names>;
 
-void encode_names(const std::vector<Rights::Names>& grants, dataplane::TenantId tenant,
-                  EncodedNames& encoded) {
+void encode_names(const std::vector<Rights::Names>& grants, EncodedNames& encoded) {
     for (const Rights::Names& names : grants) {
-        if (names.tenant.value_or(tenant) == tenant) {
-            proto::Call::Rights::Names& added = *encoded.Add();
-            added.set_wildcard(names.wildcard);
-            if (names.kind) {
-                added.set_kind(static_cast<std::uint32_t>(*names.kind));
-            }
+        proto::Call::Rights::Names& added = *encoded.Add();
+        added.set_wildcard(names.wildcard);
+        if (names.kind) {
+            added.set_kind(static_cast<std::uint32_t>(*names.kind));
+        }
+        if (names.tenant) {
+            added.set_tenant(*names.tenant);
         }
     }
 }
 
-std::vector<Rights::Names> parse_names(const EncodedNames& encoded, dataplane::TenantId tenant) {
+std::vector<Rights::Names> parse_names(const EncodedNames& encoded) {
     std::vector<Rights::Names> grants;
     for (const proto::Call::Rights::Names& names : encoded) {
         grants.push_back(
-            {tenant,
+            {names.has_tenant() ? std::optional(names.tenant()) : std::nullopt,
              names.has_kind() ? std::optional(static_cast<wire::Kind>(names.kind())) : std::nullopt,
              names.wildcard()});
     }
@@ -53,8 +53,8 @@ std::optional<Outcome> authorize(const Host& host, const Rights* rights, ctrl::C
     }
     if (is_gateway || host.actions.has(call.action)) {
         proto::Call::Rights& encoded = call.rights.emplace();
-        encode_names(rights->publish, tenant, *encoded.mutable_publish());
-        encode_names(rights->subscribe, tenant, *encoded.mutable_subscribe());
+        encode_names(rights->publish, *encoded.mutable_publish());
+        encode_names(rights->subscribe, *encoded.mutable_subscribe());
     }
     return std::nullopt;
 }
@@ -63,10 +63,9 @@ std::shared_ptr<const Rights> rights_in(const Host& host, const proto::Call& cal
     if (!call.has_rights()) {
         return nullptr;
     }
-    const dataplane::TenantId tenant = tls::tenant_number(call.callee_tenant());
     return std::make_shared<const Rights>(
-        Rights{.publish = parse_names(call.rights().publish(), tenant),
-               .subscribe = parse_names(call.rights().subscribe(), tenant),
+        Rights{.publish = parse_names(call.rights().publish()),
+               .subscribe = parse_names(call.rights().subscribe()),
                .refusals = host.clients.access_refusals()});
 }
 

@@ -43,10 +43,10 @@ public:
     Reporter report(const std::optional<std::string>& only_tenant,
                     const dataplane::Rights* rights) const;
     void check_health(Health& health) const;
+    std::string tenant_name_of(dataplane::TenantId id) const;
 
 private:
     bool administers(const std::string& tenant) const;
-    std::string tenant_name_of(dataplane::TenantId id) const;
     void list(const proto::Call& call, const Answered& done);
     void remove(const proto::Call& call, const Answered& done);
     void remove_durable(const proto::Call& call, const Answered& done);

@@ -160,7 +160,8 @@ void ControlClients::on_request(dataplane::TaskId id, const wire::RecordHeader& 
     } else if (header.kind == RecordKind::status) {
         if (const StatusCollector::Rendered reply = host_.status.take_turn(tenant, done)) {
             host_.status.render_status(
-                client.principal->access.is_superuser ? std::nullopt : std::optional(tenant),
+                {client.principal->access.is_superuser ? std::nullopt : std::optional(tenant),
+                 client.principal->access.rights},
                 reply);
         }
     } else if (header.kind == RecordKind::routes) {

@@ -107,7 +107,7 @@ void Dashboard::update() {
         host_.status.take_summary([this](Status summary) {
             host_.setup.post([this, status = std::move(summary), health = host_.status.health(),
                               topology = host_.core.topology(),
-                              store = host_.store.view({}, holdings_shown)] {
+                              store = host_.store.view({}, nullptr, holdings_shown)] {
                 push(render(status, health, topology, store));
                 next_update_.set(update_spacing, [this] { update(); });
             });

@@ -2,6 +2,7 @@
 
 #include "gateway/admin/actions.hh"
 #include "gateway/admin/status_collector.hh"
+#include "gateway/clients/calls.hh"
 #include "gateway/clients/tenants.hh"
 #include "services/explain/explanation.hh"
 #include "services/explain/walk.hh"
@@ -16,15 +17,21 @@ constexpr Duration turn_max = std::chrono::milliseconds(5);
 constexpr Duration search_time_max = std::chrono::seconds(20);
 constexpr std::size_t absent_listed_max = 50;
 
-/// Why the caller may not publish to that name, or nothing.
-std::string publish_refusal(const Host& /*host*/, const proto::Call& /*call*/,
-                            const dataplane::Access::Named& target) {
+/// Why the caller may not publish to that name, or nothing. Asking is no refusal to count.
+std::string publish_refusal(const Sight& sight, const dataplane::Access::Named& target) {
+    using dataplane::Rights;
+    if (sight.rights && target.error.empty() &&
+        !sight.rights->may_publish(target.tenant, target.name.view())) {
+        return std::string(
+            Rights::reason_for(Rights::Operation::publish, target.name.view()).view());
+    }
     return std::string(target.is_forbidden ? target.error : "");
 }
 
 Sight sight_of(const Host& host, const proto::Call& call) {
     const std::string& tenant = call.caller_tenant();
-    return host.config.is_superuser(tenant) ? Sight() : Sight(tenant);
+    return {host.config.is_superuser(tenant) ? std::nullopt : std::optional(tenant),
+            rights_in(host, call)};
 }
 
 /// With the topic and the key hash that its name resolves to, as a publisher's frame gets them.
@@ -84,7 +91,7 @@ struct Work {
 class Explainer final : public Module {
 public:
     explicit Explainer(const Host& host) : host_(host) {
-        host.actions.add("explain", std::bind_front(&Explainer::begin, this));
+        host.actions.add_open("explain", std::bind_front(&Explainer::begin, this));
     }
 
 private:
@@ -108,7 +115,8 @@ private:
         dataplane::Access access = access_within(call.callee_tenant(), host_.config);
         access.is_superuser = host_.config.is_superuser(call.caller_tenant());
         dataplane::Access::Named target = access.target(frame->topic());
-        std::string refusal = publish_refusal(host_, call, target);
+        Sight sight = sight_of(host_, call);
+        std::string refusal = publish_refusal(sight, target);
         if (!target.error.empty() && refusal.empty()) {
             return done({wire::Fault::failed, std::string(target.error)});
         }
@@ -121,7 +129,9 @@ private:
         if (!is_resolved) {
             target = {access.tenant_id, wire::Name(frame->topic())};
         }
-        const Sight sight = sight_of(host_, call);
+        if (refusal.empty()) {
+            sight.target.emplace(target.tenant, target.name.view());
+        }
         const auto work = std::make_shared<Work>(
             Question{target.tenant, resolved(*frame, target), std::move(refusal)});
         work->answer = {{"node", host_.identity.node()},

@@ -397,6 +397,30 @@ def test_a_query_reads_and_publishes_only_what_its_maker_may(world):
     assert call(analyst, "queryremove", id="own") is None
 
 
+def test_explain_names_the_rule_and_status_shows_only_what_is_allowed(world):
+    gateway = ruled_gateway(world, rule("r", agents="*", publish="sensors.${agent}", subscribe="a"))
+    for topic in "sensors.>", "camera", "a":
+        gateway.subscribe(topic)
+    gateway.publish(b"x\n", "secret")
+    gateway.serve("valves")
+    flags = flags_of(gateway, "sensor1")
+
+    def ask(*words):
+        return run(BUILD / "trunkline", *flags, *words, "--json", text=True).stdout
+
+    assert [one["topic"] for one in json.loads(ask("explain", "sensors.sensor1"))["recipients"]] == [
+        "sensors.>"
+    ]
+    refused = json.loads(ask("explain", "a"))
+    assert refused["refusal"] == f"{REFUSED} publish to a" and not refused["recipients"]
+    assert [one["reason"] for one in refused["near_misses"]] == ["access"]
+    assert json.loads(ask("explain", "camera"))["near_misses"] == []
+    status = ask("status")
+    assert [one["topic"] for one in json.loads(status)["subscriptions"]] == ["a"]
+    assert not any(name in status for name in ("camera", "secret", "valves"))
+    assert refusals(gateway, "publish") == 0
+
+
 def test_a_superuser_with_rules_reaches_only_the_tenants_that_they_name(world):
     rules = rule("audit", tenant="ops", agents="*", publish=">, T.acme.audit", call="T.acme.*")
     gateway = ruled_gateway(world, rules, broker_superuser_tenants="ops")

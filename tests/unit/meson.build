@@ -11,6 +11,7 @@ subdir('client')
 subdir('file')
 subdir('selector')
 subdir('query')
+subdir('explain')
 
 foreach name, suite : {
   'base': {'sources': ['base/connect_race_test.cc', 'base/resolver_test.cc'], 'needs': event},
