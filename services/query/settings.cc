@@ -1,6 +1,7 @@
 #include "services/query/settings.hh"
 
 #include <algorithm>
+#include <utility>
 
 namespace trunkline::gateway::query {
 
