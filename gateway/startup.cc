@@ -1,5 +1,7 @@
 #include "gateway/startup.hh"
 
+#include "base/event/log.hh"
+#include "base/os/descriptor_limit.hh"
 #include "base/os/random.hh"
 #include "gateway/config/cores.hh"
 #include "gateway/dpdk_ports.hh"
@@ -65,6 +67,19 @@ void prepare_process() {
     ::getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = descriptors.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+// A client of the library can have a control connection beside its data connection.
+void warn_of_descriptor_limit(const Config& config) {
+    const std::size_t own = 32 + 4 * std::size_t{config.workers};
+    const std::size_t needed = 2 * std::size_t{config.clients_max} + own;
+    if (descriptors_for(DescriptorUse::data) < needed) {
+        log::warn("the limit of " + std::to_string(descriptor_limit()) +
+                  " open files is too low for clients_max, which is " +
+                  std::to_string(config.clients_max) + ", so clients may be refused; raise it to " +
+                  std::to_string(needed + descriptor_reserve_max) +
+                  " with `ulimit -Hn`, or LimitNOFILE under systemd");
+    }
 }
 
 std::vector<unsigned> spare_cores(const Config& config) {

@@ -18,6 +18,9 @@ std::map<std::string, HostPort> listeners_of(const Config& config);
 /// Call it first in main: it sets up OpenSSL's allocator, signals and the limit on descriptors.
 void prepare_process();
 
+/// Logs a warning if the process may not open enough files for `clients_max`.
+void warn_of_descriptor_limit(const Config& config);
+
 /// Where threads other than workers and the control core run: clear of both, if there is room.
 std::vector<unsigned> spare_cores(const Config& config);
 

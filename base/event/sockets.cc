@@ -1,8 +1,11 @@
 #include "base/event/sockets.hh"
 
 #include "base/event/dial_any.hh"
+#include "base/event/log.hh"
 #include "base/event/resolver.hh"
 #include "base/os/connect_race.hh"
+#include "base/os/descriptor_limit.hh"
+#include "base/os/tcp_state.hh"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -20,13 +23,10 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using namespace std::chrono_literals;
 
-// Keep-alive finds remote clients that have vanished. Links have pings of their own.
+// Clients get a keep-alive of their own once they are in, and links have pings.
 void tune_tcp(int fd) {
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
+    set_keepalive(fd, 60s);
 }
 
 std::string text_of(const tcp::endpoint& endpoint) {
@@ -151,13 +151,19 @@ void Acceptor::accept() {
     auto size = static_cast<socklen_t>(peer.capacity());
     Descriptor accepted(
         ::accept4(listener_.get(), peer.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!accepted && errno != EAGAIN) {
-        // Out of descriptors, most likely. The listener stays readable, so waiting on it would
-        // spin.
-        pause_.set(50ms, [this] { accept(); });
-        return;
+    const int error = accepted ? 0 : errno;
+    if ((error == EMFILE || error == ENFILE) && Clock::now() >= quiet_until_) {
+        quiet_until_ = Clock::now() + 60s;
+        log::warn("new connections must wait: " + std::generic_category().message(error));
     }
-    watch_.when_readable([this] { accept(); });
+    // After a failure the listener stays readable, so waiting on it would spin. And when
+    // descriptors are nearly out, a burst waits in the kernel, so that it cannot take the last
+    // ones.
+    if (accepted ? !may_keep(accepted.get(), DescriptorUse::handshake) : error != EAGAIN) {
+        pause_.set(20ms, [this] { accept(); });
+    } else {
+        watch_.when_readable([this] { accept(); });
+    }
     if (!accepted) {
         return;
     }

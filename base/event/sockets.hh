@@ -28,6 +28,7 @@ private:
     std::function<void(Socket)> on_accept_;
     Watch watch_;
     Timer pause_;
+    Time quiet_until_{}; // For the log.
 };
 
 /// Resolves and connects. `done` gets a socket, or else the reason why not.

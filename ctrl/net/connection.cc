@@ -122,7 +122,9 @@ void Connection::serve() {
     } else if (reads == reads_per_turn_max) {
         serve_soon();
     } else if (const std::string_view reason = stream().end_reason(); !reason.empty()) {
-        const bool has_left = reason == closed_by_peer || (can_send() && handlers_->on_early_bytes);
+        // A reset is a way to leave too, and the one that load balancers' checks prefer.
+        const bool has_left = reason == closed_by_peer || reason == socket_.end_reason() ||
+                              (can_send() && handlers_->on_early_bytes);
         end(has_left     ? Refusal::incomplete
             : can_send() ? Refusal::malformed
                          : Refusal::tls,

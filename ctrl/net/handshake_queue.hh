@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/os/descriptor_limit.hh"
 #include "ctrl/net/connection.hh"
+#include "ctrl/net/source_shares.hh"
 
 #include <list>
 
@@ -21,7 +23,8 @@ struct Handshake {
 };
 
 /// Where every link and client waits, on the setup thread, until it has done its TLS handshake and
-/// said its first words. It is bounded in time and in number; when it is full the oldest fails.
+/// said its first words. It is bounded in time and in number; when it is full, SourceShares
+/// chooses one to fail. So does a client for which the process has no descriptor to spare.
 class HandshakeQueue {
 public:
     HandshakeQueue(Loop& loop, Duration timeout) : loop_(loop), timeout_(timeout) {}
@@ -38,11 +41,16 @@ private:
         Timer deadline;
     };
 
-    Handshake take(std::list<Entry>::iterator entry);
+    using Id = SourceShares::Id;
+
+    Handshake take(Id id);
+    std::optional<Handshake> take_for(Id id, std::optional<DescriptorUse> use);
 
     Loop& loop_;
     Duration timeout_;
-    std::list<Entry> entries_;
+    std::map<Id, Entry> entries_;
+    SourceShares shares_;
+    Id next_id_ = 0;
     std::list<Acceptor> acceptors_;
 };
 
