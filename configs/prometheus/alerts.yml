@@ -133,18 +133,19 @@ groups:
         annotations:
           summary: "the store of {{ $labels.instance }} is full or its disk fails"
 
+      # Without admin_password a scrape names gateways, but only the tenant of a queue or a durable.
       - alert: TrunklineStoreShareFull
         expr: trunkline_store_share_full == 1
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.name }} has used its share of the store of {{ $labels.instance }}"
+          summary: "{{ or $labels.name $labels.tenant }} has used its share of the store of {{ $labels.instance }}"
 
       - alert: TrunklineFramesHeldLong
         expr: trunkline_store_held_age_seconds > 3600
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has held frames for {{ $labels.name }} for over an hour"
+          summary: "{{ $labels.instance }} has held frames for {{ or $labels.name $labels.tenant }} for over an hour"
 
       - alert: TrunklineStoredFramesLost
         expr: increase(trunkline_store_frames_lost_total{reason!="let_go"}[10m]) > 0

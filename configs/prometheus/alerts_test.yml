@@ -239,14 +239,14 @@ tests:
 
   - interval: 1m
     input_series:
-      - series: trunkline_store_share_full{instance="a", name="b"}
+      - series: trunkline_store_share_full{instance="a", tenant="b"}
         values: 0 1 1 1
     alert_rule_test:
       - {alertname: TrunklineStoreShareFull, eval_time: 1m}
       - alertname: TrunklineStoreShareFull
         eval_time: 3m
         exp_alerts:
-          - exp_labels: {instance: a, name: b, severity: critical}
+          - exp_labels: {instance: a, tenant: b, severity: critical}
             exp_annotations: {summary: "b has used its share of the store of a"}
 
   - interval: 1m

@@ -8,6 +8,8 @@ rule_files:
 
 scrape_configs:
   - job_name: trunkline
+    # With the gateways' admin_password, the store's series name their queues and subscriptions.
+    # basic_auth: {username: prometheus, password_file: /etc/prometheus/trunkline.password}
     static_configs:
       - targets:
           - east.example.net:9464

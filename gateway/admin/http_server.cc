@@ -1,5 +1,8 @@
 #include "gateway/admin/http_server.hh"
 
+#include "base/os/descriptor_limit.hh"
+#include "ctrl/net/source_shares.hh"
+
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -8,7 +11,6 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
-#include <list>
 #include <sstream>
 
 namespace trunkline::gateway {
@@ -19,6 +21,8 @@ namespace http = boost::beast::http;
 using boost::system::error_code;
 
 constexpr std::size_t sessions_max = 128;
+/// A request that is crowded out is still worked on, so those have a bound of their own.
+constexpr std::size_t unanswered_max = 8 * sessions_max;
 constexpr Duration request_timeout = std::chrono::seconds(10);
 
 /// The dashboard may use its own files and socket, and cannot turn a string into markup.
@@ -32,27 +36,27 @@ constexpr std::string_view content_policy =
 struct HttpServer::Shared {
     CounterSet<Refusal>& refusals;
     Handler handler;
-    std::size_t sessions = 0;
-    std::list<Session*> reading; // Their requests are unfinished. The oldest is first.
+    std::map<ctrl::SourceShares::Id, Session*> sessions; // But for those that were crowded out.
+    ctrl::SourceShares shares;
+    ctrl::SourceShares::Id next_id = 0;
+    std::size_t unanswered = 0;
 };
 
 /// One request and its response. Closing after each keeps idle connections from using up the limit.
 class HttpServer::Session : public std::enable_shared_from_this<Session> {
 public:
-    Session(Loop& loop, Descriptor socket, std::shared_ptr<Shared> shared)
-        : socket_(loop.asio(), {AF_INET, IPPROTO_TCP}, socket.release()), deadline_(loop),
-          shared_(std::move(shared)) {
-        ++shared_->sessions;
+    Session(Loop& loop, Socket socket, std::shared_ptr<Shared> shared)
+        : socket_(loop.asio(), {AF_INET, IPPROTO_TCP}, socket.descriptor.release()),
+          address_(std::move(socket.address)), deadline_(loop), shared_(std::move(shared)),
+          id_(shared_->next_id++) {
+        shared_->sessions.emplace(id_, this);
+        shared_->shares.add(id_, ctrl::SourceShares::source_of(socket_.native_handle()));
     }
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
-    ~Session() {
-        --shared_->sessions;
-        shared_->reading.remove(this);
-    }
+    ~Session() { leave(); }
 
     void start() {
-        shared_->reading.push_back(this);
         deadline_.set(request_timeout, [this] { socket_.close(); });
         http::async_read(socket_, buffer_, request_,
                          [self = shared_from_this()](error_code error, std::size_t) {
@@ -60,15 +64,26 @@ public:
                          });
     }
 
-    /// Its read ends at once, and is answered with 503.
+    /// An unfinished request ends at once, and is answered with 503.
     void crowd_out() {
-        shared_->reading.remove(this);
-        ::shutdown(socket_.native_handle(), SHUT_RD);
+        leave();
+        if (is_reading_) {
+            ::shutdown(socket_.native_handle(), SHUT_RD);
+        } else {
+            shared_->refusals[Refusal::limit].add();
+            socket_.close();
+        }
     }
 
 private:
+    void leave() {
+        shared_->sessions.erase(id_);
+        shared_->shares.remove(id_);
+    }
+
     void on_request(error_code error) {
-        if (const bool was_crowded_out = shared_->reading.remove(this) == 0; was_crowded_out) {
+        is_reading_ = false;
+        if (!shared_->sessions.contains(id_) || shared_->unanswered == unanswered_max) {
             shared_->refusals[Refusal::limit].add();
             respond({503, plain_text, "too many requests are under way\n"});
         } else if (error == http::error::header_limit) {
@@ -87,9 +102,12 @@ private:
             const std::string_view target = request_.target();
             std::ostringstream head;
             head << request_.base();
+            ++shared_->unanswered;
             shared_->handler({target.substr(0, target.find('?')), request_[http::field::host],
-                              request_[http::field::origin], head.view()},
+                              request_[http::field::origin], request_[http::field::authorization],
+                              head.view(), address_, socket_.native_handle()},
                              [self = shared_from_this()](HttpResponse response) {
+                                 --self->shared_->unanswered;
                                  self->respond(std::move(response));
                              });
         }
@@ -104,6 +122,9 @@ private:
         if (response_.result() == http::status::upgrade_required) {
             response_.set(http::field::upgrade, "websocket");
             response_.set(http::field::sec_websocket_version, "13");
+        } else if (response_.result() == http::status::unauthorized) {
+            response_.set(http::field::www_authenticate,
+                          R"(Basic realm="Trunkline", charset="UTF-8")");
         }
         response_.set(http::field::content_type, response.content_type);
         response_.set("X-Content-Type-Options", "nosniff");
@@ -120,8 +141,11 @@ private:
     }
 
     asio::generic::stream_protocol::socket socket_;
+    std::string address_;
     Timer deadline_;
     std::shared_ptr<Shared> shared_;
+    ctrl::SourceShares::Id id_;
+    bool is_reading_ = true;
     boost::beast::flat_buffer buffer_;
     http::request<http::empty_body> request_;
     http::response<http::string_body> response_;
@@ -131,9 +155,9 @@ HttpServer::HttpServer(Loop& loop, Descriptor listener, CounterSet<Refusal>& ref
                        Handler handler)
     : shared_(std::make_shared<Shared>(refusals, std::move(handler))),
       acceptor_(loop, std::move(listener), [this, &loop](Socket socket) {
-          std::make_shared<Session>(loop, std::move(socket.descriptor), shared_)->start();
-          if (shared_->sessions > sessions_max) {
-              shared_->reading.front()->crowd_out();
+          std::make_shared<Session>(loop, std::move(socket), shared_)->start();
+          if (shared_->sessions.size() > std::min(sessions_max, descriptor_limit() / 8)) {
+              shared_->sessions.at(shared_->shares.first_to_go())->crowd_out();
           }
       }) {}
 

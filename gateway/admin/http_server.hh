@@ -12,9 +12,12 @@ inline constexpr std::string_view plain_text = "text/plain; charset=utf-8";
 /// Its views last until the handler returns.
 struct HttpRequest {
     std::string_view path;
-    std::string_view host; // Empty, like the next, if the header is missing.
+    std::string_view host; // Empty, like the next two, if the header is missing.
     std::string_view origin;
-    std::string_view head; // All of it, as text.
+    std::string_view authorization;
+    std::string_view head;    // All of it, as text.
+    std::string_view address; // The client's.
+    int socket;
 };
 
 struct HttpResponse {

@@ -231,8 +231,8 @@ std::string Metrics::text() && {
     return prometheus::TextSerializer().Serialize(families);
 }
 
-std::string metrics_text(const Host& host, const Status& status) {
-    Report report;
+std::string metrics_text(const Host& host, const Status& status, bool is_public) {
+    Report report{.is_public = is_public};
     for (const Reporter& reporter : status.reporters) {
         reporter(report);
     }

@@ -42,6 +42,7 @@ public:
 private:
     HttpResponse admit(const HttpRequest& request);
     HttpResponse refuse(Refusal refusal, unsigned status, const std::string& reason);
+    void follow_password();
     void update();
     std::string render(const Status& status, const Health& health, const Topology& topology,
                        const StoreAdmin::View& store) const;
@@ -49,6 +50,7 @@ private:
 
     const Host& host_;
     std::list<Viewer> viewers_;
+    std::string password_; // When they were let in.
     bool is_updating_ = false;
     Timer next_update_{host_.setup};
     std::uint64_t updates_skipped_ = 0;
@@ -77,6 +79,7 @@ HttpResponse Dashboard::admit(const HttpRequest& request) {
                       rejection->status == 426 ? "this path is for WebSockets of version 13"
                                                : rejection->reason);
     }
+    follow_password();
     if (viewers_.size() == viewers_max) {
         return refuse(Refusal::limit, 503,
                       "the dashboard has " + std::to_string(viewers_max) + " viewers already");
@@ -94,6 +97,14 @@ HttpResponse Dashboard::admit(const HttpRequest& request) {
 HttpResponse Dashboard::refuse(Refusal refusal, unsigned status, const std::string& reason) {
     host_.refusals.of("admin")[refusal].add();
     return {status, plain_text, reason + "\n"};
+}
+
+// A page reconnects by itself, if it may still.
+void Dashboard::follow_password() {
+    if (const std::string& password = host_.on_setup.config.admin_password; password != password_) {
+        password_ = password;
+        viewers_.clear();
+    }
 }
 
 // One copy is under way at a time and serves all viewers, so the control core's load is the same
@@ -131,6 +142,7 @@ std::string Dashboard::render(const Status& status, const Health& health, const 
 
 void Dashboard::push(const std::string& message) {
     const Time now = Clock::now();
+    follow_password();
     viewers_.remove_if([](const Viewer& viewer) { return viewer.is_gone(); });
     stalled_ += viewers_.remove_if(
         [now](const Viewer& viewer) { return viewer.busy_for(now) > viewer_patience; });

@@ -1,5 +1,6 @@
 """The installed gateway in the guest, which is east, and its peer outside, which is west."""
 
+import base64
 import hashlib
 import json
 import random
@@ -13,6 +14,7 @@ from machine import HOST_ADDRESS, NICS
 from testbed import BUILD, MIB, PATIENCE_S, ROOT, Gateway, must_run, wait_until_linked
 
 CONFIG = "/etc/trunkline/trunkline.ini"
+ADMIN_PASSWORD = "0123456789abcdef"
 FILE_BYTES = 4 * MIB
 IPV4 = "10.78.0.2/24", "10.78.0.1/24"
 IPV6 = "2001:db8::2/64", "2001:db8::1/64"
@@ -33,6 +35,8 @@ class GuestGateway(Gateway):
         time.sleep(0.2)  # So that a loop that waits leaves the guest some time.
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         url = f"http://{image.ADDRESS}:{self.admin_port}{path}"
+        login = base64.b64encode(f":{ADMIN_PASSWORD}".encode()).decode()
+        opener.addheaders = [("Authorization", f"Basic {login}")]
         with self.machine.outside.entered(), opener.open(url, timeout=PATIENCE_S) as response:
             return response.read().decode()
 
@@ -57,6 +61,7 @@ class Service(GuestGateway):
 
     def configure(self, **settings):
         self.settings = {"admin_bind_address": image.ADDRESS, **settings}
+        self.settings["admin_password"] = ADMIN_PASSWORD
         lines = "".join(f"{key} = {value}\n" for key, value in self.settings.items())
         self.machine.write(CONFIG, (self.example + lines).encode())
 

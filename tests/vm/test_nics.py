@@ -6,7 +6,7 @@ import pytest
 
 import image
 from machine import NICS, wait_until
-from service import IPV4, IPV6, GuestGateway, assert_files_cross
+from service import ADMIN_PASSWORD, IPV4, IPV6, GuestGateway, assert_files_cross
 from testbed import run
 
 # What each NIC is left with when three workers want a queue.
@@ -28,6 +28,7 @@ def jumbo_peer(east):
         **{key: f"/root/{key}" for key in ("tls_ca", "tls_cert", "tls_key")},
         **{"dpdk_device": address, "dpdk_address": "10.78.0.3/24", "dpdk_mtu": 9000},
         **{"broker_port": 0, "admin_port": 9465, "admin_bind_address": image.ADDRESS},
+        "admin_password": ADMIN_PASSWORD,
         **{"regional_peers": east.address, "state_dir": "/root/north", "workers": 1},
     }
 
