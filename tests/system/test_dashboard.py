@@ -1,5 +1,6 @@
 """The dashboard: its WebSocket by hand, and its page in a browser."""
 
+import ctypes
 import http.client
 import json
 import random
@@ -12,7 +13,7 @@ import hostile_names
 import native
 from browser import CHROMIUM, Browser, Page
 from raw_stomp import CLOSE, PING, PONG, TEXT, RawWebSocket, connect
-from testbed import MIB, Load, World, wait_for
+from testbed import MIB, Load, Proxy, World, wait_for
 from topologies import Triangle, needs_root
 
 VIEWERS_MAX = 32
@@ -118,6 +119,45 @@ def test_the_page_says_when_it_is_stale_and_comes_back(world, browser):
         assert page.events("Runtime.exceptionThrown") == []
 
 
+def test_a_link_that_is_down_is_drawn_as_down(world, browser):
+    net = Triangle(world)
+    with Page(browser, url_of(net.west)) as page:
+
+        def wait_for_down(*links):
+            titles = sorted(f"{link}: down " for link in links)
+            wait_for(lambda: sorted(page.texts("path.down title")) == titles, f"{titles}")
+            assert page.texts("g.down text") == ["down"] * len(links)
+
+        page.wait_for_text("#size", "3 links")
+        wait_for_down()
+        net.direct.cut()
+        wait_for(lambda: len(net.west.network_state()["edges"]) == 4, "both ends to drop it")
+        wait_for_down("east_gw – west_gw")
+        net.direct.restore()
+        wait_for_down()
+        net.east.kill()  # Its last advertisement stays, with both links up.
+        wait_for_down("east_gw – west_gw", "east_gw – global_gw")
+        assert "none" not in page.each("path.down", "(p) => getComputedStyle(p).strokeDasharray")
+
+
+class StrangersProxy(Proxy):
+    """Its connections are those of a user who is no operator."""
+
+    async def _listen(self):
+        ctypes.CDLL(None).setfsuid(65534)  # For the proxy's thread alone.
+        await super()._listen()
+
+
+@needs_root
+def test_a_browser_that_has_logged_in_gets_updates(world, browser):
+    gateway = world.gateway("east", admin_password="0123456789abcdef")
+    proxy = world.cleanup.enter_context(StrangersProxy(gateway.settings["admin_port"]))
+    assert RawWebSocket(connect(proxy.port), "/api/dashboard").status == 401
+    for login in "anyone:0123456789abcdef@", "":  # The browser remembers it.
+        with Page(browser, f"http://{login}{proxy.address}/") as page:
+            page.wait_for_text(".live #size", "1 gateway, 0 links")
+
+
 def test_names_stay_text_in_the_page(world, browser):
     gateway, _ = hostile_names.beset(world)
     peer = hostile_names.PEER.replace("\u202e\u2028", r"\u202e\u2028")
@@ -176,6 +216,7 @@ def made_up_network(size):
         {"from": a, "to": b, "rtt": rtts.uniform(1, 150), "conns": 4, "loss": 0, "inferred": flag}
         for a, b, flag in pairs
     ]
+    edges += [{**edge, "from": edge["to"], "to": edge["from"]} for edge in edges]
     near = {b for a, b, _ in pairs if a == names[1]} | {names[0]}
     paths = [[name] if name in near else [names[0], name] for name in names if name != names[1]]
     return {
@@ -197,9 +238,9 @@ def test_a_mesh_of_any_size_stays_legible(lone, browser, size):
     with Page(browser, url_of(lone), stand_in) as page:
         page.run(f"feed.onmessage({{data: {json.dumps(update)}}})")
         assert len(page.texts(".node")) == size
-        assert len(page.texts("path.edge")) == len(network["edges"])
+        assert len(page.texts("path.edge")) == len(network["edges"]) // 2
         dashes = page.each("path.inferred", "(path) => getComputedStyle(path).strokeDasharray")
-        assert len(dashes) == sum(edge["inferred"] for edge in network["edges"])
+        assert len(dashes) == sum(edge["inferred"] for edge in network["edges"]) // 2
         assert "none" not in dashes
 
         covered = page.each("g.edge rect", COUNT_COVERED_POINTS)
@@ -213,7 +254,7 @@ def test_a_mesh_of_any_size_stays_legible(lone, browser, size):
         name = network["nodes"][-1]["node"]
         page.point_at(f'.node[data-name="{name}"] circle')
         wait_for(lambda: page.texts("path.faded"), "other links to fade")
-        own = [edge for edge in network["edges"] if name in (edge["from"], edge["to"])]
+        own = [edge for edge in network["edges"] if name == edge["from"]]
         assert sum(name in title for title in page.texts("g.edge title")) == len(own)
 
         backgrounds = set()

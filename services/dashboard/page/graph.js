@@ -59,9 +59,19 @@ function bendOf(from, to, isCrowded, hasMiddle) {
   return { x: half.x * (1 - pull), y: half.y * (1 - pull) };
 }
 
+/**
+ * What stands in place of figures that no longer hold.
+ * @param {Span} span
+ */
+function faultOf(span) {
+  return span.lanes === 0 ? "down" : span.isUnknown ? "unknown" : "";
+}
+
 /** @param {Span} span */
 function tooltipOf(span) {
-  const facts = [rtt(span.rtt), several(span.lanes, "lane"), `${percent(span.loss)} loss`];
+  const facts = faultOf(span)
+    ? [faultOf(span)]
+    : [rtt(span.rtt), several(span.lanes, "lane"), `${percent(span.loss)} loss`];
   const kinds = classes({ inferred: span.isInferred, backup: span.isBackup });
   return svg("title", {}, printable(`${span.a} – ${span.b}: ${facts.join(", ")} ${kinds}`));
 }
@@ -80,7 +90,7 @@ function drawCurve({ span, from, bend, to, style }) {
  */
 function drawLabel(curve, room, isCrowded) {
   const { span, style } = curve;
-  const text = span.lanes > 0 ? `${rtt(span.rtt)} ×${span.lanes}` : "down";
+  const text = faultOf(span) || `${rtt(span.rtt)} ×${span.lanes}`;
   const [width, height] = [6.2 * text.length + 10, LABEL_HEIGHT];
   const pose = posesOn(curve, width, isCrowded).find((each) => room.claim(each, width));
   if (!pose) {
@@ -171,7 +181,13 @@ function curvesOf({ places, spans }, points, flipped, focus) {
     };
     const rank = Object.values(marks).lastIndexOf(true) + 1;
     const near = isNear(span, focus);
-    const style = classes({ edge: true, ...marks, near, faded: focus !== null && !near });
+    const style = classes({
+      edge: true,
+      ...marks,
+      unknown: span.isUnknown,
+      near,
+      faded: focus !== null && !near,
+    });
     return {
       span,
       from,

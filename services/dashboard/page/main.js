@@ -39,7 +39,7 @@ function redraw() {
 function onUpdate(update) {
   rates.add(update);
   flips.add(update.network);
-  mesh = meshOf(update.network);
+  mesh = meshOf(update);
 
   const observer = printable(update.network.observer);
   document.title = `${observer} · Trunkline`;

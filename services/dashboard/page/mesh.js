@@ -11,8 +11,9 @@
  * @property {string} a
  * @property {string} b
  * @property {number} rtt
- * @property {number} lanes
+ * @property {number} lanes It is down if there are none.
  * @property {number} loss
+ * @property {boolean} isUnknown Both ends are out of reach, so what they last said may be old.
  * @property {boolean} isInferred
  * @property {boolean} isBackup
  * @property {Set<string>} leadsTo The destinations whose paths take it.
@@ -28,11 +29,36 @@ function keyOf(a, b) {
   return [a, b].sort().join();
 }
 
-/** @param {import("./feed.js").Network} network @returns {Mesh} */
-export function meshOf({ observer, nodes, edges, routes }) {
+/**
+ * The last advertisement of a gateway that has died still lists its links. So a link is down unless
+ * both ends report it. An inferred one is then left out: it is on trial, or has been given up.
+ * @param {import("./feed.js").Update} update
+ */
+function reportsIn({ network: { observer, nodes, edges }, links }) {
+  const advertisers = new Set(nodes.map(({ node }) => node));
+  const reported = new Set(edges.map(({ from, to }) => `${from},${to}`));
+  const down = { rtt: -1, conns: 0, loss: 0, up: false, inferred: false, backup: false };
+  return [
+    ...edges.flatMap((edge) => {
+      if (reported.has(`${edge.to},${edge.from}`) || !advertisers.has(edge.to)) {
+        return [edge];
+      }
+      return edge.inferred ? [] : [{ ...edge, conns: 0 }];
+    }),
+    ...links
+      .filter(({ state }) => state === "unreachable")
+      .map(({ peer }) => ({ ...down, from: observer, to: peer })),
+  ].filter(({ from, to }) => from !== to);
+}
+
+/** @param {import("./feed.js").Update} update @returns {Mesh} */
+export function meshOf(update) {
+  const { observer, nodes, routes } = update.network;
+  const reachable = new Set([observer, ...routes.map(({ to }) => to)]);
+  const edges = reportsIn(update);
   /** @type {Map<string, Span>} */
   const spans = new Map();
-  for (const edge of edges.filter(({ from, to }) => from !== to)) {
+  for (const edge of edges) {
     const [a, b] = [edge.from, edge.to].sort();
     const other = spans.get(keyOf(a, b));
     const measured = [edge.rtt, other ? other.rtt : -1].filter((ms) => ms >= 0);
@@ -42,6 +68,7 @@ export function meshOf({ observer, nodes, edges, routes }) {
       rtt: measured.length > 0 ? Math.min(...measured) : -1,
       lanes: Math.min(edge.conns, other ? other.lanes : Infinity),
       loss: Math.max(edge.loss, other ? other.loss : 0),
+      isUnknown: !reachable.has(a) && !reachable.has(b),
       isInferred: edge.inferred || Boolean(other && other.isInferred),
       isBackup: edge.backup || Boolean(other && other.isBackup),
       leadsTo: new Set(),
@@ -55,7 +82,6 @@ export function meshOf({ observer, nodes, edges, routes }) {
       }
     });
   }
-  const reachable = new Set([observer, ...routes.map(({ to }) => to)]);
   const names = new Set([
     ...reachable,
     ...nodes.map(({ node }) => node),
