@@ -1,5 +1,7 @@
 #include "services/tunnel/connection_table.hh"
 
+#include "base/os/descriptor_limit.hh"
+#include "base/os/tcp_state.hh"
 #include "ctrl/control_core.hh"
 #include "gateway/session/reasons.hh"
 
@@ -93,6 +95,8 @@ void ConnectionTable::connect(const Address& own, End end, Descriptor socket, co
         }
     }
     const Config& config = host_.config;
+    set_keepalive(socket.get(), config.client_timeout);
+    const bool is_surplus = !may_keep(socket.get(), DescriptorUse::data);
     Slot& slot = slots_.at(own.connection);
     auto& round_trip = round_trips_[peer.run];
     if (!round_trip) {
@@ -106,7 +110,9 @@ void ConnectionTable::connect(const Address& own, End end, Descriptor socket, co
          .segment_bytes = tuning_.segment_bytes,
          .opening = config.handshake_timeout +
                     std::min(config.of<Settings>().outage, config.handshake_timeout),
-         .outage = config.of<Settings>().outage},
+         .outage = config.of<Settings>().outage,
+         .stall = config.of<Settings>().stall},
+        config.client_timeout,
         {slot.usage, &slot.usage->by_worker[own.worker]},
         round_trip};
     dataplane::Dataplane& dataplane = host_.dataplane;
@@ -117,8 +123,8 @@ void ConnectionTable::connect(const Address& own, End end, Descriptor socket, co
     dataplane.adopt(slot.connection, [this, own](const dataplane::Task& task) {
         release(own, static_cast<const Connection&>(task).ending());
     });
-    if (slot.usage->is_removed) {
-        reset(slot, Ending::removed);
+    if (slot.usage->is_removed || is_surplus) {
+        reset(slot, is_surplus ? Ending::limit : Ending::removed);
     }
 }
 

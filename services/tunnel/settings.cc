@@ -90,6 +90,7 @@ std::vector<Key> keys() {
         live("tunnel_connections_max", &Settings::connections_max, "4096", number(1, 1048576)),
         live("tunnel_window_bytes", &Settings::window_bytes, "8 MiB", bytes(16 * kib, gib)),
         live("tunnel_outage_ms", &Settings::outage, "600000", milliseconds(1)),
+        live("tunnel_stall_ms", &Settings::stall, "300000", milliseconds(1)),
     };
 }
 

@@ -33,6 +33,7 @@ struct Settings {
     unsigned connections_max{};
     std::size_t window_bytes{};
     std::chrono::milliseconds outage{};
+    std::chrono::milliseconds stall{};
 
     bool operator==(const Settings&) const = default;
 };

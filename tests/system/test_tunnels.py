@@ -230,6 +230,61 @@ def test_half_close_reset_and_refusal_carry_through(world, bridge):
         target.dial(port)
 
 
+def close_and_vanish(connection):
+    """Its host forgets the connection after a second, and not the usual minute."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_LINGER2, 1)
+    connection.close()
+
+
+def narrow_target(world):
+    target = Target(world)
+    target.listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    return target
+
+
+def test_an_end_that_has_closed_and_gone_frees_its_slot_and_loses_no_byte(world, bridge):
+    west, east, _ = bridge(client_timeout_ms=1000, **LOOPBACK)
+    target = narrow_target(world)
+    port = add_tunnel(west, east, target.port)
+    body = os.urandom(200_000)
+    hasty, slow_reader = target.connect(port)
+    hasty.sendall(body)
+    close_and_vanish(hasty)
+    patient, slow_server = target.connect(port)
+    patient.shutdown(socket.SHUT_WR)
+
+    for order in 1, -1:
+        leaving, hung = target.connect(port)[::order]
+        leaving.sendall(b"last words")
+        close_and_vanish(leaving)
+        for gateway in west, east:
+            wait_for(lambda: gateway.metric("tunnel_connections") <= 2, "the slot to return")
+        assert read(hung) == b"last words"
+
+    assert read(slow_reader) == body
+    slow_server.sendall(b"at last")
+    slow_server.close()
+    assert read(patient) == b"at last"
+    for gateway in west, east:
+        wait_for(lambda: gateway.metric("tunnel_connections") == 0, "every slot to return")
+
+
+def test_a_target_that_never_reads_is_waited_for_only_while_its_client_lives(world, bridge):
+    west, east, _ = bridge(client_timeout_ms=1000, tunnel_stall_ms=500, **LOOPBACK)
+    target = narrow_target(world)
+    port = add_tunnel(west, east, target.port)
+    body = os.urandom(200_000)
+    (alive, resuming), (leaving, hung) = target.connect(port), target.connect(port)
+    for client in alive, leaving:
+        client.sendall(body)
+        client.shutdown(socket.SHUT_WR)
+    close_and_vanish(leaving)
+    for gateway in west, east:
+        wait_for(lambda: gateway.metric("tunnel_connections") <= 1, "the slot to return")
+    assert_reset(hung)
+    assert read(resuming) == body
+
+
 @pytest.mark.parametrize("fault", ["kill", "stop", "restart"])
 def test_the_end_of_either_gateway_is_a_reset_and_the_tunnel_returns(world, bridge, fault):
     outage_ms = 300 if fault == "kill" else 600_000

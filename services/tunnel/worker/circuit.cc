@@ -53,8 +53,9 @@ bool Circuit::is_grant_due() const {
 }
 
 bool Circuit::has_news() const {
-    return may_speak() &&
-           (ending_ ? is_reset_due_ : fin_ == Fin::due || credit_to_keep_ > 0 || is_grant_due());
+    return may_speak() && (ending_ ? is_reset_due_
+                                   : fin_ == Fin::due || credit_to_keep_ > 0 || is_grant_due() ||
+                                         is_settled_ != has_said_settled_);
 }
 
 SegmentHeader Circuit::take_segment(std::size_t data_bytes) {
@@ -75,6 +76,10 @@ SegmentHeader Circuit::take_segment(std::size_t data_bytes) {
         complete_if_closed();
     } else if (data_bytes > 0 && credit_ == 0) {
         segment.flags = SegmentHeader::starved;
+    }
+    has_said_settled_ = is_settled_;
+    if (is_settled_) {
+        segment.flags |= SegmentHeader::settled;
     }
     return segment;
 }
@@ -123,6 +128,7 @@ bool Circuit::on_segment(const SegmentHeader& segment) {
     if (ending_) {
         return false;
     }
+    is_peer_settled_ = segment.has(SegmentHeader::settled);
     credit_ += segment.granted;
     peer_credit_ -= segment.data_bytes + segment.returned;
     budget_.give_back(segment.returned);
@@ -147,6 +153,18 @@ bool Circuit::take_shutdown() {
     peer_fin_ = Fin::done;
     complete_if_closed();
     return true;
+}
+
+void Circuit::on_delivery(std::uint64_t acknowledged_bytes, bool has_backlog, Time now) {
+    const bool has_moved =
+        std::exchange(acknowledged_bytes_, acknowledged_bytes) != acknowledged_bytes;
+    if (!has_backlog) {
+        stalls_at_ = never;
+    } else if (has_moved || stalls_at_ == never) {
+        stalls_at_ = now + limits_.stall;
+    }
+    has_delivered_all_ = !has_backlog && peer_fin_ == Fin::done;
+    is_settled_ = has_delivered_all_ || now >= stalls_at_;
 }
 
 void Circuit::complete_if_closed() {

@@ -57,6 +57,7 @@ public:
         std::size_t segment_bytes;
         Duration opening; // Until the other end's first segment.
         Duration outage;
+        Duration stall; // For which a socket may deliver nothing, and still count as slow.
     };
 
     Circuit(End end, const Limits& limits, WindowBudget& budget, Time now);
@@ -82,6 +83,15 @@ public:
 
     /// True once, when the socket has taken all that the other end will send.
     bool take_shutdown();
+
+    /// Call it now and then while the socket has a backlog, with what the kernel says of that.
+    void on_delivery(std::uint64_t acknowledged_bytes, bool has_backlog, Time now);
+
+    /// True once the socket's peer has acknowledged all that the other end will send.
+    bool has_delivered_all() const { return has_delivered_all_; }
+
+    /// True while a reset would take nothing from a reader at the other end that makes progress.
+    bool is_peer_settled() const { return is_peer_settled_; }
 
     void on_tick(Path path, Duration round_trip, Time now);
     void on_gap();
@@ -135,6 +145,13 @@ private:
     std::size_t written_in_last_period_ = 0;
     bool should_grow_ = true; // The first grant also tells the other end that we are here.
     Fin peer_fin_ = Fin::none;
+
+    std::uint64_t acknowledged_bytes_ = 0;
+    Time stalls_at_ = never;
+    bool has_delivered_all_ = false;
+    bool is_settled_ = false;
+    bool has_said_settled_ = false;
+    bool is_peer_settled_ = false;
 };
 
 } // namespace trunkline::gateway::tunnel

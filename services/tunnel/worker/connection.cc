@@ -1,9 +1,12 @@
 #include "services/tunnel/worker/connection.hh"
 
+#include "base/os/tcp_state.hh"
+
 namespace trunkline::gateway::tunnel {
 namespace {
 
 constexpr std::size_t parts_per_write_max = 64;
+constexpr Duration delivery_check_interval = std::chrono::milliseconds(500);
 
 } // namespace
 
@@ -12,8 +15,9 @@ Connection::Connection(const dataplane::Placement& placement, Descriptor socket,
     : ClientTask(placement), demux_(demux), peer_(terms.peer),
       topic_(Demux::topic_of(peer_.run, peer_.worker)),
       fields_{.topic = topic_, .key_hash = terms.key_hash}, tally_(terms.tally),
-      round_trip_(terms.round_trip), socket_(placement.uring, std::move(socket)),
-      publisher_(make_publisher()), circuit_(terms.end, terms.limits, demux.budget(), Clock::now()),
+      round_trip_(terms.round_trip), client_timeout_(terms.client_timeout),
+      socket_(placement.uring, std::move(socket)), publisher_(make_publisher()),
+      circuit_(terms.end, terms.limits, demux.budget(), Clock::now()),
       backlog_(context().memory.nodes()) {}
 
 void Connection::start() {
@@ -39,7 +43,22 @@ Path Connection::find_path() const {
     return peer->reach == dataplane::Reach::routed ? Path::routed : Path::cut;
 }
 
+void Connection::follow_delivery() {
+    const Time now = context().now;
+    if (!is_delivering_ || circuit_.ending() || now < next_delivery_check_) {
+        return;
+    }
+    next_delivery_check_ = now + delivery_check_interval;
+    const TcpState state = tcp_state_of(socket_.fd()).value_or(TcpState{});
+    is_delivering_ = state.has_backlog || !backlog_.empty();
+    circuit_.on_delivery(state.acknowledged_bytes, is_delivering_, now);
+    if (state.has_vanished(client_timeout_)) {
+        circuit_.reset(Ending::socket_reset);
+    }
+}
+
 void Connection::tick() {
+    follow_delivery();
     circuit_.on_tick(find_path(), round_trip_->load(std::memory_order_relaxed), context().now);
     if (circuit_.has_news() || circuit_.ending()) {
         wake();
@@ -78,6 +97,7 @@ void Connection::on_segment(const Segment& segment, const BufferRef& buffer) {
 
 std::size_t Connection::write(std::span<const iovec> parts) {
     const std::size_t count = socket_.write(parts);
+    is_delivering_ = true;
     circuit_.on_written(count);
     tally_->received.add(count);
     return count;
@@ -93,6 +113,7 @@ void Connection::write_backlog() {
     }
     if (circuit_.take_shutdown()) {
         socket_.shut_down_writing();
+        is_delivering_ = true;
     }
 }
 
@@ -132,6 +153,7 @@ void Connection::publish(std::size_t data_bytes) {
 void Connection::serve() {
     if (!circuit_.ending()) {
         write_backlog();
+        socket_.probe_after_hang_up(circuit_.is_peer_settled());
     }
     const std::size_t data_bytes = circuit_.may_speak() ? check_socket() : 0;
     if (data_bytes > 0 || circuit_.has_news()) {
@@ -141,7 +163,9 @@ void Connection::serve() {
     context().scheduler.charge(static_cast<dataplane::Work>(data_bytes / 4));
     if (const std::optional<Ending> ending = circuit_.ending()) {
         backlog_.clear();
-        socket_.close(ending == Ending::completed);
+        // On some systems a reset discards what a slow reader has received, and yet to read.
+        socket_.close(ending == Ending::completed ||
+                      (ending == Ending::peer_reset && circuit_.has_delivered_all()));
         if (circuit_.is_over()) {
             close(name_of(*ending));
         }

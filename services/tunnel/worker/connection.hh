@@ -24,6 +24,7 @@ public:
         Address peer;
         std::int32_t key_hash; // Its shard must be one of the demux's worker's.
         Circuit::Limits limits;
+        Duration client_timeout;
         std::shared_ptr<Tally> tally;
         std::shared_ptr<const RoundTrip> round_trip;
     };
@@ -49,6 +50,7 @@ private:
     bool is_released() const override { return socket_.is_released(); }
 
     Path find_path() const;
+    void follow_delivery();
     std::size_t write(std::span<const iovec> parts);
     void write_backlog();
     std::size_t check_socket();
@@ -60,10 +62,13 @@ private:
     const wire::FrameFields fields_;
     const std::shared_ptr<Tally> tally_;
     const std::shared_ptr<const RoundTrip> round_trip_;
+    const Duration client_timeout_;
     nic::uring::PolledSocket socket_;
     dataplane::Publisher publisher_;
     Circuit circuit_;
     Backlog backlog_;
+    bool is_delivering_ = false; // The kernel may hold some of what was written.
+    Time next_delivery_check_{};
 };
 
 } // namespace trunkline::gateway::tunnel

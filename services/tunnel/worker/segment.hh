@@ -19,6 +19,8 @@ struct SegmentHeader {
     static constexpr std::uint8_t fin = 1U << 0U; // No data follows this segment's.
     static constexpr std::uint8_t reset = 1U << 1U;
     static constexpr std::uint8_t starved = 1U << 2U; // Its data used the last of the credit.
+    /// Its sender's socket has delivered all, with the close, or has long delivered nothing.
+    static constexpr std::uint8_t settled = 1U << 3U;
 
     std::uint64_t connection; // As the receiving gateway numbers them.
     std::uint32_t number;     // Counts the segments of one direction.

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Circuit::Limits limits{8 * mib, segment_bytes_max, 10s, 5s};
+constexpr Circuit::Limits limits{8 * mib, segment_bytes_max, 10s, 5s, 60s};
 constexpr std::size_t budget_bytes = 96 * mib;
 
 /// A circuit, a socket that is two numbers, and the segments on their way from it.
@@ -105,6 +105,29 @@ TEST_F(Tunnelled, TheFarEndWaitsToBeSpokenTo) {
     pair.round_trips(1);
     EXPECT_EQ(near.circuit.ending(), Ending::peer_reset);
     EXPECT_TRUE(near.circuit.is_over() && far.circuit.is_over());
+}
+
+TEST_F(Tunnelled, AnEndIsSettledOnceItHasDeliveredAllOrLongNothing) {
+    const auto is_settled_after = [&](Duration time, std::uint64_t acknowledged, bool has_backlog) {
+        pair.pass(time);
+        far.circuit.on_delivery(acknowledged, has_backlog, pair.now);
+        pair.round_trips(1);
+        return near.circuit.is_peer_settled();
+    };
+    pair.round_trips(1);
+    EXPECT_FALSE(is_settled_after(1h, 10, false)) << "more may come";
+    EXPECT_FALSE(is_settled_after(1h, 10, true)) << "the backlog is new";
+    EXPECT_FALSE(is_settled_after(1h, 11, true)) << "it is only slow";
+    EXPECT_FALSE(is_settled_after(limits.stall / 2, 11, true));
+    EXPECT_TRUE(is_settled_after(limits.stall / 2, 11, true));
+    EXPECT_FALSE(is_settled_after(1s, 12, true)) << "it reads again";
+
+    near.is_closed = true;
+    pair.round_trips(1);
+    EXPECT_FALSE(is_settled_after(1s, 13, true));
+    EXPECT_FALSE(far.circuit.has_delivered_all());
+    EXPECT_TRUE(is_settled_after(1s, 14, false));
+    EXPECT_TRUE(far.circuit.has_delivered_all());
 }
 
 TEST_F(Tunnelled, AStalledSocketHoldsOneWindowAndItsCloseWaits) {
