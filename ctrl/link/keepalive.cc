@@ -20,6 +20,12 @@ void Keepalive::on_heard(Time now) {
     asked_at_ = sent_at_ = never;
 }
 
+void Keepalive::on_pong(Time now, Time sent_at) {
+    if (sent_at >= Time{} && sent_at <= pinged_at_) {
+        round_trip_ = now - sent_at;
+    }
+}
+
 void Keepalive::on_lanes(const routing::LaneTotals& totals, Time now) {
     used_at_ = totals.flow_bundles != totals_.flow_bundles ? now : used_at_;
     // More than echoes, though it may not yet be a whole bundle.

@@ -25,7 +25,8 @@ public:
     explicit Keepalive(const Settings& settings) : settings_(settings) {}
 
     void on_heard(Time now);
-    void on_pong(Time now, Time sent_at) { round_trip_ = now - sent_at; }
+    /// `sent_at` is only the peer's word.
+    void on_pong(Time now, Time sent_at);
     /// Something has been sent that must not wait minutes to show that the link is dead.
     void on_sent(Time now) { sent_at_ = std::min(sent_at_, now); }
     void on_lanes(const routing::LaneTotals& totals, Time now);

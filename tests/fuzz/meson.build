@@ -8,6 +8,7 @@ fuzz_targets = {
   'client': {'needs': [client_static, ctrl]},
   'config': {'needs': modules, 'parts': ['cli/doctor/survey.cc', 'cli/verbs/property_flag.cc']},
   'lane': {'needs': fuzz_worker},
+  'mesh': {'needs': modules},
   'native': {'needs': fuzz_worker},
   'openwire': {'needs': fuzz_worker},
   'packets': {'needs': modules},

@@ -10,10 +10,10 @@ namespace trunkline::fuzz {
 namespace {
 
 const std::map<std::string, bool (*)(std::string_view)> all_targets{
-    {"client", client},       {"config", config},     {"lane", lane},      {"native", native},
-    {"openwire", openwire},   {"packets", packets},   {"query", query},    {"reliable", reliable},
-    {"requests", requests},   {"selector", selector}, {"stomp", stomp},    {"segment", segment},
-    {"websocket", websocket}, {"records", records},   {"sealing", sealing}};
+    {"client", client},       {"config", config},     {"lane", lane},       {"native", native},
+    {"openwire", openwire},   {"packets", packets},   {"query", query},     {"reliable", reliable},
+    {"requests", requests},   {"selector", selector}, {"stomp", stomp},     {"segment", segment},
+    {"websocket", websocket}, {"records", records},   {"sealing", sealing}, {"mesh", mesh}};
 
 /// Each lies in a folder that has its target's name.
 std::vector<std::filesystem::path> inputs_in(const char* folder) {

@@ -10,6 +10,7 @@ namespace trunkline::fuzz {
 bool client(std::string_view input);
 bool config(std::string_view input);
 bool lane(std::string_view input);
+bool mesh(std::string_view input);
 bool native(std::string_view input);
 bool openwire(std::string_view input);
 bool packets(std::string_view input);
