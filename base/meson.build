@@ -3,7 +3,7 @@ base_lib = static_library(
   'address.cc',
   'memory/buffer.cc', 'memory/buffer_pool.cc', 'memory/mapping.cc',
   'os/connect_race.cc', 'os/descriptor_passing.cc', 'os/peer_user.cc', 'os/socket_stream.cc',
-  'os/whole_file.cc',
+  'os/tcp_state.cc', 'os/whole_file.cc',
   'text/printable.cc', 'text/words.cc',
   include_directories: root,
 )

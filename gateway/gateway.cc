@@ -10,6 +10,7 @@ namespace trunkline::gateway {
 Gateway::Process::Process(const Config& config) {
     pin_this_thread(spare_cores(config));
     log::start(config.log_level);
+    warn_of_descriptor_limit(config);
 }
 
 Gateway::Gateway(Config config, const ConfigSource* source)

@@ -6,7 +6,8 @@ session_lib = static_library(
 
 gateway_lib = static_library(
   'gateway',
-  'admin/actions.cc', 'admin/admin.cc', 'admin/http_server.cc', 'admin/metrics.cc',
+  'admin/actions.cc', 'admin/admin.cc', 'admin/http_server.cc', 'admin/login.cc',
+  'admin/metrics.cc',
   'admin/status_collector.cc', 'admin/status_json.cc', 'admin/status_remote.cc',
   'admin/status_sight.cc', 'admin/topology_json.cc', 'admin/worker_monitor.cc',
   'clients/calls.cc', 'clients/clients.cc', 'clients/local_client.cc', 'clients/tenants.cc',

@@ -3,7 +3,7 @@
 #include "base/os/peer_user.hh"
 #include "base/text/base64.hh"
 #include "base/text/words.hh"
-#include "gateway/clients/tenants.hh"
+#include "gateway/clients/clients.hh"
 #include "gateway/state/state_dir.hh"
 
 namespace trunkline::gateway {
@@ -18,6 +18,7 @@ bool is_from_local_operator(int socket, const Host& host) {
     const std::string_view tenant =
         listed != config.tenant_users.end() ? listed->tenant : own_tenant(config, host.identity);
     return (!config.tenant_namespacing || config.is_superuser(tenant)) &&
+           !host.clients.binds({.access = access_within(tenant, config), .uid = user}, config) &&
            may_connect(*user, host.state_dir.socket_path());
 }
 

@@ -50,11 +50,12 @@ private:
 struct Report {
     Json status = Json::object();
     Metrics metrics;
+    bool is_public = false; // Anyone may read these metrics, so they name no topic or client.
 };
 
 // These are for the setup thread. The first is /api/status, and the answer to a client's `status`.
 std::string status_json(const Host& host, const Status& status);
-std::string metrics_text(const Host& host, const Status& status);
+std::string metrics_text(const Host& host, const Status& status, bool is_public);
 
 // Their parts, for modules.
 Json workers_json(const Host& host, const Status& status);

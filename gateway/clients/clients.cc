@@ -129,11 +129,15 @@ void Clients::start(tls::Handover handover, std::shared_ptr<const Principal> pri
 
     const std::shared_ptr<ClientSession> session =
         std::exchange(protocol.make_session, nullptr)({place(), std::move(handover), admission});
+    const int socket = session->share_socket();
     clients_.emplace(session->id(),
-                     Client{std::move(principal), session->share_socket(), std::move(protocol),
+                     Client{std::move(principal), socket, std::move(protocol),
+                            std::make_unique<ctrl::SilenceWatch>(host_.control, socket,
+                                                                 host_.config.client_timeout),
                             session.get(), std::move(admission.keys), admission.access.rights});
     assign(session, [this](const dataplane::Task& ended) {
         unauthenticated_.erase(ended.id());
+        unauthenticated_shares_.remove(ended.id());
         const Client client = std::move(clients_.extract(ended.id()).mapped());
         if (client.principal) {
             (ended.eviction() ? log::warn : log::debug)("closed the client " +
@@ -147,17 +151,25 @@ void Clients::start(tls::Handover handover, std::shared_ptr<const Principal> pri
     if (is_unauthenticated) {
         bound_unauthenticated();
         unauthenticated_.emplace(session->id(), session.get());
+        unauthenticated_shares_.add(session->id(), ctrl::SourceShares::source_of(socket));
     }
 }
 
 // So that those who know no key cannot take the places of those who do.
 void Clients::bound_unauthenticated() {
     constexpr unsigned allowed_min = 16;
-    std::erase_if(unauthenticated_,
-                  [](const auto& entry) { return entry.second->has_logged_in(); });
+    std::erase_if(unauthenticated_, [this](const auto& entry) {
+        const bool is_in = entry.second->has_logged_in();
+        if (is_in) {
+            unauthenticated_shares_.remove(entry.first);
+        }
+        return is_in;
+    });
     if (unauthenticated_.size() > std::max(host_.config.clients_max / 4, allowed_min)) {
-        host_.dataplane.send_to_task(unauthenticated_.extract(unauthenticated_.begin()).key(),
-                                     command::Custom{ClientSession::CrowdOut{}});
+        const dataplane::TaskId id = unauthenticated_shares_.first_to_go();
+        unauthenticated_.erase(id);
+        unauthenticated_shares_.remove(id);
+        host_.dataplane.send_to_task(id, command::Custom{ClientSession::CrowdOut{}});
     }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ctrl/net/silence_watch.hh"
+#include "ctrl/net/source_shares.hh"
 #include "gateway/clients/tenants.hh"
 #include "gateway/session/client_session.hh"
 
@@ -25,6 +27,10 @@ public:
 
     void set_authority(Tenants::Authority authority) {
         tenants_.set_authority(std::move(authority));
+    }
+    /// Whether access rules would bind such a client. Any thread may ask, with its own config.
+    bool binds(const Principal& client, const Config& config) const {
+        return tenants_.rights_of(client, config).has_value();
     }
     const auto& access_refusals() const { return tenants_.refusals(); }
 
@@ -80,6 +86,7 @@ private:
         std::shared_ptr<const Principal> principal;
         int socket; // Its session's, which a stuck worker cannot close.
         Protocol protocol;
+        std::unique_ptr<ctrl::SilenceWatch> silence_watch;
         const ClientSession* session;
         std::vector<std::string> keys;                   // As in its Admission.
         std::shared_ptr<const dataplane::Rights> rights; // As its session was last told.
@@ -94,7 +101,8 @@ private:
     const Host& host_;
     Tenants tenants_;
     std::map<dataplane::TaskId, Client> clients_;
-    std::map<dataplane::TaskId, const ClientSession*> unauthenticated_; // Oldest first.
+    std::map<dataplane::TaskId, const ClientSession*> unauthenticated_;
+    ctrl::SourceShares unauthenticated_shares_;
     std::map<dataplane::TaskId, std::function<void(std::string_view)>> local_;
     std::string old_key_;
     Timer overlap_end_{host_.control};

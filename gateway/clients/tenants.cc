@@ -60,8 +60,7 @@ std::size_t Tenants::subscriptions_allowed(std::string_view tenant) const {
 // Rights that have not changed stay the same object, which is how Clients can tell.
 void Tenants::bind(Principal& principal) const {
     std::shared_ptr<const dataplane::Rights>& held = principal.access.rights;
-    if (std::optional<dataplane::Rights> rights =
-            authority_ ? authority_(principal) : std::nullopt) {
+    if (std::optional<dataplane::Rights> rights = rights_of(principal, host_.config)) {
         rights->refusals = refusals_;
         held = held && *held == *rights
                    ? held

@@ -57,9 +57,15 @@ class Tenants {
 public:
     explicit Tenants(const Host& host) : host_(host) {}
 
-    /// What a client may do. Nothing, if it may do all that its tenant may.
-    using Authority = std::function<std::optional<dataplane::Rights>(const Principal& client)>;
+    /// What a client may do. Nothing, if it may do all that its tenant may. It is set before
+    /// any thread runs, and any may call it.
+    using Authority = std::function<std::optional<dataplane::Rights>(const Principal& client,
+                                                                     const Config& config)>;
     void set_authority(Authority authority) { authority_ = std::move(authority); }
+    std::optional<dataplane::Rights> rights_of(const Principal& client,
+                                               const Config& config) const {
+        return authority_ ? authority_(client, config) : std::nullopt;
+    }
     const std::shared_ptr<dataplane::Rights::Refusals>& refusals() const { return refusals_; }
 
     struct Admission {

@@ -43,7 +43,8 @@ struct Config : ctrl::Config {
     std::uint16_t admin_port{};
     std::uint16_t client_port{};
     std::vector<std::string> admin_host_names;
-    std::string state_dir; ///< Empty: the usual runtime folder.
+    std::string admin_password; ///< Empty: nobody can log in.
+    std::string state_dir;      ///< Empty: the usual runtime folder.
 
     std::string cresco_service_key;
     std::chrono::milliseconds service_key_overlap{};
@@ -64,6 +65,7 @@ struct Config : ctrl::Config {
     std::size_t subscriber_stall_min_bytes{};
     unsigned topic_prefetch_limit{};
     unsigned clients_max{};
+    std::chrono::milliseconds client_timeout{};
     std::size_t client_ring_bytes{};
     unsigned subscriptions_max{};
 

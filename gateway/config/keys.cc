@@ -41,6 +41,7 @@ std::vector<Key> own_keys() {
         key("broker_port", &C::broker_port, "32010", number(0, 65535)),
         key("admin_port", &C::admin_port, "9464", number(0, 65535)),
         key("admin_host_names", &C::admin_host_names, "", host_names()),
+        live("admin_password", &C::admin_password, "", password()),
         key("client_port", &C::client_port, "0", number(0, 65535)),
         key("state_dir", &C::state_dir, "", line("a path")),
         live("log_level", &C::log_level, "info", log_level()),
@@ -102,6 +103,7 @@ std::vector<Key> own_keys() {
         live("subscriber_stall_min_bytes", &C::subscriber_stall_min_bytes, "1", bytes(1, gib)),
         live("topic_prefetch_limit", &C::topic_prefetch_limit, "", number(1, 1000000000)),
         live("clients_max", &C::clients_max, "1024", number(1, 65535)),
+        live("client_timeout_ms", &C::client_timeout, "60000", milliseconds(1000)),
         live("client_ring_bytes", &C::client_ring_bytes, "1 MiB", bytes(0, 64 * mib)),
         live("subscriptions_max", &C::subscriptions_max, "16384", number(1, 1048576)),
 

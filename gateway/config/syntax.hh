@@ -50,6 +50,12 @@ Syntax<std::string> line(std::string allowed);
 inline Syntax<std::string> text_line() {
     return line("text without control characters");
 }
+/// Too long to be guessed over a network.
+inline Syntax<std::string> password() {
+    return {"16 bytes or more, without control characters", [](std::string_view value) {
+                return value.size() >= 16 ? text_line().parse(value) : std::nullopt;
+            }};
+}
 Syntax<std::vector<std::string>> arguments();
 
 Syntax<std::string> ip_address();

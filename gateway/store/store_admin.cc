@@ -48,6 +48,27 @@ std::string_view kind_name_of(HolderKind kind) {
                                          : "stalled";
 }
 
+/// All but gateways become one holding for each kind and tenant.
+StoreAdmin::View without_names(const StoreAdmin::View& view) {
+    std::map<std::tuple<std::string_view, std::string, std::string>, StoreAdmin::Holding> sums;
+    for (const StoreAdmin::Holding& held : view.holdings) {
+        const std::string name = held.kind == kind_name_of(HolderKind::gateway) ? held.name : "";
+        StoreAdmin::Holding& sum = sums[{held.kind, name, held.tenant}];
+        sum = {.kind = held.kind,
+               .name = name,
+               .tenant = held.tenant,
+               .frames = sum.frames + held.frames,
+               .bytes = sum.bytes + held.bytes,
+               .age_s = std::max(sum.age_s, held.age_s),
+               .is_full = sum.is_full || held.is_full};
+    }
+    StoreAdmin::View nameless{view.totals};
+    for (auto& [key, sum] : sums) {
+        nameless.holdings.push_back(std::move(sum));
+    }
+    return nameless;
+}
+
 void add_metrics(Metrics& metrics, const StoreAdmin::View& view) {
     const storage::Summary& totals = view.totals;
     metrics.add("store_used_bytes", "What the store's segments take on the disk.", {},
@@ -219,7 +240,7 @@ Reporter StoreAdmin::report(const std::optional<std::string>& only_tenant,
                             const dataplane::Rights* rights) const {
     return [copy = view(only_tenant, rights)](Report& report) {
         report.status["store"] = json_of(copy);
-        add_metrics(report.metrics, copy);
+        add_metrics(report.metrics, report.is_public ? without_names(copy) : copy);
     };
 }
 

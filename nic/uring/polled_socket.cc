@@ -32,7 +32,7 @@ void PolledSocket::complete(int result, std::uint32_t flags) {
     if ((events & (POLLRDHUP | POLLHUP)) != 0 && !std::exchange(has_hung_up_, true)) {
         // A peer that has closed forgets the connection in a minute, and would answer a probe with
         // a reset while its last bytes still wait for a slow reader.
-        set_option(socket_.get(), SOL_SOCKET, SO_KEEPALIVE, 0);
+        set_option(socket_.get(), SOL_SOCKET, SO_KEEPALIVE, int{probes_after_hang_up_});
     }
     has_failed_ |= (events & POLLERR) != 0;
     if ((flags & IORING_CQE_F_MORE) == 0) {
@@ -44,6 +44,12 @@ void PolledSocket::complete(int result, std::uint32_t flags) {
         }
     }
     waker_->wake();
+}
+
+void PolledSocket::probe_after_hang_up(bool should_probe) {
+    if (std::exchange(probes_after_hang_up_, should_probe) != should_probe && has_hung_up_) {
+        set_option(socket_.get(), SOL_SOCKET, SO_KEEPALIVE, int{should_probe});
+    }
 }
 
 std::size_t PolledSocket::unread() {

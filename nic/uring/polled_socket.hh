@@ -34,6 +34,12 @@ public:
     /// What arrived before the failure can still be read.
     bool has_failed() const { return has_failed_; }
 
+    /// A peer that has closed its half gets no keep-alives, unless this says that none of its bytes
+    /// are still to be saved. They then find out whether it has gone altogether.
+    void probe_after_hang_up(bool should_probe);
+
+    int fd() const { return socket_.get(); }
+
     /// A close that is not clean is a reset.
     void close(bool is_clean);
     bool is_released() const { return !socket_; }
@@ -49,6 +55,7 @@ private:
     bool is_unread_stale_ = true;
     bool may_write_ = true;
     bool has_hung_up_ = false;
+    bool probes_after_hang_up_ = false;
     bool is_at_end_ = false;
     bool has_failed_ = false;
     bool is_watched_ = false;

@@ -31,7 +31,10 @@ std::string refusal_to_serve(const Principal& client, const AgentName& name) {
 void ControlClients::serve(const std::shared_ptr<Connection>& connection,
                            std::shared_ptr<const Principal> principal) {
     const dataplane::TaskId id = host_.dataplane.new_task_id();
-    clients_.emplace(id, Client{connection, std::move(principal)});
+    clients_.emplace(id, Client{.connection = connection,
+                                .principal = std::move(principal),
+                                .silence_watch = std::make_unique<ctrl::SilenceWatch>(
+                                    host_.control, connection->fd(), host_.config.client_timeout)});
     connection->attach(
         host_.control, wire::control_record_bytes_max,
         {nullptr,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ctrl/control_core.hh"
+#include "ctrl/net/silence_watch.hh"
 #include "gateway/clients/tenants.hh"
 #include "wire/call.hh"
 
@@ -41,6 +42,7 @@ private:
         std::optional<AgentName> agent;
         std::uint64_t token = 0; // That it attached with.
         unsigned unanswered = 0;
+        std::unique_ptr<ctrl::SilenceWatch> silence_watch;
 
         std::size_t unread_bytes() const { return connection ? connection->unsent_bytes() : 0; }
     };

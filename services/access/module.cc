@@ -9,8 +9,8 @@ namespace {
 class AccessModule final : public Module {
 public:
     explicit AccessModule(const Host& host) : refusals_(host.clients.access_refusals()) {
-        host.clients.set_authority([&host](const Principal& client) {
-            return rights_of(client, host.config, host.identity);
+        host.clients.set_authority([&host](const Principal& client, const Config& config) {
+            return rights_of(client, config, host.identity);
         });
     }
 
