@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/recent_set.hh"
 #include "ctrl/mesh/lost_origins.hh"
 #include "ctrl/mesh/router.hh"
 
@@ -86,6 +87,7 @@ private:
     std::multimap<std::string, RunId>
         by_name_; // The runs of a name are in the order in which we met them.
     std::deque<std::string> left_cleanly_; // And not back yet.
+    RecentSet ended_{1024};
     Time started_at_ = never;
     bool has_changed_ = false;
 };

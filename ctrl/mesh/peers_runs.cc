@@ -102,8 +102,8 @@ Peers::Peer& Peers::meet(RunId run, const Directory::Entry& entry, Time now) {
 // A route proves nothing, since old advertisements can make one to a run that is dead. But the runs
 // of a name do not overlap, so one that was alive after we met another is the later of the two.
 bool Peers::is_later(RunId run, const Peer& other) const {
-    return directory_.find(run)->advertised_at > other.met_at ||
-           peers_.at(run).alive_at >= other.met_at;
+    const Time met_at = std::max(other.met_at, started_at_); // It may be known from memory.
+    return directory_.find(run)->advertised_at > met_at || peers_.at(run).alive_at >= met_at;
 }
 
 void Peers::ping_namesakes(Time now) {
@@ -164,8 +164,14 @@ void Peers::forget_ended_runs() {
         if (advert != nullptr && advert->follows_crash()) {
             peers_.at(run).crash_topics.add_named(advert->earlier_topics());
         }
-        if (advert == nullptr || std::ranges::count(advert->clean_runs(), run) == 0) {
-            announce_loss(run, peers_.at(run));
+        // Old advertisements can bring a run back that has been told of, and done nothing since.
+        const Peer& peer = peers_.at(run);
+        const bool is_told =
+            !ended_.add(run) && !peer.alive_at && entry.advertised_at <= peer.met_at &&
+            std::ranges::none_of(*peer.traffic,
+                                 [](const auto& shard) { return shard.received.frames.get() > 0; });
+        if (!is_told && (advert == nullptr || std::ranges::count(advert->clean_runs(), run) == 0)) {
+            announce_loss(run, peer);
         }
         remove(run, false);
     }

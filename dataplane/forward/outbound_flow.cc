@@ -166,12 +166,16 @@ void OutboundFlow::queue(Batch batch, Batch essential, Losses loss, BatchInfo in
     wake();
 }
 
-void OutboundFlow::skip(const Losses& losses) {
+void OutboundFlow::skip_now(const Losses& losses) {
+    sender.skip(losses);
     if (losses.frames > 0) {
         unstored_end_ = sender.next_sequence() + 1; // The next bundle tells of them.
     }
+}
+
+void OutboundFlow::skip(const Losses& losses) {
     if (queue_.is_empty()) {
-        sender.skip(losses);
+        skip_now(losses);
     } else {
         queue_.skip(losses);
     }
@@ -201,7 +205,7 @@ void OutboundFlow::drain_queue() {
     shed_excess();
     while (!queue_.is_empty() && !is_full()) {
         const ShedQueue::Entry entry = queue_.pop();
-        sender.skip(entry.lost_before);
+        skip_now(entry.lost_before);
         if (entry.batch.buffer) {
             push_live(entry.batch, entry.info);
         }
@@ -254,7 +258,7 @@ OutboundFlow::SentList OutboundFlow::settle(const wire::AckFields& ack) {
 OutboundFlow::SentList OutboundFlow::recall(bool are_kept) {
     while (!queue_.is_empty()) {
         const ShedQueue::Entry entry = queue_.pop();
-        sender.skip(entry.lost_before);
+        skip_now(entry.lost_before);
         if (entry.batch.buffer) {
             push(entry.batch, entry.info);
         }

@@ -79,6 +79,7 @@ public:
 private:
     static bool holds(const SentList& list, const Flushing& flush);
     void begin_stream();
+    void skip_now(const Losses& losses);
     void run() override;
     bool is_full() const;
     void shed(std::size_t bytes_max);
