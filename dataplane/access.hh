@@ -37,6 +37,7 @@ private:
 struct Access {
     FixedString<tls::name_bytes_max> tenant{tls::default_tenant};
     TenantId tenant_id = 0;
+    std::uint64_t identity = 0; // A hash of who it is, which its other connections share.
     bool is_superuser = false;
     bool has_namespaces = false;
     std::shared_ptr<SubscriptionQuota> quota = std::make_shared<SubscriptionQuota>(SIZE_MAX);

@@ -129,6 +129,7 @@ struct NoteTemporaries {
         TenantId tenant;
         std::string name;
         bool is_there;
+        std::optional<std::uint64_t> maker; // As in Interest. Nothing, if there are several.
     };
 
     std::vector<Change> changes;

@@ -94,6 +94,7 @@ struct Subscribed {
     Purpose purpose = Purpose::plain;
     wire::Taking taking{};
     std::uint64_t made_at_ms = 0;
+    std::uint64_t maker = 0; // As in Interest.
 
     bool is_durable() const {
         return purpose == Purpose::durable || purpose == Purpose::jms_durable;

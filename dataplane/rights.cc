@@ -29,16 +29,20 @@ bool has_any(const auto& grants, TenantId tenant) {
 } // namespace
 
 // No rule can name a reply's destination or a file's topic, since both are made up for the
-// occasion. One learns the first from a request, and the second from the answer to a call.
+// occasion.
 bool Rights::may_publish(TenantId tenant, std::string_view name) const {
+    if (wire::is_file_topic(name)) {
+        return may_call(tenant, wire::receiver_of(name), "file.transfer", false);
+    }
     return wire::is_temporary(wire::kind_of(name)) ? has_any(subscribe, tenant)
-           : wire::is_file_topic(name)             ? has_any(call, tenant)
                                                    : is_granted(publish, tenant, name);
 }
 
 bool Rights::may_subscribe(TenantId tenant, std::string_view name) const {
+    if (wire::is_file_topic(name)) {
+        return tenant == own_tenant && may_serve(wire::receiver_of(name));
+    }
     return wire::is_temporary(wire::kind_of(name)) ? has_any(publish, tenant)
-           : wire::is_file_topic(name)             ? !serve.empty()
                                                    : is_granted(subscribe, tenant, name);
 }
 

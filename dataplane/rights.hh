@@ -39,13 +39,14 @@ struct Rights {
     std::vector<Names> subscribe;
     std::vector<Callee> call;
     std::vector<std::string> serve; // Node ids that it may take as an agent.
+    TenantId own_tenant = 0;
     std::shared_ptr<Refusals> refusals = std::make_shared<Refusals>(); // Several threads count.
 
     // Names are without their `T.<tenant>.`.
     bool may_publish(TenantId tenant, std::string_view name) const;
     /// True if all that the name can ever match is allowed.
     bool may_subscribe(TenantId tenant, std::string_view name) const;
-    /// For listings. They show no reply's destination and no file's topic, whose names are keys.
+    /// For listings. They show no reply's destination and no file's topic.
     bool may_see(TenantId tenant, std::string_view name) const;
     bool may_call(TenantId tenant, std::string_view node, std::string_view action,
                   bool is_gateway) const;

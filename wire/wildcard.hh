@@ -44,9 +44,14 @@ bool matches(std::string_view wildcard, std::string_view name);
 /// True if the first matches every name that the second does. Neither is a list or has a kind.
 bool covers(std::string_view wildcard, std::string_view narrower);
 
-/// One on which a receiver of files takes their parts.
+/// A receiver of files takes their parts on `trunkline.file.<number>.<its node id>`.
+inline constexpr std::string_view file_topic_prefix = "trunkline.file.";
 inline bool is_file_topic(std::string_view name) {
-    return name.starts_with("trunkline.file.") && !is_wildcard(name);
+    return name.starts_with(file_topic_prefix) && !is_wildcard(name);
+}
+inline std::string_view receiver_of(std::string_view file_topic) {
+    const std::size_t dot = file_topic.find('.', file_topic_prefix.size());
+    return dot != file_topic.npos ? file_topic.substr(dot + 1) : "";
 }
 
 /// A loss is recorded by hashes of its topic and of the first two segments of that. A wildcard

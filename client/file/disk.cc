@@ -292,6 +292,11 @@ void Folder::require_free_name(const std::string& name) const {
         return;
     }
     struct stat found{};
+    // The unfinished file lies in the top folder, and is renamed.
+    if (struct stat top{}; ::fstat(fd_.get(), &top) == 0 && ::fstat(parent.get(), &found) == 0 &&
+                           found.st_dev != top.st_dev) {
+        throw std::runtime_error("at the receiver, its folder is on another file system");
+    }
     if (::fstatat(parent.get(), last_name_in(name).c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0) {
         require_success(errno == ENOENT, cannot_write);
     } else if (S_ISDIR(found.st_mode)) {

@@ -2,6 +2,7 @@
 #include "client/file/disk.hh"
 #include "client/file/receiver.hh"
 #include "client/transport/waiter.hh"
+#include "wire/wildcard.hh"
 
 namespace trunkline::client {
 
@@ -13,15 +14,22 @@ public:
           name_default_(gateway.address.empty() ? file::receiver_name_default : ""),
           client_(gateway),
           folder_(folder, options_.overwrite ? IfPresent::replace : IfPresent::fail),
-          receiver_(folder_, topic_, options_.window_bytes,
+          receiver_(folder_, "", options_.window_bytes,
                     [this](const FileResult& result) { report(result); }) {}
 
     std::string attach(std::string_view name) {
-        // A second subscription, after a name was refused, would deliver each part twice.
+        std::string node = client_.attach(name.empty() ? name_default_ : name);
+        // A second subscription would deliver each part twice.
         if (!subscription_) {
-            subscription_ = client_.subscribe(topic_).id;
+            // The number makes parts that were meant for an earlier receiver go nowhere. Access
+            // rules go by the node id.
+            std::string topic =
+                std::string(wire::file_topic_prefix) + std::to_string(random_u64()) + "." + node;
+            std::ranges::replace_if(topic, [](char c) { return c == '*' || c == '>'; }, '_');
+            subscription_ = client_.subscribe(topic).id;
+            receiver_.set_topic(std::move(topic));
         }
-        return client_.attach(name.empty() ? name_default_ : name);
+        return node;
     }
 
     void run() {
@@ -100,8 +108,6 @@ private:
     std::string_view name_default_;
     Client client_;
     file::Folder folder_;
-    /// Unique, so that parts meant for an earlier receiver go nowhere.
-    std::string topic_ = "trunkline.file." + std::to_string(random_u64());
     std::optional<SubscriptionId> subscription_;
     file::Receiver receiver_;
     std::uint64_t ended_ = 0;

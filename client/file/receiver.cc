@@ -1,5 +1,7 @@
 #include "client/file/receiver.hh"
 
+#include "base/os/random.hh"
+
 #include <algorithm>
 #include <utility>
 
@@ -7,6 +9,11 @@ namespace trunkline::client::file {
 namespace {
 
 constexpr std::size_t finished_max = 1024;
+
+/// Senders share a topic, so one must not be able to guess another's. JSON keeps 53 bits exactly.
+std::uint64_t new_stream() {
+    return (random_u64() >> 11U) | 1U;
+}
 
 } // namespace
 
@@ -63,7 +70,7 @@ std::optional<Status> Receiver::admit(const Request& request, const std::string&
         return Status{.reason = "the receiver is busy with other files"};
     }
     transfers_.push_back(
-        {request.transfer, caller, IncomingFile(offer, store_), ++last_stream_, now});
+        {request.transfer, caller, IncomingFile(offer, store_), new_stream(), now});
     return std::nullopt;
 }
 
@@ -77,7 +84,7 @@ void Receiver::on_part(const Part& part, Time now) {
         part.data.size() + part.hole_bytes <= transfer->promised_bytes()) {
         transfer->file.append(part);
     } else {
-        transfer->stream = ++last_stream_; // Parts were lost. The sender goes back to the first.
+        transfer->stream = new_stream(); // Parts were lost. The sender goes back to the first.
     }
 }
 

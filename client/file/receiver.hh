@@ -22,6 +22,9 @@ public:
     /// Senders together may have `window_bytes` on their way that are not yet written.
     Receiver(Store& store, std::string topic, std::uint64_t window_bytes, Report report);
 
+    /// Before the first request.
+    void set_topic(std::string topic) { topic_ = std::move(topic); }
+
     void on_request(const Request& request, const std::string& caller, Reply reply, Time now);
     void on_part(const Part& part, Time now);
 
@@ -65,7 +68,6 @@ private:
     /// The last answers of recent transfers, for a sender that asks again because the answer was
     /// lost.
     std::deque<std::pair<std::uint64_t, Status>> finished_;
-    std::uint64_t last_stream_ = 0;
     Time expected_at_ = never;
 };
 

@@ -59,7 +59,9 @@ std::optional<dataplane::Interest> parse(const proto::Interest& interest) {
                                     static_cast<std::int8_t>(taker.priority())},
                                    {taker.worker(), taker.number()},
                                    taker.since_ms()})
-                             : std::nullopt};
+                             : std::nullopt,
+        wire::Scope::gateway,
+        interest.maker()};
 }
 
 void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
@@ -76,6 +78,7 @@ void encode(const dataplane::Interest& interest, proto::Interest& encoded) {
     encoded.set_is_durable(interest.claim == dataplane::Claim::durable);
     encoded.set_selector(interest.selector);
     encoded.set_pattern(interest.pattern);
+    encoded.set_maker(interest.maker);
     if (interest.taker) {
         const auto& [taking, id, since_ms] = *interest.taker;
         proto::Interest::Taker& taker = *encoded.mutable_taker();

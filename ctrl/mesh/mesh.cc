@@ -103,6 +103,7 @@ void Mesh::on_subscribed(unsigned worker, const dataplane::notice::Subscribed& s
         drops ? dataplane::Claim::drop : dataplane::Claim::wait,
         std::string(selector),
         std::string(filter.substr(selector.size(), subscribed.pattern_bytes))};
+    interest.maker = subscribed.maker;
     std::optional<dataplane::Interest> in_retained;
     if (subscribed.taking.role != wire::Taking::Role::none) {
         const bool is_retroactive = subscribed.taking.role == wire::Taking::Role::retroactive;

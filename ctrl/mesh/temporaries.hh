@@ -15,11 +15,17 @@ public:
             return;
         }
         const auto entry = interests_.try_emplace({interest.tenant, interest.topic}).first;
-        entry->second += more;
-        if (entry->second == std::max(more, 0)) {
-            changes_.push_back({interest.tenant, interest.topic, more > 0});
+        Makers& makers = entry->second;
+        const int count = makers[interest.maker] += more;
+        if (count == 0) {
+            makers.erase(interest.maker);
         }
-        if (entry->second == 0) {
+        if (count == std::max(more, 0)) {
+            changes_.push_back(
+                {interest.tenant, interest.topic, !makers.empty(),
+                 makers.size() == 1 ? std::optional(makers.begin()->first) : std::nullopt});
+        }
+        if (makers.empty()) {
             interests_.erase(entry);
         }
     }
@@ -28,7 +34,9 @@ public:
     dataplane::command::NoteTemporaries take_changes() { return {std::exchange(changes_, {})}; }
 
 private:
-    std::map<std::pair<dataplane::TenantId, std::string>, int> interests_;
+    using Makers = std::map<std::uint64_t, int>; // With how many interests each has.
+
+    std::map<std::pair<dataplane::TenantId, std::string>, Makers> interests_;
     std::vector<dataplane::command::NoteTemporaries::Change> changes_;
 };
 

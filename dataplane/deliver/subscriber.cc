@@ -103,7 +103,7 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
     const notice::Purpose purpose =
         name.empty() && !keeps_temporary ? notice::Purpose::plain : if_named;
     const bool counts = purpose < notice::Purpose::removal;
-    if (access_.rights && counts && !may_subscribe(tenant, topic)) {
+    if (counts && !may_subscribe(tenant, topic)) {
         access_.refusal = access_.rights->refuse(Rights::Operation::subscribe, terms.topic);
         return access_.refusal.view();
     }
@@ -150,33 +150,34 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
                         terms.pattern.size(),
                         purpose,
                         terms.taking,
-                        terms.taking.role != wire::Taking::Role::none ? wall_clock_ms() : 0},
+                        terms.taking.role != wire::Taking::Role::none ? wall_clock_ms() : 0,
+                        wire::is_temporary(wire::kind_of(topic)) ? access_.identity : 0},
                        charge, digest_for(terms, topic, shard, when_behind));
     return {};
 }
 
 // Whoever gets a request learns where its reply goes, and must not read the other replies there.
 bool Subscriber::may_subscribe(TenantId tenant, std::string_view name) const {
-    const auto& all = subscriptions_.by_key_;
-    const bool is_anothers =
-        wire::is_temporary(wire::kind_of(name)) &&
-        subscriptions_.context_.temporaries.state_of(tenant, name) == Temporaries::State::there &&
-        std::none_of(all.lower_bound({id_, 0}), all.upper_bound({id_, UINT32_MAX}),
-                     [name](const auto& own) { return own.second.terms.topic.view() == name; });
-    return !is_anothers && access_.rights->may_subscribe(tenant, name);
+    return !access_.rights ||
+           (access_.rights->may_subscribe(tenant, name) &&
+            !subscriptions_.context_.temporaries.is_anothers(tenant, name, access_.identity));
+}
+
+void Subscriber::review_right_to(Subscription& subscription) {
+    const notice::Subscribed& terms = subscription.terms;
+    if (terms.purpose < notice::Purpose::removal &&
+        !may_subscribe(terms.tenant, terms.topic.view())) {
+        subscription.refuse(
+            access_.rights->refuse(Rights::Operation::subscribe, terms.topic.view()).view());
+    }
 }
 
 void Subscriber::set_rights(const std::shared_ptr<const Rights>& rights) {
     access_.rights = rights;
     auto& all = subscriptions_.by_key_;
-    for (auto next = all.lower_bound({id_, 0});
-         rights && next != all.end() && next->first.client == id_; ++next) {
-        const notice::Subscribed& terms = next->second.terms;
-        if (terms.purpose < notice::Purpose::removal &&
-            !rights->may_subscribe(terms.tenant, terms.topic.view())) {
-            next->second.refuse(
-                rights->refuse(Rights::Operation::subscribe, terms.topic.view()).view());
-        }
+    for (auto next = all.lower_bound({id_, 0}); next != all.end() && next->first.client == id_;
+         ++next) {
+        review_right_to(next->second);
     }
 }
 

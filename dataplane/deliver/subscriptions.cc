@@ -127,6 +127,18 @@ void Subscriptions::refuse(std::uint32_t number, std::string_view reason) {
     }
 }
 
+void Subscriptions::review_temporaries(const command::NoteTemporaries& changes) {
+    if (std::ranges::none_of(changes.changes,
+                             [](const auto& one) { return one.is_there && !one.maker; })) {
+        return;
+    }
+    for (auto& [key, subscription] : by_key_) {
+        if (subscription.terms.maker != 0) {
+            subscription.subscriber.review_right_to(subscription);
+        }
+    }
+}
+
 void Subscriptions::list_backlogs(std::vector<Backlog>& backlogs) const {
     for (const auto& [key, subscription] : by_key_) {
         if (subscription.behind_bytes() > 0 && backlogs.size() < backlogs.capacity()) {

@@ -38,6 +38,8 @@ public:
     void attach(const command::Attach& attach);
     /// Lets `subscribe` return. `unconfirmed` lists the gateways that did not answer.
     void confirm(std::uint32_t number, std::string_view unconfirmed);
+    /// Where access rules bind a client, it does not keep a temporary destination that another has.
+    void review_temporaries(const command::NoteTemporaries& changes);
     void refuse(std::uint32_t number, std::string_view reason);
 
     void announce(const command::Announce& announce);

@@ -67,6 +67,7 @@ struct Interest {
     std::optional<Taker> taker{}; // Then no frames are forwarded for it.
     /// Of the topics that another gateway's wildcard can have from here.
     wire::Scope scope_min = wire::Scope::gateway;
+    std::uint64_t maker = 0; // Of a temporary destination: its client's Access::identity.
 
     bool has_filter() const { return !selector.empty() || !pattern.empty(); }
     /// As a client names it.

@@ -12,14 +12,14 @@ void Temporaries::erase(Place place) {
 void Temporaries::apply(const command::NoteTemporaries& changes) {
     constexpr std::size_t gone_max = 16384;
     std::optional<TenantId> woken;
-    for (const auto& [tenant, name, is_there] : changes.changes) {
+    for (const auto& [tenant, name, is_there, maker] : changes.changes) {
         if (const auto known = by_name_.find({tenant, name}); known != by_name_.end()) {
             erase({tenant, known->second});
         }
         const Place place{tenant, ++last_serial_};
-        const Entry& entry =
-            log_.emplace(place, Entry{std::pmr::string(name, log_.get_allocator()), is_there})
-                .first->second;
+        const Entry& entry = log_.emplace(place, Entry{std::pmr::string(name, log_.get_allocator()),
+                                                       is_there, maker})
+                                 .first->second;
         by_name_.emplace(std::pair(tenant, std::string_view(entry.name)), place.second);
         if (!is_there) {
             gone_.push_back(place);
@@ -36,6 +36,11 @@ void Temporaries::apply(const command::NoteTemporaries& changes) {
             }
         }
     }
+}
+
+bool Temporaries::is_anothers(TenantId tenant, std::string_view name, std::uint64_t maker) const {
+    return state_of(tenant, name) == State::there &&
+           log_.at({tenant, by_name_.at({tenant, name})}).maker != maker;
 }
 
 Temporaries::State Temporaries::state_of(TenantId tenant, std::string_view name) const {

@@ -39,6 +39,8 @@ public:
 
     void apply(const command::NoteTemporaries& changes);
     State state_of(TenantId tenant, std::string_view name) const;
+    /// True if it is there, and somebody other than that maker has an interest in it.
+    bool is_anothers(TenantId tenant, std::string_view name, std::uint64_t maker) const;
     std::uint64_t last_serial() const { return last_serial_; }
     /// A name is in the log once, at its last change.
     std::optional<Change> after(TenantId tenant, std::uint64_t serial) const;
@@ -50,6 +52,7 @@ private:
     struct Entry {
         std::pmr::string name;
         bool is_there;
+        std::optional<std::uint64_t> maker;
     };
 
     void erase(Place place);

@@ -47,7 +47,10 @@ void Pipeline::execute(Command& command) {
                    [&](ResumeQueue& resume) { resume_queue(resume); },
                    [&](ClearQueue& clear) { queues_.clear(clear); },
                    [&](ListQueues& list) { queues_.list(list.queues); },
-                   [&](NoteTemporaries& changes) { context_.temporaries.apply(changes); },
+                   [&](NoteTemporaries& changes) {
+                       context_.temporaries.apply(changes);
+                       subscriptions_.review_temporaries(changes);
+                   },
                    [&](Announce& announce) {
                        subscriptions_.announce(announce);
                        DurableInbox::announce(context_, announce);

@@ -179,9 +179,11 @@ Status StatusCollector::status_with(const Backlogs& backlogs, const Sight& sight
             subscription_of({key, behind[key].bytes, behind[key].is_slowing}));
     }
     status.reporters.push_back(host_.store.report(only_tenant, sight.rights.get()));
-    // Feeds, tunnels and the file are an operator's, so one whom rules bind sees them as a
-    // stranger.
-    const std::optional<std::string> viewer = sight.rights ? "" : only_tenant;
+    // Feeds, tunnels and the file are an operator's. Others whom rules bind see them as strangers.
+    const bool is_operator =
+        !sight.rights || sight.rights->may_call(sight.rights->own_tenant, host_.identity.node(),
+                                                "listtunnels", true);
+    const std::optional<std::string> viewer = is_operator ? only_tenant : "";
     status.reporters.push_back(host_.reloader.report(viewer));
     for (const auto& module : host_.modules) {
         if (Reporter reporter = module->report(viewer)) {

@@ -113,6 +113,10 @@ Tenants::Admission Tenants::admit(const ClientIdentity& client, wire::Connection
 
     Principal principal{client.address,    client.certificate, access_within(tenant, config),
                         client.cert_chain, client.uid,         client.origin};
+    principal.access.identity =
+        hash_of(client.certificate ? client.certificate->node()
+                : client.uid       ? host_.identity.node() + "/" + std::to_string(*client.uid)
+                                   : "");
     principal.access.is_superuser = config.is_superuser(tenant);
     principal.access.quota = subscription_quota(tenant);
     if (client.certificate) {

@@ -135,7 +135,7 @@ std::optional<std::string> parse_node(std::string_view item, TenantId /*own*/,
 std::optional<Rights> rights_of(const Principal& client, const Config& config,
                                 const tls::Identity& gateway) {
     const TenantId own = client.access.tenant_id;
-    Rights rights;
+    Rights rights{.own_tenant = own};
     bool has_rules = false;
     bool is_named = false;
     bool is_user_named = false;

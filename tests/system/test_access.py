@@ -313,15 +313,6 @@ def test_request_and_reply_need_no_rule_for_the_temporary_destination(world, jms
     stomp.must("SEND", {"destination": "/queue/service", "reply-to": "/temp-queue/mine"}, b"?")
     reply_to = server.read().headers["reply-to"].replace("\\c", ":")
     assert REFUSED in error_of(flags_of(gateway, "asker"), "pub", reply_to, "--reply")
-    with native.over_tls(gateway, world.credentials("east", "asker")) as thief:
-        name = b"\2" + reply_to.split("/")[2].encode()
-        own = thief.request(native.SUBSCRIBE, 1, native.terms(name))
-        assert own[0] == native.DONE, "a topic of that name is nobody's"
-        with native.over_tls(gateway, world.credentials("east", "asker")) as second:
-            wait_for(
-                lambda: REFUSED.encode() in second.request(native.SUBSCRIBE, 1, native.terms(name))[2],
-                "the refusal",
-            )
     server.write(frame("SEND", {"destination": reply_to.replace(":", "\\c")}, b"!"))
     assert stomp.read().body == b"!"
     java = jms.connect(jms_url(gateway))
@@ -330,6 +321,23 @@ def test_request_and_reply_need_no_rule_for_the_temporary_destination(world, jms
     name = temporary.removeprefix("temp-queue://").replace(":", "\\c")
     server.must("SEND", {"destination": f"/remote-temp-queue/{name}"}, b"to Java")
     assert replies.bodies(1) == ["to Java"]
+
+
+def test_a_temporary_destination_is_its_makers_alone(world):
+    gateway = ruled_gateway(world, rule("askers", agents="*", publish="service"))
+    west = world.gateway("west", regional_peers=gateway.address)
+    wait_until_linked(west, gateway)
+    maker, again, thief = (
+        native.over_tls(gateway, world.credentials("east", name)) for name in ("a", "a", "thief")
+    )
+    maker.subscribe(b"\2replies")
+    again.subscribe(b"\2replies")  # As after a reconnection.
+    kind, _, reason = thief.request(native.SUBSCRIBE, 1, native.terms(b"\2replies"))
+    assert kind == native.ERROR and REFUSED in reason.decode()
+    thief.subscribe(b"\2guessed", 2)
+    with native.Client(west).subscribe(b"\2guessed"):
+        kind, number, reason = thief.read_record()
+    assert (kind, number) == (native.ERROR, 2) and REFUSED in reason.decode()
 
 
 def test_a_durable_subscription_is_safe_from_those_who_may_not_read_its_topic(world):
@@ -361,9 +369,9 @@ def test_calls_files_and_tunnels_need_their_rights(world):
     assert f"{REFUSED} call west_db:drop" in error_of(sensor, "rpc", "west_db", "drop")
     assert REFUSED in error_of(sensor, "ping", "west_db", "--count", 1)
     assert error_of(sensor, "ping", "west_gw", "--count", 1) is None
-    for words in ("tunnel", "list"), ("query", "list"), ("store", "list"), ("forget", "x_y"):
+    for words in ("tunnel", "remove", "t"), ("query", "list"), ("store", "list"), ("forget", "x_y"):
         assert REFUSED in error_of(sensor, *words), "a * takes in no gateway"
-    assert error_of(ops, "tunnel", "list") is None
+    assert error_of(ops, "rpc", "east_gw", "listtunnels", "{}") is None
 
     inbox, sent = world.dir / "inbox", world.dir / "readings"
     sent.write_bytes(os.urandom(600_000))
@@ -371,6 +379,9 @@ def test_calls_files_and_tunnels_need_their_rights(world):
     assert REFUSED in error_of(ops, "file", "send", sent, "--to", "east")
     assert error_of(sensor, "file", "send", sent, "--to", "east") is None
     assert (inbox / "readings").read_bytes() == sent.read_bytes()
+    (parts,) = (one["topic"] for one in gateway.status()["subscriptions"])
+    assert REFUSED in error_of(sensor, "sub", parts), "a sender cannot read others' files"
+    assert REFUSED in error_of(ops, "pub", parts)
 
 
 def test_a_query_reads_and_publishes_only_what_its_maker_may(world):
