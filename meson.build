@@ -39,11 +39,19 @@ root = include_directories('.')
 threads = dependency('threads')
 json = dependency('nlohmann_json', include_type: 'system')
 
+for_wheel = get_option('wheel')
+
 subdir('base')
 subdir('wire')
-subdir('routing')
 subdir('cipher')
 subdir('tls')
+subdir('client')
+subdir('python/trunkline')
+if for_wheel
+  subdir_done()
+endif
+
+subdir('routing')
 subdir('nic')
 subdir('store')
 subdir('dataplane')
@@ -62,7 +70,6 @@ foreach line : fs.read('cli/modules.txt').split('\n')
   endif
 endforeach
 
-subdir('client')
 subdir('cli')
 subdir('perf')
 
@@ -78,6 +85,7 @@ trunklined = executable('trunklined', 'cli/trunklined.cc', link_whole: fast_path
 trunkline = executable('trunkline', link_whole: cli_lib, dependencies: client_static, install: true)
 trunkline_perf = executable('trunkline-perf', link_whole: [fast_path, perf_lib, perf_cli_lib], dependencies: client_static, install: true)
 alias_target('programs', trunklined, trunkline, trunkline_perf)
+alias_target('libraries', client_lib, python_package)
 
 subdir('cli/manual')
 subdir('tests')

@@ -26,6 +26,9 @@ perf_cli_lib = static_library(
   override_options: ['optimization=0'],
 )
 
+# What `./dev bench python` compares with.
+executable('client-load', 'scenarios/client_load.cc', dependencies: client, build_by_default: false)
+
 # Only `./dev bench` asks for this, once it has installed Zenoh.
 zenoh_dir = meson.project_build_root() / 'tools/zenoh'
 executable(

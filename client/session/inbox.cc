@@ -182,8 +182,8 @@ std::optional<Event> Inbox::pop() {
                 return std::move(*gap);
             }
             remove(item.id);
-            has_browsed_ = std::holds_alternative<std::monostate>(item.content);
-            if (has_browsed_) {
+            if (std::holds_alternative<std::monostate>(item.content)) {
+                browsed_ = item.id;
                 return std::nullopt;
             }
             throw std::get<Error>(item.content);

@@ -58,8 +58,11 @@ public:
 
     /// Releases the last message and gives the next event. Throws for a subscription that ended.
     std::optional<Event> pop();
-    /// True once after pop() has given nothing for the end of a browser.
-    bool take_browsed() { return std::exchange(has_browsed_, false); }
+    /// Keeps the last message where it is.
+    const std::shared_ptr<const std::byte[]>& message_memory() const { return current_.memory; }
+    /// The browser at whose end pop() has given nothing, or 0.
+    std::uint32_t browsed() const { return browsed_; }
+    std::uint32_t take_browsed() { return std::exchange(browsed_, 0); }
 
 private:
     struct Item {
@@ -81,7 +84,7 @@ private:
     std::size_t bytes_ = 0;
     std::size_t bytes_max_;
     std::uint32_t connections_lost_ = 0;
-    bool has_browsed_ = false;
+    std::uint32_t browsed_ = 0;
 };
 
 } // namespace trunkline::client

@@ -1,7 +1,6 @@
 #include "client/session/session.hh"
 
 #include "base/os/random.hh"
-#include "base/text/words.hh"
 #include "wire/wildcard.hh"
 
 #include <poll.h>
@@ -19,11 +18,18 @@ constexpr Timeout backoff_max{1000};
 /// Polling for calls costs a system call, so it is not done for every queued frame.
 constexpr Duration call_poll_interval = std::chrono::microseconds(200);
 
+std::string loss_of_connection(const std::string& reason) {
+    return "lost the connection to the gateway (" + reason + ")";
+}
+
 } // namespace
 
-Session::Session(const Options& options, wire::ConnectionRole role, std::shared_ptr<Waiter> waiter)
-    : diallers_(Dialler::all_in(options)), options_(options), role_(role),
-      waiter_(std::move(waiter)), inbox_(options.receive_queue_bytes) {
+Session::Session(const Options& options, wire::ConnectionRole role, Session* owner)
+    : owner_(owner != nullptr ? *owner : *this), diallers_(Dialler::all_in(options)),
+      options_(options), role_(role),
+      waiter_(owner != nullptr ? owner->waiter_
+                               : std::make_shared<Waiter>(options.should_interrupt)),
+      inbox_(options.receive_queue_bytes) {
     connect();
 }
 
@@ -50,8 +56,25 @@ void Session::open(const Dialler& dialler, Time deadline) {
     }
 }
 
+/// Connecting is the one thing that cannot be done a little at a time.
+void Session::attempt(std::function<void()> connecting) {
+    if (options_.manual_reconnect) {
+        owner_.deferred_attempt_ = std::move(connecting);
+        throw Error(ErrorCode::must_reconnect, "a connection to the gateway has to be made first");
+    }
+    connecting();
+}
+
+void Session::make_deferred_attempt() {
+    if (const std::function<void()> connecting = std::exchange(deferred_attempt_, {})) {
+        connecting();
+    }
+}
+
 void Session::connect(Time deadline) {
     open_any(deadline);
+    ++changes_;
+    is_read_out_ = false;
     frames_before_connection_ = frames_published_;
     ++connections_;
     received_at_ = coarse_clock();
@@ -75,18 +98,20 @@ void Session::connect(Time deadline) {
 
 /// Makes one attempt, if one is due by the deadline.
 void Session::reconnect(Time deadline) {
-    const std::string lost = "lost the connection to the gateway (" + loss_reason_ + ")";
     if (options_.reconnect_timeout <= Timeout::zero()) {
-        throw Error(ErrorCode::unreachable, lost);
+        throw Error(ErrorCode::unreachable, loss_of_connection(loss_reason_));
     }
     if (!give_up_at_) {
         give_up_at_ = deadline_in(options_.reconnect_timeout);
     }
     const Time due = std::min(next_attempt_at_, *give_up_at_);
     waiter_->sleep_until(std::min(due, deadline));
-    if (Clock::now() < due) {
-        return;
+    if (Clock::now() >= due) {
+        attempt([this] { reconnect_now(); });
     }
+}
+
+void Session::reconnect_now() {
     // The jitter keeps a restarted gateway's clients from all coming back at once.
     next_attempt_at_ = deadline_in(backoff_ - backoff_ * (random_u64() % 50) / 100);
     backoff_ = std::min(2 * backoff_, backoff_max);
@@ -98,13 +123,29 @@ void Session::reconnect(Time deadline) {
         }
         if (error.code() != ErrorCode::unreachable || Clock::now() >= *give_up_at_) {
             give_up_at_.reset();
-            throw Error(error.code(), lost + " and " + error.what());
+            throw Error(error.code(), loss_of_connection(loss_reason_) + " and " + error.what());
         }
     }
 }
 
+/// False unless there is one by the deadline, to a gateway that is not stopping.
+bool Session::await_connection(Time deadline) {
+    await_farewell(deadline);
+    while (!connection_) {
+        reconnect(deadline);
+        if (Clock::now() >= deadline) {
+            break;
+        }
+    }
+    return connection_ && leaving_ == Leaving::no;
+}
+
 void Session::lose_connection(std::string_view reason) {
     loss_reason_ = reason;
+    if (owner_.poller_) {
+        owner_.poller_->watch(slot(), connection_->fd(), 0);
+    }
+    ++changes_;
     connection_.reset();
     leaving_ = Leaving::no;
     inbox_.note_connection_lost(loss_reason_);
@@ -137,9 +178,9 @@ void Session::settle(const Message& message, bool with_earlier, wire::Outcome ou
     }
 }
 
-Subscription Session::subscribe(Inbox::Entry asked) {
-    const std::string topic = asked.topic;
-    const SubscribeOptions options = asked.options;
+std::pair<std::uint32_t, Exchange> Session::subscribe(Inbox::Entry asked) {
+    const std::string& topic = asked.topic;
+    const SubscribeOptions& options = asked.options;
     check_name(topic, gateway_.shards, wire::wildcard_error(topic));
     if (options.adverts && !topic.ends_with(wire::global_topic)) {
         throw std::invalid_argument("advertisements come on global.event alone");
@@ -152,30 +193,27 @@ Subscription Session::subscribe(Inbox::Entry asked) {
     const Time deadline = deadline_in(options.timeout);
     const std::uint32_t id = new_id();
     const Inbox::Entry& entry = inbox_.add(id, std::move(asked));
-    try {
-        if (connection_) {
-            request_subscription(id, entry);
-        }
-        do {
-            step_towards_answer(deadline, "subscribe");
-        } while (!entry.answer && Clock::now() < deadline);
-        if (!entry.answer) {
-            throw Error(ErrorCode::timed_out,
-                        "the gateway did not confirm the subscription in time");
-        }
-    } catch (const Error&) {
-        unsubscribe(id);
-        throw;
+    if (connection_) {
+        request_subscription(id, entry);
     }
-    if (const auto* unconfirmed = std::get_if<std::string>(&*entry.answer)) {
-        const auto nodes = text::split(*unconfirmed, ",");
-        return {SubscriptionId{id},
-                {unconfirmed->empty() ? nodes.end() : nodes.begin(), nodes.end()},
-                {static_cast<Kind>(wire::kind_of(topic)), std::string(wire::bare(topic))}};
-    }
-    const Error refusal = std::get<Error>(*entry.answer);
-    inbox_.remove(id);
-    throw Error(refusal);
+    const auto check = [this, id]() -> std::optional<std::string> {
+        const auto found = inbox_.entries().find(id);
+        if (found == inbox_.entries().end()) {
+            return ""; // It has begun and ended since the last check, as a short browse can.
+        }
+        if (!found->second.answer) {
+            return std::nullopt;
+        }
+        if (const auto* unconfirmed = std::get_if<std::string>(&*found->second.answer)) {
+            return *unconfirmed;
+        }
+        const Error refusal = std::get<Error>(*found->second.answer);
+        inbox_.remove(id);
+        throw Error(refusal);
+    };
+    return {id,
+            {this, deadline, "subscribe", "the gateway did not confirm the subscription in time",
+             check, [this, id] { unsubscribe(id); }}};
 }
 
 void Session::request_subscription(std::uint32_t id, const Inbox::Entry& entry) {
@@ -223,31 +261,49 @@ std::optional<Event> Session::next_event() {
 
 std::optional<Event> Session::receive(Timeout timeout) {
     try {
-        show_progress();
-        if (std::optional<Event> queued = next_event(); queued || inbox_.take_browsed()) {
-            return queued;
-        }
-        const Time deadline = deadline_in(timeout);
-        do {
-            if (!control_ || !control_->agent_) {
-                step(deadline);
-            } else if (control_->connection_) {
-                step(std::min(deadline, control_->inbox_.is_empty() ? never : Time{}),
-                     control_->connection_->fd());
-            } else {
-                step(std::min(deadline, control_->next_attempt_at_));
-            }
-            next_call_poll_ = {};
-            if (std::optional<Event> event = next_event(); event || inbox_.take_browsed()) {
-                return event;
-            }
-        } while (Clock::now() < deadline);
+        std::optional<Event> event = await_event(timeout);
+        inbox_.take_browsed();
+        return event;
     } catch (const Error& error) {
         if (error.code() != ErrorCode::interrupted) {
             throw;
         }
     }
     return std::nullopt;
+}
+
+std::optional<Event> Session::await_event(Timeout timeout) {
+    wants_events_ = true;
+    show_progress();
+    if (std::optional<Event> queued = next_event(); queued || inbox_.browsed() != 0) {
+        return queued;
+    }
+    const Time deadline = deadline_in(timeout);
+    do {
+        if (!control_ || !control_->agent_) {
+            step(deadline);
+        } else if (control_->connection_) {
+            step(std::min(deadline, control_->inbox_.is_empty() ? never : Time{}),
+                 control_->connection_->fd());
+        } else {
+            step(std::min(deadline, control_->next_attempt_at_));
+        }
+        next_call_poll_ = {};
+        if (std::optional<Event> event = next_event(); event || inbox_.browsed() != 0) {
+            return event;
+        }
+    } while (Clock::now() < deadline);
+    watch();
+    return std::nullopt;
+}
+
+// `leave` is answered here, because it can be read while a frame is half written.
+void Session::send_pending() {
+    if (leaving_ == Leaving::asked) {
+        leaving_ = Leaving::agreed;
+        connection_->request(RecordKind::leave, new_id());
+    }
+    connection_->send();
 }
 
 /// Sends, and then reads or waits once. The wait also ends if `also_fd` is readable.
@@ -257,12 +313,7 @@ void Session::step(Time deadline, int also_fd) {
         reconnect(deadline);
         return;
     }
-    // `leave` is answered here, because it can be read while a frame is half written.
-    if (leaving_ == Leaving::asked) {
-        leaving_ = Leaving::agreed;
-        connection_->request(RecordKind::leave, new_id());
-    }
-    connection_->send();
+    send_pending();
     if (!take_input() && connection_->wait(POLLIN, deadline, also_fd)) {
         take_input();
     }
@@ -279,16 +330,19 @@ void Session::step_towards_answer(Time deadline, std::string_view request) {
     step(deadline);
 }
 
+// A connection that has closed or is closing is read even if the inbox is full: little is left in
+// it, and the reason for the close comes last.
+bool Session::may_read() const {
+    return !inbox_.is_full() || leaving_ != Leaving::no || !connection_->end_reason().empty();
+}
+
 /// Reads once if there is room. False if nothing changed, so that the caller should wait.
 bool Session::take_input() {
     if (take_stall_reason()) {
         return true;
     }
-    // A connection that has closed or is closing is read even if the inbox is full: little is left
-    // in it, and the reason for the close comes last.
-    const bool may_read =
-        !inbox_.is_full() || leaving_ != Leaving::no || !connection_->end_reason().empty();
-    bool has_changed = may_read && connection_->read();
+    const bool reads = may_read();
+    bool has_changed = reads && connection_->read();
     while (connection_) {
         std::optional<wire::Record> record = connection_->next_record();
         if (!record) {
@@ -297,6 +351,8 @@ bool Session::take_input() {
         take_record(std::move(*record));
         has_changed = true;
     }
+    is_read_out_ = reads && !has_changed;
+    changes_ += has_changed ? 1 : 0;
     if (!has_changed && !connection_->end_reason().empty()) {
         if (!take_stall_reason()) {
             lose_connection(connection_->end_reason());

@@ -2,14 +2,18 @@
 
 #include "base/os/random.hh"
 #include "client/session/session.hh"
-#include "wire/call.hh"
 
 #include <poll.h>
+
+#include <algorithm>
 
 namespace trunkline::client {
 namespace {
 
 using wire::RecordKind;
+
+/// The gateway ends a call at its timeout, and knows better than we do why.
+constexpr Timeout gateways_grace = std::chrono::seconds(1);
 
 Error failure_to(std::string_view action, ErrorCode code, std::string_view reason) {
     return {code, std::string("cannot ").append(action).append(": ").append(reason)};
@@ -39,9 +43,24 @@ Error error_in(const wire::Record& record, std::string_view action) {
 
 } // namespace
 
+void check_node(std::string_view node) {
+    if (node.empty() || node.size() > UINT8_MAX) {
+        throw std::invalid_argument("a node id must have 1 to 255 bytes");
+    }
+}
+
+void check_payload(std::string_view payload) {
+    static_assert(payload_bytes_max == wire::call_bytes_max);
+    if (payload.size() > payload_bytes_max) {
+        throw std::invalid_argument("a call or an answer can have at most 256 KiB");
+    }
+}
+
 Session& Session::control_session() {
     if (!control_) {
-        control_ = std::make_unique<Session>(options_, wire::ConnectionRole::control, waiter_);
+        attempt([this] {
+            control_ = std::make_unique<Session>(options_, wire::ConnectionRole::control, this);
+        });
     }
     return *control_;
 }
@@ -61,47 +80,93 @@ Session& Session::for_serving() {
                : control_session();
 }
 
-std::string Session::ask(Request request, Time deadline, std::string_view action) {
-    waiter_->throw_if_interrupted();
+Exchange Session::ask(Request request, Time deadline, std::string action) {
     // A connection that ended while idle is better found now, when no request is in doubt yet.
     // One read takes what came before the end, and the next finds it.
     if (connection_ && take_input() && connection_) {
         take_input();
     }
-    await_farewell(deadline);
-    if (!connection_) {
-        connect(deadline);
-    }
-    answer_.reset();
-    asked_id_ = new_id();
-    connection_->request(request.kind, asked_id_, request.flags, bytes_of(request.body));
-    do {
-        step_towards_answer(deadline, action);
-    } while (!answer_ && connection_ && Clock::now() < deadline);
-    asked_id_ = 0;
-
-    const std::optional<wire::Record> answer = std::exchange(answer_, std::nullopt);
-    if (!answer) {
-        throw connection_
-            ? failure_to(action, ErrorCode::timed_out, "the gateway did not answer in time")
-            : failure_to(action, ErrorCode::connection_lost,
-                         "the connection to the gateway ended (" + loss_reason_ + ")");
-    }
-    if (answer->header.kind == RecordKind::error) {
-        throw error_in(*answer, action);
-    }
-    return std::string(text_of(answer->body));
+    const std::uint32_t id = new_id();
+    asked_[id].unsent = std::move(request);
+    const auto check = [this, id, deadline, action]() -> std::optional<std::string> {
+        if (!send_request(id, deadline)) {
+            return std::nullopt;
+        }
+        const Asked& asked = asked_.at(id);
+        if (!asked.answer && connection_ && connections_ == asked.connection) {
+            return std::nullopt;
+        }
+        const std::optional<wire::Record> answer = std::move(asked_.extract(id).mapped().answer);
+        if (!answer) {
+            throw failure_to(action, ErrorCode::connection_lost,
+                             "the connection to the gateway ended (" + loss_reason_ + ")");
+        }
+        if (answer->header.kind == RecordKind::error) {
+            throw error_in(*answer, action);
+        }
+        return std::string(text_of(answer->body));
+    };
+    std::string lateness = "cannot " + action + ": the gateway did not answer in time";
+    return {this,
+            deadline,
+            std::move(action),
+            std::move(lateness),
+            check,
+            [this, id] { asked_.erase(id); }};
 }
 
-std::string Session::attach(std::string_view name, Time deadline) {
+/// Sends it unless that is done. False while it must wait for a gateway that is stopping.
+bool Session::send_request(std::uint32_t id, Time deadline) {
+    Asked& asked = asked_.at(id);
+    if (asked.unsent && leaving_ == Leaving::no) {
+        waiter_->throw_if_interrupted();
+        if (!connection_) {
+            attempt([this, deadline] { connect(deadline); });
+        }
+        const Request request = *std::exchange(asked.unsent, std::nullopt);
+        connection_->request(request.kind, id, request.flags, bytes_of(request.body));
+        asked.connection = connections_;
+    }
+    return !asked.unsent;
+}
+
+Exchange Session::call(std::uint8_t flags, wire::CallFields fields, const CallOptions& options) {
+    check_node(fields.node);
+    check_payload(fields.payload);
+    if (std::max(fields.action.size(), options.tenant.size()) > UINT8_MAX) {
+        throw std::invalid_argument("an action or a tenant can have at most 255 bytes");
+    }
+    const Timeout timeout = std::clamp(options.timeout, Timeout(1), Timeout(UINT32_MAX));
+    fields.timeout_ms = static_cast<std::uint32_t>(timeout.count());
+    fields.tenant = options.tenant;
+    return for_calls().ask({RecordKind::call, flags, fields.encode()},
+                           deadline_in(timeout + gateways_grace),
+                           std::string("call ").append(fields.node));
+}
+
+Exchange Session::remove_durable(std::string_view name) {
+    return call(0, {.node = gateway_.node, .action = "durableremove", .payload = name}, {});
+}
+
+Exchange Session::attach(std::string_view name, Time deadline) {
+    if (name.size() > UINT8_MAX) {
+        throw std::invalid_argument("an agent's name can have at most 64 bytes");
+    }
     if (name.find('\0') != std::string_view::npos) {
         throw std::invalid_argument("an agent's name cannot hold a zero byte");
     }
-    attach_token_ = attach_token_ != 0 ? attach_token_ : random_u64();
-    const std::string attachment = wire::Attachment{name, attach_token_}.encode();
-    std::string node = ask({RecordKind::attach, 0, attachment}, deadline, "attach");
-    agent_ = attachment;
-    return node;
+    Session& server = for_serving();
+    server.attach_token_ = server.attach_token_ != 0 ? server.attach_token_ : random_u64();
+    const std::string attachment = wire::Attachment{name, server.attach_token_}.encode();
+    Exchange exchange = server.ask({RecordKind::attach, 0, attachment}, deadline, "attach");
+    exchange.check = [&server, attachment, check = std::move(exchange.check)] {
+        std::optional<std::string> node = check();
+        if (node) {
+            server.agent_ = attachment;
+        }
+        return node;
+    };
+    return exchange;
 }
 
 void Session::attach_again() {
@@ -115,7 +180,7 @@ void Session::answer(const Call& call, wire::Fault fault, std::string_view paylo
     }
     connection_->request(RecordKind::answer, static_cast<std::uint32_t>(call.id),
                          static_cast<std::uint8_t>(fault), bytes_of(payload));
-    while (connection_ && !connection_->send()) {
+    while (connection_ && !connection_->send() && !owner_.poller_) {
         if (!take_input()) {
             connection_->wait(inbox_.is_full() ? POLLOUT : POLLIN | POLLOUT, never);
         }
@@ -134,9 +199,8 @@ bool Session::take_call_record(wire::Record& record) {
         } else {
             lose_connection("the gateway sent a malformed call");
         }
-    } else if (id != 0 && id == asked_id_ &&
-               (kind == RecordKind::done || kind == RecordKind::error)) {
-        answer_ = std::move(record);
+    } else if (asked_.contains(id) && (kind == RecordKind::done || kind == RecordKind::error)) {
+        asked_.at(id).answer = std::move(record);
     } else if (agent_ && id == attach_id_ && kind == RecordKind::error) {
         agent_.reset();
         inbox_.push(error_in(record, "attach again"));

@@ -6,31 +6,31 @@ namespace trunkline::client {
 
 using wire::RecordKind;
 
-void Session::flush(wire::FlushLevel level, Time deadline) {
-    const auto has_failed = [&] {
-        if (level == wire::FlushLevel::stored && flush_failure_ &&
-            flush_failure_->code() == ErrorCode::held) {
-            flush_failure_.reset();
+Exchange Session::flush(wire::FlushLevel level, Time deadline) {
+    auto check = [this, level, frames = frames_published_, reports = flush_failures_reported_,
+                  awaited = std::uint32_t{0}]() mutable -> std::optional<std::string> {
+        if (flush_failure_) {
+            reported_flush_failure_ = std::exchange(flush_failure_, std::nullopt);
+            ++flush_failures_reported_;
+            ++changes_;
         }
-        return flush_failure_.has_value();
-    };
-    // An earlier call may have left a flush on the wire, which may not cover the latest frames.
-    bool has_asked = flush_ && flush_->level <= level;
-    while (!has_failed() && connection_ &&
-           (flush_ || !has_asked || frames_settled_ < frames_published_)) {
+        if (std::exchange(reports, flush_failures_reported_) != flush_failures_reported_ &&
+            (level != wire::FlushLevel::stored ||
+             reported_flush_failure_->code() != ErrorCode::held)) {
+            throw Error(*reported_flush_failure_);
+        }
+        if (!connection_ || (awaited != 0 && (!flush_ || flush_->id != awaited))) {
+            return "";
+        }
         if (!flush_) {
             flush_ = Flush{new_id(), frames_published_, level};
             connection_->request(RecordKind::flush, flush_->id, static_cast<std::uint8_t>(level));
-            has_asked = true;
         }
-        step_towards_answer(deadline, "flush");
-        if (flush_ && Clock::now() >= deadline) {
-            throw Error(ErrorCode::timed_out, "the gateway did not confirm the flush in time");
-        }
-    }
-    if (const std::optional<Error> failure = std::exchange(flush_failure_, std::nullopt)) {
-        throw Error(*failure);
-    }
+        // An earlier call may have left one on the wire, which may not cover the latest frames.
+        awaited = flush_->level <= level && flush_->frames >= frames ? flush_->id : 0;
+        return std::nullopt;
+    };
+    return {this, deadline, "flush", "the gateway did not confirm the flush in time", check};
 }
 
 void Session::note_flush_failure(const wire::Record& record) {

@@ -10,8 +10,9 @@ void Session::open_any(Time deadline) {
     std::string reasons;
     ErrorCode code = ErrorCode::refused;
     for (std::size_t left = diallers_.size(); left > 0; --left) {
-        const Dialler& dialler = diallers_[next_dialler_++ % diallers_.size()];
+        Dialler& dialler = diallers_[next_dialler_++ % diallers_.size()];
         try {
+            dialler.reload_revocations();
             open(dialler, deadline);
             return;
         } catch (const Error& error) {
@@ -42,8 +43,11 @@ void Session::poll_gateway() {
 
 /// Frames sent to the next gateway could overtake those that this one has not yet flushed.
 void Session::await_farewell(Time deadline) {
-    while (connection_ && leaving_ != Leaving::no && Clock::now() < deadline) {
+    while (connection_ && leaving_ != Leaving::no) {
         step(deadline);
+        if (Clock::now() >= deadline) {
+            return;
+        }
     }
 }
 

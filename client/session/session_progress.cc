@@ -46,19 +46,20 @@ void Session::show_progress() {
 void Session::look_for_stall_reason() {
     constexpr std::size_t filled_bytes_min = 32 * kib;
     const std::size_t before = inbox_.bytes();
-    const auto may_read = [&] {
+    const auto has_room = [&] {
         return connection_ && !inbox_.is_full() && inbox_.bytes() < before + socket_bytes_max;
     };
-    while (may_read() && take_input()) {
+    while (has_room() && take_input()) {
     }
-    if (!may_read() || inbox_.bytes() < before + filled_bytes_min) {
+    // An event loop cannot wait for the answer, and finds the reason when it reads on.
+    if (poller_ || !has_room() || inbox_.bytes() < before + filled_bytes_min) {
         return;
     }
     progress_id_ = new_id();
     connection_->request(wire::RecordKind::progress, progress_id_, wire::wants_answer);
     connection_->send();
     const Time deadline = deadline_in(answer_time_max);
-    while (may_read() && progress_id_ != 0 && Clock::now() < deadline) {
+    while (has_room() && progress_id_ != 0 && Clock::now() < deadline) {
         step(deadline);
     }
 }

@@ -2,20 +2,22 @@
 
 namespace trunkline::client {
 
-void Session::begin() {
+bool Session::begin(Time deadline) {
     if (transaction_ != Transaction::none) {
         throw std::invalid_argument("a transaction has begun already");
     }
     if (connection_) {
         take_input();
     }
-    await_farewell(never);
-    while (!connection_) {
-        reconnect(never);
+    if (!await_connection(deadline)) {
+        wants_room_ = true;
+        watch();
+        return false;
     }
     connection_->request(wire::RecordKind::begin, new_id());
     transaction_ = Transaction::open;
     frames_before_transaction_ = frames_published_;
+    return true;
 }
 
 void Session::rollback() {
@@ -31,7 +33,7 @@ void Session::rollback() {
         frames_settled_ >= frames_before_transaction_ ? frames_published_ : frames_settled_;
 }
 
-void Session::commit(Time deadline) {
+Exchange Session::commit(Time deadline) {
     const auto rolled_back = [] {
         return Error(ErrorCode::rolled_back,
                      "the transaction was rolled back: its connection or a subscription ended");
@@ -40,19 +42,28 @@ void Session::commit(Time deadline) {
         rollback();
         throw rolled_back();
     }
-    const std::uint64_t connection = connections_;
-    try {
-        ask({wire::RecordKind::commit}, deadline, "commit");
-    } catch (const Error&) {
-        rollback(); // It does nothing if the commit has left.
-        throw;
-    }
-    transaction_ = Transaction::none;
-    frames_settled_ =
-        frames_settled_ >= frames_before_transaction_ ? frames_published_ : frames_settled_;
-    if (connections_ != connection) { // Then it has committed an empty one.
-        throw rolled_back();
-    }
+    Exchange exchange = ask({wire::RecordKind::commit}, deadline, "commit");
+    exchange.check = [this, rolled_back, check = std::move(exchange.check),
+                      connection = connections_, frames = frames_published_] {
+        std::optional<std::string> answer = check();
+        if (answer) {
+            transaction_ = Transaction::none;
+            if (frames_settled_ >= frames_before_transaction_) {
+                frames_settled_ = std::max(frames_settled_, frames);
+            }
+            if (connections_ != connection) { // Then it has committed an empty one.
+                throw rolled_back();
+            }
+        }
+        return answer;
+    };
+    exchange.abandon = [this, abandon = std::move(exchange.abandon)] {
+        abandon();
+        if (transaction_ != Transaction::none) {
+            rollback(); // It does nothing if the commit has left.
+        }
+    };
+    return exchange;
 }
 
 } // namespace trunkline::client

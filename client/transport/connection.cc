@@ -177,18 +177,25 @@ bool Connection::send() {
     return is_written && !socket_.has_unsent() && end_reason().empty();
 }
 
-bool Connection::wait(short events, Time deadline, int also_fd) {
+std::optional<short> Connection::prepare_to_wait(short events) {
     if (socket_.has_unsent() || !backlog_.empty()) {
         events |= POLLOUT;
     }
-    if (!rings_) {
-        return waiter_.wait(fd(), events, deadline, also_fd);
+    if (!rings_ || events == 0) {
+        return events;
     }
+    const bool must_sleep = rings_->prepare_to_sleep((events & POLLIN) != 0,
+                                                     (events & POLLOUT) != 0 ? room_wanted_ : 0);
+    return must_sleep ? std::optional<short>(POLLIN) : std::nullopt;
+}
+
+bool Connection::wait(short events, Time deadline, int also_fd) {
     // A program that only polls never sleeps, so it asks for no doorbell.
-    return Clock::now() < deadline &&
-           (!rings_->prepare_to_sleep((events & POLLIN) != 0,
-                                      (events & POLLOUT) != 0 ? room_wanted_ : 0) ||
-            waiter_.wait(fd(), POLLIN, deadline, also_fd));
+    if (rings_ && Clock::now() >= deadline) {
+        return false;
+    }
+    const std::optional<short> awaited = prepare_to_wait(events);
+    return !awaited || waiter_.wait(fd(), *awaited, deadline, also_fd);
 }
 
 std::optional<wire::Record> Connection::next_answer() {

@@ -53,6 +53,8 @@ public:
 
     /// Waits for poll(2) events, or for room if send() left something. False at the deadline.
     bool wait(short events, Time deadline, int also_fd = -1);
+    /// The first half of that: what to wait for on fd(), or nothing if it has happened already.
+    std::optional<short> prepare_to_wait(short events);
     /// Null on a socket.
     Rings* rings() { return rings_ ? &*rings_ : nullptr; }
     int fd() const { return socket_.fd(); }

@@ -70,16 +70,17 @@ std::vector<Dialler> Dialler::all_in(const Options& options) {
         all.push_back(Dialler(options.socket_path.empty() ? wire::default_socket_path()
                                                           : options.socket_path));
     } else if (options.socket_path.empty()) {
-        all.push_back(Dialler(options.address, files));
+        all.push_back(Dialler(options.address, files, options.tls_crl));
     } else {
         throw std::invalid_argument("give a socket path or an address, not both");
     }
-    const bool has_files = !files.ca.empty() || !files.cert.empty() || !files.key.empty();
+    const bool has_files =
+        !files.ca.empty() || !files.cert.empty() || !files.key.empty() || !options.tls_crl.empty();
     for (const std::string& fallback : options.fallbacks) {
         if (fallback.find('/') != std::string::npos) {
             all.push_back(Dialler(fallback));
         } else if (has_files) {
-            all.push_back(Dialler(fallback, files));
+            all.push_back(Dialler(fallback, files, options.tls_crl));
         } else {
             throw std::invalid_argument("the fallback " + fallback +
                                         " needs TLS files, or a slash if it is a socket's path");
@@ -91,12 +92,23 @@ std::vector<Dialler> Dialler::all_in(const Options& options) {
     return all;
 }
 
-Dialler::Dialler(const std::string& address, const tls::Files& files)
-    : name_(address), address_(split_address(address)) {
+Dialler::Dialler(const std::string& address, const tls::Files& files, std::string crl)
+    : name_(address), address_(split_address(address)), files_(files), crl_(std::move(crl)) {
+    load_credentials();
+}
+
+void Dialler::load_credentials() {
     try {
-        tls_.emplace(files);
+        tls_ = tls::Context(files_, tls::Peers::members,
+                            crl_.empty() ? tls::Trust() : tls::Trust(files_, crl_));
     } catch (const std::runtime_error& error) {
         throw Error(ErrorCode::bad_credentials, error.what());
+    }
+}
+
+void Dialler::reload_revocations() {
+    if (!crl_.empty()) {
+        load_credentials();
     }
 }
 

@@ -25,6 +25,8 @@ Rings::Rings(wire::RingFile file, SocketStream& socket)
     : file_(std::move(file)), socket_(socket), to_gateway_(file_.map(Way::to_gateway)),
       writer_(file_.cursors(Way::to_gateway), file_.ring_bytes()),
       from_gateway_(std::make_shared<Mapping>(file_.map(Way::to_client))),
+      older_(std::make_shared<Lease>(from_gateway_)),
+      newer_(std::make_shared<Lease>(from_gateway_)),
       reader_(file_.cursors(Way::to_client), file_.ring_bytes()) {}
 
 MutableBytes Rings::room() {
@@ -117,20 +119,36 @@ std::optional<wire::Record> Rings::next_record() {
     }
     const std::byte* start = from_gateway_->data() + reader_.offset(held_);
     held_ += size;
-    return wire::Record::at(start, {from_gateway_, start});
+    return wire::Record::at(start, {newer_, start});
 }
 
 // With less than half of the ring held, the next record always has room to come whole.
 void Rings::take_back_held() {
-    if (held_ > 0 && (from_gateway_.use_count() == 1 || held_ >= file_.ring_bytes() / 2)) {
+    if (held_ == 0) {
+        return;
+    }
+    if (older_.use_count() == 1) {
+        give_back(newer_.use_count() == 1 ? held_ : older_bytes_);
+        std::swap(older_, newer_);
+        older_bytes_ = held_;
+    }
+    if (held_ >= file_.ring_bytes() / 2) {
         move_held_aside();
+    }
+}
+
+void Rings::give_back(std::size_t count) {
+    if (count > 0) {
+        reader_.advance(count);
+        held_ -= count;
+        release(file_.ring_bytes() / 2);
     }
 }
 
 // A program may keep a message while it waits for an answer that is a whole ring further on. Its
 // pointers must stay good, so the old mapping becomes a private copy, and the ring is mapped anew.
 void Rings::move_held_aside() {
-    if (from_gateway_.use_count() > 1) {
+    if (older_.use_count() > 1 || newer_.use_count() > 1) {
         auto fresh = std::make_shared<Mapping>(file_.map(Way::to_client));
         const std::size_t start = reader_.offset();
         const std::size_t wrapped =
@@ -140,9 +158,11 @@ void Rings::move_held_aside() {
         store(copy.data(), Bytes(from_gateway_->data(), wrapped));
         from_gateway_->replace_with(std::move(copy));
         from_gateway_ = std::move(fresh);
+        older_ = std::make_shared<Lease>(from_gateway_);
+        newer_ = std::make_shared<Lease>(from_gateway_);
     }
-    reader_.advance(std::exchange(held_, 0));
-    release(file_.ring_bytes() / 2);
+    older_bytes_ = 0;
+    give_back(held_);
 }
 
 void Rings::release(std::size_t room_min) {

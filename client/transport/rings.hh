@@ -48,6 +48,7 @@ private:
     bool gather_large();
     std::size_t next_record_bytes() const;
     void take_back_held();
+    void give_back(std::size_t count);
     void move_held_aside();
     void release(std::size_t room_min);
     void drain_doorbells();
@@ -62,8 +63,14 @@ private:
     Mapping to_gateway_;
     wire::RingWriter writer_;
 
-    /// Records that were given out refer to this. The ring's first `held_` bytes are theirs.
+    /// The ring's first `held_` bytes belong to records that were given out. Those in the first
+    /// `older_bytes_` refer to one lease and the rest to another, so that the ring moves on though
+    /// a program always has one message in hand while it asks for the next.
+    using Lease = std::shared_ptr<Mapping>;
     std::shared_ptr<Mapping> from_gateway_;
+    std::shared_ptr<Lease> older_;
+    std::shared_ptr<Lease> newer_;
+    std::size_t older_bytes_ = 0;
     wire::RingReader reader_;
     std::size_t held_ = 0;
     std::size_t seen_ = 0; // The ring's bytes at the last read, `held_` included.

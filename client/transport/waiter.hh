@@ -27,7 +27,7 @@ void until_interrupted(Work work) {
 /// Where the library blocks, so that one place deals with deadlines and interruptions.
 class Waiter {
 public:
-    Waiter();
+    explicit Waiter(std::function<bool()> should_interrupt = {});
 
     /// Waits for poll(2) events. False at the deadline; throws Error if interrupted.
     /// It is also false as soon as `also_fd` is readable.
@@ -36,8 +36,15 @@ public:
 
     void interrupt() noexcept;
     void throw_if_interrupted();
+    /// For one that was caught: it ends the next wait, unless the program knows of it already.
+    void postpone_interruption() noexcept;
 
 private:
+    void consult_program(bool was_signalled);
+
+    std::function<bool()> should_interrupt_;
+    Time consult_at_{};
+    bool was_programs_wish_ = false; // The last interruption came from `should_interrupt_`.
     std::atomic<bool> is_interrupted_{false};
     Descriptor wakeup_;
 };

@@ -42,6 +42,7 @@ enum class ErrorCode : std::uint8_t {
     lost,         ///< Some frames will never arrive.
     store_failed, ///< A store is full or fails. The frames are in memory only, and may yet arrive.
     rolled_back,  ///< Nothing of the transaction has taken effect.
+    must_reconnect, ///< With `manual_reconnect`: call reconnect(), and then try again.
 };
 
 /// Every failure but a wrong argument, which is std::invalid_argument. The client stays usable.
@@ -78,6 +79,15 @@ struct Options {
     /// Other gateways, tried in turn when one cannot be reached or is stopping. Each is a socket's
     /// path if it holds a slash, and otherwise an address, which needs the TLS files.
     std::vector<std::string> fallbacks{};
+
+    /// A PEM file of revocation lists. It is read again for each connection.
+    std::string tls_crl{};
+    /// A call that would have to connect throws `must_reconnect` instead. So only the constructor
+    /// and reconnect() can take longer than they were told to.
+    bool manual_reconnect = false;
+    /// If it is set, a signal does not end a wait by itself. This is asked then, and five times a
+    /// second during waits, whether to end it. It must not call the client, but for interrupt().
+    std::function<bool()> should_interrupt{};
 };
 
 /// The property types of JMS.
@@ -207,6 +217,7 @@ public:
 
 private:
     friend class Inbox;
+    friend class KeptMessage;
     friend class Session;
     Message(SubscriptionId subscription, const std::byte* frame)
         : subscription_(subscription), frame_(frame) {}
@@ -292,11 +303,29 @@ public:
     /// Ends the current wait, or else the next. Safe in a signal handler and from any thread.
     void interrupt() noexcept;
 
+    /// For poll(2) or an event loop. Whenever it is readable call process(), then receive() with no
+    /// timeout until that gives nothing, and try_publish() if it had said no. It stays the same
+    /// through reconnects. Do not read or close it. Throws std::system_error.
+    ///
+    /// From now on answer() and fail() do not wait either, and leave what remains to process().
+    int descriptor();
+
+    /// Sends and reads what it can without waiting. The descriptor then stays quiet about events
+    /// until receive() has given nothing, and about room until try_publish() has said no.
+    void process();
+
+    /// Makes the attempt to connect for which `must_reconnect` was thrown, and throws what that
+    /// call would have thrown. Does nothing if none is due.
+    void reconnect();
+
 protected:
     explicit Rpc(std::unique_ptr<Session> session);
     Rpc(Rpc&& other) noexcept;
     Rpc& operator=(Rpc&& other) noexcept;
     ~Rpc();
+
+    /// For a call that may leave work for process().
+    Session& session();
 
     std::unique_ptr<Session> session_;
 };
@@ -317,8 +346,15 @@ public:
                  const PublishOptions& options = {});
     void publish(std::string_view topic, std::string_view body, const PublishOptions& options = {});
 
-    /// The same, for a body that is made now. `write` is called once, on the shared memory where it
-    /// can be, which saves a copy. If it throws, the frame is not published.
+    /// The same, but false if the gateway has taken none of the frame within `timeout`. It is then
+    /// not published. If it has taken a part, the rest is copied, and later calls send it.
+    [[nodiscard]] bool try_publish(std::string_view topic, std::span<const std::byte> body,
+                                   const PublishOptions& options = {}, Timeout timeout = {});
+    [[nodiscard]] bool try_publish(std::string_view topic, std::string_view body,
+                                   const PublishOptions& options = {}, Timeout timeout = {});
+
+    /// publish(), for a body that is made now. `write` is called once, on the shared memory where
+    /// it can be, which saves a copy. If it throws, the frame is not published.
     void publish_in_place(std::string_view topic, std::size_t body_bytes, const BodyWriter& write,
                           const PublishOptions& options = {});
 

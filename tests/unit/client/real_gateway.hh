@@ -47,6 +47,12 @@ protected:
         }
     }
 
+    void pause() const {
+        ::kill(gateway_, SIGSTOP);
+        ::waitpid(gateway_, nullptr, WUNTRACED);
+    }
+    void resume() const { ::kill(gateway_, SIGCONT); }
+
     Options options() const { return {.socket_path = folder_.path("gateway.sock")}; }
     std::string path(const std::string& name) const { return folder_.path(name); }
 
