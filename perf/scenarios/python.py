@@ -30,9 +30,11 @@ CLIENTS = {
 
 def start(client: Client, role: str, gateway: Gateway, size: int, seconds: int) -> Process:
     program: list[object] = [sys.executable, "-B", "-m", "scenarios.python_load", client.api]
+    if client is CPP:
+        program = [BUILD / "perf/client-load"]
     return gateway.world.spawn(
         role,
-        *([BUILD / "perf/client-load"] if client is CPP else program),
+        *program,
         role,
         gateway.settings["stomp_port"] if client is STOMP else gateway.socket,
         size,

@@ -58,7 +58,7 @@ trunkline_status Handle::conclude(trunkline_status status, int error_number) {
         return TRUNKLINE_INTERRUPTED;
     }
     if (status > TRUNKLINE_AGAIN) {
-        raise(status, error_number);
+        raise_error(status, error_number);
     }
     return status;
 }

@@ -54,7 +54,7 @@ PyObject* get_properties(PyObject* self, void* /*unused*/) {
     const trunkline_property* properties = nullptr;
     size_t count = 0;
     if (const trunkline_status status = trunkline_properties(event_of(self), &properties, &count)) {
-        return raise(status, errno);
+        return raise_error(status, errno);
     }
     const Ref all(PyDict_New());
     for (size_t i = 0; all && i < count; ++i) {
@@ -71,7 +71,7 @@ PyObject* get_properties(PyObject* self, void* /*unused*/) {
 PyObject* get_reply_to(PyObject* self, void* /*unused*/) {
     trunkline_destination to{};
     if (const trunkline_status status = trunkline_reply_to(event_of(self), &to)) {
-        return raise(status, errno);
+        return raise_error(status, errno);
     }
     return to.name != nullptr ? make_destination(to) : Py_NewRef(Py_None);
 }

@@ -41,7 +41,7 @@ PyObject* make_destination(const trunkline_destination& destination) {
                                     make_value("Kind", Py_BuildValue("(i)", destination.kind))));
 }
 
-PyObject* raise(trunkline_status status, int error_number) {
+PyObject* raise_error(trunkline_status status, int error_number) {
     const Ref error(PyObject_CallMethod(errors_module, "error_for", "iyi", status,
                                         trunkline_last_error(), error_number));
     if (error) {

@@ -33,7 +33,7 @@ PyObject* make_text(const char* text);
 PyObject* make_destination(const trunkline_destination& destination);
 
 /// Raises the exception for a status that this thread has just been given.
-PyObject* raise(trunkline_status status, int error_number = 0);
+PyObject* raise_error(trunkline_status status, int error_number);
 
 /// A converter for "O&", to bool.
 int to_flag(PyObject* object, void* flag);

@@ -225,9 +225,12 @@ class Client:
     async def events(self, timeout: float | None = None) -> AsyncIterator[Event]:
         """Ends at close(), or once nothing has come for `timeout`."""
         core = self._driver.core
-        with contextlib.suppress(Interrupted):
-            while not core.is_closed and (event := await self.receive(timeout)) is not None:
+        try:
+            while (event := await self.receive(timeout)) is not None:
                 yield event
+        except (Interrupted, ValueError):
+            if not core.is_closed:
+                raise
 
     def __aiter__(self) -> AsyncIterator[Event]:
         return self.events()

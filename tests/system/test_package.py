@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 
 import pytest
 
@@ -41,7 +40,7 @@ def test_the_packages_hold_what_a_host_needs(packages, root):
     def field(package, name):
         return must_run("dpkg-deb", "--field", packages[package], name, text=True).strip()
 
-    assert sorted(packages) == ["libtrunkline-dev", "libtrunkline1", "python3-trunkline", "trunkline"]
+    assert set(packages) == {"libtrunkline-dev", "libtrunkline1", "python3-trunkline", "trunkline"}
     version = must_run(root / "usr/bin/trunklined", "--version", text=True).split()[1]
     assert field("trunkline", "Version") == version
     assert "librte-eal" in field("trunkline", "Depends")
@@ -140,16 +139,21 @@ def test_pip_builds_the_python_package_without_the_gateways_dependencies(world):
     (known := world.dir / "pkgconfig").mkdir()
     for name in "libcrypto", "libssl", "nlohmann_json", "openssl", "python3":
         shutil.copy(must_run("pkg-config", "--path", name, text=True).strip(), known)
-    # As deep in the checkout as the usual build, so that ccache has most of it already.
-    with tempfile.TemporaryDirectory(prefix="build-", dir=ROOT) as build:
-        pip = sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"
-        subprocess.run(
-            [*pip, f"--config-settings=builddir={build}", f"--target={world.dir}/site", ROOT],
-            env={**os.environ, "PKG_CONFIG_LIBDIR": str(known)},
-            check=True,
-        )
+    # A copy, since pip writes in the sources. Laid out as usual, it finds most objects in ccache.
+    copy = world.dir / "checkout"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("build", "build-*", ".*", "__py*"))
+    pip = sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"
+    as_usual = f"builddir={copy}/build", "setup-args=-Dwerror=true"
+    pip += tuple(f"--config-settings={setting}" for setting in as_usual)
+    subprocess.run(  # Without must_run's limit on time, for a cold cache.
+        [*pip, f"--target={world.dir}/site", copy],
+        env={**os.environ, "PKG_CONFIG_LIBDIR": str(known), "CCACHE_BASEDIR": str(copy)},
+        check=True,
+    )
+    shutil.rmtree(copy)
     (extension,) = world.dir.glob("site/trunkline/_core*.so")
-    needed = set(re.findall(r"NEEDED.*\[lib([\w+]+)", must_run("readelf", "-d", extension, text=True)))
+    dynamic = must_run("readelf", "-d", extension, text=True)
+    needed = set(re.findall(r"NEEDED.*\[lib([\w+]+)", dynamic))
     assert needed <= {"c", "crypto", "gcc_s", "m", "ssl", "stdc++"}
     assert {path.name for path in (ROOT / "python/trunkline").glob("*.*")} <= {
         "meson.build", *(path.name for path in extension.parent.iterdir())

@@ -121,10 +121,11 @@ async def test_reconnecting_holds_up_no_task(world):
         with paused(gateway):  # It takes the connection, and does not answer.
             receiving = asyncio.create_task(client.receive())
             await until(lambda: client._driver.connecting)
-            publishing = asyncio.create_task(client.publish("t", "after"))
+            publishing = asyncio.create_task(client.publish(trunkline.queue("q"), "after"))
             assert await client.receive(0.01) is None and not client.is_connected
         assert (await receiving).cause == "reconnected"
         await publishing
+        await client.subscribe_queue("q")
         assert (await client.receive()).text == "after"
 
 
