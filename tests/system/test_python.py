@@ -259,8 +259,12 @@ def test_tls_and_a_revoked_gateway(world):
     with trunkline.Client(trunkline.Options(**chosen)) as client:
         assert client.attach() == "east_app"
     must_run(BUILD / "trunkline", "cert", "revoke", world.dir / "pki", gateway.settings["tls_cert"])
+    chosen["tls_crl"] = world.dir / "pki/crl.pem"
     with pytest.raises(trunkline.Refused, match="revoked"):
-        trunkline.Client(trunkline.Options(**chosen, tls_crl=world.dir / "pki/crl.pem"))
+        trunkline.Client(trunkline.Options(**chosen))
+    files = [f"--{key.replace('_', '-')}={chosen[key]}" for key in chosen if key != "address"]
+    command = run(BUILD / "trunkline", f"--connect={chosen['address']}", *files, "status")
+    assert command.returncode == 1 and b"revoked" in command.stderr
 
 
 def test_files_cross_and_a_callbacks_exception_comes_out(pair, pool, tmp_path):
