@@ -9,6 +9,10 @@ base_lib = static_library(
 )
 base = declare_dependency(link_with: base_lib, include_directories: root)
 
+if for_wheel
+  subdir_done()
+endif
+
 # Not for workers or the client library: it allocates, and brings Asio and spdlog.
 event_lib = static_library(
   'event',

@@ -1,6 +1,6 @@
 #include "cipher/engines.hh"
 
-#ifdef __x86_64__
+#ifdef TRUNKLINE_IPSEC_MB
 
 #include <intel-ipsec-mb.h>
 #include <openssl/crypto.h>

@@ -112,6 +112,9 @@ private:
               app_.add_option("--tls-key", gateway_.tls_key, "Its key")}) {
             connect->needs(file->type_name("FILE"));
         }
+        app_.add_option("--tls-crl", gateway_.tls_crl, "Refuse gateways that this list revokes")
+            ->type_name("FILE")
+            ->check(not_empty);
         app_.add_option("--fallback", gateway_.fallbacks, "Another gateway to move to; repeatable")
             ->type_name("PATH|HOST:PORT")
             ->allow_extra_args(false)
