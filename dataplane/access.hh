@@ -42,7 +42,7 @@ struct Access {
     bool has_namespaces = false;
     std::shared_ptr<SubscriptionQuota> quota = std::make_shared<SubscriptionQuota>(SIZE_MAX);
     std::shared_ptr<const Rights> rights; // Null if no access rule binds it.
-    mutable Rights::Reason refusal;       // What the last error of target() points to.
+    mutable Rights::Reason refusal; // What the reason of the last refusal by a rule points to.
 
     struct Resolved {
         TenantId tenant;

@@ -84,7 +84,7 @@ void Receiver::on_part(const Part& part, Time now) {
         part.data.size() + part.hole_bytes <= transfer->promised_bytes()) {
         transfer->file.append(part);
     } else {
-        transfer->stream = new_stream(); // Parts were lost. The sender goes back to the first.
+        ++transfer->stream; // Parts were lost. The sender goes back to the first.
     }
 }
 

@@ -104,8 +104,7 @@ std::string_view Subscriber::subscribe(std::uint32_t id, const wire::Terms& term
         name.empty() && !keeps_temporary ? notice::Purpose::plain : if_named;
     const bool counts = purpose < notice::Purpose::removal;
     if (counts && !may_subscribe(tenant, topic)) {
-        access_.refusal = access_.rights->refuse(Rights::Operation::subscribe, terms.topic);
-        return access_.refusal.view();
+        return refuse_by_rule(terms.topic);
     }
     wants_adverts |= name.empty() && topic == wire::global_topic &&
                      context.settings.asks_for_adverts(terms.selector);
@@ -163,12 +162,16 @@ bool Subscriber::may_subscribe(TenantId tenant, std::string_view name) const {
             !subscriptions_.context_.temporaries.is_anothers(tenant, name, access_.identity));
 }
 
+std::string_view Subscriber::refuse_by_rule(std::string_view name) const {
+    access_.refusal = access_.rights->refuse(Rights::Operation::subscribe, name);
+    return access_.refusal.view();
+}
+
 void Subscriber::review_right_to(Subscription& subscription) {
     const notice::Subscribed& terms = subscription.terms;
     if (terms.purpose < notice::Purpose::removal &&
         !may_subscribe(terms.tenant, terms.topic.view())) {
-        subscription.refuse(
-            access_.rights->refuse(Rights::Operation::subscribe, terms.topic.view()).view());
+        subscription.refuse(refuse_by_rule(terms.topic.view()));
     }
 }
 

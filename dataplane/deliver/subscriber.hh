@@ -84,6 +84,7 @@ private:
 
     Subscription* find(std::uint32_t id) const;
     bool may_subscribe(TenantId tenant, std::string_view name) const;
+    std::string_view refuse_by_rule(std::string_view name) const;
     void review_right_to(Subscription& subscription);
     void remove(Subscription& subscription);
     void note_news(Subscription& subscription);

@@ -130,11 +130,11 @@ void Clients::start(tls::Handover handover, std::shared_ptr<const Principal> pri
     const std::shared_ptr<ClientSession> session =
         std::exchange(protocol.make_session, nullptr)({place(), std::move(handover), admission});
     const int socket = session->share_socket();
-    clients_.emplace(session->id(),
-                     Client{std::move(principal), socket, std::move(protocol),
-                            std::make_unique<ctrl::SilenceWatch>(host_.control, socket,
-                                                                 host_.config.client_timeout),
-                            session.get(), std::move(admission.keys), admission.access.rights});
+    Client& added = clients_[session->id()] = {std::move(principal),      socket,
+                                               std::move(protocol),       session.get(),
+                                               std::move(admission.keys), admission.access.rights};
+    added.silence_watch =
+        std::make_unique<ctrl::SilenceWatch>(host_.control, socket, host_.config.client_timeout);
     assign(session, [this](const dataplane::Task& ended) {
         unauthenticated_.erase(ended.id());
         unauthenticated_shares_.remove(ended.id());

@@ -86,10 +86,10 @@ private:
         std::shared_ptr<const Principal> principal;
         int socket; // Its session's, which a stuck worker cannot close.
         Protocol protocol;
-        std::unique_ptr<ctrl::SilenceWatch> silence_watch;
         const ClientSession* session;
         std::vector<std::string> keys;                   // As in its Admission.
         std::shared_ptr<const dataplane::Rights> rights; // As its session was last told.
+        std::unique_ptr<ctrl::SilenceWatch> silence_watch;
     };
 
     void assign(std::shared_ptr<dataplane::Task> task,

@@ -304,7 +304,8 @@ def test_a_reload_binds_open_connections(world, jms):
 
 def test_request_and_reply_need_no_rule_for_the_temporary_destination(world, jms):
     askers = rule("askers", agents="east_asker", users=UID, publish="service")
-    gateway = ruled_gateway(world, askers + rule("server", agents="east_server", subscribe="service"))
+    servers = rule("server", agents="east_server", subscribe="service")
+    gateway = ruled_gateway(world, askers + servers)
     files = world.credentials("east", "server")
     server = RawStomp(connect(gateway.keys["stomp_port"], trusting(files["tls_ca"], files)))
     server.log_in().must("SUBSCRIBE", {"id": 1, "destination": "/queue/service"})
@@ -419,9 +420,8 @@ def test_explain_names_the_rule_and_status_shows_only_what_is_allowed(world):
     def ask(*words):
         return run(BUILD / "trunkline", *flags, *words, "--json", text=True).stdout
 
-    assert [one["topic"] for one in json.loads(ask("explain", "sensors.sensor1"))["recipients"]] == [
-        "sensors.>"
-    ]
+    allowed = json.loads(ask("explain", "sensors.sensor1"))
+    assert [one["topic"] for one in allowed["recipients"]] == ["sensors.>"]
     refused = json.loads(ask("explain", "a"))
     assert refused["refusal"] == f"{REFUSED} publish to a" and not refused["recipients"]
     assert [one["reason"] for one in refused["near_misses"]] == ["access"]

@@ -86,7 +86,7 @@ TEST_F(CInterface, EventsOutliveLaterOnesAndTheirClient) {
     start({"-Dworkers=1", "-Dclient_ring_bytes=256KiB"});
     for (const bool no_shared_memory : {false, true}) {
         const auto body = [](std::size_t i) {
-            return std::string(i * 7919 % 150'000, 'a' + i % 26);
+            return std::string(i * 7919 % 150'000, static_cast<char>('a' + i % 26));
         };
         CClient client = connect(no_shared_memory);
         ok(trunkline_subscribe(client.get(), "t", nullptr, nullptr));
