@@ -24,11 +24,14 @@ add_project_arguments(
   language: 'cpp',
 )
 
-# Debian's hardening. Fortified calls would get past the sanitizers.
+# Debian's hardening. Fortified calls would get past the sanitizers, and with the stack protector
+# GCC 12's ASan misaligns local variables.
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
-add_project_arguments('-fstack-protector-strong', '-Werror=format-security', language: 'cpp')
 if get_option('b_sanitize') == 'none'
-  add_project_arguments('-D_FORTIFY_SOURCE=2', language: 'cpp')
+  add_project_arguments(
+    '-fstack-protector-strong', '-Werror=format-security', '-D_FORTIFY_SOURCE=2',
+    language: 'cpp',
+  )
 endif
 
 # For code that no frame passes through: -O3 would double the time that it takes to build.
