@@ -251,6 +251,7 @@ def test_a_stranger_who_has_already_closed_is_not_taken_for_root(world):
     gateway = world.gateway("east", stomp_port=world.free_port())
     subscriber = gateway.subscribe("t", "--count", 1)
     gateway.process.signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, gateway.process.child.pid, os.WSTOPPED)
     with socket_of(pwd.getpwnam("nobody").pw_uid, socket.AF_INET) as connection:
         connection.connect(("127.0.0.1", gateway.settings["stomp_port"]))
         connection.sendall(frame("CONNECT") + frame("SEND", to("t"), b"forged"))
