@@ -50,6 +50,8 @@ public:
 
     /// Lets go of what can only be used if the origin returns.
     void abandon();
+    /// Its parts are acknowledged, so the origin would not send them again.
+    bool has_unfinished_frame() const { return unfinished_.get() != nullptr; }
 
     /// True long after the origin has said that it forgets the flow, when no stray copy can come.
     bool is_over(Time now) const;

@@ -216,7 +216,8 @@ void InboundFlows::on_new_table() {
     for (auto& [key, flow] : flows_) {
         flow.origin = context_.table->find(key.origin);
         flow.is_origin_draining |= flow.origin != nullptr && flow.origin->is_draining;
-        if (flow.origin == nullptr || flow.origin->reach == Reach::abandoned) {
+        if (flow.origin == nullptr ||
+            (flow.origin->reach == Reach::abandoned && !flow.receiver.has_unfinished_frame())) {
             flow.receiver.abandon();
         } else if (flow.origin->reach != Reach::routed) {
             flow.receiver.pause();

@@ -248,6 +248,12 @@ TEST(Faults, ADeadRunDoesNotEndItsSuccessor) {
     Schedule(5092).run();
 }
 
+// In these, a destination counts the origin as long gone in the middle of a large frame.
+TEST(Faults, AnOutageDoesNotCostAFrameThatHasPartlyArrived) {
+    Schedule(5116).run();
+    Schedule(5268).run();
+}
+
 // The promises hold for every seed, so each run tries one more.
 TEST(Faults, AFreshScheduleKeepsThePromises) {
     const bool is_replay = std::getenv("TRUNKLINE_TEST_SEED") != nullptr;
