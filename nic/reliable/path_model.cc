@@ -43,10 +43,12 @@ bool PathModel::handle_delivery(Time now, const Delivery& delivery, std::uint64_
 /// lengthen them: the hosts' own, and on a thin link the probe's own packets.
 void PathModel::update_rtt(const Rtt& rtt) {
     rtt_probed_ = std::min(rtt_probed_, rtt.latest());
-    const Duration recent = std::max(rtt.min(), rtt_probed_) - host_delay_max;
+    const Duration recent = std::max(rtt.min(), rtt_probed_);
     const bool is_own_queue =
         bytes_in(recent) < (rtt_probe_packets_min + 0.5) * static_cast<double>(packet_bytes_);
-    rtt_ = is_own_queue ? rtt.min_ever() : std::max(rtt.min_ever(), recent);
+    // A window of two such RTTs must cover the real one, or it would shrink with every round.
+    const Duration in_hosts = std::min(host_delay_max, recent / 2);
+    rtt_ = is_own_queue ? rtt.min_ever() : std::max(rtt.min_ever(), recent - in_hosts);
     is_contested_ = rtt_ > 2 * rtt.min_ever();
 }
 

@@ -254,6 +254,11 @@ TEST(Faults, AnOutageDoesNotCostAFrameThatHasPartlyArrived) {
     Schedule(5268).run();
 }
 
+// In this one, a busy link's RTT grows from 4 to 23 ms.
+TEST(Faults, ALinkThatHasGrownLongerCatchesUp) {
+    Schedule(6174).run();
+}
+
 // The promises hold for every seed, so each run tries one more.
 TEST(Faults, AFreshScheduleKeepsThePromises) {
     const bool is_replay = std::getenv("TRUNKLINE_TEST_SEED") != nullptr;

@@ -280,6 +280,28 @@ TEST(Congestion, RampsUpAfterQuietMinutesAsFastAsANewLane) {
     }
 }
 
+/// The RTT before and after, in milliseconds.
+class LongerPath : public testing::TestWithParam<std::pair<int, int>> {};
+
+// Until the old minimum has aged, the window is too small for the new RTT and shrinks to its floor.
+TEST_P(LongerPath, IsFilledAgain) {
+    Network network;
+    network.shape({.delay = GetParam().first * 500us});
+    const Lane lane = add_flood(network);
+    network.run_for(2s);
+    network.forth.delay = network.back.delay = GetParam().second * 500us;
+    network.run_for(12s);
+
+    const double bits_per_s = network.measure_bits_per_s(lane.listener, 2s);
+    report("Mbit/s", bits_per_s / 1e6);
+    EXPECT_GT(bits_per_s, 0.8 * network.forth.bits_per_s);
+}
+
+INSTANTIATE_TEST_SUITE_P(Congestion, LongerPath,
+                         testing::Values(std::pair(1, 3), std::pair(1, 5), std::pair(1, 7),
+                                         std::pair(1, 10), std::pair(1, 16), std::pair(4, 23),
+                                         std::pair(4, 60), std::pair(20, 100)));
+
 TEST(Congestion, LetsTenMillisecondsWaitUnsent) {
     Network network;
     network.shape({.bits_per_s = 20e6});
