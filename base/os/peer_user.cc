@@ -131,8 +131,12 @@ std::optional<uid_t> loopback_peer_user(int socket) {
                : std::nullopt;
 }
 
+bool is_owner(uid_t user) {
+    return user == 0 || user == ::geteuid();
+}
+
 bool may_connect(uid_t user, const std::filesystem::path& socket) {
-    if (user == 0 || user == ::geteuid()) {
+    if (is_owner(user)) {
         return true;
     }
     const std::vector<gid_t> groups = groups_of(user);

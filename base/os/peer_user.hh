@@ -11,6 +11,9 @@ namespace trunkline {
 /// host's network namespace, or has been closed.
 std::optional<uid_t> loopback_peer_user(int socket);
 
+/// Whether it is root or this process's own user.
+bool is_owner(uid_t user);
+
 /// Whether the permissions of a Unix socket and of the folders above it let that user connect. It
 /// reads the disk and the user database, so it can block.
 bool may_connect(uid_t user, const std::filesystem::path& socket);

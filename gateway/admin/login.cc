@@ -10,13 +10,12 @@ namespace trunkline::gateway {
 
 bool is_from_local_operator(int socket, const Host& host) {
     const std::optional<uid_t> user = loopback_peer_user(socket);
-    if (!user || *user == 0 || *user == ::geteuid()) {
+    if (!user || is_owner(*user)) {
         return user.has_value();
     }
     const Config& config = host.on_setup.config;
-    const auto listed = std::ranges::find(config.tenant_users, *user, &TenantUser::uid);
-    const std::string_view tenant =
-        listed != config.tenant_users.end() ? listed->tenant : own_tenant(config, host.identity);
+    const ClientIdentity client{.uid = user};
+    const std::string_view tenant = tenant_of(client, config, host.identity);
     return (!config.tenant_namespacing || config.is_superuser(tenant)) &&
            !host.clients.binds({.access = access_within(tenant, config), .uid = user}, config) &&
            may_connect(*user, host.state_dir.socket_path());

@@ -1,6 +1,6 @@
 #include "gateway/clients/tenants.hh"
 
-#include <unistd.h>
+#include "base/os/peer_user.hh"
 
 namespace trunkline::gateway {
 
@@ -20,29 +20,24 @@ dataplane::Access access_within(std::string_view tenant, const Config& config) {
 ClientIdentity ClientIdentity::at(std::string address, const tls::Session* session,
                                   std::optional<std::uint32_t> uid) {
     if (session == nullptr || session->cert_chain().empty()) {
-        const bool is_owner = uid == 0U || uid == ::geteuid();
         return {std::move(address),
                 uid,
                 {},
                 {},
-                is_owner ? ClientOrigin::owner : ClientOrigin::outside};
+                uid && is_owner(*uid) ? ClientOrigin::owner : ClientOrigin::outside};
     }
     return {std::move(address), uid, session->peer(), session->cert_chain()};
 }
 
-std::string_view Tenants::own_tenant() const {
-    return gateway::own_tenant(host_.config, host_.identity);
-}
-
-std::string_view Tenants::tenant_of(const ClientIdentity& client) const {
-    const Config& config = host_.config;
+std::string_view tenant_of(const ClientIdentity& client, const Config& config,
+                           const tls::Identity& gateway) {
     if (config.tenant_namespacing && client.certificate) {
         return client.certificate->tenant;
     }
     const auto user = std::ranges::find(config.tenant_users, client.uid, &TenantUser::uid);
     return config.tenant_namespacing && user != config.tenant_users.end()
                ? std::string_view(user->tenant)
-               : own_tenant();
+               : own_tenant(config, gateway);
 }
 
 std::size_t Tenants::quota(std::string_view tenant, unsigned configured,
@@ -50,7 +45,7 @@ std::size_t Tenants::quota(std::string_view tenant, unsigned configured,
     if (configured > 0) {
         return configured;
     }
-    return tenant == own_tenant() ? SIZE_MAX : (gateway_max + 1) / 2;
+    return tenant == own_tenant(host_.config, host_.identity) ? SIZE_MAX : (gateway_max + 1) / 2;
 }
 
 std::size_t Tenants::subscriptions_allowed(std::string_view tenant) const {
@@ -100,7 +95,7 @@ Tenants::Admission Tenants::admit(const ClientIdentity& client, wire::Connection
     if (const std::string_view fault = host_.trust.fault_in(client.cert_chain); !fault.empty()) {
         return {.error = std::string(fault), .refusal = Refusal::tls};
     }
-    const std::string tenant(tenant_of(client));
+    const std::string tenant(tenant_of(client, config, host_.identity));
     const std::shared_ptr<Counts> counts(admitted_, &admitted_->at(static_cast<std::size_t>(role)));
     if (counts->principals.size() >= config.clients_max) {
         return {.error = "the gateway has reached clients_max"};

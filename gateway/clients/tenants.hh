@@ -35,6 +35,9 @@ struct ClientIdentity {
                              std::optional<std::uint32_t> uid = {});
 };
 
+std::string_view tenant_of(const ClientIdentity& client, const Config& config,
+                           const tls::Identity& gateway);
+
 /// Who a client is. The connection counts against the limits for as long as this lives.
 struct Principal {
     std::string name; // For logs and listings.
@@ -89,8 +92,6 @@ private:
     using Admitted = std::array<Counts, 2>;
 
     void bind(Principal& principal) const;
-    std::string_view own_tenant() const;
-    std::string_view tenant_of(const ClientIdentity& client) const;
     std::size_t quota(std::string_view tenant, unsigned configured, unsigned gateway_max) const;
 
     std::size_t subscriptions_allowed(std::string_view tenant) const;
