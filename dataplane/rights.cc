@@ -103,6 +103,12 @@ std::string refusal_to_subscribe(const Rights* rights, TenantId tenant, std::str
                : std::string(rights->refuse(Rights::Operation::subscribe, name).view());
 }
 
+std::string refusal_to_serve(const Rights* rights, std::string_view node) {
+    return rights == nullptr || rights->may_serve(node)
+               ? ""
+               : std::string(rights->refuse(Rights::Operation::serve, node).view());
+}
+
 bool matches_glob(std::string_view pattern, std::string_view text) {
     wire::Parts pieces(pattern, '*');
     const std::string_view first = pieces.next();

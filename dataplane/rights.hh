@@ -65,6 +65,7 @@ std::string_view name_of(Rights::Operation operation);
 // Why not, or nothing. `rights` is null for a client that no rule binds. They allocate.
 std::string refusal_to_publish(const Rights* rights, TenantId tenant, std::string_view name);
 std::string refusal_to_subscribe(const Rights* rights, TenantId tenant, std::string_view name);
+std::string refusal_to_serve(const Rights* rights, std::string_view node);
 
 /// `*` in the pattern is any run of characters, and nothing else is special.
 bool matches_glob(std::string_view pattern, std::string_view text);

@@ -34,8 +34,7 @@ std::vector<Rights::Names> parse_names(const EncodedNames& encoded) {
     return grants;
 }
 
-} // namespace
-
+/// Why the client may not make that call, or nothing.
 std::optional<Outcome> authorize(const Host& host, const Rights* rights, ctrl::CallRequest& call) {
     if (rights == nullptr) {
         return std::nullopt;
@@ -57,6 +56,23 @@ std::optional<Outcome> authorize(const Host& host, const Rights* rights, ctrl::C
         encode_names(rights->subscribe, *encoded.mutable_subscribe());
     }
     return std::nullopt;
+}
+
+} // namespace
+
+void call_as_client(const Host& host, const Rights* rights, ctrl::CallRequest call, Answered done) {
+    if (const auto refusal = authorize(host, rights, call)) {
+        return done(*refusal);
+    }
+    host.core.call(std::move(call), std::move(done));
+}
+
+void ping_as_client(const Host& host, const Rights* rights, ctrl::CallRequest call,
+                    const std::function<void(Outcome, const ctrl::Mesh::PingResult&)>& done) {
+    if (const auto refusal = authorize(host, rights, call)) {
+        return done(*refusal, {});
+    }
+    host.core.ping(std::move(call), done);
 }
 
 std::shared_ptr<const Rights> rights_in(const Host& host, const proto::Call& call) {

@@ -19,13 +19,6 @@ constexpr std::size_t unread_bytes_max = 4 * mib;
 constexpr std::size_t unread_call_bytes_max = mib;
 constexpr std::uint32_t agent_ping_timeout_ms = 5000;
 
-std::string refusal_to_serve(const Principal& client, const AgentName& name) {
-    const dataplane::Rights* const rights = client.access.rights.get();
-    return rights == nullptr || rights->may_serve(name.node)
-               ? ""
-               : std::string(rights->refuse(dataplane::Rights::Operation::serve, name.node).view());
-}
-
 } // namespace
 
 void ControlClients::serve(const std::shared_ptr<Connection>& connection,
@@ -78,7 +71,9 @@ void ControlClients::close_distrusted() {
         if (client.connection && !fault.empty()) {
             expel(id, fault);
         } else if (const std::string refusal =
-                       client.agent ? refusal_to_serve(*client.principal, *client.agent) : "";
+                       client.agent ? refusal_to_serve(client.principal->access.rights.get(),
+                                                       client.agent->node)
+                                    : "";
                    !refusal.empty() && client.connection) {
             client.connection->send(RecordKind::error, 0, refusal);
             expel(id, refusal);
@@ -212,7 +207,9 @@ Outcome ControlClients::attach(dataplane::TaskId id, const wire::Attachment& wan
         error = "this connection is " + client.agent->node + " already";
     } else if (certificate && certificate->node() != name.node) {
         error = "the certificate is for " + certificate->node() + ", not " + name.node;
-    } else if (std::string refusal = refusal_to_serve(*client.principal, name); !refusal.empty()) {
+    } else if (std::string refusal =
+                   refusal_to_serve(client.principal->access.rights.get(), name.node);
+               !refusal.empty()) {
         error = std::move(refusal);
     } else if (host_.core.is_gateway(name.node)) {
         error = name.node + " is a gateway";
@@ -268,10 +265,7 @@ void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
     call.payload = fields->payload;
     call.timeout_ms = fields->timeout_ms;
     call.is_one_way = (flags & wire::one_way) != 0;
-    if (const auto refusal = authorize(host_, client.principal->access.rights.get(), call)) {
-        return done(*refusal);
-    }
-    host_.core.call(std::move(call), done);
+    call_as_client(host_, client.principal->access.rights.get(), std::move(call), done);
 }
 
 void ControlClients::ping(const Client& client, const std::string& node, const Answered& done) {
@@ -279,10 +273,8 @@ void ControlClients::ping(const Client& client, const std::string& node, const A
     call.callee = node;
     call.action = "ping";
     call.timeout_ms = agent_ping_timeout_ms;
-    if (const auto refusal = authorize(host_, client.principal->access.rights.get(), call)) {
-        return done(*refusal);
-    }
-    host_.core.ping(std::move(call), [done](Outcome outcome, const auto& result) {
+    const dataplane::Rights* const rights = client.principal->access.rights.get();
+    ping_as_client(host_, rights, std::move(call), [done](Outcome outcome, const auto& result) {
         if (!outcome.fault) {
             outcome.body =
                 dump({{"rtt_ms", rounded(in_ms(result.round_trip), 3)}, {"hops", result.hops}});

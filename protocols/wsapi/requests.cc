@@ -175,11 +175,9 @@ void Requests::take_inventory(const JobRef& job, const std::string& node,
 
 void Requests::call(const Job& job, const std::string& node, const std::string& action,
                     std::uint32_t timeout_ms, Answered done) {
-    ctrl::CallRequest request{job.caller, job.tenant, node, action, job.payload, timeout_ms};
-    if (const auto refusal = authorize(host_, job.rights.get(), request)) {
-        return done(*refusal);
-    }
-    host_.core.call(std::move(request), std::move(done));
+    call_as_client(host_, job.rights.get(),
+                   {job.caller, job.tenant, node, action, job.payload, timeout_ms},
+                   std::move(done));
 }
 
 void Requests::reply(const JobRef& job, const Outcome& outcome, const Results& results) {
