@@ -42,12 +42,6 @@ void Clients::turn_away(const std::string& reason) {
     }
 }
 
-std::vector<std::string> Clients::service_keys() const {
-    std::vector<std::string> keys{host_.config.cresco_service_key, old_key_};
-    std::erase(keys, "");
-    return keys;
-}
-
 void Clients::expel_holders_of_old_keys() {
     const auto is_old = [good = service_keys()](const std::string& key) {
         return std::ranges::count(good, key) == 0;
@@ -76,19 +70,12 @@ void Clients::update_rights(dataplane::TaskId id, Client& client) {
     }
 }
 
-void Clients::reconfigure(const Config& before) {
+void Clients::reconfigure() {
     tenants_.reconfigure();
     const Config& config = host_.config;
-    const bool has_new_key = config.cresco_service_key != before.cresco_service_key;
-    if (has_new_key || config.service_key_overlap != before.service_key_overlap) {
-        old_key_ = config.service_key_overlap.count() == 0 ? ""
-                   : has_new_key                           ? before.cresco_service_key
-                                                           : old_key_;
+    if (keys_.change(config.cresco_service_key, config.service_key_overlap, Clock::now())) {
         expel_holders_of_old_keys();
-        overlap_end_.set(config.service_key_overlap, [this] {
-            old_key_.clear();
-            expel_holders_of_old_keys();
-        });
+        overlap_end_.set(config.service_key_overlap, [this] { expel_holders_of_old_keys(); });
     }
     for (auto& [id, client] : clients_) {
         update_rights(id, client);

@@ -2,6 +2,7 @@
 
 #include "ctrl/net/silence_watch.hh"
 #include "ctrl/net/source_shares.hh"
+#include "gateway/clients/service_keys.hh"
 #include "gateway/clients/tenants.hh"
 #include "gateway/session/client_session.hh"
 
@@ -35,7 +36,7 @@ public:
     const auto& access_refusals() const { return tenants_.refusals(); }
 
     /// Those that let a client in now: cresco_service_key, and in its overlap the one before.
-    std::vector<std::string> service_keys() const;
+    std::vector<std::string> service_keys() const { return keys_.valid_at(Clock::now()); }
 
     Tenants::Admission admit(const ClientIdentity& client, wire::ConnectionRole role);
 
@@ -69,7 +70,7 @@ public:
 
     /// After a reload. It closes the data connections whose certificate, CA or service key is out,
     /// and gives the others their new rights.
-    void reconfigure(const Config& before);
+    void reconfigure();
 
     /// From now on, clients of every kind are refused.
     void begin_draining() { is_draining_ = true; }
@@ -104,7 +105,7 @@ private:
     std::map<dataplane::TaskId, const ClientSession*> unauthenticated_;
     ctrl::SourceShares unauthenticated_shares_;
     std::map<dataplane::TaskId, std::function<void(std::string_view)>> local_;
-    std::string old_key_;
+    ServiceKeys keys_{host_.config.cresco_service_key, host_.config.service_key_overlap};
     Timer overlap_end_{host_.control};
     std::string refusal_;
     bool is_draining_ = false;

@@ -125,7 +125,7 @@ void Reloader::finish(Attempt& made) {
         log::set_level(host_.config.log_level);
         host_.dataplane.set_limits(dataplane_settings(host_.config));
         host_.store_thread.reconfigure(host_.config);
-        host_.clients.reconfigure(before);
+        host_.clients.reconfigure();
         host_.core.reconfigure();
         for (const auto& module : host_.modules) {
             module->reload(before);

@@ -30,7 +30,15 @@ foreach name, suite : {
     'needs': dataplane,
   },
   'protocols': {'sources': ['protocols/bodies_test.cc', 'protocols/parsers_test.cc', 'protocols/roll_call_test.cc'], 'needs': [modules, gmock]},
-  'ctrl': {'sources': ['ctrl/drain_test.cc', 'ctrl/keepalive_test.cc', 'ctrl/lane_set_test.cc'], 'needs': modules},
+  'ctrl': {
+    'sources': [
+      'ctrl/drain_test.cc',
+      'ctrl/keepalive_test.cc',
+      'ctrl/lane_set_test.cc',
+      'ctrl/service_keys_test.cc',
+    ],
+    'needs': modules,
+  },
   'doctor': {'sources': ['doctor/doctor_test.cc'], 'needs': [doctor, gmock]},
   'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': modules},
   'perf': {
