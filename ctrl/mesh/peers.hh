@@ -66,6 +66,7 @@ private:
     bool is_later(RunId run, const Peer& other) const;
     void ping_namesakes(Time now);
     const proto::Advert* successor_of(RunId run) const;
+    static bool has_shown_life(const Peer& peer, const Directory::Entry& entry);
     void forget_ended_runs();
     void end(RunId run, bool lost_nothing, bool is_certain);
     void remove(RunId run, bool is_certain);

@@ -142,6 +142,12 @@ const proto::Advert* Peers::successor_of(RunId run) const {
 }
 
 // A run has ended when it is out of reach and has a successor. Other hosts' clocks play no part.
+bool Peers::has_shown_life(const Peer& peer, const Directory::Entry& entry) {
+    return peer.alive_at || entry.advertised_at > peer.met_at ||
+           std::ranges::any_of(*peer.traffic,
+                               [](const auto& shard) { return shard.received.frames.get() > 0; });
+}
+
 void Peers::forget_ended_runs() {
     std::vector<std::pair<Time, RunId>> missing;
     for (const auto& [run, peer] : peers_) {
@@ -166,10 +172,7 @@ void Peers::forget_ended_runs() {
         }
         // Old advertisements can bring a run back that has been told of, and done nothing since.
         const Peer& peer = peers_.at(run);
-        const bool is_told =
-            !ended_.add(run) && !peer.alive_at && entry.advertised_at <= peer.met_at &&
-            std::ranges::none_of(*peer.traffic,
-                                 [](const auto& shard) { return shard.received.frames.get() > 0; });
+        const bool is_told = !ended_.add(run) && !has_shown_life(peer, entry);
         if (!is_told && (advert == nullptr || std::ranges::count(advert->clean_runs(), run) == 0)) {
             announce_loss(run, peer);
         }
