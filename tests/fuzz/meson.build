@@ -6,7 +6,7 @@ fuzz_worker = declare_dependency(
 # `parts` stand in for the command line's libraries, which are slow to build with the sanitizers.
 fuzz_targets = {
   'client': {'needs': [client_static, ctrl]},
-  'config': {'needs': modules, 'parts': ['cli/doctor/survey.cc', 'cli/verbs/property_flag.cc']},
+  'config': {'needs': doctor, 'parts': ['cli/verbs/property_flag.cc']},
   'lane': {'needs': fuzz_worker},
   'mesh': {'needs': modules},
   'native': {'needs': fuzz_worker},
