@@ -1,5 +1,7 @@
 #include "store/holder.hh"
 
+#include <cassert>
+
 namespace trunkline::storage {
 namespace {
 
@@ -54,9 +56,10 @@ void Holder::add(Portion part) {
     }
     Portion& last = portions.back();
     bytes -= last.live_bytes();
+    // Numbers between the two were in a damaged record, and are settled like any others.
+    last.unsettled += unsettled_in(last.end, part.end);
     last.end = part.end;
     last.bytes += part.bytes;
-    last.unsettled += part.unsettled;
     last.newest_ms = std::max(last.newest_ms, part.newest_ms);
     bytes += last.live_bytes();
 }
@@ -84,6 +87,7 @@ void Holder::settle(std::uint64_t from, std::uint64_t until) {
         bytes -= portion->live_bytes();
         portion->unsettled -=
             unsettled_in(std::max(from, portion->first), std::min(until, portion->end));
+        assert(portion->unsettled <= portion->end - portion->first);
         bytes += portion->live_bytes();
         portion = portion->unsettled == 0 ? portions.erase(portion) : std::next(portion);
     }

@@ -39,6 +39,7 @@ foreach name, suite : {
     ],
     'needs': modules,
   },
+  'store': {'sources': ['store/holder_test.cc'], 'needs': store},
   'doctor': {'sources': ['doctor/doctor_test.cc'], 'needs': [doctor, gmock]},
   'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': modules},
   'perf': {
