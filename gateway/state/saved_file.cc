@@ -22,7 +22,7 @@ Json SavedFile::load() const {
     }
     try {
         const Json saved = Json::parse(text);
-        if (saved.at("version").get<unsigned>() > version_) {
+        if (saved.at("version").get<double>() > version_) {
             throw std::runtime_error(path_.string() + " is from a later release of Trunkline");
         }
         return saved.at(name_).get<Json::array_t>();
