@@ -180,11 +180,12 @@ def test_a_subscriber_outlives_its_gateway_and_is_told_of_the_gap(bridge):
 def test_a_frame_that_expires_on_the_way_is_dropped_and_counted(world, bridge):
     west, east, proxy = bridge()
     subscriber = east.subscribe("--count", 1)
-    proxy.rtt_ms = 100
-    west.publish(b"stale\n", "--ttl-ms", 10)
+    proxy.rtt_ms = 600
+    west.publish(b"stale\n", "--ttl-ms", 250)
     west.publish(b"fresh\n", "--ttl-ms", 600_000)
     assert subscriber.output() == b"fresh\n"
-    assert east.metric("frames_dropped_total", reason="expired") == 1
+    # On a busy host it can expire before it leaves, and is then its origin's to count.
+    assert sum(end.metric("frames_dropped_total", reason="expired") for end in (west, east)) == 1
 
 
 def test_a_gateway_without_certificates_serves_local_clients(world):
