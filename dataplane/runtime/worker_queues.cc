@@ -1,5 +1,6 @@
 #include "dataplane/runtime/worker_queues.hh"
 
+#include "base/memory/leak_checker.hh"
 #include "dataplane/runtime/channel.hh"
 
 namespace trunkline::dataplane {
@@ -153,6 +154,8 @@ void Mailbox::borrow_buffers(unsigned lender, Message& message) {
 
 void Mailbox::borrow(unsigned lender, BufferRef& buffer) {
     Buffer* const original = buffer.detach();
+    // If it is itself a stand-in, close() leaves it to go with the rest of its pool.
+    sanitizers::allow_at_exit(original);
     BufferRef* link = &buffer;
     for (const Buffer* part = original; part != nullptr; part = part->next.get()) {
         *link = allocator_.new_object<Loan>(Loan{
