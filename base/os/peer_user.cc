@@ -16,6 +16,7 @@
 #include <sys/xattr.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 #include <vector>
 
