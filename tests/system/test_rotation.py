@@ -89,11 +89,12 @@ def test_certificate_and_key_are_replaced_under_traffic_and_a_bad_pair_is_refuse
 
 def test_a_client_that_connected_before_a_reload_is_shown_the_new_certificate(world):
     gateway = from_file(world, "east", stomp_port=world.free_port(), handshake_timeout_ms=60000)
-    before = gateway.descriptors()
-    with connect(gateway.keys["stomp_port"]) as silent:
-        wait_for(lambda: gateway.descriptors() > before, "the connection to be accepted")
-        list(follow("Renewing a certificate", gateway))
+    port = gateway.keys["stomp_port"]
+    with connect(port) as silent:
+        # A port accepts in order, so it has the first once it has answered a second.
         tls = trusting(gateway.keys["tls_ca"])
+        tls.wrap_socket(connect(port), server_hostname="localhost").close()
+        list(follow("Renewing a certificate", gateway))
         with tls.wrap_socket(silent, server_hostname="localhost") as secure:
             assert secure.getpeercert(binary_form=True) == der_of(gateway.folder / "gw.pem")
 
