@@ -1,5 +1,7 @@
 #include "ctrl/net/handshake_queue.hh"
 
+#include <fcntl.h>
+
 namespace trunkline::ctrl {
 namespace {
 
@@ -15,6 +17,12 @@ std::optional<DescriptorUse> use_of(const wire::RecordHeader& first) {
     return wire::ConnectionRole{first.flags} == wire::ConnectionRole::control
                ? DescriptorUse::control
                : DescriptorUse::data;
+}
+
+// A new socket's own number would not tell: it may have taken the place of one that was pushed out.
+bool has_room_beside(int socket) {
+    const Descriptor next(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
+    return next && may_keep(next.get(), DescriptorUse::handshake);
 }
 
 std::string out_of_descriptors() {
@@ -35,7 +43,7 @@ void HandshakeQueue::add(Handshake handshake) {
     // A flood on one port must leave descriptors for the others.
     if (entries_.size() >= std::min(handshakes_max, descriptor_limit() / 4)) {
         take(shares_.first_to_go()).on_failure(Refusal::limit, "too many handshakes are under way");
-    } else if (entries_.size() >= handshakes_min && !may_keep(socket, DescriptorUse::handshake)) {
+    } else if (entries_.size() >= handshakes_min && !has_room_beside(socket)) {
         take(shares_.first_to_go()).on_failure(Refusal::limit, out_of_descriptors());
     }
     shares_.add(id, SourceShares::source_of(socket));

@@ -144,8 +144,9 @@ def test_clients_past_the_limit_on_descriptors_are_told_and_the_rest_goes_on(wor
     with contextlib.suppress(ConnectionResetError):
         target.dial(tunnel_port).recv(1)
     ended(gateway, "limit")
-    for _ in range(100):
-        cleanup.enter_context(connect(gateway.settings["client_port"]))
+    silent = [cleanup.enter_context(connect(gateway.settings["client_port"])) for _ in range(100)]
+    with contextlib.suppress(ConnectionResetError):
+        assert silent[-30].recv(1) == b"", "handshakes may have only a quarter of the reserve"
     assert gateway.health()[0] == 200 and gateway.cli("status").returncode == 0
     world.gateway("west", regional_peers=gateway.address).wait_for_link(gateway)
     admitted[0].subscribe(b"t")
