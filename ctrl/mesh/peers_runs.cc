@@ -141,13 +141,13 @@ const proto::Advert* Peers::successor_of(RunId run) const {
     return nullptr;
 }
 
-// A run has ended when it is out of reach and has a successor. Other hosts' clocks play no part.
 bool Peers::has_shown_life(const Peer& peer, const Directory::Entry& entry) {
     return peer.alive_at || entry.advertised_at > peer.met_at ||
            std::ranges::any_of(*peer.traffic,
                                [](const auto& shard) { return shard.received.frames.get() > 0; });
 }
 
+// A run has ended when it is out of reach and has a successor. Other hosts' clocks play no part.
 void Peers::forget_ended_runs() {
     std::vector<std::pair<Time, RunId>> missing;
     for (const auto& [run, peer] : peers_) {
