@@ -6,6 +6,7 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
 #endif
 
 #ifdef __SANITIZE_THREAD__
@@ -30,11 +31,17 @@ inline void poison(const void* start, std::size_t size) {
 inline void unpoison(const void* start, std::size_t size) {
     __asan_unpoison_memory_region(start, size);
 }
+
+/// It is no leak if this object, and what it points to, is still there when the process ends.
+inline void allow_at_exit(const void* object) {
+    __lsan_ignore_object(object);
+}
 #else
 inline constexpr bool checks_addresses = false;
 
 inline void poison(const void* /*start*/, std::size_t /*size*/) {}
 inline void unpoison(const void* /*start*/, std::size_t /*size*/) {}
+inline void allow_at_exit(const void* /*object*/) {}
 #endif
 
 // Neither of these orders one thread after another, so they hide no race on other memory.

@@ -1,6 +1,6 @@
 #include "dataplane/runtime/worker_queues.hh"
 
-#include "base/memory/leak_checker.hh"
+#include "base/memory/sanitizers.hh"
 #include "dataplane/runtime/channel.hh"
 
 namespace trunkline::dataplane {
