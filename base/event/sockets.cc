@@ -159,7 +159,7 @@ void Acceptor::accept() {
     // After a failure the listener stays readable, so waiting on it would spin. And when
     // descriptors are nearly out, a burst waits in the kernel, so that it cannot take the last
     // ones.
-    if (accepted ? !may_keep(accepted.get(), DescriptorUse::handshake) : error != EAGAIN) {
+    if (accepted ? !has_room_beside(accepted.get()) : error != EAGAIN) {
         pause_.set(20ms, [this] { accept(); });
     } else {
         watch_.when_readable([this] { accept(); });

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "base/os/descriptor.hh"
+
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -31,6 +34,13 @@ inline std::size_t descriptors_for(DescriptorUse use) {
 /// in use when it was opened.
 inline bool may_keep(int fd, DescriptorUse use) {
     return static_cast<std::size_t>(fd) < descriptors_for(use);
+}
+
+/// Whether one more handshake could have a descriptor. A new socket's own number would not tell: it
+/// may have taken the place of one that was pushed out.
+inline bool has_room_beside(int socket) {
+    const Descriptor next(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
+    return next && may_keep(next.get(), DescriptorUse::handshake);
 }
 
 } // namespace trunkline

@@ -1,7 +1,5 @@
 #include "ctrl/net/handshake_queue.hh"
 
-#include <fcntl.h>
-
 namespace trunkline::ctrl {
 namespace {
 
@@ -17,12 +15,6 @@ std::optional<DescriptorUse> use_of(const wire::RecordHeader& first) {
     return wire::ConnectionRole{first.flags} == wire::ConnectionRole::control
                ? DescriptorUse::control
                : DescriptorUse::data;
-}
-
-// A new socket's own number would not tell: it may have taken the place of one that was pushed out.
-bool has_room_beside(int socket) {
-    const Descriptor next(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
-    return next && may_keep(next.get(), DescriptorUse::handshake);
 }
 
 std::string out_of_descriptors() {
