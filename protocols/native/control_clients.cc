@@ -68,13 +68,11 @@ void ControlClients::close_distrusted() {
     for (auto next = clients_.begin(); next != clients_.end();) {
         const auto& [id, client] = *next++;
         const std::string_view fault = host_.trust.fault_in(client.principal->cert_chain);
+        const std::string refusal =
+            client.agent ? refusal_to_serve(client.rights(), client.agent->node) : "";
         if (client.connection && !fault.empty()) {
             expel(id, fault);
-        } else if (const std::string refusal =
-                       client.agent ? refusal_to_serve(client.principal->access.rights.get(),
-                                                       client.agent->node)
-                                    : "";
-                   !refusal.empty() && client.connection) {
+        } else if (client.connection && !refusal.empty()) {
             client.connection->send(RecordKind::error, 0, refusal);
             expel(id, refusal);
         } else if (!refusal.empty()) {
@@ -207,8 +205,7 @@ Outcome ControlClients::attach(dataplane::TaskId id, const wire::Attachment& wan
         error = "this connection is " + client.agent->node + " already";
     } else if (certificate && certificate->node() != name.node) {
         error = "the certificate is for " + certificate->node() + ", not " + name.node;
-    } else if (std::string refusal =
-                   refusal_to_serve(client.principal->access.rights.get(), name.node);
+    } else if (std::string refusal = refusal_to_serve(client.rights(), name.node);
                !refusal.empty()) {
         error = std::move(refusal);
     } else if (host_.core.is_gateway(name.node)) {
@@ -265,7 +262,7 @@ void ControlClients::call(const Client& client, std::uint8_t flags, Bytes body,
     call.payload = fields->payload;
     call.timeout_ms = fields->timeout_ms;
     call.is_one_way = (flags & wire::one_way) != 0;
-    call_as_client(host_, client.principal->access.rights.get(), std::move(call), done);
+    call_as_client(host_, client.rights(), std::move(call), done);
 }
 
 void ControlClients::ping(const Client& client, const std::string& node, const Answered& done) {
@@ -273,14 +270,14 @@ void ControlClients::ping(const Client& client, const std::string& node, const A
     call.callee = node;
     call.action = "ping";
     call.timeout_ms = agent_ping_timeout_ms;
-    const dataplane::Rights* const rights = client.principal->access.rights.get();
-    ping_as_client(host_, rights, std::move(call), [done](Outcome outcome, const auto& result) {
+    const auto answer = [done](Outcome outcome, const auto& result) {
         if (!outcome.fault) {
             outcome.body =
                 dump({{"rtt_ms", rounded(in_ms(result.round_trip), 3)}, {"hops", result.hops}});
         }
         done(std::move(outcome));
-    });
+    };
+    ping_as_client(host_, client.rights(), std::move(call), answer);
 }
 
 } // namespace trunkline::gateway::native

@@ -44,6 +44,7 @@ private:
         unsigned unanswered = 0;
         std::unique_ptr<ctrl::SilenceWatch> silence_watch;
 
+        const dataplane::Rights* rights() const { return principal->access.rights.get(); }
         std::size_t unread_bytes() const { return connection ? connection->unsent_bytes() : 0; }
     };
 
