@@ -8,6 +8,8 @@
 namespace trunkline::gateway {
 namespace {
 
+constexpr Duration client_timeout = std::chrono::seconds(10);
+
 HttpResponse response_for(const Health& health) {
     std::string text = health.faults.empty() ? "ok\n" : "";
     const auto add = [&](const char* label, std::string line) {
@@ -52,7 +54,7 @@ Admin::Admin(const Host& host) : host_(host) {
         server_.emplace(
             host.setup,
             listen_tcp({host.config.admin_bind_address, host.config.admin_port}, "admin_port"),
-            refusals, std::bind_front(&Admin::admit, this));
+            client_timeout, refusals, std::bind_front(&Admin::admit, this));
     }
 }
 

@@ -23,7 +23,6 @@ using boost::system::error_code;
 constexpr std::size_t sessions_max = 128;
 /// A request that is crowded out is still worked on, so those have a bound of their own.
 constexpr std::size_t unanswered_max = 8 * sessions_max;
-constexpr Duration request_timeout = std::chrono::seconds(10);
 
 /// The dashboard may use its own files and socket, and cannot turn a string into markup.
 constexpr std::string_view content_policy =
@@ -34,6 +33,7 @@ constexpr std::string_view content_policy =
 } // namespace
 
 struct HttpServer::Shared {
+    Duration timeout;
     CounterSet<Refusal>& refusals;
     Handler handler;
     std::map<ctrl::SourceShares::Id, Session*> sessions; // But for those that were crowded out.
@@ -57,7 +57,12 @@ public:
     ~Session() { leave(); }
 
     void start() {
-        deadline_.set(request_timeout, [this] { socket_.close(); });
+        deadline_.set(shared_->timeout, [this] {
+            if (is_reading_) {
+                is_late_ = true;
+                ::shutdown(socket_.native_handle(), SHUT_RD);
+            }
+        });
         http::async_read(socket_, buffer_, request_,
                          [self = shared_from_this()](error_code error, std::size_t) {
                              self->on_request(error);
@@ -89,6 +94,9 @@ private:
         } else if (error == http::error::header_limit) {
             shared_->refusals[Refusal::limit].add();
             respond({431, plain_text, "a request's headers can have 8 KiB at most\n"});
+        } else if (error && is_late_) {
+            shared_->refusals[Refusal::incomplete].add();
+            respond({408, plain_text, "the request did not come in time\n"});
         } else if (error) {
             const bool is_malformed =
                 error.category() == make_error_code(http::error::bad_method).category() &&
@@ -136,6 +144,10 @@ private:
         if (request_.method() != http::verb::head) {
             response_.body() = std::move(response.body);
         }
+        deadline_.set(shared_->timeout, [this] {
+            shared_->refusals[Refusal::incomplete].add();
+            socket_.close();
+        });
         http::async_write(socket_, response_,
                           [self = shared_from_this()](error_code, std::size_t) {});
     }
@@ -146,14 +158,15 @@ private:
     std::shared_ptr<Shared> shared_;
     ctrl::SourceShares::Id id_;
     bool is_reading_ = true;
+    bool is_late_ = false;
     boost::beast::flat_buffer buffer_;
     http::request<http::empty_body> request_;
     http::response<http::string_body> response_;
 };
 
-HttpServer::HttpServer(Loop& loop, Descriptor listener, CounterSet<Refusal>& refusals,
-                       Handler handler)
-    : shared_(std::make_shared<Shared>(refusals, std::move(handler))),
+HttpServer::HttpServer(Loop& loop, Descriptor listener, Duration timeout,
+                       CounterSet<Refusal>& refusals, Handler handler)
+    : shared_(std::make_shared<Shared>(timeout, refusals, std::move(handler))),
       acceptor_(loop, std::move(listener), [this, &loop](Socket socket) {
           std::make_shared<Session>(loop, std::move(socket), shared_)->start();
           if (shared_->sessions.size() > std::min(sessions_max, descriptor_limit() / 8)) {

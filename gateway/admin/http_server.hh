@@ -36,7 +36,10 @@ public:
     using Respond = std::function<void(HttpResponse)>;
     using Handler = std::function<void(const HttpRequest&, Respond)>;
 
-    HttpServer(Loop& loop, Descriptor listener, CounterSet<Refusal>& refusals, Handler handler);
+    /// A client has `timeout` to send its request, and as long again to take the response. The
+    /// handler's own time does not count against it.
+    HttpServer(Loop& loop, Descriptor listener, Duration timeout, CounterSet<Refusal>& refusals,
+               Handler handler);
 
 private:
     class Session;

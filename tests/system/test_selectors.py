@@ -5,7 +5,7 @@ import json
 import pytest
 
 import native
-from testbed import MIB, wait_for
+from testbed import MIB, wait_for, wait_until_linked
 
 
 def sent(gateway):
@@ -72,8 +72,7 @@ def test_ten_thousand_selectors_reach_a_gateway_that_links_later(bridge):
             assert {subscriber.read_record()[:2] for _ in numbers} == {
                 (native.DONE, n) for n in numbers
             }
-        # East's status lists them all, which a sanitizer can make outlast an admin request's 10 s.
-        west.start().wait_for_link(east)
+        wait_until_linked(west.start(), east)
         for value in "x0", "x9999", "x1":
             west.publish(b"?\n", "t", "--property", f"s={value}")
         assert [subscriber.read_record()[:2] for _ in range(2)] == [

@@ -39,6 +39,7 @@ foreach name, suite : {
     ],
     'needs': modules,
   },
+  'admin': {'sources': ['admin/http_server_test.cc'], 'needs': [modules, gmock]},
   'store': {'sources': ['store/holder_test.cc'], 'needs': store},
   'doctor': {'sources': ['doctor/doctor_test.cc'], 'needs': [doctor, gmock]},
   'tunnel': {'sources': ['tunnel/circuit_test.cc', 'tunnel/settings_test.cc'], 'needs': modules},
