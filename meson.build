@@ -34,8 +34,11 @@ if get_option('b_sanitize') == 'none'
   )
 endif
 
+# These save build time, so an unoptimised build must not take them up.
+is_optimized = get_option('optimization') != '0'
+moderately_optimized = is_optimized ? ['optimization=2'] : []
 # For code that no frame passes through: -O3 would double the time that it takes to build.
-off_the_fast_path = ['optimization=1']
+off_the_fast_path = is_optimized ? ['optimization=1'] : []
 
 fs = import('fs')
 root = include_directories('.')

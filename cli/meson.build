@@ -40,5 +40,5 @@ cli_lib = static_library(
   'verbs/tunnel.cc',
   dependencies: [client_static, selector, tls, openssl, cli11, json],
   # The work is done in the library, and CLI11 takes far longer to compile at -O3.
-  override_options: ['optimization=1'],
+  override_options: off_the_fast_path,
 )

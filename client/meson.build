@@ -18,7 +18,7 @@ client_c_lib = static_library(
   'c/requests.cc',
   include_directories: [root, client_include],
   gnu_symbol_visibility: 'inlineshidden',
-  override_options: ['optimization=2'],
+  override_options: moderately_optimized,
 )
 
 client_core_lib = static_library(

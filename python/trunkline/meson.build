@@ -15,7 +15,7 @@ python_package += python.extension_module(
   dependencies: [python.dependency().as_system(), for_wheel ? client_static : client],
   link_with: for_wheel ? client_c_lib : [],
   link_args: '-Wl,--exclude-libs=ALL',
-  override_options: ['optimization=1'],
+  override_options: off_the_fast_path,
   install: true,
   subdir: 'trunkline',
 )

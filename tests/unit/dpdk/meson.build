@@ -17,7 +17,7 @@ dpdk_peer = executable(
   'dpdk_peer',
   'peer.cc',
   dependencies: [dpdk_port, json],
-  override_options: ['optimization=1'],
+  override_options: off_the_fast_path,
 )
 test(
   'dpdk_memif',
