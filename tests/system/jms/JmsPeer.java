@@ -224,7 +224,10 @@ public final class JmsPeer {
             client.session.createBrowser(queue, request.path("selector").textValue());
         List<JsonNode> seen = new ArrayList<>();
         for (Enumeration<?> all = browser.getEnumeration(); all.hasMoreElements();) {
-            seen.add(Messages.toJsonWithBody((Message) all.nextElement()));
+            // ActiveMQ's client gives null if the last message expires after hasMoreElements.
+            if (all.nextElement() instanceof Message message) {
+                seen.add(Messages.toJsonWithBody(message));
+            }
         }
         browser.close();
         return seen;
