@@ -23,5 +23,12 @@ class Allocations:
         assert count > 0 or IS_SANITIZED, "a worker allocates as it starts, and none was counted"
         return count
 
+    def by_started_workers(self, *gateways):
+        """A gateway serves clients while some of its workers still allocate for their start."""
+        for gateway in gateways:
+            for worker in range(len(gateway.status()["workers"])):
+                gateway.wait_for_metric("worker_spin_seconds_total", worker=worker)
+        return self.by_workers()
+
     def by_others(self):
         return struct.unpack("QQ", self.path.read_bytes())[1]

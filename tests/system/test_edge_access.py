@@ -150,7 +150,7 @@ def test_workers_do_not_allocate_for_any_protocol(world, jms, cleanup):
     socket = stream(cleanup, gateway, stream_handshake("s", envelope="true"))
     stomp.subscribe("global.event")
     consumer = java.subscribe("global.event")
-    by_workers = allocations.by_workers()
+    by_workers = allocations.by_started_workers(gateway)
     for size in 10, 20_000, 300_000:
         socket.ask("é" * size)
         java.send("global.event", "🚚" * size, persistent=True)
@@ -167,7 +167,7 @@ def test_workers_do_not_allocate_for_queues_transactions_or_tls_1_2(world, jms):
     context = trusting(gateway.settings["tls_ca"], world.credentials("east", "app"))
     context.maximum_version = ssl.TLSVersion.TLSv1_2
     stomp, java = stomp_at(gateway, tls=context), jms.connect(jms_url(gateway))
-    by_workers = allocations.by_workers()
+    by_workers = allocations.by_started_workers(gateway)
     session = java.subscribe("queue://in.>", ack="transacted")
     stomp.must("SUBSCRIBE", {"id": 1, "destination": "/temp-queue/r"})
     for size in 10, 20_000, 300_000:

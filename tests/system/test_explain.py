@@ -247,7 +247,7 @@ def test_unwanted_topics_are_bounded_and_cost_workers_no_allocation(world):
     gateway = world.gateway("east", environment=allocations.environment)
     with native.Client(gateway) as publisher:
         publisher.flush()
-        by_workers = allocations.by_workers()
+        by_workers = allocations.by_started_workers(gateway)
         for number in range(5000):
             publisher.publish(b"topic.%d" % number, b"", key=number)
         publisher.flush()

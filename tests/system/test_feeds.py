@@ -245,7 +245,7 @@ def test_feeds_share_the_lanes_port(world, bridge):
         subscriber.subscribe(b"back")
         publisher.publish(b"mute", b"nobody answers ARP")
         publisher.publish(b"there", bytes(1473))
-        by_workers = allocations.by_workers()
+        by_workers = allocations.by_started_workers(west, east)
         for _ in range(5):
             payloads = [random.randbytes(size) for size in (0, 1, 18, 1472) * 250]
             for payload in payloads:
