@@ -104,7 +104,7 @@ def test_workers_do_not_allocate(world, bridge, transport, workers):
     )
     load = Load(west, east, west)
     load.wait_for_progress(1000)
-    by_workers, by_others = allocations.by_workers(), allocations.by_others()
+    by_workers, by_others = allocations.by_started_workers(west, east), allocations.by_others()
     load.wait_for_progress(5000)
     load.finish()
     assert allocations.by_workers() == by_workers

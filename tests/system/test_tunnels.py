@@ -163,7 +163,7 @@ def test_a_thousand_connections_pass_one_that_is_stalled(world, bridge):
     target = Target(world)
     port = add_tunnel(west, east, target.port)
     stalled_client, stalled_server = target.connect(port)
-    by_workers = allocations.by_workers()
+    by_workers = allocations.by_started_workers(west, east)
     stalled_bytes = fill(stalled_client)
     descriptors = west.descriptors(), east.descriptors()
 
