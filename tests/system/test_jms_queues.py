@@ -269,7 +269,8 @@ def test_a_durable_subscriber_goes_on_behind_its_commit(producer, consumer, topi
 
 def test_a_retroactive_consumer_gets_the_retained_message_first(producer, consumer, topic):
     retain = {"ActiveMQ.Retain": True}
-    producer.send(topic, Message("old", retain), Message("new", retain), "not retained")
+    earlier = Message("old", retain), Message("new", retain), "not retained"
+    producer.send(topic, *earlier, persistent=True)  # Unconfirmed, they could still come live.
     plain = consumer.subscribe(topic)
     retroactive = consumer.subscribe(f"{topic}?consumer.retroactive=true")
     producer.send(topic, "live")
