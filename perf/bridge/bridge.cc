@@ -65,6 +65,7 @@ void run_sink_gateway(const Rig& rig, const BridgeOptions& options) {
         selectors.push_back(options.late_selector);
         adopt<WorkerSink>(running, options.plan, rig.board(), selectors);
     }
+    rig.board().is_gateway_up = true;
     running.run();
 }
 
@@ -103,8 +104,7 @@ BridgeResult run_bridge(const BridgeOptions& options) {
 
     rig.spawn([&] { run_sink_gateway(rig, options); });
     if (!options.clients.empty()) {
-        rig.require([&] { return std::filesystem::exists(attachment(End::sink).socket_path); },
-                    "the sink's gateway");
+        rig.require([&] { return board.is_gateway_up.load(); }, "the sink's gateway");
         rig.spawn([&] {
             run_client_sink(attachment(End::sink), options.plan, sink_patience, board, [] {});
         });

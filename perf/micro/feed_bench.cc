@@ -2,7 +2,6 @@
 
 #include "nic/dpdk/port.hh"
 #include "perf/bridge/bridge.hh"
-#include "wire/local_socket.hh"
 
 #include <thread>
 
@@ -139,8 +138,7 @@ private:
 
 FeedBench::FeedBench(const std::vector<std::string>& defines) {
     rig_.spawn([&] { run_sink_gateway(rig_, gateway_options(rig_, End::sink, defines)); });
-    const auto sink_socket = std::filesystem::path(rig_.dir(End::sink)) / wire::local_socket_name;
-    rig_.require([&] { return exists(sink_socket); }, "the sink's gateway");
+    rig_.require([&] { return rig_.board().is_gateway_up.load(); }, "the sink's gateway");
     rig_.spawn([&] { run_source_gateway(rig_, gateway_options(rig_, End::source, defines)); });
     rig_.require([&] { return rig_.board().is_linked.load(); }, "a link over dpdk");
     tester_ = std::make_unique<Tester>(tester_ports(rig_));

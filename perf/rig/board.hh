@@ -19,6 +19,7 @@ struct Board {
 
     // The sink writes these.
     alignas(cache_line_bytes) std::atomic<bool> is_listening{false};
+    std::atomic<bool> is_gateway_up{false}; // Its socket file exists before it listens.
     std::atomic<bool> has_subscribed_late{false};
     Counter longest_pause_us; // Between two frames. The harness may reset it.
     Counter frames;
