@@ -10,10 +10,10 @@ from testbed import BUILD, MIB, Load, must_run, wait_for, wait_until_linked
 
 
 def test_frames_of_every_size_arrive_whole(bridge, transport):
+    noise = random.randbytes(64 * MIB)  # First, since it holds the GIL and so silences the proxy.
     west, east, _ = bridge(transport)
     edges = [48 * 1024, 260 * 1024, 520 * 1024]  # Where a frame starts to take another path.
     sizes = [0, 1, *(edge - 17 + step for edge in edges for step in (-1, 0, 1)), 64 * MIB, 0]
-    noise = random.randbytes(64 * MIB)
     with native.Client(east) as subscriber, native.Client(west) as publisher:
         subscriber.subscribe(b"t")
         for size in sizes:

@@ -253,5 +253,6 @@ def test_a_pause_in_a_long_text_holds_no_more_memory_than_it_has_sent(world):
     data = frame("SEND", TOPIC, b"x" * (6 * MIB))
     slow.write(data[:MIB])
     stomp_at(gateway).send("t", b"small")
+    assert reader.read().body == b"small"
     slow.write(data[MIB:])
-    assert [len(reader.read().body) for _ in range(2)] == [5, 6 * MIB]
+    assert len(reader.read().body) == 6 * MIB
