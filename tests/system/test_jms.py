@@ -200,7 +200,8 @@ def test_a_small_prefetch_keeps_flowing(broker, jms, publisher, topic, prefetch,
 def test_a_pull_from_an_empty_topic_times_out(broker, jms, publisher, topic):
     subscriber = jms.connect(tcp(broker.far, "jms.prefetchPolicy.all=0")).subscribe(topic)
     assert subscriber.poll(timeout_s=0.05) == []  # It is the broker that times this.
-    publisher.send(topic, "later")
+    # ActiveMQ's timer clears the credit after it answers. A synchronous send waits for that.
+    publisher.send(topic, "later", persistent=True)
     assert subscriber.bodies(1) == ["later"]
 
 
