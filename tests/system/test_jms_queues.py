@@ -269,8 +269,8 @@ def test_a_durable_subscriber_goes_on_behind_its_commit(producer, consumer, topi
 
 def test_a_retroactive_consumer_gets_the_retained_message_first(producer, consumer, topic):
     retain = {"ActiveMQ.Retain": True}
-    earlier = Message("old", retain), Message("new", retain), "not retained"
-    producer.send(topic, *earlier, persistent=True)  # Unconfirmed, they could still come live.
+    producer.send(topic, Message("old", retain), Message("new", retain))
+    producer.send(topic, "not retained", persistent=True)  # Unconfirmed, it could still come live.
     plain = consumer.subscribe(topic)
     retroactive = consumer.subscribe(f"{topic}?consumer.retroactive=true")
     producer.send(topic, "live")
