@@ -160,8 +160,13 @@ def test_enough_descriptors_draw_no_warning(world):
     assert "open files" not in gateway.start().process.log()
 
 
-def black_hole(host, *ports):
-    drops = "".join(f"tcp sport {port} drop; tcp dport {port} drop;" for port in ports)
+def black_hole(host, port, connections):
+    """A connection is known by both its ports, since the kernel may give its own to another."""
+    ends = [(port, "1-65535")]
+    ends += [(each.getsockname()[1], each.getpeername()[1]) for each in connections]
+    drops = "".join(
+        f"tcp sport {a} tcp dport {b} drop; tcp sport {b} tcp dport {a} drop;" for a, b in ends
+    )
     host.nft(f"table ip t {{ chain c {{ type filter hook input priority 0; {drops} }}; }}")
 
 
@@ -187,7 +192,7 @@ def test_a_client_that_vanishes_is_found_and_one_that_stalls_is_kept(world, clea
     for topic in "stalled", "full":
         gateway.publish(bytes(MIB), topic, "--whole")
     gone = [subscribers[topic].connection for topic in topics[1:]] + [tunnelled]
-    black_hole(host, settings["client_port"], *(each.getsockname()[1] for each in gone))
+    black_hole(host, settings["client_port"], gone)
     gateway.publish(b"unacknowledged\n", "busy")
     server.sendall(b"unacknowledged")
     gateway.spawn("rpc", "trunkline", "--socket", gateway.socket, "rpc", "east_app", "any", "{}")
